@@ -1,0 +1,1 @@
+"""Causal image editing: change a cause, let its effects follow, keep the rest."""

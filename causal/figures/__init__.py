@@ -1,0 +1,1 @@
+"""Pictures of diagrams, bounds, thetas and edits, as RGB arrays."""
