@@ -1,0 +1,189 @@
+"""The causal diagram: factors, what causes them, their values and their rules."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import networkx as nx
+
+from ..errors import CausalError, did_you_mean
+from .names import fold, listed
+
+MAX_VALUES = 100
+CHANCE_WORDS = {"usually": 0.9, "sometimes": 0.5, "rarely": 0.1}
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The chance of one value, when each factor in `conditions` has one of the values listed."""
+
+    value: str
+    chance: float = 1.0
+    word: str = ""
+    """The key of CHANCE_WORDS that gave the chance, if one did."""
+    conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    place: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    values: tuple[str, ...] = ()
+    hidden: bool = False
+    causes: tuple[str, ...] = ()
+    partners: tuple[str, ...] = ()
+    """The factors joined to this one by `<->`."""
+    wording: Mapping[str, str] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    closed: bool = False
+    """Whether `values` is the whole list. If not, it grows with every value that is named."""
+
+    def words(self, value: str) -> str:
+        """What a prompt says for a value."""
+        value = self.find(value) or value
+        return self.wording.get(value, {"yes": self.name, "no": ""}.get(fold(value), value))
+
+    def find(self, value: str) -> str | None:
+        """The value as this factor spells it."""
+        return self._spellings.get(fold(value))
+
+    def spell(self, value: str, place: str) -> str:
+        """Like `find`, but a new value is kept if the list is open and refused if it is closed."""
+        found = self.find(value)
+        if found is None and self.closed:
+            raise CausalError(
+                f'{place}: "{value}" is not a value of {self.name}, which has '
+                f"{listed(self.values)}.{did_you_mean(value, self.values)} "
+                "Use one of those, or declare it among the factor's values."
+            )
+        return found or value
+
+    def with_values(self, named: Iterable[str]) -> "Factor":
+        """The factor with these values too. Naming `yes` or `no` brings the other."""
+        spellings = dict(self._spellings)
+        for value in named:
+            spellings.setdefault(fold(value), value)
+        if self.closed or len(spellings) == len(self.values):
+            return self
+        if spellings.keys() <= {"yes", "no"}:
+            spellings = {"no": "no", "yes": "yes"} | spellings
+        check_value_count(self.name, len(spellings))
+        return replace(self, values=tuple(spellings[key] for key in sorted(spellings)))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {fold(value): value for value in self.values}
+
+
+def check_value_count(name: str, count: int) -> None:
+    if count > MAX_VALUES:
+        raise CausalError(
+            f"{name} has more than {MAX_VALUES} values. Group them into a few, such as "
+            "young and old in place of ages in years."
+        )
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Factors by name: causes before effects, then alphabetical, however the graph was written."""
+
+    factors: Mapping[str, Factor]
+
+    @classmethod
+    def of(cls, factors: Iterable[Factor]) -> "Graph":
+        """Put the factors in order. Raises networkx's NetworkXUnfeasible for a cycle."""
+        named = {factor.name: factor for factor in factors}
+        layers = nx.topological_generations(cls(named).directed)
+        return cls({name: named[name] for layer in layers for name in sorted(layer, key=fold)})
+
+    @property
+    def arrows(self) -> list[tuple[str, str]]:
+        return [(cause, name) for name, factor in self.factors.items() for cause in factor.causes]
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """The `<->` pairs, each once."""
+        pairs = ((a, b) for a, factor in self.factors.items() for b in factor.partners)
+        return [(a, b) for a, b in pairs if fold(a) < fold(b)]
+
+    @cached_property
+    def directed(self) -> nx.DiGraph:
+        directed = nx.DiGraph()
+        directed.add_nodes_from(self.factors)
+        directed.add_edges_from(self.arrows)
+        return nx.freeze(directed)
+
+    def find(self, name: str) -> Factor | None:
+        return self._spellings.get(fold(name))
+
+    def factor(self, name: str, place: str) -> Factor:
+        """The factor of that name in any spelling, or an error that starts with `place`."""
+        factor = self.find(name)
+        if factor is None:
+            fix = did_you_mean(name, self.factors) or f" The graph has {listed(self.factors)}."
+            raise CausalError(f'{place}: there is no factor "{name}".{fix}')
+        return factor
+
+    def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(names, key=self._ranks.__getitem__))
+
+    def descendants(self, names: Collection[str]) -> set[str]:
+        """What the factors cause, directly or not, other than themselves."""
+        return reach(names, self.directed.successors) - set(names)
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        return reach(names, lambda name: self.factors[name].causes)
+
+    def district(self, names: Iterable[str], within: Collection[str] | None = None) -> set[str]:
+        """The factors and all that chains of `<->` join to them, without leaving `within`."""
+        inside = self.factors if within is None else within
+        return reach(names, lambda name: (p for p in self.factors[name].partners if p in inside))
+
+    def causes_of(self, names: Iterable[str]) -> set[str]:
+        return {cause for name in names for cause in self.factors[name].causes}
+
+    def with_values(self, *assignments: Mapping[str, str]) -> "Graph":
+        """The graph in which factors with an open list of values also know these."""
+        factors = dict(self.factors)
+        for assignment in assignments:
+            for name, value in assignment.items():
+                factors[name] = factors[name].with_values([value])
+        return self if factors == self.factors else Graph(factors)
+
+    def without(self, hidden: Collection[str]) -> "Graph":
+        """The latent projection: these factors go, and arrows and `<->` keep what they carried."""
+        if not hidden:
+            return self
+        # A factor's sources are itself and the hidden factors that reach it through hidden ones.
+        sources: dict[str, set[str]] = {}
+        for name, factor in self.factors.items():
+            sources[name] = {name}.union(*(sources[c] for c in factor.causes if c in hidden))
+        kept = sorted(set(self.factors).difference(hidden), key=fold)
+
+        def projected(name: str) -> Factor:
+            own = sources[name]
+            shared = own.union(*(self.factors[source].partners for source in own))
+            causes = sorted(self.causes_of(own).difference(hidden), key=fold)
+            partners = (o for o in kept if o != name and not shared.isdisjoint(sources[o]))
+            return replace(self.factors[name], causes=tuple(causes), partners=tuple(partners))
+
+        return Graph.of(map(projected, kept))
+
+    @cached_property
+    def _spellings(self) -> dict[str, Factor]:
+        return {fold(name): factor for name, factor in self.factors.items()}
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {name: rank for rank, name in enumerate(self.factors)}
+
+
+def reach(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    """The starts, and everything that steps to a neighbour lead to."""
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found |= new
+        waiting.extend(new)
+    return found
