@@ -1,0 +1,169 @@
+"""What is known of each factor's chances, from the table or from its rules."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from ..graph import Facts, Graph, Rule, facts_text
+from ..graph.names import listed
+from ..graph.rules import TOLERANCE, Rulebook, Stated, rule_text
+from ..report import Block, code, paragraph
+from .table import Table
+
+OTHER = ""
+"""Stands for the values that nobody has named. No name is empty, so it clashes with none."""
+
+Row = tuple[float | None, ...]
+"""The chance of each value in one situation; None where it is not known."""
+
+Setting = Mapping[str, int]
+"""Values of factors, as their places in `Chances.values`."""
+
+
+class Chances:
+    """Factors with a column take their chances from the table, and the others from their rules.
+
+    A rule gives the chance of a value whatever the factor's more distant causes are. It says
+    nothing of how the factor goes together with one that is not among those.
+    """
+
+    def __init__(self, graph: Graph, table: Table | None) -> None:
+        self.table = table
+        self.tabled = frozenset(table.values if table else ())
+        self.graph = graph.without(_unmodelled(graph, self.tabled))
+        self._rulebooks = {
+            n: Rulebook(graph, n) for n in self.graph.factors if n not in self.tabled
+        }
+        self.values = {name: self._values(name) for name in self.graph.factors}
+        self._rows: dict[tuple[object, ...], Row] = {}
+
+    def _values(self, name: str) -> tuple[str, ...]:
+        if self.table and name in self.tabled:
+            return self.table.values[name]
+        rulebook = self._rulebooks[name]
+        return rulebook.factor.values + (OTHER,) * rulebook.needs_another_value
+
+    def setting(self, facts: Facts) -> dict[str, int]:
+        return {name: self.values[name].index(value) for name, value in facts.items()}
+
+    def facts(self, setting: Setting) -> dict[str, str]:
+        return {name: self.values[name][code] for name, code in setting.items()}
+
+    def before(self, name: str, among: Collection[str]) -> tuple[str, ...]:
+        """Those of `among` that the factor's chances take into account, ending with itself."""
+        pool = self.tabled if name in self.tabled else self.graph.with_ancestors([name])
+        ordered = self.graph.ordered({name, *(other for other in among if other in pool)})
+        return ordered[: ordered.index(name) + 1]
+
+    def given(self, name: str, among: Collection[str]) -> tuple[str, ...]:
+        """What the chances depend on: in a table, the earlier district and all of its causes."""
+        factor = self.graph.factors[name]
+        if name not in self.tabled or not factor.partners:
+            return factor.causes
+        district = self.graph.district([name], set(self.before(name, among)))
+        return self.graph.ordered((district | self.graph.causes_of(district)) - {name})
+
+    def row(self, name: str, setting: Setting) -> Row:
+        """The chances given `setting`. Of rules, only what holds for any causes left out."""
+        key = (name, *setting.items())
+        if key not in self._rows:
+            rows = self.possible_rows(name, setting)
+            self._rows[key] = rows[0] if len(rows) == 1 else _agreed(rows)
+        return self._rows[key]
+
+    def possible_rows(self, name: str, setting: Setting) -> list[Row]:
+        values = self.values[name]
+        if self.table and name in self.tabled:
+            found = self.table.chances(name, setting)
+            return [(None,) * len(values) if found is None else tuple(found.tolist())]
+        possible = self._rulebooks[name].possible(self.facts(setting))
+        return [_as_row(stated, values) for stated in possible]
+
+    def gap(self, name: str, setting: Setting) -> "Gap":
+        """How to supply the chances that `row` lacks."""
+        known = {cause: value for cause, value in self.facts(setting).items() if value != OTHER}
+        if name in self.tabled:
+            return Gap(name, unseen=facts_text(known))
+        factor = self.graph.factors[name]
+        used = {cause for rule in factor.rules for cause in rule.conditions}
+        unknown = self.graph.ordered(used.intersection(factor.causes).difference(setting))
+        if unknown and all(None not in row for row in self.possible_rows(name, setting)):
+            return Gap(name, unknown=unknown)
+        row = zip(self.values[name], self.row(name, setting), strict=True)
+        lacking = [value for value, chance in row if chance is None]
+        named = [value for value in lacking if value != OTHER] or ["yes"]
+        conditions = {cause: (value,) for cause, value in known.items()}
+        rules = (Rule(value, 0.5, "sometimes", conditions) for value in named)
+        lines = tuple(rule_text(name, rule) for rule in rules)
+        return Gap(name, lines=lines if len(lacking) > 2 else lines[-1:])
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Chances of a factor that a question needs and nobody gave."""
+
+    name: str
+    lines: tuple[str, ...] = ()
+    """Rules that would supply them."""
+    unseen: str = ""
+    """The situation that the table has no row for."""
+    unknown: tuple[str, ...] = ()
+    """Causes that the rules depend on, and whose values are not known."""
+
+
+def gap_advice(gaps: Iterable[Gap], most: int = 12) -> list[Block]:
+    gaps = list(dict.fromkeys(gaps))
+    blocks: list[Block] = []
+    for gap in gaps:
+        if gap.unseen:
+            blocks.append(paragraph(f"The table has no row with {gap.unseen}, for {gap.name}."))
+        if gap.unknown:
+            blocks.append(
+                paragraph(
+                    f"The rules for {gap.name} depend on {listed(gap.unknown)}, which is not "
+                    "known. State it in the facts, or give it rules of its own."
+                )
+            )
+    del blocks[most:]
+    if lines := list(dict.fromkeys(line for gap in gaps for line in gap.lines)):
+        more = [f"# and {len(lines) - most} more"] * (len(lines) > most)
+        blocks.append(
+            paragraph("To supply what is missing, add these lines with your own chances:")
+        )
+        blocks.append(code("\n".join(lines[:most] + more)))
+    return blocks
+
+
+def span(row: Row, value: int) -> tuple[float, float]:
+    """The least and the most that a value's chance can be."""
+    chance = row[value]
+    return (0.0, _rest(row)) if chance is None else (chance, chance)
+
+
+def completed(row: Row) -> tuple[float, ...]:
+    """The row with what is left spread evenly over the values of unknown chance."""
+    share = _rest(row) / max(1, row.count(None))
+    return tuple(share if chance is None else chance for chance in row)
+
+
+def _rest(row: Row) -> float:
+    return max(0.0, 1 - sum(filter(None, row)))
+
+
+def _as_row(stated: Stated, values: tuple[str, ...]) -> Row:
+    row = tuple(map(stated.get, values))
+    if row.count(None) == 1 and _rest(row) > TOLERANCE:
+        return completed(row)
+    return tuple(chance or 0.0 for chance in row) if _rest(row) <= TOLERANCE else row
+
+
+def _agreed(rows: list[Row]) -> Row:
+    return tuple(each[0] if len(set(each)) == 1 else None for each in zip(*rows, strict=True))
+
+
+def _unmodelled(graph: Graph, tabled: frozenset[str]) -> set[str]:
+    """Hidden factors only confound, unless rules depend on them and no table overrides those."""
+    used = {
+        c for factor in graph.factors.values() for rule in factor.rules for c in rule.conditions
+    }
+    used -= graph.with_ancestors(tabled)
+    return {name for name, factor in graph.factors.items() if factor.hidden and name not in used}

@@ -1,0 +1,84 @@
+"""A graph together with the table, if any, that gives its chances."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..errors import CausalError
+from ..graph import CHANCE_WORDS, Factor, Facts, Graph
+from ..graph.names import listed
+from ..graph.rules import percent
+from ..report import Block, Report, counted, paragraph, table, warning
+from .chances import Chances
+from .table import Table
+
+
+@dataclass(frozen=True)
+class World:
+    graph: Graph
+    """With a table, this also has the values that were learnt from it."""
+    table: Table | None = None
+
+    def __post_init__(self) -> None:
+        if self.table is not None:
+            object.__setattr__(self, "graph", _with_table_values(self.graph, self.table))
+
+    @cached_property
+    def chances(self) -> Chances:
+        return Chances(self.graph, self.table)
+
+    def with_values(self, *assignments: Facts) -> "World":
+        """The world in which factors with no declared values also know these."""
+        graph = self.graph.with_values(*assignments)
+        return self if graph is self.graph else World(graph, self.table)
+
+    def report(self) -> Report:
+        graph = self.graph
+        counts = [counted(len(graph.factors), "factor"), counted(len(graph.arrows), "arrow")]
+        counts += [f"{counted(len(graph.links), 'pair')} joined by <->"] * bool(graph.links)
+        return Report(
+            paragraph(f"The graph has {listed(counts)}."),
+            table(
+                ["Factor", "Caused by", "Goes with", "Values", "Chances"],
+                map(self._summary, graph.factors.values()),
+            ),
+            *chance_word_notes(graph),
+            *self._table_notes(),
+        )
+
+    def __str__(self) -> str:
+        data = f", a table of {counted(len(self.table.codes), 'row')}" if self.table else ""
+        return f"Causal graph: {listed(self.graph.factors)}{data}"
+
+    def _summary(self, factor: Factor) -> list[str]:
+        rules = counted(len(factor.rules), "rule") if factor.rules else ""
+        return [
+            factor.name + " (hidden)" * factor.hidden,
+            *(listed(names) for names in (factor.causes, factor.partners, factor.values)),
+            "table" if self.table and factor.name in self.table.values else rules,
+        ]
+
+    def _table_notes(self) -> list[Block]:
+        if self.table is None:
+            return []
+        notes: list[Block] = [paragraph(f"The table has {counted(len(self.table.codes), 'row')}.")]
+        if self.table.ignored:
+            notes.append(paragraph(f"Columns that are not used: {listed(self.table.ignored)}."))
+        if unused := [name for name in self.table.values if self.graph.factors[name].rules]:
+            notes.append(warning(f"The table replaces the rules for {listed(unused)}."))
+        return notes
+
+
+def chance_word_notes(graph: Graph) -> list[Block]:
+    """What the chance words that the rules use stand for."""
+    used = {rule.word for factor in graph.factors.values() for rule in factor.rules}
+    meanings = [f'"{word}" is {percent(p)}' for word, p in CHANCE_WORDS.items() if word in used]
+    return [paragraph(f"In the rules, {listed(meanings)}.")] if meanings else []
+
+
+def _with_table_values(graph: Graph, data: Table) -> Graph:
+    factors = dict(graph.factors)
+    for name, values in data.values.items():
+        if name not in factors or (factors[name].closed and factors[name].values != values):
+            raise CausalError(f"The table was read for a graph with another {name}. Read it again.")
+        factors[name] = replace(factors[name], values=values, closed=True)
+    return Graph(factors)
