@@ -1,5 +1,6 @@
 """What every figure shares: colours, text settings, and the way from a figure to pixels."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
@@ -17,16 +19,29 @@ DPI = 120
 BLUE, ORANGE, GREEN, RED = "#0072b2", "#e69f00", "#009e73", "#d55e00"
 INK, GREY = "#222222", "#8a8a8a"
 
+# Matplotlib's own font lacks East Asian and Indic scripts. Windows, macOS and Linux have these.
+FALLBACK_FONTS = (
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Nirmala UI", "Leelawadee UI"),
+    *("Arial Unicode MS", "Hiragino Sans", "Apple SD Gothic Neo"),
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    *("Noto Sans Devanagari", "Noto Sans Thai"),
+)
+
 
 @contextmanager
 def canvas(width: float, height: float) -> Iterator[Figure]:
     """A white figure of that size in inches, free of pyplot's state and of other packs' styles.
 
-    Dollar signs in users' text are not read as mathematics.
+    Dollar signs in users' text are not read as mathematics. A letter that no installed font has
+    is drawn as a box.
     """
-    with matplotlib.rc_context():
+    installed = {font.name for font in fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(font for font in FALLBACK_FONTS if font in installed)]
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         matplotlib.rcdefaults()
         matplotlib.rcParams.update({"text.parse_math": False, "text.color": INK, "font.size": 10})
+        matplotlib.rcParams["font.family"] = fonts
         figure = Figure((width, height), DPI, facecolor="white")
         FigureCanvasAgg(figure)
         yield figure

@@ -1,0 +1,33 @@
+"""The command line. Each command is a module with `add_to(commands)`, which sets `run`."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..errors import CausalError
+from ..report import Report, paragraph
+from . import bound, plan
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise CausalError(f"{message}. See {self.prog} --help.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Bad input prints one message to standard error and returns 2."""
+    parser = _Parser(prog="causal-edit", description="Causal image editing.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for command in (plan, bound):
+        command.add_to(commands)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
+    try:
+        options = parser.parse_args(arguments)
+        options.run(options)
+    except CausalError as error:
+        print(Report(paragraph(f"causal-edit: {error}")), file=sys.stderr)
+        return 2
+    return 0

@@ -1,0 +1,33 @@
+"""The options that every command shares."""
+
+import json
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..graph import read_graph
+from ..graph.files import read_text
+from ..graph.language import MAX_TEXT
+from ..inference import World, read_table
+from ..report import Report
+
+
+def add_question(parser: ArgumentParser, *, needs_facts: bool) -> None:
+    add = parser.add_argument
+    add("--graph", required=True, type=Path, metavar="FILE", help="the causal graph")
+    add("--given", required=needs_facts, default="", metavar="FACTS", help="what the picture shows")
+    add("--do", required=True, metavar="CHANGE", help='what to change, such as "weather = rainy"')
+    add("--table", type=Path, metavar="CSV", help="data to take the chances from")
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
+
+
+def read_world(options: Namespace) -> World:
+    graph = read_graph(read_text(options.graph, "The graph file", 4 * MAX_TEXT))
+    return World(graph, read_table(options.table, graph) if options.table else None)
+
+
+def show(options: Namespace, report: Report, fields: Mapping[str, object]) -> None:
+    print(json.dumps(fields, indent=2) if options.json else report)

@@ -1,0 +1,203 @@
+"""The picture of a causal diagram, with each factor's role in a plan. Lengths are in points."""
+
+import textwrap
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.patches import FancyBboxPatch
+from matplotlib.path import Path
+
+from ..graph import Factor, Graph
+from ..graph.names import excerpt
+from ..plan import Plan
+from ..report import counted
+from .canvas import BLUE, DPI, GREY, INK, ORANGE, RED, Pixels, canvas, pixels
+from .diagram_layout import Box, Layering, Layout, Point, lay_out
+
+NAME_SIZE, NOTE_SIZE, LINE_SPACING = 11.0, 8.5, 1.25
+PADDING, MARGIN, HEAD = 7.0, 16.0, 7.0
+WRAP, MOST_LINES = 22, 4
+MOST_PIXELS, LONGEST_SIDE, SHORTEST_SIDE = 16_000_000, 16_000, 640
+
+
+@dataclass(frozen=True)
+class _Look:
+    """Roles differ in their word, outline and corners, so colour is never the only sign."""
+
+    fill: str
+    outline: str
+    thickness: float = 1.0
+    rounding: float = 0.0
+    text: str = INK
+    dashes: str = "solid"
+
+
+_LOOKS = {
+    "": _Look("#f2f6fa", INK, rounding=4),
+    "SET": _Look(BLUE, INK, thickness=2.5, text="white"),
+    "FOLLOWS": _Look("#fdf0d5", ORANGE, thickness=2, rounding=11),
+    "STAYS": _Look("white", GREY),
+    "HIDDEN": _Look("white", GREY, thickness=1.3, rounding=4, text="#666666", dashes="dotted"),
+}
+
+
+@dataclass(frozen=True)
+class _Label:
+    name: str
+    note: str
+    look: _Look
+
+    @property
+    def heights(self) -> tuple[float, float]:
+        name_lines, note_lines = len(self.name.splitlines()), len(self.note.splitlines())
+        return name_lines * NAME_SIZE * LINE_SPACING, note_lines * NOTE_SIZE * LINE_SPACING
+
+
+def draw_diagram(graph: Graph, plan: Plan | None = None) -> Pixels:
+    """Causes come above or to the left of their effects, whichever shows the graph larger."""
+    labels = {name: _label(factor, plan) for name, factor in graph.factors.items()}
+    with canvas(1, 1) as figure:
+        layout = _best_layout(graph, {name: _size(figure, label) for name, label in labels.items()})
+        axes = _frame(figure, layout, _legend(graph, layout))
+        _draw_lines(axes, layout)
+        for name, label in labels.items():
+            _draw_box(axes, layout.boxes[name], label)
+        return pixels(figure)
+
+
+def _label(factor: Factor, plan: Plan | None) -> _Label:
+    name = _wrapped(factor.name, WRAP, MOST_LINES)
+    if factor.hidden:
+        return _Label(name, "hidden", _LOOKS["HIDDEN"])
+    if plan is None:
+        return _Label(name, _wrapped(", ".join(factor.values), WRAP + 8, 2), _LOOKS[""])
+    role = (
+        "SET"
+        if factor.name in plan.change
+        else "FOLLOWS"
+        if factor.name in plan.follows
+        else "STAYS"
+    )
+    old = _either([row.facts.get(factor.name) for row in plan.rows])
+    new = _either([row.expected.get(factor.name) for row in plan.rows])
+    values = old if role == "STAYS" or not (old or new) else f"{old or '?'} → {new or '?'}"
+    if factor.name in plan.backdoor.unlabelled:
+        values = "state it in the facts"
+    note = "\n".join(filter(None, [role, _wrapped(values, WRAP + 8, 2)]))
+    return _Label(name, note, _LOOKS[role])
+
+
+def _either(values: Sequence[str | None]) -> str:
+    return " / ".join(sorted({excerpt(v, 24) if v else "?" for v in values})) if any(values) else ""
+
+
+def _wrapped(text: str, width: int, most_lines: int) -> str:
+    """Lines break at spaces, underscores and hyphens. East Asian letters count double."""
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+    width = round(width / (1 + wide / max(1, len(text))))
+    lines = textwrap.wrap(text.replace("_", "_\t"), width, tabsize=1, replace_whitespace=False)
+    lines = [line.replace("_ ", "_") for line in lines]
+    return "\n".join(lines[:most_lines]) + "…" * (len(lines) > most_lines)
+
+
+def _size(figure: Figure, label: _Label) -> Point:
+    texts = [
+        figure.text(0, 0, label.name, size=NAME_SIZE, weight="bold"),
+        figure.text(0, 0, label.note, size=NOTE_SIZE),
+    ]
+    width = max(text.get_window_extent().width for text in texts) * 72 / DPI
+    for text in texts:
+        text.remove()
+    return max(48.0, 1.04 * width + 2 * PADDING + 4), sum(label.heights) + 2 * PADDING
+
+
+def _best_layout(graph: Graph, sizes: Mapping[str, Point]) -> Layout:
+    """A layout whose `along` is the page's x, and `across` its y."""
+    layering = Layering(graph)
+    rightwards = lay_out(layering, sizes)
+    downwards = lay_out(layering, {name: size[::-1] for name, size in sizes.items()})
+    boxes = {n: Box(b.across, b.along, b.breadth, b.length) for n, b in downwards.boxes.items()}
+    curves = {edge: [(y, x) for x, y in curve] for edge, curve in downwards.curves.items()}
+
+    def screen_needed(layout: Layout) -> float:
+        (left, top), (right, bottom) = layout.extent
+        return max((right - left) / 1.5, bottom - top)
+
+    return min(rightwards, Layout(boxes, curves, downwards.omitted), key=screen_needed)
+
+
+def _legend(graph: Graph, layout: Layout) -> list[str]:
+    lines = ["Dashed: they go together, through a cause that is not shown."] * bool(graph.links)
+    if layout.omitted:
+        lines.append(f"Too many to draw: {counted(layout.omitted, 'long arrow')} left out.")
+    return lines
+
+
+def _frame(figure: Figure, layout: Layout, legend: Sequence[str]) -> Axes:
+    """Size the figure to the layout, and give axes in points that count from the top left."""
+    (left, top), (right, bottom) = layout.extent
+    spare = max(0.0, 270 * bool(legend) - (right - left)) / 2 + MARGIN
+    left, right, top = left - spare, right + spare, top - MARGIN
+    foot, bottom = bottom + MARGIN, bottom + MARGIN + len(legend) * 2 * NOTE_SIZE
+    width, height = (right - left) / 72, (bottom - top) / 72
+    figure.set_size_inches(width, height)
+    sharp = max(DPI, min(2.5 * DPI, SHORTEST_SIDE / min(width, height)))
+    figure.set_dpi(
+        min(sharp, LONGEST_SIDE / max(width, height), sqrt(MOST_PIXELS / width / height))
+    )
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
+    axes.set_axis_off()
+    axes.text(left + MARGIN, foot, "\n".join(legend), size=NOTE_SIZE, color="#666666", va="top")
+    return axes
+
+
+def _draw_lines(axes: Axes, layout: Layout) -> None:
+    for arrow, colour, dashes in (("->", "#444444", "solid"), ("<->", RED, (0, (4, 2.5)))):
+        paths, heads = [], []
+        for curve in (curve for edge, curve in layout.curves.items() if edge[2] == arrow):
+            points = np.array(curve)
+            heads += [_take_head(points), *([_take_head(points[::-1])] if arrow == "<->" else [])]
+            paths.append(Path(points, [Path.MOVETO] + [Path.CURVE4] * (len(points) - 1)))
+        style = {"facecolors": "none", "edgecolors": colour, "linestyles": [dashes]}
+        axes.add_collection(PathCollection(paths, linewidths=1.1, **style), autolim=False)
+        axes.add_collection(PolyCollection(heads, facecolors=colour, linewidths=0), autolim=False)
+
+
+def _take_head(points: np.ndarray) -> np.ndarray:
+    """The triangle at a curve's end. The curve is shortened to meet its base."""
+    tip = points[-1].copy()
+    forward = (tip - points[-2]) / np.linalg.norm(tip - points[-2])
+    points[-2:] -= HEAD * forward
+    sideways = 0.4 * HEAD * forward[::-1] * (1, -1)
+    return np.array([tip, points[-1] + sideways, points[-1] - sideways])
+
+
+def _draw_box(axes: Axes, box: Box, label: _Label) -> None:
+    look = label.look
+    shape = f"round,pad=0,rounding_size={look.rounding}" if look.rounding else "square,pad=0"
+    patch = FancyBboxPatch((box.along, box.across), box.length, box.breadth, shape, zorder=3)
+    patch.set(fc=look.fill, ec=look.outline, lw=look.thickness, ls=look.dashes)
+    axes.add_artist(patch)
+    x, y = box.along + box.length / 2, box.across + box.breadth / 2
+    name_height, note_height = label.heights
+    for text, at, size, weight in (
+        (label.name, y - note_height / 2, NAME_SIZE, "bold"),
+        (label.note, y + name_height / 2 + 1, NOTE_SIZE, "normal"),
+    ):
+        axes.text(
+            x,
+            at,
+            text,
+            size=size,
+            weight=weight,
+            color=look.text,
+            ha="center",
+            va="center",
+            zorder=4,
+        )

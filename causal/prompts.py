@@ -1,0 +1,74 @@
+"""Prompts from scene text and the words of factors' values."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
+
+from .graph import Factor, Facts, Graph
+from .graph.names import fold
+
+# A factor's place in the scene, with the comma and spaces that go when it has nothing to say.
+_PLACE = re.compile(r"(?P<lead>,? ?)\{(?P<name>[^{}]{1,200})\}")
+_NOT_WORDS = re.compile(r"<[^<>]*>|:\s*-?[\d.]+\s*\)")  # <lora:x> and the weight of (word:1.2)
+
+
+def write_prompt(graph: Graph, scene: str, values: Facts) -> str:
+    """The scene with each `{factor}` filled in, then the words of the other values."""
+    placed = set()
+
+    def fill(place: re.Match[str]) -> str:
+        factor = graph.find(place["name"])
+        if factor is None:
+            return place[0]
+        placed.add(factor.name)
+        words = factor.words(values[factor.name]) if factor.name in values else ""
+        if words:
+            return place["lead"] + words
+        ends_phrase = scene[place.end() : place.end() + 1] in ("", ",")
+        return "" if ends_phrase else place["lead"].rstrip()
+
+    text = _PLACE.sub(fill, scene).strip()
+    if placed and scene.lstrip().startswith("{"):
+        text = text.lstrip(", ")
+    rest = [
+        graph.factors[name].words(values[name]) for name in graph.ordered(values.keys() - placed)
+    ]
+    appended = ", ".join(filter(None, rest))
+    if not (text and appended):
+        return text or appended
+    return f"{text} {appended}" if text.endswith(",") else f"{text}, {appended}"
+
+
+def scene_warnings(graph: Graph, scene: str, changing: Collection[str], change: Facts) -> list[str]:
+    """Scene text goes into both prompts, so what it says of a changing factor fights the edit."""
+    warnings = list(_near_places(graph, scene))
+    fixed = _PLACE.sub(lambda place: " " if graph.find(place["name"]) else place[0], scene)
+    words = _words(_NOT_WORDS.sub(" ", fixed))
+    for name in changing:
+        phrases = _phrases(graph.factors[name], by_name=name not in change)
+        if said := next((phrase for phrase in phrases if _words(phrase) in words), None):
+            warnings.append(
+                f'The scene text says "{said}" in both prompts, but {name} is to change. '
+                f"Write {{{name}}} in its place."
+            )
+    return warnings
+
+
+def _near_places(graph: Graph, scene: str) -> Iterator[str]:
+    names = {fold(name): name for name in graph.factors}
+    for typed in list(dict.fromkeys(place["name"] for place in _PLACE.finditer(scene)))[:50]:
+        if not graph.find(typed) and (near := get_close_matches(fold(typed), names, 1, 0.8)):
+            yield (
+                f"The scene's {{{typed}}} is not a factor, so it stays as it is. "
+                f"Did you mean {{{names[near[0]]}}}?"
+            )
+
+
+def _phrases(factor: Factor, *, by_name: bool) -> Sequence[str]:
+    """The ways to mention a factor. A bare number, letter, yes or no is too common to count."""
+    phrases = [*map(factor.words, factor.values), *factor.values, *[factor.name] * by_name]
+    return [p for p in phrases if re.search(r"[^\W\d_]{2}", p) and fold(p) not in ("yes", "no")]
+
+
+def _words(text: str) -> str:
+    return " " + " ".join(re.findall(r"\w+", fold(text))) + " "
