@@ -1,7 +1,7 @@
 """Reports as blocks of plain text.
 
 No block holds markup, so whatever a user typed stays text: the node's widget draws the blocks
-with `textContent`, and `markdown` escapes them.
+as text nodes, and `markdown` escapes them.
 """
 
 import re

@@ -1,0 +1,24 @@
+"""The authors' way to the slope in theta, kept as the reference for tests and benchmarks.
+
+It stores a whole pass's activations, and needs weights made outside inference mode. The nodes
+never use it.
+"""
+
+import torch
+from torch import Tensor
+
+from .search import Pull, Search
+from .step import Step
+
+
+def backprop_gradient(step: Step, theta: Tensor, pull: Pull) -> Tensor:
+    with torch.enable_grad():
+        theta = theta.detach().requires_grad_()
+        offset = step(theta)
+    with torch.no_grad():
+        direction = pull(offset.detach())
+    return torch.autograd.grad(offset, theta, direction)[0]
+
+
+RELEASED_SEARCH = Search(share=1, iterations=5, gradient=backprop_gradient)
+"""The search of the authors' released code."""

@@ -1,0 +1,33 @@
+"""What an inversion or an edit costs, told before it runs."""
+
+from ..report import Report, counted, paragraph, warning
+from .editor import Editor, Setup
+from .masks import mask_warnings
+
+
+def inversion_report(setup: Setup) -> Report:
+    each, rows = setup.inversion_passes, len(setup.rows)
+    return Report(
+        paragraph(
+            f"{counted(each * rows, 'pass')}: {setup.rows} x {each}, over "
+            f"{counted(len(setup.schedule), 'step')}."
+        )
+    )
+
+
+def edit_report(
+    editor: Editor, inverted: bool = False, counted_passes: int | None = None
+) -> Report:
+    """The forecast, or with `counted_passes` what the run really took."""
+    setup, rows = editor.setup, len(editor.setup.rows)
+    edit = editor.passes(inverted) if counted_passes is None else round(counted_passes / rows)
+    each = edit + inverted * setup.inversion_passes
+    parts = f" ({setup.inversion_passes} to invert, {edit} to edit)" if inverted else ""
+    runs = each / setup.inversion_passes
+    return Report(
+        paragraph(
+            f"{counted(each * rows, 'pass')} in all: {setup.rows} x {each}{parts}, "
+            f"or {runs:.1f} plain sampler runs each."
+        ),
+        *map(warning, mask_warnings(setup.noise_mask, editor.keep)),
+    )

@@ -1,0 +1,102 @@
+"""The contact sheet: each source, its edits with their verdicts, and tables of scores."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from PIL import Image
+from torch import Tensor
+
+from ..pictures import to_bytes
+from ..soundness.reports import distance_rows, effectiveness_rows, headline
+from ..soundness.scores import Scores
+from ..soundness.verdict import Verdict
+from .canvas import DPI, GREEN, GREY, INK, RED, Pixels, canvas, pixels
+
+COLUMNS, MOST_LINES = 8, 12
+GAP, TITLE, CAPTION, TABLE_LINE = 12, 52, 38, 22
+LEAST_WIDTH, TILES_WIDTH, LARGEST_TILE = 860, 1150, 420
+CHARACTER = 7.0
+"""The width in pixels of a caption's average letter."""
+MARKS = {"pass": ("✓", GREEN), "fail": ("✗", RED)}
+
+TextTable = Sequence[Sequence[str]]
+
+
+def draw_scores(scores: Scores) -> Pixels:
+    tables = [rows for rows in (effectiveness_rows(scores), distance_rows(scores)) if rows[1:]]
+    title = headline(scores.verdicts)
+    return draw_sheet(scores.source, scores.edited, title, scores.verdicts, tables)
+
+
+def draw_sheet(
+    source: Tensor,
+    edited: Tensor,
+    title: str,
+    verdicts: Sequence[Verdict] = (),
+    tables: Sequence[TextTable] = (),
+) -> Pixels:
+    """A line for each picture, continued when it has more variations than fit."""
+    variations = len(edited) // len(source)
+    lines = [
+        range(first + start, first + min(start + COLUMNS, variations))
+        for first in range(0, len(edited), variations)
+        for start in range(0, variations, COLUMNS)
+    ]
+    if len(lines) > MOST_LINES:
+        lines = lines[:MOST_LINES]
+        title += f" (the first {lines[-1].stop} are shown)"
+    across = 1 + len(lines[0])
+    scale = min(LARGEST_TILE, TILES_WIDTH // across) / max(edited.shape[1:3])
+    tall, wide = (max(1, round(side * scale)) for side in edited.shape[1:3])
+    width = max(LEAST_WIDTH, across * (wide + GAP) + 3 * GAP)
+    tables_top = TITLE + len(lines) * (tall + CAPTION)
+    height = tables_top + sum((len(table) + 1) * TABLE_LINE for table in tables) + GAP
+
+    with canvas(width / DPI, height / DPI) as figure:
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+        axes.set_axis_off()
+        axes.text(GAP, TITLE / 2, title, fontsize=12, fontweight="bold", va="center")
+        for number, line in enumerate(lines):
+            top = TITLE + number * (tall + CAPTION)
+            if line.start % variations == 0:
+                _tile(axes, source[line.start // variations], (GAP, top, wide, tall), "before", INK)
+            for column, at in enumerate(line, 1):
+                box = (2 * GAP + column * (wide + GAP), top, wide, tall)
+                _tile(axes, edited[at], box, *_caption(verdicts[at] if verdicts else None))
+        for table in tables:
+            _table(axes, table, tables_top)
+            tables_top += (len(table) + 1) * TABLE_LINE
+        return pixels(figure)
+
+
+def _caption(verdict: Verdict | None) -> tuple[str, str]:
+    if verdict is None:
+        return "after", INK
+    mark, colour = MARKS.get(verdict.outcome(), ("?", GREY))
+    return f"{mark} {verdict.faults or ', '.join(verdict.row.drawn.values())}", colour
+
+
+def _tile(
+    axes: Axes, picture: Tensor, box: tuple[int, int, int, int], caption: str, colour: str
+) -> None:
+    left, top, wide, tall = box
+    enlarged = wide > picture.shape[1]
+    method = Image.Resampling.NEAREST if enlarged else Image.Resampling.LANCZOS
+    thumbnail = np.asarray(Image.fromarray(to_bytes(picture)).resize((wide, tall), method))
+    extent = (left, left + wide, top + tall, top)
+    axes.imshow(thumbnail, extent=extent, interpolation="nearest", aspect="auto")
+    room = max(8, math.floor(wide / CHARACTER))
+    text = textwrap.fill(caption, room, max_lines=2, placeholder="…")
+    axes.text(left, top + tall + 3, text, color=colour, fontsize=8, va="top")
+
+
+def _table(axes: Axes, table: TextTable, top: int) -> None:
+    for line, cells in enumerate(table):
+        y = top + (line + 1) * TABLE_LINE
+        for column, cell in enumerate(cells):
+            x = GAP + (160 + 135 * column if column else 0)
+            text = cell if len(cell) <= 32 else cell[:31] + "…"
+            axes.text(x, y, text, fontsize=9, fontweight="normal" if line else "bold")

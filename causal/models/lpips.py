@@ -1,0 +1,62 @@
+"""The LPIPS distance (Zhang et al. 2018): the lpips package, on a VGG-16 from safetensors."""
+
+import warnings
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+
+from ..errors import CausalError
+from ..soundness.distance import masked_mean
+
+BACKBONE, WEIGHTS = "timm/vgg16.tv_in1k", "model.safetensors"
+"""torchvision's ImageNet weights, which the package itself would fetch as a pickle."""
+SMALLEST_SIDE = 16
+
+
+class LPIPS(nn.Module):
+    def __init__(self, folder: Path) -> None:
+        """Reads `folder`/vgg16.tv_in1k/model.safetensors if it exists, or else downloads it."""
+        super().__init__()
+        try:
+            import lpips
+        except ImportError as error:
+            raise CausalError("LPIPS needs a package: pip install lpips. L1 needs none.") from error
+        path = _backbone_file(folder / BACKBONE.split("/")[1] / WEIGHTS)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # It uses torchvision's old arguments.
+            self.metric = lpips.LPIPS(net="vgg", pnet_rand=True, spatial=True, verbose=False)
+        try:
+            with safe_open(path, "pt") as file:
+                # The package splits VGG's layers into slices, but keeps their numbers.
+                names = {k: "features." + k.split(".", 1)[1] for k in self.metric.net.state_dict()}
+                self.metric.net.load_state_dict({k: file.get_tensor(v) for k, v in names.items()})
+        except (SafetensorError, RuntimeError) as error:
+            raise CausalError(f"{path} is not {BACKBONE}. Delete it and run again.") from error
+        self.requires_grad_(False)
+
+    def forward(self, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
+        if min(a.shape[1:3]) < SMALLEST_SIDE:
+            raise CausalError(f"LPIPS needs pictures of {SMALLEST_SIDE} px or more. Use L1.")
+        device = next(self.parameters()).device
+        maps = [  # Pair by pair: at a megapixel, one takes about 3 GB.
+            self.metric(x[None].to(device), y[None].to(device), normalize=True)[:, 0].cpu()
+            for x, y in zip(a.movedim(-1, 1), b.movedim(-1, 1), strict=True)
+        ]
+        return masked_mean(torch.cat(maps), mask)
+
+
+def _backbone_file(local: Path) -> Path:
+    if local.is_file():
+        return local
+    try:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(BACKBONE, WEIGHTS))
+    except Exception as error:  # Each HTTP library beneath the hub's raises its own kinds.
+        raise CausalError(
+            f"LPIPS's weights could not be downloaded. Get {WEIGHTS} from "
+            f"https://huggingface.co/{BACKBONE} and save it as {local}, or use L1, "
+            "which needs no download."
+        ) from error

@@ -1,0 +1,72 @@
+"""Fitting a photograph to a model's size, and bringing the edit back to the photograph's."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from .editing import Rows
+from .editing.masks import as_batch, resized
+from .errors import CausalError
+from .pictures import rgb
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    pictures: Tensor
+    keep: Tensor | None
+    """The keep mask at the fitted size."""
+    original: Tensor
+    original_keep: Tensor | None
+
+    def __str__(self) -> str:
+        before, after = (f"{p.shape[2]}x{p.shape[1]}" for p in (self.original, self.pictures))
+        return f"{before} fitted to {after}"
+
+    def restore(self, edited: Tensor) -> Tensor:
+        """The edits at the original size, with its own pixels wherever the keep mask is white.
+
+        There may be any number of variations of each picture. Alpha comes from the original.
+        """
+        count, (height, width) = len(self.original), self.original.shape[1:3]
+        if len(edited) % count:
+            raise CausalError(
+                f"{len(edited)} edited pictures cannot be variations of the {count} that were "
+                "fitted. Wire Restore Photo to the Fit Photo that this edit started from."
+            )
+        alpha = self.original.shape[-1] == 4
+        restored = torch.empty(len(edited), height, width, 3 + alpha)
+        rows = Rows.of(count, len(edited) // count)
+        for at in range(len(edited)):  # One by one: a 12-megapixel picture takes 140 MB.
+            row = rows.select([at])
+            original = row.pick(self.original, "photograph")
+            picture = _resized(rgb(edited[at : at + 1]), (height, width))
+            if self.original_keep is not None:
+                keep = row.pick(self.original_keep, "keep mask")[..., None]
+                picture = keep * rgb(original) + (1 - keep) * picture
+            restored[at] = torch.cat([picture, original[..., 3:]], -1)[0] if alpha else picture[0]
+        return restored
+
+
+def fit(pictures: Tensor, area: float, multiple: int = 64, keep: Tensor | None = None) -> Fitted:
+    """Scale to about `area` pixels, with sides that are multiples of `multiple`.
+
+    Nothing is cropped. The slight stretch that this takes is undone by `Fitted.restore`.
+    """
+    height, width = pictures.shape[1:3]
+    scale = math.sqrt(area / (height * width))
+    size = tuple(max(1, round(side * scale / multiple)) * multiple for side in (height, width))
+    if keep is None:
+        return Fitted(_resized(rgb(pictures), size), None, pictures, None)
+    keep = as_batch(keep, "keep mask")
+    small, large = resized(keep, size), resized(keep, (height, width))
+    return Fitted(_resized(rgb(pictures), size), small, pictures, large)
+
+
+def _resized(pictures: Tensor, size: tuple[int, ...]) -> Tensor:
+    if pictures.shape[1:3] == size:
+        return pictures
+    pixels = F.interpolate(pictures.movedim(-1, 1), size, mode="bicubic", antialias=True)
+    return pixels.clamp(0, 1).movedim(1, -1)

@@ -1,0 +1,53 @@
+"""Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI."""
+
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .errors import CausalError
+
+LARGEST_VAE_STRIDE = 64
+
+
+class VAE(Protocol):
+    """ComfyUI's VAE has this shape already."""
+
+    def encode(self, pictures: Tensor, /) -> Tensor: ...
+
+    def decode(self, latent: Tensor, /) -> Tensor: ...
+
+
+def rgb(pictures: Tensor) -> Tensor:
+    """What a VAE sees: alpha is dropped and grey is spread over three channels."""
+    colours = pictures[..., :3] if pictures.shape[-1] >= 3 else pictures[..., :1]
+    return colours.expand(*pictures.shape[:-1], 3).float().cpu()
+
+
+def cropped_like(original: Tensor, edited: Tensor) -> Tensor:
+    """Cut pictures or masks as a VAE does: evenly from both sides, to a multiple of its stride."""
+    for axis in (1, 2):
+        spare = original.shape[axis] - edited.shape[axis]
+        if not 0 <= spare < LARGEST_VAE_STRIDE:
+            raise CausalError(
+                f"The source pictures are {_size(original)} but the edited ones are "
+                f"{_size(edited)}. Wire the pictures that went into VAE Encode and those that "
+                "came out of VAE Decode."
+            )
+    top, left = ((original.shape[axis] - edited.shape[axis]) // 2 for axis in (1, 2))
+    return original[:, top : top + edited.shape[1], left : left + edited.shape[2]]
+
+
+def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
+    return (pictures.clamp(0, 1) * 255).round().to(torch.uint8).cpu().numpy()
+
+
+def as_picture(pixels: NDArray[np.uint8]) -> Tensor:
+    """A batch of one, from height x width x channels bytes."""
+    return torch.tensor(pixels)[None] / 255
+
+
+def _size(pictures: Tensor) -> str:
+    return f"{pictures.shape[2]}x{pictures.shape[1]}"

@@ -1,0 +1,1 @@
+"""Whether an edit worked: judges, verdicts, distances and the three axioms."""

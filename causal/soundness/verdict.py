@@ -1,0 +1,85 @@
+"""The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+
+from torch import Tensor
+
+from ..errors import CausalError
+from ..plan import Plan, Row
+from ..report import counted
+from .judge import Judge, Readings, read
+
+
+class Rule(Enum):
+    SET = "set"
+    STAYS = "stays"
+    FOLLOWS = "follows"
+
+
+@dataclass(frozen=True)
+class Check:
+    factor: str
+    rule: Rule
+    expected: str | None
+    """None for a descendant left to the model, or a factor whose old value is unknown."""
+    seen: str
+    passed: bool | None
+    """None is "not checked", which never counts as a pass."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    row: Row
+    checks: tuple[Check, ...]
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.passed is False]
+
+    def outcome(self, rule: Rule | None = None) -> str:
+        """Of one rule, or of all three: pass, fail, partly checked or not checked."""
+        results = [check.passed for check in self.checks if rule in (None, check.rule)]
+        if False in results:
+            return "fail"
+        if all(results):
+            return "pass"
+        return "partly checked" if any(results) else "not checked"
+
+    @property
+    def faults(self) -> str:
+        return "; ".join(f"{c.factor} is {c.seen}, not {c.expected}" for c in self.failures)
+
+
+def read_for(plan: Plan, judge: Judge, pictures: Tensor) -> list[Readings]:
+    """The plan's graph also knows the values that only the facts or the change name."""
+    return read(judge, pictures, plan.world.graph)
+
+
+def check_count(plan: Plan, edited: Tensor) -> None:
+    if len(edited) != len(plan.rows):
+        raise CausalError(
+            f"The plan has {counted(len(plan.rows), 'row')} ({counted(plan.pictures, 'picture')} "
+            f"x {counted(plan.variations, 'variation')}), but {counted(len(edited), 'picture')} "
+            "came in as edited. Wire the whole batch that was edited with this plan."
+        )
+
+
+def verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict:
+    """What should stay is held to what the source shows, and to the facts if that is unsure."""
+    checks = []
+    roles = ((Rule.SET, plan.change), (Rule.STAYS, plan.stays), (Rule.FOLLOWS, plan.follows))
+    for rule, names in roles:
+        for name in names:
+            shown = before[name].value if rule is Rule.STAYS and name in before else None
+            expected, seen = shown or row.expected.get(name), after.get(name)
+            passed = None if seen is None or expected is None else seen.shows(expected)
+            checks.append(Check(name, rule, expected, str(seen or "not checked"), passed))
+    return Verdict(row, tuple(checks))
+
+
+def verdicts(plan: Plan, before: Sequence[Readings], after: Sequence[Readings]) -> list[Verdict]:
+    """`before` has an entry for each source picture, and `after` one for each row."""
+    pairs = zip(plan.rows, after, strict=True)
+    return [verdict(plan, row, before[row.picture], seen) for row, seen in pairs]

@@ -1,0 +1,42 @@
+"""The nodes: thin wrappers over `causal`.
+
+Each imports the graph, plotting and judging libraries only when it runs, so that ComfyUI starts
+quickly and a missing library disables only the nodes that need it.
+"""
+
+from comfy_api.latest import ComfyExtension, io
+
+from .backdoor_set import BackdoorSet
+from .baseline import CausalBaselineEditor
+from .bound import CounterfactualBound
+from .causal_graph import CausalGraph
+from .demo_loader import CausalDemoLoader
+from .edit_sampler import BDCLSEditSampler
+from .factor import CausalFactor, CausalFactorGroup
+from .invert import DDPMInvertNoise
+from .judge_loader import CausalJudgeLoader
+from .metrics import SoundnessMetrics
+from .photo import CausalFitPhoto, CausalRestorePhoto
+from .read_picture import CausalReadPicture
+from .retry import CausalCheckAndRetry
+
+
+class CausalEditExtension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            CausalGraph,
+            BackdoorSet,
+            DDPMInvertNoise,
+            BDCLSEditSampler,
+            CounterfactualBound,
+            SoundnessMetrics,
+            CausalDemoLoader,
+            CausalFactor,
+            CausalFactorGroup,
+            CausalJudgeLoader,
+            CausalReadPicture,
+            CausalCheckAndRetry,
+            CausalBaselineEditor,
+            CausalFitPhoto,
+            CausalRestorePhoto,
+        ]

@@ -1,0 +1,90 @@
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..causal.editing import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, Editor, Inversion
+from ..causal.editing.reports import edit_report
+from ..causal.pictures import as_picture
+from . import sockets
+from .host.conditioning import read_target
+from .host.display import announce, shown
+from .host.sampling import progress
+from .sampler_inputs import edit_outputs, keep_input, target_input
+
+
+class BDCLSEditSampler(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="BDCLSEditSampler",
+            display_name="BD-CLS Edit Sampler",
+            category=sockets.CATEGORY,
+            description="Rebuilds the picture from its own noise, turning toward the target.",
+            inputs=[
+                sockets.Inversion.Input("inversion", tooltip="From DDPM Invert Noise."),
+                target_input(),
+                io.Float.Input(
+                    "strength",
+                    default=1.0,
+                    min=0,
+                    max=2,
+                    step=0.05,
+                    round=0.01,
+                    tooltip="0 returns your picture and 1 is the full edit [multiplies theta].",
+                ),
+                io.Combo.Input(
+                    "search",
+                    list(SEARCH_EFFORTS),
+                    default="quick",
+                    tooltip="How long to look for the best blend of the two prompts [theta]. "
+                    "Quick costs half as much again as off, and paper 16 times as much.",
+                ),
+                sockets.advanced(
+                    io.Combo.Input(
+                        "first_thetas",
+                        list(FIRST_THETAS),
+                        default="gentle start",
+                        tooltip="The blend before any search. A gentle or late start keeps the "
+                        "layout; full lets large things change.",
+                    )
+                ),
+                sockets.advanced(
+                    io.Boolean.Input(
+                        "hold",
+                        default=False,
+                        tooltip="Damp the edit where both prompts agree about the picture.",
+                    )
+                ),
+                keep_input(),
+            ],
+            outputs=[
+                *edit_outputs(),
+                io.Image.Output(display_name="theta plot", tooltip="The blend at each step."),
+            ],
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        inversion: Inversion,
+        target: Any,
+        strength: float,
+        search: str,
+        first_thetas: str,
+        hold: bool,
+        keep_mask: Tensor | None = None,
+    ) -> io.NodeOutput:
+        from ..causal.figures.theta import draw_thetas
+
+        setup = inversion.setup
+        effort = SEARCH_EFFORTS[sockets.chosen("search", search, SEARCH_EFFORTS)]
+        method = BDCLS(strength, effort, first_thetas, hold)
+        editor = Editor(setup, read_target(target, setup.source, setup.rows), method, keep_mask)
+        announce(cls, edit_report(editor, inverted=True))
+        meter = progress(setup.backend, len(setup.rows) * editor.passes(inverted=True))
+        edited = editor.run(inversion, meter)
+        plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
+        report = edit_report(editor, inverted=True, counted_passes=edited.passes)
+        return io.NodeOutput({"samples": edited.latent}, editor, plot, ui=shown(report, plot))

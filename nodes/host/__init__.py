@@ -1,0 +1,1 @@
+"""Everything that touches ComfyUI beyond its node API."""

@@ -1,0 +1,145 @@
+"""Between ComfyUI's CONDITIONING and `Prompt`, refusing what cannot be blended or is miswired."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...causal.editing import Prompt, Rows
+from ...causal.errors import CausalError
+from ...causal.report import counted
+
+TAG, POOLED = "causal_edit", "pooled_output"
+INHERITED = {
+    "control": "a ControlNet",
+    "gligen": "a GLIGEN box",
+    "hooks": "a hook",
+    "concat_latent_image": "an inpainting picture",
+    "concat_mask": "an inpainting mask",
+}
+"""What the model reads from the source alone, so the target gets the source's."""
+
+
+@dataclass(frozen=True)
+class Tag:
+    """Marks conditioning from Backdoor Set. Stock nodes such as Apply ControlNet pass it on."""
+
+    role: str
+    rows: Rows
+    repeated: bool
+
+
+def as_conditioning(prompt: Prompt) -> list[Any]:
+    return [[prompt.context, {**prompt.extras, POOLED: prompt.pooled}]]
+
+
+def tagged(prompt: Prompt, role: str, rows: Rows) -> list[Any]:
+    tag = Tag(role, rows, prompt.repeated)
+    return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality of conditioning's values, which may hold tensors at any depth."""
+    if isinstance(a, Tensor) or isinstance(b, Tensor):
+        return isinstance(a, Tensor) and isinstance(b, Tensor) and torch.equal(a, b)
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    return a is b or a == b
+
+
+class TextEncoder:
+    """A CLIP input as the function that the pipeline asks for."""
+
+    def __init__(self, clip: Any) -> None:
+        if clip is None:
+            raise CausalError(
+                "The clip input is empty: this checkpoint has no text encoder. "
+                "Load one with a CLIP loader and wire that."
+            )
+        self.clip = clip
+        self.extras: Any = None
+
+    def __call__(self, text: str) -> Prompt:
+        prompt = _single(self.clip.encode_from_tokens_scheduled(self.clip.tokenize(text)), "clip's")
+        self.extras = prompt.extras if self.extras is None else self.extras
+        if not same(self.extras, prompt.extras):
+            raise CausalError(
+                "This text encoder attaches its own data to each prompt, so prompts cannot share "
+                "a batch. Encode the source and the target with two CLIP Text Encode nodes."
+            )
+        return prompt
+
+
+def read_source(conditioning: Any, pictures: int) -> tuple[Prompt, Rows]:
+    """The source prompt, and the rows that it makes of a latent with so many pictures."""
+    source = _single(conditioning, "source")
+    tag = source.extras.get(TAG)
+    if tag is not None and tag.rows.pictures != pictures:
+        raise CausalError(
+            f"The plan is for {counted(tag.rows.pictures, 'picture')}, but the latent holds "
+            f"{pictures}. Wire the same pictures into Backdoor Set and into VAE Encode."
+        )
+    return source, Rows.of(pictures) if tag is None else tag.rows
+
+
+def read_negative(conditioning: Any) -> tuple[Prompt, ...]:
+    """It is never blended, so it may be combined or limited to a range of steps."""
+    return tuple(_prompt(entry, "negative") for entry in conditioning)
+
+
+def read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
+    target = _single(conditioning, "target")
+    tag = target.extras.get(TAG)
+    if tag is not None and tag.rows != rows:
+        raise CausalError(
+            f"The target is for {tag.rows}, but the source is for {rows}. "
+            "Take both from the same Backdoor Set."
+        )
+    if target.context.shape[2] != source.context.shape[2]:
+        raise CausalError("Source and target come from different text encoders. Use one CLIP.")
+    for key, what in INHERITED.items():
+        if key in target.extras and not same(target.extras[key], source.extras.get(key)):
+            raise CausalError(
+                f"The target conditioning has {what} that the source lacks. Apply it to the "
+                "source, before the inversion: the target inherits it."
+            )
+    keys = (*INHERITED, "control_apply_to_uncond")
+    inherited = {key: source.extras[key] for key in keys if key in source.extras}
+    return replace(target, extras={**target.extras, **inherited})
+
+
+def _single(conditioning: Any, role: str) -> Prompt:
+    if len(conditioning) != 1:
+        raise CausalError(
+            f"The {role} conditioning combines {len(conditioning)} entries, which cannot be "
+            "blended. Write one prompt, or join prompts with Conditioning (Concat)."
+        )
+    prompt = _prompt(conditioning[0], role)
+    extras = prompt.extras
+    if extras.get("start_percent", 0) > 0 or extras.get("end_percent", 1) < 1:
+        raise CausalError(
+            f"The {role} conditioning covers only some steps, and the others would have no "
+            "prompt. Remove its timestep range; use skip or first_thetas to time the edit."
+        )
+    return prompt
+
+
+def _prompt(entry: Any, role: str) -> Prompt:
+    context, extras = entry[0], dict(entry[1])
+    if "area" in extras or "mask" in extras:
+        raise CausalError(
+            f"The {role} conditioning is limited to an area, which an edit cannot follow. "
+            "Remove the area, and wire a keep mask or a noise mask to limit the edit."
+        )
+    tag = extras.get(TAG)
+    # A negative made from the source by ConditioningZeroOut still carries the source's tag.
+    if tag is not None and tag.role != role and context.any():
+        raise CausalError(
+            f"Backdoor Set's {tag.role} output is wired to the {role} input. The source goes to "
+            "the inversion's source, and the target to the sampler's target."
+        )
+    pooled = extras.pop(POOLED, None)
+    return Prompt(context, pooled, extras, repeated=tag is not None and tag.repeated)

@@ -1,0 +1,39 @@
+"""Our networks under ComfyUI's memory management, which loads and offloads them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import comfy.model_management
+import comfy.model_patcher
+from torch import Tensor, nn
+
+GIB = 2**30
+LPIPS_BYTES_PER_PIXEL = 3000
+
+
+def patcher(network: nn.Module) -> Any:
+    manager = comfy.model_management
+    return comfy.model_patcher.ModelPatcher(
+        network, manager.get_torch_device(), manager.unet_offload_device()
+    )
+
+
+class _Managed:
+    def __init__(self, network: nn.Module) -> None:
+        self.patcher = patcher(network)
+
+    def loaded(self, working_memory: float) -> Any:
+        """Whole, because plain torch layers cannot fetch offloaded weights as the host's can."""
+        comfy.model_management.throw_exception_if_processing_interrupted()
+        comfy.model_management.load_models_gpu([self.patcher], working_memory, force_full_load=True)
+        return self.patcher.model
+
+
+class ManagedJudge(_Managed):
+    def weigh(self, pictures: Tensor, questions: Mapping[str, Any]) -> dict[str, Tensor]:
+        return self.loaded(GIB).weigh(pictures, questions)
+
+
+class ManagedDistance(_Managed):
+    def __call__(self, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.loaded(LPIPS_BYTES_PER_PIXEL * a.shape[1] * a.shape[2])(a, b, mask)

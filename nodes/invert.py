@@ -1,0 +1,41 @@
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..causal.editing import invert
+from ..causal.editing.reports import inversion_report
+from . import sockets
+from .host.display import announce, shown
+from .host.sampling import progress
+from .sampler_inputs import make_setup, setup_inputs
+
+
+class DDPMInvertNoise(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        chained = io.Boolean.Input(
+            "chained_noise",
+            default=False,
+            tooltip="Consequences left to the model follow more freely, and the rest drifts more.",
+        )
+        return io.Schema(
+            node_id="DDPMInvertNoise",
+            display_name="DDPM Invert Noise",
+            category=sockets.CATEGORY,
+            description="Finds noise that rebuilds your picture exactly, anew for each variation.",
+            inputs=[*setup_inputs(), sockets.advanced(chained)],
+            outputs=[
+                sockets.Inversion.Output(
+                    display_name="inversion", tooltip="The noise, with all that it was made with."
+                )
+            ],
+            hidden=[io.Hidden.unique_id],
+        )
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        setup = make_setup(**inputs)
+        report = inversion_report(setup)
+        announce(cls, report)
+        inversion = invert(setup, progress(setup.backend, len(setup.rows) * setup.inversion_passes))
+        return io.NodeOutput(inversion, ui=shown(report))

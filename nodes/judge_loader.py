@@ -1,0 +1,42 @@
+from comfy_api.latest import io
+
+from ..causal.choices import HUB_JUDGES
+from . import sockets
+from .host.files import local_judges, model_folder
+from .host.memory import ManagedJudge
+
+
+def _judges() -> list[str]:
+    return [*HUB_JUDGES, *local_judges()]
+
+
+class CausalJudgeLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CausalJudgeLoader",
+            display_name="Load Judge",
+            category=sockets.CATEGORY,
+            description="A model that reads factors from photographs, in the graph's own words.",
+            inputs=[
+                io.Combo.Input(
+                    "name",
+                    _judges(),
+                    default=HUB_JUDGES[0],
+                    tooltip="A SigLIP model. The listed ones download once (the first is 1.5 GB); "
+                    "your own go in models/causal_edit.",
+                )
+            ],
+            outputs=[
+                sockets.Judge.Output(
+                    display_name="judge", tooltip="For reading, checking and scoring [oracle]."
+                )
+            ],
+        )
+
+    @classmethod
+    def execute(cls, name: str) -> io.NodeOutput:
+        from ..causal.models.siglip import load_siglip
+
+        judge = load_siglip(sockets.chosen("The judge", name, _judges()), model_folder())
+        return io.NodeOutput(ManagedJudge(judge))

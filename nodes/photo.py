@@ -1,0 +1,70 @@
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..causal.editing.masks import mask_warnings
+from ..causal.photos import Fitted, fit
+from ..causal.report import Report, paragraph, warning
+from . import sockets
+from .host.display import shown
+
+
+class CausalFitPhoto(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CausalFitPhoto",
+            display_name="Fit Photo",
+            category=sockets.CATEGORY,
+            description="Scales a photograph to the size that the model knows, without cropping.",
+            inputs=[
+                io.Image.Input("pictures", tooltip="Photographs of any size."),
+                io.Float.Input(
+                    "megapixels",
+                    default=1.0,
+                    min=0.01,
+                    max=16,
+                    step=0.05,
+                    round=0.01,
+                    tooltip="1 for SDXL and flow models, 0.25 for SD 1.5.",
+                ),
+                io.Mask.Input(
+                    "keep_mask", optional=True, tooltip="White comes back pixel for pixel."
+                ),
+            ],
+            outputs=[
+                io.Image.Output(display_name="pictures", tooltip="Fitted, for VAE Encode."),
+                io.Mask.Output(display_name="keep mask", tooltip="Fitted, for the sampler."),
+                sockets.Fit.Output(display_name="fit", tooltip="The originals, for Restore Photo."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None
+    ) -> io.NodeOutput:
+        fitted = fit(pictures, megapixels * 1024**2, keep=keep_mask)
+        keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
+        report = Report(paragraph(f"{fitted}."), *map(warning, mask_warnings(None, keep_mask)))
+        return io.NodeOutput(fitted.pictures, keep, fitted, ui=shown(report))
+
+
+class CausalRestorePhoto(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CausalRestorePhoto",
+            display_name="Restore Photo",
+            category=sockets.CATEGORY,
+            description="Returns edits to the photograph's size, and pastes kept regions back.",
+            inputs=[
+                sockets.Fit.Input("fit", tooltip="From Fit Photo."),
+                io.Image.Input("edited", tooltip="The edits, from VAE Decode or Check and Retry."),
+            ],
+            outputs=[
+                io.Image.Output(display_name="pictures", tooltip="Aligned with the originals.")
+            ],
+        )
+
+    @classmethod
+    def execute(cls, fit: Fitted, edited: Tensor) -> io.NodeOutput:
+        return io.NodeOutput(fit.restore(edited))

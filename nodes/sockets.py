@@ -1,0 +1,80 @@
+"""The pack's own wire types, and the inputs that several nodes share."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..causal.errors import CausalError, did_you_mean
+
+CATEGORY = "causal edit"
+
+Graph = io.Custom("CAUSAL_GRAPH")
+Factors = io.Custom("CAUSAL_FACTORS")
+Facts = io.Custom("CAUSAL_FACTS")
+Plan = io.Custom("CAUSAL_PLAN")
+Inversion = io.Custom("CAUSAL_INVERSION")
+Editor = io.Custom("CAUSAL_EDITOR")
+Judge = io.Custom("CAUSAL_JUDGE")
+Fit = io.Custom("CAUSAL_FIT")
+
+
+def text_box(name: str, tooltip: str, example: str = "", default: str = "") -> Any:
+    """A box whose braces reach the node as typed. `example` shows while it is empty."""
+    return io.String.Input(
+        name,
+        multiline=True,
+        default=default,
+        placeholder=f"{name}, such as\n{example}" if example else name,
+        dynamic_prompts=False,
+        tooltip=tooltip,
+    )
+
+
+def seed(tooltip: str) -> Any:
+    return io.Int.Input(
+        "seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip=tooltip
+    )
+
+
+def report_output() -> Any:
+    return io.String.Output(display_name="report", tooltip="The report on the node, as Markdown.")
+
+
+def with_options(widget: Any, **options: Any) -> Any:
+    """Options that older hosts' input classes have no argument for, and their editors ignore."""
+    widget.extra_dict.update(options)
+    return widget
+
+
+def advanced(widget: Any) -> Any:
+    return with_options(widget, advanced=True)
+
+
+def chosen(name: str, value: str, options: Collection[str]) -> str:
+    """Older hosts pass on any text as a menu's value."""
+    if value not in options:
+        raise CausalError(
+            f'{name} is "{value}".{did_you_mean(value, options)} Use one of: {", ".join(options)}.'
+        )
+    return value
+
+
+def factor_inputs(prefix: str, tooltip: str) -> list[Any]:
+    return [Factors.Input(f"{prefix}_{n}", optional=True, tooltip=tooltip) for n in range(1, 5)]
+
+
+def joined(wires: Mapping[str, tuple[Any, ...]]) -> tuple[Any, ...]:
+    """The factors on all of these wires, each once."""
+    return tuple(dict.fromkeys(factor for _, wire in sorted(wires.items()) for factor in wire))
+
+
+def judged_inputs(optional: bool) -> list[Any]:
+    return [
+        Editor.Input("editor", tooltip="From the sampler or a baseline."),
+        io.Vae.Input("vae", tooltip="The VAE that encoded the pictures."),
+        io.Image.Input("source", tooltip="The pictures that went into VAE Encode."),
+        io.Image.Input("edited", tooltip="The decoded edits."),
+        Plan.Input("plan", optional=optional, tooltip="What the edits should show."),
+        Judge.Input("judge", optional=optional, tooltip="Reads what they do show."),
+    ]

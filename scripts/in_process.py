@@ -1,0 +1,25 @@
+"""Loading ComfyUI and the pack into this process, for tests and benchmarks that need no server."""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+from .environment import ROOT, current_host
+
+PACK = "causal_edit"
+
+
+def load_host(base: Path, cpu: bool = True) -> None:
+    """Make `comfy`, the host's `nodes` and the pack, as `causal_edit`, importable."""
+    sys.dont_write_bytecode = True  # The host may be the user's own.
+    sys.path.insert(0, str(current_host()))  # First, or our `nodes` would hide the host's.
+    from comfy.cli_args import args
+
+    args.cpu, args.base_directory = cpu, str(base)
+    # Later, the host's comfy/ folder joins the path and its utils.py would hide this package.
+    importlib.import_module("utils.install_util")
+    spec = importlib.util.spec_from_file_location(PACK, ROOT / "__init__.py")
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[PACK] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules[PACK])

@@ -1,0 +1,100 @@
+"""ComfyUI's own model classes with random weights, for tests and benchmarks of the plumbing.
+
+They say nothing about picture quality. Import this after `load_host`.
+"""
+
+from pathlib import Path
+from typing import Any
+
+import comfy.model_management
+import comfy.model_patcher
+import comfy.sdxl_clip
+import comfy.supported_models
+import torch
+from comfy.ldm.models.autoencoder import AutoencoderKL
+
+UNET = {
+    "image_size": 32,
+    "in_channels": 4,
+    "out_channels": 4,
+    "use_spatial_transformer": True,
+    "use_linear_in_transformer": True,
+    "legacy": False,
+    "use_temporal_attention": False,
+}
+SDXL_UNET = UNET | {
+    "model_channels": 320,
+    "channel_mult": [1, 2, 4],
+    "num_res_blocks": [2, 2, 2],
+    "transformer_depth": [0, 0, 2, 2, 10, 10],
+    "transformer_depth_output": [0, 0, 0, 2, 2, 2, 10, 10, 10],
+    "transformer_depth_middle": 10,
+    "context_dim": 2048,
+    "adm_in_channels": 2816,
+    "num_classes": "sequential",
+}
+SMALLEST_SDXL_UNET = SDXL_UNET | {
+    "channel_mult": [1, 1, 1],
+    "num_res_blocks": [1, 1, 1],
+    "transformer_depth": [0, 2, 5],
+    "transformer_depth_output": [0] * 6,
+    "transformer_depth_middle": 1,
+}
+"""A shrunken KOALA, which the stock loader takes for SDXL: it ignores width multipliers."""
+VAE = {
+    "double_z": True,
+    "z_channels": 4,
+    "resolution": 256,
+    "in_channels": 3,
+    "out_ch": 3,
+    "ch": 128,
+    "ch_mult": [1, 2, 4, 4],
+    "num_res_blocks": 2,
+    "attn_resolutions": [],
+    "dropout": 0.0,
+}
+
+
+def randomise(network: torch.nn.Module, seed: int = 0) -> Any:
+    """The host skips initialisation. This keeps activations near unit size."""
+    generator = torch.Generator().manual_seed(seed)
+    for name, weight in network.requires_grad_(False).named_parameters():
+        if weight.ndim > 1:
+            weight.copy_(torch.randn(weight.shape, generator=generator) / weight[0].numel() ** 0.5)
+        else:
+            weight.fill_(name.endswith("weight"))
+    return network
+
+
+def random_model(kind: Any, config: dict[str, Any], marks: tuple[str, ...] = ()) -> Any:
+    """A MODEL of one of `comfy.supported_models`. `marks` are checkpoint keys like "v_pred"."""
+    settings = kind(config)
+    settings.unet_config.update(config)  # Ours win over the kind's head sizes.
+    model = randomise(settings.get_model(dict.fromkeys(marks)))
+    manager = comfy.model_management
+    return comfy.model_patcher.ModelPatcher(
+        model, manager.get_torch_device(), manager.unet_offload_device()
+    )
+
+
+def save_sdxl_checkpoint(path: Path) -> None:
+    """A whole SDXL checkpoint of 130 MB: every matrix is a view of one random buffer."""
+    config = comfy.supported_models.KOALA_700M(SMALLEST_SDXL_UNET | {"dtype": torch.float16})
+    text = comfy.sdxl_clip.SDXLClipModel(device="meta", dtype=torch.float16)
+    parts = {
+        "model.diffusion_model.": config.get_model({}, device="meta").diffusion_model.state_dict(),
+        "first_stage_model.": AutoencoderKL(ddconfig=VAE, embed_dim=4).state_dict(),
+        "": config.process_clip_state_dict_for_saving(text.state_dict()),
+    }
+    shapes = {prefix + k: v.shape for prefix, part in parts.items() for k, v in part.items()}
+    generator = torch.Generator().manual_seed(0)
+    size = max(shape.numel() for shape in shapes.values())
+    buffer = (0.02 * torch.randn(size, generator=generator)).half()
+    weights = {
+        name: buffer[: shape.numel()].view(shape)
+        if len(shape) > 1
+        else torch.full(shape, float(name.endswith("weight")), dtype=torch.float16)
+        for name, shape in shapes.items()
+        if not name.endswith("position_ids")
+    }
+    torch.save(weights, path)

@@ -1,0 +1,1 @@
+"""Models and reference implementations that tests share."""

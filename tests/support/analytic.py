@@ -1,0 +1,95 @@
+"""A denoiser that is known in closed form, and textbook inversion and sampling to compare with."""
+
+from dataclasses import dataclass, field
+
+import torch
+
+from causal.editing import Prompt, Rows, Schedule, Setup
+from causal.editing.prompt import mix, per_row
+
+_ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)
+SIGMAS = ((1 - _ALPHAS) / _ALPHAS).sqrt().tolist()
+VARIANCE = 0.3
+
+
+def posterior_mean(x, signal, noise, centre):
+    """E[clean | x], when each element of clean is normal around centre - 1 or centre + 1."""
+    total = signal**2 * VARIANCE + noise**2
+    residual = x - signal * centre
+    side = torch.tanh(signal * residual / total)
+    return centre + side + signal * VARIANCE / total * (residual - signal * side)
+
+
+def guided(x, signal, noise, centre, cfg):
+    negative = posterior_mean(x, signal, noise, 0.0)
+    return negative + cfg * (posterior_mean(x, signal, noise, centre) - negative)
+
+
+def plain_edit(clean, noisy, levels, source, targets):
+    """Algorithm 2, then DDPM sampling with its noise maps, with nothing simplified.
+
+    `levels` holds (signal, noise) pairs, noisiest first; `noisy` holds x_t at each. `source` and
+    each step's entry in `targets` map (x, signal, noise) to the estimate of the clean latent.
+    """
+    levels, noisy = [*levels, (1.0, 0.0)], [x.double() for x in (*noisy, clean)]
+
+    def posterior(denoise, x, t):
+        (a_t, s_t), (a_s, s_s) = levels[t], levels[t + 1]
+        alpha = a_t / a_s
+        beta = s_t**2 - alpha**2 * s_s**2
+        mean = alpha * s_s**2 / s_t**2 * x + a_s * beta / s_t**2 * denoise(x, a_t, s_t)
+        return mean, (beta * s_s**2 / s_t**2) ** 0.5 or 1.0  # The last residual is kept unscaled.
+
+    maps = []
+    for t in range(len(targets)):
+        mean, deviation = posterior(source, noisy[t], t)
+        maps.append((noisy[t + 1] - mean) / deviation)
+    x = noisy[0]
+    for t, target in enumerate(targets):
+        mean, deviation = posterior(target, x, t)
+        x = mean + deviation * maps[t]
+    return x.float()
+
+
+def prompt(*centres, tokens=2):
+    return Prompt(torch.tensor(centres).view(-1, 1, 1).repeat(1, tokens, 1))
+
+
+@dataclass(frozen=True)
+class AnalyticBackend:
+    limit: int = 64
+    spoil: object = None
+    """Wraps the denoiser, to plant a fault."""
+    batches: list = field(default_factory=list)
+    native_area = 64
+
+    def schedule(self, steps, skip=0.0, sigmas=None):
+        return Schedule.make(SIGMAS, steps, skip, sigmas)
+
+    def passes_per_call(self, cfg):
+        return 1 if cfg == 1 else 2
+
+    def rows_at_once(self, latent):
+        return self.limit
+
+    def unscale(self, latent):
+        return latent
+
+    def run(self, batch, work):
+        source, target = (
+            p.pick(batch.rows).context.mean((1, 2)) for p in (batch.source, batch.target)
+        )
+
+        def denoise(x, sigma, theta):
+            return guided(x, 1.0, sigma, per_row(mix(source, target, theta), x), batch.cfg)
+
+        self.batches.append(len(batch.rows))
+        return work(self.spoil(denoise) if self.spoil else denoise, batch.latent)
+
+
+def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, **settings):
+    backend, rows = backend or AnalyticBackend(), Rows.of(pictures, variations)
+    latent = torch.randn(pictures, 4, 6, 8, generator=torch.Generator().manual_seed(5))
+    given = {"source": prompt(-0.5), "negative": (prompt(0.0),), "cfg": 2.0, "seed": 3} | settings
+    schedule = backend.schedule(steps, skip)
+    return Setup(backend, rows.pick(latent, "latent"), rows, schedule=schedule, **given)
