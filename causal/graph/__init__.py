@@ -1,12 +1,13 @@
 """Causal diagrams: the graph language, other formats, wiring, and backdoor sets."""
 
 from .backdoor import Backdoor, find_backdoor
-from .dagitty import to_dagitty
+from .dot import to_dagitty
 from .facts import Facts, facts_text, read_facts
 from .language import to_text
 from .mermaid import to_mermaid
-from .model import CHANCE_WORDS, Factor, Graph, Rule
+from .model import Factor, Graph
 from .reading import read_graph
+from .rules import CHANCE_WORDS, Rule
 from .wiring import WiredFactor
 
 __all__ = [

@@ -7,9 +7,9 @@ from dataclasses import replace
 import networkx as nx
 
 from ..errors import CausalError, did_you_mean
-from .model import Factor, Graph, Rule, check_value_count
+from .model import Factor, Graph, check_value_count
 from .names import checked, fold, written
-from .rules import Rulebook
+from .rules import Rule
 
 MAX_FACTORS = 500
 MAX_ARROWS = 5_000
@@ -73,7 +73,7 @@ class Draft:
         graph = _with_rules(self._diagram(declared), self._rules)
         for name, factor in graph.factors.items():
             if len(factor.rules) > 1:
-                Rulebook(graph, name).check()
+                graph.rulebook(name).check()
         return graph
 
     def _declared(self) -> dict[str, Factor]:

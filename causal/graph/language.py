@@ -10,9 +10,9 @@ from lark import Lark, Token, Tree, UnexpectedInput
 
 from ..errors import CausalError, did_you_mean
 from .draft import Draft, Values
-from .model import CHANCE_WORDS, Factor, Graph, Rule
+from .model import Factor, Graph
 from .names import checked, excerpt, fold, in_quotes, tidy, visible, written
-from .rules import rule_text
+from .rules import CHANCE_WORDS, Rule, rule_text
 
 MAX_TEXT = 500_000
 

@@ -8,21 +8,9 @@ import networkx as nx
 
 from ..errors import CausalError, did_you_mean
 from .names import fold, listed
+from .rules import Rule, Rulebook
 
 MAX_VALUES = 100
-CHANCE_WORDS = {"usually": 0.9, "sometimes": 0.5, "rarely": 0.1}
-
-
-@dataclass(frozen=True)
-class Rule:
-    """The chance of one value, when each factor in `conditions` has one of the values listed."""
-
-    value: str
-    chance: float = 1.0
-    word: str = ""
-    """The key of CHANCE_WORDS that gave the chance, if one did."""
-    conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    place: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -124,6 +112,13 @@ class Graph:
             raise CausalError(f'{place}: there is no factor "{name}".{fix}')
         return factor
 
+    def rulebook(self, name: str) -> Rulebook:
+        if name not in self._rulebooks:
+            factor = self.factors[name]
+            causes = {cause: self.factors[cause].values for cause in factor.causes}
+            self._rulebooks[name] = Rulebook(factor, causes)
+        return self._rulebooks[name]
+
     def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(names, key=self._ranks.__getitem__))
 
@@ -172,6 +167,10 @@ class Graph:
     @cached_property
     def _spellings(self) -> dict[str, Factor]:
         return {fold(name): factor for name, factor in self.factors.items()}
+
+    @cached_property
+    def _rulebooks(self) -> dict[str, Rulebook]:
+        return {}
 
     @cached_property
     def _ranks(self) -> dict[str, int]:

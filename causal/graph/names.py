@@ -22,6 +22,7 @@ def visible(text: str) -> str:
     return _UNSEEN.sub("", text)
 
 
+@lru_cache(maxsize=4096)
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", visible(text)).split())
 
@@ -49,6 +50,7 @@ def in_quotes(text: str) -> str:
     return '"' + re.sub(r'["“”„«»\\]', r"\\\g<0>", text) + '"'
 
 
+@lru_cache(maxsize=4096)
 def written(name: str) -> str:
     """The name as the graph language reads it back: in quotes if it needs them."""
     return name if _PLAIN.fullmatch(name) and not _KEYWORD.search(name) else in_quotes(name)

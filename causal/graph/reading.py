@@ -3,9 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from ..errors import CausalError
-from .dagitty import read_dagitty
-from .dot import read_dot
+from .dot import read_dagitty, read_dot
 from .draft import Draft
 from .foreign import Sketch
 from .language import check_length, read_language
@@ -13,8 +11,6 @@ from .mermaid import read_mermaid
 from .model import Graph
 from .names import visible
 from .wiring import WiredFactor, read_wired
-
-MAX_NESTING = 6
 
 # What surrounds a diagram copied from Markdown or R: fences, front matter, dagitty('...').
 _WRAPPING = re.compile(
@@ -47,21 +43,9 @@ def read_graph(text: str, wired: Sequence[WiredFactor] = ()) -> Graph:
     draft = Draft()
     for pattern, read in _FORMATS.items():
         if re.search(pattern, bare, re.IGNORECASE):
-            _check_nesting(bare)
             read(text).copy_to(draft)
             break
     else:
         read_language(text, draft)
     read_wired(wired, draft)
     return draft.finish()
-
-
-def _check_nesting(bare: str) -> None:
-    """Parsers recurse into braces, and pydot's time doubles with each level."""
-    depth = 0
-    for brace in re.findall("[{}]", bare):
-        depth = max(0, depth + (1 if brace == "{" else -1))
-        if depth > MAX_NESTING:
-            raise CausalError(
-                f"The graph has braces more than {MAX_NESTING} deep. Close or remove some groups."
-            )

@@ -1,14 +1,19 @@
 """What a factor's rules say in a given situation: which rule wins, and where two conflict."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import islice, product
 from operator import and_
+from typing import TYPE_CHECKING
 
 from ..errors import CausalError
-from .model import Graph, Rule
 from .names import listed, written
 
+if TYPE_CHECKING:
+    from .model import Factor
+
+CHANCE_WORDS = {"usually": 0.9, "sometimes": 0.5, "rarely": 0.1}
 TOLERANCE = 1e-9
 ROUNDING = 0.0101  # three times 33% counts as 100%
 MOST_SITUATIONS = 1024
@@ -17,20 +22,33 @@ Stated = Mapping[str, float]
 """The chances that are known, by value. They may add up to less than 1."""
 
 
+@dataclass(frozen=True)
+class Rule:
+    """The chance of one value, when each factor in `conditions` has one of the values listed."""
+
+    value: str
+    chance: float = 1.0
+    word: str = ""
+    """The key of CHANCE_WORDS that gave the chance, if one did."""
+    conditions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    place: str = field(default="", compare=False)
+
+
 class Rulebook:
     """One factor's rules. A set of rules is an integer with a bit for each."""
 
-    def __init__(self, graph: Graph, name: str) -> None:
-        self.factor = graph.factors[name]
-        self.rules = self.factor.rules
-        mentioned = graph.ordered({cause for rule in self.rules for cause in rule.conditions})
-        self._values = {cause: graph.factors[cause].values for cause in mentioned}
+    def __init__(self, factor: "Factor", cause_values: Mapping[str, Sequence[str]]) -> None:
+        self.factor, self.rules = factor, factor.rules
+        mentioned = {cause for rule in self.rules for cause in rule.conditions}
+        self._values = {name: values for name, values in cause_values.items() if name in mentioned}
         self._holding: dict[tuple[str, str | None], int] = {}
         self._resolved: dict[int, Stated] = {}
         self._narrower: dict[int, int] = {}
 
     def possible(self, known: Mapping[str, str]) -> list[Stated]:
         """The chances in each situation that agrees with `known`. Too many count as unknown."""
+        if not self.rules or self._values.keys() <= known.keys():
+            return [self._resolve(self._all_hold(known))]
         situations = list(islice(self._situations(known), MOST_SITUATIONS + 1))
         if len(situations) > MOST_SITUATIONS:
             return [{}]
@@ -51,15 +69,19 @@ class Rulebook:
 
     def _situations(self, known: Mapping[str, str]) -> Iterator[int]:
         """The rules that hold, for each way to fill in the causes that `known` leaves out."""
-        holding = (1 << len(self.rules)) - 1
-        for cause in self._values.keys() & known.keys():
-            holding &= self._hold(cause, known[cause])
+        holding = self._all_hold(known)
         choices = [
             dict.fromkeys(holding & self._hold(cause, value) for value in _or_another(values))
             for cause, values in self._values.items()
             if cause not in known
         ]
         return (reduce(and_, choice, holding) for choice in product(*choices))
+
+    def _all_hold(self, known: Mapping[str, str]) -> int:
+        holding = (1 << len(self.rules)) - 1
+        for cause in self._values.keys() & known.keys():
+            holding &= self._hold(cause, known[cause])
+        return holding
 
     def _hold(self, cause: str, value: str | None) -> int:
         if (cause, value) not in self._holding:
@@ -102,6 +124,9 @@ class Rulebook:
 
     def _tiers(self, holding: int) -> Iterator[list[Rule]]:
         """The rules from specific to general, less those with a narrower rule on the same value."""
+        if holding.bit_count() == 1:
+            yield [self.rules[holding.bit_length() - 1]]
+            return
         by_value: dict[str, int] = {}
         for index in _members(holding):
             value = self.rules[index].value

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from .draft import Draft, Values, factor_with_values
 from .language import check_length, numbered_lines, read_rule, read_values
-from .model import Rule
 from .names import checked, excerpt
+from .rules import Rule
 
 
 @dataclass(frozen=True, eq=False)
