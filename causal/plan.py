@@ -14,6 +14,7 @@ from .inference import World
 from .inference.bounds import read_change
 from .inference.chances import Gap
 from .inference.drawing import Consequences, Findings
+from .inference.effort import Deadline
 from .inference.question import downstream
 from .plan_report import plan_report
 from .prompts import scene_warnings, write_prompt
@@ -81,7 +82,7 @@ class Plan:
         named = all(value in graph.factors[name].values for name, value in drawn.items())
         if not named or not settled <= row.expected.keys():
             return None
-        return Consequences(self.world.chances, row.facts, self.change).rate(drawn)
+        return Consequences(self.world.chances, row.facts, self.change, Deadline()).rate(drawn)
 
     def report(self) -> Report:
         return plan_report(self)
@@ -144,6 +145,7 @@ class _Planner:
         self.world, self.change, self.scene = world, change, scene
         self.variations, self.seed, self.mode = variations, seed, mode
         self.follows = world.graph.descendants(change)
+        self.deadline = Deadline()
         self.warnings: list[str] = []
         self.gaps: dict[Gap, None] = {}
 
@@ -163,16 +165,21 @@ class _Planner:
     def _draws(self, picture: int, facts: Facts) -> Sequence[Facts]:
         if self.mode == "left to the model":
             return [{}] * self.variations
-        consequences = Consequences(self.world.chances, facts, self.change)
+        consequences = Consequences(self.world.chances, facts, self.change, self.deadline)
         rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(picture,)))
         draws, findings = consequences.draw(
             self.variations, rng, likeliest=self.mode == "likeliest"
         )
-        self.warnings += [*consequences.warnings, *self._impossible(findings, facts)]
+        self.warnings += [*consequences.warnings, *self._cautions(findings, facts)]
         self.gaps |= dict.fromkeys(findings.gaps)
         return draws
 
-    def _impossible(self, findings: Findings, facts: Facts) -> Iterator[str]:
+    def _cautions(self, findings: Findings, facts: Facts) -> Iterator[str]:
+        if findings.out_of_time:
+            yield (
+                "Drawing took too long, so some descendants are left to the model. State more "
+                "facts, or plan fewer pictures at once."
+            )
         for name in findings.impossible:
             source = "table" if name in self.world.chances.tabled else "rules"
             yield (

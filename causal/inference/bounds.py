@@ -10,7 +10,7 @@ from ..graph.names import listed
 from ..report import Block, Report, paragraph, table, warning
 from .chances import Chances, Gap, Setting, gap_advice
 from .effort import Deadline, TooMuchWork
-from .intervals import Interval, multiplied, part_interval
+from .intervals import ANYTHING, Interval, multiplied, part_interval
 from .question import Question, downstream, is_asked
 from .search import AGREEMENT
 from .twin import build_twin
@@ -105,6 +105,8 @@ class _Asker:
         query = {name: value for name, value in query.items() if name not in self._known}
         if not agrees or not query:
             return Interval(float(agrees), float(agrees), "the facts and the change decide it")
+        if self.deadline.passed:
+            return ANYTHING
         question = Question(self.chances, self._facts, self._change, query)
         interval = self._within(question, question.whole)
         district = self.chances.graph.district
@@ -128,7 +130,7 @@ def _check_possible(chances: Chances, facts: Setting, deadline: Deadline) -> Non
     for name, value in facts.items():
         given = chances.given(name, question.whole)
         setting = {other: facts[other] for other in given if other in facts}
-        if chances.row(name, setting)[value] == 0:
+        if not deadline.passed and chances.row(name, setting)[value] == 0:
             raise _impossible(chances, {**setting, name: value})
     for part in question.parts(question.whole):
         with suppress(TooMuchWork):

@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import cast
 
 from ..graph import Facts, Graph, Rule, facts_text
 from ..graph.names import listed
-from ..graph.rules import TOLERANCE, Rulebook, Stated, rule_text
+from ..graph.rules import TOLERANCE, Stated, rule_text
 from ..report import Block, code, paragraph
 from .table import Table
 
@@ -30,9 +31,7 @@ class Chances:
         self.table = table
         self.tabled = frozenset(table.values if table else ())
         self.graph = graph.without(_unmodelled(graph, self.tabled))
-        self._rulebooks = {
-            n: Rulebook(graph, n) for n in self.graph.factors if n not in self.tabled
-        }
+        self._rulebooks = {n: graph.rulebook(n) for n in self.graph.factors if n not in self.tabled}
         self.values = {name: self._values(name) for name in self.graph.factors}
         self._rows: dict[tuple[object, ...], Row] = {}
 
@@ -141,7 +140,9 @@ def span(row: Row, value: int) -> tuple[float, float]:
 
 def completed(row: Row) -> tuple[float, ...]:
     """The row with what is left spread evenly over the values of unknown chance."""
-    share = _rest(row) / max(1, row.count(None))
+    if None not in row:
+        return cast("tuple[float, ...]", row)
+    share = _rest(row) / row.count(None)
     return tuple(share if chance is None else chance for chance in row)
 
 
@@ -151,6 +152,8 @@ def _rest(row: Row) -> float:
 
 def _as_row(stated: Stated, values: tuple[str, ...]) -> Row:
     row = tuple(map(stated.get, values))
+    if None not in row:
+        return row
     if row.count(None) == 1 and _rest(row) > TOLERANCE:
         return completed(row)
     return tuple(chance or 0.0 for chance in row) if _rest(row) <= TOLERANCE else row

@@ -1,8 +1,9 @@
 """Draws the consequences of a change: first what the facts leave open, then each descendant."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import cast
 
 import networkx as nx
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ..graph import Facts
 from ..graph.model import reach
 from .chances import OTHER, Chances, Gap
+from .effort import Deadline, TooMuchWork
 from .network import LOST, UNKNOWN, Node, Values, build_network
 from .population import Population
 from .question import Variable, downstream
@@ -25,16 +27,17 @@ class Findings:
     gaps: list[Gap] = field(default_factory=list)
     impossible: list[str] = field(default_factory=list)
     """Factors whose stated value has no chance."""
+    out_of_time: bool = False
 
 
 class Consequences:
     """What one change does to a picture with these facts."""
 
-    def __init__(self, chances: Chances, facts: Facts, change: Facts) -> None:
-        self.chances = chances
+    def __init__(self, chances: Chances, facts: Facts, change: Facts, deadline: Deadline) -> None:
+        self.chances, self.deadline = chances, deadline
         self.facts, self.change = chances.setting(facts), chances.setting(change)
         self.moving = downstream(chances.graph, facts, change)
-        self.nodes, self.warnings = build_network(chances, self.moving)
+        self.nodes, self.warnings = build_network(chances, self.moving, deadline)
 
     def draw(
         self, count: int, rng: np.random.Generator, *, likeliest: bool = False
@@ -46,16 +49,14 @@ class Consequences:
         draws: list[dict[str, str]] = [{} for _ in range(count)]
         findings = Findings()
         for run in self._runs(self.moving, findings):
-            if likeliest:
-                population = run.population(POPULATION, POPULATION, _fixed(), likeliest=True)
-            else:
-                population = run.population(POPULATION, count, rng)
-            columns = run.after_columns(self.moving)
-            if columns:
-                population.thin(count, sort_by=list(columns.values()))
-                codes = population.members[:, list(columns.values())].tolist()
-                for draw, values in zip(draws, codes, strict=True):
-                    draw.update(self._named(columns, values))
+            try:
+                sample = run.sample(count, rng, likeliest=likeliest)
+            except TooMuchWork:
+                findings.out_of_time = True
+                break
+            if columns := run.after_columns(self.moving):
+                for draw, codes in zip(draws, sample, strict=True):
+                    draw.update(self._named(columns, codes))
         return draws, findings
 
     def rate(self, query: Facts) -> float | None:
@@ -66,7 +67,10 @@ class Consequences:
         rate, wanted = 1.0, self.chances.setting(query)
         for run in self._runs(wanted, Findings()):
             if columns := run.after_columns(wanted):
-                population = run.population(RATE_POPULATION, RATE_POPULATION, _fixed())
+                try:
+                    population = run.population(RATE_POPULATION, RATE_POPULATION, _fixed())
+                except TooMuchWork:
+                    return None
                 values = population.members[:, list(columns.values())]
                 if (values < 0).any():
                     return None
@@ -89,15 +93,17 @@ class Consequences:
         for name in self.nodes:
             steps += [Variable(name, False)] * (name in needed and name not in weighing)
             steps += [Variable(name, True)] * (name in moved)
+        inputs = {step: self._inputs(step) for step in steps}
         tied = nx.utils.UnionFind(steps)
         for step in steps:
-            tied.union(step, *(v for v in self.inputs(step) if self.known(v) is None))
-        groups: dict[Variable, list[Variable]] = {}
+            if unknown := [variable for variable in inputs[step] if self.known(variable) is None]:
+                tied.union(step, *unknown)
+        groups: dict[Variable, dict[Variable, list[Variable]]] = {}
         for step in steps:
-            groups.setdefault(tied[step], []).append(step)
-        return (_Run(self, group, set(wanted), findings) for group in groups.values())
+            groups.setdefault(tied[step], {})[step] = inputs[step]
+        return (_Run(self, group, wanted, findings) for group in groups.values())
 
-    def inputs(self, step: Variable) -> list[Variable]:
+    def _inputs(self, step: Variable) -> list[Variable]:
         """The old causes; after the change, also the old value and then the new causes."""
         causes = self.nodes[step.name].causes
         old = [Variable(cause, False) for cause in causes]
@@ -114,15 +120,42 @@ class _Run:
     """One pass over a group of steps, each of which draws a variable or weighs a fact."""
 
     def __init__(
-        self, source: Consequences, steps: Sequence[Variable], wanted: set[str], findings: Findings
+        self,
+        source: Consequences,
+        steps: Mapping[Variable, list[Variable]],
+        wanted: Collection[str],
+        findings: Findings,
     ) -> None:
-        self.source, self.steps, self.wanted, self.findings = source, steps, wanted, findings
-        self.inputs = [source.inputs(step) for step in steps]
+        self.source, self.wanted, self.findings = source, wanted, findings
+        self.steps, self.inputs = list(steps), list(steps.values())
         variables = dict.fromkeys([*steps, *(v for inputs in self.inputs for v in inputs)])
         self.columns = {variable: column for column, variable in enumerate(variables)}
 
     def after_columns(self, names: Collection[str]) -> dict[str, int]:
         return {s.name: self.columns[s] for s in self.steps if s.after and s.name in names}
+
+    def sample(self, count: int, rng: np.random.Generator, *, likeliest: bool) -> list[list[int]]:
+        """The values of the wanted descendants in each of `count` draws."""
+        columns = list(self.after_columns(self.wanted).values())
+        self.source.deadline.check()
+        if len(self.steps) == 1 and (sure := self._without_chance(self.steps[0])) is not None:
+            return [sure] * count
+        if likeliest:
+            population = self.population(POPULATION, POPULATION, _fixed(), likeliest=True)
+        else:
+            population = self.population(POPULATION, count, rng)
+        population.thin(count, sort_by=columns)
+        return population.members[:, columns].tolist()
+
+    def _without_chance(self, step: Variable) -> list[int] | None:
+        """The result of a step whose inputs are all known, unless there is something to draw."""
+        node, fact = self.source.nodes[step.name], self.source.known(step)
+        values = cast(Values, tuple(map(self.source.known, self.inputs[0])))
+        if fact is not None:
+            self.findings.impossible += [step.name] * (node.likelihood(values, fact) == 0)
+            return []
+        outcomes = self._after(node, values) if step.after else ()
+        return [LOST + outcomes.index(1)] if 1 in outcomes else None
 
     def population(
         self, size: int, sample_size: int, rng: np.random.Generator, *, likeliest: bool = False
@@ -134,6 +167,7 @@ class _Run:
         facts = [at for at in range(len(self.steps)) if known[at] is not None]
         last_fact, last_use = max(facts, default=-1), self._last_use()
         for at, step in enumerate(self.steps):
+            self.source.deadline.check()
             self._take(population, step, [self.columns[v] for v in self.inputs[at]])
             if likeliest and step.after:
                 population.keep_likeliest(at)

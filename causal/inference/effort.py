@@ -1,4 +1,4 @@
-"""The limits on the work for a bound. Past one, the answer is wider and says so."""
+"""The limits on work. Past one, a bound is wider or a descendant is not drawn, and says so."""
 
 import time
 
@@ -10,9 +10,14 @@ MAX_EDGES = 100_000
 """Steps between the states that one part is summed over."""
 MAX_SECONDS = 20.0
 
+TOO_LARGE = (
+    "The question is too large to solve exactly, so this range may be wider than the true one. "
+    "State more facts, or ask about an effect nearer to the change."
+)
+
 
 class TooMuchWork(Exception):
-    """A limit was passed. It never reaches the user, who gets a wider bound."""
+    """A limit was passed. It never reaches the user, who gets a lesser answer."""
 
 
 def at_most(amount: float, limit: float) -> None:
@@ -23,6 +28,10 @@ def at_most(amount: float, limit: float) -> None:
 class Deadline:
     def __init__(self) -> None:
         self._end = time.monotonic() + MAX_SECONDS
+
+    @property
+    def passed(self) -> bool:
+        return time.monotonic() >= self._end
 
     def check(self) -> float:
         """The seconds that are left, if there are any."""

@@ -7,7 +7,7 @@ from math import prod
 from typing import cast
 
 from .chances import Chances, Gap, Row, span
-from .effort import Deadline, TooMuchWork
+from .effort import TOO_LARGE, Deadline, TooMuchWork
 from .question import Copy, Mechanism, Part, Variable
 from .response_types import Slot, slot_row
 from .search import AGREEMENT, Search
@@ -15,14 +15,6 @@ from .twin import Twin, build_twin
 
 MAX_SETTINGS = 1024
 
-TOO_LARGE = (
-    "The question is too large to solve exactly, so this range may be wider than the true one. "
-    "State more facts, or ask about an effect nearer to the change."
-)
-NOT_A_CLIQUE = (
-    "Some factors are tied by a chain of <-> but not directly, or are too many to treat together, "
-    "so this range may be wider than the true one."
-)
 UNSETTLED = "The search could not close the gap, so this range may be wider than the true one."
 
 
@@ -42,6 +34,10 @@ class Interval:
     def exact(self) -> bool:
         """A valid range that is a single point cannot be too wide."""
         return self.misfit <= 1e-7 and (not self.doubts or self.upper - self.lower <= AGREEMENT)
+
+
+ANYTHING = Interval(0.0, 1.0, "none in reach", doubts=(TOO_LARGE,))
+_NO_MODEL = replace(ANYTHING, doubts=("No model was found that gives these facts any chance.",))
 
 
 def multiplied(intervals: Sequence[Interval]) -> Interval:
@@ -101,38 +97,34 @@ def _closed_form(chances: Chances, mechanism: Mechanism) -> Interval:
 
 
 def _searched(chances: Chances, twin: Twin, deadline: Deadline) -> Interval:
-    if not len(twin.hits):  # the facts passed an earlier check, so chances too small to hold
-        raise TooMuchWork
-    search = Search(twin, twin.hits, deadline)
-    (reached_high, upper), (reached_miss, miss) = (
-        search.run(),
-        Search(twin, ~twin.hits, deadline).run(),
-    )
-    if upper + miss < 1 - 1e-6:  # no model that fits the chances allows the facts
-        raise TooMuchWork
-    closed = max(upper - reached_high, miss - reached_miss) <= AGREEMENT
-    interval = Interval(
-        lower=min(1 - miss, upper),
-        upper=upper,
-        method="linear programme" if len(search.uncertain) <= 1 else "outer and inner search",
-        reached=(1 - reached_miss, reached_high)
-        if reached_high + reached_miss > 1 - 1e-6
-        else None,
-        doubts=() if closed else (UNSETTLED,),
-        misfit=sum(layer.choices.types.misfit for layer in twin.layers if not layer.choices.single),
+    """The lower end is one minus the upper end for the query's opposite."""
+    if not len(twin.hits):
+        return _NO_MODEL
+    hit_reached, hit = Search(twin, twin.hits, deadline).run()
+    miss_reached, miss = Search(twin, ~twin.hits, deadline).run()
+    if hit + miss < 1 - 1e-6:
+        return _NO_MODEL
+    doubt = _doubt(twin)
+    settled = max(hit - hit_reached, miss - miss_reached) <= AGREEMENT
+    witnessed = not doubt and hit_reached + miss_reached > 1 - 1e-6
+    uncertain = [layer.choices for layer in twin.layers if not layer.choices.fixed]
+    return Interval(
+        lower=min(1 - miss, hit),
+        upper=hit,
+        method="linear programme" if len(uncertain) <= 1 else "outer and inner search",
+        reached=(1 - miss_reached, hit_reached) if witnessed else None,
+        doubts=(doubt or UNSETTLED,) if doubt or not settled else (),
+        misfit=sum(choices.types.misfit for choices in uncertain if not choices.single),
         gaps=_twin_gaps(chances, twin),
     )
-    doubt = _doubt(twin)
-    return replace(interval, reached=None, doubts=(doubt,)) if doubt else interval
 
 
 def _doubt(twin: Twin) -> str:
     """Why the polytopes may hold points that no model has; empty if they hold none."""
     try:
-        loose = [layer.choices for layer in twin.layers if not layer.choices.faithful]
+        return next(filter(None, (layer.choices.doubt for layer in twin.layers)), "")
     except TooMuchWork:
         return TOO_LARGE
-    return "" if not loose else TOO_LARGE if loose[0].single else NOT_A_CLIQUE
 
 
 def _twin_gaps(chances: Chances, twin: Twin) -> tuple[Gap, ...]:
@@ -156,20 +148,20 @@ def _gaps(chances: Chances, mechanism: Mechanism, slots: Iterable[Slot]) -> tupl
 def _last_step_alone(chances: Chances, part: Part) -> Interval:
     """The closed form under whichever new values of its causes are worst, where that applies."""
     asked = [m for m in part if any(copy.wanted is not None for copy in m.copies)]
-    mechanism, anything = asked[0], Interval(0.0, 1.0, "no method", doubts=(TOO_LARGE,))
+    mechanism = asked[0]
     *old, new = mechanism.copies
     options = [
         range(len(chances.values[term.name])) if isinstance(term, Variable) else [term]
         for term in new.inputs
     ]
     if len(asked) > 1 or prod(map(len, options)) > MAX_SETTINGS or not _is_after(new):
-        return anything
+        return ANYTHING
     cases = [
         replace(mechanism, copies=(*old, new._replace(inputs=inputs)))
         for inputs in product(*options)
     ]
     if not _has_closed_form(cases[0]):
-        return anything
+        return ANYTHING
     each = [_closed_form(chances, case) for case in cases]
     lower, upper = min(i.lower for i in each), max(i.upper for i in each)
     return Interval(lower, upper, "closed form on the last step", doubts=(TOO_LARGE,))

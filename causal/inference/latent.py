@@ -4,22 +4,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from math import prod
+from weakref import WeakKeyDictionary
 
 import networkx as nx
 import numpy as np
 from numpy.typing import NDArray
 
 from .chances import Chances
+from .effort import Deadline
 from .table import Codes, Floats, Table, distinct_rows, sums
 
 STATE_COUNTS = (6, 16)
 GOOD_FIT = 1e-4
 MAX_CLIQUES = 12
 MAX_CELLS = 500_000
-MAX_STEPS = 3_000
+EM_STEPS, POLISH_STEPS = 300, 100
 MAX_WORK = 100_000_000
-MAX_STRIDE = 4096
+MAX_JACOBIAN = 100_000
 TINY = 1e-250
+
+_Tables = Mapping[str, Floats]
+"""For each factor, a row of chances under each setting of its causes."""
 
 
 @dataclass(frozen=True)
@@ -40,8 +45,20 @@ class Fit:
     """The L1 distance between the model's distribution and the table's."""
 
 
-def fit_district(chances: Chances, table: Table, members: Sequence[str]) -> Fit | None:
+_FITS: WeakKeyDictionary[Chances, dict[tuple[str, ...], Fit | None]] = WeakKeyDictionary()
+
+
+def fit_district(
+    chances: Chances, table: Table, members: tuple[str, ...], deadline: Deadline
+) -> Fit | None:
     """None if the district is too large to fit. The seed is fixed, so the model is too."""
+    fits = _FITS.setdefault(chances, {})
+    if members not in fits and not deadline.passed:
+        fits[members] = _best_fit(chances, table, members)
+    return fits.get(members)
+
+
+def _best_fit(chances: Chances, table: Table, members: Sequence[str]) -> Fit | None:
     linked = nx.Graph(chances.graph.links).subgraph(members)
     cliques = sorted(map(sorted, islice(nx.find_cliques(linked), MAX_CLIQUES + 1)))
     names = chances.graph.ordered(chances.graph.causes_of(members).union(members))
@@ -106,37 +123,77 @@ class _Mixture:
             self.cells[name] = rows * self.sizes[name] + columns[name]
 
     def fit(self, shares: Floats, target: Floats) -> Fit:
-        """Plain EM crawls towards chances of zero, so steps lengthen for as long as that pays."""
         rng = np.random.default_rng(0)
-        tables = {n: rng.dirichlet([2] * k, len(self.settings[n])) for n, k in self.sizes.items()}
-        joint, stride = self._joint(tables), 1.0
-        for _ in range(min(MAX_STEPS, MAX_WORK // (prod(self.shape) * len(tables)))):
-            modelled = joint.sum(axis=1)
-            if np.abs(1 - modelled / target).max() < 1e-7:
-                break
-            blame = (joint * (shares / modelled)[:, None]).ravel()
-            tried = {n: self._stepped(n, table, blame, stride) for n, table in tables.items()}
-            tried_joint = self._joint(tried)
-            if stride == 1 or shares @ np.log(tried_joint.sum(axis=1) / modelled) > 0:
-                tables, joint, stride = tried, tried_joint, min(2 * stride, MAX_STRIDE)
-            else:
-                stride = 1.0
-        misfit = float(shares @ np.abs(1 - joint.sum(axis=1) / target))
-        return Fit({name: self._fitted(name, table) for name, table in tables.items()}, misfit)
+        tables: _Tables = {
+            n: rng.dirichlet([2] * k, len(self.settings[n])) for n, k in self.sizes.items()
+        }
 
-    def _joint(self, tables: Mapping[str, Floats]) -> Floats:
+        def errors(tables: _Tables) -> Floats:
+            return np.abs(1 - self._joint(tables).sum(axis=1) / target)
+
+        for _ in range(min(EM_STEPS, MAX_WORK // (prod(self.shape) * len(tables)))):
+            tables = self._em_step(tables, shares)
+        if errors(tables).max() > 1e-7 and len(shares) * _count(tables) <= MAX_JACOBIAN:
+            polished = self._polished(tables, shares, target)
+            tables = min(tables, polished, key=lambda each: shares @ errors(each))
+        fitted = {name: self._fitted(name, table) for name, table in tables.items()}
+        return Fit(fitted, misfit=float(shares @ errors(tables)))
+
+    def _joint(self, tables: _Tables) -> Floats:
         factors = [tables[name].ravel()[cells] for name, cells in self.cells.items()]
         return np.prod(factors, axis=0).reshape(self.shape).clip(min=TINY)
 
-    def _stepped(self, name: str, table: Floats, blame: Floats, stride: float) -> Floats:
-        """`stride` times the EM step, taken in logarithms."""
-        counts = sums(self.cells[name], blame, table.size).reshape(table.shape)
-        old, new = np.log(table.clip(min=TINY)), np.log(counts.clip(min=TINY))
-        logs = old + stride * (new - old)
-        stepped = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return stepped / stepped.sum(axis=1, keepdims=True)
+    def _em_step(self, tables: _Tables, shares: Floats) -> _Tables:
+        blame = (_normalised(self._joint(tables)) * shares[:, None]).ravel()
+        return {
+            name: _normalised(sums(self.cells[name], blame, table.size).reshape(table.shape))
+            for name, table in tables.items()
+        }
+
+    def _polished(self, tables: _Tables, shares: Floats, target: Floats) -> _Tables:
+        """EM crawls where a chance belongs at zero. Least squares on the logits gets there."""
+        from scipy.optimize import least_squares  # slow to import, and seldom needed
+
+        weights = np.sqrt(shares)
+        ends = np.cumsum([table.size for table in tables.values()])
+
+        def unpacked(logits: Floats) -> _Tables:
+            pieces = zip(tables.items(), np.split(np.exp(logits.clip(-99, 99)), ends), strict=False)
+            return {
+                name: _normalised(piece.reshape(table.shape)) for (name, table), piece in pieces
+            }
+
+        result = least_squares(
+            lambda logits: weights * np.log(self._joint(unpacked(logits)).sum(axis=1) / target),
+            np.log(np.concatenate([table.ravel() for table in tables.values()]).clip(min=1e-30)),
+            lambda logits: weights[:, None] * self._slopes(unpacked(logits)),
+            gtol=1e-15,
+            max_nfev=POLISH_STEPS,
+        )
+        return unpacked(result.x)
+
+    def _slopes(self, tables: _Tables) -> Floats:
+        """How the logarithm of each combination's chance changes with each logit."""
+        posterior = _normalised(self._joint(tables)).ravel()
+        count = self.shape[0]
+        combinations = np.arange(count).repeat(self.shape[1])
+        slopes = []
+        for name, table in tables.items():
+            used = sums(combinations * table.size + self.cells[name], posterior, count * table.size)
+            used = used.reshape(count, *table.shape)
+            slopes.append((used - table * used.sum(axis=2, keepdims=True)).reshape(count, -1))
+        return np.hstack(slopes)
 
     def _fitted(self, name: str, table: Floats) -> Fitted:
         table = np.where(table > 1e-12, table, 0)
         settings, rows = (map(tuple, array.tolist()) for array in (self.settings[name], table))
         return Fitted(self.causes[name], self.sizes[name], dict(zip(settings, rows, strict=True)))
+
+
+def _normalised(rows: Floats) -> Floats:
+    rows = rows.clip(min=TINY)
+    return rows / rows.sum(axis=1, keepdims=True)
+
+
+def _count(tables: _Tables) -> int:
+    return sum(table.size for table in tables.values())

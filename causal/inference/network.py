@@ -6,6 +6,7 @@ from statistics import fmean
 from ..graph.names import listed
 from .chances import Chances, Gap, Row, completed
 from .coupling import carried_over
+from .effort import Deadline
 from .latent import Fitted, fit_district
 
 UNKNOWN = -1
@@ -82,7 +83,9 @@ class _UnfittedNode(Node):
         return self._surely(was if old == new else LOST)
 
 
-def build_network(chances: Chances, moving: Collection[str]) -> tuple[dict[str, Node], list[str]]:
+def build_network(
+    chances: Chances, moving: Collection[str], deadline: Deadline
+) -> tuple[dict[str, Node], list[str]]:
     """The nodes, causes first, and warnings about how well they fit the table.
 
     Rules hold with no confounding at all, so only a table needs hidden causes.
@@ -97,7 +100,7 @@ def build_network(chances: Chances, moving: Collection[str]) -> tuple[dict[str, 
     confounded = graph.ordered(n for n in chances.tabled.intersection(moving))
     districts = (graph.ordered(graph.district([name], chances.tabled)) for name in confounded)
     for members in dict.fromkeys(district for district in districts if len(district) > 1):
-        fit = table and fit_district(chances, table, members)
+        fit = table and fit_district(chances, table, members, deadline)
         if not fit:
             nodes |= {n: _UnfittedNode(chances, n, nodes[n].causes, nodes[n].size) for n in members}
             warnings.append(f"Too many factors are tied by <-> to draw them: {listed(members)}.")

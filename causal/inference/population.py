@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 
 from .table import Codes, Floats, distinct_rows, sums
 
+FEW = 64  # up to here, a dictionary finds repeats sooner than sorting does
+
 Outcomes = Callable[[tuple[int, ...]], Sequence[float]]
 """From the values of some variables to a weight for each value of another."""
 
@@ -74,5 +76,9 @@ class Population:
         return ((np.arange(count) + self.rng.random()) / count).clip(max=1 - 1e-15)
 
     def _each(self, inputs: list[int], outcomes: Outcomes) -> Floats:
+        if len(self.members) <= FEW:
+            rows = list(map(tuple, self.members.take(inputs, axis=1).tolist()))
+            found = {values: outcomes(values) for values in dict.fromkeys(rows)}
+            return np.array([found[values] for values in rows], float)
         distinct, groups = distinct_rows(self.members[:, inputs])
         return np.array([outcomes(tuple(values)) for values in distinct.tolist()], float)[groups]

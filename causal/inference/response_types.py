@@ -17,12 +17,17 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .chances import Chances, Row
-from .effort import MAX_CELLS, MAX_TYPES, Deadline, at_most
+from .effort import MAX_CELLS, MAX_TYPES, TOO_LARGE, Deadline, at_most
 from .polytope import Polytope
 from .question import Mechanism
 from .table import Floats
 
 MAX_SLOTS = 30
+
+NOT_A_CLIQUE = (
+    "Some factors are tied by a chain of <-> but not directly, so this range may be wider than "
+    "the true one."
+)
 
 
 class Slot(NamedTuple):
@@ -40,8 +45,8 @@ Equation = tuple[NDArray[np.intp], Floats, float]
 @dataclass(frozen=True)
 class Types:
     polytope: Polytope
-    faithful: bool
-    """Whether every point is a mechanism that the diagram and the chances allow."""
+    doubt: str
+    """Why some points may be mechanisms that the diagram forbids; empty if none is."""
     misfit: float = 0.0
     """How far the chances had to move, in L1, before any mechanism fitted them."""
 
@@ -120,7 +125,7 @@ def _single_types(
         equations += _slot_equations(slot, rows[slot], blocks)
     home = {s: next(b for b in homes[min(s)] if s <= b.values.keys()) for s in set(touched)}
     seen = [home[slots].chance(event, 0) for slots, event in zip(touched, events, strict=True)]
-    return Types(_polytope(equations, seen, deadline), faithful)
+    return Types(_polytope(equations, seen, deadline), "" if faithful else TOO_LARGE)
 
 
 def _slot_groups(
@@ -153,7 +158,7 @@ def _district_types(
 ) -> Types:
     """Types over every slot, since untouched ones carry information; failing that, the touched."""
     every = _every_slot(chances, mechanism)
-    slots = every or sorted({slot for event in events for slot, _ in event})
+    slots = every or _touched_slots(mechanism, events)
     at_most(len(slots), MAX_SLOTS)
     block = _Block({slot: range(len(chances.values[slot.name])) for slot in slots}, 0)
     at_most(len(events) * block.size, MAX_CELLS)
@@ -164,8 +169,15 @@ def _district_types(
             equations.append(block.chance(event, chance, given))
             at_most(len(equations) * block.size, MAX_CELLS)
     polytope = _polytope(equations, [block.chance(event, 0) for event in events], deadline)
-    faithful = bool(every) and _is_one_clique_but_for(loners, chances, mechanism)
-    return Types(polytope, faithful, polytope.make_feasible(totals=1))
+    doubt = "" if _is_one_clique_but_for(loners, chances, mechanism) else NOT_A_CLIQUE
+    return Types(polytope, doubt if every else TOO_LARGE, polytope.make_feasible(totals=1))
+
+
+def _touched_slots(mechanism: Mechanism, events: Sequence[Event]) -> list[Slot]:
+    """With the members that start a path inside the district, which later chances rest on."""
+    causes = {cause for each in mechanism.inputs.values() for cause in each}
+    firsts = {Slot(name, ()) for name in causes if mechanism.inputs.get(name) == ()}
+    return sorted(firsts.union(slot for event in events for slot, _ in event))
 
 
 def _every_slot(chances: Chances, mechanism: Mechanism) -> list[Slot]:

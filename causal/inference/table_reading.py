@@ -14,7 +14,7 @@ from ..graph import Factor, Graph
 from ..graph.files import read_text
 from ..graph.model import check_value_count
 from ..graph.names import checked, excerpt, fold, tidy
-from .table import Floats, Table, distinct_rows
+from .table import Codes, Floats, Table, distinct_rows
 from .table_header import Header, find_header, lines_of
 
 MAX_TABLE_BYTES = 200 * 10**6
@@ -33,9 +33,12 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
     header = find_header(text, graph)
     columns = [_Column(graph.factors[name]) for name in header.factors]
     codes, weights = _read_rows(text, header, columns)
+    cells = np.frombuffer(codes, np.int8).reshape(len(weights), len(columns))
+    for column, own in zip(columns, cells.T, strict=True):
+        column.sort(own)
     table = Table(
         values={column.factor.name: tuple(column.spellings) for column in columns},
-        codes=np.frombuffer(codes, np.int8).reshape(len(weights), len(columns)),
+        codes=cells,
         weights=_shares(np.frombuffer(weights), header),
         ignored=header.ignored,
     )
@@ -57,7 +60,7 @@ class _Column(dict[str, int]):
 
     def __init__(self, factor: Factor) -> None:
         self.factor = factor
-        self.spellings = list(factor.values if factor.closed else ())
+        self.spellings = list(factor.values)
         self._codes = {fold(value): code for code, value in enumerate(self.spellings)}
 
     def __missing__(self, cell: str) -> int:
@@ -75,6 +78,13 @@ class _Column(dict[str, int]):
         if len(self) < _MOST_REMEMBERED:
             self[cell] = code
         return code
+
+    def sort(self, codes: Codes) -> None:
+        """Put learnt values in order, so that the order of the rows changes no result."""
+        if not self.factor.closed:
+            values = sorted(self.spellings, key=fold)
+            codes[:] = np.array([values.index(value) for value in self.spellings], np.int8)[codes]
+            self.spellings = values
 
 
 def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:

@@ -46,8 +46,8 @@ class Choices:
         return response_types(*self._source)
 
     @property
-    def faithful(self) -> bool:
-        return self.fixed or self._greedy or self.types.faithful
+    def doubt(self) -> str:
+        return "" if self.fixed or self._greedy else self.types.doubt
 
     def best(self, gains: Floats) -> Floats:
         """For each row of gains, the events' chances that gain the most."""
@@ -123,10 +123,9 @@ def build_twin(chances: Chances, part: Part, deadline: Deadline) -> Twin:
     states: list[_State] = [(True,)]
     layers, edges = [], 0
     for at, mechanism in enumerate(part):
-        deadline.check()
         kept = [v for v in dict.fromkeys(live + mechanism.variables) if last_use[v] > at]
         step = _Step(chances, mechanism, live, kept)
-        fans = step.fans(states, MAX_EDGES - edges)
+        fans = step.fans(states, MAX_EDGES - edges, deadline)
         choices = Choices(chances, mechanism, list(step.events), deadline)
         layers.append(Layer(mechanism, choices, fans, len(states), len(step.reached)))
         edges += sum(fan.targets.size for fan in fans)
@@ -148,7 +147,7 @@ class _Step:
         self.events: dict[Event, int] = {}
         self.reached: dict[_State, int] = {}
 
-    def fans(self, states: list[_State], most_edges: int) -> list[Fan]:
+    def fans(self, states: list[_State], most_edges: int, deadline: Deadline) -> list[Fan]:
         sizes = [len(self.chances.values[variable.name]) for variable in self.new]
         at_most(len(states) * prod(sizes), most_edges)
         groups: dict[_State, list[int]] = {}
@@ -156,7 +155,7 @@ class _Step:
             groups.setdefault(tuple(state[place] for place in self.read.values()), []).append(at)
         fans = []
         for read, sources in groups.items():
-            if ways := list(self._ways(read, sizes)):
+            if ways := list(self._ways(read, sizes, deadline)):
                 events = [self.events.setdefault(event, len(self.events)) for event, _, _ in ways]
                 targets = [self._targets(states[source], ways) for source in sources]
                 fans.append(Fan(np.array(sources), np.array(events), np.array(targets)))
@@ -167,10 +166,13 @@ class _Step:
         targets = ((*carried, *added, hit and state[-1]) for _, added, hit in ways)
         return [self.reached.setdefault(target, len(self.reached)) for target in targets]
 
-    def _ways(self, read: _State, sizes: list[int]) -> Iterator[tuple[Event, _State, bool]]:
+    def _ways(
+        self, read: _State, sizes: list[int], deadline: Deadline
+    ) -> Iterator[tuple[Event, _State, bool]]:
         """Each possible event, with the values that it adds and whether the query survives it."""
         copies = self.mechanism.copies
         for new in product(*map(range, sizes)):
+            deadline.check()
             values: dict[Term, int] = dict(zip([*self.read, *self.new], read + new, strict=True))
             if event := self._event(values):
                 hit = all(c.wanted in (None, _value(c.output, values)) for c in copies)
