@@ -114,7 +114,7 @@ def make_plan(
     check_length(scene, "The scene text")
     typed, new = read_facts(facts, world.graph, "Facts"), read_change(change, world)
     each = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
-    warnings = list(_near_values(world.graph, [typed, new]))
+    warnings = [*world.warnings, *_near_values(world.graph, [typed, new])]
     world = world.with_values(*each, new)
     new, each = read_change(new, world), [read_facts(f, world.graph, "Facts") for f in each]
     planner = _Planner(world, new, scene, variations, seed, descendants)

@@ -4,6 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..inference import Bound, bound, bounds_report, descendant_bounds
+from ..report import Report, warning
 from .options import add_json, add_question, read_world, show
 
 
@@ -19,10 +20,12 @@ def run(options: Namespace) -> None:
     world = read_world(options)
     if options.query is None:
         bounds = descendant_bounds(world, given=options.given, do=options.do)
-        show(options, bounds_report(bounds), {"bounds": list(map(_fields, bounds))})
     else:
-        one = bound(world, given=options.given, do=options.do, query=options.query)
-        show(options, bounds_report([one]), _fields(one))
+        bounds = [bound(world, given=options.given, do=options.do, query=options.query)]
+    each = list(map(_fields, bounds))
+    fields = {"bounds": each} if options.query is None else each[0]
+    report = bounds_report(bounds) + Report(*map(warning, world.warnings))
+    show(options, report, {**fields, "warnings": world.warnings})
 
 
 def _fields(each: Bound) -> dict[str, object]:

@@ -96,7 +96,8 @@ class Draft:
         return declared
 
     def _diagram(self, declared: dict[str, Factor]) -> Graph:
-        directed, linked = nx.DiGraph(list(self._arrows)), nx.Graph(list(map(tuple, self._links)))
+        directed = nx.from_edgelist(self._arrows, nx.DiGraph)
+        linked = nx.from_edgelist(map(tuple, self._links))
         factors = [
             replace(
                 declared.get(name) or Factor(name),

@@ -59,7 +59,7 @@ def fit_district(
 
 
 def _best_fit(chances: Chances, table: Table, members: Sequence[str]) -> Fit | None:
-    linked = nx.Graph(chances.graph.links).subgraph(members)
+    linked = nx.from_edgelist(chances.graph.links).subgraph(members)
     cliques = sorted(map(sorted, islice(nx.find_cliques(linked), MAX_CLIQUES + 1)))
     names = chances.graph.ordered(chances.graph.causes_of(members).union(members))
     codes, shares = table.margin(names)

@@ -110,6 +110,6 @@ def build_network(
         if fit.misfit > NOTABLE_MISFIT:
             warnings.append(
                 f"The model that draws {listed(members)} misses the table by {fit.misfit:.2g} "
-                "(L1). The table may not fit the graph: check the arrows between them."
+                "(L1). The table may have too few rows, or the graph may lack an arrow."
             )
     return hidden | nodes, warnings

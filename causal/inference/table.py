@@ -20,6 +20,7 @@ class Table:
     """The share of each row. They add up to 1."""
     ignored: tuple[str, ...] = ()
     """The headings of the columns that were not used."""
+    warnings: tuple[str, ...] = ()
     _margins: dict[tuple[str, ...], tuple[Codes, Floats]] = field(default_factory=dict, repr=False)
 
     def margin(self, names: Sequence[str]) -> tuple[Codes, Floats]:

@@ -11,6 +11,7 @@ from ..graph import Graph
 from ..graph.names import excerpt, fold, listed
 
 SEARCHED_LINES = 50
+MAX_HEADER = 50_000
 COUNT_HEADINGS = {"count", "counts", "frequency", "freq"}
 PROBABILITY_HEADINGS = {"probability", "probabilities", "prob", "percent", "percentage"}
 
@@ -44,9 +45,15 @@ def lines_of(text: str) -> Iterator[str]:
 
 def find_header(text: str, graph: Graph) -> Header:
     """The header is the early line that, cut at some separator, names the most factors."""
+    lines = list(islice(lines_of(text), SEARCHED_LINES))
+    if max(map(len, lines), default=0) > MAX_HEADER:
+        raise CausalError(
+            f"The table has a line of more than {MAX_HEADER:,} characters, which is the limit. "
+            "Remove the columns that are not factors, and give each row a line of its own."
+        )
     candidates = [
         (number, separator, _cells(line, separator))
-        for number, line in enumerate(islice(lines_of(text), SEARCHED_LINES), 1)
+        for number, line in enumerate(lines, 1)
         for separator in _SEPARATORS
         if line.strip() and (separator != " " or not re.search("[,;\t|]", line))
     ]

@@ -2,9 +2,13 @@
 
 import csv
 import re
+import unicodedata
 from array import array
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +26,9 @@ MAX_TABLE_ROWS = 5_000_000
 
 _NUMBER = re.compile(r"\+?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
-_RULING = re.compile(r"(?::?-{2,}:?)?")  # a blank cell, or the line under a Markdown header
+_RULING = re.compile(r"(?::?-{2,}:?|```)?")  # a blank cell, or a rule or fence of Markdown
+_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-"}
+_END = "\uffff"  # no text holds this, so as a last line it shows a quotation that was left open
 _MOST_REMEMBERED = 10_000
 
 
@@ -44,7 +50,24 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
     )
     if header.weight is None:
         _check_for_unnamed_weights(text, header, table)
-    return table
+    learnt = [name for name in table.values if not graph.factors[name].closed]
+    return replace(table, warnings=tuple(w for name in learnt for w in _stray_values(table, name)))
+
+
+def _stray_values(table: Table, name: str) -> Iterator[str]:
+    """Any value is allowed where none are declared, but a rare one near a common one is suspect."""
+    codes, seen = table.margin([name])
+    shares = {table.values[name][code]: share for (code,), share in zip(codes, seen, strict=True)}
+    for value, share in shares.items():
+        common = [fold(other) for other in shares if shares[other] > 10 * share and len(other) > 2]
+        near = any(other in fold(value) for other in common) or get_close_matches(
+            fold(value), common, cutoff=0.75
+        )
+        if near or fold(value) in _MISSING_MARKS:
+            yield (
+                f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
+                "correct those rows. If not, declare the factor's values in the graph."
+            )
 
 
 def _check_size(text: str) -> None:
@@ -68,7 +91,8 @@ class _Column(dict[str, int]):
         if _RULING.fullmatch(value):
             raise CausalError(f"the cell for {name} is empty. Fill it in, or remove the row.")
         if self.factor.find(value) is None:
-            value = re.sub(r"^(\d+)[.,]0+$", r"\1", value)  # spreadsheets write 1 as 1.0
+            # Spreadsheets write 1 as 1.0, and people end a cell with a full stop.
+            value = re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
         if fold(value) not in self._codes:
             value = self.factor.spell(checked(value, f"column {name}"), f"column {name}")
             check_value_count(name, len(self.spellings) + 1)
@@ -88,34 +112,39 @@ class _Column(dict[str, int]):
 
 
 def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(lines_of(text), header.line, None)
+    """Each row with the line that it starts on."""
+    lines = chain(islice(lines_of(text), header.line, None), [_END])
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
-    try:
+    line = header.line + 1
+    with suppress(csv.Error):  # a cell that is too long
         for cells in reader:
-            yield header.line + reader.line_num, cells
-    except csv.Error as error:
-        raise CausalError(
-            f"Table line {header.line + reader.line_num} cannot be read ({error}). "
-            "Look for a quotation mark that is never closed."
-        ) from None
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                break
+            yield line, cells
+            line = header.line + reader.line_num + 1
+    raise CausalError(
+        f"Table line {line} cannot be read. Look for a quotation mark that is never closed."
+    )
 
 
 def _read_rows(text: str, header: Header, columns: list[_Column]) -> tuple[array, array]:
     codes, weights = array("b"), array("d")
     places = list(zip(columns, header.factors.values(), strict=True))
-    width = len(header.headings)
+    width, last = len(header.headings), max(header.weight or 0, *header.factors.values())
     first, heading = places[0][1], fold(header.headings[places[0][1]])
     for line, cells in _rows(text, header):
         try:
             if len(cells) != width:
-                cells = _evened(cells, width)
+                cells = _evened(cells, width, last)
             if fold(cells[first]) == heading and _repeats(cells, header):
                 continue
             weight = 1.0 if header.weight is None else _weight(cells[header.weight], header)
             codes.extend([column[cells[at]] for column, at in places])
             weights.append(weight)
         except CausalError as error:
-            if not all(_RULING.fullmatch(tidy(cell)) for cell in cells):
+            if not all(_RULING.fullmatch(tidy(cell)) for cell in set(cells)):
                 raise CausalError(f"Table line {line}: {error}") from None
     return codes, weights
 
@@ -125,27 +154,27 @@ def _repeats(cells: list[str], header: Header) -> bool:
     return list(map(fold, cells)) == list(map(fold, header.headings))
 
 
-def _evened(cells: list[str], width: int) -> list[str]:
+def _evened(cells: list[str], width: int, last_used: int) -> list[str]:
+    """A row may leave out empty cells at its end, or have spare ones."""
     if any(map(tidy, cells[width:])):
         raise CausalError(
             f"it has {len(cells)} cells and the header has {width}. Remove the extra ones, or "
             "put quotation marks around a cell that holds the separator."
         )
-    return (cells + [""] * width)[:width]
+    return cells + [""] * (last_used + 1 - len(cells))
 
 
 def _weight(cell: str, header: Header) -> float:
     if cell.isdecimal() and len(cell) < 20:
         return float(cell)
-    text = tidy(cell)
+    text = unicodedata.normalize("NFKC", tidy(cell))
     number = text.removesuffix("%").rstrip()
     if header.holds_counts and (grouped := _GROUPED.fullmatch(number)):
         number = _ungrouped(grouped, header.separator)
     if len(number) > 60 or not _NUMBER.fullmatch(number):
         kind, example = ("count", "12") if header.holds_counts else ("probability", "0.25 or 25%")
-        raise CausalError(
-            f'"{excerpt(text)}" is not a {kind}. Write zero or a positive number, like {example}.'
-        )
+        problem = f'"{excerpt(text)}" is not a {kind}' if text else f"the {kind} is empty"
+        raise CausalError(f"{problem}. Write zero or a positive number, like {example}.")
     return float(number.replace(",", ".")) / (100 if text.endswith("%") else 1)
 
 

@@ -26,6 +26,15 @@ class World:
     def chances(self) -> Chances:
         return Chances(self.graph, self.table)
 
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What may be wrong with the table."""
+        if self.table is None:
+            return ()
+        unused = [name for name in self.table.values if self.graph.factors[name].rules]
+        replaced = f"The table replaces the rules for {listed(unused)}."
+        return (*self.table.warnings, replaced) if unused else self.table.warnings
+
     def with_values(self, *assignments: Facts) -> "World":
         """The world in which factors with no declared values also know these."""
         graph = self.graph.with_values(*assignments)
@@ -63,9 +72,7 @@ class World:
         notes: list[Block] = [paragraph(f"The table has {counted(len(self.table.codes), 'row')}.")]
         if self.table.ignored:
             notes.append(paragraph(f"Columns that are not used: {listed(self.table.ignored)}."))
-        if unused := [name for name in self.table.values if self.graph.factors[name].rules]:
-            notes.append(warning(f"The table replaces the rules for {listed(unused)}."))
-        return notes
+        return [*notes, *map(warning, self.warnings)]
 
 
 def chance_word_notes(graph: Graph) -> list[Block]:

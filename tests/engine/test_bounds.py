@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 
 import pytest
 
@@ -155,6 +156,16 @@ def test_a_district_with_too_many_types_keeps_the_settings_that_are_touched():
     found = bound(World(graph, read_table(table, graph)), given="", do="x = 1", query="y = 1")
     assert (rows[1, 1] / rows.total(), 1 - rows[1, 0] / rows.total()) == ends(found)
     assert not found.exact
+
+
+@pytest.mark.parametrize(("given", "exact"), [("", True), ("a = 0", False)])
+def test_a_chain_of_links_is_only_called_exact_where_the_ancestors_give_a_point(given, exact):
+    graph = read_graph("z -> x -> y; x <-> a <-> y")
+    rows = [f"{z},{x},{a},{y},{3 if x == y else 1}" for z, x, a, y in product([0, 1], repeat=4)]
+    world = World(graph, read_table("\n".join(["z,x,a,y,count", *rows]), graph))
+    found = bound(world, given=given, do="x = 1", query="y = 1")
+    assert found.lower - 1e-9 <= 0.75 <= found.upper + 1e-9
+    assert found.exact == exact == (ends(found) == (0.75, 0.75))
 
 
 def test_counts_that_no_model_fits_move_to_the_nearest_that_do():

@@ -34,6 +34,8 @@ SAVED = {
     "thousands": text('{},{},"{:,}"', scale=1000),
     "markdown": text("| {} | {} | {} |", "| météo | hat | count |\n|---|:--|--:|"),
     "aligned": text("{:8}{:6}{}", "météo   hat   count"),
+    "fenced": f"```csv\n{CLEAN}```",
+    "full stops": CLEAN.replace("sun,no", "sun.,no"),
     "joined": CLEAN + CLEAN,
     "observations": "météo,hat\n" + "".join(f"{a},{b}\n" * count for a, b, count in ROWS),
 }
@@ -51,6 +53,7 @@ def test_tables_as_people_save_them(form):
     ("source", "message"),
     [
         ("\n \n", "The table is empty"),
+        ("météo," * 10_000, "more than 50,000 characters"),
         ("sun,no,36", "has no header"),
         ("météo,hat,count\n", "no observations"),
         (text(scale=0), "no observations"),
@@ -65,7 +68,8 @@ def test_tables_as_people_save_them(form):
         (CLEAN + "sun,no,nan", '"nan" is not a count'),
         (CLEAN + "sun,no,1e999", "is not a count"),
         (CLEAN + "sun,no,1.234", "could be 1234 or a little over 1"),
-        (CLEAN + 'sun,"no' + " " * 200_000, "quotation mark that is never closed"),
+        (CLEAN + 'sun,"no' + " \n" * 100_000, "line 6 cannot be read. Look for a quotation mark"),
+        ('météo,hat,note\nsun,no,"tall\nrain,yes,', "line 2 cannot be read"),
         (CLEAN + "".join(f"{n},no,1\n" for n in range(100)), "more than 100 values"),
         (CLEAN.encode("cp1252"), "not UTF-8 or UTF-16 text, at line 1"),
     ],
@@ -79,6 +83,14 @@ def test_bad_tables_name_the_cause(source, message):
 def test_declared_values_catch_typos():
     with pytest.raises(CausalError, match=r'Table line 4.*Did you mean "rainy"'):
         read_table(CLEAN, read_graph("météo -> hat\nmétéo: sun, rainy"))
+
+
+@pytest.mark.parametrize("stray", ["rian", "**sun**", "N/A"])
+def test_a_stray_value_is_warned_of(command, stray):
+    question = ["--do", "météo = rain", "--query", "hat = yes"]
+    assert "Warning" not in command("bound", "météo -> hat", *question, table=CLEAN)[1]
+    out = command("bound", "météo -> hat", *question, table=f"{CLEAN}{stray},no,1")[1]
+    assert f'Warning: The table counts "{stray}" as a value of météo' in out
 
 
 def test_whole_numbers_saved_as_decimals_are_one_value():
