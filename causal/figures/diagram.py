@@ -1,5 +1,6 @@
 """The picture of a causal diagram, with each factor's role in a plan. Lengths are in points."""
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -98,11 +99,12 @@ def _either(values: Sequence[str | None]) -> str:
 
 
 def _wrapped(text: str, width: int, most_lines: int) -> str:
-    """Lines break at spaces, underscores and hyphens. East Asian letters count double."""
+    """Lines break at spaces, underscores, hyphens and capitals. East Asian letters count double."""
     wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
     width = round(width / (1 + wide / max(1, len(text))))
-    lines = textwrap.wrap(text.replace("_", "_\t"), width, tabsize=1, replace_whitespace=False)
-    lines = [line.replace("_ ", "_") for line in lines]
+    breakable = re.sub(r"(?<=_)|(?<=[a-z])(?=[A-Z])", "\v", text)
+    lines = textwrap.wrap(breakable, width, replace_whitespace=False)
+    lines = [line.replace("\v", "") for line in lines]
     return "\n".join(lines[:most_lines]) + "…" * (len(lines) > most_lines)
 
 
