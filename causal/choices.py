@@ -1,6 +1,8 @@
-"""Menus that nodes list at start-up, kept apart from the heavy modules that act on them."""
+"""Menus that nodes and commands list at start-up, apart from the heavy modules behind them."""
 
 DESCENDANT_MODES = ("drawn", "likeliest", "left to the model")
+
+SEARCHES = ("off", "quick", "paper")
 
 HUB_JUDGES = (
     "google/siglip2-base-patch16-224",

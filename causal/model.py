@@ -26,7 +26,7 @@ SDXL_SETTINGS = Settings(steps=38, cfg=7.5, skip=0.2, method=BDCLS())
 """The authors' guidance, skip and first thetas, with fewer steps and the quick search."""
 
 MINIATURE_SETTINGS = Settings(
-    steps=16, cfg=1.5, skip=0.0, method=BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full")
+    steps=12, cfg=1.5, skip=0.0, method=BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full")
 )
 
 

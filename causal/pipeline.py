@@ -1,15 +1,17 @@
 """Plan, edit, judge, retry: the one path that nodes, the command line and benchmarks share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
 from .editing import Editor, Meter, Prompt, Rows, Setup
 from .editing.prompt import common_length, stack
+from .errors import CausalError
 from .model import Model, Settings
 from .pictures import VAE, rgb
 from .plan import Plan
+from .report import counted
 from .soundness.judge import Judge
 from .soundness.scores import aligned_sources, check_plan
 from .soundness.verdict import Verdict, read_for, verdict
@@ -45,9 +47,22 @@ def make_editor(
     pictures: Tensor,
     settings: Settings | None = None,
     keep: Tensor | None = None,
+    only: int | None = None,
 ) -> Editor:
-    """What the nodes wire up, for a model loaded outside ComfyUI. The plan's seed is used."""
+    """What the nodes wire up, for a model loaded outside ComfyUI. The plan's seed is used.
+
+    With `only`, `pictures` is that one picture of the plan, and gets the edits that it would
+    get among the others.
+    """
     settings, rows = settings or model.settings, Rows.of(plan.pictures, plan.variations)
+    if only is not None:
+        rows = replace(Rows.of(1, plan.variations), first_picture=only)
+        plan = replace(plan, rows=tuple(row for row in plan.rows if row.picture == only))
+    if len(pictures) != rows.pictures:
+        raise CausalError(
+            f"The plan is for {counted(rows.pictures, 'picture')}, but {len(pictures)} came in. "
+            f"Plan with pictures={len(pictures)}."
+        )
     source, target = encode_plan(plan, model.encode_text)
     setup = Setup(
         model.backend,

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from .choices import DESCENDANT_MODES
 from .errors import CausalError, did_you_mean
 from .graph import Backdoor, Facts, Graph, facts_text, find_backdoor, read_facts
 from .graph.language import check_length
@@ -20,7 +21,6 @@ from .plan_report import plan_report
 from .prompts import scene_warnings, write_prompt
 from .report import Report, counted
 
-DESCENDANT_MODES = ("drawn", "likeliest", "left to the model")
 MAX_ROWS = 4096
 
 

@@ -69,6 +69,10 @@ class Report:
     def __str__(self) -> str:
         return "\n\n".join(map(_plain, self.blocks))
 
+    @property
+    def warnings(self) -> list[Text]:
+        return [b for b in self.blocks if isinstance(b, Text) and b.kind == "warning"]
+
     def markdown(self) -> str:
         return "\n\n".join(map(_markdown, self.blocks))
 

@@ -15,6 +15,7 @@ FLAGS = (
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
 READY = """() => Boolean(window.app?.graph && window.app.vueAppReady
     && window.LiteGraph?.registered_node_types.BackdoorSet
@@ -34,6 +35,7 @@ def open_editor(server: Server, width: int = 2400, height: int = 1350) -> Iterat
 
     settings = {
         "Comfy.TutorialCompleted": True,
+        "LiteGraph.Canvas.MinFontSizeForLOD": 0,  # Text stays in screenshots when zoomed out.
         "Comfy.Minimap.Visible": False,
         "Comfy.Workflow.ShowMissingModelsWarning": False,
     }

@@ -15,6 +15,7 @@ from typing import Any
 
 from .environment import PYTHON
 
+CLIENT = "causal-edit"
 START_SECONDS, RUN_SECONDS = 300, 1800
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -46,7 +47,9 @@ class Server:
         """`workflow`, in the editor's format, goes into saved pictures."""
         extra = {} if workflow is None else {"extra_pnginfo": {"workflow": workflow}}
         try:
-            queued = self.request("/prompt", {"prompt": prompt, "extra_data": extra})
+            # Without a client id, the history leaves out what cached nodes showed.
+            body = {"prompt": prompt, "extra_data": extra, "client_id": CLIENT}
+            queued = self.request("/prompt", body)
         except urllib.error.HTTPError as error:
             raise WorkflowError(error.read().decode()) from None
         if queued["node_errors"]:

@@ -35,12 +35,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_host_option(parser)
     arguments, for_pytest = parser.parse_known_args()
-    host = prepare(arguments.comfyui, "diffusers,dev")
+    host = prepare(arguments.comfyui, "diffusers,metrics,dev")
     install_browser()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     check_types()
-    run(PYTHON, "-B", "-m", "pytest", *for_pytest, env={HOST_VARIABLE: str(host)})
+    run(PYTHON, "-B", "-m", "pytest", "-n", "2", *for_pytest, env={HOST_VARIABLE: str(host)})
 
 
 if __name__ == "__main__":

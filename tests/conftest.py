@@ -1,4 +1,14 @@
+import os
+
 import pytest
+
+# The models here are tiny, so a second test process pays better than a second thread.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    """Server tests are slow and share one server, so they start first, in one process."""
+    items.sort(key=lambda item: item.path.parent.name != "server")
 
 
 @pytest.fixture(scope="session")

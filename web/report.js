@@ -17,6 +17,8 @@ const HEIGHTS = {
   CausalFitPhoto: 80,
   CausalReadPicture: 130,
 };
+// Text boxes that leave their share of a node's height to the longer ones and to the report.
+const SHORT_BOXES = { table: 80, facts: 80, change: 56, scene: 80 };
 
 function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -54,12 +56,17 @@ app.registerExtension({
     if (!height) return;
     node.causalReport = element("div");
     node.causalReport.className = "causal-report";
+    for (const widget of node.widgets ?? []) {
+      if (widget.name in SHORT_BOXES) widget.options.getMaxHeight = () => SHORT_BOXES[widget.name];
+    }
     const options = { serialize: false, getMinHeight: () => height };
     node.addDOMWidget("report", REPORT, node.causalReport, options).serialize = false;
     const onExecuted = node.onExecuted;
     node.onExecuted = function (output) {
       onExecuted?.apply(this, arguments);
       show(this, output?.[REPORT]);
+      // Older editors would keep the last live preview in front of the node's figure.
+      if (output?.images && app.nodePreviewImages) delete app.nodePreviewImages[this.id];
     };
   },
 });

@@ -5,10 +5,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
+from ..choices import DESCENDANT_MODES
 from ..graph import read_graph
 from ..graph.files import read_text
 from ..graph.language import MAX_TEXT
 from ..inference import World, read_table
+from ..plan import Plan, make_plan
 from ..report import Report
 
 
@@ -20,6 +22,14 @@ def add_question(parser: ArgumentParser, *, needs_facts: bool) -> None:
     add("--table", type=Path, metavar="CSV", help="data to take the chances from")
 
 
+def add_planning(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--scene", default="", metavar="TEXT", help="text for both prompts, with {factor} places")
+    add("--variations", type=int, default=1, metavar="N", help="how many edits (default: 1)")
+    add("--seed", type=int, default=0, metavar="N", help="fixes all that is random (default: 0)")
+    add("--descendants", choices=DESCENDANT_MODES, default="drawn", help="default: drawn")
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
 
@@ -27,6 +37,19 @@ def add_json(parser: ArgumentParser) -> None:
 def read_world(options: Namespace) -> World:
     graph = read_graph(read_text(options.graph, "The graph file", 4 * MAX_TEXT))
     return World(graph, read_table(options.table, graph) if options.table else None)
+
+
+def read_plan(options: Namespace, pictures: int = 1) -> Plan:
+    return make_plan(
+        read_world(options),
+        options.given,
+        options.do,
+        scene=options.scene,
+        variations=options.variations,
+        seed=options.seed,
+        descendants=options.descendants,
+        pictures=pictures,
+    )
 
 
 def show(options: Namespace, report: Report, fields: Mapping[str, object]) -> None:

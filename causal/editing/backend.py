@@ -69,7 +69,7 @@ def batch_limit(latent: Tensor) -> int:
 class Meter:
     """Counts network passes over any number of runs, and tells a watcher after each step."""
 
-    def __init__(self, watch: Callable[[int, Tensor], None] | None = None) -> None:
+    def __init__(self, watch: Callable[[int, Tensor], object] | None = None) -> None:
         self.passes = 0
         self._watch = watch
 

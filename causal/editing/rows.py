@@ -19,6 +19,8 @@ class Rows:
     variations: int
     indices: tuple[int, ...]
     attempt: int = 0
+    first_picture: int = 0
+    """Where these pictures start in a longer list that is edited piece by piece."""
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "Rows":
@@ -52,7 +54,8 @@ class Rows:
 
         It is drawn on the CPU, so neither the device nor the other rows change a row's noise.
         """
-        keys = [(*divmod(index, self.variations), self.attempt) for index in self.indices]
+        first = self.first_picture * self.variations
+        keys = [(*divmod(first + index, self.variations), self.attempt) for index in self.indices]
         streams = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
         while True:
             # Pinned memory lets the copy join the GPU's queue without waiting for it.

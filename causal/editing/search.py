@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from ..choices import SEARCHES
 from .step import Step, denoise_near
 
 RATE = 200.0
@@ -78,4 +79,5 @@ class Search:
         return theta
 
 
-SEARCH_EFFORTS = {"off": Search(0, 0), "quick": Search(1 / 3, 1), "paper": Search(1, 10)}
+SEARCH_EFFORTS = dict(zip(SEARCHES, (Search(0, 0), Search(1 / 3, 1), Search(1, 10)), strict=True))
+"""Off; once on the noisiest third; and the paper's ten iterations on every step."""

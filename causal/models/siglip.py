@@ -81,7 +81,7 @@ class SiglipJudge(nn.Module):
         return torch.stack([self._remembered[text] for text in texts])
 
 
-def load_siglip(name: str, folder: Path) -> SiglipJudge:
+def load_siglip(name: str = HUB_JUDGES[0], folder: Path = Path("models")) -> SiglipJudge:
     """`name` is a model's folder inside `folder`, or one of `HUB_JUDGES`.
 
     A listed judge is downloaded only if `folder` has no copy of it.

@@ -8,8 +8,9 @@ import comfy.utils
 import pytest
 import torch
 
+from scripts.host_nodes import call
 from support.host_models import latent_for, sdxl, text, watch_calls, with_controlnet
-from support.host_nodes import call, edit, invert, report_text
+from support.host_nodes import edit, invert, report_text
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 

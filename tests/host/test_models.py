@@ -11,9 +11,10 @@ from causal_edit.causal.models.miniature import load_miniature
 from causal_edit.nodes.host.miniature import MiniClip, host_model
 from torch.overrides import TorchFunctionMode
 
+from scripts.host_nodes import call
 from support.analytic import guided, plain_edit, posterior_mean
 from support.host_models import MODELS, latent_for, sdxl, text, watch_calls
-from support.host_nodes import call, edit, invert, report_text
+from support.host_nodes import edit, invert, report_text
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 

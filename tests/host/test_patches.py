@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from scripts.host_nodes import call
 from support.host_models import (
     latent_for,
     noise,
@@ -12,7 +13,7 @@ from support.host_models import (
     with_controlnet,
     with_lora,
 )
-from support.host_nodes import call, edit, invert
+from support.host_nodes import edit, invert
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 HINTS = noise(4, 2, 64, 64, 3).sigmoid()

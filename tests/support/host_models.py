@@ -7,8 +7,8 @@ import comfy.sd
 import comfy.supported_models as kinds
 import torch
 
+from scripts.host_nodes import call
 from scripts.random_models import UNET, random_model, randomise
-from support.host_nodes import call
 
 WIDTH = 64
 SD15_UNET = UNET | {

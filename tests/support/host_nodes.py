@@ -1,37 +1,11 @@
-"""Calling the host's nodes and ours by id, with their defaults filled in."""
+"""Short ways to call the nodes that most host tests need."""
 
-import asyncio
-from functools import cache
-from pathlib import Path
-
-import nodes
-
-EXTRAS = ("apg", "custom_sampler", "easycache", "freelunch", "model_advanced", "pag")
-
-
-@cache
-def registry():
-    extras = Path(nodes.__file__).parent / "comfy_extras"
-    for name in EXTRAS:
-        assert asyncio.run(nodes.load_custom_node(str(extras / f"nodes_{name}.py")))
-    from causal_edit import comfy_entrypoint
-
-    ours = asyncio.run(asyncio.run(comfy_entrypoint()).get_node_list())
-    return nodes.NODE_CLASS_MAPPINGS | {node.GET_SCHEMA().node_id: node for node in ours}
-
-
-def call(node_id, **inputs):
-    """The node's result, which can be indexed. Ours also have `.ui`."""
-    node = registry()[node_id]
-    for name, (_, *options) in node.INPUT_TYPES()["required"].items():
-        if options and "default" in options[0]:
-            inputs.setdefault(name, options[0]["default"])
-    return getattr(node(), node.FUNCTION)(**inputs)
+from scripts.host_nodes import call
+from support import prompts
 
 
 def report_text(result):
-    blocks = result.ui["causal_report"]
-    return "\n".join(block.get("text") or str(block["rows"]) for block in blocks)
+    return prompts.report_text(result.ui)
 
 
 def invert(model, latent, source, negative, **settings):

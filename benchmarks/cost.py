@@ -1,0 +1,180 @@
+"""Time and memory in ComfyUI: the stock KSampler, our default, and the backpropagating search.
+
+    python -m benchmarks.cost          the miniature model on the CPU
+    python -m benchmarks.cost --gpu    a random SDXL-sized UNet at 1024 px in fp16
+
+All run 30 guided steps on the same batch. Ours are the two nodes at their defaults.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import psutil
+import torch
+
+from causal.report import Report, paragraph, table
+from scripts.in_process import load_host
+
+KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
+MIB = 2**20
+
+
+class Contest:
+    """One loaded model, and the three ways to run it."""
+
+    def __init__(self, gpu: bool, batch: int) -> None:
+        from scripts.host_nodes import call
+
+        self.call, self.gpu, self.batch, self.passes = call, gpu, batch, 0
+        self.model, self.latent, self.texts = self._sdxl() if gpu else self._miniature()
+        self.model.set_model_unet_function_wrapper(self._count)
+        for name in (KSAMPLER, OURS):  # Loads the weights and every library.
+            self.run(name, steps=1, rows=1)
+
+    def run(self, name: str, steps: int = 38, rows: int | None = None) -> float:
+        """Seconds taken. `passes` then holds the forward passes for one row."""
+        source, target, negative = self.texts
+        latent = {"samples": self.latent[:rows]}
+        shared = {"model": self.model, "negative": negative, "cfg": 7.5}
+        self.passes, start = 0, time.perf_counter()
+        # Not inference mode, which would make the weights unusable for backpropagation.
+        with torch.no_grad():
+            if name == KSAMPLER:
+                euler = {"sampler_name": "euler_ancestral", "scheduler": "normal"}
+                run = {"steps": round(0.8 * steps), "positive": target, "latent_image": latent}
+                self.call("KSampler", **shared, **euler, **run)
+            else:
+                inputs = {"latent": latent, "source": source, "steps": steps}
+                inversion = self.call("DDPMInvertNoise", **shared, **inputs)[0]
+                self._edit(name, inversion, target)
+        self.passes //= len(latent["samples"])
+        return time.perf_counter() - start
+
+    def peak_memory(self, name: str) -> int:
+        """Bytes above the loaded, idle process."""
+        if not self.gpu:
+            return _peak_resident(lambda: self.run(name))
+        torch.cuda.reset_peak_memory_stats()
+        idle = torch.cuda.memory_allocated()
+        self.run(name)
+        return torch.cuda.max_memory_allocated() - idle
+
+    def _edit(self, name: str, inversion: Any, target: Any) -> None:
+        from causal_edit.causal.editing import BDCLS, Editor
+        from causal_edit.causal.editing.backprop import RELEASED_SEARCH
+        from causal_edit.nodes.host.conditioning import read_target
+
+        if name == OURS:
+            self.call("BDCLSEditSampler", inversion=inversion, target=target)
+        else:
+            setup, method = inversion.setup, replace(BDCLS(), search=RELEASED_SEARCH)
+            Editor(setup, read_target(target, setup.source, setup.rows), method).run(inversion)
+
+    def _count(self, apply_model: Any, arguments: dict[str, Any]) -> torch.Tensor:
+        self.passes += len(arguments["input"])
+        return apply_model(arguments["input"], arguments["timestep"], **arguments["c"])
+
+    def _miniature(self) -> tuple[Any, torch.Tensor, list[Any]]:
+        model, clip, vae, _, pictures = self.call("CausalDemoLoader", count=self.batch)
+        texts = [self.call("CLIPTextEncode", clip=clip, text=t)[0] for t in ("1", "7", "")]
+        return model, vae.encode(pictures), texts
+
+    def _sdxl(self) -> tuple[Any, torch.Tensor, list[Any]]:
+        import comfy.supported_models
+
+        from scripts.random_models import SDXL_UNET, random_model
+
+        model = random_model(comfy.supported_models.SDXL, SDXL_UNET | {"dtype": torch.float16})
+        texts = [
+            [[torch.randn(1, 77, 2048), {"pooled_output": torch.randn(1, 1280)}]] for _ in range(3)
+        ]
+        return model, torch.randn(self.batch, 4, 128, 128), texts
+
+
+def _peak_resident(work: Callable[[], object]) -> int:
+    process, done = psutil.Process(), threading.Event()
+    seen = [process.memory_info().rss] * 2
+
+    def watch() -> None:
+        while not done.wait(0.001):
+            seen[1] = max(seen[1], process.memory_info().rss)
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        work()
+    finally:
+        done.set()
+        watcher.join()
+    return seen[1] - seen[0]
+
+
+def _memory_in_a_new_process(name: str, batch: int) -> int:
+    """With glibc told to return freed blocks at once, so that resident memory is live memory."""
+    command = [sys.executable, "-m", "benchmarks.cost", "--batch", str(batch), "--memory-of", name]
+    env = os.environ | {"MALLOC_MMAP_THRESHOLD_": "32768", "MALLOC_TRIM_THRESHOLD_": "32768"}
+    return json.loads(subprocess.check_output(command, env=env).splitlines()[-1])
+
+
+def compare(contest: Contest, repeats: int) -> Report:
+    seconds: dict[str, float] = {}
+    passes: dict[str, int] = {}
+    for name in [KSAMPLER, OURS] * repeats + [BACKPROP]:  # In turns, so that drift hits both.
+        taken = contest.run(name)
+        seconds[name], passes[name] = min(taken, seconds.get(name, taken)), contest.passes
+    memory = {
+        name: contest.peak_memory(name)
+        if contest.gpu
+        else _memory_in_a_new_process(name, contest.batch)
+        for name in seconds
+    }
+    a_pass = {name: seconds[name] / passes[name] / contest.batch for name in seconds}
+    rows = [
+        (
+            name,
+            passes[name],
+            f"{seconds[name]:.1f} s ({seconds[name] / seconds[KSAMPLER]:.1f}x)",
+            f"{1000 * a_pass[name]:.2f} ms ({a_pass[name] / a_pass[KSAMPLER]:.2f}x)",
+            f"{memory[name] / MIB:.0f} MiB ({memory[name] / memory[KSAMPLER]:.2f}x)",
+        )
+        for name in seconds
+    ]
+    device = (
+        torch.cuda.get_device_name() if contest.gpu else f"{torch.get_num_threads()} CPU threads"
+    )
+    return Report(
+        paragraph(f"Batch {contest.batch} on {device}; the best of {repeats}."),
+        table(("", "Forward passes", "Time", "Time a forward pass", "Peak memory"), rows),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Our time and memory beside KSampler's.")
+    parser.add_argument("--gpu", action="store_true")
+    parser.add_argument("--batch", type=int, help="default: 16 on the CPU, 1 on a GPU")
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--memory-of", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.gpu and not torch.cuda.is_available():
+        parser.error("--gpu needs a CUDA device, and torch sees none")
+    with tempfile.TemporaryDirectory() as base:
+        load_host(Path(base), cpu=not arguments.gpu)
+        contest = Contest(arguments.gpu, arguments.batch or (1 if arguments.gpu else 16))
+        if arguments.memory_of:
+            print(contest.peak_memory(arguments.memory_of))
+        else:
+            print(compare(contest, arguments.repeats).markdown())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The editors that the digits experiments compare."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from causal.editing import BDCLS, DDS, SDEdit
+from causal.editing.job import Job
+from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS, Settings
+
+from .tasks import DIAGRAM, FACTORS
+
+
+class Afresh(SDEdit):
+    """The paper's conditional diffusion: a new picture, with no regard for the source."""
+
+    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
+        return super().__call__(replace(job, latent=torch.zeros_like(job.latent)))
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    settings: Settings
+    named: tuple[str, ...] | None = ("digit", "ink")
+    """The factors that the prompts state. None is the changed factor alone."""
+    retries: int = 0
+    diagram: str = DIAGRAM
+
+    @property
+    def steered(self) -> bool:
+        return self.named == FACTORS
+
+
+_PLAIN = BDCLS.ddpm_inversion()
+_CHAINED = Settings(16, cfg=1.3, skip=0, method=_PLAIN, chained=True)
+
+ENTRIES = (
+    Entry("Steered", MINIATURE_SETTINGS, FACTORS),
+    Entry("Steered, with retries", MINIATURE_SETTINGS, FACTORS, retries=3),
+    Entry("Quick search", Settings(16, cfg=2, skip=0, method=BDCLS(first_thetas="full"))),
+    Entry("Quick search, SDXL's settings", SDXL_SETTINGS),
+    Entry("Chained noise", _CHAINED),
+    Entry("Chained noise, with retries", _CHAINED, retries=3),
+    Entry("DDPM inversion", Settings(16, cfg=2, skip=0, method=_PLAIN)),
+    Entry("SDEdit from the top", Settings(16, cfg=3.5, skip=0, method=SDEdit())),
+    Entry("SDEdit, 30% skipped", Settings(16, cfg=3.5, skip=0.3, method=SDEdit())),
+    Entry("DDS", Settings(50, cfg=3.5, skip=0.05, method=DDS(rounds=100, rate=1))),
+    Entry("Conditional diffusion", Settings(16, cfg=1, skip=0, method=Afresh()), named=None),
+    Entry(
+        "Wrong: ink -> digit", _CHAINED, diagram=DIAGRAM.replace("digit <-> ink", "ink -> digit")
+    ),
+    Entry(
+        "Wrong: digit -> ink",
+        _CHAINED,
+        named=None,  # Ink is now a consequence, so the prompts drop it.
+        diagram=DIAGRAM.replace("digit <-> ink", "digit -> ink"),
+    ),
+)

@@ -1,0 +1,107 @@
+"""Does the forward-only theta update point the way that fp32 backpropagation's does?
+
+    python -m benchmarks.theta_sign
+
+Along real edits of the digits model, every searched step of every picture is one pair. Each
+precision computes its update from the same offset and theta, with its own source path.
+"""
+
+import argparse
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+
+import torch
+from torch import Tensor
+
+from causal.editing import BDCLS, Batch, Denoiser, Editor, Search
+from causal.editing.backprop import backprop_gradient
+from causal.editing.job import Point
+from causal.editing.search import RATE, forward_gradient, make_pull
+from causal.editing.step import Step
+from causal.model import SDXL_SETTINGS, Model, Settings
+from causal.models import digits
+from causal.models.diffusers_models import load_model
+from causal.pipeline import make_editor
+from causal.report import Report, paragraph, table
+
+from .tasks import TASKS
+
+PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
+SETTINGS = (SDXL_SETTINGS, Settings(steps=30, cfg=2, skip=0, method=BDCLS(first_thetas="full")))
+SMALLEST_UPDATE = 0.02
+REFERENCE = "backpropagation"
+
+
+@dataclass(frozen=True)
+class Comparing(Search):
+    """The default search, which also notes the update that each precision would make."""
+
+    denoisers: dict[str, Denoiser] = field(default_factory=dict)
+    updates: dict[str, list[Tensor]] = field(default_factory=dict)
+
+    def improve(self, step: Step, theta: Tensor, nudged: bool) -> Tensor:
+        slopes = {REFERENCE: backprop_gradient(step, theta, make_pull(step, nudged))}
+        for name, denoise in self.denoisers.items():
+            here, there = (
+                Point(p.level, p.x, denoise(p.x, p.level.sigma, 0 * theta))
+                for p in (step.here, step.there)
+            )
+            other = replace(step, job=replace(step.job, denoise=denoise), here=here, there=there)
+            slopes[name] = forward_gradient(other, theta, make_pull(other, nudged))
+        for name, slope in slopes.items():
+            self.updates[name].append(-RATE * slope.cpu())
+        return super().improve(step, theta, nudged)
+
+
+def denoiser(model: Model, editor: Editor) -> Denoiser:
+    s = editor.setup
+    batch = Batch(s.latent, s.rows, s.source, editor.target, s.negative, s.cfg, s.schedule, s.seed)
+    return model.backend.run(batch, lambda denoise, _: denoise)
+
+
+def measure(pictures: int, seed: int, precisions: list[str]) -> dict[str, Tensor]:
+    exact = load_model()
+    models = {name: load_model(dtype=PRECISIONS[name]) for name in precisions}
+    updates: dict[str, list[Tensor]] = defaultdict(list)
+    for settings in SETTINGS:
+        for task in TASKS:
+            plan = task.plan(pictures, 1, seed, named=("digit", "ink"))
+            editor = make_editor(exact, plan, digits.pictures(task.facts, pictures, seed), settings)
+            denoisers = {name: denoiser(model, editor) for name, model in models.items()}
+            assert isinstance(editor.method, BDCLS)
+            quick = editor.method.search
+            search = Comparing(quick.share, quick.iterations, denoisers=denoisers, updates=updates)
+            replace(editor, method=replace(editor.method, search=search)).run()
+    return {name: torch.cat(parts) for name, parts in updates.items()}
+
+
+def report(updates: dict[str, Tensor]) -> Report:
+    reference = updates[REFERENCE]
+    large = reference.abs() > SMALLEST_UPDATE
+    ratios = {name: (u / reference)[large] for name, u in updates.items() if name != REFERENCE}
+    rows = [
+        (
+            name,
+            f"{(r > 0).sum()} of {len(r)}",
+            f"{(r > 0).float().mean():.1%}",
+            f"{(r - 1).abs().median():.0%}",
+        )
+        for name, r in ratios.items()
+    ]
+    return Report(
+        paragraph(f"{len(reference)} pairs, {large.sum()} with an update above {SMALLEST_UPDATE}."),
+        table(("Forward passes in", "Same sign", "Share", "Median error in size"), rows),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description="Forward-only theta updates against backprop.")
+    parser.add_argument("--pictures", type=int, default=4, help="for each task and setting")
+    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=list(PRECISIONS))
+    arguments = parser.parse_args()
+    print(report(measure(arguments.pictures, arguments.seed, arguments.precisions)).markdown())
+
+
+if __name__ == "__main__":
+    main()

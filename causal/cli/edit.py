@@ -1,0 +1,44 @@
+"""`causal-edit edit`: its options. The work is in `edit_files`, which alone loads torch."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from ..choices import SEARCHES
+from .options import add_planning, add_question
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "edit",
+        help="edit pictures, without ComfyUI",
+        epilog="Sampler settings default to those that suit the model.",
+    )
+    add = parser.add_argument
+    add("images", nargs="+", type=Path, metavar="IMAGE", help="picture files, or folders of them")
+    add_question(parser, needs_facts=True)
+    add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
+    add(
+        "--model",
+        metavar="M",
+        help="a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id "
+        "(default: the embedded digits model)",
+    )
+    add_planning(parser)
+    add("--steps", type=int, metavar="N", help="noise levels before skipping")
+    add("--cfg", type=float, metavar="X", help="how hard the prompts pull")
+    add("--skip", type=float, metavar="X", help="the share of the noisiest steps to leave out")
+    add("--strength", type=float, metavar="X", help="0 returns the picture, 1 is the full edit")
+    add("--search", choices=SEARCHES, metavar="EFFORT", help=" or ".join(SEARCHES))
+    add("--negative", metavar="TEXT", help="what to steer away from")
+    add(
+        "--keep", type=Path, metavar="MASK", help="a picture that is white where nothing may change"
+    )
+    add("--replace", action="store_true", help="write over other results in DIR, never a source")
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    from .edit_files import edit_files
+
+    edit_files(options)

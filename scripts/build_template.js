@@ -1,0 +1,59 @@
+// Runs inside ComfyUI's editor: builds one of template_specs.py's templates, returns its JSON.
+async ({ nodes, groups }) => {
+  const GAP = 20;
+  const TITLE = LiteGraph.NODE_TITLE_HEIGHT;
+  const GROUPS_IN_A_ROW = 5;
+  const MUTED = 2;
+  app.graph.clear();
+
+  const made = {};
+  for (const [name, { kind, title, muted }] of Object.entries(nodes)) {
+    made[name] = LiteGraph.createNode(kind, title || undefined);
+    app.graph.add(made[name]);
+    if (muted) made[name].mode = MUTED;
+  }
+  for (const [name, { inputs }] of Object.entries(nodes)) {
+    const node = made[name];
+    // A seed that changed on every run would repeat the inversion on every run.
+    const values = { control_after_generate: "fixed", ...inputs };
+    for (const widget of node.widgets ?? []) {
+      if (widget.name in values && !Array.isArray(values[widget.name])) {
+        widget.value = values[widget.name];
+      }
+    }
+    for (const [input, value] of Object.entries(inputs)) {
+      const found = Array.isArray(value)
+        ? made[value[0]].connect(value[1], node, node.findInputSlot(input))
+        : node.widgets.some((widget) => widget.name === input);
+      if (!found) throw new Error(`${name} does not take ${input}`);
+    }
+  }
+
+  let [left, top, bottom] = [0, 0, 0];
+  for (const [index, { title, columns }] of groups.entries()) {
+    if (index && index % GROUPS_IN_A_ROW === 0) [left, top] = [0, bottom + GAP];
+    let x = left + GAP;
+    for (const [width, names] of columns) {
+      let y = top + 50;
+      for (const name of names) {
+        const least = made[name].computeSize();
+        made[name].setSize([width, Math.max(nodes[name].height, least[1])]);
+        made[name].pos = [x, y + TITLE];
+        y += TITLE + made[name].size[1] + GAP;
+      }
+      bottom = Math.max(bottom, y);
+      x += width + 2 * GAP;
+    }
+    const group = new LiteGraph.LGraphGroup(title);
+    app.graph.add(group);
+    group.pos = [left, top];
+    group.size = [x - left - GAP, bottom - top];
+    group.color = title === "Change these" ? "#b58b2a" : "#3f789e";
+    left = x;
+  }
+
+  const workflow = app.graph.serialize();
+  workflow.id = "00000000-0000-0000-0000-000000000000";
+  workflow.extra = { ds: { scale: 0.62, offset: [120, 160] } };
+  return JSON.stringify(workflow); // Here, so that undefined is dropped and does not become null.
+};

@@ -1,0 +1,52 @@
+"""One real ComfyUI server, with the pack installed as a user would get it."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from scripts.browser import open_editor
+from scripts.environment import PYTHON, ROOT, current_host
+from scripts.server import serve
+
+PACK = "Some-Other-Name"
+MAKE_CHECKPOINT = """
+import sys
+from pathlib import Path
+from scripts.in_process import load_host
+load_host(Path(sys.argv[1]))
+from scripts.random_models import save_sdxl_checkpoint
+save_sdxl_checkpoint(Path(sys.argv[1], "models", "checkpoints", "random.ckpt"))
+"""
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The pack is a copy under another folder name, and neither `causal` nor diffusers imports."""
+    base = tmp_path_factory.mktemp("comfyui")
+    pack = base / "custom_nodes" / PACK
+    for part in ("causal", "nodes", "web", "workflows"):
+        shutil.copytree(ROOT / part, pack / part, ignore=shutil.ignore_patterns("__pycache__"))
+    for part in ("__init__.py", "pyproject.toml"):
+        shutil.copy(ROOT / part, pack)
+    (base / "custom_nodes" / "without").mkdir()
+    (base / "custom_nodes" / "without" / "prestartup_script.py").write_text(
+        "import sys\nsys.modules['diffusers'] = sys.modules['causal'] = None\n"
+    )
+    (base / "custom_nodes" / "without" / "__init__.py").write_text("NODE_CLASS_MAPPINGS = {}\n")
+    shutil.copytree(current_host() / "input", base / "input")
+    (base / "models" / "checkpoints").mkdir(parents=True)
+    subprocess.run([PYTHON, "-B", "-c", MAKE_CHECKPOINT, base], cwd=ROOT, check=True)
+    with serve(current_host(), base) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def object_info(server):
+    return server.request("/object_info")
+
+
+@pytest.fixture(scope="session")
+def editor_page(server):
+    with open_editor(server) as page:
+        yield page

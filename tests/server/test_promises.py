@@ -1,0 +1,101 @@
+"""Saved workflows must keep loading: inputs, their order and defaults may only be added to."""
+
+import json
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from causal.scenes import SCENES
+from scripts.environment import ROOT
+from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
+
+pytestmark = pytest.mark.xdist_group("server")
+KEPT = Path(__file__).parents[1] / "data" / "compatibility"
+FILE_MENUS = ("table_file",)
+
+
+@pytest.fixture(scope="module")
+def ours(object_info):
+    return {k: node for k, node in object_info.items() if node["category"] == "causal edit"}
+
+
+def interface(node):
+    def described(name, kind, options):
+        kept = {key: options[key] for key in ("default", "min", "max") if key in options}
+        menu = [] if name in FILE_MENUS else options.get("options", [])
+        return {"type": kind, **kept, **({"options": menu} if menu else {})}
+
+    sections = {
+        section: {
+            name: described(name, *spec) for name, spec in node["input"].get(section, {}).items()
+        }
+        for section in ("required", "optional")
+    }
+    outputs = [list(pair) for pair in zip(node["output_name"], node["output"], strict=True)]
+    return {**sections, "widgets": list(widget_slots(node)), "outputs": outputs}
+
+
+def test_ids_inputs_widget_order_and_defaults_are_frozen(ours):
+    frozen = json.loads((KEPT / "nodes.json").read_text(encoding="utf-8"))
+    assert frozen.keys() == ours.keys(), "Add a new node to nodes.json. Never remove one."
+    for node_id, then in frozen.items():
+        now = interface(ours[node_id])
+        assert now["required"].keys() == then["required"].keys(), "New inputs must be optional."
+        for ordered in ("widgets", "outputs"):
+            assert now[ordered][: len(then[ordered])] == then[ordered], node_id
+        for section in ("required", "optional"):
+            for name, was in then[section].items():
+                spec = now[section][name]
+                assert set(was.pop("options", ())) <= set(spec.pop("options", ())), (node_id, name)
+                assert spec == was, (node_id, name)
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("workflows/*.json")), ids=lambda path: path.stem)
+def test_every_value_in_a_kept_workflow_still_reaches_a_fitting_input(path, object_info, ours):
+    workflow = json.loads(path.read_text(encoding="utf-8"))
+    for node in workflow["nodes"]:
+        node["mode"] = 0
+    prompt = to_prompt(workflow, object_info)
+    assert len(prompt) == sum(node["type"] not in EDITOR_ONLY for node in workflow["nodes"])
+    types = {"INT": int, "FLOAT": int | float, "STRING": str, "BOOLEAN": bool, "COMBO": str}
+    for node in (node for node in prompt.values() if node["class_type"] in ours):
+        taken = interface(ours[node["class_type"]])
+        assert taken["required"].keys() <= node["inputs"].keys()
+        for name, value in node["inputs"].items():
+            spec = (taken["required"] | taken["optional"])[name]
+            if isinstance(value, list):
+                assert (
+                    object_info[prompt[value[0]]["class_type"]]["output"][value[1]] == spec["type"]
+                )
+            else:
+                assert isinstance(value, types[spec["type"]])
+                assert value in spec.get("options", [value])
+
+
+def test_every_node_input_and_output_has_help(server, ours):
+    for node_id, node in ours.items():
+        page = (ROOT / "web" / "docs" / f"{node_id}.md").read_text(encoding="utf-8")
+        folder = node["python_module"].split(".")[1]
+        with urllib.request.urlopen(
+            f"{server.url}/extensions/{folder}/docs/{node_id}.md"
+        ) as served:
+            assert served.read().decode() == page
+        assert node["description"]
+        assert all(node["output_tooltips"])
+        for name, (_, options) in (
+            node["input"]["required"] | node["input"].get("optional", {})
+        ).items():
+            assert options["tooltip"], (node_id, name)
+            assert f"`{name.rstrip('1234')}" in page, (node_id, name)
+
+
+def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server, object_info):
+    names = sorted(path.stem for path in TEMPLATES.glob("*.json"))
+    assert names in map(sorted, server.request("/api/workflow_templates").values())
+    assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
+    for name, scene in SCENES.items():
+        file = "digits_demo" if name == "digits" else "sdxl_" + name.replace(" ", "_")
+        prompt = to_prompt(template(file), object_info)
+        assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph
+        assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts

@@ -1,0 +1,173 @@
+"""The shipped workflows, queued on a real server."""
+
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from causal.cli import main
+from causal.models import digits
+from causal.picture_files import png
+from causal.scenes import SCENES
+from scripts.demo import run_demo
+from scripts.server import WorkflowError
+from scripts.workflow import only
+from support.prompts import pictures, prompt_of, report_text, saving, small_demo
+
+pytestmark = pytest.mark.xdist_group("server")
+RANDOM_SDXL = {
+    "CheckpointLoaderSimple": {"ckpt_name": "random.ckpt"},
+    "CausalFitPhoto": {"megapixels": 0.01},
+    "DDPMInvertNoise": {"steps": 2},
+}
+
+
+def test_the_demo_turns_1s_into_7s_and_thickens_the_bar_at_the_right_rate(server, object_info):
+    assert Image.open(run_demo(server, server.base / "output")).width > 800
+    prompt = saving(prompt_of("digits_demo", object_info), "VAEDecode")
+    shown = server.run(prompt)
+    edited = pictures(server, shown["saved"])
+
+    assert edited.shape == (32, 32, 32, 3)
+    red, green = edited[..., 0], edited[..., 1]
+    assert (red[:, :2].mean((1, 2)) > 200).all()
+    assert (green.mean((1, 2)) < 10).all()
+    assert abs((red[:, 2:5].mean((1, 2)) > 128).mean() - 13 / 18) < 0.1
+    for first in range(0, 32, 8):
+        variations = edited[first : first + 8, 5:]  # Below the bar, which the draws set anyway.
+        apart = np.abs(variations[:, None] - variations).max((2, 3, 4))
+        assert (apart + 255 * np.eye(8) > 50).all()
+    scores = shown[only(prompt, "SoundnessMetrics")]["causal_report"]
+    effectiveness = {row[0]: row[2:4] for row in scores[1]["rows"]}
+    assert effectiveness["digit"] == ["100%", "0%"]
+    assert "'72.2% to 83.3%'" in report_text(shown[only(prompt, "CounterfactualBound")])
+
+
+def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
+    original = np.random.default_rng(0).integers(256, size=(300, 400, 4), dtype=np.uint8)
+    original[..., 3] = 255
+    original[100:200, 100:200, 3] = 0  # What the mask editor saves.
+    Image.fromarray(original).save(server.base / "input" / "photo.png")
+    changes = RANDOM_SDXL | {"LoadImage": {"image": "photo.png"}}
+    prompt = prompt_of("sdxl_sunny_to_rainy", object_info, **changes)
+    shown = server.run(prompt)
+
+    (edited,) = pictures(server, shown[only(prompt, "SaveImage")])
+    changed = (edited != original[..., :3]).any(-1)
+    assert not changed[100:200, 100:200].any()
+    assert changed.mean() > 0.9
+    assert "69.6% to 78.3%" in report_text(shown[only(prompt, "CounterfactualBound")])
+    thetas = pictures(server, shown[only(prompt, "BDCLSEditSampler")])
+    assert thetas.std() > 0
+
+
+def test_the_wired_workflow_plans_as_its_typed_twin_does(server, object_info):
+    prompt = prompt_of("sdxl_wired_graph", object_info)
+    kept = ("CausalFactor", "CausalGraph", "BackdoorSet")
+    wired = {k: node for k, node in prompt.items() if node["class_type"] in kept}
+    demo, plan = small_demo(object_info), only(wired, "BackdoorSet")
+    wired["demo"] = demo[only(demo, "CausalDemoLoader")]
+    wired[plan]["inputs"] |= {"clip": ["demo", 1], "pictures": ["demo", 4], "variations": 10}
+    from_wires = report_text(server.run(wired)[plan])
+
+    typed = json.loads(json.dumps(wired))
+    graph = typed[only(typed, "CausalGraph")]
+    graph["inputs"] = {k: v for k, v in graph["inputs"].items() if not k.startswith("factor")}
+    graph["inputs"]["text"] = """
+        habits (hidden)
+        habits -> weather, age
+        weather -> umbrella, shadows
+        age -> umbrella
+        pose
+        weather: sunny "on a sunny day", rainy "on a rainy day"
+        age: old "an old lady", young "a young lady"
+        umbrella: no "", yes "holding an umbrella"
+        shadows: sharp "sharp shadows", soft "soft diffuse light"
+        umbrella = yes: rarely if weather = sunny
+        umbrella = yes: sometimes if weather = rainy
+        umbrella = yes: usually if weather = rainy, age = old
+        shadows = sharp: usually if weather = sunny
+        shadows = soft if weather = rainy
+    """
+    assert "holding an umbrella" in from_wires
+    assert report_text(server.run(typed)[plan]) == from_wires
+
+
+def test_changing_strength_or_search_repeats_no_inversion(server, object_info):
+    server.run(small_demo(object_info))
+    for change in ({"strength": 0.5}, {"search": "quick"}):
+        prompt = small_demo(object_info, BDCLSEditSampler=change)
+        events = dict(server.wait(server.queue(prompt))["status"]["messages"])
+        cached = events["execution_cached"]["nodes"]
+        assert only(prompt, "DDPMInvertNoise") in cached
+        assert only(prompt, "BDCLSEditSampler") not in cached
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"CausalGraph": {"text": "a -> b\nb -> a"}}, r"(?i)line.*2.*(cycle|circle|loop)"),
+        ({"CausalGraph": {"text": "a -> b\nb = yes: 120% if a = yes"}}, r"Line 2.*100%"),
+        ({"BackdoorSet": {"change": "digti = 7"}}, 'Did you mean "digit"'),
+        ({"BackdoorSet": {"change": "ink = gren"}}, 'Did you mean "green"'),
+        ({"BDCLSEditSampler": {"search": "quik"}}, "quick"),
+        ({"CausalGraph": {"table_file": "missing.csv"}}, "missing.csv.* is not in"),
+    ],
+)
+def test_bad_input_is_explained_and_the_server_goes_on(server, object_info, changes, message):
+    with pytest.raises(WorkflowError, match=message):
+        server.run(small_demo(object_info, **changes))
+    assert server.run(small_demo(object_info))
+
+
+def test_a_table_is_read_from_the_input_folder_and_nowhere_else(server, object_info):
+    def lower_bound(name):
+        graph = {"text": "digit -> bar_width", "table_file": name}
+        prompt = small_demo(object_info, CausalGraph=graph, BackdoorSet={"facts": facts})
+        return report_text(server.run(prompt)[only(prompt, "CounterfactualBound")])
+
+    facts, table = "digit = 1, bar_width = thin", "digit;bar_width;count\n1;thin;10\n7;thin;{}\n"
+    inside, outside = server.base / "input" / "bars.csv", server.base / "secret.csv"
+    for path in (inside, outside):
+        path.write_text(table.format(3) + "7;thick;7\n", encoding="utf-16")
+    assert "'70.0%'" in lower_bound("bars.csv")
+    inside.write_text(table.format(21) + "7;thick;7\n")
+    assert "'25.0%'" in lower_bound("bars.csv")
+    for name in ("../secret.csv", str(outside)):
+        with pytest.raises(WorkflowError, match="no other place is read"):
+            lower_bound(name)
+
+
+def test_cancel_stops_a_run_and_the_next_is_right(server, object_info):
+    prompt = saving(small_demo(object_info), "VAEDecode")
+    expected = pictures(server, server.run(prompt)["saved"])
+    running = server.queue(small_demo(object_info, DDPMInvertNoise={"steps": 999}))
+    for _ in server.polling(120):
+        if "over 999 steps" in server.log:
+            break
+    server.request("/interrupt", {})
+    with pytest.raises(WorkflowError, match="DDPMInvertNoise: cancelled"):
+        server.wait(running)
+    assert (pictures(server, server.run(prompt)["saved"]) == expected).all()
+
+
+def test_the_command_line_gives_the_same_edit(server, object_info, tmp_path):
+    scene = SCENES["digits"]
+    changes = {
+        "CausalDemoLoader": {"count": 2},
+        "BackdoorSet": {"seed": 5},
+        "DDPMInvertNoise": {"seed": 5, "steps": 6},
+        "BDCLSEditSampler": {"search": "quick"},
+    }
+    shown = server.run(saving(small_demo(object_info, **changes), "VAEDecode"))
+    facts = {"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}
+    for name, picture in zip("ab", digits.pictures(facts, 2), strict=True):
+        (tmp_path / f"{name}.png").write_bytes(png(picture))
+    (tmp_path / "graph").write_text(scene.graph)
+    question = ["--graph", str(tmp_path / "graph"), "--given", scene.facts, "--do", scene.change]
+    settings = ["--variations", "2", "--seed", "5", "--steps", "6", "--search", "quick"]
+    assert main(["edit", str(tmp_path), *question, *settings, "--out", str(tmp_path / "out")]) == 0
+
+    ours = np.stack([np.asarray(Image.open(p)) for p in sorted(tmp_path.glob("out/*.png"))])
+    assert np.abs(ours - pictures(server, shown["saved"])).max() <= 1
