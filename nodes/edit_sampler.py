@@ -38,7 +38,7 @@ class BDCLSEditSampler(io.ComfyNode):
                     list(SEARCH_EFFORTS),
                     default="quick",
                     tooltip="How long to look for the best blend of the two prompts [theta]. "
-                    "Quick costs half as much again as off, and paper 16 times as much.",
+                    "Quick costs half as much again as off, and paper 15 times as much.",
                 ),
                 sockets.advanced(
                     io.Combo.Input(

@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+import signal
 import sys
 import tempfile
 from contextlib import suppress
@@ -51,6 +52,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the server stops too.
     try:
         with suppress(KeyboardInterrupt):
             main()

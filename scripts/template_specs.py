@@ -80,7 +80,7 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
                 "source": SOURCE,
                 "negative": Wire("negative"),
             },
-            560,
+            590,
         ),
         "edit": Node("BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET}, 520),
         "decode": Node("VAEDecode", {"samples": Wire("edit"), "vae": VAE}),

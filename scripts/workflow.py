@@ -20,10 +20,10 @@ def widget_slots(node_info: dict[str, Any]) -> Iterator[str | None]:
     """The input behind each saved widget value, or None for one that the editor adds itself."""
     for section in ("required", "optional"):
         for name in node_info["input_order"].get(section, ()):
-            kind, options, *_ = [*node_info["input"][section][name], {}]
+            kind, *options = node_info["input"][section][name]
             if isinstance(kind, list) or kind in WIDGET_TYPES:
                 yield name
-                if options.get("control_after_generate"):
+                if options and options[0].get("control_after_generate"):
                     yield None
 
 

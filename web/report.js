@@ -8,7 +8,7 @@ const TAGS = { heading: "h4", paragraph: "p", warning: "p", code: "pre" };
 const HEIGHTS = {
   CausalGraph: 56,
   BackdoorSet: 200,
-  DDPMInvertNoise: 56,
+  DDPMInvertNoise: 80,
   BDCLSEditSampler: 80,
   CounterfactualBound: 170,
   SoundnessMetrics: 300,

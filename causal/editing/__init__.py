@@ -2,12 +2,13 @@
 
 from .backend import Backend, Batch, Denoiser, Meter
 from .baselines import DDS, SDEdit
-from .editor import Edited, Editor, Inversion, Setup, invert
+from .editor import Edited, Editor, Inversion, invert
 from .offset import BDCLS, FIRST_THETAS
 from .prompt import Prompt
 from .rows import Rows
 from .schedule import Schedule
 from .search import SEARCH_EFFORTS, Search
+from .setup import Setup
 
 __all__ = [
     "BDCLS",

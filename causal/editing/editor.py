@@ -1,26 +1,21 @@
-"""Inversions and editors as frozen data, and the running of them in batches that fit."""
+"""Inversions and editors as frozen data."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from .backend import Backend, Batch, Denoiser, Meter
+from .backend import Meter
+from .batches import in_batches
 from .job import Job
 from .masks import free_region
 from .offset import record_path
 from .prompt import Prompt, common_length
-from .rows import Rows
 from .schedule import Schedule
-
-T = TypeVar("T")
-
-OVERSIZE = 3.0
-"""How many times its native area a model is given before `Setup.check_size` objects."""
+from .setup import Setup
 
 
 class Method(Protocol):
@@ -31,54 +26,6 @@ class Method(Protocol):
 
     def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
         """The edited latent, and the theta that it used as rows x steps."""
-
-
-@dataclass(frozen=True, eq=False)
-class Setup:
-    """Everything that an inversion is made with."""
-
-    backend: Backend
-    latent: Tensor
-    """One for each of `rows`, on the CPU, in the VAE's scale."""
-    rows: Rows
-    source: Prompt
-    negative: tuple[Prompt, ...]
-    cfg: float
-    schedule: Schedule
-    seed: int = 0
-    chained: bool = False
-    noise_mask: Tensor | None = None
-
-    def __post_init__(self) -> None:
-        if not self.latent.isfinite().all():
-            raise CausalError(
-                "The latent has non-finite values. SDXL's stock VAE overflows in fp16: use the "
-                "fp16-fix VAE, or run the VAE in fp32 (in ComfyUI, start with --fp32-vae)."
-            )
-        if not 0 <= self.cfg < math.inf:
-            raise CausalError(f"cfg is {self.cfg}. Use 0 or more; 1 turns guidance off.")
-        if self.seed < 0:
-            raise CausalError(f"seed is {self.seed}. Use 0 or more.")
-
-    def check_size(self) -> None:
-        times = math.prod(self.latent.shape[-2:]) / self.backend.native_area
-        if times > OVERSIZE:
-            raise CausalError(
-                f"The picture has {times:.1f} times the area that this model was trained on, so "
-                "the edit would be slow and poor. Put Fit Photo before VAE Encode and Restore "
-                "Photo after VAE Decode, or switch on allow_oversize."
-            )
-
-    def select(self, positions: Sequence[int]) -> "Setup":
-        return replace(self, latent=self.latent[list(positions)], rows=self.rows.select(positions))
-
-    def passes(self, calls: int) -> int:
-        """What so many denoiser calls cost one row, each half of guidance counted."""
-        return calls * self.backend.passes_per_call(self.cfg)
-
-    @property
-    def inversion_passes(self) -> int:
-        return self.passes(len(self.schedule))
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,7 +79,7 @@ class Editor:
             return setup.backend.unscale(latent).cpu(), thetas.cpu()
 
         before = meter.passes
-        latents, thetas = zip(*_in_batches(setup, self.target, edit, meter, reusable), strict=True)
+        latents, thetas = zip(*in_batches(setup, self.target, edit, meter, reusable), strict=True)
         return Edited(torch.cat(latents), torch.cat(thetas), meter.passes - before)
 
     def select(self, positions: Sequence[int]) -> "Editor":
@@ -170,51 +117,4 @@ def invert(setup: Setup, meter: Meter | None = None) -> Inversion:
         job.check_steps()
         return recorded.cpu()
 
-    return Inversion(setup, tuple(_in_batches(setup, setup.source, record, meter or Meter())))
-
-
-def _in_batches(
-    setup: Setup,
-    target: Prompt,
-    work: Callable[[Job], T],
-    meter: Meter,
-    recorded: Sequence[Tensor] | None = None,
-) -> Iterator[T]:
-    """Run the rows in order, in the inversion's batches if there is one.
-
-    A batch that runs out of memory is halved, and so are the later ones.
-    """
-    count = len(setup.rows)
-    size = recorded[0].shape[1] if recorded else setup.backend.rows_at_once(setup.latent)
-    start = 0
-    for known in recorded or [None]:
-        first, end = start, count if known is None else start + known.shape[1]
-        while start < end:
-            stop = min(start + size, end)
-            part = None if known is None else known[:, start - first : stop - first]
-            try:
-                result = _run_batch(setup.select(range(start, stop)), target, work, meter, part)
-            except torch.cuda.OutOfMemoryError:
-                if stop - start == 1:
-                    raise
-                size = (stop - start) // 2
-                continue
-            yield result
-            start = stop
-
-
-def _run_batch(
-    setup: Setup, target: Prompt, work: Callable[[Job], T], meter: Meter, recorded: Tensor | None
-) -> T:
-    rows, schedule, seed = setup.rows, setup.schedule, setup.seed
-
-    def with_model(denoise: Denoiser, latent: Tensor) -> T:
-        counted = meter.counting(denoise, setup.passes(1))
-        known = None if recorded is None else recorded.to(latent.device)
-        job = Job(counted, latent, schedule, rows, seed, setup.chained, 1.0, known, meter.show)
-        return work(job)
-
-    batch = Batch(
-        setup.latent, rows, setup.source, target, setup.negative, setup.cfg, schedule, seed
-    )
-    return setup.backend.run(batch, with_model)
+    return Inversion(setup, tuple(in_batches(setup, setup.source, record, meter or Meter())))

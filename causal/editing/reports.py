@@ -1,16 +1,24 @@
 """What an inversion or an edit costs, told before it runs."""
 
 from ..report import Report, counted, paragraph, warning
-from .editor import Editor, Setup
+from .editor import Editor
 from .masks import mask_warnings
+from .offset import BDCLS
+from .search import SEARCH_EFFORTS
+from .setup import Setup
 
 
 def inversion_report(setup: Setup) -> Report:
-    each, rows = setup.inversion_passes, len(setup.rows)
+    """Also the total for each search effort, since the inversion is the first thing to run."""
+    rows, each = len(setup.rows), setup.inversion_passes
+    totals = ", ".join(
+        f"{name} {rows * Editor(setup, setup.source, BDCLS(search=effort)).passes():,}"
+        for name, effort in SEARCH_EFFORTS.items()
+    )
     return Report(
         paragraph(
-            f"{counted(each * rows, 'pass')}: {setup.rows} x {each}, over "
-            f"{counted(len(setup.schedule), 'step')}."
+            f"{counted(rows * each, 'pass')}: {setup.rows} x {each}, over "
+            f"{counted(len(setup.schedule), 'step')}. In all with the edit, by search: {totals}."
         )
     )
 

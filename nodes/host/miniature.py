@@ -37,7 +37,7 @@ UNET_CONFIG = {
 
 class MiniLatent(comfy.latent_formats.LatentFormat):
     latent_channels = CHANNELS
-    native_side = UNET_SETTINGS["sample_size"]
+    native_side = UNET_SETTINGS["sample_size"] * BLOCK
     spacial_downscale_ratio = BLOCK
     latent_rgb_factors = (torch.eye(3).repeat_interleave(BLOCK**2, 0) / BLOCK**2).tolist()
 

@@ -7,7 +7,7 @@ model, prepares conditioning and applies every patch.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 import comfy.conds
 import comfy.latent_formats
@@ -44,8 +44,8 @@ class HostBackend:
     @property
     def native_area(self) -> int:
         form = self.model.model.latent_format
-        side = getattr(form, "native_side", None) or NATIVE_SIDES.get(type(form), NATIVE_SIDE) // 8
-        return side**2
+        pixels = getattr(form, "native_side", NATIVE_SIDES.get(type(form), NATIVE_SIDE))
+        return (pixels // getattr(form, "spacial_downscale_ratio", 8)) ** 2
 
     def check_latent(self, latent: Tensor) -> None:
         channels = self.model.model.latent_format.latent_channels
@@ -189,7 +189,7 @@ _UNMIXABLE = (
 )
 
 
-def _is_float(value: Any) -> bool:
+def _is_float(value: Any) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor) and value.is_floating_point()
 
 

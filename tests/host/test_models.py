@@ -107,12 +107,13 @@ def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
 def test_the_sdxl_default_takes_at_most_200_passes_all_of_one_shape_and_level():
     model, calls = watch_calls(sdxl())
     inputs = {"latent": {"samples": latent_for(model, 2)}, "source": SOURCE, "negative": NEGATIVE}
-    inversion = call("DDPMInvertNoise", model=model, **inputs)[0]
+    (inversion,) = inverted = call("DDPMInvertNoise", model=model, **inputs)
     assert len(inversion.setup.schedule) == len(calls) == 30
     result = call("BDCLSEditSampler", inversion=inversion, target=TARGET)
 
     passes = sum(len(x) for x, _, _ in calls) // 2
     assert passes == 60 + result[1].passes(inverted=True) <= 200
+    assert f"quick {2 * passes}," in report_text(inverted)
     assert f"x {passes} (60 to invert" in report_text(result)
     assert {(x.shape, c["c_crossattn"].shape) for x, _, c in calls} == {((4, 4, 8, 8), (4, 77, 64))}
     assert all(len(sigmas.unique()) == 1 for _, sigmas, _ in calls)
