@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from .editing import BDCLS, SEARCH_EFFORTS, Backend, Prompt
 from .editing.editor import Method
 from .pictures import VAE
-
-if TYPE_CHECKING:  # The nodes read the settings at start-up, before any graph library loads.
-    from .soundness.judge import Judge
+from .soundness.judge import Judge
 
 
 @dataclass(frozen=True)
@@ -40,4 +37,4 @@ class Model:
     """The side in pixels of the square pictures that it was trained on."""
     multiple: int
     """What a photograph's sides are fitted to a multiple of."""
-    judge: "Judge | None" = None
+    judge: Judge | None = None

@@ -1,6 +1,7 @@
 // Runs inside ComfyUI's editor: builds one of template_specs.py's templates, returns its JSON.
 async ({ nodes, groups }) => {
   const GAP = 20;
+  const BADGE = 30; // The editor draws the pack's name above each node.
   const TITLE = LiteGraph.NODE_TITLE_HEIGHT;
   const GROUPS_IN_A_ROW = 5;
   const MUTED = 2;
@@ -31,15 +32,15 @@ async ({ nodes, groups }) => {
 
   let [left, top, bottom] = [0, 0, 0];
   for (const [index, { title, columns }] of groups.entries()) {
-    if (index && index % GROUPS_IN_A_ROW === 0) [left, top] = [0, bottom + GAP];
+    if (index && index % GROUPS_IN_A_ROW === 0) [left, top] = [0, bottom + 4 * GAP];
     let x = left + GAP;
     for (const [width, names] of columns) {
-      let y = top + 50;
+      let y = top + 60;
       for (const name of names) {
         const least = made[name].computeSize();
         made[name].setSize([width, Math.max(nodes[name].height, least[1])]);
         made[name].pos = [x, y + TITLE];
-        y += TITLE + made[name].size[1] + GAP;
+        y += TITLE + made[name].size[1] + BADGE;
       }
       bottom = Math.max(bottom, y);
       x += width + 2 * GAP;

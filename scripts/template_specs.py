@@ -55,7 +55,7 @@ CHECKPOINT = "sd_xl_base_1.0.safetensors"
 CHANGE_THESE = "Change these"
 
 
-def note(text: str, height: int = 210) -> Node:
+def note(text: str, height: int) -> Node:
     return Node("MarkdownNote", {"text": text}, height, "Read me")
 
 
@@ -110,7 +110,7 @@ def _digits() -> Template:
                 "**Press Run.** Red 1s become red 7s. The bar keeps its colour, and thickens in "
                 "about 72% of them, as the graph's rules say.\n\nThen try the change "
                 "`ink = green`. If you load other pictures, change the facts to match.",
-                260,
+                150,
             ),
         )
         .grouped(
@@ -138,7 +138,7 @@ CHECKS = Group("Costly checks", [(460, ["judge", "metrics"])])
 def _photo(scene: Scene, advice: str = MUTED_NOTE) -> Template:
     base = _edit(scene, Wire("fit"), Wire("judge")).changed("edit", keep_mask=Wire("fit", 1))
     return base.adding(
-        note=note(PHOTO_NOTE + advice, 280),
+        note=note(PHOTO_NOTE + advice, 220),
         model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}),
         photo=Node("LoadImage", {"image": "example.png"}, 440),
         fit=Node("CausalFitPhoto", {"pictures": Wire("photo"), "keep_mask": Wire("photo", 1)}),

@@ -60,6 +60,7 @@ app.registerExtension({
       if (widget.name in SHORT_BOXES) widget.options.getMaxHeight = () => SHORT_BOXES[widget.name];
     }
     const options = { serialize: false, getMinHeight: () => height };
+    if (node.comfyClass === "CausalGraph") options.getMaxHeight = () => 150; // The text matters more.
     node.addDOMWidget("report", REPORT, node.causalReport, options).serialize = false;
     const onExecuted = node.onExecuted;
     node.onExecuted = function (output) {

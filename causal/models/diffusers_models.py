@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from torch import Tensor
 
 from ..editing import Prompt
@@ -55,6 +56,15 @@ def trained_sigmas(scheduler_settings: Any) -> tuple[float, ...]:
     alphas = diffusers.DDPMScheduler.from_config(dict(scheduler_settings)).alphas_cumprod
     alphas = alphas.clamp(min=LAST_ALPHA)
     return tuple(((1 - alphas) / alphas).sqrt().tolist())
+
+
+def marked_schedule(path: Path) -> dict[str, Any]:
+    """Single-file checkpoints say how they were trained with marker keys, which diffusers skips."""
+    with safe_open(path, "pt") as file:
+        keys = set(file.keys())
+    if "v_pred" not in keys:
+        return {}
+    return {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in keys}
 
 
 def _best_device() -> str:
@@ -112,11 +122,14 @@ def _pipeline(name: str, dtype: torch.dtype) -> Any:
         raise CausalError(f"The model file {name} does not exist. Check its path.")
     try:
         if path.is_file():
-            return sdxl.from_single_file(name, torch_dtype=dtype)
-        return sdxl.from_pretrained(name, torch_dtype=dtype, use_safetensors=True)
+            pipeline = sdxl.from_single_file(name, dtype=dtype)
+            pipeline.scheduler.register_to_config(**marked_schedule(path))
+            return pipeline
+        return sdxl.from_pretrained(name, dtype=dtype, use_safetensors=True)
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
+        reason, _, _ = str(error).strip().partition("\n")
         raise CausalError(
-            f"The model {name} could not be loaded: {str(error).strip().splitlines()[0]} "
+            f"The model {name} could not be loaded: {reason} "
             "Give a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id."
         ) from error
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from torch import Tensor
 
-from ..graph import Graph
 from ..pictures import rgb
 from ..report import counted
+
+if TYPE_CHECKING:  # Models load, and sample, without the graph libraries.
+    from ..graph import Graph
 
 SURE = 0.8
 """A judge is believed when it gives a value at least this chance, or at most 1 less this."""
@@ -51,7 +53,7 @@ Readings = Mapping[str, Reading]
 """One picture's. A factor that the judge cannot read is absent."""
 
 
-def read(judge: Judge, pictures: Tensor, graph: Graph) -> list[Readings]:
+def read(judge: Judge, pictures: Tensor, graph: "Graph") -> list[Readings]:
     """Ask about every visible factor that has values."""
     questions = {
         name: {value: factor.words(value) for value in factor.values}

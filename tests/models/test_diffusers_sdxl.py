@@ -2,10 +2,11 @@
 
 import pytest
 import torch
+from safetensors.torch import save_file
 
 from causal.editing import Batch, Rows
 from causal.errors import CausalError
-from causal.models.diffusers_models import load_model
+from causal.models.diffusers_models import SD_SCHEDULE, load_model, marked_schedule, trained_sigmas
 from support.tiny_sdxl import save_tiny_sdxl
 
 
@@ -49,6 +50,21 @@ def test_a_long_prompt_loses_no_text(both):
     assert cat.tokens == 154
     assert torch.equal(cat.context[:, :77], dog.context[:, :77])
     assert not torch.allclose(cat.context[:, 77:], dog.context[:, 77:])
+
+
+@pytest.mark.parametrize(
+    ("marks", "prediction", "top"),
+    [
+        ([], None, 14.6),
+        (["v_pred"], "v_prediction", 14.6),
+        (["v_pred", "ztsnr"], "v_prediction", 4518),
+    ],
+)
+def test_a_single_files_marker_keys_set_its_schedule(tmp_path, marks, prediction, top):
+    save_file({key: torch.zeros(1) for key in ["weight", *marks]}, tmp_path / "model")
+    settings = SD_SCHEDULE | marked_schedule(tmp_path / "model")
+    assert settings.get("prediction_type") == prediction
+    assert trained_sigmas(settings)[-1] == pytest.approx(top, rel=0.01)
 
 
 def test_pickles_and_missing_models_are_refused(tmp_path):

@@ -18,8 +18,9 @@ SCREENSHOTS = ROOT / "output" / "screenshots"
 HOSTS_OWN = ("404", "Content Security Policy", "ERR_NAME_NOT_RESOLVED", "ERR_BLOCKED")
 RUN = """() => new Promise((resolve) => {
     for (const end of ["execution_success", "execution_error"]) {
-        app.api.addEventListener(end, () => resolve(end), { once: true });
+        app.api.addEventListener(end, (event) => resolve(event.detail.exception_message ?? end));
     }
+    setTimeout(() => resolve("no answer"), 600000);
     app.queuePrompt(0, 1);
 })"""
 NODE = "(type) => app.graph.nodes.find((node) => node.type === type)"
@@ -147,7 +148,7 @@ def test_markup_in_names_prompts_and_tables_stays_text(page, server):
     load(page, template("digits_demo"))
     widgets = {
         ("CausalGraph", "text"): f'digit -> "{markup}"',
-        ("CausalGraph", "table"): f"digit,{markup},<script>\n1,<b>a</b>,0\n7,<i>b</i>,0",
+        ("CausalGraph", "table"): f"digit,{markup},<script>\n1,<b>a</b>,x\n7,<i>b</i>,y",
         ("CausalDemoLoader", "count"): 1,
         ("BackdoorSet", "variations"): 1,
         ("BackdoorSet", "facts"): "digit = 1",

@@ -62,6 +62,23 @@ def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     assert thetas.std() > 0
 
 
+@pytest.mark.parametrize(
+    "name", ["sdxl_baselines", "sdxl_read_check_retry", "sdxl_store_to_garden"]
+)
+def test_other_templates_run_with_the_demo_model_standing_in(server, object_info, name):
+    prompt, demo = prompt_of(name, object_info), small_demo(object_info)
+    prompt[only(prompt, "CheckpointLoaderSimple")] = demo[only(demo, "CausalDemoLoader")]
+    cheap = {"steps": 1, "cfg": 1, "dds_rounds": 1, "variations": 1, "retries": 1}
+    cheap |= {"megapixels": 0.01, "allow_oversize": True}
+    for node in prompt.values():
+        node["inputs"] |= {key: value for key, value in cheap.items() if key in node["inputs"]}
+        if node["class_type"] == "CausalReadPicture":
+            node["inputs"]["facts"] = "weather = sunny"
+    shown = server.run(prompt)
+    assert pictures(server, shown[only(prompt, "SaveImage")]).shape == (1, 768, 768, 3)
+    assert shown.keys() >= {k for k, n in prompt.items() if n["class_type"] == "PreviewImage"}
+
+
 def test_the_wired_workflow_plans_as_its_typed_twin_does(server, object_info):
     prompt = prompt_of("sdxl_wired_graph", object_info)
     kept = ("CausalFactor", "CausalGraph", "BackdoorSet")
