@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from causal.scenes import SCENES
 
@@ -20,7 +20,7 @@ from .template_specs import templates
 from .workflow import TEMPLATES, only, to_prompt
 
 BUILD = Path(__file__).with_name("build_template.js")
-THUMBNAIL = (512, 512)
+SIDE, MARGIN = 512, 28
 
 
 def thumbnail(server: Server, workflow: dict[str, Any]) -> Image.Image:
@@ -40,7 +40,8 @@ def thumbnail(server: Server, workflow: dict[str, Any]) -> Image.Image:
         prompt = graph | {shown_by: plan | {"inputs": inputs}, "demo": demo}
     (image,) = server.run(prompt)[shown_by]["images"]
     with Image.open(server.base / "temp" / image["filename"]) as picture:
-        return ImageOps.pad(picture.convert("RGB"), THUMBNAIL, color="white")
+        inner = ImageOps.pad(picture.convert("RGB"), (SIDE - 2 * MARGIN,) * 2, color="white")
+    return ImageOps.expand(inner, (MARGIN, 2 * MARGIN, MARGIN, 0), "white")
 
 
 def main() -> None:
@@ -54,7 +55,10 @@ def main() -> None:
                 workflow = json.loads(page.evaluate(script, plain))
                 text = json.dumps(workflow, indent=1, ensure_ascii=False) + "\n"
                 (TEMPLATES / f"{name}.json").write_text(text, encoding="utf-8")
-                thumbnail(server, workflow).save(TEMPLATES / f"{name}.jpg", quality=85)
+                picture = thumbnail(server, workflow)
+                title = name.removeprefix("sdxl_").replace("_", " ")
+                ImageDraw.Draw(picture).text((16, 12), title, "black", font_size=32)
+                picture.save(TEMPLATES / f"{name}.jpg", quality=85)
 
 
 if __name__ == "__main__":

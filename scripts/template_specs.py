@@ -283,6 +283,8 @@ def _baselines(scene: Scene) -> Template:
 def templates() -> dict[str, Template]:
     rain = SCENES["sunny to rainy"]
     scenes = {f"sdxl {name}": _scene(scene) for name, scene in SCENES.items() if name != "digits"}
+    # Seed 0 happens to draw the rare outcome, a bag in the garden: a puzzling first picture.
+    scenes["sdxl store to garden"] = scenes["sdxl store to garden"].changed("plan", seed=1)
     made = {
         "digits demo": _digits(),
         **scenes,

@@ -1,6 +1,6 @@
 """The only files that nodes read: tables in the input folder, and models in the model folder."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import folder_paths
 
@@ -19,18 +19,20 @@ def local_judges() -> list[str]:
 
 
 def table_files() -> list[str]:
-    folder = Path(folder_paths.get_input_directory()).resolve()
-    tables = (path for path in folder.rglob("*") if path.suffix.lower() in TABLE_ENDINGS)
-    inside = (path for path in tables if path.is_file() and path.resolve().is_relative_to(folder))
-    return sorted(path.relative_to(folder).as_posix() for path in inside)
+    """Those at the top of the input folder, as the host lists pictures."""
+    files = Path(folder_paths.get_input_directory()).glob("*")
+    return sorted(path.name for path in files if path.suffix.lower() in TABLE_ENDINGS)
 
 
 def table_path(name: str) -> Path:
-    """A workflow's text is only compared with the folder's listing, never followed as a path."""
-    known = table_files()
-    if name not in known:
-        raise CausalError(
-            f'The table "{name}" is not in ComfyUI\'s input folder, and no other place is read.'
-            f"{did_you_mean(name, known)} Copy the file there, or paste it into the table box."
-        )
-    return Path(folder_paths.get_input_directory(), name)
+    folder = Path(folder_paths.get_input_directory()).resolve()
+    # Checked as text first: on Windows, merely resolving a network path would contact it.
+    written = PureWindowsPath(name)
+    if not (written.anchor or ".." in written.parts or "\0" in name):
+        path = (folder / name).resolve()
+        if path.is_relative_to(folder) and path.is_file():
+            return path
+    raise CausalError(
+        f'The table "{name}" is not in ComfyUI\'s input folder, and no other place is read.'
+        f"{did_you_mean(name, table_files())} Copy the file there, or paste it into the table box."
+    )

@@ -2,16 +2,14 @@
 
 import re
 
-import torch
-import torchvision
 from PIL import Image
-from safetensors.torch import save_file
 
 from benchmarks import experiments, scenes, theta_sign
 from benchmarks.editors import ENTRIES
 from benchmarks.referee import Referee
 from causal.models import digits
 from support.tiny_sdxl import save_tiny_sdxl
+from support.vgg import save_random_backbone
 
 
 def test_forward_passes_find_the_sign_that_backpropagation_does():
@@ -40,10 +38,7 @@ def test_the_experiments_tell_a_steered_editor_from_one_that_keeps_everything(di
 
 def test_the_four_scenes_run_on_a_small_random_pipeline(tmp_path, capsys):
     save_tiny_sdxl(tmp_path / "sdxl")
-    torch.manual_seed(0)
-    (tmp_path / "vgg16.tv_in1k").mkdir()
-    backbone = torchvision.models.vgg16().features.state_dict(prefix="features.")
-    save_file(backbone, tmp_path / "vgg16.tv_in1k" / "model.safetensors")
+    save_random_backbone(tmp_path)
     small = ["--pictures", "1", "--steps", "3", "--dds-rounds", "2", "--weights", str(tmp_path)]
     scenes.main([str(tmp_path / "sdxl"), "--out", str(tmp_path / "out"), *small])
 

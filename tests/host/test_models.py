@@ -7,10 +7,10 @@ import comfy.model_management
 import comfy.model_sampling
 import pytest
 import torch
-from causal_edit.causal.models.miniature import load_miniature
-from causal_edit.nodes.host.miniature import MiniClip, host_model
 from torch.overrides import TorchFunctionMode
 
+from causal_edit.causal.models.miniature import load_miniature
+from causal_edit.nodes.host.miniature import MiniClip, host_model
 from scripts.host_nodes import call
 from support.analytic import guided, plain_edit, posterior_mean
 from support.host_models import MODELS, latent_for, sdxl, text, watch_calls

@@ -9,13 +9,15 @@ import comfy.model_management
 import pytest
 import skimage.data
 import torch
+
 from causal_edit.causal.pictures import as_picture
 from causal_edit.causal.scenes import SCENES
-
+from causal_edit.nodes.host.files import model_folder
 from scripts.environment import ROOT
 from scripts.host_nodes import call
 from support.host_models import latent_for, noise, sdxl, text, with_controlnet
 from support.host_nodes import edit, invert, report_text
+from support.vgg import save_random_backbone
 
 SCENE = SCENES["digits"]
 
@@ -124,6 +126,15 @@ def test_read_edit_retry_and_score(demo):
     for pictures, second in ((edited, "fail"), (retried[0], "pass")):
         scores = json.loads(call("SoundnessMetrics", edited=pictures, **inputs)[2])
         assert [each["outcome"] for each in scores["pictures"]] == ["pass", second, "pass", "pass"]
+    save_random_backbone(model_folder())
+    quick = {"distance": "L1 and LPIPS", "null_rounds": 0, "cycles": 0}
+    distances = json.loads(call("SoundnessMetrics", edited=edited, **inputs, **quick)[2])[
+        "distances"
+    ]
+    assert [(d["distance"], d["editor"] > 100 * d["vae"]) for d in distances] == [
+        ("L1", True),
+        ("LPIPS", True),
+    ]
     lower, upper, *_ = call("CounterfactualBound", plan=plan, query="bar_width = thick")
     assert (lower, upper) == pytest.approx((13 / 18, 5 / 6))
 

@@ -9,8 +9,6 @@ import pytest
 import skimage.data
 import torch
 import torch.nn.functional as F
-import torchvision
-from safetensors.torch import save_file
 
 from causal.errors import CausalError
 from causal.graph import read_graph
@@ -18,6 +16,7 @@ from causal.models.lpips import LPIPS
 from causal.models.siglip import load_siglip
 from causal.pictures import as_picture, rgb
 from causal.soundness.judge import read
+from support.vgg import save_random_backbone
 
 pytestmark = pytest.mark.xdist_group("photographs")
 PHOTOS = {
@@ -116,11 +115,7 @@ def test_lpips_on_a_backbone_from_a_folder_equals_the_packages_own(tmp_path):
     """With a random backbone, so this checks the loading and the arithmetic, not the values."""
     torch.manual_seed(0)
     theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
-    torch.manual_seed(0)
-    features = torchvision.models.vgg16().features
-    (tmp_path / "vgg16.tv_in1k").mkdir()
-    weights = features.state_dict(prefix="features.")
-    save_file(weights, tmp_path / "vgg16.tv_in1k" / "model.safetensors")
+    save_random_backbone(tmp_path)  # From the same seed.
     ours, a = LPIPS(tmp_path), photo("cat", 96)
     b, left = a.clone(), torch.zeros(1, 96, 96)
     b[:, :, 72:], left[..., :24] = photo("coffee", 96)[:, :, 72:], 1

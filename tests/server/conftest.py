@@ -4,6 +4,8 @@ import shutil
 import subprocess
 
 import pytest
+import skimage.data
+from PIL import Image
 
 from scripts.browser import open_editor
 from scripts.environment import PYTHON, ROOT, current_host
@@ -34,7 +36,8 @@ def server(tmp_path_factory):
         "import sys\nsys.modules['diffusers'] = sys.modules['causal'] = None\n"
     )
     (base / "custom_nodes" / "without" / "__init__.py").write_text("NODE_CLASS_MAPPINGS = {}\n")
-    shutil.copytree(current_host() / "input", base / "input")
+    (base / "input").mkdir()
+    Image.fromarray(skimage.data.astronaut()).save(base / "input" / "example.png")
     (base / "models" / "checkpoints").mkdir(parents=True)
     subprocess.run([PYTHON, "-B", "-c", MAKE_CHECKPOINT, base], cwd=ROOT, check=True)
     with serve(current_host(), base) as running:

@@ -1,6 +1,7 @@
 """The shipped workflows, queued on a real server."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_other_templates_run_with_the_demo_model_standing_in(server, object_info
         if node["class_type"] == "CausalReadPicture":
             node["inputs"]["facts"] = "weather = sunny"
     shown = server.run(prompt)
-    assert pictures(server, shown[only(prompt, "SaveImage")]).shape == (1, 768, 768, 3)
+    assert pictures(server, shown[only(prompt, "SaveImage")]).shape == (1, 512, 512, 3)
     assert shown.keys() >= {k for k, n in prompt.items() if n["class_type"] == "PreviewImage"}
 
 
@@ -151,7 +152,9 @@ def test_a_table_is_read_from_the_input_folder_and_nowhere_else(server, object_i
     assert "'70.0%'" in lower_bound("bars.csv")
     inside.write_text(table.format(21) + "7;thick;7\n")
     assert "'25.0%'" in lower_bound("bars.csv")
-    for name in ("../secret.csv", str(outside)):
+    with suppress(OSError):  # Windows allows links only in developer mode.
+        (server.base / "input" / "link.csv").symlink_to(outside)
+    for name in ("../secret.csv", str(outside), "link.csv"):
         with pytest.raises(WorkflowError, match="no other place is read"):
             lower_bound(name)
 
