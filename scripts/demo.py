@@ -8,7 +8,8 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+if not __package__:  # Run as a file, so its own folder is on the path and the project is not.
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from scripts.environment import ROOT, add_host_option, link_pack, prepare
 from scripts.server import Server, WorkflowError, serve

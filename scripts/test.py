@@ -6,7 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parents[1])
+if not __package__:  # Run as a file, so its own folder is on the path and the project is not.
+    sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from scripts.browser import find_chromium
 from scripts.environment import HOST_VARIABLE, PYTHON, add_host_option, link_pack, prepare, run
