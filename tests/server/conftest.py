@@ -49,7 +49,8 @@ def object_info(server):
     return server.request("/object_info")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def editor_page(server):
+    """Closed with its module, since Playwright's event loop would block any other."""
     with open_editor(server) as page:
         yield page
