@@ -7,8 +7,8 @@ All run 30 guided steps on the same batch. Ours are the two nodes at their defau
 """
 
 import argparse
-import json
-import os
+import ctypes
+import platform
 import subprocess
 import sys
 import tempfile
@@ -22,11 +22,13 @@ from typing import Any
 import psutil
 import torch
 
-from causal.report import Report, paragraph, table
+from causal.report import Report, counted, paragraph, table
 from scripts.in_process import load_host
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
+RUN_STEPS = 30
 MIB = 2**20
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Contest:
@@ -36,6 +38,7 @@ class Contest:
         from scripts.host_nodes import call
 
         self.call, self.gpu, self.batch, self.passes = call, gpu, batch, 0
+        self.iterations = 5
         self.model, self.latent, self.texts = self._sdxl() if gpu else self._miniature()
         self.model.set_model_unet_function_wrapper(self._count)
         for name in (KSAMPLER, OURS):  # Loads the weights and every library.
@@ -62,6 +65,7 @@ class Contest:
 
     def peak_memory(self, name: str) -> int:
         """Bytes above the loaded, idle process."""
+        self.iterations = 1  # Each one frees its activations, so more reach the same peak.
         if not self.gpu:
             return _peak_resident(lambda: self.run(name))
         torch.cuda.reset_peak_memory_stats()
@@ -77,7 +81,8 @@ class Contest:
         if name == OURS:
             self.call("BDCLSEditSampler", inversion=inversion, target=target)
         else:
-            setup, method = inversion.setup, replace(BDCLS(), search=RELEASED_SEARCH)
+            search = replace(RELEASED_SEARCH, iterations=self.iterations)
+            setup, method = inversion.setup, BDCLS(search=search)
             Editor(setup, read_target(target, setup.source, setup.rows), method).run(inversion)
 
     def _count(self, apply_model: Any, arguments: dict[str, Any]) -> torch.Tensor:
@@ -119,11 +124,21 @@ def _peak_resident(work: Callable[[], object]) -> int:
     return seen[1] - seen[0]
 
 
+def _keep_freed_memory(up_to: int) -> None:
+    """Tell glibc how large a freed block it may keep. By default that drifts as a program runs.
+
+    For timing it keeps all, or page faults would land on one contender by chance. For memory it
+    keeps almost none, so that resident memory is live memory.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL("libc.so.6")
+        libc.mallopt(M_TRIM_THRESHOLD, up_to)
+        libc.mallopt(M_MMAP_THRESHOLD, min(up_to, 32 * MIB))
+
+
 def _memory_in_a_new_process(name: str, batch: int) -> int:
-    """With glibc told to return freed blocks at once, so that resident memory is live memory."""
     command = [sys.executable, "-m", "benchmarks.cost", "--batch", str(batch), "--memory-of", name]
-    env = os.environ | {"MALLOC_MMAP_THRESHOLD_": "32768", "MALLOC_TRIM_THRESHOLD_": "32768"}
-    return json.loads(subprocess.check_output(command, env=env).splitlines()[-1])
+    return int(subprocess.check_output(command).splitlines()[-1])
 
 
 def compare(contest: Contest, repeats: int) -> Report:
@@ -145,15 +160,20 @@ def compare(contest: Contest, repeats: int) -> Report:
             passes[name],
             f"{seconds[name]:.1f} s ({seconds[name] / seconds[KSAMPLER]:.1f}x)",
             f"{1000 * a_pass[name]:.2f} ms ({a_pass[name] / a_pass[KSAMPLER]:.2f}x)",
-            f"{memory[name] / MIB:.0f} MiB ({memory[name] / memory[KSAMPLER]:.2f}x)",
+            f"{memory[name] / MIB:.1f} MiB ({memory[name] / memory[KSAMPLER]:.2f}x)",
         )
         for name in seconds
     ]
     device = (
-        torch.cuda.get_device_name() if contest.gpu else f"{torch.get_num_threads()} CPU threads"
+        torch.cuda.get_device_name()
+        if contest.gpu
+        else f"the CPU, {counted(torch.get_num_threads(), 'thread')}"
     )
     return Report(
-        paragraph(f"Batch {contest.batch} on {device}; the best of {repeats}."),
+        paragraph(
+            f"Batch {contest.batch} on {device}; the best of {repeats}. The stored inversion takes "
+            f"{RUN_STEPS * contest.latent.nbytes / MIB:.1f} MiB of main memory."
+        ),
         table(("", "Forward passes", "Time", "Time a forward pass", "Peak memory"), rows),
     )
 
@@ -167,6 +187,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.gpu and not torch.cuda.is_available():
         parser.error("--gpu needs a CUDA device, and torch sees none")
+    _keep_freed_memory(32768 if arguments.memory_of else 1024 * MIB)
     with tempfile.TemporaryDirectory() as base:
         load_host(Path(base), cpu=not arguments.gpu)
         contest = Contest(arguments.gpu, arguments.batch or (1 if arguments.gpu else 16))

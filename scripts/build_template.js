@@ -3,7 +3,6 @@ async ({ nodes, groups }) => {
   const GAP = 20;
   const BADGE = 30; // The editor draws the pack's name above each node.
   const TITLE = LiteGraph.NODE_TITLE_HEIGHT;
-  const GROUPS_IN_A_ROW = 5;
   const MUTED = 2;
   app.graph.clear();
 
@@ -31,8 +30,8 @@ async ({ nodes, groups }) => {
   }
 
   let [left, top, bottom] = [0, 0, 0];
-  for (const [index, { title, columns }] of groups.entries()) {
-    if (index && index % GROUPS_IN_A_ROW === 0) [left, top] = [0, bottom + 4 * GAP];
+  for (const { title, columns, starts_a_row } of groups) {
+    if (starts_a_row) [left, top] = [0, bottom + 4 * GAP];
     let x = left + GAP;
     for (const [width, names] of columns) {
       let y = top + 60;

@@ -40,8 +40,8 @@ def add_host_option(parser: argparse.ArgumentParser) -> None:
 
 def prepare(comfyui: Path | None, extras: str) -> Path:
     """Install the project with these extras and the host's requirements. Returns the host."""
-    if sys.version_info < (3, 10):  # noqa: UP036
-        sys.exit("Causal Edit needs Python 3.10 or later. Run this script with one.")
+    if sys.version_info < (3, 11):
+        sys.exit("The pinned libraries need Python 3.11 or later. Run this script with one.")
     if comfyui is not None and not (comfyui / "comfy" / "samplers.py").is_file():
         sys.exit(f"{comfyui} is not a ComfyUI. Give the folder that holds main.py and comfy/.")
     if not PYTHON.exists() or subprocess.call([PYTHON, "-c", "import pip"]):

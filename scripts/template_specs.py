@@ -28,6 +28,7 @@ class Group:
     title: str
     columns: list[tuple[int, list[str]]]
     """Each column's width and nodes, from the top."""
+    starts_a_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -276,7 +277,7 @@ def _baselines(scene: Scene) -> Template:
         )
         template = template.adding(**dict(zip(names, nodes, strict=True)))
         template = template.changed(metrics, editor=Wire(edit, 1), edited=Wire(decode))
-        groups.append(Group(method, [(300, names[:3]), (420, [metrics])]))
+        groups.append(Group(method, [(300, names[:3]), (420, [metrics])], not groups))
     return template.grouped(GRAPH, Group(CHANGE_THESE, [*YOURS]), EDIT, RESULT, CHECKS, *groups)
 
 
