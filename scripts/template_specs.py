@@ -265,7 +265,7 @@ def _baselines(scene: Scene) -> Template:
     advice = "Each baseline edits the same photo from the same prompts. " + MUTED_NOTE
     template = _photo(scene, advice)
     shared = template.nodes["invert"].inputs | {"target": TARGET, "keep_mask": Wire("fit", 1)}
-    groups = []
+    groups: list[Group] = []
     for method, skip in (("DDPM inversion", 0.2), ("SDEdit", 0.4), ("DDS", 0.05)):
         names = [f"{method} {part}" for part in ("edit", "decode", "preview", "metrics")]
         edit, decode, _, metrics = names
