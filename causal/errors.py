@@ -1,6 +1,6 @@
 """The one error that bad input raises."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -13,3 +13,12 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     by_folded = {option.casefold(): option for option in known}
     near = get_close_matches(name.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
+
+
+def chosen(name: str, value: str, options: Collection[str]) -> str:
+    """The value, if it is one of the options. Older hosts pass on any text as a menu's value."""
+    if value not in options:
+        raise CausalError(
+            f'{name} is "{value}".{did_you_mean(value, options)} Use one of: {", ".join(options)}.'
+        )
+    return value

@@ -14,7 +14,7 @@ from .plan import Plan
 from .report import counted
 from .soundness.judge import Judge
 from .soundness.scores import aligned_sources, check_plan
-from .soundness.verdict import Verdict, read_for, verdict
+from .soundness.verdict import Verdict, read_for, verdicts
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +96,7 @@ def edit(
     if judge is None:
         return Result(decoded, (), [0] * len(decoded), edited.passes)
     checked = check_and_retry(editor, model.vae, plan, judge, pictures, decoded, retries, meter)
-    return Result(
-        checked.pictures, checked.verdicts, checked.attempts, edited.passes + checked.passes
-    )
+    return replace(checked, passes=edited.passes + checked.passes)
 
 
 def check_and_retry(
@@ -120,19 +118,18 @@ def check_and_retry(
     before = read_for(plan, judge, aligned_sources(editor.setup.rows, source, edited))
 
     def judged(positions: Sequence[int], pictures: Tensor) -> list[Verdict]:
-        rows = (plan.rows[at] for at in positions)
-        pairs = zip(rows, read_for(plan, judge, pictures), strict=True)
-        return [verdict(plan, row, before[row.picture], after) for row, after in pairs]
+        rows = [plan.rows[at] for at in positions]
+        return verdicts(plan, rows, before, read_for(plan, judge, pictures))
 
     pictures = rgb(edited).clone()
-    verdicts, attempts, passes = judged(range(len(pictures)), pictures), [0] * len(pictures), 0
+    best, attempts, passes = judged(range(len(pictures)), pictures), [0] * len(pictures), 0
     for attempt in range(1, retries + 1):
-        failing = [at for at, found in enumerate(verdicts) if found.failures]
+        failing = [at for at, found in enumerate(best) if found.failures]
         if not failing:
             break
         again = editor.select(failing).attempt(attempt).run(meter=meter)
         decoded, passes = rgb(vae.decode(again.latent)), passes + again.passes
         for at, picture, found in zip(failing, decoded, judged(failing, decoded), strict=True):
-            if len(found.failures) < len(verdicts[at].failures):
-                pictures[at], verdicts[at], attempts[at] = picture, found, attempt
-    return Result(pictures, verdicts, attempts, passes)
+            if len(found.failures) < len(best[at].failures):
+                pictures[at], best[at], attempts[at] = picture, found, attempt
+    return Result(pictures, best, attempts, passes)

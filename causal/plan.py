@@ -57,6 +57,11 @@ class Plan:
     gaps: tuple[Gap, ...] = ()
 
     @property
+    def first_rows(self) -> tuple[Row, ...]:
+        """One for each picture. Its variations share its facts and source prompt."""
+        return self.rows[:: self.variations]
+
+    @property
     def follows(self) -> tuple[str, ...]:
         return self.backdoor.descendants
 

@@ -65,7 +65,7 @@ def _roles(plan: Plan) -> Iterator[list[str]]:
 
 
 def _old(plan: Plan, name: str) -> str:
-    firsts = plan.rows[:: plan.variations]
+    firsts = plan.first_rows
     return " / ".join(dict.fromkeys(row.facts.get(name, "not stated") for row in firsts))
 
 
@@ -78,7 +78,7 @@ def _mix(plan: Plan, name: str) -> str:
 
 def _prompts(plan: Plan) -> Iterator[Block]:
     rows = []
-    sources = Counter(row.source_prompt for row in plan.rows[:: plan.variations])
+    sources = Counter(row.source_prompt for row in plan.first_rows)
     for source, pictures in list(sources.items())[:MOST_PROMPTS]:
         rows.append(["source", counted(pictures, "picture"), source])
         targets = Counter(row.target_prompt for row in plan.rows if row.source_prompt == source)

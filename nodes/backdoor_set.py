@@ -87,7 +87,7 @@ class BackdoorSet(io.ComfyNode):
                 f"{count}. Wire the same pictures into both nodes."
             )
         plan = make_plan(graph, facts, change, pictures=count, read=read and read.facts, **settings)
-        rows, firsts = Rows.of(plan.pictures, plan.variations), plan.rows[:: plan.variations]
+        rows, firsts = Rows.of(plan.pictures, plan.variations), plan.first_rows
         objections = disagreements(read.readings, [row.facts for row in firsts]) if read else []
         source, target = encode_plan(plan, TextEncoder(clip))
         diagram = as_picture(draw_diagram(plan.world.graph, plan))

@@ -6,6 +6,7 @@ from torch import Tensor
 from ..causal.editing import BDCLS, DDS, Editor, SDEdit
 from ..causal.editing.editor import Method
 from ..causal.editing.reports import edit_report
+from ..causal.errors import chosen
 from . import sockets
 from .host.conditioning import read_target
 from .host.display import announce, shown
@@ -61,9 +62,9 @@ class CausalBaselineEditor(io.ComfyNode):
         **inputs: Any,
     ) -> io.NodeOutput:
         made: list[Method] = [BDCLS.ddpm_inversion(), SDEdit(), DDS(dds_rounds, dds_rate)]
-        chosen = made[METHODS.index(sockets.chosen("method", method, METHODS))]
+        picked = made[METHODS.index(chosen("method", method, METHODS))]
         setup = make_setup(**inputs)
-        editor = Editor(setup, read_target(target, setup.source, setup.rows), chosen, keep_mask)
+        editor = Editor(setup, read_target(target, setup.source, setup.rows), picked, keep_mask)
         announce(cls, edit_report(editor))
         edited = editor.run(meter=progress(setup.backend, len(setup.rows) * editor.passes()))
         report = edit_report(editor, counted_passes=edited.passes)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ..causal.editing import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, Editor, Inversion
 from ..causal.editing.reports import edit_report
+from ..causal.errors import chosen
 from ..causal.pictures import as_picture
 from . import sockets
 from .host.conditioning import read_target
@@ -79,7 +80,7 @@ class BDCLSEditSampler(io.ComfyNode):
         from ..causal.figures.theta import draw_thetas
 
         setup = inversion.setup
-        effort = SEARCH_EFFORTS[sockets.chosen("search", search, SEARCH_EFFORTS)]
+        effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
         method = BDCLS(strength, effort, first_thetas, hold)
         editor = Editor(setup, read_target(target, setup.source, setup.rows), method, keep_mask)
         announce(cls, edit_report(editor, inverted=True))

@@ -1,6 +1,7 @@
 from comfy_api.latest import io
 
 from ..causal.choices import HUB_JUDGES
+from ..causal.errors import chosen
 from . import sockets
 from .host.files import local_judges, model_folder
 from .host.memory import ManagedJudge
@@ -38,5 +39,5 @@ class CausalJudgeLoader(io.ComfyNode):
     def execute(cls, name: str) -> io.NodeOutput:
         from ..causal.models.siglip import load_siglip
 
-        judge = load_siglip(sockets.chosen("The judge", name, _judges()), model_folder())
+        judge = load_siglip(chosen("The judge", name, _judges()), model_folder())
         return io.NodeOutput(ManagedJudge(judge))

@@ -4,6 +4,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..causal.editing import Editor
+from ..causal.errors import chosen
 from ..causal.pictures import as_picture
 from ..causal.report import Report, counted, paragraph
 from . import sockets
@@ -84,7 +85,7 @@ class SoundnessMetrics(io.ComfyNode):
         from ..causal.soundness.scores import Trips, score
 
         distances: dict[str, Distance] = {"L1": l1}
-        if "LPIPS" in sockets.chosen("distance", distance, DISTANCES):
+        if "LPIPS" in chosen("distance", distance, DISTANCES):
             distances["LPIPS"] = ManagedDistance(LPIPS(model_folder()))
         trips = Trips(null_rounds, cycles, trip_pictures)
         passes = trips.passes(editor)

@@ -1,11 +1,9 @@
 """The pack's own wire types, and the inputs that several nodes share."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from comfy_api.latest import io
-
-from ..causal.errors import CausalError, did_you_mean
 
 CATEGORY = "causal edit"
 
@@ -19,12 +17,12 @@ Judge = io.Custom("CAUSAL_JUDGE")
 Fit = io.Custom("CAUSAL_FIT")
 
 
-def text_box(name: str, tooltip: str, example: str = "", default: str = "") -> Any:
+def text_box(name: str, tooltip: str, example: str = "") -> Any:
     """A box whose braces reach the node as typed. `example` shows while it is empty."""
     return io.String.Input(
         name,
         multiline=True,
-        default=default,
+        default="",
         placeholder=f"{name}, such as\n{example}" if example else name,
         dynamic_prompts=False,
         tooltip=tooltip,
@@ -49,15 +47,6 @@ def with_options(widget: Any, **options: Any) -> Any:
 
 def advanced(widget: Any) -> Any:
     return with_options(widget, advanced=True)
-
-
-def chosen(name: str, value: str, options: Collection[str]) -> str:
-    """Older hosts pass on any text as a menu's value."""
-    if value not in options:
-        raise CausalError(
-            f'{name} is "{value}".{did_you_mean(value, options)} Use one of: {", ".join(options)}.'
-        )
-    return value
 
 
 def factor_inputs(prefix: str, tooltip: str) -> list[Any]:

@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 import torch
 from torch import Tensor
 
-from ..errors import CausalError
+from ..errors import CausalError, chosen
 from .job import PROBE_CALLS, Job, Point
 from .schedule import Level, Schedule
 from .search import SEARCH_EFFORTS, Search
@@ -45,9 +45,7 @@ class BDCLS:
     def __post_init__(self) -> None:
         if not 0 <= self.strength < math.inf:
             raise CausalError(f"strength is {self.strength}. Use 0 or more; 1 is the full edit.")
-        if self.first_thetas not in FIRST_THETAS:
-            known = ", ".join(FIRST_THETAS)
-            raise CausalError(f'first_thetas is "{self.first_thetas}". Use one of: {known}.')
+        chosen("first_thetas", self.first_thetas, FIRST_THETAS)
 
     @classmethod
     def ddpm_inversion(cls) -> "BDCLS":

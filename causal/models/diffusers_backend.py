@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -74,11 +75,15 @@ class DiffusersBackend:
         with torch.no_grad():
             return work(denoise, batch.latent.to(device) * self.scale)
 
+    @cached_property
+    def _log_sigmas(self) -> np.ndarray:
+        return np.log(self.trained)
+
     def _denoised(
         self, x: Tensor, sigma: float, context: Tensor, pooled: Tensor, size: Tensor
     ) -> Tensor:
         dtype = self.unet.dtype
-        timestep = int(np.abs(np.log(self.trained) - math.log(sigma)).argmin())
+        timestep = int(np.abs(self._log_sigmas - math.log(sigma)).argmin())
         shrink = 1 / math.sqrt(1 + sigma**2)
         output = self.unet(
             (x * shrink).to(dtype),

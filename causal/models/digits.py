@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from ..errors import CausalError
+from ..errors import chosen
 
 DATA = Path(__file__).parent / "data"
 MODEL_FILE = DATA / "digits.safetensors"
@@ -87,9 +87,7 @@ def pictures(
 ) -> Tensor:
     """Different pictures that all show these facts, in 8-bit levels as if read from files."""
     for name, values in VALUES.items():
-        value = facts.get(name, "")
-        if value not in values:
-            raise CausalError(f"{name} is {value!r}. Use one of: {', '.join(values)}.")
+        chosen(name, facts.get(name, ""), values)
     factors = torch.tensor([[values.index(facts[name]) for name, values in VALUES.items()]] * count)
     handwriting = packaged_handwriting() if handwriting is None else handwriting
     drawn = render(factors, handwriting, torch.Generator().manual_seed(seed))

@@ -89,7 +89,7 @@ def measure_rates(
 
 def compare(plan: Plan, query: str = "", seen: Sequence[Readings] = ()) -> list[Comparison]:
     """For the query, or with none for each descendant. `seen` is read from the edited pictures."""
-    facts = [row.facts for row in plan.rows[:: plan.variations]]
+    facts = [row.facts for row in plan.first_rows]
     if query.strip():
         asked = [bound(plan.world, given=facts[0], do=plan.change, query=query)]
     else:

@@ -1,7 +1,7 @@
 """All the scores of one edit, beside those of the do-nothing editor and the VAE alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from torch import Tensor
@@ -70,7 +70,7 @@ class Scores:
     distances: Sequence[Distances]
     effectiveness: Sequence[Effectiveness] = ()
     verdicts: Sequence[Verdict] = ()
-    warnings: Sequence[str] = field(default_factory=tuple)
+    warnings: Sequence[str] = ()
 
 
 def aligned_sources(rows: Rows, source: Tensor, edited: Tensor) -> Tensor:
@@ -125,10 +125,10 @@ def score(
         check_plan(plan, rows, edited)
     if plan is not None and judge is not None:
         before = read_for(plan, judge, source)
-        judged = verdicts(plan, before, read_for(plan, judge, edited))
-        untouched = verdicts(plan, before, [before[row.picture] for row in plan.rows])
+        judged = verdicts(plan, plan.rows, before, read_for(plan, judge, edited))
+        untouched = verdicts(plan, plan.rows, before, [before[row.picture] for row in plan.rows])
         effectiveness = _effectiveness(judged, untouched)
-        warnings += disagreements(before, [row.facts for row in plan.rows[:: plan.variations]])
+        warnings += disagreements(before, [row.facts for row in plan.first_rows])
 
     spent = meter.passes
     measured = _distances(editor, vae, source, edited, trips, distances or {"L1": l1}, mask, meter)
@@ -161,11 +161,11 @@ def _distances(
     if rounds := trips.composition:
         end = travel(start, composition_trip(editor, rounds), vae, meter)
         name = f"Composition, {counted(rounds, 'round')}"
-        ends[name] = rows, end, through_vae(start, rounds, vae)
+        ends[name] = rows, end, through_vae(once[chosen], rounds - 1, vae)
     if cycles := trips.reversibility:
         end = travel(edited[chosen], reversibility_trip(editor, cycles), vae, meter)
         name = f"Reversibility, {counted(cycles, 'cycle')}"
-        ends[name] = rows, end, through_vae(start, 2 * cycles, vae)
+        ends[name] = rows, end, through_vae(once[chosen], 2 * cycles - 1, vae)
     return [
         Distances(name, label, mean(distance, on, end), mean(distance, on, floor))
         for name, (on, end, floor) in ends.items()

@@ -66,7 +66,7 @@ def check_count(plan: Plan, edited: Tensor) -> None:
         )
 
 
-def verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict:
+def _verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict:
     """What should stay is held to what the source shows, and to the facts if that is unsure."""
     checks = []
     roles = ((Rule.SET, plan.change), (Rule.STAYS, plan.stays), (Rule.FOLLOWS, plan.follows))
@@ -79,7 +79,9 @@ def verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict:
     return Verdict(row, tuple(checks))
 
 
-def verdicts(plan: Plan, before: Sequence[Readings], after: Sequence[Readings]) -> list[Verdict]:
-    """`before` has an entry for each source picture, and `after` one for each row."""
-    pairs = zip(plan.rows, after, strict=True)
-    return [verdict(plan, row, before[row.picture], seen) for row, seen in pairs]
+def verdicts(
+    plan: Plan, rows: Sequence[Row], before: Sequence[Readings], after: Sequence[Readings]
+) -> list[Verdict]:
+    """`before` has an entry for each source picture, and `after` one for each of `rows`."""
+    pairs = zip(rows, after, strict=True)
+    return [_verdict(plan, row, before[row.picture], seen) for row, seen in pairs]
