@@ -23,7 +23,7 @@ class LPIPS(nn.Module):
             import lpips
         except ImportError as error:
             raise CausalError("LPIPS needs a package: pip install lpips. L1 needs none.") from error
-        path = _backbone_file(folder / BACKBONE.split("/")[1] / WEIGHTS)
+        path = backbone_file(folder)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # It uses torchvision's old arguments.
             self.metric = lpips.LPIPS(net="vgg", pnet_rand=True, spatial=True, verbose=False)
@@ -47,8 +47,12 @@ class LPIPS(nn.Module):
         return masked_mean(torch.cat(maps), mask)
 
 
-def _backbone_file(local: Path) -> Path:
-    if local.is_file():
+def local_backbone(folder: Path) -> Path:
+    return folder / BACKBONE.split("/")[1] / WEIGHTS
+
+
+def backbone_file(folder: Path) -> Path:
+    if (local := local_backbone(folder)).is_file():
         return local
     try:
         from huggingface_hub import hf_hub_download

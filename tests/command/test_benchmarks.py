@@ -9,7 +9,7 @@ from benchmarks.editors import ENTRIES
 from benchmarks.referee import Referee
 from causal.models import digits
 from support.tiny_sdxl import save_tiny_sdxl
-from support.vgg import save_random_backbone
+from support.vgg import provide_backbone
 
 
 def test_forward_passes_find_the_sign_that_backpropagation_does():
@@ -38,7 +38,7 @@ def test_the_experiments_tell_a_steered_editor_from_one_that_keeps_everything(di
 
 def test_the_four_scenes_run_on_a_small_random_pipeline(tmp_path, capsys):
     save_tiny_sdxl(tmp_path / "sdxl")
-    save_random_backbone(tmp_path)
+    provide_backbone(tmp_path)
     small = ["--pictures", "1", "--steps", "3", "--dds-rounds", "2", "--weights", str(tmp_path)]
     scenes.main([str(tmp_path / "sdxl"), "--out", str(tmp_path / "out"), *small])
 

@@ -17,7 +17,7 @@ from scripts.environment import ROOT
 from scripts.host_nodes import call
 from support.host_models import latent_for, noise, sdxl, text, with_controlnet
 from support.host_nodes import edit, invert, report_text
-from support.vgg import save_random_backbone
+from support.vgg import provide_backbone
 
 SCENE = SCENES["digits"]
 
@@ -126,7 +126,7 @@ def test_read_edit_retry_and_score(demo):
     for pictures, second in ((edited, "fail"), (retried[0], "pass")):
         scores = json.loads(call("SoundnessMetrics", edited=pictures, **inputs)[2])
         assert [each["outcome"] for each in scores["pictures"]] == ["pass", second, "pass", "pass"]
-    save_random_backbone(model_folder())
+    provide_backbone(model_folder())
     quick = {"distance": "L1 and LPIPS", "null_rounds": 0, "cycles": 0}
     distances = json.loads(call("SoundnessMetrics", edited=edited, **inputs, **quick)[2])[
         "distances"

@@ -1,39 +1,18 @@
-"""The real SigLIP and the real LPIPS, on real photographs."""
+"""The real SigLIP on real photographs, and what is said when weights cannot be had."""
 
 import os
 import subprocess
 import sys
 
-import lpips
 import pytest
-import skimage.data
-import torch
-import torch.nn.functional as F
 
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.models.lpips import LPIPS
 from causal.models.siglip import load_siglip
-from causal.pictures import as_picture, rgb
 from causal.soundness.judge import read
-from support.vgg import save_random_backbone
+from support.photos import PHOTOS, photo
 
 pytestmark = pytest.mark.xdist_group("photographs")
-PHOTOS = {
-    "astronaut": skimage.data.astronaut,
-    "cat": skimage.data.chelsea,
-    "coffee": skimage.data.coffee,
-    "photographer": lambda: skimage.data.camera()[..., None],
-}
-
-
-def photo(name, side=None):
-    picture = rgb(as_picture(PHOTOS[name]()))
-    return (
-        F.interpolate(picture.movedim(-1, 1), (side, side), mode="area").movedim(1, -1)
-        if side
-        else picture
-    )
 
 
 @pytest.fixture(scope="module")
@@ -108,32 +87,3 @@ print(l1(torch.zeros(1, 2, 2, 3), torch.ones(1, 2, 2, 3)).item())
     assert "huggingface.co/timm/vgg16.tv_in1k" in distance
     assert str(tmp_path / "vgg16.tv_in1k" / "model.safetensors") in distance
     assert l1 == "255.0"
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_lpips_on_a_backbone_from_a_folder_equals_the_packages_own(tmp_path):
-    """With a random backbone, so this checks the loading and the arithmetic, not the values."""
-    torch.manual_seed(0)
-    theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
-    save_random_backbone(tmp_path)  # From the same seed.
-    ours, a = LPIPS(tmp_path), photo("cat", 96)
-    b, left = a.clone(), torch.zeros(1, 96, 96)
-    b[:, :, 72:], left[..., :24] = photo("coffee", 96)[:, :, 72:], 1
-
-    expected = theirs(a.movedim(-1, 1), b.movedim(-1, 1), normalize=True).item()
-    assert ours(a, b).item() == pytest.approx(expected, rel=1e-3)
-    assert ours(a, a).item() == 0
-    assert ours(a, b, left) < 0.2 * ours(a, b, 1 - left)
-
-
-def test_trained_lpips_ranks_photographs_by_their_looks(tmp_path):
-    try:
-        distance = LPIPS(tmp_path)
-    except CausalError as error:
-        if "could not be downloaded" not in str(error):
-            raise
-        pytest.skip("the hub did not serve timm/vgg16.tv_in1k")
-    cat = photo("cat", 128)
-    nudged, other = (distance(cat, p).item() for p in (cat.roll(1, 2), photo("coffee", 128)))
-    assert 0 < nudged < 0.3
-    assert 0.5 < other < 1
