@@ -13,7 +13,7 @@ LARGEST_VAE_STRIDE = 64
 
 
 class VAE(Protocol):
-    """ComfyUI's VAE has this shape already."""
+    """One latent for each picture, and back."""
 
     def encode(self, pictures: Tensor, /) -> Tensor: ...
 

@@ -12,6 +12,7 @@ from .host.display import announce, shown
 from .host.files import model_folder
 from .host.memory import ManagedDistance
 from .host.sampling import progress
+from .host.vae import StillVAE
 
 DISTANCES = ("L1", "L1 and LPIPS")
 
@@ -72,6 +73,7 @@ class SoundnessMetrics(io.ComfyNode):
     def execute(
         cls,
         editor: Editor,
+        vae: Any,
         null_rounds: int,
         cycles: int,
         trip_pictures: int,
@@ -91,7 +93,9 @@ class SoundnessMetrics(io.ComfyNode):
         passes = trips.passes(editor)
         announce(cls, Report(paragraph(f"The round trips take {counted(passes, 'pass')}.")))
         meter = progress(editor.setup.backend, passes)
-        scores = score(editor, trips=trips, distances=distances, meter=meter, **inputs)
+        scores = score(
+            editor, StillVAE(vae), trips=trips, distances=distances, meter=meter, **inputs
+        )
         report, sheet = scores_report(scores), as_picture(draw_scores(scores))
         as_json = json.dumps(scores_json(scores), indent=2, ensure_ascii=False)
         return io.NodeOutput(report.markdown(), sheet, as_json, ui=shown(report, sheet))

@@ -9,6 +9,7 @@ from ..causal.report import Report, counted, paragraph
 from . import sockets
 from .host.display import announce, shown
 from .host.sampling import progress
+from .host.vae import StillVAE
 
 
 class CausalCheckAndRetry(io.ComfyNode):
@@ -38,7 +39,9 @@ class CausalCheckAndRetry(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, editor: Editor, source: Tensor, retries: int, **inputs: Any) -> io.NodeOutput:
+    def execute(
+        cls, editor: Editor, vae: Any, source: Tensor, retries: int, **inputs: Any
+    ) -> io.NodeOutput:
         from ..causal.figures.sheet import draw_sheet
         from ..causal.pipeline import check_and_retry
         from ..causal.soundness.reports import headline, retry_report
@@ -47,7 +50,9 @@ class CausalCheckAndRetry(io.ComfyNode):
         cost = f"Each retry takes {counted(editor.passes(), 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)
-        result = check_and_retry(editor, source=source, retries=retries, meter=meter, **inputs)
+        result = check_and_retry(
+            editor, StillVAE(vae), source=source, retries=retries, meter=meter, **inputs
+        )
         report = retry_report(result.verdicts, result.attempts, result.passes)
         before, title = cropped_like(rgb(source), result.pictures), headline(result.verdicts)
         sheet = as_picture(draw_sheet(before, result.pictures, title, result.verdicts))
