@@ -6,6 +6,7 @@ They say nothing about picture quality. Import this after `load_host`.
 from pathlib import Path
 from typing import Any
 
+import comfy.cldm.cldm
 import comfy.model_management
 import comfy.model_patcher
 import comfy.sdxl_clip
@@ -78,15 +79,37 @@ def random_model(kind: Any, config: dict[str, Any], marks: tuple[str, ...] = ())
 
 
 def save_sdxl_checkpoint(path: Path) -> None:
-    """A whole SDXL checkpoint of 130 MB: every matrix is a view of one random buffer."""
-    config = comfy.supported_models.KOALA_700M(SMALLEST_SDXL_UNET | {"dtype": torch.float16})
+    """A whole SDXL checkpoint of 130 MB."""
+    config = _smallest_sdxl()
     text = comfy.sdxl_clip.SDXLClipModel(device="meta", dtype=torch.float16)
     parts = {
         "model.diffusion_model.": config.get_model({}, device="meta").diffusion_model.state_dict(),
         "first_stage_model.": AutoencoderKL(ddconfig=VAE, embed_dim=4).state_dict(),
         "": config.process_clip_state_dict_for_saving(text.state_dict()),
     }
-    shapes = {prefix + k: v.shape for prefix, part in parts.items() for k, v in part.items()}
+    _save({prefix + k: v.shape for prefix, part in parts.items() for k, v in part.items()}, path)
+
+
+def save_sdxl_controlnet(path: Path) -> None:
+    """One that fits that checkpoint."""
+    config = {k: v for k, v in _smallest_sdxl().unet_config.items() if k != "out_channels"}
+    network = comfy.cldm.cldm.ControlNet(hint_channels=3, device="meta", **config)
+    _save({name: weight.shape for name, weight in network.state_dict().items()}, path)
+
+
+def save_sdxl_lora(path: Path) -> None:
+    """One that changes that checkpoint's last layer."""
+    shapes = {"lora_up": (4, 4, 1, 1), "lora_down": (4, 320, 3, 3)}
+    _save({f"lora_unet_out_2.{k}.weight": torch.Size(v) for k, v in shapes.items()}, path)
+
+
+def _smallest_sdxl() -> Any:
+    return comfy.supported_models.KOALA_700M(SMALLEST_SDXL_UNET | {"dtype": torch.float16})
+
+
+def _save(shapes: dict[str, torch.Size], path: Path) -> None:
+    """Every matrix is a view of one random buffer, which keeps the file small."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     generator = torch.Generator().manual_seed(0)
     size = max(shape.numel() for shape in shapes.values())
     buffer = (0.02 * torch.randn(size, generator=generator)).half()

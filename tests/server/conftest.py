@@ -12,13 +12,16 @@ from scripts.environment import PYTHON, ROOT, current_host
 from scripts.server import serve
 
 PACK = "Some-Other-Name"
-MAKE_CHECKPOINT = """
+MAKE_MODELS = """
 import sys
 from pathlib import Path
 from scripts.in_process import load_host
 load_host(Path(sys.argv[1]))
-from scripts.random_models import save_sdxl_checkpoint
-save_sdxl_checkpoint(Path(sys.argv[1], "models", "checkpoints", "random.ckpt"))
+from scripts import random_models
+models = Path(sys.argv[1], "models")
+random_models.save_sdxl_checkpoint(models / "checkpoints" / "random.ckpt")
+random_models.save_sdxl_controlnet(models / "controlnet" / "random.ckpt")
+random_models.save_sdxl_lora(models / "loras" / "random.ckpt")
 """
 
 
@@ -38,8 +41,7 @@ def server(tmp_path_factory):
     (base / "custom_nodes" / "without" / "__init__.py").write_text("NODE_CLASS_MAPPINGS = {}\n")
     (base / "input").mkdir()
     Image.fromarray(skimage.data.astronaut()).save(base / "input" / "example.png")
-    (base / "models" / "checkpoints").mkdir(parents=True)
-    subprocess.run([PYTHON, "-B", "-c", MAKE_CHECKPOINT, base], cwd=ROOT, check=True)
+    subprocess.run([PYTHON, "-B", "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
     with serve(current_host(), base) as running:
         yield running
 

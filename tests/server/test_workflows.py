@@ -63,6 +63,24 @@ def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     assert thetas.std() > 0
 
 
+def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(server, object_info):
+    def edited(lora, control):
+        changes = RANDOM_SDXL | {
+            "LoraLoader": {"lora_name": "random.ckpt", "strength_model": lora},
+            "ControlNetLoader": {"control_net_name": "random.ckpt"},
+            "ControlNetApplyAdvanced": {"strength": control},
+            "DDPMInvertNoise": {"steps": 1, "cfg": 1},
+            "BDCLSEditSampler": {"search": "off"},
+        }
+        prompt = prompt_of("sdxl_lora_controlnet", object_info, **changes)
+        return pictures(server, server.run(prompt)[only(prompt, "SaveImage")])
+
+    both = edited(lora=10, control=1)
+    assert both.shape == (1, 512, 512, 3)
+    for without_one in (edited(lora=10, control=0), edited(lora=0, control=1)):
+        assert np.abs(both - without_one).max() > 2
+
+
 @pytest.mark.parametrize(
     "name", ["sdxl_baselines", "sdxl_read_check_retry", "sdxl_store_to_garden"]
 )
