@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,9 @@ from ..report import Report, counted, paragraph, warning
 from .manifest import Manifest, digest
 from .options import read_plan
 
+PROMPTS_KEPT = 256
+"""Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
+
 
 class BadFile(CausalError):
     """Something is wrong with one picture, and the others can go ahead."""
@@ -38,6 +42,7 @@ def edit_files(options: Namespace) -> None:
     keep = None if options.keep is None else _read_mask(options.keep)
     _say(*plan.report().warnings, *map(warning, mask_warnings(None, keep)))
     model = load_model(options.model)
+    model = replace(model, encode_text=lru_cache(PROMPTS_KEPT)(model.encode_text))
     run = _Run(options, model, _settings(model, options), plan, keep, manifest, sources)
     written, failed = 0, 0
     for number, source in enumerate(tqdm(sources, "Pictures", unit="picture", disable=None)):
