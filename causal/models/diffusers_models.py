@@ -6,19 +6,21 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import safe_open
 from torch import Tensor
 
 from ..editing import Prompt
 from ..errors import CausalError
 from ..model import MINIATURE_SETTINGS, SDXL_SETTINGS, Model
 from . import digits
+from .checkpoint import USE_COMFYUI, checkpoint_schedule
 from .diffusers_backend import DiffusersBackend
 from .mini_networks import BLOCK, BlockVAE
 from .miniature import UNET_SETTINGS, is_miniature, load_miniature
+from .pretrained import lacking, load_whole
 
 try:
     import diffusers
+    from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 except ImportError as error:
     raise CausalError(
         "Editing outside ComfyUI needs diffusers. In the project's folder, run: "
@@ -56,15 +58,6 @@ def trained_sigmas(scheduler_settings: Any) -> tuple[float, ...]:
     alphas = diffusers.DDPMScheduler.from_config(dict(scheduler_settings)).alphas_cumprod
     alphas = alphas.clamp(min=LAST_ALPHA)
     return tuple(((1 - alphas) / alphas).sqrt().tolist())
-
-
-def marked_schedule(path: Path) -> dict[str, Any]:
-    """Single-file checkpoints say how they were trained with marker keys, which diffusers skips."""
-    with safe_open(path, "pt") as file:
-        keys = set(file.keys())
-    if "v_pred" not in keys:
-        return {}
-    return {"prediction_type": "v_prediction", "rescale_betas_zero_snr": "ztsnr" in keys}
 
 
 def _best_device() -> str:
@@ -116,28 +109,64 @@ def _miniature(path: Path, device: torch.device, dtype: torch.dtype) -> Model:
 
 def _pipeline(name: str, dtype: torch.dtype) -> Any:
     sdxl, path = diffusers.StableDiffusionXLPipeline, Path(name)
-    if path.is_file() and path.suffix != ".safetensors":
-        raise CausalError(f"{name} is not a .safetensors file. Pickled checkpoints are not read.")
-    if path.suffix == ".safetensors" and not path.is_file():
-        raise CausalError(f"The model file {name} does not exist. Check its path.")
+    single = path.is_file() or path.suffix == ".safetensors"
+    schedule = checkpoint_schedule(path) if single else {}
     try:
-        if path.is_file():
-            pipeline = sdxl.from_single_file(name, dtype=dtype)
-            pipeline.scheduler.register_to_config(**marked_schedule(path))
-            return pipeline
-        return sdxl.from_pretrained(name, dtype=dtype, use_safetensors=True)
+        pipeline = sdxl.from_single_file(name, dtype=dtype) if single else _from_folder(name, dtype)
+    except CausalError:
+        raise
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
+        if single and isinstance(error, HfHubHTTPError | LocalEntryNotFoundError):
+            raise CausalError(
+                f"{name} holds only weights, and SDXL's settings and tokenizers could not be "
+                "downloaded from huggingface.co. Run this once with a network, or give a "
+                "diffusers folder, which needs none."
+            ) from error
         reason, _, _ = str(error).strip().partition("\n")
         raise CausalError(
             f"The model {name} could not be loaded: {reason} "
             "Give a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id."
         ) from error
+    _check_whole(pipeline, name)
+    pipeline.scheduler.register_to_config(**schedule)
+    return pipeline
+
+
+def _from_folder(name: str, dtype: torch.dtype) -> Any:
+    """A folder on disk or on the hub."""
+    from transformers import CLIPTextModel, CLIPTextModelWithProjection
+
+    kinds = {"text_encoder": CLIPTextModel, "text_encoder_2": CLIPTextModelWithProjection}
+    text = {part: load_whole(kind, name, subfolder=part).to(dtype) for part, kind in kinds.items()}
+    sdxl = diffusers.StableDiffusionXLPipeline
+    return sdxl.from_pretrained(name, dtype=dtype, use_safetensors=True, **text)
+
+
+def _check_whole(pipeline: Any, name: str) -> None:
+    for part, network in pipeline.components.items():
+        weights = network.named_parameters() if isinstance(network, torch.nn.Module) else ()
+        if absent := next((key for key, weight in weights if weight.is_meta), None):
+            raise lacking(name, f"{part}.{absent}")
+
+
+def _check_kind(pipeline: Any) -> None:
+    """Refuse SDXL's kin that load in the same way, but that the back end would misread."""
+    unet, scheduler = pipeline.unet.config, pipeline.scheduler.config
+    prediction = scheduler.get("prediction_type", "epsilon")
+    faults = {
+        "is not SDXL base": unet.addition_embed_type != "text_time",
+        "is for inpainting or instructions": unet.in_channels != unet.out_channels,
+        "was trained with EDM's noise": "sigma_data" in scheduler,
+        f'predicts "{prediction}"': prediction not in ("epsilon", "v_prediction"),
+    }
+    for fault, found in faults.items():
+        if found:
+            raise CausalError(f"This model {fault}. {USE_COMFYUI}")
 
 
 def _sdxl(pipeline: Any) -> Model:
+    _check_kind(pipeline)
     unet, vae, scheduler = pipeline.unet, pipeline.vae, pipeline.scheduler.config
-    if pipeline.text_encoder is None or unet.config.addition_embed_type != "text_time":
-        raise CausalError("This is not an SDXL base model. Other models run in ComfyUI only.")
     backend = DiffusersBackend(unet.requires_grad_(False), trained_sigmas(scheduler))
     predicts_v = scheduler.get("prediction_type") == "v_prediction"
     backend = replace(backend, predicts_v=predicts_v, scale=vae.config.scaling_factor)

@@ -14,6 +14,7 @@ from ..choices import HUB_JUDGES
 from ..errors import CausalError
 from ..pictures import to_bytes
 from ..soundness.judge import Question
+from .pretrained import load_whole
 
 TEXT_LENGTH, BATCH, MOST_REMEMBERED = 64, 8, 4096
 NEGATION = re.compile(r"\b(no|not|without|none|nothing|empty|bare)\b|n't\b", re.IGNORECASE)
@@ -98,8 +99,10 @@ def load_siglip(name: str = HUB_JUDGES[0], folder: Path = Path("models")) -> Sig
         raise CausalError("The judge needs a package: pip install transformers.") from error
     source = str(local) if local.is_dir() else name
     try:
-        network = AutoModel.from_pretrained(source, use_safetensors=True, trust_remote_code=False)
+        network = load_whole(AutoModel, source)
         processor = AutoProcessor.from_pretrained(source, trust_remote_code=False)
+    except CausalError:
+        raise
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
         page = f"https://huggingface.co/{name if name in HUB_JUDGES else HUB_JUDGES[0]}"
         raise CausalError(
@@ -107,8 +110,10 @@ def load_siglip(name: str = HUB_JUDGES[0], folder: Path = Path("models")) -> Sig
             f".model and .safetensors files from {page} into {local}. Edits and L1 scores work "
             "without a judge."
         ) from error
-    if not network.config.model_type.startswith("siglip"):
-        raise CausalError(f"{source} holds a {network.config.model_type} model. Use a SigLIP one.")
+    if (kind := network.config.model_type) not in ("siglip", "siglip2"):
+        raise CausalError(
+            f"{source} holds a {kind} model. Use a SigLIP one, with its text and picture halves."
+        )
     return SiglipJudge(network.float(), processor)
 
 

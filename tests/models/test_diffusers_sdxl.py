@@ -1,13 +1,14 @@
 """SDXL's conditioning and scales, against diffusers' own pipeline on random weights."""
 
+import diffusers
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from causal.editing import Batch, Rows
 from causal.errors import CausalError
-from causal.models.diffusers_models import SD_SCHEDULE, load_model, marked_schedule, trained_sigmas
+from causal.models.diffusers_models import load_model
 from support.tiny_sdxl import save_tiny_sdxl
+from support.weights import drop_a_weight
 
 
 @pytest.fixture(scope="module")
@@ -53,24 +54,35 @@ def test_a_long_prompt_loses_no_text(both):
 
 
 @pytest.mark.parametrize(
-    ("marks", "prediction", "top"),
-    [
-        ([], None, 14.6),
-        (["v_pred"], "v_prediction", 14.6),
-        (["v_pred", "ztsnr"], "v_prediction", 4518),
-    ],
+    ("fault", "message"),
+    [("EDM", "EDM's noise"), ("sample", 'predicts "sample"'), ("inpainting", "for inpainting")],
 )
-def test_a_single_files_marker_keys_set_its_schedule(tmp_path, marks, prediction, top):
-    save_file({key: torch.zeros(1) for key in ["weight", *marks]}, tmp_path / "model")
-    settings = SD_SCHEDULE | marked_schedule(tmp_path / "model")
-    assert settings.get("prediction_type") == prediction
-    assert trained_sigmas(settings)[-1] == pytest.approx(top, rel=0.01)
+def test_kin_that_would_be_misread_are_refused(tmp_path, fault, message):
+    pipeline = save_tiny_sdxl(tmp_path)
+    if fault == "EDM":  # As Playground 2.5 is.
+        pipeline.scheduler = diffusers.EDMDPMSolverMultistepScheduler()
+    elif fault == "sample":
+        pipeline.scheduler.register_to_config(prediction_type="sample")
+    else:
+        pipeline.unet = type(pipeline.unet).from_config(pipeline.unet.config, in_channels=9)
+    pipeline.save_pretrained(tmp_path)
+    with pytest.raises(CausalError, match=f"{message}.*in ComfyUI"):
+        load_model(tmp_path)
 
 
-def test_pickles_and_missing_models_are_refused(tmp_path):
+@pytest.mark.parametrize("part", ["unet", "vae", "text_encoder", "text_encoder_2"])
+def test_a_missing_weight_is_named_and_never_left_random(tmp_path, part):
+    save_tiny_sdxl(tmp_path)
+    with pytest.raises(CausalError, match=f"lacks the weight .*{drop_a_weight(tmp_path / part)}"):
+        load_model(tmp_path)
+
+
+def test_pickled_broken_and_missing_models_are_refused(tmp_path):
     (tmp_path / "model.ckpt").write_bytes(b"")
+    (tmp_path / "page.safetensors").write_text("<!doctype html><title>Sign in</title>")
     for name, message in (
         ("model.ckpt", "Pickled checkpoints are not read"),
+        ("page.safetensors", "cannot be read.*Download it again"),
         ("absent.safetensors", "does not exist"),
         ("", "could not be loaded"),
     ):

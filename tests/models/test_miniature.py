@@ -89,5 +89,5 @@ def test_a_cut_off_file_is_named(tmp_path, size):
     path.write_bytes(digits.MODEL_FILE.read_bytes()[:size])
     with pytest.raises(CausalError, match=r"cut\.safetensors is not a whole miniature model"):
         load_miniature(path)
-    with pytest.raises(CausalError, match=r"cut\.safetensors could not be loaded"):
+    with pytest.raises(CausalError, match=r"cut\.safetensors cannot be read.*Download it again"):
         load_model(path)

@@ -5,12 +5,14 @@ import subprocess
 import sys
 
 import pytest
+import transformers
 
 from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.models.siglip import load_siglip
 from causal.soundness.judge import read
 from support.photos import PHOTOS, photo
+from support.weights import drop_a_weight
 
 pytestmark = pytest.mark.xdist_group("photographs")
 
@@ -60,6 +62,19 @@ def test_siglip_says_unsure_or_nothing_when_the_words_do_not_decide(seen):
 def test_a_judge_comes_only_from_the_list_or_a_folder(tmp_path):
     with pytest.raises(CausalError, match="There is no judge in"):
         load_siglip("someone/else", tmp_path)
+
+
+def test_half_a_judge_is_refused(tmp_path):
+    small = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    config = transformers.SiglipConfig(text_config=small, vision_config=small)
+    transformers.SiglipModel(config).save_pretrained(tmp_path / "holed")
+    with pytest.raises(CausalError, match=f"lacks the weight {drop_a_weight(tmp_path / 'holed')}"):
+        load_siglip("holed", tmp_path)
+
+    transformers.SiglipVisionModel(config.vision_config).save_pretrained(tmp_path / "vision")
+    transformers.SiglipImageProcessor().save_pretrained(tmp_path / "vision")
+    with pytest.raises(CausalError, match=r"siglip_vision_model.*text and picture halves"):
+        load_siglip("vision", tmp_path)
 
 
 def test_offline_messages_say_what_to_download_and_where_and_l1_still_works(tmp_path):

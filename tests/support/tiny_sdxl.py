@@ -8,10 +8,10 @@ import transformers
 
 from causal.models.diffusers_models import SD_SCHEDULE
 
-WIDTH = 32
+WIDTH, NARROWER = 32, 16  # In a checkpoint, diffusers tells the text encoders apart by width.
 
 
-def save_tiny_sdxl(folder):
+def save_tiny_sdxl(folder, text_layers=2):
     torch.manual_seed(0)
     letters = [*string.ascii_lowercase, *string.digits, *",.-"]
     tokens = [
@@ -22,16 +22,19 @@ def save_tiny_sdxl(folder):
     ]
     vocabulary = {token: number for number, token in enumerate(tokens)}
     tokenizer = transformers.CLIPTokenizer(vocab=vocabulary, merges=[], model_max_length=77)
-    text = transformers.CLIPTextConfig(
-        vocab_size=len(tokens),
-        hidden_size=WIDTH,
-        intermediate_size=WIDTH,
-        projection_dim=WIDTH,
-        num_attention_heads=2,
-        num_hidden_layers=2,
-        bos_token_id=len(tokens) - 2,
-        eos_token_id=len(tokens) - 1,
-    )
+
+    def text(width):
+        return transformers.CLIPTextConfig(
+            vocab_size=len(tokens),
+            hidden_size=width,
+            intermediate_size=width,
+            projection_dim=width,
+            num_attention_heads=2,
+            num_hidden_layers=text_layers,
+            bos_token_id=len(tokens) - 2,
+            eos_token_id=len(tokens) - 1,
+        )
+
     unet = diffusers.UNet2DConditionModel(
         sample_size=8,
         block_out_channels=(WIDTH, WIDTH),
@@ -39,7 +42,7 @@ def save_tiny_sdxl(folder):
         down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
         up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
         attention_head_dim=2,
-        cross_attention_dim=2 * WIDTH,
+        cross_attention_dim=NARROWER + WIDTH,
         addition_embed_type="text_time",
         addition_time_embed_dim=8,
         projection_class_embeddings_input_dim=WIDTH + 6 * 8,
@@ -53,8 +56,8 @@ def save_tiny_sdxl(folder):
     )
     pipeline = diffusers.StableDiffusionXLPipeline(
         vae,
-        transformers.CLIPTextModel(text),
-        transformers.CLIPTextModelWithProjection(text),
+        transformers.CLIPTextModel(text(NARROWER)),
+        transformers.CLIPTextModelWithProjection(text(WIDTH)),
         tokenizer,
         tokenizer,
         unet,
