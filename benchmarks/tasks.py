@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from causal.graph import facts_text, read_graph
 from causal.inference import World
+from causal.models import digits
 from causal.plan import Plan, make_plan
 from causal.scenes import SCENES
 
 DIAGRAM = SCENES["digits"].graph
-FACTORS = ("digit", "ink", "bar_color", "bar_width")
+FACTORS = tuple(digits.VALUES)
 
 
 @dataclass(frozen=True)

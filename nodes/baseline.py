@@ -5,12 +5,11 @@ from torch import Tensor
 
 from ..causal.editing import BDCLS, DDS, Editor, SDEdit
 from ..causal.editing.editor import Method
-from ..causal.editing.reports import edit_report
 from ..causal.errors import chosen
 from . import sockets
 from .host.conditioning import read_target
-from .host.display import announce, shown
-from .host.sampling import progress
+from .host.display import shown
+from .host.running import run_edit
 from .sampler_inputs import edit_outputs, keep_input, make_setup, setup_inputs, target_input
 
 METHODS = ("DDPM inversion", "SDEdit", "DDS")
@@ -65,7 +64,5 @@ class CausalBaselineEditor(io.ComfyNode):
         picked = made[METHODS.index(chosen("method", method, METHODS))]
         setup = make_setup(**inputs)
         editor = Editor(setup, read_target(target, setup.source, setup.rows), picked, keep_mask)
-        announce(cls, edit_report(editor))
-        edited = editor.run(meter=progress(setup.backend, len(setup.rows) * editor.passes()))
-        report = edit_report(editor, counted_passes=edited.passes)
+        edited, report = run_edit(cls, editor)
         return io.NodeOutput({"samples": edited.latent}, editor, ui=shown(report))

@@ -4,13 +4,12 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.editing import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, Editor, Inversion
-from ..causal.editing.reports import edit_report
 from ..causal.errors import chosen
 from ..causal.pictures import as_picture
 from . import sockets
 from .host.conditioning import read_target
-from .host.display import announce, shown
-from .host.sampling import progress
+from .host.display import shown
+from .host.running import run_edit
 from .sampler_inputs import edit_outputs, keep_input, target_input
 
 
@@ -83,9 +82,6 @@ class BDCLSEditSampler(io.ComfyNode):
         effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
         method = BDCLS(strength, effort, first_thetas, hold)
         editor = Editor(setup, read_target(target, setup.source, setup.rows), method, keep_mask)
-        announce(cls, edit_report(editor, inverted=True))
-        meter = progress(setup.backend, len(setup.rows) * editor.passes(inverted=True))
-        edited = editor.run(inversion, meter)
+        edited, report = run_edit(cls, editor, inversion)
         plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
-        report = edit_report(editor, inverted=True, counted_passes=edited.passes)
         return io.NodeOutput({"samples": edited.latent}, editor, plot, ui=shown(report, plot))

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 from torch import Tensor
 
+from ..graph.names import excerpt
 from ..pictures import to_bytes
 from ..soundness.reports import distance_rows, effectiveness_rows, headline
 from ..soundness.scores import Scores
@@ -98,5 +99,5 @@ def _table(axes: Axes, table: TextTable, top: int) -> None:
         y = top + (line + 1) * TABLE_LINE
         for column, cell in enumerate(cells):
             x = GAP + (160 + 135 * column if column else 0)
-            text = cell if len(cell) <= 32 else cell[:31] + "…"
+            text = excerpt(cell, 32)
             axes.text(x, y, text, fontsize=9, fontweight="normal" if line else "bold")

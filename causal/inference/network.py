@@ -97,7 +97,7 @@ def build_network(
     }
     hidden: dict[str, Node] = {}
     warnings = []
-    confounded = graph.ordered(n for n in chances.tabled.intersection(moving))
+    confounded = graph.ordered(chances.tabled.intersection(moving))
     districts = (graph.ordered(graph.district([name], chances.tabled)) for name in confounded)
     for members in dict.fromkeys(district for district in districts if len(district) > 1):
         fit = table and fit_district(chances, table, members, deadline)

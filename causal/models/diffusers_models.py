@@ -1,6 +1,6 @@
 """Loading SDXL and miniature models through diffusers, the only use of it in the package."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -108,26 +108,33 @@ def _miniature(path: Path, device: torch.device, dtype: torch.dtype) -> Model:
 
 
 def _pipeline(name: str, dtype: torch.dtype) -> Any:
-    sdxl, path = diffusers.StableDiffusionXLPipeline, Path(name)
-    single = path.is_file() or path.suffix == ".safetensors"
-    schedule = checkpoint_schedule(path) if single else {}
+    path = Path(name)
+    load = _from_file if path.is_file() or path.suffix == ".safetensors" else _from_folder
     try:
-        pipeline = sdxl.from_single_file(name, dtype=dtype) if single else _from_folder(name, dtype)
+        pipeline = load(name, dtype)
     except CausalError:
         raise
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
-        if single and isinstance(error, HfHubHTTPError | LocalEntryNotFoundError):
-            raise CausalError(
-                f"{name} holds only weights, and SDXL's settings and tokenizers could not be "
-                "downloaded from huggingface.co. Run this once with a network, or give a "
-                "diffusers folder, which needs none."
-            ) from error
         reason, _, _ = str(error).strip().partition("\n")
         raise CausalError(
             f"The model {name} could not be loaded: {reason} "
             "Give a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id."
         ) from error
     _check_whole(pipeline, name)
+    _check_kind(pipeline)
+    return pipeline
+
+
+def _from_file(name: str, dtype: torch.dtype) -> Any:
+    schedule = checkpoint_schedule(Path(name))
+    try:
+        pipeline = diffusers.StableDiffusionXLPipeline.from_single_file(name, dtype=dtype)
+    except (HfHubHTTPError, LocalEntryNotFoundError) as error:
+        raise CausalError(
+            f"{name} holds only weights, and SDXL's settings and tokenizers could not be "
+            "downloaded from huggingface.co. Run this once with a network, or give a "
+            "diffusers folder, which needs none."
+        ) from error
     pipeline.scheduler.register_to_config(**schedule)
     return pipeline
 
@@ -165,11 +172,13 @@ def _check_kind(pipeline: Any) -> None:
 
 
 def _sdxl(pipeline: Any) -> Model:
-    _check_kind(pipeline)
     unet, vae, scheduler = pipeline.unet, pipeline.vae, pipeline.scheduler.config
-    backend = DiffusersBackend(unet.requires_grad_(False), trained_sigmas(scheduler))
-    predicts_v = scheduler.get("prediction_type") == "v_prediction"
-    backend = replace(backend, predicts_v=predicts_v, scale=vae.config.scaling_factor)
+    backend = DiffusersBackend(
+        unet.requires_grad_(False),
+        trained_sigmas(scheduler),
+        predicts_v=scheduler.get("prediction_type") == "v_prediction",
+        scale=vae.config.scaling_factor,
+    )
     vae = torch.nn.Module.to(vae, torch.float32)  # The stock VAE overflows in fp16.
     factor = pipeline.vae_scale_factor
     side = unet.config.sample_size * factor

@@ -6,6 +6,7 @@ from enum import Enum
 
 from torch import Tensor
 
+from ..editing import Rows
 from ..errors import CausalError
 from ..plan import Plan, Row
 from ..report import counted
@@ -60,8 +61,8 @@ def read_for(plan: Plan, judge: Judge, pictures: Tensor) -> list[Readings]:
 def check_count(plan: Plan, edited: Tensor) -> None:
     if len(edited) != len(plan.rows):
         raise CausalError(
-            f"The plan has {counted(len(plan.rows), 'row')} ({counted(plan.pictures, 'picture')} "
-            f"x {counted(plan.variations, 'variation')}), but {counted(len(edited), 'picture')} "
+            f"The plan has {counted(len(plan.rows), 'row')} "
+            f"({Rows.of(plan.pictures, plan.variations)}), but {counted(len(edited), 'picture')} "
             "came in as edited. Wire the whole batch that was edited with this plan."
         )
 

@@ -81,9 +81,10 @@ def test_a_checkpoint_edits_as_its_folder_does(saved, load):
     folder, weights = saved
     model = load(weights)
     expected = edited(causal.load_model(folder, device="cpu"))
-    torch.testing.assert_close(edited(model), expected, atol=1 / 255, rtol=0)
+    result = edited(model)
+    torch.testing.assert_close(result, expected, atol=1 / 255, rtol=0)
     untouched = model.vae.decode(model.vae.encode(photo("cat", 64)))
-    assert (edited(model) - untouched).abs().mean() > 1 / 255
+    assert (result - untouched).abs().mean() > 1 / 255
 
 
 def test_half_precision_is_for_the_unet_and_never_the_vae(saved, load):
