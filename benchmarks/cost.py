@@ -3,7 +3,8 @@
     python -m benchmarks.cost          the miniature model on the CPU
     python -m benchmarks.cost --gpu    a random SDXL-sized UNet at 1024 px in fp16
 
-All run 30 guided steps on the same batch. Ours are the two nodes at their defaults.
+Ours are the two sampling nodes as the SDXL templates set them, on a plan that makes it rain and
+adds an umbrella. KSampler makes 30 guided steps on the same batch.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import sys
 import tempfile
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +24,9 @@ from typing import Any
 import psutil
 import torch
 
+from causal.model import SDXL_SETTINGS, SDXL_UNIFORM_SETTINGS
 from causal.report import Report, counted, paragraph, table
+from causal.scenes import SCENES
 from scripts.in_process import load_host
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
@@ -39,27 +43,33 @@ class Contest:
 
         self.call, self.gpu, self.batch, self.passes = call, gpu, batch, 0
         self.iterations = 5
-        self.model, self.latent, self.texts = self._sdxl() if gpu else self._miniature()
+        self.model, self.latent, self.clip = self._sdxl() if gpu else self._miniature()
         self.model.set_model_unet_function_wrapper(self._count)
+        self.texts = self._texts(batch)
         for name in (KSAMPLER, OURS):  # Loads the weights and every library.
-            self.run(name, steps=1, rows=1)
+            self.run(name, warm_up=True)
 
-    def run(self, name: str, steps: int = 38, rows: int | None = None) -> float:
+    def run(self, name: str, warm_up: bool = False) -> float:
         """Seconds taken. `passes` then holds the forward passes for one row."""
-        source, target, negative = self.texts
-        latent = {"samples": self.latent[:rows]}
-        shared = {"model": self.model, "negative": negative, "cfg": 7.5}
+        source, target, negative = self._texts(1) if warm_up else self.texts
+        latent = {"samples": self.latent[:1] if warm_up else self.latent}
+        settings = SDXL_UNIFORM_SETTINGS if name == BACKPROP else SDXL_SETTINGS
+        shared = {"model": self.model, "negative": negative, "cfg": settings.cfg}
         self.passes, start = 0, time.perf_counter()
         # Not inference mode, which would make the weights unusable for backpropagation.
         with torch.no_grad():
             if name == KSAMPLER:
                 euler = {"sampler_name": "euler_ancestral", "scheduler": "normal"}
-                run = {"steps": round(0.8 * steps), "positive": target, "latent_image": latent}
-                self.call("KSampler", **shared, **euler, **run)
+                run = {"steps": 1 if warm_up else RUN_STEPS, "latent_image": latent}
+                self.call("KSampler", **shared, **euler, **run, positive=target)
             else:
-                inputs = {"latent": latent, "source": source, "steps": steps}
+                levels = {key: getattr(settings, key) for key in ("steps", "skip", "unguided")}
+                inputs = {"latent": latent, "source": source} | levels
+                inputs |= {"steps": 2} if warm_up else {}
                 inversion = self.call("DDPMInvertNoise", **shared, **inputs)[0]
                 self._edit(name, inversion, target)
+        if self.gpu:
+            torch.cuda.synchronize()
         self.passes //= len(latent["samples"])
         return time.perf_counter() - start
 
@@ -74,36 +84,54 @@ class Contest:
         return torch.cuda.max_memory_allocated() - idle
 
     def _edit(self, name: str, inversion: Any, target: Any) -> None:
-        from causal_edit.causal.editing import BDCLS, Editor
-        from causal_edit.causal.editing.backprop import RELEASED_SEARCH
-        from causal_edit.nodes.host.conditioning import read_target
+        from causal_edit.causal.editing import BDCLS
+        from causal_edit.causal.editing.backprop import BACKPROP_SEARCH
+        from causal_edit.nodes.host.conditioning import read_editor
 
         if name == OURS:
-            self.call("BDCLSEditSampler", inversion=inversion, target=target)
+            by_region = {"search": "off", "first_thetas": "full", "depth": "regions"}
+            self.call("BDCLSEditSampler", inversion=inversion, target=target, **by_region)
         else:
-            search = replace(RELEASED_SEARCH, iterations=self.iterations)
-            setup, method = inversion.setup, BDCLS(search=search)
-            Editor(setup, read_target(target, setup.source, setup.rows), method).run(inversion)
+            method = BDCLS(search=replace(BACKPROP_SEARCH, iterations=self.iterations))
+            read_editor(inversion.setup, target, method, None).run(inversion)
+
+    def _texts(self, pictures: int) -> tuple[Any, Any, Any]:
+        scene = SCENES["garden"]
+        asked = {"facts": scene.facts, "change": scene.change, "descendants": "likeliest"}
+        graph = self.call("CausalGraph", text=scene.graph)[0]
+        inputs = {"graph": graph, "clip": self.clip, "pictures": torch.zeros(pictures, 1, 1, 3)}
+        plan = self.call("BackdoorSet", **inputs, **asked)
+        return plan[1], plan[2], self.call("CLIPTextEncode", clip=self.clip, text="")[0]
 
     def _count(self, apply_model: Any, arguments: dict[str, Any]) -> torch.Tensor:
         self.passes += len(arguments["input"])
         return apply_model(arguments["input"], arguments["timestep"], **arguments["c"])
 
-    def _miniature(self) -> tuple[Any, torch.Tensor, list[Any]]:
-        model, clip, vae, _, pictures = self.call("CausalDemoLoader", count=self.batch)
-        texts = [self.call("CLIPTextEncode", clip=clip, text=t)[0] for t in ("1", "7", "")]
-        return model, vae.encode(pictures), texts
+    def _miniature(self) -> tuple[Any, torch.Tensor, Any]:
+        model, clip, vae, _, pictures = self.call(
+            "CausalDemoLoader", world="garden", count=self.batch
+        )
+        return model, vae.encode(pictures), clip
 
-    def _sdxl(self) -> tuple[Any, torch.Tensor, list[Any]]:
+    def _sdxl(self) -> tuple[Any, torch.Tensor, Any]:
         import comfy.supported_models
 
         from scripts.random_models import SDXL_UNET, random_model
 
         model = random_model(comfy.supported_models.SDXL, SDXL_UNET | {"dtype": torch.float16})
-        texts = [
-            [[torch.randn(1, 77, 2048), {"pooled_output": torch.randn(1, 1280)}]] for _ in range(3)
-        ]
-        return model, torch.randn(self.batch, 4, 128, 128), texts
+        return model, torch.randn(self.batch, 4, 128, 128), RandomClip()
+
+
+class RandomClip:
+    """Gives each text noise in the shapes of SDXL's conditioning."""
+
+    def tokenize(self, text: str) -> int:
+        return zlib.crc32(text.encode())
+
+    def encode_from_tokens_scheduled(self, seed: int) -> list[Any]:
+        generator = torch.Generator().manual_seed(seed)
+        context, pooled = (torch.randn(s, generator=generator) for s in ((1, 77, 2048), (1, 1280)))
+        return [[context, {"pooled_output": pooled}]]
 
 
 def _peak_resident(work: Callable[[], object]) -> int:
@@ -141,10 +169,12 @@ def _memory_in_a_new_process(name: str, batch: int) -> int:
     return int(subprocess.check_output(command).splitlines()[-1])
 
 
-def compare(contest: Contest, repeats: int) -> Report:
+def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
     seconds: dict[str, float] = {}
     passes: dict[str, int] = {}
-    for name in [KSAMPLER, OURS] * repeats + [BACKPROP]:  # In turns, so that drift hits both.
+    for name in [KSAMPLER, OURS] * repeats + (
+        [BACKPROP] if backprop else []
+    ):  # In turns, so that drift hits both.
         taken = contest.run(name)
         seconds[name], passes[name] = min(taken, seconds.get(name, taken)), contest.passes
     memory = {
@@ -170,10 +200,7 @@ def compare(contest: Contest, repeats: int) -> Report:
         else f"the CPU, {counted(torch.get_num_threads(), 'thread')}"
     )
     return Report(
-        paragraph(
-            f"Batch {contest.batch} on {device}; the best of {repeats}. The stored inversion takes "
-            f"{RUN_STEPS * contest.latent.nbytes / MIB:.1f} MiB of main memory."
-        ),
+        paragraph(f"Batch {contest.batch} on {device}; the best of {repeats}."),
         table(("", "Forward passes", "Time", "Time a forward pass", "Peak memory"), rows),
     )
 
@@ -183,6 +210,7 @@ def main() -> None:
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--batch", type=int, help="default: 16 on the CPU, 1 on a GPU")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-backprop", action="store_true", help="it needs 15 GB with --gpu")
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.gpu and not torch.cuda.is_available():
@@ -194,7 +222,7 @@ def main() -> None:
         if arguments.memory_of:
             print(contest.peak_memory(arguments.memory_of))
         else:
-            print(compare(contest, arguments.repeats).markdown())
+            print(compare(contest, arguments.repeats, not arguments.no_backprop).markdown())
 
 
 if __name__ == "__main__":

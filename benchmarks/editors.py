@@ -6,8 +6,10 @@ import torch
 from torch import Tensor
 
 from causal.editing import BDCLS, DDS, SDEdit
-from causal.editing.job import Job
-from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS, Settings
+from causal.editing.job import Job, Output
+from causal.model import MINIATURE_SETTINGS, SDXL_UNIFORM_SETTINGS, Model, Settings
+from causal.pipeline import make_editor
+from causal.plan import Plan
 
 from .tasks import DIAGRAM, FACTORS
 
@@ -15,8 +17,17 @@ from .tasks import DIAGRAM, FACTORS
 class Afresh(SDEdit):
     """The paper's conditional diffusion: a new picture, with no regard for the source."""
 
-    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
+    def __call__(self, job: Job) -> Output:
         return super().__call__(replace(job, latent=torch.zeros_like(job.latent)))
+
+
+def generate(model: Model, plan: Plan, number: int, settings: Settings) -> Tensor:
+    """A new picture of one source prompt."""
+    blank = torch.zeros(1, model.side, model.side, 3)
+    sampling = replace(settings, method=Afresh(), skip=0, unguided=0)
+    # An attempt of its own, so that no editor is handed the very noise that made the source.
+    generator = make_editor(model, plan, blank, sampling, only=number).null().attempt(1)
+    return model.vae.decode(generator.run().latent)
 
 
 @dataclass(frozen=True)
@@ -40,7 +51,7 @@ ENTRIES = (
     Entry("Steered", MINIATURE_SETTINGS, FACTORS),
     Entry("Steered, with retries", MINIATURE_SETTINGS, FACTORS, retries=3),
     Entry("Quick search", Settings(16, cfg=2, skip=0, method=BDCLS(first_thetas="full"))),
-    Entry("Quick search, SDXL's settings", SDXL_SETTINGS),
+    Entry("Quick search, the authors' settings", SDXL_UNIFORM_SETTINGS),
     Entry("Chained noise", _CHAINED),
     Entry("Chained noise, with retries", _CHAINED, retries=3),
     Entry("DDPM inversion", Settings(16, cfg=2, skip=0, method=_PLAIN)),

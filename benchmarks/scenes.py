@@ -1,31 +1,43 @@
-"""The paper's four scenes on your own SDXL checkpoint, with LPIPS beside the paper's table.
+"""Measure an SDXL checkpoint, and write one file that can be sent to us.
 
-    python -m benchmarks.scenes CHECKPOINT --out output/scenes
+    python -m benchmarks.scenes CHECKPOINT
 
-As in the paper, the model generates the sources, and consequences are left to it. LPIPS only says
-how far an edit strays, so look at the sheets too.
+The model generates the sources. One part counts the consequences that are added, withheld and
+removed at each rung of the retries. The other puts LPIPS on the paper's four scenes beside its
+table, with consequences left to the model. The file holds no path and no picture of yours.
 """
 
 import argparse
-from collections.abc import Sequence
-from dataclasses import replace
+import io
+import json
+import platform
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
 
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
+from causal.choices import HUB_JUDGES
+from causal.cli.recipe import described
+from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
 from causal.model import Model
 from causal.models.diffusers_models import load_model
 from causal.models.lpips import LPIPS
+from causal.models.siglip import load_siglip
+from causal.picture_files import write_whole
 from causal.pipeline import make_editor
 from causal.plan import Plan
-from causal.report import Report, paragraph, table
+from causal.report import Report, heading, table
+from causal.soundness.distance import Distance
 
-from .editors import Afresh
+from .editors import generate
+from .rungs import CASES, SHOWN, climb
 
 PAPER = {
     "sunny to rainy": (0.25, 0.36, 0.13, 0.16),
@@ -34,15 +46,16 @@ PAPER = {
     "skiing to surfing": (0.58, 0.55, 0.57, 0.47),
 }
 """Pan and Bareinboim's mean LPIPS to the source over 120 edits, in the order of `editors`."""
-SHOWN = 8
+PARTS = ("rungs", "paper")
+Line = dict[str, Any]
 
 
-def editors(default: Settings, dds_rounds: int) -> dict[str, Settings]:
+def editors(uniform: Settings, dds_rounds: int) -> dict[str, Settings]:
     return {
-        "DDPM inversion": replace(default, method=BDCLS.ddpm_inversion()),
-        "SDEdit": replace(default, method=SDEdit(), skip=0.4),
-        "DDS": replace(default, method=DDS(dds_rounds), skip=0.05),
-        "BD-CLS-Edit": default,
+        "DDPM inversion": replace(uniform, method=BDCLS.ddpm_inversion()),
+        "SDEdit": replace(uniform, method=SDEdit(), skip=0.4),
+        "DDS": replace(uniform, method=DDS(dds_rounds), skip=0.05),
+        "BD-CLS-Edit": uniform,
     }
 
 
@@ -63,49 +76,105 @@ def unsteered_plan(name: str, pictures: int, seed: int) -> Plan:
     )
 
 
-def source_and_edits(
-    model: Model, plan: Plan, number: int, settings: dict[str, Settings], generating: Settings
-) -> Tensor:
-    blank = torch.zeros(1, model.side, model.side, 3)
-    # Another attempt, so that no editor is handed the very noise that made the source.
-    generator = make_editor(model, plan, blank, generating, only=number).null().attempt(1)
-    source = model.vae.decode(generator.run().latent)
-    edits = (make_editor(model, plan, source, s, only=number).run() for s in settings.values())
-    return torch.cat([source, *(model.vae.decode(edited.latent) for edited in edits)])
+def beside_the_paper(
+    model: Model, distance: Distance, settings: dict[str, Settings], pictures: int, seed: int
+) -> Iterator[tuple[Line, Pixels]]:
+    for name, published in PAPER.items():
+        plan, shown, distances = unsteered_plan(name, pictures, seed), [], []
+        for number in range(pictures):
+            source = generate(model, plan, number, settings["BD-CLS-Edit"])
+            runs = (
+                make_editor(model, plan, source, s, only=number).run() for s in settings.values()
+            )
+            edits = torch.cat([model.vae.decode(run.latent) for run in runs])
+            distances.append(distance(source.expand_as(edits), edits).tolist())
+            shown += [(source, edits)] if number < SHOWN else []
+        ours = map(fmean, zip(*distances, strict=True))
+        cells = (f"{a:.2f} ({b:.2f})" for a, b in zip(ours, published, strict=True))
+        before, after = map(torch.cat, zip(*shown, strict=True))
+        sheet = draw_sheet(before, after, f"{name}: {', '.join(settings)}")
+        yield {"scene": name, **dict(zip(settings, cells, strict=True))}, sheet
+
+
+@dataclass
+class Findings:
+    """Written again after every addition, so that a run that is cut short still leaves its file."""
+
+    path: Path
+    about: Line
+    parts: dict[str, list[Line]] = field(default_factory=dict)
+    sheets: dict[str, bytes] = field(default_factory=dict)
+
+    def add(self, part: str, lines: Sequence[Line], name: str, sheet: Pixels | None) -> None:
+        self.parts.setdefault(part, []).extend(lines)
+        if sheet is not None:
+            picture = io.BytesIO()
+            Image.fromarray(sheet).save(picture, "JPEG", quality=90)
+            self.sheets[f"{part} {name}.jpg".replace(" ", "_")] = picture.getvalue()
+        packed = io.BytesIO()
+        with zipfile.ZipFile(packed, "w") as archive:
+            archive.writestr("report.md", self.report().markdown())
+            archive.writestr("results.json", json.dumps({**self.about, **self.parts}, indent=1))
+            for file, data in self.sheets.items():
+                archive.writestr(file, data)
+        write_whole(self.path, packed.getvalue())
+
+    def report(self) -> Report:
+        titles = {"rungs": "Consequences at each rung", "paper": "Mean LPIPS, and the paper's"}
+        report = Report(table(("Run", ""), self.about.items()))
+        for part, lines in self.parts.items():
+            rows = ([*line.values()] for line in lines)
+            report += Report(heading(titles[part]), table([*lines[0]], rows))
+        return report
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description="The paper's four scenes on an SDXL checkpoint.")
-    parser.add_argument("model", help="an SDXL .safetensors file, a diffusers folder or a hub id")
-    parser.add_argument("--out", type=Path, default=Path("output/scenes"))
-    parser.add_argument("--pictures", type=int, default=8, help="for each scene; the paper has 120")
-    parser.add_argument("--steps", type=int, default=38)
-    parser.add_argument("--dds-rounds", type=int, default=DDS.rounds)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--weights", type=Path, default=Path("models"), help="for offline LPIPS")
+    parser = argparse.ArgumentParser(description="Measure an SDXL checkpoint.")
+    add = parser.add_argument
+    add("model", help="an SDXL .safetensors file, a diffusers folder or a hub id")
+    add("--out", type=Path, default=Path("output/scenes"), help="the folder for results.zip")
+    add("--pictures", type=int, default=8, help="for each scene and case; the paper has 120")
+    add("--parts", nargs="+", choices=PARTS, default=PARTS)
+    add("--judge", default=HUB_JUDGES[0], help="a listed SigLIP, or a folder in --weights")
+    add("--steps", type=int, help="default: each recipe's own")
+    add("--dds-rounds", type=int, default=DDS.rounds)
+    add("--seed", type=int, default=0)
+    add("--weights", type=Path, default=Path("models"), help="for an offline LPIPS or judge")
     options = parser.parse_args(arguments)
     try:
-        distance, model = LPIPS(options.weights), load_model(options.model)
+        findings = measure(options)
     except CausalError as error:
         parser.error(str(error))
-    default = replace(model.settings, steps=options.steps)
-    settings = editors(default, options.dds_rounds)
-    generating = replace(default, method=Afresh(), skip=0)
-    options.out.mkdir(parents=True, exist_ok=True)
-    rows = []
-    for name, published in PAPER.items():
-        plan, shown, distances = unsteered_plan(name, options.pictures, options.seed), [], []
-        for number in range(options.pictures):
-            made = source_and_edits(model, plan, number, settings, generating)
-            distances.append(distance(made[:1].expand_as(made[1:]), made[1:]).tolist())
-            shown += [made] if number < SHOWN else []
-        ours = map(fmean, zip(*distances, strict=True))
-        rows.append([name, *(f"{a:.2f} ({b:.2f})" for a, b in zip(ours, published, strict=True))])
-        grid, title = torch.stack(shown), f"{name}: {', '.join(settings)}"
-        sheet = draw_sheet(grid[:, 0], grid[:, 1:].flatten(0, 1), title)
-        Image.fromarray(sheet).save(options.out / f"{name.replace(' ', '_')}.png")
-    lead = paragraph(f"Mean LPIPS over {options.pictures} edits, with the paper's in brackets.")
-    print(Report(lead, table(["Scene", *settings], rows)).markdown())
+    print(f"{findings.report().markdown()}\n\nAll of it, with the sheets, is in {findings.path}.")
+
+
+def measure(options: argparse.Namespace) -> Findings:
+    distance, model = LPIPS(options.weights), load_model(options.model)
+    default, uniform = (
+        replace(each, steps=options.steps or each.steps)
+        for each in (model.settings, model.uniform_settings)
+    )
+    about = {
+        "model": Path(options.model).name,
+        "device": model.device,
+        "system": f"{platform.system()}, torch {torch.__version__}",
+        "judge": options.judge,
+        "pictures": options.pictures,
+        "seed": options.seed,
+        "settings": described(default),
+    }
+    findings = Findings(options.out / "results.zip", about)
+    if "rungs" in options.parts:
+        judge = load_siglip(options.judge, options.weights)
+        for case in CASES:
+            plan = case.plan(options.pictures, options.seed)
+            outcome = climb(case, model, judge, distance, plan, default)
+            findings.add("rungs", outcome.as_json(), f"{case.scene} {case.kind}", outcome.sheet)
+    if "paper" in options.parts:
+        compared = editors(uniform, options.dds_rounds), options.pictures, options.seed
+        for line, sheet in beside_the_paper(model, distance, *compared):
+            findings.add("paper", [line], line["scene"], sheet)
+    return findings
 
 
 if __name__ == "__main__":

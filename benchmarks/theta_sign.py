@@ -13,12 +13,14 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from causal.editing import BDCLS, Batch, Denoiser, Editor, Search
+from causal.editing import BDCLS, Denoiser, Editor, Meter, Search
 from causal.editing.backprop import backprop_gradient
+from causal.editing.batches import run_batch
 from causal.editing.job import Point
-from causal.editing.search import RATE, forward_gradient, make_pull
+from causal.editing.prompt import Theta
+from causal.editing.search import forward_gradient, make_pull, rate
 from causal.editing.step import Step
-from causal.model import SDXL_SETTINGS, Model, Settings
+from causal.model import SDXL_UNIFORM_SETTINGS, Model, Settings
 from causal.models import digits
 from causal.models.diffusers_models import load_model
 from causal.pipeline import make_editor
@@ -27,7 +29,10 @@ from causal.report import Report, paragraph, table
 from .tasks import TASKS
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
-SETTINGS = (SDXL_SETTINGS, Settings(steps=30, cfg=2, skip=0, method=BDCLS(first_thetas="full")))
+SETTINGS = (
+    SDXL_UNIFORM_SETTINGS,
+    Settings(steps=30, cfg=2, skip=0, method=BDCLS(first_thetas="full")),
+)
 SMALLEST_UPDATE = 0.02
 REFERENCE = "backpropagation"
 
@@ -39,24 +44,25 @@ class Comparing(Search):
     denoisers: dict[str, Denoiser] = field(default_factory=dict)
     updates: dict[str, list[Tensor]] = field(default_factory=dict)
 
-    def improve(self, step: Step, theta: Tensor, nudged: bool) -> Tensor:
+    def improve(self, step: Step, first: Theta, nudged: bool) -> Tensor:
+        theta = step.job.for_each_row(first)
         slopes = {REFERENCE: backprop_gradient(step, theta, make_pull(step, nudged))}
-        for name, denoise in self.denoisers.items():
+        for name, model in self.denoisers.items():
+            job = replace(step.job, model=model)
             here, there = (
-                Point(p.level, p.x, denoise(p.x, p.level.sigma, 0 * theta))
-                for p in (step.here, step.there)
+                Point(p.level, p.x, job.denoise(p.x, p.level, 0.0)) for p in (step.here, step.there)
             )
-            other = replace(step, job=replace(step.job, denoise=denoise), here=here, there=there)
+            other = replace(step, job=job, here=here, there=there)
             slopes[name] = forward_gradient(other, theta, make_pull(other, nudged))
         for name, slope in slopes.items():
-            self.updates[name].append(-RATE * slope.cpu())
+            self.updates[name].append(-rate(step) * slope.cpu())
         return super().improve(step, theta, nudged)
 
 
 def denoiser(model: Model, editor: Editor) -> Denoiser:
-    s = editor.setup
-    batch = Batch(s.latent, s.rows, s.source, editor.target, s.negative, s.cfg, s.schedule, s.seed)
-    return model.backend.run(batch, lambda denoise, _: denoise)
+    setup = replace(editor.setup, backend=model.backend)
+    assert editor.steering is not None
+    return run_batch(setup, editor.target, editor.steering, lambda job: job.model, Meter())
 
 
 def measure(pictures: int, seed: int, precisions: list[str]) -> dict[str, Tensor]:

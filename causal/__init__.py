@@ -12,13 +12,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .editing import BDCLS, DDS, SEARCH_EFFORTS, SDEdit
+    from .editing import BDCLS, DDS, DEPTHS, SEARCH_EFFORTS, Depth, SDEdit
     from .errors import CausalError
     from .graph import read_graph
     from .inference import World, bound, read_table
     from .model import Settings
     from .models.diffusers_models import load_model
     from .models.siglip import load_siglip
+    from .photos import fit
     from .pipeline import edit, make_editor
     from .plan import make_plan
     from .scenes import SCENES
@@ -27,14 +28,17 @@ if TYPE_CHECKING:
 __all__ = [
     "BDCLS",
     "DDS",
+    "DEPTHS",
     "SCENES",
     "SEARCH_EFFORTS",
     "CausalError",
+    "Depth",
     "SDEdit",
     "Settings",
     "World",
     "bound",
     "edit",
+    "fit",
     "load_model",
     "load_siglip",
     "make_editor",
@@ -45,13 +49,14 @@ __all__ = [
 ]
 
 _MODULES = {
-    ".editing": ("BDCLS", "DDS", "SEARCH_EFFORTS", "SDEdit"),
+    ".editing": ("BDCLS", "DDS", "DEPTHS", "SEARCH_EFFORTS", "Depth", "SDEdit"),
     ".errors": ("CausalError",),
     ".graph": ("read_graph",),
     ".inference": ("World", "bound", "read_table"),
     ".model": ("Settings",),
     ".models.diffusers_models": ("load_model",),
     ".models.siglip": ("load_siglip",),
+    ".photos": ("fit",),
     ".pipeline": ("edit", "make_editor"),
     ".plan": ("make_plan",),
     ".scenes": ("SCENES",),

@@ -4,6 +4,8 @@ DESCENDANT_MODES = ("drawn", "likeliest", "left to the model")
 
 SEARCHES = ("off", "quick", "paper")
 
+DEPTH_NAMES = ("off", "regions", "wide regions", "beyond regions", "everywhere")
+
 HUB_JUDGES = (
     "google/siglip2-base-patch16-224",
     "google/siglip2-base-patch16-384",

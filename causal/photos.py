@@ -55,7 +55,7 @@ def fit(pictures: Tensor, area: float, multiple: int = 64, keep: Tensor | None =
 
     Nothing is cropped. The slight stretch that this takes is undone by `Fitted.restore`.
     """
-    height, width = pictures.shape[1:3]
+    pictures, (height, width) = pictures.cpu(), pictures.shape[1:3]
     scale = math.sqrt(area / (height * width))
     size = tuple(max(1, round(side * scale / multiple)) * multiple for side in (height, width))
     if keep is None:

@@ -26,6 +26,15 @@ def rgb(pictures: Tensor) -> Tensor:
     return colours.expand(*pictures.shape[:-1], 3).float().cpu()
 
 
+def to_pixels(pictures: Tensor) -> Tensor:
+    """As a VAE's network takes them: channels first, in [-1, 1]."""
+    return pictures.movedim(-1, 1) * 2 - 1
+
+
+def from_pixels(pixels: Tensor) -> Tensor:
+    return ((pixels + 1) / 2).clamp(0, 1).movedim(1, -1)
+
+
 def cropped_like(original: Tensor, edited: Tensor) -> Tensor:
     """Cut pictures or masks as a VAE does: evenly from both sides, to a multiple of its stride."""
     for axis in (1, 2):

@@ -1,44 +1,21 @@
 """Plan, edit, judge, retry: the one path that nodes, the command line and benchmarks share."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torch import Tensor
 
-from .editing import Editor, Meter, Prompt, Rows, Setup
-from .editing.prompt import common_length, stack
+from .editing import Editor, Meter, Rows, Setup
+from .encoding import encode_plan, unreadable_changes
 from .errors import CausalError
 from .model import Model, Settings
-from .pictures import VAE, rgb
+from .pictures import rgb
 from .plan import Plan
 from .report import counted
+from .retries import Result, check_and_retry, check_retries
 from .soundness.judge import Judge
-from .soundness.scores import aligned_sources, check_plan
-from .soundness.verdict import Verdict, read_for, verdicts
 
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    """Edited pictures. Every sequence has an entry for each of the plan's rows, in order."""
-
-    pictures: Tensor
-    verdicts: Sequence[Verdict]
-    """Empty without a judge."""
-    attempts: Sequence[int]
-    """Which attempt each picture is from; 0 is the first."""
-    passes: int
-
-
-def encode_plan(plan: Plan, encode_text: Callable[[str], Prompt]) -> tuple[Prompt, Prompt]:
-    """The source and the target, each with a batch row for every row of the plan.
-
-    Both get the same token count, so that the edit can reuse the inversion.
-    """
-    sides = [row.source_prompt for row in plan.rows], [row.target_prompt for row in plan.rows]
-    encoded = {text: encode_text(text) for text in dict.fromkeys(sides[0] + sides[1])}
-    tokens = common_length(*encoded.values())
-    source, target = (stack([encoded[text] for text in side], tokens) for side in sides)
-    return source, target
+HOPELESS_SIZE = 10
+"""Times a model's own area. From here on, an edit would run out of memory or take hours."""
 
 
 def make_editor(
@@ -56,26 +33,31 @@ def make_editor(
     """
     settings, rows = settings or model.settings, Rows.of(plan.pictures, plan.variations)
     if only is not None:
-        rows = replace(Rows.of(1, plan.variations), first_picture=only)
+        rows = replace(Rows.of(1, plan.variations), first_picture=only, part=True)
         plan = replace(plan, rows=tuple(row for row in plan.rows if row.picture == only))
     if len(pictures) != rows.pictures:
         raise CausalError(
             f"The plan is for {counted(rows.pictures, 'picture')}, but {len(pictures)} came in. "
             f"Plan with pictures={len(pictures)}."
         )
-    source, target = encode_plan(plan, model.encode_text)
+    if not settings.allow_oversize:
+        _check_size(model, pictures)
+    check_words(model, plan, "Use a model that knows them, or words that this one knows.")
+    schedule = model.backend.schedule(settings.steps, settings.skip)
+    encoded = encode_plan(plan, model.encode_text)
     setup = Setup(
         model.backend,
         rows.pick(model.vae.encode(rgb(pictures)), "source picture"),
         rows,
-        source,
+        encoded.source,
         (model.encode_text(settings.negative),),
         settings.cfg,
-        model.backend.schedule(settings.steps, settings.skip),
+        schedule,
         plan.seed,
         settings.chained,
+        unguided=settings.unguided,
     )
-    return Editor(setup, target, settings.method, keep)
+    return Editor(setup, encoded.target, settings.method, keep, encoded.steering)
 
 
 def edit(
@@ -91,6 +73,20 @@ def edit(
 ) -> Result:
     """Edit `pictures` as planned. With a judge, check each edit and retry those that fail."""
     editor = make_editor(model, plan, pictures, settings, keep)
+    return carry_out(editor, model, plan, pictures, judge, retries, meter)
+
+
+def carry_out(
+    editor: Editor,
+    model: Model,
+    plan: Plan,
+    pictures: Tensor,
+    judge: Judge | None = None,
+    retries: int = 0,
+    meter: Meter | None = None,
+) -> Result:
+    """Run an editor that `make_editor` made from these pictures, or some of its rows."""
+    check_retries(retries)
     edited = editor.run(meter=meter)
     decoded = model.vae.decode(edited.latent)
     if judge is None:
@@ -99,37 +95,19 @@ def edit(
     return replace(checked, passes=edited.passes + checked.passes)
 
 
-def check_and_retry(
-    editor: Editor,
-    vae: VAE,
-    plan: Plan,
-    judge: Judge,
-    source: Tensor,
-    edited: Tensor,
-    retries: int,
-    meter: Meter | None = None,
-) -> Result:
-    """Edit the rows that the judge fails again with fresh noise, up to `retries` times each.
+def check_words(model: Model, plan: Plan, advice: str) -> list[str]:
+    """Refuse a change that a miniature cannot read. Returns warnings of such consequences."""
+    unreadable = unreadable_changes(plan, model.knows) if model.knows else {}
+    if refusals := [unreadable[name] for name in plan.change if name in unreadable]:
+        raise CausalError(" ".join([*refusals, advice]))
+    return list(unreadable.values())
 
-    A row keeps its prompts and so its drawn values: redrawing them would favour the outcomes
-    that the model finds easy. A row that never passes keeps its attempt with the fewest faults.
-    """
-    check_plan(plan, editor.setup.rows, edited)
-    before = read_for(plan, judge, aligned_sources(editor.setup.rows, source, edited))
 
-    def judged(positions: Sequence[int], pictures: Tensor) -> list[Verdict]:
-        rows = [plan.rows[at] for at in positions]
-        return verdicts(plan, rows, before, read_for(plan, judge, pictures))
-
-    pictures = rgb(edited).clone()
-    best, attempts, passes = judged(range(len(pictures)), pictures), [0] * len(pictures), 0
-    for attempt in range(1, retries + 1):
-        failing = [at for at, found in enumerate(best) if found.failures]
-        if not failing:
-            break
-        again = editor.select(failing).attempt(attempt).run(meter=meter)
-        decoded, passes = rgb(vae.decode(again.latent)), passes + again.passes
-        for at, picture, found in zip(failing, decoded, judged(failing, decoded), strict=True):
-            if len(found.failures) < len(best[at].failures):
-                pictures[at], best[at], attempts[at] = picture, found, attempt
-    return Result(pictures, best, attempts, passes)
+def _check_size(model: Model, pictures: Tensor) -> None:
+    height, width = pictures.shape[1:3]
+    if height * width > HOPELESS_SIZE * model.side**2:
+        raise CausalError(
+            f"The pictures are {width}x{height}, but this model was trained at {model.side} px. "
+            "Scale them with causal.fit(pictures, model.side**2, model.multiple), or set "
+            "allow_oversize in the settings."
+        )

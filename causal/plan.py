@@ -1,6 +1,6 @@
 """From a graph, facts and a change to what is set, what follows, what stays, and the prompts."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -18,7 +18,7 @@ from .inference.drawing import Consequences, Findings
 from .inference.effort import Deadline
 from .inference.question import downstream
 from .plan_report import plan_report
-from .prompts import scene_warnings, write_prompt
+from .prompts import absent_words, scene_warnings, words_for, write_prompt
 from .report import Report, counted
 
 MAX_ROWS = 4096
@@ -37,6 +37,10 @@ class Row:
     target_prompt: str
     expected: Facts
     """All that the edited picture should show: the change, what stays, and the drawn values."""
+    absent: str = ""
+    """The words of what the edit must not show: changed and drawn factors that are now absent."""
+    absent_before: str = ""
+    """The same for the reverse edit."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ class Plan:
     """For the factors that every picture's facts state."""
     warnings: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    scene: str = ""
 
     @property
     def first_rows(self) -> tuple[Row, ...]:
@@ -70,6 +75,27 @@ class Plan:
         moving = {*self.change, *self.follows}
         factors = self.world.graph.factors
         return tuple(name for name in factors if name not in moving and not factors[name].hidden)
+
+    def changed(self, row: Row) -> tuple[str, ...]:
+        """The factors whose words differ between a row's two prompts."""
+        graph = self.world.graph
+        return tuple(
+            name
+            for name in graph.ordered({*row.facts, *row.expected})
+            if words_for(graph, row.facts, name) != words_for(graph, row.expected, name)
+        )
+
+    def withheld_words(self, row: Row) -> str:
+        """Those of a row's absent words whose things the facts say are absent already."""
+        asked = {*self.change, *self.follows} if row.absent else set()
+        same = {name for name in asked if row.facts.get(name) == row.expected.get(name)}
+        return absent_words(self.world.graph, row.expected, same)
+
+    def partial_prompt(self, row: Row, changed: Collection[str]) -> str:
+        """A row's source prompt, with only these factors as they are in its target."""
+        values = {name: value for name, value in row.facts.items() if name not in changed}
+        values |= {name: value for name, value in row.expected.items() if name in changed}
+        return write_prompt(self.world.graph, self.scene, values)
 
     def drawn_rate(self, query: str | Facts, picture: int = 0) -> float | None:
         """The rate of the query under the model that draws; None if the prompts leave it open."""
@@ -138,6 +164,7 @@ def make_plan(
         backdoor,
         warnings=tuple(dict.fromkeys(warnings)),
         gaps=tuple(planner.gaps),
+        scene=scene,
     )
 
 
@@ -160,12 +187,16 @@ class _Planner:
         moving = downstream(graph, facts, self.change)
         kept = {name: value for name, value in facts.items() if name not in moving}
         source = write_prompt(graph, self.scene, facts)
+        idle = self.change.items() <= facts.items()  # A null edit steers away from nothing.
+        reached = () if idle else {*self.change, *self.follows}
+        absent_before = absent_words(graph, facts, reached)
         for variation, draw in enumerate(self._draws(picture, facts)):
             values = {**kept, **self.change, **draw}
             expected = {name: values[name] for name in graph.ordered(values)}
             drawn = {name: value for name, value in expected.items() if name in self.follows}
             target = write_prompt(graph, self.scene, expected)
-            yield Row(picture, variation, facts, drawn, source, target, expected)
+            absent = absent_words(graph, expected, reached), absent_before
+            yield Row(picture, variation, facts, drawn, source, target, expected, *absent)
 
     def _draws(self, picture: int, facts: Facts) -> Sequence[Facts]:
         if self.mode == "left to the model":

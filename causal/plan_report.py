@@ -81,8 +81,11 @@ def _prompts(plan: Plan) -> Iterator[Block]:
     sources = Counter(row.source_prompt for row in plan.first_rows)
     for source, pictures in list(sources.items())[:MOST_PROMPTS]:
         rows.append(["source", counted(pictures, "picture"), source])
-        targets = Counter(row.target_prompt for row in plan.rows if row.source_prompt == source)
-        rows += [["target", counted(n, "edit"), target] for target, n in targets.most_common()]
+        edits = (row for row in plan.rows if row.source_prompt == source)
+        targets = Counter((row.target_prompt, row.absent) for row in edits)
+        for (target, absent), count in targets.most_common():
+            avoided = f" (steered away from: {absent})" if absent else ""
+            rows.append(["target", counted(count, "edit"), target + avoided])
     yield table(["Prompt", "For", "Text"], rows[:MOST_PROMPTS])
     if len(rows) > MOST_PROMPTS:
         yield paragraph(f"Only the first {MOST_PROMPTS} prompts are shown.")

@@ -21,7 +21,7 @@ def write_prompt(graph: Graph, scene: str, values: Facts) -> str:
         if factor is None:
             return place[0]
         placed.add(factor.name)
-        words = factor.words(values[factor.name]) if factor.name in values else ""
+        words = words_for(graph, values, factor.name)
         if words:
             return place["lead"] + words
         ends_phrase = scene[place.end() : place.end() + 1] in ("", ",")
@@ -37,6 +37,22 @@ def write_prompt(graph: Graph, scene: str, values: Facts) -> str:
     if not (text and appended):
         return text or appended
     return f"{text} {appended}" if text.endswith(",") else f"{text}, {appended}"
+
+
+def words_for(graph: Graph, values: Facts, name: str) -> str:
+    """What a prompt says of one factor: nothing, if its value is unknown or is an absence."""
+    return graph.factors[name].words(values[name]) if name in values else ""
+
+
+def absent_words(graph: Graph, values: Facts, among: Collection[str]) -> str:
+    """The words of the other values, for each of these factors whose own value has none.
+
+    A prompt cannot say that something is not there, so these go into the negative.
+    """
+    stated = graph.ordered(values.keys() & among)
+    absent = (graph.factors[name] for name in stated if not words_for(graph, values, name))
+    phrases = (factor.words(value) for factor in absent for value in factor.values)
+    return ", ".join(dict.fromkeys(filter(None, phrases)))
 
 
 def scene_warnings(graph: Graph, scene: str, changing: Collection[str], change: Facts) -> list[str]:

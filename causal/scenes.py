@@ -1,4 +1,4 @@
-"""Ready-made scenes: the digits world and the four of Pan and Bareinboim's paper.
+"""Ready-made scenes: the two embedded worlds and the four of Pan and Bareinboim's paper.
 
 This one catalogue serves the presets, the docs and the tests.
 """
@@ -33,6 +33,21 @@ bar_width = thick: 10% if ink = red, digit = 0 or 1 or 2 or 3 or 4
 bar_width = thick: 75% if ink = red, digit = 5 or 6 or 7 or 8 or 9
 bar_width = thick: 90% if ink = green, digit = 0 or 1 or 2 or 3 or 4
 bar_width = thick: 25% if ink = green, digit = 5 or 6 or 7 or 8 or 9
+"""
+
+_GARDEN = """\
+weather -> umbrella
+age -> umbrella
+age <-> weather    # they go together, and neither causes the other
+
+weather: sunny "a sunny day", rainy "a rainy day"
+age: old "an old lady", young "a young lady"
+umbrella: no "", yes "holding an umbrella"
+
+umbrella = yes: 8% if weather = sunny, age = old
+umbrella = yes: 2% if weather = sunny, age = young
+umbrella = yes: 72% if weather = rainy, age = old
+umbrella = yes: 18% if weather = rainy, age = young
 """
 
 _WEATHER = """\
@@ -141,5 +156,11 @@ SCENES: Mapping[str, Scene] = {
         facts="place = snow, sport = skiing, gear = ski suit, surroundings = mountains",
         change="place = sea, sport = surfing",
         scene="a photo of a person {sport} {place}",
+    ),
+    "garden": Scene(
+        _GARDEN,
+        facts="weather = sunny, age = old, umbrella = no",
+        change="weather = rainy",
+        scene="",
     ),
 }

@@ -56,7 +56,9 @@ class BackdoorSet(io.ComfyNode):
                     display_name="plan", tooltip="For bounds, metrics and retries."
                 ),
                 io.Conditioning.Output(display_name="source", tooltip="For the inversion [c]."),
-                io.Conditioning.Output(display_name="target", tooltip="For the sampler [c']."),
+                io.Conditioning.Output(
+                    display_name="target", tooltip="For the sampler [c'], with any absent words."
+                ),
                 io.String.Output(display_name="source prompt", tooltip="A line for each picture."),
                 io.String.Output(display_name="target prompts", tooltip="A line for each edit."),
                 io.Image.Output(display_name="diagram", tooltip="What is set, follows and stays."),
@@ -75,8 +77,8 @@ class BackdoorSet(io.ComfyNode):
         read: Any = None,
         **settings: Any,
     ) -> io.NodeOutput:
+        from ..causal.encoding import encode_plan, unreadable_changes
         from ..causal.figures.diagram import draw_diagram
-        from ..causal.pipeline import encode_plan
         from ..causal.plan import make_plan
         from ..causal.soundness.judge import disagreements
 
@@ -89,12 +91,14 @@ class BackdoorSet(io.ComfyNode):
         plan = make_plan(graph, facts, change, pictures=count, read=read and read.facts, **settings)
         rows, firsts = Rows.of(plan.pictures, plan.variations), plan.first_rows
         objections = disagreements(read.readings, [row.facts for row in firsts]) if read else []
-        source, target = encode_plan(plan, TextEncoder(clip))
+        if knows := getattr(clip, "knows", None):  # The demo models have few words.
+            objections += unreadable_changes(plan, knows).values()
+        encoded = encode_plan(plan, TextEncoder(clip))
         diagram = as_picture(draw_diagram(plan.world.graph, plan))
         return io.NodeOutput(
             plan,
-            tagged(source, "source", rows),
-            tagged(target, "target", rows),
+            tagged(encoded.source, "source", rows),
+            tagged(encoded.target, "target", rows, encoded.steering),
             "\n".join(row.source_prompt for row in firsts),
             "\n".join(row.target_prompt for row in plan.rows),
             diagram,

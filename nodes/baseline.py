@@ -3,11 +3,11 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import BDCLS, DDS, Editor, SDEdit
+from ..causal.editing import BDCLS, DDS, SDEdit
 from ..causal.editing.editor import Method
 from ..causal.errors import chosen
 from . import sockets
-from .host.conditioning import read_target
+from .host.conditioning import read_editor
 from .host.display import shown
 from .host.running import run_edit
 from .sampler_inputs import edit_outputs, keep_input, make_setup, setup_inputs, target_input
@@ -62,7 +62,6 @@ class CausalBaselineEditor(io.ComfyNode):
     ) -> io.NodeOutput:
         made: list[Method] = [BDCLS.ddpm_inversion(), SDEdit(), DDS(dds_rounds, dds_rate)]
         picked = made[METHODS.index(chosen("method", method, METHODS))]
-        setup = make_setup(**inputs)
-        editor = Editor(setup, read_target(target, setup.source, setup.rows), picked, keep_mask)
+        editor = read_editor(make_setup(**inputs), target, picked, keep_mask)
         edited, report = run_edit(cls, editor)
         return io.NodeOutput({"samples": edited.latent}, editor, ui=shown(report))

@@ -3,13 +3,15 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, Editor, Inversion
+from ..causal.editing import BDCLS, DEPTHS, FIRST_THETAS, SEARCH_EFFORTS, Inversion
+from ..causal.editing.masks import resized
 from ..causal.errors import chosen
 from ..causal.pictures import as_picture
 from . import sockets
-from .host.conditioning import read_target
+from .host.conditioning import read_editor
 from .host.display import shown
 from .host.running import run_edit
+from .host.sampling import picture_size
 from .sampler_inputs import edit_outputs, keep_input, target_input
 
 
@@ -57,10 +59,20 @@ class BDCLSEditSampler(io.ComfyNode):
                     )
                 ),
                 keep_input(),
+                io.Combo.Input(
+                    "depth",
+                    list(DEPTHS),
+                    default="off",
+                    optional=True,
+                    tooltip="Regions: find where each changed thing is and edit deeply only "
+                    "there, so that it can appear or vanish while the rest stays. Later choices "
+                    "change more.",
+                ),
             ],
             outputs=[
                 *edit_outputs(),
                 io.Image.Output(display_name="theta plot", tooltip="The blend at each step."),
+                io.Mask.Output(display_name="regions", tooltip="White where each edit went deep."),
             ],
             hidden=[io.Hidden.unique_id],
         )
@@ -75,13 +87,17 @@ class BDCLSEditSampler(io.ComfyNode):
         first_thetas: str,
         hold: bool,
         keep_mask: Tensor | None = None,
+        depth: str = "off",
     ) -> io.NodeOutput:
         from ..causal.figures.theta import draw_thetas
 
         setup = inversion.setup
         effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
-        method = BDCLS(strength, effort, first_thetas, hold)
-        editor = Editor(setup, read_target(target, setup.source, setup.rows), method, keep_mask)
+        method = BDCLS(strength, effort, first_thetas, hold, DEPTHS[chosen("depth", depth, DEPTHS)])
+        editor = read_editor(setup, target, method, keep_mask)
         edited, report = run_edit(cls, editor, inversion)
         plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
-        return io.NodeOutput({"samples": edited.latent}, editor, plot, ui=shown(report, plot))
+        regions = resized(edited.regions, picture_size(setup.backend, setup.latent))
+        return io.NodeOutput(
+            {"samples": edited.latent}, editor, plot, regions, ui=shown(report, plot)
+        )

@@ -18,12 +18,23 @@ class DDPMInvertNoise(io.ComfyNode):
             default=False,
             tooltip="Consequences left to the model follow more freely, and the rest drifts more.",
         )
+        unguided = io.Float.Input(
+            "unguided",
+            default=0.0,
+            min=0,
+            max=1,
+            step=0.01,
+            round=0.01,
+            optional=True,
+            tooltip="The cleanest share of the noise levels runs at cfg 1, at half the cost. "
+            "Those only settle detail, so 0.33 saves time and changes little.",
+        )
         return io.Schema(
             node_id="DDPMInvertNoise",
             display_name="DDPM Invert Noise",
             category=sockets.CATEGORY,
             description="Finds noise that rebuilds your picture exactly, anew for each variation.",
-            inputs=[*setup_inputs(), sockets.advanced(chained)],
+            inputs=[*setup_inputs(), sockets.advanced(chained), sockets.advanced(unguided)],
             outputs=[
                 sockets.Inversion.Output(
                     display_name="inversion", tooltip="The noise, with all that it was made with."

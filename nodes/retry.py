@@ -19,7 +19,8 @@ class CausalCheckAndRetry(io.ComfyNode):
             node_id="CausalCheckAndRetry",
             display_name="Check and Retry",
             category=sockets.CATEGORY,
-            description="Edits again, with fresh noise, only the pictures that the judge fails.",
+            description="Edits again the pictures that the judge fails: deeper if something is "
+            "missing, gentler if something moved.",
             inputs=[
                 *sockets.judged_inputs(optional=False),
                 io.Int.Input(
@@ -43,17 +44,18 @@ class CausalCheckAndRetry(io.ComfyNode):
         cls, editor: Editor, vae: Any, source: Tensor, retries: int, **inputs: Any
     ) -> io.NodeOutput:
         from ..causal.figures.sheet import draw_sheet
-        from ..causal.pipeline import check_and_retry
+        from ..causal.retries import check_and_retry, most_passes
         from ..causal.soundness.reports import headline, retry_report
 
-        most = retries * len(editor.setup.rows) * editor.passes()
-        cost = f"Each retry takes {counted(editor.passes(), 'pass')}; at most {most:,} in all."
+        each = most_passes(editor)
+        most = retries * len(editor.setup.rows) * each
+        cost = f"A retry takes up to {counted(each, 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)
         result = check_and_retry(
             editor, StillVAE(vae), source=source, retries=retries, meter=meter, **inputs
         )
-        report = retry_report(result.verdicts, result.attempts, result.passes)
+        report = retry_report(result.history, result.attempts, result.passes)
         before, title = cropped_like(rgb(source), result.pictures), headline(result.verdicts)
         sheet = as_picture(draw_sheet(before, result.pictures, title, result.verdicts))
         return io.NodeOutput(result.pictures, sheet, report.markdown(), ui=shown(report, sheet))

@@ -6,7 +6,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.editing import Setup
-from ..causal.model import SDXL_SETTINGS
+from ..causal.model import SDXL_UNIFORM_SETTINGS
 from . import sockets
 from .host.conditioning import read_negative, read_source
 from .host.sampling import HostBackend
@@ -22,14 +22,14 @@ def setup_inputs() -> list[Any]:
         io.Conditioning.Input("negative", tooltip="What to steer away from. It may be empty text."),
         io.Int.Input(
             "steps",
-            default=SDXL_SETTINGS.steps,
+            default=SDXL_UNIFORM_SETTINGS.steps,
             min=1,
             max=1000,
             tooltip="Noise levels before skipping. More is finer and slower.",
         ),
         io.Float.Input(
             "cfg",
-            default=SDXL_SETTINGS.cfg,
+            default=SDXL_UNIFORM_SETTINGS.cfg,
             min=0,
             max=100,
             step=0.1,
@@ -38,7 +38,7 @@ def setup_inputs() -> list[Any]:
         ),
         io.Float.Input(
             "skip",
-            default=SDXL_SETTINGS.skip,
+            default=SDXL_UNIFORM_SETTINGS.skip,
             min=0,
             max=0.95,
             step=0.05,
@@ -91,6 +91,7 @@ def make_setup(
     allow_oversize: bool,
     sigmas: Tensor | None = None,
     chained_noise: bool = False,
+    unguided: float = 0.0,
 ) -> Setup:
     backend, samples = HostBackend(model), latent["samples"]
     backend.check_latent(samples)
@@ -106,6 +107,7 @@ def make_setup(
         seed,
         chained_noise,
         latent.get("noise_mask"),
+        unguided,
     )
     if not allow_oversize:
         setup.check_size()

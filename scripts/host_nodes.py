@@ -8,7 +8,16 @@ from typing import Any
 
 from .in_process import PACK
 
-EXTRAS = ("apg", "custom_sampler", "easycache", "freelunch", "model_advanced", "pag")
+EXTRAS = (
+    "apg",
+    "custom_sampler",
+    "easycache",
+    "edit_model",
+    "freelunch",
+    "hooks",
+    "model_advanced",
+    "pag",
+)
 
 
 @cache

@@ -80,14 +80,17 @@ class Server:
 
 
 @contextmanager
-def serve(host: Path, base: Path, options: Sequence[str] = ()) -> Iterator[Server]:
-    """Run ComfyUI on the CPU. All that it writes goes under `base`, which holds custom_nodes."""
+def serve(
+    host: Path, base: Path, options: Sequence[str] = (), cpu: bool = True
+) -> Iterator[Server]:
+    """Run ComfyUI. All that it writes goes under `base`, which holds custom_nodes."""
     (base / "user").mkdir(parents=True, exist_ok=True)
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [
-        *(str(PYTHON), "-B", str(host / "main.py"), "--cpu"),
+        *(str(PYTHON), "-B", str(host / "main.py")),
+        *(["--cpu"] if cpu else []),
         *("--listen", "127.0.0.1", "--port", str(port)),
         *("--disable-api-nodes", "--disable-auto-launch", "--preview-method", "latent2rgb"),
         *("--base-directory", str(base)),

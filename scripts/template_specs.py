@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from causal.model import MINIATURE_SETTINGS
+from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS, Settings
 from causal.scenes import SCENES, Scene
 
 
@@ -60,10 +60,12 @@ def note(text: str, height: int) -> Node:
     return Node("MarkdownNote", {"text": text}, height, "Read me")
 
 
-def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
+def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Template:
     """The nodes that every template shares."""
     facts = {"facts": scene.facts, "change": scene.change, "scene": scene.scene}
     judged = {"plan": PLAN, "judge": judge, "edited": Wire("decode")}
+    levels = {key: getattr(settings, key) for key in ("steps", "cfg", "skip", "unguided")}
+    by_region = {"search": "off", "first_thetas": "full", "depth": "regions"}
     nodes = {
         "graph": Node("CausalGraph", {"text": scene.graph}, 1000),
         "plan": Node(
@@ -80,11 +82,15 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
                 "latent": Wire("encode"),
                 "source": SOURCE,
                 "negative": Wire("negative"),
+                **levels,
             },
-            590,
+            620,
         ),
-        "edit": Node("BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET}, 520),
+        "edit": Node(
+            "BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET} | by_region, 570
+        ),
         "decode": Node("VAEDecode", {"samples": Wire("edit"), "vae": VAE}),
+        "regions": Node("MaskPreview", {"mask": Wire("edit", 3)}, 260, "Where it went deep"),
         "bound": Node("CounterfactualBound", judged, 560),
         "metrics": Node(
             "SoundnessMetrics",
@@ -95,28 +101,31 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
     return Template(nodes, [])
 
 
-def _digits() -> Template:
-    settings = {key: getattr(MINIATURE_SETTINGS, key) for key in ("steps", "cfg", "skip")}
+DEMO_NOTES = {
+    "garden": "**Press Run.** It starts to rain. About seven in ten old ladies get an umbrella, as "
+    "the graph's rules say, and nobody moves.\n\nThen load young ladies, and change the facts to "
+    "match: far fewer get one.",
+    "digits": "**Press Run.** Red 1s become red 7s. The bar keeps its colour, and thickens in "
+    "about 72% of them, as the graph's rules say.\n\nThen try the change `ink = green`. If you "
+    "load other pictures, change the facts to match.",
+}
+
+
+def _demo(world: str) -> Template:
     return (
-        _edit(SCENES["digits"], DEMO_PICTURES, DEMO_JUDGE)
+        _edit(SCENES[world], DEMO_PICTURES, DEMO_JUDGE, MINIATURE_SETTINGS)
         .changed("plan", variations=8)
-        .changed("invert", **settings)
-        .changed("edit", search="off", first_thetas="full")
         .adding(
-            model=Node("CausalDemoLoader"),
-            save=Node(
-                "SaveImage", {"images": Wire("metrics", 1), "filename_prefix": "digits"}, 400
-            ),
-            note=note(
-                "**Press Run.** Red 1s become red 7s. The bar keeps its colour, and thickens in "
-                "about 72% of them, as the graph's rules say.\n\nThen try the change "
-                "`ink = green`. If you load other pictures, change the facts to match.",
-                150,
-            ),
+            model=Node("CausalDemoLoader", {"world": world}),
+            save=Node("SaveImage", {"images": Wire("metrics", 1), "filename_prefix": world}, 400),
+            note=note(DEMO_NOTES[world], 150),
         )
         .grouped(
             Group(CHANGE_THESE, [(300, ["note", "model"]), (420, ["graph"]), (420, ["plan"])]),
-            Group("Edit", [(300, ["negative", "encode", "invert"]), (300, ["edit", "decode"])]),
+            Group(
+                "Edit",
+                [(300, ["negative", "encode", "invert"]), (300, ["edit", "decode", "regions"])],
+            ),
             Group("Did it work?", [(440, ["bound", "save"]), (480, ["metrics"])]),
         )
     )
@@ -131,14 +140,16 @@ PHOTO_NOTE = (
 MUTED_NOTE = "The judge and the metrics are muted, as they cost time. Ctrl+M unmutes a node."
 YOURS = (340, ["note", "photo", "fit"]), (420, ["plan"])
 GRAPH = Group("What causes what", [(420, ["graph"])])
-EDIT = Group("Edit", [(300, ["model", "negative", "encode", "invert"]), (300, ["edit", "decode"])])
+EDIT = Group(
+    "Edit", [(300, ["model", "negative", "encode", "invert"]), (300, ["edit", "decode", "regions"])]
+)
 RESULT = Group("Result", [(420, ["restore", "save", "bound"])])
 CHECKS = Group("Costly checks", [(460, ["judge", "metrics"])])
 
 
 def _photo(scene: Scene, advice: str = MUTED_NOTE) -> Template:
-    base = _edit(scene, Wire("fit"), Wire("judge")).changed("edit", keep_mask=Wire("fit", 1))
-    return base.adding(
+    base = _edit(scene, Wire("fit"), Wire("judge"), SDXL_SETTINGS)
+    return base.changed("edit", keep_mask=Wire("fit", 1)).adding(
         note=note(PHOTO_NOTE + advice, 220),
         model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}),
         photo=Node("LoadImage", {"image": "example.png"}, 440),
@@ -264,7 +275,8 @@ def _lora_and_controlnet(scene: Scene) -> Template:
 def _baselines(scene: Scene) -> Template:
     advice = "Each baseline edits the same photo from the same prompts. " + MUTED_NOTE
     template = _photo(scene, advice)
-    shared = template.nodes["invert"].inputs | {"target": TARGET, "keep_mask": Wire("fit", 1)}
+    wires = {k: v for k, v in template.nodes["invert"].inputs.items() if isinstance(v, Wire)}
+    shared = wires | {"target": TARGET, "keep_mask": Wire("fit", 1)}
     groups: list[Group] = []
     for method, skip in (("DDPM inversion", 0.2), ("SDEdit", 0.4), ("DDS", 0.05)):
         names = [f"{method} {part}" for part in ("edit", "decode", "preview", "metrics")]
@@ -283,11 +295,11 @@ def _baselines(scene: Scene) -> Template:
 
 def templates() -> dict[str, Template]:
     rain = SCENES["sunny to rainy"]
-    scenes = {f"sdxl {name}": _scene(scene) for name, scene in SCENES.items() if name != "digits"}
+    scenes = {f"sdxl {k}": _scene(scene) for k, scene in SCENES.items() if k not in DEMO_NOTES}
     # Seed 0 happens to draw the rare outcome, a bag in the garden: a puzzling first picture.
     scenes["sdxl store to garden"] = scenes["sdxl store to garden"].changed("plan", seed=1)
     made = {
-        "digits demo": _digits(),
+        **{f"{world} demo": _demo(world) for world in DEMO_NOTES},
         **scenes,
         "sdxl wired graph": _wired(),
         "sdxl read check retry": _read_and_retry(rain),

@@ -8,7 +8,7 @@ The embedded model took that many steps, on a GPU. The handwriting needs the mlx
 import argparse
 import itertools
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import torch
@@ -17,11 +17,10 @@ from torch import Tensor, nn
 
 from causal.models import digits
 from causal.models.diffusers_models import SD_SCHEDULE, miniature_unet, trained_sigmas
-from causal.models.mini_judge import MiniJudge
-from causal.models.mini_networks import BlockVAE, TextEncoder, classifier, words
+from causal.models.mini_judge import MiniJudge, Phrases
+from causal.models.mini_networks import FILLERS, BlockVAE, TextEncoder, classifier, words
 from causal.models.miniature import Miniature
 
-FILLERS = ("a", "an", "the", "and", "with", "of", "in", "on", "image", "photo", "picture")
 MENTIONED = (0.85, 0.8, 0.35, 0.35)
 """How often a caption names each factor."""
 UNCAPTIONED = 0.1
@@ -31,25 +30,33 @@ SIZE_IDS = (128.0, 128.0, 0.0, 0.0, 128.0, 128.0)
 """What ComfyUI passes for a 16 x 16 latent."""
 
 
+Draw = Callable[[Tensor, torch.Generator], Tensor]
+"""Pictures of these factors."""
+
+
+def draw_digits(handwriting: Tensor) -> Draw:
+    return lambda factors, generator: digits.render(factors, handwriting, generator)
+
+
 def train_judge(
-    handwriting: Tensor, steps: int, batch: int, seed: int = 0, device: str = "cpu"
+    phrases: Phrases, draw: Draw, steps: int, batch: int, seed: int = 0, device: str = "cpu"
 ) -> MiniJudge:
     """Trained on independent factors, so that it cannot read one factor from another."""
-    generator = torch.manual_seed(seed)
-    network = classifier(sum(SIZES)).to(device)
+    generator, sizes = torch.manual_seed(seed), [len(classes) for classes in phrases.values()]
+    network = classifier(sum(sizes)).to(device)
     optimizer = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=steps)
     for _ in range(steps):
-        factors = torch.stack([torch.randint(size, (batch,)) for size in SIZES], 1)
-        pictures = digits.render(factors, handwriting, generator).movedim(-1, 1)
+        factors = torch.stack([torch.randint(size, (batch,)) for size in sizes], 1)
+        pictures = draw(factors, generator).movedim(-1, 1)
         pictures += 0.12 * torch.rand(batch, 1, 1, 1) * torch.randn_like(pictures)
-        heads = network(pictures.clamp(0, 1).to(device)).split(SIZES, 1)
+        heads = network(pictures.clamp(0, 1).to(device)).split(sizes, 1)
         losses = map(F.cross_entropy, heads, factors.T.to(device))
         optimizer.zero_grad()
         torch.stack(list(losses)).sum().backward()
         optimizer.step()
         schedule.step()
-    return MiniJudge(network.cpu().eval().requires_grad_(False), digits.PHRASES)
+    return MiniJudge(network.cpu().eval().requires_grad_(False), phrases)
 
 
 def caption(values: Sequence[int]) -> str:
@@ -120,7 +127,8 @@ def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     handwriting = digits.mnist_handwriting()
     text, unet = train_model(handwriting, arguments.steps, arguments.batch, device=device)
-    judge = train_judge(handwriting, arguments.judge_steps, arguments.batch, device=device)
+    world = digits.PHRASES, draw_digits(handwriting)
+    judge = train_judge(*world, arguments.judge_steps, arguments.batch, device=device)
     Miniature(text, unet, judge).save(arguments.out)
 
 

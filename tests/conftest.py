@@ -6,6 +6,14 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--dynamic-vram",
+        action="store_true",
+        help="run the host tests with ComfyUI's dynamic loading, NVIDIA's default in new versions",
+    )
+
+
 def pytest_collection_modifyitems(items):
     """Server tests are slow and share one server, so they start first, in one process."""
     items.sort(key=lambda item: item.path.parent.name != "server")
@@ -16,3 +24,10 @@ def digits_model():
     from causal.models.diffusers_models import load_model
 
     return load_model(device="cpu")
+
+
+@pytest.fixture(scope="session")
+def garden_model():
+    from causal.models.diffusers_models import load_model
+
+    return load_model("garden", device="cpu")

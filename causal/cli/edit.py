@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..choices import SEARCHES
+from ..choices import DEPTH_NAMES, SEARCHES
 from .options import add_planning, add_question
 
 
@@ -12,7 +12,8 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "edit",
         help="edit pictures, without ComfyUI",
-        epilog="Sampler settings default to those that suit the model.",
+        epilog="Sampler settings default to those that suit the model. --steps, --skip and "
+        "--search edit the whole picture at one depth, unless --depth is given too.",
     )
     add = parser.add_argument
     add("images", nargs="+", type=Path, metavar="IMAGE", help="picture files, or folders of them")
@@ -21,8 +22,8 @@ def add_to(commands: Any) -> None:
     add(
         "--model",
         metavar="M",
-        help="a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id "
-        "(default: the embedded digits model)",
+        help="garden or digits (the embedded models), a miniature file, an SDXL .safetensors "
+        "file, a diffusers folder or a hub id (default: digits)",
     )
     add_planning(parser)
     add("--steps", type=int, metavar="N", help="noise levels before skipping")
@@ -35,6 +36,18 @@ def add_to(commands: Any) -> None:
         "--keep", type=Path, metavar="MASK", help="a picture that is white where nothing may change"
     )
     add("--replace", action="store_true", help="write over other results in DIR, never a source")
+    add(
+        "--depth",
+        choices=DEPTH_NAMES,
+        metavar="WHERE",
+        help=f"where large things may appear and vanish: {', '.join(DEPTH_NAMES)}",
+    )
+    add(
+        "--judge",
+        metavar="J",
+        help="check each edit with: own (a miniature's), siglip, a listed hub id or a folder",
+    )
+    add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
     parser.set_defaults(run=run)
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,21 +12,29 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..editing import BDCLS, SEARCH_EFFORTS, Meter
+from ..choices import HUB_JUDGES
+from ..editing import Editor, Meter
 from ..editing.masks import mask_warnings
 from ..errors import CausalError
 from ..graph import to_text
 from ..model import Model, Settings
 from ..models.diffusers_models import load_model
+from ..models.siglip import load_siglip
 from ..photos import fit
 from ..picture_files import ENDINGS, png, read_bytes, read_picture, write_whole
 from ..pictures import rgb
-from ..pipeline import make_editor
+from ..pipeline import carry_out, check_words, make_editor
 from ..plan import Plan
 from ..report import Report, counted, paragraph, warning
+from ..retries import Result, check_retries
+from ..soundness.judge import Judge
+from ..soundness.reports import headline
+from ..soundness.verdict import Verdict
 from .manifest import Manifest, digest
 from .options import read_plan
+from .recipe import chooses_recipe, described, settings_for
 
+DEFAULT_RETRIES = 2
 PROMPTS_KEPT = 256
 """Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
 
@@ -41,9 +49,21 @@ def edit_files(options: Namespace) -> None:
     plan = read_plan(options, pictures=len(sources))
     keep = None if options.keep is None else _read_mask(options.keep)
     _say(*plan.report().warnings, *map(warning, mask_warnings(None, keep)))
+    retries = _retries(options)
     model = load_model(options.model)
     model = replace(model, encode_text=lru_cache(PROMPTS_KEPT)(model.encode_text))
-    run = _Run(options, model, _settings(model, options), plan, keep, manifest, sources)
+    advice = "Give --model an SDXL checkpoint for photographs, or garden for the garden's words."
+    _say(*map(warning, check_words(model, plan, advice)))
+    question = _question(options, plan)
+    resumed = None if chooses_recipe(options) else manifest.begun_without_depth(question)
+    settings = settings_for(model, options, resumed)
+    recipe = question | described(settings) | {"judge": options.judge, "retries": retries}
+    if resumed:
+        del recipe["depth"]  # So that the next run resumes in the same way.
+        print(f"Resuming with the settings in {manifest.path}; --depth regions gives today's.")
+    judge = _judge(options.judge, model)
+    run = _Run(options, model, settings, judge, plan, keep, manifest, sources, recipe)
+    print(f"Editing on: {model.device}.", flush=True)
     written, failed = 0, 0
     for number, source in enumerate(tqdm(sources, "Pictures", unit="picture", disable=None)):
         try:
@@ -53,6 +73,8 @@ def edit_files(options: Namespace) -> None:
             _say(paragraph(f"Skipped: {error}"))
     done = (len(sources) - failed) * plan.variations - written
     print(f"Wrote {counted(written, 'picture')} to {options.out}; {done} done before.")
+    if run.verdicts:
+        print(f"{headline(run.verdicts)}.")
     if failed:
         raise CausalError(f"{failed} of {counted(len(sources), 'file')} could not be edited.")
 
@@ -62,30 +84,18 @@ class _Run:
     options: Namespace
     model: Model
     settings: Settings
+    judge: Judge | None
     plan: Plan
     keep: Tensor | None
     manifest: Manifest
     sources: Sequence[Path]
+    recipe: dict[str, Any]
+    verdicts: list[Verdict] = field(default_factory=list)
     _stems: dict[str, Path] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        options, plan, settings = self.options, self.plan, self.settings
-        assert isinstance(settings.method, BDCLS)
-        files = {name: getattr(options, name) for name in ("table", "keep")}
-        self.inputs = {path.resolve() for path in (*self.sources, *files.values()) if path}
-        self.recipe = {
-            "model": options.model,
-            "graph_sha256": digest(to_text(plan.world.graph).encode()),
-            **{f"{name}_sha256": path and digest(read_bytes(path)) for name, path in files.items()},
-            "facts": dict(plan.rows[0].facts),
-            "change": dict(plan.change),
-            "scene": options.scene,
-            "descendants": plan.descendants,
-            "seed": plan.seed,
-            **{name: getattr(settings, name) for name in ("steps", "cfg", "skip", "negative")},
-            "strength": settings.method.strength,
-            "search": next(k for k, v in SEARCH_EFFORTS.items() if v == settings.method.search),
-        }
+        read = (*self.sources, self.options.table, self.options.keep)
+        self.inputs = {path.resolve() for path in read if path}
 
     def edit(self, number: int, source: Path) -> int:
         """Write the variations of one source that are missing, and return how many."""
@@ -100,27 +110,38 @@ class _Run:
         model = self.model
         fitted = fit(picture, model.side**2, model.multiple, self.keep)
         editor = make_editor(model, self.plan, fitted.pictures, self.settings, fitted.keep, number)
-        editor = editor.select(list(missing))
-        total = len(missing) * editor.passes()
-        with tqdm(total=total, desc="Passes", unit="pass", leave=False, disable=None) as bar:
-            edited = editor.run(meter=Meter(lambda passes, _: bar.update(passes - bar.n)))
-        for latent, (variation, recipe) in zip(edited.latent, missing.items(), strict=True):
+        for variation, edited, outcome in self._edits(editor, fitted.pictures, list(missing)):
             row = self.plan.rows[number * self.plan.variations + variation]
-            data = png(fitted.restore(model.vae.decode(latent[None]))[0], profile)
+            data = png(fitted.restore(edited[None])[0], profile)
             made = {
                 "source": str(source),
                 "picture": number,
                 "variation": variation,
                 "source_prompt": row.source_prompt,
                 "target_prompt": row.target_prompt,
+                "absent": row.absent,
                 "drawn": dict(row.drawn),
-                "passes": round(edited.passes / len(missing)),
+                **outcome,
                 "sha256": digest(data),
             }
             # The entry goes first: after a crash, an entry with no file is simply made again.
-            self.manifest.add(recipe | made)
-            write_whole(self.options.out / recipe["file"], data)
+            self.manifest.add(missing[variation] | made)
+            write_whole(self.options.out / missing[variation]["file"], data)
         return len(missing)
+
+    def _edits(
+        self, editor: Editor, pictures: Tensor, variations: list[int]
+    ) -> Iterator[tuple[int, Tensor, dict[str, Any]]]:
+        """Batch by batch, so that finished pictures are saved while others wait."""
+        size = self.model.backend.rows_at_once(editor.setup.latent)
+        total, retries = len(variations) * editor.passes(), self.recipe["retries"]
+        with tqdm(total=total, desc="Passes", unit="pass", leave=False, disable=None) as bar:
+            meter = Meter(lambda passes, _: bar.update(passes - bar.n))
+            for some in (variations[at : at + size] for at in range(0, len(variations), size)):
+                asked = editor.select(some), self.model, self.plan, pictures
+                result = carry_out(*asked, self.judge, retries, meter)
+                self.verdicts += result.verdicts
+                yield from zip(some, result.pictures, _outcomes(result), strict=True)
 
     def _missing(self, source: Path, source_digest: str) -> dict[int, dict[str, Any]]:
         if (first := self._stems.setdefault(source.stem.casefold(), source)) != source:
@@ -140,6 +161,34 @@ class _Run:
                 )
             missing[variation] = recipe
         return missing
+
+
+def _outcomes(result: Result) -> Iterator[dict[str, Any]]:
+    retried = [sum(each.passes for each in tried) for tried in result.history]
+    first = round((result.passes - sum(retried)) / len(result.pictures))
+    for at, attempt in enumerate(result.attempts):
+        verdict = result.verdicts[at] if result.verdicts else None
+        yield {
+            "passes": first + (retried[at] if retried else 0),
+            "verdict": verdict.outcome() if verdict else "not checked",
+            "faults": verdict.faults if verdict else "",
+            "attempt": attempt,
+        }
+
+
+def _question(options: Namespace, plan: Plan) -> dict[str, Any]:
+    """All that decides the edits, apart from the sampler's settings and the judge."""
+    files = {name: getattr(options, name) for name in ("table", "keep")}
+    return {
+        "model": options.model,
+        "graph_sha256": digest(to_text(plan.world.graph).encode()),
+        **{f"{name}_sha256": path and digest(read_bytes(path)) for name, path in files.items()},
+        "facts": dict(plan.rows[0].facts),
+        "change": dict(plan.change),
+        "scene": options.scene,
+        "descendants": plan.descendants,
+        "seed": plan.seed,
+    }
 
 
 def _sources(named: Iterable[Path], manifest: Manifest) -> list[Path]:
@@ -165,19 +214,31 @@ def _read_mask(path: Path) -> Tensor:
     return rgb(picture).mean(-1) * opacity
 
 
-def _settings(model: Model, options: Namespace) -> Settings:
-    def given(**values: Any) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if value is not None}
+def _retries(options: Namespace) -> int:
+    if options.judge is None and options.retries:
+        raise CausalError(
+            "--retries needs a judge to find the failures. Add --judge own or siglip."
+        )
+    retries = DEFAULT_RETRIES if options.retries is None else options.retries
+    check_retries(retries)
+    return 0 if options.judge is None else retries
 
-    method = model.settings.method
-    assert isinstance(method, BDCLS)
-    method = replace(
-        method, **given(strength=options.strength, search=SEARCH_EFFORTS.get(options.search))
-    )
-    chosen = given(
-        steps=options.steps, cfg=options.cfg, skip=options.skip, negative=options.negative
-    )
-    return replace(model.settings, method=method, **chosen)
+
+def _judge(name: str | None, model: Model) -> Judge | None:
+    if name is None:
+        return None
+    if name == "own":
+        if model.judge is None:
+            raise CausalError("Only a miniature model has a judge of its own. Use --judge siglip.")
+        return model.judge
+    if Path(name).is_dir():
+        return load_siglip(Path(name).resolve().name, Path(name).resolve().parent)
+    if name not in ("siglip", *HUB_JUDGES):
+        raise CausalError(
+            f'There is no judge "{name}". Give --judge own, siglip, the folder of a SigLIP model, '
+            f"or one of: {', '.join(HUB_JUDGES)}."
+        )
+    return load_siglip(HUB_JUDGES[0] if name == "siglip" else name)
 
 
 def _say(*blocks: Any) -> None:

@@ -9,6 +9,8 @@ from ..errors import CausalError
 from ..picture_files import read_bytes, write_whole
 
 NAME, VERSION = "manifest.jsonl", 1
+LEFT_OUT = {"depth": "off", "unguided": 0.0, "judge": None, "retries": 0}
+"""What a line from version 0.1 means by not having these fields."""
 
 
 def digest(data: bytes) -> str:
@@ -27,8 +29,13 @@ class Manifest:
     def holds(self, recipe: dict[str, Any]) -> bool:
         """Whether this very recipe made the file that is there now."""
         entry, path = self.entries.get(recipe["file"], {}), self.path.with_name(recipe["file"])
-        made = recipe.items() <= entry.items() and path.is_file()
+        made = (LEFT_OUT | recipe).items() <= (LEFT_OUT | entry).items() and path.is_file()
         return made and entry.get("sha256") == digest(read_bytes(path))
+
+    def begun_without_depth(self, question: dict[str, Any]) -> dict[str, Any] | None:
+        """A line for this very question from a run that version 0.1 began, if there is one."""
+        lines = (entry for entry in self.entries.values() if "depth" not in entry)
+        return next((entry for entry in lines if question.items() <= entry.items()), None)
 
     def add(self, entry: dict[str, Any]) -> None:
         self.entries[entry["file"]] = {"version": VERSION} | entry

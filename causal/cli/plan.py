@@ -23,6 +23,7 @@ def run(options: Namespace) -> None:
         "to_state": plan.backdoor.unlabelled,
         "source_prompt": plan.rows[0].source_prompt,
         "target_prompts": [row.target_prompt for row in plan.rows],
+        "absent": [row.absent for row in plan.rows],
         "drawn": [row.drawn for row in plan.rows],
         "warnings": plan.warnings,
     }

@@ -2,6 +2,7 @@
 
 from .backend import Backend, Batch, Denoiser, Meter
 from .baselines import DDS, SDEdit
+from .depth import DEPTHS, Depth
 from .editor import Edited, Editor, Inversion, invert
 from .offset import BDCLS, FIRST_THETAS
 from .prompt import Prompt
@@ -9,15 +10,18 @@ from .rows import Rows
 from .schedule import Schedule
 from .search import SEARCH_EFFORTS, Search
 from .setup import Setup
+from .steering import Steering
 
 __all__ = [
     "BDCLS",
     "DDS",
+    "DEPTHS",
     "FIRST_THETAS",
     "SEARCH_EFFORTS",
     "Backend",
     "Batch",
     "Denoiser",
+    "Depth",
     "Edited",
     "Editor",
     "Inversion",
@@ -28,5 +32,6 @@ __all__ = [
     "Schedule",
     "Search",
     "Setup",
+    "Steering",
     "invert",
 ]

@@ -20,5 +20,8 @@ def backprop_gradient(step: Step, theta: Tensor, pull: Pull) -> Tensor:
     return torch.autograd.grad(offset, theta, direction)[0]
 
 
-RELEASED_SEARCH = Search(share=1, iterations=5, gradient=backprop_gradient)
-"""The search of the authors' released code."""
+BACKPROP_SEARCH = Search(share=1, iterations=5, gradient=backprop_gradient)
+"""The paper's update, as often as the authors' code makes its own.
+
+That code differs: it pulls under the mixed prompt, and clamps once, at 1.2.
+"""

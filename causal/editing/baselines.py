@@ -6,33 +6,35 @@ from itertools import pairwise
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ..errors import CausalError
-from .job import PROBE_CALLS, Job
-from .schedule import CLEAN, Schedule
+from .job import Costs, Job, Output
+from .schedule import CLEAN, Level
+from .setup import Setup
 
 
 @dataclass(frozen=True)
 class SDEdit:
     """Meng et al. (2022): noise to the first level, then sample under the target, afresh."""
 
-    def calls(self, schedule: Schedule, chained: bool, inverted: bool) -> int:
-        return len(schedule)
+    blends = finds_regions = False
 
-    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
-        noise = job.noise()
-        top = job.schedule.levels[0]
+    def passes(self, costs: Costs) -> int:
+        return sum(map(costs.target, costs.setup.schedule.levels))
+
+    def __call__(self, job: Job) -> Output:
+        noise, levels = job.noise(), job.setup.schedule.levels
+        top = levels[0]
         x = top.signal * job.latent + top.noise * next(noise)
-        for level, cleaner in pairwise((*job.schedule.levels, CLEAN)):
-            denoised = job.denoise(x, level.sigma, job.theta(1))
+        for level, cleaner in pairwise((*levels, CLEAN)):
+            denoised = job.denoise(x, level, 1.0)
             denoised = job.latent + job.free * (denoised - job.latent)
             kept = level.kept(cleaner)
             carried = kept / level.signal * x if kept else 0.0
             mean = cleaner.signal * (carried + (1 - kept) * denoised)
             x = mean + level.spread(cleaner) * next(noise)
             job.finish_step(denoised)
-        return x, x.new_ones(len(x), len(job.schedule))
+        return Output(x, x.new_ones(len(x), len(levels)))
 
 
 @dataclass(frozen=True)
@@ -44,24 +46,28 @@ class DDS:
 
     rounds: int = 100
     rate: float = 0.2
+    blends = finds_regions = False
 
     def __post_init__(self) -> None:
         if self.rounds < 1 or not 0 <= self.rate < math.inf:
             raise CausalError("DDS needs 1 round or more, and a rate of 0 or more.")
 
-    def calls(self, schedule: Schedule, chained: bool, inverted: bool) -> int:
-        return PROBE_CALLS + 2 * self.rounds
+    def passes(self, costs: Costs) -> int:
+        levels = self._levels(costs.setup)
+        return costs.probe + sum(costs.source(level) + costs.target(level) for level in levels)
 
-    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
+    def __call__(self, job: Job) -> Output:
         job.probe()
         offset = torch.zeros_like(job.latent)
-        order = np.random.default_rng(job.seed).integers(len(job.schedule), size=self.rounds)
-        for at, noise in zip(order, job.noise(), strict=False):
-            level = job.schedule.levels[at]
+        for level, noise in zip(self._levels(job.setup), job.noise(), strict=False):
             x = level.signal * job.latent + level.noise * noise
-            source = job.denoise(x, level.sigma, job.theta(0))
-            target = job.denoise(x + level.signal * offset, level.sigma, job.theta(1))
+            source = job.denoise(x, level, 0.0)
+            target = job.denoise(x + level.signal * offset, level, 1.0)
             eps_difference = level.signal / level.noise * (offset - (target - source))
             offset = offset - self.rate * job.free * eps_difference
             job.finish_step(job.latent + offset)
-        return job.latent + offset, offset.new_ones(len(offset), self.rounds)
+        return Output(job.latent + offset, offset.new_ones(len(offset), self.rounds))
+
+    def _levels(self, setup: Setup) -> list[Level]:
+        order = np.random.default_rng(setup.seed).integers(len(setup.schedule), size=self.rounds)
+        return [setup.schedule.levels[at] for at in order]

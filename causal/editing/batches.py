@@ -3,60 +3,62 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-import torch
 from torch import Tensor
 
 from .backend import Batch, Denoiser, Meter
 from .job import Job
 from .prompt import Prompt
 from .setup import Setup
+from .steering import Steering
 
 T = TypeVar("T")
 
 
 def in_batches(
-    setup: Setup,
-    target: Prompt,
-    work: Callable[[Job], T],
-    meter: Meter,
-    recorded: Sequence[Tensor] | None = None,
+    setup: Setup, work: Callable[[range], T], batches: Sequence[range] | None = None
 ) -> Iterator[T]:
-    """Run the rows in order, in the inversion's batches if there is one.
+    """Call `work` on consecutive positions of the rows, within these batches if they are given.
 
     A batch that runs out of memory is halved, and so are the later ones.
     """
-    count = len(setup.rows)
-    size = recorded[0].shape[1] if recorded else setup.backend.rows_at_once(setup.latent)
-    start = 0
-    pieces: Sequence[Tensor | None] = recorded or ()
-    for known in pieces or [None]:
-        first, end = start, count if known is None else start + known.shape[1]
-        while start < end:
-            stop = min(start + size, end)
-            part = None if known is None else known[:, start - first : stop - first]
+    size = len(batches[0]) if batches else setup.backend.rows_at_once(setup.latent)
+    for waiting in batches or [range(len(setup.rows))]:
+        while waiting:
+            positions = waiting[:size]
             try:
-                result = _run_batch(setup.select(range(start, stop)), target, work, meter, part)
-            except torch.cuda.OutOfMemoryError:
-                if stop - start == 1:
+                result = work(positions)
+            except Exception as error:
+                if len(positions) == 1 or not setup.backend.is_out_of_memory(error):
                     raise
-                size = (stop - start) // 2
+                size = len(positions) // 2
                 continue
             yield result
-            start = stop
+            waiting = waiting[size:]
 
 
-def _run_batch(
-    setup: Setup, target: Prompt, work: Callable[[Job], T], meter: Meter, recorded: Tensor | None
+def run_batch(
+    setup: Setup,
+    target: Prompt,
+    steering: Steering,
+    work: Callable[[Job], T],
+    meter: Meter,
+    *,
+    partial_prompts: bool = False,
+    blends: bool = False,
 ) -> T:
-    rows, schedule, seed = setup.rows, setup.schedule, setup.seed
+    """Load the model for all of this setup's rows, and hand `work` their job."""
 
     def with_model(denoise: Denoiser, latent: Tensor) -> T:
-        counted = meter.counting(denoise, setup.passes(1))
-        known = None if recorded is None else recorded.to(latent.device)
-        job = Job(counted, latent, schedule, rows, seed, setup.chained, 1.0, known, meter.show)
-        return work(job)
+        counted = meter.counting(denoise, setup.backend)
+        return work(Job(counted, latent, setup, steering, show=meter.show))
 
-    batch = Batch(
-        setup.latent, rows, setup.source, target, setup.negative, setup.cfg, schedule, seed
-    )
+    rows = setup.rows
+    negative = target_negative = tuple(entry.pick(rows) for entry in setup.negative)
+    others = [p for row in steering.rows for p in row.partial_prompts()] if partial_prompts else []
+    if steering.has_absent_words:
+        target_negative = tuple(map(steering.added_to, negative))
+        others += [prompt for side in steering.absence_prompts() for prompt in side]
+    prompts = setup.source.pick(rows), target.pick(rows), negative, target_negative
+    distinct = tuple(dict.fromkeys(others))
+    batch = Batch(setup.latent, rows, *prompts, setup.schedule, setup.seed, distinct, blends)
     return setup.backend.run(batch, with_model)

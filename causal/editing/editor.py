@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 import torch
@@ -9,30 +10,38 @@ from torch import Tensor
 
 from ..errors import CausalError
 from .backend import Meter
-from .batches import in_batches
-from .job import Job
+from .batches import in_batches, run_batch
+from .job import Costs, Job, Output
 from .masks import free_region
-from .offset import record_path
-from .prompt import Prompt, common_length
-from .schedule import Schedule
+from .prompt import Prompt
+from .recording import Recording
 from .setup import Setup
+from .steering import Steering
 
 
 class Method(Protocol):
     """A way to edit: `BDCLS`, `SDEdit` or `DDS`."""
 
-    def calls(self, schedule: Schedule, chained: bool, inverted: bool) -> int:
-        """How often it calls the denoiser, with or without a recorded inversion."""
+    @property
+    def blends(self) -> bool:
+        """Whether it uses any theta but 0 and 1."""
 
-    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
-        """The edited latent, and the theta that it used as rows x steps."""
+    @property
+    def finds_regions(self) -> bool:
+        """Whether it uses the prompts in which only some factors have changed."""
+
+    def passes(self, costs: Costs) -> int:
+        """The most that it costs one row."""
+
+    def __call__(self, job: Job) -> Output: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
     setup: Setup
-    recorded: tuple[Tensor, ...]
-    """D_i as steps x rows x latent, on the CPU, in the batches that they were computed in."""
+    recording: Recording
+    batches: tuple[range, ...]
+    """The rows that were computed together. Other batches would round differently."""
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
@@ -44,6 +53,8 @@ class Edited:
     thetas: Tensor
     passes: int
     """As counted, over all rows."""
+    regions: Tensor
+    """Rows x height x width of the latent: 1 where the edit went deep."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,33 +65,25 @@ class Editor:
     target: Prompt
     method: Method
     keep: Tensor | None = None
+    steering: Steering | None = None
+    """With an entry for every row of the plan, if the prompts came from one."""
 
     def __str__(self) -> str:
         return f"{type(self.method).__name__} editor of {self.setup.rows}"
 
     def passes(self, inverted: bool = False) -> int:
-        """What `run` will cost one row, with or without an inversion to start from."""
-        setup = self.setup
-        inverted = inverted and self._source_keeps_its_length
-        return setup.passes(self.method.calls(setup.schedule, setup.chained, inverted))
+        """The most that `run` will cost one row, with or without an inversion to start from."""
+        return self.method.passes(Costs(self.setup, self._steering_of(self.setup), inverted))
 
     def run(self, inversion: Inversion | None = None, meter: Meter | None = None) -> Edited:
         """Edit every row. An inversion of the same setup only saves work."""
-        setup, meter = self.setup, meter or Meter()
-        if inversion is not None and inversion.setup is not setup:
+        meter = meter or Meter()
+        if inversion is not None and inversion.setup is not self.setup:
             raise CausalError("This inversion was made with another setup. Invert editor.setup.")
-        reusable = inversion.recorded if inversion and self._source_keeps_its_length else None
-
-        def edit(job: Job) -> tuple[Tensor, Tensor]:
-            free = free_region(job.latent, job.rows, setup.noise_mask, self.keep)
-            job = replace(job, free=free)
-            latent, thetas = self.method(job)
-            job.check_steps()
-            return setup.backend.unscale(latent).cpu(), thetas.cpu()
-
-        before = meter.passes
-        latents, thetas = zip(*in_batches(setup, self.target, edit, meter, reusable), strict=True)
-        return Edited(torch.cat(latents), torch.cat(thetas), meter.passes - before)
+        before, batches = meter.passes, inversion.batches if inversion else None
+        outputs = in_batches(self.setup, partial(self._run_rows, inversion, meter), batches)
+        latent, thetas, regions = map(torch.cat, zip(*outputs, strict=True))
+        return Edited(latent, thetas, meter.passes - before, regions)
 
     def select(self, positions: Sequence[int]) -> "Editor":
         """The same edit of some rows alone."""
@@ -97,24 +100,64 @@ class Editor:
 
     def null(self) -> "Editor":
         """f(x, old, old)."""
-        return replace(self, target=self.setup.source)
+        return replace(self, target=self.setup.source, steering=None)
 
     def reverse(self) -> "Editor":
         """f(x, new, old)."""
         setup = replace(self.setup, source=self.target)
-        return replace(self, setup=setup, target=self.setup.source)
+        steering = self.steering.reverse() if self.steering else None
+        return replace(self, setup=setup, target=self.setup.source, steering=steering)
 
-    @property
-    def _source_keeps_its_length(self) -> bool:
-        return common_length(self.setup.source, self.target) == self.setup.source.tokens
+    def _steering_of(self, setup: Setup) -> Steering:
+        if self.steering is not None:
+            return self.steering.select(setup.rows.indices)
+        return Steering.between(setup.source.pick(setup.rows), self.target.pick(setup.rows))
+
+    def _run_rows(
+        self, inversion: Inversion | None, meter: Meter, positions: range
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        setup = self.setup.select(positions)
+
+        def edit(job: Job) -> tuple[Tensor, Tensor, Tensor]:
+            job = replace(
+                job, free=free_region(job.latent, setup.rows, setup.noise_mask, self.keep)
+            )
+            if inversion is not None:
+                read = partial(inversion.recording.read, rows=positions, device=job.latent.device)
+                job = replace(job, recorded=read)
+            latent, thetas, regions = self.method(job)
+            job.check_steps()
+            if regions is None:
+                regions = torch.zeros(len(latent), *latent.shape[-2:])
+            return setup.backend.unscale(latent).cpu(), thetas.cpu(), regions.cpu()
+
+        return run_batch(
+            setup,
+            self.target,
+            self._steering_of(setup),
+            edit,
+            meter,
+            partial_prompts=self.method.finds_regions,
+            blends=self.method.blends,
+        )
 
 
 def invert(setup: Setup, meter: Meter | None = None) -> Inversion:
-    """Edit-friendly DDPM inversion, with its own noise for every row."""
+    """Edit-friendly DDPM inversion: D_i for every level, from which the noise maps follow."""
+    recording, counter = Recording(setup.latent.shape), meter or Meter()
 
-    def record(job: Job) -> Tensor:
-        recorded = record_path(job)
-        job.check_steps()
-        return recorded.cpu()
+    def invert_rows(positions: range) -> range:
+        def record(job: Job) -> range:
+            # A model's first answer after loading may differ from its later ones.
+            job.denoise(next(job.noisy_latents()), setup.schedule.levels[0], 0.0)
+            for step, point in enumerate(job.source_path(None)):
+                recording.write(step, positions, point.denoised)
+                job.finish_step(point.denoised)
+            job.check_steps()
+            return positions
 
-    return Inversion(setup, tuple(in_batches(setup, setup.source, record, meter or Meter())))
+        some = setup.select(positions)
+        source = setup.source.pick(some.rows)
+        return run_batch(some, setup.source, Steering.between(source, source), record, counter)
+
+    return Inversion(setup, recording, tuple(in_batches(setup, invert_rows)))

@@ -11,7 +11,7 @@ def as_batch(mask: Tensor, name: str) -> Tensor:
     """Masks x height x width in [0, 1], from any of the shapes that nodes give a mask."""
     if not mask.isfinite().all():
         raise CausalError(f"The {name} has non-finite values. Check the node that made it.")
-    return mask.reshape(-1, *mask.shape[-2:]).float().clamp(0, 1)
+    return mask.reshape(-1, *mask.shape[-2:]).float().cpu().clamp(0, 1)
 
 
 def resized(mask: Tensor, size: tuple[int, ...]) -> Tensor:

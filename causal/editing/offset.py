@@ -3,14 +3,15 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import chain, pairwise
 
 import torch
 from torch import Tensor
 
 from ..errors import CausalError, chosen
-from .job import PROBE_CALLS, Job, Point
-from .schedule import Level, Schedule
+from .depth import DEEP_NOISE, Depth, Regions, find_regions
+from .job import Costs, Job, Output, Point
+from .schedule import Level
 from .search import SEARCH_EFFORTS, Search
 from .step import Step, denoise_near
 
@@ -20,17 +21,9 @@ FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "full": lambda level: 1.0,
 }
 CHAIN_START_CALLS = 2
-HOLD_ABOVE_TIME = 0.3
+LAYOUT_TIME = 0.3
+"""Noisier levels decide what is in the picture, and cleaner ones its detail."""
 HOLD_FREE_SHARE = 0.3
-
-
-def record_path(job: Job) -> Tensor:
-    """The inversion: D_i for every level, from which the paper's noise maps follow."""
-    recorded = job.latent.new_empty(len(job.schedule), *job.latent.shape)
-    for i, point in enumerate(islice(job.source_path(None), len(job.schedule))):
-        recorded[i] = point.denoised
-        job.finish_step(point.denoised)
-    return recorded
 
 
 @dataclass(frozen=True)
@@ -41,6 +34,8 @@ class BDCLS:
     first_thetas: str = "gentle start"
     hold: bool = False
     """Damp the edit where the two prompts agree about the picture."""
+    depth: Depth | None = None
+    """Noisier levels before the schedule's, for the regions of the changed factors."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.strength < math.inf:
@@ -52,53 +47,86 @@ class BDCLS:
         """The baseline of Huberman-Spiegelglas et al. (2024): the target prompt throughout."""
         return cls(search=SEARCH_EFFORTS["off"], first_thetas="full")
 
-    def calls(self, schedule: Schedule, chained: bool, inverted: bool) -> int:
-        steps = len(schedule)
+    @property
+    def blends(self) -> bool:
+        partial = self.strength != 1 or self.first_thetas == "gentle start"
+        return self.strength > 0 and (partial or self.search.iterations > 0)
+
+    @property
+    def finds_regions(self) -> bool:
+        return self.depth is not None and self.depth.needs_regions
+
+    def passes(self, costs: Costs) -> int:
+        setup, levels = costs.setup, costs.setup.schedule.levels
         return (
-            PROBE_CALLS
-            + (steps if inverted else 2 * steps)
-            + self.search.calls(steps)
-            + chained * CHAIN_START_CALLS
-            + sum(map(self._holds, schedule.levels))
+            costs.probe
+            + (self.depth.passes(costs) if self.depth else 0)
+            + (0 if costs.inverted else sum(map(costs.source, levels)))
+            + sum(map(costs.target, levels))
+            + self.search.passes(costs)
+            + (CHAIN_START_CALLS * costs.target(levels[0]) if setup.chained else 0)
+            + sum(costs.target(level) for level in levels if self._holds(level))
         )
 
-    def __call__(self, job: Job) -> tuple[Tensor, Tensor]:
-        steps = len(job.schedule)
-        searched, nudged = self.search.searched(steps), self.search.nudged(steps, job.seed)
-        offset = torch.zeros_like(job.latent)
-        reach = torch.zeros_like(job.latent[:, :1])
-        thetas = []
-        for i, (here, there) in enumerate(pairwise(job.source_path(job.probe()))):
-            if i == 0 and job.chained:
-                offset = self._chain_start(job, here, there)
-            step = Step(job, here, there, offset, self.strength)
-            theta = job.theta(FIRST_THETAS[self.first_thetas](here.level))
-            if i < searched:
-                theta = self.search.improve(step, theta, i in nudged)
-            change = step.change(theta)
-            offset = step.advance(change)
+    def __call__(self, job: Job) -> Output:
+        steps, recorded = len(job.setup.schedule), job.probe()
+        searched, nudged = self.search.searched(steps), self.search.nudged(steps, job.setup.seed)
+        regions = find_regions(job, self.depth) if self.depth and self.finds_regions else None
+        offset, reach, thetas = self._deep_start(job, regions), None, []
+        path = chain(job.source_path(recorded), [job.path_end])
+        for i, (here, there) in enumerate(pairwise(path)):
+            weight = regions.weight if regions and here.level.time > LAYOUT_TIME else 1.0
+            if i == 0 and job.setup.chained:
+                # Chained noise carries the picture even at the top, so the edit starts displaced.
+                for _ in range(CHAIN_START_CALLS):
+                    offset = Step(job, here, there, offset, self.strength, weight).change(1.0)
+            step = Step(job, here, there, offset, self.strength, weight)
+            first = FIRST_THETAS[self.first_thetas](here.level)
+            theta = self.search.improve(step, first, i in nudged) if i < searched else first
+            offset = step.take(theta)
             if self._holds(here.level):
-                reach = torch.maximum(reach, _disagreement(job, here))
+                reach = _disagreement(job, here, reach)
                 offset = offset * _held(reach)
-            thetas.append(self.strength * theta)
-            job.finish_step(here.denoised + change)
-        return job.latent + offset, torch.stack(thetas, 1)
+            thetas.append(self.strength * job.for_each_row(theta))
+        return Output(job.latent + offset, torch.stack(thetas, 1), self._deep_mask(job, regions))
 
-    def _holds(self, level: Level) -> bool:
-        return self.hold and level.time > HOLD_ABOVE_TIME
-
-    def _chain_start(self, job: Job, here: Point, there: Point) -> Tensor:
-        """Chained noise carries the picture even at the top, so the edit must start displaced."""
+    def _deep_start(self, job: Job, regions: Regions | None) -> Tensor:
+        """The offset that the deep levels leave for the first ordinary one."""
         offset = torch.zeros_like(job.latent)
-        for _ in range(CHAIN_START_CALLS):
-            offset = Step(job, here, there, offset, self.strength).change(job.theta(1))
+        if self.depth is None:
+            return offset
+        schedule, sources = job.setup.schedule, [row.source for row in job.steering.rows]
+        deep = self.depth.deep_levels(schedule)
+        steps = zip(pairwise([*deep, schedule.levels[0]]), job.noise(DEEP_NOISE), strict=False)
+        for i, ((level, cleaner), noise) in enumerate(steps):
+            if regions is None or i >= len(deep) - self.depth.everywhere:
+                ends, free = None, job.free
+            elif regions.found:
+                ends, free = (sources, regions.prompts), job.free * regions.deep
+            else:
+                continue
+            x = level.signal * job.latent + level.noise * noise
+            before = job.denoise(x, level, 0.0, ends)
+            after = job.denoise(x + level.signal * offset, level, float(self.strength), ends)
+            offset = offset.lerp(free * (after - before), 1 - level.kept(cleaner))
+            job.finish_step(job.latent + offset)
         return offset
 
+    def _deep_mask(self, job: Job, regions: Regions | None) -> Tensor | None:
+        if self.depth is None or not self.depth.levels:
+            return None
+        deep = regions.deep if regions and not self.depth.everywhere else 1.0
+        mask = torch.ones_like(job.latent[:, :1]) * deep * job.free
+        return mask.reshape(len(mask), -1, *mask.shape[-2:]).amax(1)
 
-def _disagreement(job: Job, point: Point) -> Tensor:
-    """The size of D(c') - D(c) at each pixel of the source's path."""
-    difference = denoise_near(job, point, 0.0, job.theta(1)) - point.denoised
-    return difference.norm(dim=1, keepdim=True)
+    def _holds(self, level: Level) -> bool:
+        return self.hold and level.time > LAYOUT_TIME
+
+
+def _disagreement(job: Job, point: Point, so_far: Tensor | None) -> Tensor:
+    """The largest size yet of D(c') - D(c) at each pixel of the source's path."""
+    size = (denoise_near(job, point, 0.0, 1.0) - point.denoised).norm(dim=1, keepdim=True)
+    return size if so_far is None else torch.maximum(so_far, size)
 
 
 def _held(reach: Tensor) -> Tensor:

@@ -3,22 +3,15 @@
 from ..report import Report, counted, paragraph, warning
 from .editor import Editor
 from .masks import mask_warnings
-from .offset import BDCLS
-from .search import SEARCH_EFFORTS
 from .setup import Setup
 
 
 def inversion_report(setup: Setup) -> Report:
-    """Also the total for each search effort, since the inversion is the first thing to run."""
     rows, each = len(setup.rows), setup.inversion_passes
-    totals = ", ".join(
-        f"{name} {rows * Editor(setup, setup.source, BDCLS(search=effort)).passes():,}"
-        for name, effort in SEARCH_EFFORTS.items()
-    )
     return Report(
         paragraph(
             f"{counted(rows * each, 'pass')}: {setup.rows} x {each}, over "
-            f"{counted(len(setup.schedule), 'step')}. In all with the edit, by search: {totals}."
+            f"{counted(len(setup.schedule), 'step')}."
         )
     )
 
@@ -31,10 +24,11 @@ def edit_report(
     edit = editor.passes(inverted) if counted_passes is None else round(counted_passes / rows)
     each = edit + inverted * setup.inversion_passes
     parts = f" ({setup.inversion_passes} to invert, {edit} to edit)" if inverted else ""
-    runs = each / setup.inversion_passes
+    runs = each / (len(setup.schedule) * setup.backend.passes_per_call(setup.cfg))
+    lead = "Up to " if counted_passes is None else ""
     return Report(
         paragraph(
-            f"{counted(each * rows, 'pass')} in all: {setup.rows} x {each}{parts}, "
+            f"{lead}{counted(each * rows, 'pass')} in all: {setup.rows} x {each}{parts}, "
             f"or {runs:.1f} plain sampler runs each."
         ),
         *map(warning, mask_warnings(setup.noise_mask, editor.keep)),

@@ -21,6 +21,8 @@ class Rows:
     attempt: int = 0
     first_picture: int = 0
     """Where these pictures start in a longer list that is edited piece by piece."""
+    part: bool = False
+    """Whether there is such a list."""
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "Rows":
@@ -49,17 +51,23 @@ class Rows:
             "Give one for all, one for each picture, or one for each variation of each picture."
         )
 
-    def noise(self, seed: int, like: Tensor) -> Iterator[Tensor]:
+    def noise(self, seed: int, like: Tensor, stream: int = 0) -> Iterator[Tensor]:
         """Endless batches of normal noise, each row's from (seed, picture, variation, attempt).
 
         It is drawn on the CPU, so neither the device nor the other rows change a row's noise.
+        Each `stream` is independent of the others.
         """
         first = self.first_picture * self.variations
-        keys = [(*divmod(first + index, self.variations), self.attempt) for index in self.indices]
-        streams = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
+        use = (self.attempt, stream) if stream else (self.attempt,)
+        keys = [(*divmod(first + index, self.variations), *use) for index in self.indices]
+        sources = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
         while True:
-            # Pinned memory lets the copy join the GPU's queue without waiting for it.
-            batch = torch.empty(like.shape, dtype=torch.float32, pin_memory=like.is_cuda)
-            for stream, row in zip(streams, batch.numpy(), strict=True):
-                stream.standard_normal(dtype=np.float32, out=row)
-            yield batch.to(like.device, non_blocking=like.is_cuda)
+            yield _normal(sources, like)
+
+
+def _normal(sources: Sequence[np.random.Generator], like: Tensor) -> Tensor:
+    # Pinned memory lets the copy join the GPU's queue without waiting for it.
+    batch = torch.empty(like.shape, dtype=torch.float32, pin_memory=like.is_cuda)
+    for source, row in zip(sources, batch.numpy(), strict=True):
+        source.standard_normal(dtype=np.float32, out=row)
+    return batch.to(like.device, non_blocking=like.is_cuda)

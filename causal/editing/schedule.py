@@ -1,13 +1,16 @@
 """The noise levels of an edit."""
 
 import math
+from bisect import bisect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 
 from ..errors import CausalError
+
+MOST_STEPS = 1000
 
 Scaling = Callable[[float], tuple[float, float]]
 """A model's sigma -> (signal, noise), where a noisy latent is signal * clean + noise * e."""
@@ -25,6 +28,11 @@ class Level:
     noise: float
     time: float
     """The share of the model's training timesteps that are less noisy: 1 at the top."""
+
+    @property
+    def ratio(self) -> float:
+        """Of noise to signal, which is the same measure for every kind of model."""
+        return self.noise / self.signal if self.signal else math.inf
 
     def kept(self, cleaner: "Level") -> float:
         """k in the DDPM mean k x + (1 - k) D, with x divided by its signal.
@@ -45,6 +53,9 @@ CLEAN = Level(sigma=0.0, signal=1.0, noise=0.0, time=0.0)
 class Schedule:
     levels: tuple[Level, ...]
     """Where the model is called, noisiest first. The last step ends at `CLEAN`."""
+    trained: Sequence[float] = field(repr=False)
+    """The sigmas that the model was trained on, rising."""
+    scaling: Scaling = field(repr=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.levels)
@@ -66,23 +77,50 @@ class Schedule:
 
         `skip` is the share of them to drop from the noisy end. At least one stays.
         """
-        if steps < 1:
-            raise CausalError(f"steps is {steps}. Use 1 or more.")
+        most = max(MOST_STEPS, len(trained))
+        if not 1 <= steps <= most:
+            raise CausalError(f"steps is {steps:,}. Use 1 to {most:,}; 10 to 50 is usual.")
         if not 0 <= skip < 1:
             raise CausalError(f"skip is {skip}. Use a share from 0 up to, but not including, 1.")
         if sigmas is None:
             timesteps = np.linspace(len(trained) - 1, 0, steps + 1).round()[:-1]
             sigmas = [trained[int(timestep)] for timestep in timesteps]
-        noisy = _falling(sigmas)
-        noisy = noisy[min(round(skip * len(noisy)), len(noisy) - 1) :]
-        times = np.interp(noisy, trained, np.linspace(0, 1, len(trained))).tolist()
-        levels = tuple(Level(s, *scaling(s), time) for s, time in zip(noisy, times, strict=True))
-        if levels[0].signal < 0:
+        levels = tuple(_level(sigma, trained, scaling) for sigma in _falling(sigmas))
+        schedule = cls(levels, trained, scaling).skipping(skip)
+        if schedule.levels[0].signal < 0:
             raise CausalError(
-                f"sigmas starts at {noisy[0]:.3g}, above this model's top of {trained[-1]:.3g}. "
-                "Make the sigmas with a scheduler that is wired to the same model."
+                f"sigmas starts at {schedule.sigmas[0]:.3g}, above this model's top of "
+                f"{trained[-1]:.3g}. Make the sigmas with a scheduler that is wired to the same "
+                "model."
             )
-        return cls(levels)
+        return schedule
+
+    def skipping(self, share: float) -> "Schedule":
+        """Less this share of the noisiest levels. At least one stays."""
+        return replace(self, levels=self.levels[min(round(share * len(self)), len(self) - 1) :])
+
+    def noisier(self, times: float) -> Level:
+        """The level with about so many times the first one's ratio of noise to signal.
+
+        Above the model's top, the model is told its top, and the noisy latent is faded until it
+        has the variance that the model expects there. That nears text-to-image sampling's start.
+        """
+
+        def level(sigma: float) -> Level:
+            return _level(sigma, self.trained, self.scaling)
+
+        ratio, top = times * self.levels[0].ratio, level(self.trained[-1])
+        if ratio > top.ratio:
+            signal = math.hypot(top.signal, top.noise) / math.hypot(1, ratio)
+            return replace(top, signal=signal, noise=signal * ratio)
+        above = bisect(self.trained, ratio, key=lambda sigma: level(sigma).ratio)
+        return level(self.trained[min(above, len(self.trained) - 1)])
+
+
+def _level(sigma: float, trained: Sequence[float], scaling: Scaling) -> Level:
+    above = min(max(bisect(trained, sigma), 1), len(trained) - 1)
+    timestep = np.interp(sigma, trained[above - 1 : above + 1], (above - 1, above))
+    return Level(sigma, *scaling(sigma), float(timestep) / (len(trained) - 1))
 
 
 def _falling(sigmas: Sequence[float]) -> list[float]:

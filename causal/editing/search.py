@@ -8,9 +8,12 @@ import numpy as np
 from torch import Tensor
 
 from ..choices import SEARCHES
+from .job import Costs
+from .prompt import Theta
 from .step import Step, denoise_near
 
-RATE = 200.0
+RATE, RATE_STRIDE = 200.0, 1 / 200
+"""The authors' rate, and the share of the timesteps that each of their 200 steps covers."""
 THETA_RANGE = (-0.2, 1.5)
 NUDGE = 0.1
 NUDGED_SHARE = 0.2
@@ -41,14 +44,19 @@ def make_pull(step: Step, nudged: bool) -> Pull:
     v = 1 / math.sqrt(1 + sigma**2)
     reference = there.denoised
     if nudged:
-        nudge = NUDGE * sigma * v * (denoise_near(job, there, 0.0, job.theta(1)) - there.denoised)
-        reference = denoise_near(job, there, nudge, job.theta(0)) - nudge
+        nudge = NUDGE * sigma * v * (denoise_near(job, there, 0.0, 1.0) - there.denoised)
+        reference = denoise_near(job, there, nudge, 0.0) - nudge
     scale = v / sigma / math.prod(job.latent.shape[2:])
 
     def pull(offset: Tensor) -> Tensor:
-        return scale * (offset - denoise_near(job, there, offset, job.theta(1)) + reference)
+        return scale * (offset - denoise_near(job, there, offset, 1.0) + reference)
 
     return pull
+
+
+def rate(step: Step) -> float:
+    """The slope grows with the stride, so a longer step takes a smaller rate."""
+    return RATE * RATE_STRIDE / max(step.here.level.time - step.there.level.time, RATE_STRIDE)
 
 
 @dataclass(frozen=True)
@@ -68,14 +76,18 @@ class Search:
         order = np.random.default_rng(seed).permutation(searched)
         return set(order[: round(NUDGED_SHARE * searched)].tolist())
 
-    def calls(self, steps: int) -> int:
-        """Denoiser calls that the forward-only search adds to an edit."""
-        return 3 * self.iterations * self.searched(steps) + 2 * len(self.nudged(steps, 0))
+    def passes(self, costs: Costs) -> int:
+        """What the forward-only search adds to an edit."""
+        levels = costs.setup.schedule.levels
+        searched = range(self.searched(len(levels)))
+        each = sum(2 * costs.target(levels[i]) + costs.target(levels[i + 1]) for i in searched)
+        nudged = (levels[i + 1] for i in self.nudged(len(levels), costs.setup.seed))
+        return self.iterations * each + sum(costs.source(at) + costs.target(at) for at in nudged)
 
-    def improve(self, step: Step, theta: Tensor, nudged: bool) -> Tensor:
-        pull = make_pull(step, nudged)
+    def improve(self, step: Step, first: Theta, nudged: bool) -> Tensor:
+        pull, theta = make_pull(step, nudged), step.job.for_each_row(first)
         for _ in range(self.iterations):
-            theta = (theta - RATE * self.gradient(step, theta, pull)).clamp(*THETA_RANGE)
+            theta = (theta - rate(step) * self.gradient(step, theta, pull)).clamp(*THETA_RANGE)
         return theta
 
 

@@ -10,7 +10,7 @@ from ..errors import CausalError
 from .backend import Backend
 from .prompt import Prompt
 from .rows import Rows
-from .schedule import Schedule
+from .schedule import Level, Schedule
 
 OVERSIZE = 3.0
 """How many times its native area a model is given before `Setup.check_size` objects."""
@@ -29,6 +29,8 @@ class Setup:
     seed: int = 0
     chained: bool = False
     noise_mask: Tensor | None = None
+    unguided: float = 0.0
+    """The cleanest share of the model's timesteps, where guidance is dropped to save passes."""
 
     def __post_init__(self) -> None:
         if not self.latent.isfinite().all():
@@ -38,6 +40,8 @@ class Setup:
             )
         if not 0 <= self.cfg < math.inf:
             raise CausalError(f"cfg is {self.cfg}. Use 0 or more; 1 turns guidance off.")
+        if not 0 <= self.unguided <= 1:
+            raise CausalError(f"unguided is {self.unguided}. Use a share from 0 to 1.")
         if self.seed < 0:
             raise CausalError(f"seed is {self.seed}. Use 0 or more.")
 
@@ -51,12 +55,19 @@ class Setup:
             )
 
     def select(self, positions: Sequence[int]) -> "Setup":
+        if positions == range(len(self.rows)):
+            return self
         return replace(self, latent=self.latent[list(positions)], rows=self.rows.select(positions))
 
-    def passes(self, calls: int) -> int:
-        """What so many denoiser calls cost one row, each half of guidance counted."""
-        return calls * self.backend.passes_per_call(self.cfg)
+    def cfg_at(self, level: Level) -> float:
+        return 1.0 if level.time < self.unguided else self.cfg
+
+    def passes_at(self, level: Level) -> int:
+        """What one denoiser call costs one row, each half of guidance counted."""
+        return self.backend.passes_per_call(self.cfg_at(level))
 
     @property
     def inversion_passes(self) -> int:
-        return self.passes(len(self.schedule))
+        """A call at each level, after one that warms the model up."""
+        levels = self.schedule.levels
+        return sum(map(self.passes_at, (levels[0], *levels)))

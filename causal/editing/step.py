@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from .job import Job, Point
+from .prompt import Theta
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,19 +21,28 @@ class Step:
     there: Point
     offset: Tensor
     strength: float = 1.0
+    weight: Tensor | float = 1.0
+    """How much of the change each pixel gets, beside the job's masks."""
 
-    def __call__(self, theta: Tensor) -> Tensor:
-        return self.advance(self.change(theta))
+    def __call__(self, theta: Theta) -> Tensor:
+        return self._advance(self.change(theta))
 
-    def change(self, theta: Tensor) -> Tensor:
+    def take(self, theta: Theta) -> Tensor:
+        """The next offset, for the theta that was settled on."""
+        change = self.change(theta)
+        self.job.finish_step(self.here.denoised + change)
+        return self._advance(change)
+
+    def change(self, theta: Theta) -> Tensor:
         """How far the model's estimate has moved from the source's, where it may."""
-        moved = denoise_near(self.job, self.here, self.offset, self.strength * theta)
-        return self.job.free * (moved - self.here.denoised)
+        blend = self.strength * theta if self.strength else 0.0
+        moved = denoise_near(self.job, self.here, self.offset, blend)
+        return self.job.free * self.weight * (moved - self.here.denoised)
 
-    def advance(self, change: Tensor) -> Tensor:
+    def _advance(self, change: Tensor) -> Tensor:
         kept = self.here.level.kept(self.there.level)
         return kept * self.offset + (1 - kept) * change
 
 
-def denoise_near(job: Job, point: Point, offset: Tensor | float, theta: Tensor) -> Tensor:
-    return job.denoise(point.x + point.level.signal * offset, point.level.sigma, theta)
+def denoise_near(job: Job, point: Point, offset: Tensor | float, theta: Theta) -> Tensor:
+    return job.denoise(point.x + point.level.signal * offset, point.level, theta)

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..editing import Batch, Denoiser, Schedule
-from ..editing.backend import batch_limit
-from ..editing.prompt import common_length, mix
+from ..editing import Batch, Denoiser, Prompt, Schedule
+from ..editing.backend import Ends, batch_limit, torch_ran_out_of_memory
+from ..editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens, stack
 
 T = TypeVar("T")
 
@@ -29,6 +29,7 @@ class DiffusersBackend:
     predicts_v: bool = False
     scale: float = 1.0
     """The VAE's scaling factor."""
+    may_keep_state = False
 
     @property
     def native_area(self) -> int:
@@ -45,32 +46,31 @@ class DiffusersBackend:
     def rows_at_once(self, latent: Tensor) -> int:
         return batch_limit(latent)
 
+    def is_out_of_memory(self, error: Exception) -> bool:
+        return torch_ran_out_of_memory(error)
+
     def unscale(self, latent: Tensor) -> Tensor:
         return latent / self.scale
 
     def run(self, batch: Batch, work: Callable[[Denoiser, Tensor], T]) -> T:
         device = self.unet.device
-        guided = self.passes_per_call(batch.cfg) == 2
-        prompts = [batch.source, batch.target, *(batch.negative if guided else ())]
-        tokens = common_length(*prompts)
-        picked = [prompt.pick(batch.rows).lengthened(tokens) for prompt in prompts]
-        contexts = [prompt.context.to(device) for prompt in picked]
-        pooled = [prompt.pooled.to(device) for prompt in picked if prompt.pooled is not None]
         height, width = (side * PIXELS_PER_LATENT for side in batch.latent.shape[-2:])
-        size = torch.tensor([[height, width, 0, 0, height, width]], device=device).float()
+        size = torch.tensor([[height, width, 0, 0, height, width]]).float().to(device)
+        given = batch.source, batch.target, *batch.negative, *batch.target_negative, *batch.others
+        moved = {prompt: _on(device, prompt) for prompt in given}
+        positives = moved[batch.source], moved[batch.target]
+        (negative,), (target_negative,) = batch.negative, batch.target_negative
 
-        def with_negative(encoded: Sequence[Tensor], theta: Tensor) -> Tensor:
-            source, target, *negative = encoded
-            return torch.cat([mix(source, target, theta), *negative])
-
-        def denoise(x: Tensor, sigma: float, theta: Tensor) -> Tensor:
-            x = torch.cat([x, x]) if guided else x
-            text = with_negative(contexts, theta), with_negative(pooled, theta)
-            denoised = self._denoised(x, sigma, *text, size)
-            if not guided:
-                return denoised
-            positive, negative = denoised.chunk(2)
-            return negative + batch.cfg * (positive - negative)
+        def denoise(
+            x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None
+        ) -> Tensor:
+            old, new = (stack([moved[p] for p in end]) for end in ends) if ends else positives
+            prompts = [_blend(old, new, theta)]
+            if self.passes_per_call(cfg) == 1:
+                return self._denoised(x, sigma, prompts, size)
+            prompts.append(_blend(moved[negative], moved[target_negative], theta))
+            wanted, unwanted = self._denoised(torch.cat([x, x]), sigma, prompts, size).chunk(2)
+            return unwanted + cfg * (wanted - unwanted)
 
         with torch.no_grad():
             return work(denoise, batch.latent.to(device) * self.scale)
@@ -79,10 +79,10 @@ class DiffusersBackend:
     def _log_sigmas(self) -> np.ndarray:
         return np.log(self.trained)
 
-    def _denoised(
-        self, x: Tensor, sigma: float, context: Tensor, pooled: Tensor, size: Tensor
-    ) -> Tensor:
-        dtype = self.unet.dtype
+    def _denoised(self, x: Tensor, sigma: float, prompts: Sequence[Prompt], size: Tensor) -> Tensor:
+        dtype, tokens = self.unet.dtype, math.lcm(*(prompt.tokens for prompt in prompts))
+        context = torch.cat([repeat_tokens(prompt.context, tokens) for prompt in prompts])
+        pooled = torch.cat([prompt.pooled for prompt in prompts if prompt.pooled is not None])
         timestep = int(np.abs(self._log_sigmas - math.log(sigma)).argmin())
         shrink = 1 / math.sqrt(1 + sigma**2)
         output = self.unet(
@@ -95,3 +95,18 @@ class DiffusersBackend:
             },
         ).sample.float()
         return shrink * (shrink * x - sigma * output) if self.predicts_v else x - sigma * output
+
+
+def _on(device: torch.device, prompt: Prompt) -> Prompt:
+    pooled = None if prompt.pooled is None else prompt.pooled.to(device)
+    return Prompt(prompt.context.to(device), pooled)
+
+
+def _blend(old: Prompt, new: Prompt, theta: Theta) -> Prompt:
+    if old is new or is_exactly(theta, 0):
+        return old
+    if is_exactly(theta, 1):
+        return new
+    assert old.pooled is not None
+    assert new.pooled is not None
+    return Prompt(mix_tokens(old.context, new.context, theta), mix(old.pooled, new.pooled, theta))

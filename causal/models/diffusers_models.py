@@ -1,6 +1,7 @@
 """Loading SDXL and miniature models through diffusers, the only use of it in the package."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,15 @@ from torch import Tensor
 
 from ..editing import Prompt
 from ..errors import CausalError
-from ..model import MINIATURE_SETTINGS, SDXL_SETTINGS, Model
-from . import digits
+from ..model import MINIATURE_SETTINGS, MINIATURE_UNIFORM_SETTINGS, SDXL_SETTINGS, Model
+from ..pictures import from_pixels, to_pixels
 from .checkpoint import USE_COMFYUI, checkpoint_schedule
 from .diffusers_backend import DiffusersBackend
 from .mini_networks import BLOCK, BlockVAE
 from .miniature import UNET_SETTINGS, is_miniature, load_miniature
 from .pretrained import lacking, load_whole
+from .sdxl_vae import SdxlVAE
+from .worlds import WORLDS
 
 try:
     import diffusers
@@ -30,6 +33,10 @@ except ImportError as error:
 SD_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 LAST_ALPHA = 4.9e-8
 """Stands for 0 in a zero-terminal-SNR schedule, so that the top sigma is finite."""
+NO_GPU = (
+    "torch sees no GPU, so SDXL will run on the CPU, which is very slow. If you have an NVIDIA "
+    "card, install a CUDA build of torch from pytorch.org: on Windows, PyPI's has none."
+)
 
 
 def load_model(
@@ -37,16 +44,22 @@ def load_model(
     device: str | torch.device | None = None,
     dtype: torch.dtype | None = None,
 ) -> Model:
-    """A miniature file, an SDXL .safetensors file, a diffusers folder or a hub id.
+    """An embedded world's name, a miniature file, an SDXL file, a diffusers folder or a hub id.
 
-    With no name, the embedded digits model. SDXL runs in fp16 on a GPU, all else in fp32.
+    With no name, the embedded digits model. SDXL's UNet runs in fp16 on a GPU, all else in fp32.
     """
-    device = torch.device(device or _best_device())
-    path = Path(name or digits.MODEL_FILE)
+    chosen = torch.device(device or _best_device())
+    path = Path(name or WORLDS["digits"].MODEL_FILE)
+    # A folder of pictures may well be called garden.
+    if name in WORLDS and not (path.is_file() or (path / "model_index.json").is_file()):
+        path = WORLDS[str(name)].MODEL_FILE
     if is_miniature(path):
-        return _miniature(path, device, dtype or torch.float32)
-    dtype = dtype or (torch.float32 if device.type == "cpu" else torch.float16)
-    return _sdxl(_pipeline(str(name), dtype).to(device))
+        return _miniature(path, chosen, dtype or torch.float32)
+    dtype = dtype or (torch.float32 if chosen.type == "cpu" else torch.float16)
+    pipeline = _pipeline(str(name), dtype)
+    if device is None and chosen.type == "cpu":
+        logging.getLogger(__name__).warning(NO_GPU)
+    return _sdxl(pipeline, chosen)
 
 
 def miniature_unet() -> Any:
@@ -66,33 +79,16 @@ def _best_device() -> str:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
+def _named(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()
+
+
 class _MiniVAE:
     def encode(self, pictures: Tensor) -> Tensor:
-        return BlockVAE().encode(pictures.movedim(-1, 1) * 2 - 1)
+        return BlockVAE().encode(to_pixels(pictures))
 
     def decode(self, latent: Tensor) -> Tensor:
-        return _as_pictures(BlockVAE().decode(latent))
-
-
-@dataclass(frozen=True, eq=False)
-class _SdxlVAE:
-    """One picture at a time, since decoding takes more memory than the UNet."""
-
-    network: Any
-
-    @torch.no_grad()
-    def encode(self, pictures: Tensor) -> Tensor:
-        pixels = (pictures.movedim(-1, 1) * 2 - 1).to(self.network.device)
-        return torch.cat([self.network.encode(p).latent_dist.mode().cpu() for p in pixels.split(1)])
-
-    @torch.no_grad()
-    def decode(self, latent: Tensor) -> Tensor:
-        latents = latent.to(self.network.device).split(1)
-        return _as_pictures(torch.cat([self.network.decode(z).sample.cpu() for z in latents]))
-
-
-def _as_pictures(pixels: Tensor) -> Tensor:
-    return ((pixels + 1) / 2).clamp(0, 1).movedim(1, -1)
+        return from_pixels(BlockVAE().decode(latent))
 
 
 def _miniature(path: Path, device: torch.device, dtype: torch.dtype) -> Model:
@@ -104,7 +100,18 @@ def _miniature(path: Path, device: torch.device, dtype: torch.dtype) -> Model:
     unet = torch.nn.Module.to(unet, device, dtype).eval().requires_grad_(False)
     backend = DiffusersBackend(unet, trained_sigmas(SD_SCHEDULE), predicts_v=True)
     side = UNET_SETTINGS["sample_size"] * BLOCK
-    return Model(backend, _MiniVAE(), mini.text.encode, MINIATURE_SETTINGS, side, 8, mini.judge)
+    return Model(
+        backend,
+        _MiniVAE(),
+        mini.text.encode,
+        MINIATURE_SETTINGS,
+        side,
+        multiple=8,
+        judge=mini.judge,
+        uniform_settings=MINIATURE_UNIFORM_SETTINGS,
+        device=_named(device),
+        knows=mini.text.knows,
+    )
 
 
 def _pipeline(name: str, dtype: torch.dtype) -> Any:
@@ -118,7 +125,8 @@ def _pipeline(name: str, dtype: torch.dtype) -> Any:
         reason, _, _ = str(error).strip().partition("\n")
         raise CausalError(
             f"The model {name} could not be loaded: {reason} "
-            "Give a miniature file, an SDXL .safetensors file, a diffusers folder or a hub id."
+            f"Give {' or '.join(WORLDS)}, a miniature file, an SDXL .safetensors file, a "
+            "diffusers folder or a hub id."
         ) from error
     _check_whole(pipeline, name)
     _check_kind(pipeline)
@@ -144,9 +152,23 @@ def _from_folder(name: str, dtype: torch.dtype) -> Any:
     from transformers import CLIPTextModel, CLIPTextModelWithProjection
 
     kinds = {"text_encoder": CLIPTextModel, "text_encoder_2": CLIPTextModelWithProjection}
-    text = {part: load_whole(kind, name, subfolder=part).to(dtype) for part, kind in kinds.items()}
-    sdxl = diffusers.StableDiffusionXLPipeline
-    return sdxl.from_pretrained(name, dtype=dtype, use_safetensors=True, **text)
+    text = {
+        part: _in_any_precision(partial(load_whole, kind, name, subfolder=part))
+        for part, kind in kinds.items()
+    }
+    load = diffusers.StableDiffusionXLPipeline.from_pretrained
+    return _in_any_precision(partial(load, name, dtype=dtype, use_safetensors=True, **text))
+
+
+def _in_any_precision(load: Callable[..., Any]) -> Any:
+    """Many folders hold only the files named `*.fp16.safetensors`."""
+    try:
+        return load()
+    except OSError as error:
+        try:
+            return load(variant="fp16")
+        except (OSError, ValueError):
+            raise error from None
 
 
 def _check_whole(pipeline: Any, name: str) -> None:
@@ -171,19 +193,24 @@ def _check_kind(pipeline: Any) -> None:
             raise CausalError(f"This model {fault}. {USE_COMFYUI}")
 
 
-def _sdxl(pipeline: Any) -> Model:
-    unet, vae, scheduler = pipeline.unet, pipeline.vae, pipeline.scheduler.config
+def _sdxl(pipeline: Any, device: torch.device) -> Model:
+    """Only the UNet and the VAE go to the device, which leaves room on a card of 8 GB."""
+    unet, vae, scheduler = pipeline.unet.to(device), pipeline.vae, pipeline.scheduler.config
+    for encoder in (pipeline.text_encoder, pipeline.text_encoder_2):
+        encoder.float()
     backend = DiffusersBackend(
         unet.requires_grad_(False),
         trained_sigmas(scheduler),
         predicts_v=scheduler.get("prediction_type") == "v_prediction",
         scale=vae.config.scaling_factor,
     )
-    vae = torch.nn.Module.to(vae, torch.float32)  # The stock VAE overflows in fp16.
+    vae = torch.nn.Module.to(vae, device, torch.float32)  # The stock VAE overflows in fp16.
     factor = pipeline.vae_scale_factor
     side = unet.config.sample_size * factor
     encode = partial(_encode_text, pipeline)
-    return Model(backend, _SdxlVAE(vae), encode, SDXL_SETTINGS, side, 8 * factor)
+    return Model(
+        backend, SdxlVAE(vae), encode, SDXL_SETTINGS, side, 8 * factor, device=_named(device)
+    )
 
 
 @torch.no_grad()

@@ -12,6 +12,8 @@ from ..editing import Prompt
 TOKENS, WIDTH = 20, 64
 PAD, START = 0, 1
 BLOCK = 2
+FILLERS = ("a", "an", "the", "and", "with", "of", "in", "on", "image", "photo", "picture")
+"""Training scatters these through its captions, so they mean nothing."""
 
 
 def words(text: str) -> list[str]:
@@ -31,6 +33,9 @@ class TextEncoder(nn.Module):
             for _ in range(2)
         )
         self.norm = nn.LayerNorm(WIDTH)
+
+    def knows(self, word: str) -> bool:
+        return word in self.ids and word not in FILLERS
 
     def tokenize(self, text: str) -> list[int]:
         known = [self.ids[word] for word in words(text) if word in self.ids]

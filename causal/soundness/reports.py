@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from ..editing.ladder import rung_name
 from ..report import Block, Report, counted, heading, paragraph, table, warning
 from .scores import Scores
-from .verdict import Rule, Verdict
+from .verdict import Attempt, Rule, Verdict
 
 MOST_LISTED = 64
 
@@ -24,10 +25,7 @@ def headline(verdicts: Sequence[Verdict]) -> str:
 def verdict_table(verdicts: Sequence[Verdict]) -> list[Block]:
     """Failures come first, so that a long batch never hides one."""
     listed = sorted(verdicts, key=lambda verdict: not verdict.failures)[:MOST_LISTED]
-    rows = [
-        (f"{v.row.picture + 1}.{v.row.variation + 1}", *map(v.outcome, Rule), v.faults)
-        for v in listed
-    ]
+    rows = [(_number(v), *map(v.outcome, Rule), v.faults) for v in listed]
     blocks: list[Block] = [table(("Picture", "Set", "Stays", "Follows", "Fault"), rows)]
     if len(verdicts) > len(listed):
         blocks.append(paragraph(f"{len(verdicts) - len(listed)} more are not listed."))
@@ -100,18 +98,47 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def retry_report(verdicts: Sequence[Verdict], attempts: Sequence[int], passes: int) -> Report:
-    mended = sum(n > 0 and not v.failures for v, n in zip(verdicts, attempts, strict=True))
-    failing = [verdict for verdict in verdicts if verdict.failures]
+def retry_report(
+    history: Sequence[Sequence[Attempt]], chosen: Sequence[int], passes: int
+) -> Report:
+    """`chosen` is the number of the attempt that was kept, for each picture's `history`."""
+    kept = [tried[number].verdict for tried, number in zip(history, chosen, strict=True)]
+    retried = [at for at, tried in enumerate(history) if len(tried) > 1]
+    mended = sum(_mends(kept[at], history[at][0].verdict) for at in retried)
+    failing = [verdict for verdict in kept if verdict.failures]
     blocks: list[Block] = [
-        heading(headline(verdicts)),
+        heading(headline(kept)),
         paragraph(f"Retries mended {counted(mended, 'picture')} for {counted(passes, 'pass')}."),
     ]
+    attempts = [
+        (
+            _number(each.verdict),
+            f"{number} (kept)" if number == chosen[at] else number,
+            rung_name(each.rung),
+            each.verdict.faults or each.verdict.outcome(),
+        )
+        for at in retried[:MOST_LISTED]
+        for number, each in enumerate(history[at])
+    ]
+    if attempts:
+        blocks.append(table(("Picture", "Attempt", "Made", "Result"), attempts))
+    if len(retried) > MOST_LISTED:
+        blocks.append(paragraph(f"{len(retried) - MOST_LISTED} more retried are not listed."))
     if failing:
         blocks.append(
             warning(
-                "These still fail, and are in the output all the same. Raise retries or "
-                "strength, or state more of the facts."
+                "These still fail, and are in the output all the same. Raise retries, or state "
+                "more of the facts."
             )
         )
     return Report(*blocks, *(verdict_table(failing) if failing else ()))
+
+
+def _mends(retried: Verdict, first: Verdict) -> bool:
+    """A fault that the judge has merely become unsure of is not mended."""
+    pairs = zip(first.checks, retried.checks, strict=True)
+    return not retried.failures and all(now.passed for was, now in pairs if was in first.shortfalls)
+
+
+def _number(verdict: Verdict) -> str:
+    return f"{verdict.row.picture + 1}.{verdict.row.variation + 1}"

@@ -88,9 +88,10 @@ def aligned_sources(rows: Rows, source: Tensor, edited: Tensor) -> Tensor:
     return cropped_like(rgb(source), edited)
 
 
-def check_plan(plan: Plan, rows: Rows, edited: Tensor) -> None:
-    check_count(plan, edited)
-    if (plan.pictures, plan.variations) != (rows.pictures, rows.variations):
+def check_plan(plan: Plan, rows: Rows) -> None:
+    """An editor covers its plan, or one picture of it."""
+    covered = rows.pictures == plan.pictures or (rows.part and rows.first_picture < plan.pictures)
+    if not covered or plan.variations != rows.variations:
         raise CausalError(
             f"The editor made {rows}, but the plan has {Rows.of(plan.pictures, plan.variations)}. "
             "Wire the plan of the Backdoor Set that this edit's conditioning came from."
@@ -122,7 +123,8 @@ def score(
     judged: Sequence[Verdict] = ()
     effectiveness: Sequence[Effectiveness] = ()
     if plan is not None:
-        check_plan(plan, rows, edited)
+        check_count(plan, edited)
+        check_plan(plan, rows)
     if plan is not None and judge is not None:
         before = read_for(plan, judge, source)
         judged = verdicts(plan, plan.rows, before, read_for(plan, judge, edited))

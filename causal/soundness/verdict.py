@@ -1,6 +1,6 @@
 """The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
@@ -28,6 +28,10 @@ class Check:
     seen: str
     passed: bool | None
     """None is "not checked", which never counts as a pass."""
+    already_shown: bool = False
+    """Whether the source had the expected value, so that a failure means that it moved."""
+    half_done: bool = False
+    """Whether the judge was sure of the old value, and is unsure that it has changed."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,11 @@ class Verdict:
     @property
     def failures(self) -> list[Check]:
         return [check for check in self.checks if check.passed is False]
+
+    @property
+    def shortfalls(self) -> list[Check]:
+        """What a retry might mend."""
+        return [check for check in self.checks if check.passed is False or check.half_done]
 
     def outcome(self, rule: Rule | None = None) -> str:
         """Of one rule, or of all three: pass, fail, partly checked or not checked."""
@@ -51,6 +60,15 @@ class Verdict:
     @property
     def faults(self) -> str:
         return "; ".join(f"{c.factor} is {c.seen}, not {c.expected}" for c in self.failures)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    rung: int
+    """How much deeper than the editor's own settings it was made; below 0 is gentler."""
+    verdict: Verdict
+    passes: int = 0
+    """What a retry cost. The first attempt was paid for before the check."""
 
 
 def read_for(plan: Plan, judge: Judge, pictures: Tensor) -> list[Readings]:
@@ -73,15 +91,21 @@ def _verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict
     roles = ((Rule.SET, plan.change), (Rule.STAYS, plan.stays), (Rule.FOLLOWS, plan.follows))
     for rule, names in roles:
         for name in names:
-            shown = before[name].value if rule is Rule.STAYS and name in before else None
-            expected, seen = shown or row.expected.get(name), after.get(name)
+            shown = before[name].value if name in before else None
+            old, seen = shown or row.facts.get(name), after.get(name)
+            expected = old if rule is Rule.STAYS else row.expected.get(name)
             passed = None if seen is None or expected is None else seen.shows(expected)
-            checks.append(Check(name, rule, expected, str(seen or "not checked"), passed))
+            said = str(seen or "not checked")
+            half_done = passed is None and shown is not None and expected not in (None, old)
+            checks.append(Check(name, rule, expected, said, passed, expected == old, half_done))
     return Verdict(row, tuple(checks))
 
 
 def verdicts(
-    plan: Plan, rows: Sequence[Row], before: Sequence[Readings], after: Sequence[Readings]
+    plan: Plan,
+    rows: Sequence[Row],
+    before: Sequence[Readings] | Mapping[int, Readings],
+    after: Sequence[Readings],
 ) -> list[Verdict]:
     """`before` has an entry for each source picture, and `after` one for each of `rows`."""
     pairs = zip(rows, after, strict=True)

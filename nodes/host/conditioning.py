@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...causal.editing import Prompt, Rows
+from ...causal.editing import Editor, Prompt, Rows, Setup, Steering
+from ...causal.editing.editor import Method
 from ...causal.errors import CausalError
 from ...causal.report import counted
 
@@ -17,8 +18,10 @@ INHERITED = {
     "hooks": "a hook",
     "concat_latent_image": "an inpainting picture",
     "concat_mask": "an inpainting mask",
+    "reference_latents": "a reference picture",
 }
 """What the model reads from the source alone, so the target gets the source's."""
+INHERITED_SETTINGS = ("control_apply_to_uncond", "reference_latents_method")
 
 
 @dataclass(frozen=True)
@@ -27,15 +30,17 @@ class Tag:
 
     role: str
     rows: Rows
-    repeated: bool
+    tokens: int
+    lengths: tuple[int, ...] | None
+    steering: Steering | None
 
 
 def as_conditioning(prompt: Prompt) -> list[Any]:
     return [[prompt.context, {**prompt.extras, POOLED: prompt.pooled}]]
 
 
-def tagged(prompt: Prompt, role: str, rows: Rows) -> list[Any]:
-    tag = Tag(role, rows, prompt.repeated)
+def tagged(prompt: Prompt, role: str, rows: Rows, steering: Steering | None = None) -> list[Any]:
+    tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering)
     return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
 
 
@@ -90,7 +95,14 @@ def read_negative(conditioning: Any) -> tuple[Prompt, ...]:
     return tuple(_prompt(entry, "negative") for entry in conditioning)
 
 
-def read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
+def read_editor(setup: Setup, conditioning: Any, method: Method, keep: Tensor | None) -> Editor:
+    """The edit toward this target, with the plan's steering if it came from Backdoor Set."""
+    target = _read_target(conditioning, setup.source, setup.rows)
+    tag = target.extras.get(TAG)
+    return Editor(setup, target, method, keep, tag.steering if tag else None)
+
+
+def _read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
     target = _single(conditioning, "target")
     tag = target.extras.get(TAG)
     if tag is not None and tag.rows != rows:
@@ -106,7 +118,7 @@ def read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
                 f"The target conditioning has {what} that the source lacks. Apply it to the "
                 "source, before the inversion: the target inherits it."
             )
-    keys = (*INHERITED, "control_apply_to_uncond")
+    keys = (*INHERITED, *INHERITED_SETTINGS)
     inherited = {key: source.extras[key] for key in keys if key in source.extras}
     return replace(target, extras={**target.extras, **inherited})
 
@@ -141,5 +153,34 @@ def _prompt(entry: Any, role: str) -> Prompt:
             f"Backdoor Set's {tag.role} output is wired to the {role} input. The source goes to "
             "the inversion's source, and the target to the sampler's target."
         )
+    if _has_keyframes(extras.get("hooks")):
+        raise CausalError(
+            f"The {role} conditioning has a hook with keyframes. They only move forward, and an "
+            "edit visits noise levels out of order. Remove the keyframes, or use a LoRA loader."
+        )
+    mask = extras.get("attention_mask")
+    if isinstance(mask, Tensor) and bool((mask == 1).all()):
+        del extras["attention_mask"]  # It hides nothing, and would tie the prompt to one length.
     pooled = extras.pop(POOLED, None)
-    return Prompt(context, pooled, extras, repeated=tag is not None and tag.repeated)
+    return Prompt(context, pooled, extras, _own_lengths(tag, context, role))
+
+
+def _has_keyframes(hooks: Any) -> bool:
+    frames = (
+        frame for hook in getattr(hooks, "hooks", ()) for frame in hook.hook_keyframe.keyframes
+    )
+    return any(frame.start_percent > 0 for frame in frames)
+
+
+def _own_lengths(tag: Tag | None, context: Tensor, role: str) -> tuple[int, ...] | None:
+    """Backdoor Set fills shorter prompts by repeating them, which later nodes may build on."""
+    if tag is None or tag.lengths is None:
+        return None
+    if context.shape[:2] == (len(tag.lengths), tag.tokens):
+        return tag.lengths
+    if any(tag.tokens % length for length in tag.lengths):
+        raise CausalError(
+            f"The {role} conditioning was joined to other text after Backdoor Set, which this "
+            "text encoder's uneven prompts do not allow. Put that text in the scene."
+        )
+    return None

@@ -51,7 +51,7 @@ class MiniClip:
     """The two methods that text nodes call on a CLIP."""
 
     def __init__(self, encoder: TextEncoder) -> None:
-        self.encoder = encoder
+        self.encoder, self.knows = encoder, encoder.knows
 
     def tokenize(self, text: str, **_: Any) -> str:
         return text
@@ -64,7 +64,9 @@ def host_model(mini: Miniature, dtype: torch.dtype = torch.float32) -> Any:
     config = MiniConfig(UNET_CONFIG | {"dtype": dtype})
     model = comfy.model_base.SDXL(config, comfy.model_base.ModelType.V_PREDICTION)
     names = comfy.utils.unet_to_diffusers(config.unet_config)
-    model.diffusion_model.load_state_dict({names[k]: v for k, v in mini.unet_weights.items()})
+    # With dynamic VRAM the host's layers adopt these tensors as they are, so cast them here.
+    weights = {names[name]: weight.to(dtype) for name, weight in mini.unet_weights.items()}
+    model.diffusion_model.load_state_dict(weights)
     return patcher(model.requires_grad_(False))
 
 

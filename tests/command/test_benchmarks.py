@@ -1,13 +1,17 @@
 """The benchmarks' own logic, at small sizes. Nothing here is timed."""
 
+import json
 import re
+import zipfile
 
+import pytest
 from PIL import Image
 
-from benchmarks import experiments, scenes, theta_sign
+from benchmarks import consequences, experiments, rungs, scenes, theta_sign
 from benchmarks.editors import ENTRIES
-from benchmarks.referee import Referee
+from benchmarks.referee import GardenReferee, Referee
 from causal.models import digits
+from causal.soundness.distance import l1
 from support.tiny_sdxl import save_tiny_sdxl
 from support.vgg import provide_backbone
 
@@ -36,7 +40,8 @@ def test_the_experiments_tell_a_steered_editor_from_one_that_keeps_everything(di
     assert experiments.draw(outcomes).std() > 0
 
 
-def test_the_four_scenes_run_on_a_small_random_pipeline(tmp_path, capsys):
+@pytest.mark.xdist_group("photographs")
+def test_a_checkpoint_is_measured_into_one_file(tmp_path, capsys):
     save_tiny_sdxl(tmp_path / "sdxl")
     provide_backbone(tmp_path)
     small = ["--pictures", "1", "--steps", "3", "--dds-rounds", "2", "--weights", str(tmp_path)]
@@ -45,4 +50,39 @@ def test_the_four_scenes_run_on_a_small_random_pipeline(tmp_path, capsys):
     cells = re.findall(r"(\d\.\d\d) \((\d\.\d\d)\)", capsys.readouterr().out)
     assert [float(paper) for _, paper in cells] == [v for row in scenes.PAPER.values() for v in row]
     assert any(float(ours) > 0 for ours, _ in cells)
-    assert [Image.open(path).width > 800 for path in (tmp_path / "out").iterdir()] == [True] * 4
+    (file,) = (tmp_path / "out").iterdir()
+    with zipfile.ZipFile(file) as archive:
+        results = json.loads(archive.read("results.json"))
+        sheets = [Image.open(archive.open(n)).width for n in archive.namelist() if ".jpg" in n]
+        assert str(tmp_path) not in archive.read("report.md").decode() + str(results)
+    assert len(results["rungs"]) == 6 * 7
+    for line in results["rungs"]:
+        assert line["right"] + line["wrong"] + line["unsure"] + line["unfit sources"] == 1
+    assert len(sheets) > 4
+    assert min(sheets) > 800
+
+
+def test_the_rungs_count_what_a_trained_model_does(garden_model):
+    case = rungs.Case(
+        "garden",
+        "removed",
+        "weather = rainy, age = old, umbrella = yes",
+        "weather = sunny, umbrella = no",
+        "umbrella",
+    )
+    model, plan = garden_model, case.plan(pictures=2, seed=3000)
+    lines = rungs.climb(case, model, model.judge, l1, plan, model.settings).as_json()
+    assert [line["edits"] for line in lines] == [2] * 7
+    assert lines[0]["right"] < lines[3]["right"] == lines[-1]["right"] == 2
+    assert 0 < lines[2]["deep share"] < 0.2 < lines[-1]["deep share"] == 1
+
+
+def test_the_consequences_benchmark_tells_the_default_from_the_release(garden_model):
+    lab = consequences.Lab("garden", garden_model, GardenReferee(garden_model.judge), 4, 3000)
+    for each in (lab, lab.stiff()):
+        cells = dict(each.run("Removed", consequences.DEFAULT))
+        assert cells[consequences.RETRIED].right == 4
+    ((_, released),) = lab.stiff().run("Removed", consequences.RELEASED)
+    assert released.right <= 1
+    schedule = lab.stiff().model.backend.schedule(12)
+    assert schedule.noisier(8).sigma == schedule.sigmas[0] == garden_model.backend.trained[600]

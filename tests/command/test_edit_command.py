@@ -52,7 +52,7 @@ def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model):
         picture, _ = read_picture(Path("out", entry["file"]).read_bytes(), "")
         (seen,) = read(digits_model.judge, picture, read_graph(SCENE.graph))
         assert (seen["digit"].value, seen["bar_width"].value) == ("7", entry["drawn"]["bar_width"])
-        assert (entry["seed"], entry["passes"]) == (4, 54)
+        assert (entry["seed"], entry["passes"]) == (4, 48)
         assert "digit 1" in entry["source_prompt"]
         assert "digit 7" in entry["target_prompt"]
 

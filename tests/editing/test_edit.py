@@ -1,20 +1,37 @@
 """The offset edit against the paper's algorithm, and what must hold exactly."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import islice
 
 import pytest
 import torch
 
-from causal.editing import BDCLS, DDS, SEARCH_EFFORTS, Editor, SDEdit, invert
-from causal.editing.job import Job
+from causal.editing import BDCLS, DDS, DEPTHS, SEARCH_EFFORTS, Editor, SDEdit, invert
 from causal.errors import CausalError
-from support.analytic import AnalyticBackend, analytic_setup, guided, plain_edit, prompt
+from support.analytic import (
+    AnalyticBackend,
+    analytic_setup,
+    guided,
+    job_for,
+    plain_edit,
+    prompt,
+    recorded,
+)
 
 TARGET = prompt(0.8)
 NO_SEARCH = SEARCH_EFFORTS["off"]
 METHODS = [BDCLS(), BDCLS(hold=True), BDCLS.ddpm_inversion(), SDEdit(), DDS(rounds=8)]
+METHODS += [BDCLS(depth=DEPTHS["beyond regions"])]
+
+
+def only_in_a_corner(denoise):
+    corner = torch.zeros(6, 8)
+    corner[:2, :2] = 1
+
+    def confined(x, sigma, theta, *more):
+        return denoise(x, sigma, 0.0, *more).lerp(denoise(x, sigma, theta, *more), corner)
+
+    return confined
 
 
 def edit(setup, method=None, target=TARGET, keep=None):
@@ -103,8 +120,11 @@ def test_noise_depends_on_seed_picture_variation_and_attempt_alone():
 @pytest.mark.parametrize("method", [*METHODS, BDCLS(search=SEARCH_EFFORTS["paper"])])
 @pytest.mark.parametrize("chained", [False, True])
 @pytest.mark.parametrize("target", [TARGET, prompt(0.8, tokens=3)])
-def test_the_forecast_is_the_count(method, chained, target):
-    editor = Editor(analytic_setup(steps=17, chained=chained), target, method)
+@pytest.mark.parametrize("unguided", [0, 0.8])
+def test_the_forecast_is_the_count(method, chained, target, unguided):
+    backend = AnalyticBackend(spoil=only_in_a_corner)
+    setup = analytic_setup(steps=17, backend=backend, chained=chained, unguided=unguided)
+    editor = Editor(setup, target, method)
     assert editor.run().passes == 2 * editor.passes()
     assert editor.run(invert(editor.setup)).passes == 2 * editor.passes(inverted=True)
 
@@ -112,9 +132,9 @@ def test_the_forecast_is_the_count(method, chained, target):
 def test_an_inversion_only_saves_work_and_is_never_changed():
     editor = Editor(analytic_setup(), TARGET, BDCLS(hold=True))
     inversion = invert(editor.setup)
-    before = inversion.recorded[0].clone(), inversion.setup.latent.clone()
+    before = recorded(inversion), inversion.setup.latent.clone()
     assert torch.equal(editor.run(inversion).latent, editor.run().latent)
-    assert all(map(torch.equal, before, (inversion.recorded[0], inversion.setup.latent)))
+    assert all(map(torch.equal, before, (recorded(inversion), inversion.setup.latent)))
     with pytest.raises(CausalError, match="another setup"):
         editor.attempt(1).run(inversion)
 
@@ -122,14 +142,15 @@ def test_an_inversion_only_saves_work_and_is_never_changed():
 def test_an_inversion_that_the_model_no_longer_reproduces_is_recomputed():
     setup = analytic_setup()
     inversion = invert(setup)
-    rounded = replace(inversion, recorded=(inversion.recorded[0].bfloat16().float(),))
-    edited = Editor(setup, TARGET, BDCLS(strength=0)).run(rounded)
+    for step, denoised in enumerate(recorded(inversion)):
+        inversion.recording.write(step, range(2), denoised.bfloat16())
+    edited = Editor(setup, TARGET, BDCLS(strength=0)).run(inversion)
     assert torch.equal(edited.latent, setup.latent)
 
 
 def test_chained_noise_is_one_forward_diffusion():
     setup = analytic_setup(pictures=200, steps=5, chained=True)
-    job = Job(None, setup.latent, setup.schedule, setup.rows, setup.seed, chained=True)
+    job = job_for(setup)
     added = torch.stack([(x - setup.latent).flatten() for x in job.noisy_latents()])
     sigmas = torch.tensor(setup.schedule.sigmas[:-1])
     correlation = torch.minimum(sigmas[:, None], sigmas) / torch.maximum(sigmas[:, None], sigmas)
@@ -141,9 +162,9 @@ def test_hold_damps_the_edit_only_where_the_prompts_nearly_agree():
     def weak_on_the_left(denoise):
         scale = torch.tensor([0.05] * 4 + [1.0] * 4)
 
-        def weakened(x, sigma, theta):
-            source = denoise(x, sigma, 0 * theta)
-            return source + scale * (denoise(x, sigma, theta) - source)
+        def weakened(x, sigma, theta, *more):
+            source = denoise(x, sigma, 0.0, *more)
+            return source + scale * (denoise(x, sigma, theta, *more) - source)
 
         return weakened
 

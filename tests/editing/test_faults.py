@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from causal.editing import BDCLS, Editor, Schedule, invert
+from causal.editing import BDCLS, Depth, Editor, Schedule, invert
 from causal.editing.masks import mask_warnings
 from causal.errors import CausalError
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, prompt
@@ -34,6 +34,9 @@ def test_bad_sigmas(sigmas):
     ("make", "message"),
     [
         (lambda: analytic_setup(steps=0), "steps is 0"),
+        (lambda: analytic_setup(steps=10**8), "steps is 100,000,000. Use 1 to 1,000"),
+        (lambda: analytic_setup(unguided=30), "unguided is 30"),
+        (lambda: Depth(levels=2, everywhere=3), "out of range"),
         (lambda: analytic_setup(skip=1), "skip is 1"),
         (lambda: analytic_setup(cfg=math.nan), "cfg is nan"),
         (lambda: analytic_setup(seed=-1), "seed is -1"),
@@ -51,7 +54,7 @@ def test_bad_settings_name_themselves(make, message):
 
 def test_a_non_finite_step_is_named():
     def overflowing(denoise):
-        return lambda x, sigma, theta: denoise(x, sigma, theta) / float(sigma > SIGMAS[650])
+        return lambda x, sigma, *more: denoise(x, sigma, *more) / float(sigma > SIGMAS[650])
 
     setup = analytic_setup(backend=AnalyticBackend(spoil=overflowing))
     for run in (lambda: invert(setup), Editor(setup, TARGET, BDCLS.ddpm_inversion()).run):
@@ -59,14 +62,23 @@ def test_a_non_finite_step_is_named():
             run()
 
 
-def test_a_batch_that_runs_out_of_memory_is_halved():
+@pytest.mark.parametrize(
+    "error",
+    [
+        torch.cuda.OutOfMemoryError(),
+        torch.AcceleratorError("CUDA error: out of memory"),
+        RuntimeError("MPS backend out of memory (MPS allocated: 8.10 GB)"),
+        RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 8 bytes"),
+    ],
+)
+def test_a_batch_that_runs_out_of_memory_is_halved(error):
     room = 8
 
     def cramped(denoise):
-        def limited(x, sigma, theta):
+        def limited(x, *more):
             if len(x) > room:
-                raise torch.cuda.OutOfMemoryError
-            return denoise(x, sigma, theta)
+                raise error
+            return denoise(x, *more)
 
         return limited
 
@@ -77,8 +89,39 @@ def test_a_batch_that_runs_out_of_memory_is_halved():
     torch.testing.assert_close(editor.run(inversion).latent, expected)
     torch.testing.assert_close(editor.run(invert(editor.setup)).latent, expected)
     room = 0
-    with pytest.raises(torch.cuda.OutOfMemoryError):
+    with pytest.raises(type(error)):
         editor.run(inversion)
+
+
+def test_any_other_error_is_not_retried():
+    def broken(denoise):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    setup = analytic_setup(8, backend=AnalyticBackend(spoil=broken))
+    with pytest.raises(RuntimeError, match="illegal"):
+        invert(setup)
+    assert setup.backend.batches == [8]
+
+
+def test_a_model_whose_first_answer_differs_is_warmed_up_and_not_refused():
+    """As with a LoRA that is rounded into fp8 weights on first use."""
+
+    def settling(denoise):
+        errors = iter([0.05])
+        return lambda *arguments: denoise(*arguments) + next(errors, 0)
+
+    setup = analytic_setup(backend=AnalyticBackend(spoil=settling))
+    null = Editor(setup, setup.source, BDCLS.ddpm_inversion())
+    assert torch.equal(null.run().latent, setup.latent)
+    with_inversion = null.run(invert(setup))
+    assert torch.equal(with_inversion.latent, setup.latent)
+    assert with_inversion.passes < 2 * null.passes()  # The inversion was still good.
+
+
+def test_a_full_temporary_folder_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(CausalError, match=r"temporary folder.*TMPDIR"):
+        invert(analytic_setup())
 
 
 def test_masks_that_do_nothing_or_stop_everything_get_a_warning():

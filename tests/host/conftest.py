@@ -16,3 +16,12 @@ load_host(Path(_base.name))
 def as_the_executor_does():
     with torch.inference_mode():
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def dynamic_vram(request):
+    """On a CPU, this flag gives the layers that adopt their weights as they are loaded."""
+    if request.config.getoption("--dynamic-vram"):
+        import comfy.memory_management
+
+        comfy.memory_management.aimdo_enabled = True

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from scripts.host_nodes import call
+from support.analytic import recorded
 from support.host_models import latent_for, sdxl, text, watch_calls, with_controlnet
 from support.host_nodes import edit, invert, report_text
 
@@ -30,7 +31,7 @@ def test_unequal_prompts_keep_their_meaning_at_both_ends(ours, theirs):
     latent, source, target = latent_for(model), text(1, ours), text(2, theirs)
     inversion = invert(model, latent, source, NEGATIVE, steps=1)
     # One step from the same noise: the edit adds D(c') - D(c), each from its prompt alone.
-    change = invert(model, latent, target, NEGATIVE, steps=1).recorded[0] - inversion.recorded[0]
+    change = recorded(invert(model, latent, target, NEGATIVE, steps=1)) - recorded(inversion)
     expected = latent + model.model.process_latent_out(change[0])
     edited = edit(inversion, target, first_thetas="full")
     torch.testing.assert_close(edited, expected, atol=0.01, rtol=0)
@@ -65,11 +66,13 @@ def test_one_seed_gives_one_result_and_a_cached_inversion_is_never_changed():
     model = sdxl()
     latent = latent_for(model)
     inversion = invert(model, latent, SOURCE, NEGATIVE, seed=2**64 - 1)
-    held = [inversion.recorded[0], inversion.setup.latent, latent, SOURCE[0][0], TARGET[0][0]]
+    path = recorded(inversion)
+    held = [inversion.setup.latent, latent, SOURCE[0][0], TARGET[0][0]]
     before = [tensor.clone() for tensor in held]
     first = edit(inversion, TARGET)
     edit(inversion, text(5, 154), strength=1.5, hold=True, search="paper")
     assert all(map(torch.equal, held, before))
+    assert torch.equal(recorded(inversion), path)
     assert torch.equal(edit(inversion, TARGET), first)
     assert torch.equal(edit(invert(model, latent, SOURCE, NEGATIVE, seed=2**64 - 1), TARGET), first)
     assert not torch.equal(edit(invert(model, latent, SOURCE, NEGATIVE, seed=1), TARGET), first)
@@ -79,7 +82,7 @@ def test_a_schedulers_sigmas_replace_steps():
     model, calls = watch_calls(sdxl())
     sigmas = call("BasicScheduler", model=model, scheduler="karras", steps=6)[0]
     invert(model, latent_for(model), SOURCE, NEGATIVE, sigmas=sigmas)
-    assert [sigma[0] for _, sigma, _ in calls] == list(sigmas[:-1])
+    assert [sigma[0] for _, sigma, _ in calls[1:]] == list(sigmas[:-1])  # After a warm-up.
 
 
 def test_keep_mask_and_noise_mask():
@@ -115,7 +118,7 @@ def test_the_size_check_can_be_overridden():
     words, latent = call("CLIPTextEncode", clip=clip, text="")[0], torch.zeros(1, 12, 32, 32)
     with pytest.raises(ValueError, match="allow_oversize"):
         invert(model, latent, words, words)
-    assert invert(model, latent, words, words, allow_oversize=True).recorded[0].shape[-1] == 32
+    assert recorded(invert(model, latent, words, words, allow_oversize=True)).shape[-1] == 32
 
 
 @pytest.mark.parametrize("fault", ["cancel", "out of memory"])
@@ -157,7 +160,7 @@ def test_progress_counts_passes_up_to_the_announced_total(monkeypatch):
     monkeypatch.setattr(comfy.utils, "PROGRESS_BAR_HOOK", lambda *args, **_: updates.append(args))
     model = sdxl()
     inversion = invert(model, latent_for(model, 3), SOURCE, NEGATIVE)
-    assert updates[-1][:2] == (24, 24)
+    assert updates[-1][:2] == (30, 30)
     updates.clear()
     editor = call("BDCLSEditSampler", inversion=inversion, target=TARGET)[1]
     assert {total for _, total, _ in updates} == {updates[-1][0]} == {3 * editor.passes(True)}

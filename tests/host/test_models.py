@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 from causal_edit.causal.models.miniature import load_miniature
 from causal_edit.nodes.host.miniature import MiniClip, host_model
 from scripts.host_nodes import call
-from support.analytic import guided, plain_edit, posterior_mean
+from support.analytic import guided, plain_edit, posterior_mean, recorded
 from support.host_models import MODELS, latent_for, sdxl, text, watch_calls
 from support.host_nodes import edit, invert, report_text
 
@@ -100,21 +100,21 @@ def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
 
     assert model.model_dtype() == dtype
     assert (vae.decode(edit(inversion, target, strength=0.0)) - pictures).abs().max() < 1 / 255
-    assert calls[-1][2]["c_crossattn"].shape[1] == 20 * windows
     assert (vae.decode(edit(inversion, target)) - pictures).abs().max() > 0.5
+    assert calls[-1][2]["c_crossattn"].shape[1] == 20 * windows
 
 
-def test_the_sdxl_default_takes_at_most_200_passes_all_of_one_shape_and_level():
+def test_the_widgets_defaults_take_at_most_200_passes_all_of_one_shape_and_level():
     model, calls = watch_calls(sdxl())
     inputs = {"latent": {"samples": latent_for(model, 2)}, "source": SOURCE, "negative": NEGATIVE}
     (inversion,) = inverted = call("DDPMInvertNoise", model=model, **inputs)
-    assert len(inversion.setup.schedule) == len(calls) == 30
+    assert len(inversion.setup.schedule) == len(calls) - 1 == 30
     result = call("BDCLSEditSampler", inversion=inversion, target=TARGET)
 
     passes = sum(len(x) for x, _, _ in calls) // 2
-    assert passes == 60 + result[1].passes(inverted=True) <= 200
-    assert f"quick {2 * passes}," in report_text(inverted)
-    assert f"x {passes} (60 to invert" in report_text(result)
+    assert passes == 62 + result[1].passes(inverted=True) <= 200
+    assert "124 passes" in report_text(inverted)
+    assert f"x {passes} (62 to invert" in report_text(result)
     assert {(x.shape, c["c_crossattn"].shape) for x, _, c in calls} == {((4, 4, 8, 8), (4, 77, 64))}
     assert all(len(sigmas.unique()) == 1 for _, sigmas, _ in calls)
 
@@ -125,7 +125,7 @@ def test_cfg_1_makes_no_negative_pass(steps):
     latent = latent_for(model, size=(4, 4))
     inversion = invert(model, latent, SOURCE, NEGATIVE, cfg=1.0, steps=steps)
     assert (edit(inversion, TARGET, search="off") - latent).abs().mean() > 0.01
-    assert [len(x) for x, _, _ in calls] == [1] * (2 * steps + 3)
+    assert [len(x) for x, _, _ in calls] == [1] * (2 * steps + 4)
 
 
 def test_no_tensor_is_float64_and_the_loop_never_reads_one_back():
@@ -176,4 +176,4 @@ def test_the_host_runs_the_embedded_model_as_diffusers_does(digits_model):
     setup = Setup(
         backend, latent, Rows.of(2), encode("digit 7"), (encode(""),), 3, backend.schedule(4)
     )
-    torch.testing.assert_close(inside.recorded, invert_outside(setup).recorded, atol=2e-4, rtol=0)
+    torch.testing.assert_close(recorded(inside), recorded(invert_outside(setup)), atol=2e-4, rtol=0)

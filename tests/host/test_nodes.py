@@ -60,7 +60,7 @@ def test_prompts_of_unequal_length_share_a_batch_and_the_inversion(demo):
     assert source[0][0].shape == target[0][0].shape == (4, 154, 64)
     model = sdxl()
     inversion = invert(model, latent_for(model), source, text(3))
-    assert "(8 to invert, 14 to edit)" in report_text(
+    assert "(10 to invert, 14 to edit)" in report_text(
         call("BDCLSEditSampler", inversion=inversion, target=target, search="off")
     )
 
@@ -109,7 +109,7 @@ def test_read_edit_retry_and_score(demo):
 
     plan, source, target, *_ = demo.plan(facts="", read=read, pictures=None)
     settings = {"search": "off", "first_thetas": "full"}
-    latent, editor, _ = call(
+    latent, editor, *_ = call(
         "BDCLSEditSampler", inversion=demo.inverted(source), target=target, **settings
     )
     edited = demo.vae.decode(latent["samples"])

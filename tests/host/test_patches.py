@@ -1,11 +1,13 @@
 """What artists plug in changes the edit; what cannot work is refused."""
 
+import comfy.hooks
 import pytest
 import torch
 
 from scripts.host_nodes import call
 from support.host_models import (
     latent_for,
+    lora_weights,
     noise,
     sd3,
     sdxl,
@@ -111,3 +113,27 @@ def test_a_controlnet_on_the_target_alone_is_refused():
 def test_joint_attention_refuses_prompts_of_unequal_length():
     with pytest.raises(ValueError, match="different token counts"):
         edited(sd3(), target=text(2, tokens=154))
+
+
+def test_a_lora_hook_changes_the_edit_and_one_with_keyframes_is_refused():
+    model = sdxl()
+    hook = comfy.hooks.create_hook_lora(lora_weights(), 1.0, 0.0)
+    hooked = text(1, hooks=hook)
+    assert (edited(model, hooked) - edited(model)).abs().mean() > 0.01
+    torch.testing.assert_close(edited(model, hooked, text(1)), latent_for(model), atol=1e-5, rtol=0)
+
+    frames = call("CreateHookKeyframe", strength_mult=0.0, start_percent=0.0)[0]
+    frames = call("CreateHookKeyframe", start_percent=0.5, prev_hook_kf=frames)[0]
+    timed = call("SetHookKeyframes", hooks=hook, hook_kf=frames)[0]
+    with pytest.raises(ValueError, match="hook with keyframes"):
+        edited(model, text(1, hooks=timed))
+
+
+def test_regions_and_deep_levels_run_under_a_controlnet():
+    model = sdxl()
+    source, negative = with_controlnet(SOURCE, NEGATIVE, HINTS)
+    inversion = invert(model, latent_for(model, 2), source, negative, skip=0.3)
+    shallow, deep = (edit(inversion, TARGET, depth=d) for d in ("off", "beyond regions"))
+    assert (deep - shallow).abs().mean() > 0.01
+    null = edit(inversion, text(1), depth="beyond regions")
+    torch.testing.assert_close(null, latent_for(model, 2), atol=1e-5, rtol=0)

@@ -1,12 +1,16 @@
 """SDXL's conditioning and scales, against diffusers' own pipeline on random weights."""
 
+from dataclasses import replace
+
 import diffusers
 import pytest
 import torch
 
+import causal
 from causal.editing import Batch, Rows
 from causal.errors import CausalError
 from causal.models.diffusers_models import load_model
+from support.second_device import second_device
 from support.tiny_sdxl import save_tiny_sdxl
 from support.weights import drop_a_weight
 
@@ -34,10 +38,8 @@ def test_one_guided_step_and_its_picture_are_the_pipelines(both):
         map(model.encode_text, ("a cat", "blur")),
     )
     top = schedule.sigmas[0]
-    batch = Batch(noise, Rows.of(1), prompt, prompt, (negative,), 4, schedule, 0)
-    denoised = model.backend.run(
-        batch, lambda denoise, _: denoise(top * noise, top, torch.zeros(1))
-    )
+    batch = Batch(noise, Rows.of(1), prompt, prompt, (negative,), (negative,), schedule, 0)
+    denoised = model.backend.run(batch, lambda denoise, _: denoise(top * noise, top, 0.0, 4))
     torch.testing.assert_close(denoised, expected, atol=1e-3, rtol=1e-3)
     decoded = model.vae.decode(model.backend.unscale(denoised))
     torch.testing.assert_close(decoded, picture.movedim(1, -1), atol=1e-3, rtol=0)
@@ -88,3 +90,43 @@ def test_pickled_broken_and_missing_models_are_refused(tmp_path):
     ):
         with pytest.raises(CausalError, match=message):
             load_model(tmp_path / name)
+
+
+def test_a_folder_with_only_fp16_files_loads(both, tmp_path):
+    both[0].save_pretrained(tmp_path, variant="fp16")
+    assert all(".fp16." in file.name for file in tmp_path.rglob("*.safetensors"))
+    model = load_model(tmp_path, device="cpu")
+    assert torch.equal(model.encode_text("a cat").context, both[1].encode_text("a cat").context)
+    assert torch.equal(model.backend.unet.conv_in.weight, both[0].unet.conv_in.weight)
+
+
+def test_only_the_unet_and_the_vae_go_to_the_device_and_the_edit_is_the_same(tmp_path, caplog):
+    def edited(model):
+        scene = causal.SCENES["garden"]
+        world = causal.World(causal.read_graph(scene.graph))
+        plan = causal.make_plan(world, scene.facts, scene.change, variations=2, seed=1)
+        picture = torch.linspace(0, 1, 64).expand(1, 3, 64, 64).movedim(1, -1)
+        return causal.edit(model, plan, picture, replace(model.settings, steps=2)).pictures
+
+    save_tiny_sdxl(tmp_path)
+    expected = edited(load_model(tmp_path))
+    assert ("sees no GPU" in caplog.text) != torch.cuda.is_available()
+    with second_device() as device:
+        model = load_model(tmp_path, device, torch.float32)
+        pipeline = model.encode_text.args[0]
+        assert (pipeline.unet.device, pipeline.vae.device) == (device, device)
+        assert {pipeline.text_encoder.device.type, pipeline.text_encoder_2.device.type} == {"cpu"}
+        torch.testing.assert_close(edited(model), expected, atol=1 / 255, rtol=0)
+
+
+def test_a_picture_that_does_not_fit_is_decoded_in_tiles(tmp_path):
+    def cramped(_, inputs):
+        if inputs[0].shape[-1] > 64:
+            raise torch.cuda.OutOfMemoryError
+
+    save_tiny_sdxl(tmp_path)
+    vae = load_model(tmp_path, device="cpu").vae
+    latent = torch.randn(1, 4, 8, 96, generator=torch.Generator().manual_seed(0))
+    whole = vae.decode(latent)
+    vae.network.decoder.register_forward_pre_hook(cramped)
+    assert (vae.decode(latent) - whole).abs().mean() < 0.2 * whole.std()

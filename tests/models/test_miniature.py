@@ -6,16 +6,17 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from benchmarks.referee import Referee
+from benchmarks.referee import GardenReferee, Referee
 from benchmarks.tasks import DIAGRAM
+from causal import SCENES, World, edit, fit, make_plan
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.models import digits
+from causal.models import digits, garden
 from causal.models.diffusers_models import load_model
 from causal.models.mini_networks import TextEncoder, classifier
 from causal.models.miniature import UNET_SETTINGS, Miniature, load_miniature
 from causal.soundness.judge import read
-from scripts.train_miniature import train_judge, train_model
+from scripts.train_miniature import draw_digits, train_judge, train_model
 
 GRAPH = read_graph(DIAGRAM)
 
@@ -74,7 +75,8 @@ def test_a_file_with_another_vocabulary_and_judge_loads(tmp_path):
 def test_training_learns_and_writes_a_file_that_loads(tmp_path):
     handwriting = digits.packaged_handwriting()
     text, unet = train_model(handwriting, steps=2, batch=2)
-    Miniature(text, unet, train_judge(handwriting, steps=60, batch=32)).save(tmp_path / "new")
+    judge = train_judge(digits.PHRASES, draw_digits(handwriting), steps=60, batch=32)
+    Miniature(text, unet, judge).save(tmp_path / "new")
     loaded = load_miniature(tmp_path / "new")
     assert loaded.text.ids == load_miniature().text.ids
     assert all(torch.equal(loaded.unet_weights[k], v.half()) for k, v in unet.items())
@@ -91,3 +93,39 @@ def test_a_cut_off_file_is_named(tmp_path, size):
         load_miniature(path)
     with pytest.raises(CausalError, match=r"cut\.safetensors cannot be read.*Download it again"):
         load_model(path)
+
+
+def test_the_gardens_judge_reads_an_absence_and_what_no_prompt_names(garden_model):
+    generator = torch.Generator().manual_seed(0)
+    factors, unnamed = (
+        torch.randint(2, (100, 3), generator=generator),
+        garden.sample_unnamed(100, 1),
+    )
+    pictures = garden.render(factors, unnamed)
+    for judge in (garden_model.judge, GardenReferee(garden_model.judge)):
+        seen = read(judge, pictures, read_graph(SCENES["garden"].graph))
+        for (name, values), truth in zip(garden.VALUES.items(), factors.T.tolist(), strict=True):
+            assert [s[name].value for s in seen] == [values[t] for t in truth]
+    assert (garden_model.judge.measure_unnamed(pictures) - unnamed).abs().mean() < 0.02
+
+
+def test_a_value_with_no_words_is_all_the_other_classes(digits_model):
+    graph = read_graph('n: other "", seven "digit 7"\nm: a "", b ""\nk: a "", b "", c "digit 1"')
+    facts = {"digit": "3", "ink": "red", "bar_color": "red", "bar_width": "thin"}
+    (seen,) = read(digits_model.judge, digits.pictures(facts, 1), graph)
+    assert {name: reading.value for name, reading in seen.items()} == {"n": "other"}
+
+
+def test_python_refuses_an_unfitted_photograph_and_unknown_words_at_once(garden_model):
+    scene = SCENES["garden"]
+    plan = make_plan(World(read_graph(scene.graph)), scene.facts, scene.change)
+    photograph = torch.zeros(1, 1, 1, 3).expand(1, 3000, 4000, 3)
+    with pytest.raises(CausalError, match=r"4000x3000.*causal\.fit"):
+        edit(garden_model, plan, photograph)
+    fitted = fit(photograph[:, :300, :400], garden_model.side**2, garden_model.multiple)
+    assert fitted.restore(edit(garden_model, plan, fitted.pictures).pictures).shape[1:3] == (
+        300,
+        400,
+    )
+    with pytest.raises(CausalError, match='cannot read "rainy"'):
+        edit(load_model(), plan, fitted.pictures)

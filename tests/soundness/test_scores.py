@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
+from causal.editing.ladder import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
-from causal.pipeline import check_and_retry, edit, make_editor
+from causal.pipeline import edit, make_editor
+from causal.retries import check_and_retry
 from causal.soundness.distance import l1
 from causal.soundness.reports import retry_report, scores_json, scores_report
 from causal.soundness.scores import Trips, score
@@ -25,12 +27,14 @@ class Faulty:
     method: object
     fault: object
 
-    def calls(self, *settings):
-        return self.method.calls(*settings)
+    blends = finds_regions = True
+
+    def passes(self, costs):
+        return self.method.passes(costs)
 
     def __call__(self, job):
-        latent, thetas = self.method(job)
-        return self.fault(job, latent), thetas
+        made = self.method(job)
+        return made._replace(latent=self.fault(job, made.latent))
 
 
 def green_bar(job, latent):
@@ -163,7 +167,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     result = check_and_retry(sevens.editor, *inputs, retries=3)
 
     assert list(result.attempts) == [0, 0, 1, 0]
-    assert result.passes == sevens.editor.passes()
+    assert result.passes == at_rung(sevens.editor, 1).passes()
     assert [v.outcome() for v in result.verdicts] == ["pass"] * 4
     assert [v.row for v in result.verdicts] == list(sevens.plan.rows)
     assert torch.equal(result.pictures[[0, 1, 3]], sevens.edited[[0, 1, 3]])
@@ -174,7 +178,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     result = check_and_retry(hopeless, *inputs, retries=2)
     assert result.passes == 2 * sevens.editor.passes()
     assert torch.equal(result.pictures, spoiled)
-    marked = str(retry_report(result.verdicts, result.attempts, result.passes))
+    marked = str(retry_report(result.history, result.attempts, result.passes))
     assert "3 of 4 pass all three rules, 1 fail" in marked
     assert "2.1" in marked
 

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 import torch
 
-from causal.editing import Prompt, Rows, Schedule, Setup
-from causal.editing.prompt import mix, per_row
+from causal.editing import Meter, Prompt, Rows, Schedule, Setup, Steering
+from causal.editing.backend import torch_ran_out_of_memory
+from causal.editing.batches import run_batch
+from causal.editing.prompt import mix, per_row, stack
 
 _ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)
 SIGMAS = ((1 - _ALPHAS) / _ALPHAS).sqrt().tolist()
@@ -62,6 +64,8 @@ class AnalyticBackend:
     """Wraps the denoiser, to plant a fault."""
     batches: list = field(default_factory=list)
     native_area = 64
+    may_keep_state = True
+    is_out_of_memory = staticmethod(torch_ran_out_of_memory)
 
     def schedule(self, steps, skip=0.0, sigmas=None):
         return Schedule.make(SIGMAS, steps, skip, sigmas)
@@ -76,12 +80,14 @@ class AnalyticBackend:
         return latent
 
     def run(self, batch, work):
-        source, target = (
-            p.pick(batch.rows).context.mean((1, 2)) for p in (batch.source, batch.target)
-        )
+        def denoise(x, sigma, theta, cfg, ends=None):
+            def estimate(pair):
+                centre = mix(*(each.context.mean((1, 2)) for each in pair), theta)
+                return posterior_mean(x, 1.0, sigma, per_row(centre, x))
 
-        def denoise(x, sigma, theta):
-            return guided(x, 1.0, sigma, per_row(mix(source, target, theta), x), batch.cfg)
+            wanted = estimate(map(stack, ends) if ends else (batch.source, batch.target))
+            unwanted = estimate((*batch.negative, *batch.target_negative))
+            return unwanted + cfg * (wanted - unwanted)
 
         self.batches.append(len(batch.rows))
         return work(self.spoil(denoise) if self.spoil else denoise, batch.latent)
@@ -93,3 +99,17 @@ def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, *
     given = {"source": prompt(-0.5), "negative": (prompt(0.0),), "cfg": 2.0, "seed": 3} | settings
     schedule = backend.schedule(steps, skip)
     return Setup(backend, rows.pick(latent, "latent"), rows, schedule=schedule, **given)
+
+
+def job_for(setup, target=None):
+    """What a method would be handed, for all the rows."""
+    target = target or setup.source
+    steering = Steering.between(setup.source.pick(setup.rows), target.pick(setup.rows))
+    return run_batch(setup, target, steering, lambda job: job, Meter())
+
+
+def recorded(inversion):
+    """Steps x rows x latent."""
+    setup = inversion.setup
+    rows = range(len(setup.rows))
+    return torch.stack([inversion.recording.read(i, rows) for i in range(len(setup.schedule))])

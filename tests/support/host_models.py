@@ -74,13 +74,16 @@ def latent_for(model, count=1, size=(8, 8)):
     return noise(7, count, model.model.latent_format.latent_channels, *size)
 
 
-def with_lora(model):
+def lora_weights():
     name = "lora_unet_middle_block_1_transformer_blocks_0_attn2_to_v"
-    lora = {
+    return {
         f"{name}.lora_up.weight": noise(1, 64, 4),
         f"{name}.lora_down.weight": 0.2 * noise(2, 4, WIDTH),
     }
-    return comfy.sd.load_lora_for_models(model, None, lora, 1.0, 0.0)[0]
+
+
+def with_lora(model):
+    return comfy.sd.load_lora_for_models(model, None, lora_weights(), 1.0, 0.0)[0]
 
 
 def with_controlnet(source, negative, hints, **settings):

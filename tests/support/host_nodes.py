@@ -3,6 +3,12 @@
 from scripts.host_nodes import call
 from support import prompts
 
+BY_REGION = {"search": "off", "first_thetas": "full", "depth": "regions"}
+
+
+def levels_of(settings):
+    return {name: getattr(settings, name) for name in ("steps", "cfg", "skip", "unguided")}
+
 
 def report_text(result):
     return prompts.report_text(result.ui)

@@ -1,0 +1,172 @@
+"""Depth by region: noisier levels that may change only where a changed factor shows.
+
+Noisy levels let large things appear and vanish, and they also move what should stay. The regions
+are found as in DiffEdit (Couairon et al. 2023), one for each changed factor.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..choices import DEPTH_NAMES
+from ..errors import CausalError
+from .job import Costs, Job
+from .prompt import Prompt
+from .schedule import Level, Schedule
+from .steering import RowSteering
+
+DEEP_STRIDE = 1.7
+"""Each deep level has this many times the noise of the next cleaner one."""
+LOOK_AT = 2.75
+"""Regions are found at this many times the noise of the first ordinary level."""
+LOOKS = 4
+"""Two noises and their negatives."""
+MAP_CELLS = 16
+"""Maps are smoothed to about this many cells a side, so that no speck sets their scale."""
+MATTERS = 0.4
+"""The share of a map's peak from which a factor plainly matters to a pixel."""
+WIDE = 0.4
+"""A factor that matters to this share of the picture, such as the weather, gets no region."""
+WITHHELD = 0.5
+"""Where a withheld thing's map reaches this share of its peak, no region extends."""
+REGION_NOISE, DEEP_NOISE = 1, 2
+
+
+@dataclass(frozen=True)
+class Depth:
+    levels: int = 4
+    """How many deep levels come before the schedule's own."""
+    threshold: float = 0.4
+    """A factor's region is where its map reaches this share of its peak."""
+    elsewhere: float = 0.3
+    """The share of the noisy levels' change that is let through where no factor matters."""
+    everywhere: int = 0
+    """How many of the deep levels, from the cleanest, make the whole edit on the whole picture."""
+
+    def __post_init__(self) -> None:
+        counts = 0 <= self.everywhere <= self.levels <= 10
+        if not (counts and 0 <= self.threshold <= 1 and 0 <= self.elsewhere <= 1):
+            raise CausalError(
+                f"{self} is out of range. Use 0 to 10 levels, no more of them everywhere, and "
+                "shares from 0 to 1."
+            )
+
+    @property
+    def needs_regions(self) -> bool:
+        return self.everywhere < self.levels or self.elsewhere < 1
+
+    def deep_levels(self, schedule: Schedule) -> list[Level]:
+        """Noisiest first. There are fewer if the schedule already starts from pure noise."""
+        levels = (schedule.noisier(DEEP_STRIDE**n) for n in range(self.levels, 0, -1))
+        return [level for level in dict.fromkeys(levels) if level != schedule.levels[0]]
+
+    def passes(self, costs: Costs) -> int:
+        """At most: rows with no region skip the levels that need one."""
+        steering = costs.steering
+        looks = LOOKS * (1 + steering.factors + steering.withholds) if self.needs_regions else 0
+        levels = self.deep_levels(costs.setup.schedule)
+        return looks * costs.unguided + sum(costs.source(at) + costs.target(at) for at in levels)
+
+
+DEPTHS: dict[str, Depth | None] = dict(
+    zip(
+        DEPTH_NAMES,
+        (
+            None,
+            Depth(),
+            Depth(levels=5, threshold=0.25, elsewhere=0.6),
+            Depth(levels=5, threshold=0.2, elsewhere=1, everywhere=1),
+            Depth(levels=5, elsewhere=1, everywhere=5),
+        ),
+        strict=True,
+    )
+)
+"""From the shallowest to the deepest."""
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    deep: Tensor
+    """1 where deep levels may change the picture, shaped to multiply the latent."""
+    weight: Tensor
+    """How much of the noisy levels' change each pixel gets."""
+    prompts: Sequence[Prompt]
+    """For each row, the source with only the changes that have a region."""
+    found: bool
+    """Whether any row has one."""
+
+
+def find_regions(job: Job, depth: Depth) -> Regions:
+    maps, factors = _maps(job), job.steering.factors
+    shares = (maps >= MATTERS).float().flatten(2).mean(2)
+    local = maps * (shares < WIDE).view(*shares.shape, *[1] * (maps.ndim - 2))
+    inside = local[:factors].amax(0) >= max(depth.threshold, 1e-6)
+    if job.steering.withholds:
+        # A cause's words also bring its consequences, so its region may hold a withheld one's.
+        inside &= local[factors] < WITHHELD
+    maps, shares = maps[:factors], shares[:factors]
+    strongest = maps.amax(0)
+    # Where the prompts agree about the whole picture there is nothing to go by.
+    matters = torch.where(_peak(strongest) > 0, (strongest / MATTERS).clamp(max=1) ** 2, 1.0)
+    each = shares.T.tolist()  # The one read from the device: it picks prompts.
+    return Regions(
+        inside.float(),
+        depth.elsewhere + (1 - depth.elsewhere) * matters,
+        [_local_changes(row, own) for row, own in zip(job.steering.rows, each, strict=True)],
+        any(0 < share < WIDE for own in each for share in own),
+    )
+
+
+def _maps(job: Job) -> Tensor:
+    """Factors x rows x 1 x latent size: how far each factor's words move D, with a peak of 1.
+
+    If anything is withheld, its map comes last.
+    """
+    level, rows = job.setup.schedule.noisier(LOOK_AT), job.steering.rows
+    sources = [row.source for row in rows]
+    changes = [
+        [row.only[factor] if factor < len(row.only) else row.source for row in rows]
+        for factor in range(job.steering.factors)
+    ]
+    if job.steering.withholds:
+        changes.append([row.with_withheld or row.source for row in rows])
+    gaps = job.latent.new_zeros(len(changes), *job.latent.shape)
+    for noise in islice(_antithetic(job.noise(REGION_NOISE)), LOOKS):
+        x = level.signal * job.latent + level.noise * noise
+        before = job.model(x, level.sigma, 0.0, 1.0, (sources, sources))
+        for gap, changed in zip(gaps, changes, strict=True):
+            gap += job.model(x, level.sigma, 1.0, 1.0, (sources, changed)) - before
+        job.show(before)
+    maps = [_smoothed(gap.norm(dim=1, keepdim=True)) for gap in gaps]
+    return torch.stack([each / _peak(each).clamp(min=1e-12) for each in maps])
+
+
+def _local_changes(row: RowSteering, shares: Sequence[float]) -> Prompt:
+    """A wide change made inside a region would leave a patch, and the model would redraw it."""
+    shares = shares[: len(row.only)]
+    local = [factor for factor, share in enumerate(shares) if 0 < share < WIDE]
+    if len(local) == 1:
+        return row.only[local[0]]
+    if not local or max(shares) < WIDE:
+        return row.target
+    return row.all_but[shares.index(max(shares))]
+
+
+def _antithetic(noise: Iterator[Tensor]) -> Iterator[Tensor]:
+    for drawn in noise:
+        yield drawn
+        yield -drawn
+
+
+def _smoothed(maps: Tensor) -> Tensor:
+    reach = min(maps.shape[-2:]) // (2 * MAP_CELLS)
+    flat = maps.reshape(-1, 1, *maps.shape[-2:])
+    return F.avg_pool2d(flat, 2 * reach + 1, 1, reach, count_include_pad=False).view(maps.shape)
+
+
+def _peak(maps: Tensor) -> Tensor:
+    return maps.amax(tuple(range(1, maps.ndim)), keepdim=True)

@@ -1,0 +1,101 @@
+"""The prompts that a plan adds to its source and target: absent words and partial changes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from .prompt import Prompt, stack
+
+
+@dataclass(frozen=True, eq=False)
+class RowSteering:
+    """Every prompt here has one row, and equal texts share one object."""
+
+    source: Prompt
+    target: Prompt
+    only: tuple[Prompt, ...]
+    """For each changed factor, the source with that factor alone changed."""
+    all_but: tuple[Prompt, ...]
+    """For each changed factor, the source with all the others changed."""
+    absent: Prompt | None = None
+    """The words of what the target must not show."""
+    absent_before: Prompt | None = None
+    """The same for the source, which the reverse edit needs."""
+    with_withheld: Prompt | None = None
+    """The source, naming what is absent from it and must stay so."""
+
+    def reverse(self) -> "RowSteering":
+        return RowSteering(
+            self.target, self.source, self.all_but, self.only, self.absent_before, self.absent
+        )
+
+    def partial_prompts(self) -> tuple[Prompt, ...]:
+        return (
+            self.source,
+            self.target,
+            *self.only,
+            *self.all_but,
+            self.with_withheld or self.source,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Steering:
+    rows: tuple[RowSteering, ...]
+    blank: Prompt | None = None
+    """The empty text, which absent words are measured against."""
+
+    @classmethod
+    def between(cls, source: Prompt, target: Prompt) -> "Steering":
+        """For prompts that come from no plan: all that differs counts as one factor."""
+        ends = ((source.row(at), target.row(at)) for at in range(len(source.context)))
+        return cls(tuple(RowSteering(old, new, (new,), (old,)) for old, new in ends))
+
+    @property
+    def has_absent_words(self) -> bool:
+        return any(row.absent is not None for row in self.rows)
+
+    @property
+    def withholds(self) -> bool:
+        return any(row.with_withheld is not None for row in self.rows)
+
+    @property
+    def factors(self) -> int:
+        """The most changed factors in any row."""
+        return max(len(row.only) for row in self.rows)
+
+    def select(self, indices: Sequence[int]) -> "Steering":
+        return Steering(tuple(self.rows[index] for index in indices), self.blank)
+
+    def reverse(self) -> "Steering":
+        return Steering(tuple(row.reverse() for row in self.rows), self.blank)
+
+    def absence_prompts(self) -> tuple[list[Prompt], list[Prompt]]:
+        """For each row, the empty text and its absent words."""
+        assert self.blank is not None
+        return [self.blank] * len(self.rows), [row.absent or self.blank for row in self.rows]
+
+    def added_to(self, negative: Prompt) -> Prompt:
+        """A negative that has a row for each of ours, with each row's absent words appended."""
+
+        def joined() -> Iterator[Prompt]:
+            for at, (blank, absent) in enumerate(zip(*self.absence_prompts(), strict=True)):
+                own = negative.row(at)
+                yield own if absent is blank else _appended(own, absent, blank)
+
+        return stack(list(joined()))
+
+
+def _appended(negative: Prompt, absent: Prompt, blank: Prompt) -> Prompt:
+    """Tokens are joined as by Conditioning (Concat), and the pooled vector gains the words' part.
+
+    An empty or zeroed negative is replaced, since it would only dilute the words.
+    """
+    context = negative.context.to(absent.context)
+    if torch.equal(context, blank.context) or not context.any():
+        return Prompt(absent.context, absent.pooled, negative.extras)
+    pooled = negative.pooled
+    if pooled is not None and absent.pooled is not None and blank.pooled is not None:
+        pooled = pooled.to(absent.pooled) + absent.pooled - blank.pooled
+    return Prompt(torch.cat([context, absent.context], 1), pooled, negative.extras)

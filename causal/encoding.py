@@ -1,0 +1,73 @@
+"""A plan's prompts, encoded for a model."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from .editing import Prompt, Steering
+from .editing.prompt import common_length, stack
+from .editing.steering import RowSteering
+from .graph.names import listed
+from .plan import Plan, Row
+from .prompts import words_for
+
+MOST_REGIONS = 6
+"""Each costs passes and prompts, so further changed factors share the last one."""
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedPlan:
+    """Each has an entry for every row of the plan."""
+
+    source: Prompt
+    target: Prompt
+    steering: Steering
+
+
+def encode_plan(plan: Plan, encode_text: Callable[[str], Prompt]) -> EncodedPlan:
+    """Each distinct text is encoded once. Source and target are filled to one token count."""
+    encode = cache(encode_text)
+    rows = tuple(_steering(plan, row, encode) for row in plan.rows)
+    sources, targets = [row.source for row in rows], [row.target for row in rows]
+    tokens = common_length(*sources, *targets)
+    blank = encode("") if any(row.absent or row.absent_before for row in plan.rows) else None
+    return EncodedPlan(stack(sources, tokens), stack(targets, tokens), Steering(rows, blank))
+
+
+def _steering(plan: Plan, row: Row, encode: Callable[[str], Prompt]) -> RowSteering:
+    changed = plan.changed(row)
+    groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
+    groups.append(changed[len(groups) :])
+    withheld = plan.withheld_words(row)
+    return RowSteering(
+        encode(row.source_prompt),
+        encode(row.target_prompt),
+        tuple(encode(plan.partial_prompt(row, group)) for group in groups),
+        tuple(encode(plan.partial_prompt(row, set(changed) - set(group))) for group in groups),
+        encode(row.absent) if row.absent else None,
+        encode(row.absent_before) if row.absent_before else None,
+        encode(f"{row.source_prompt}, {withheld}") if withheld else None,
+    )
+
+
+def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, str]:
+    """For each factor whose change a model with a small vocabulary would miss, a sentence."""
+
+    def sentences() -> Iterator[tuple[str, str]]:
+        graph = plan.world.graph
+        for row in plan.rows:
+            for name in plan.changed(row):
+                old, new = (
+                    _words(words_for(graph, side, name)) for side in (row.facts, row.expected)
+                )
+                telling = [w for w in new if w not in old] or [w for w in old if w not in new]
+                if telling and not any(map(knows, telling)):
+                    quoted = listed(f'"{word}"' for word in telling)
+                    yield name, f"This model cannot change {name}: it cannot read {quoted}."
+
+    return dict(sentences())
+
+
+def _words(text: str) -> Sequence[str]:
+    return re.findall(r"[^\W_]+", text.lower())

@@ -1,0 +1,208 @@
+"""Our loop inside ComfyUI's guider. All use of the host's sampling internals is here.
+
+Only `predict_noise` and `Sampler.sample` are overridden.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeGuard, TypeVar
+
+import comfy.conds
+import comfy.model_management
+import comfy.samplers
+import torch
+from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
+from torch import Tensor
+
+from ...causal.editing import Batch, Denoiser, Prompt
+from ...causal.editing.backend import Ends
+from ...causal.editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens
+from ...causal.errors import CausalError
+from .conditioning import same
+
+T = TypeVar("T")
+Conds = dict[str, Any]
+"""An entry's `model_conds`: what the network is given, by argument name."""
+
+MEMORY_MARGIN = 1.5
+"""The host's own, when it decides whether both halves of guidance fit in one pass."""
+
+
+class EditGuider(comfy.samplers.CFGGuider):
+    """Guides with c + theta (c' - c) as the positive prompt, and likewise for the negative."""
+
+    def __init__(self, model: Any, batch: Batch, conditioning: Callable[..., list[Any]]) -> None:
+        super().__init__(model)
+        self.batch, self.names = batch, {p: f"other {n}" for n, p in enumerate(batch.others)}
+        self.theta: Theta = 0.0
+        self.ends: Ends | None = None
+        conds = {
+            "positive": conditioning(batch.source),  # ControlNet looks for this name.
+            "target": conditioning(batch.target),
+            "negative": conditioning(*batch.negative),
+        }
+        if batch.target_negative is not batch.negative:
+            conds["target negative"] = conditioning(*batch.target_negative)
+        for prompt, name in self.names.items():
+            conds[name] = conditioning(replace(prompt, extras=batch.target.extras))
+        self.inner_set_conds(conds)
+
+    def run(self, work: Callable[[Denoiser, Tensor], T]) -> T:
+        latent, loop = self.batch.latent, _Loop(work)
+        sigmas = torch.tensor(self.batch.schedule.sigmas)
+        # The host reads only the shape of the noise.
+        self.sample(latent, latent, loop, sigmas, seed=self.batch.seed)
+        return loop.results[0]
+
+    def prepare(self, device: torch.device) -> None:
+        """Once the host has turned the conditioning into the network's arguments."""
+        for entry in (entry for entries in self.conds.values() for entry in entries):
+            # The host batches the two halves of guidance only if both are on one device.
+            entry["model_conds"] = {k: _on(device, c) for k, c in entry["model_conds"].items()}
+        if self.batch.blends and (fault := _unmixable(self._of("positive"), self._of("target"))):
+            raise CausalError(fault)
+
+    def predict_noise(
+        self, x: Tensor, timestep: Tensor, model_options: Any, seed: Any = None, **_: Any
+    ) -> Tensor:
+        ends = (self._of("positive"), self._of("target"))
+        old, new = map(self._gathered, self.ends) if self.ends else ends
+        positive = [self.conds["positive"][0] | {"model_conds": _blend(old, new, self.theta)}]
+        negative = self.conds["negative"]
+        if "target negative" in self.conds:
+            negative = [
+                ours
+                | {"model_conds": _blend(ours["model_conds"], theirs["model_conds"], self.theta)}
+                for ours, theirs in zip(negative, self.conds["target negative"], strict=True)
+            ]
+        return comfy.samplers.sampling_function(
+            self.inner_model, x, timestep, negative, positive, self.cfg, model_options, seed
+        )
+
+    def _of(self, name: str) -> Conds:
+        return self.conds[name][0]["model_conds"]
+
+    def _gathered(self, prompts: Sequence[Prompt]) -> Conds:
+        """Arguments that give each row its own one of these prompts."""
+        each = [self._of(self.names[prompt]) for prompt in prompts]
+        if len(set(prompts)) == 1:
+            return each[0]
+
+        def joined(key: str, cond: Any) -> Any:
+            if not _is_float(cond.cond):
+                return cond
+            tensors = [conds[key].cond for conds in each]
+            own = [t if len(t) == 1 else t[row : row + 1] for row, t in enumerate(tensors)]
+            if isinstance(cond, comfy.conds.CONDCrossAttn):
+                own = [repeat_tokens(t, math.lcm(*(t.shape[1] for t in own))) for t in own]
+            return type(cond)(torch.cat(own))
+
+        return {key: joined(key, cond) for key, cond in each[0].items()}
+
+
+class _Loop(comfy.samplers.Sampler):
+    """Hands the loaded model to our own loop. KSAMPLER would noise the start itself."""
+
+    def __init__(self, work: Callable[[Denoiser, Tensor], Any]) -> None:
+        self.work = work
+        self.results: list[Any] = []
+
+    def sample(self, guider: Any, sigmas: Tensor, extra_args: Any, *_: Any, **__: Any) -> Tensor:
+        def denoise(
+            x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None
+        ) -> Tensor:
+            guider.theta, guider.cfg, guider.ends = theta, cfg, ends
+            return guider(x, x.new_full((len(x),), sigma), **extra_args)
+
+        def steadily(calculate: Any, _: Any, *arguments: Any, **options: Any) -> Any:
+            return calculate(steady, *arguments, **options)
+
+        # Scaled here because the host leaves an all-zero latent unshifted.
+        latent = guider.inner_model.process_latent_in(guider.batch.latent.to(sigmas.device))
+        steady, options = (
+            _SteadyModel(guider.inner_model, latent.device),
+            extra_args["model_options"],
+        )
+        add_wrapper_with_key(WrappersMP.CALC_COND_BATCH, "causal_edit", steadily, options, True)
+        guider.prepare(latent.device)
+        self.results.append(self.work(denoise, latent))
+        return latent
+
+
+class _SteadyModel:
+    """A model whose halves of guidance are joined for a whole batch, or split for all of it.
+
+    The host would decide at every call by the memory then free, and the two ways round
+    differently. It asks `memory_required`, which here repeats its first verdict.
+    """
+
+    def __init__(self, model: Any, device: torch.device) -> None:
+        self._model, self._device = model, device
+        self._fits: dict[int, bool] = {}
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def memory_required(self, shape: Sequence[int], **options: Any) -> float:
+        if shape[0] not in self._fits:
+            patcher = self._model.current_patcher  # Newer ones add what dynamic VRAM can give up.
+            free = getattr(patcher, "get_free_memory", comfy.model_management.get_free_memory)
+            needed = MEMORY_MARGIN * self._model.memory_required(shape, **options)
+            self._fits[shape[0]] = needed < free(self._device)
+        return -math.inf if self._fits[shape[0]] else math.inf
+
+
+def _blend(old: Conds, new: Conds, theta: Theta) -> Conds:
+    """Ends that cannot be mixed give way to the new one. Source and target never get that far."""
+    if is_exactly(theta, 0):
+        return old
+    if is_exactly(theta, 1) or not _alike(old, new):
+        return new
+
+    def mixed(ours: Any, theirs: Any) -> Any:
+        if not _is_float(ours.cond):
+            return ours
+        how = mix_tokens if isinstance(ours, comfy.conds.CONDCrossAttn) else mix
+        return type(ours)(how(ours.cond, theirs.cond, theta))
+
+    return {key: mixed(cond, new[key]) for key, cond in old.items()}
+
+
+def _alike(old: Conds, new: Conds) -> bool:
+    return old.keys() == new.keys() and all(_same_shape(old[key], new[key]) for key in old)
+
+
+def _same_shape(ours: Any, theirs: Any) -> bool:
+    if isinstance(ours, comfy.conds.CONDCrossAttn) or not _is_float(ours.cond):
+        return True
+    return _is_float(theirs.cond) and ours.cond.shape[1:] == theirs.cond.shape[1:]
+
+
+def _unmixable(old: Conds, new: Conds) -> str | None:
+    """Why the source and the target cannot be blended, if they cannot."""
+    whole = "Set search to off, first_thetas to full and strength to 1, which blend nothing"
+    if "c_crossattn" in old and not _same_shape(old["c_crossattn"], new["c_crossattn"]):
+        return (
+            "This model attends to text and picture jointly, so prompts of different token "
+            f"counts cannot be blended. {whole}."
+        )
+    for key in sorted(old.keys() | new.keys()):
+        ours, theirs = old.get(key), new.get(key)
+        if ours is not None and theirs is not None:
+            floats = _is_float(ours.cond)
+            if _same_shape(ours, theirs) if floats else same(ours.cond, theirs.cond):
+                continue
+        return (
+            f'The source and target conditioning differ in "{key}", which cannot be blended. '
+            f"{whole}, or make both with the same text encoder and the same kinds of node."
+        )
+    return None
+
+
+def _is_float(value: Any) -> TypeGuard[Tensor]:
+    return isinstance(value, Tensor) and value.is_floating_point()
+
+
+def _on(device: torch.device, cond: Any) -> Any:
+    return type(cond)(cond.cond.to(device)) if _is_float(cond.cond) else cond

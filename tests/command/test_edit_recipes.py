@@ -1,0 +1,137 @@
+"""`causal-edit edit`: which recipe the flags choose, judges, retries and resumed runs."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from causal.cli import main
+from causal.models import garden
+from causal.picture_files import png
+from causal.scenes import SCENES
+
+KEPT = Path(__file__).parents[1] / "data" / "compatibility"
+RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}
+CLEARING = ["--given", "weather = rainy, age = old, umbrella = yes", "--do", "weather = sunny"]
+
+
+@pytest.fixture
+def edit(tmp_path, monkeypatch):
+    """Runs the command on a.png, a lady under an umbrella, with the garden's graph."""
+    monkeypatch.chdir(tmp_path)
+    Path("graph").write_text(SCENES["garden"].graph)
+    Path("a.png").write_bytes(png(garden.pictures(RAINY, 1)[0]))
+    return lambda *more: main(
+        ["edit", "a.png", "--graph", "graph", *CLEARING, "--out", "out", *more]
+    )
+
+
+def lines():
+    return [json.loads(line) for line in Path("out/manifest.jsonl").read_text().splitlines()]
+
+
+def shows_red(name):
+    sky = np.asarray(Image.open(name)).astype(int)[:12]
+    return (sky[..., 0] - sky[..., 1] > 80).any()
+
+
+def test_by_default_the_umbrella_goes(edit, capsys):
+    Path("garden").mkdir()  # A folder of that name is not taken for the model.
+    assert edit("--model", "garden") == 0
+    (line,) = lines()
+    assert (line["depth"], line["absent"]) == ("regions", "holding an umbrella")
+    assert (line["verdict"], line["attempt"]) == ("not checked", 0)
+    assert shows_red("a.png")
+    assert not shows_red("out/a_0.png")
+    assert "Editing on: " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        (("--cfg", "3"), (13, 3, 0.4, "regions")),
+        (("--steps", "2"), (2, 1.5, 0, "off")),
+        (("--skip", "0.9"), (12, 1.5, 0.9, "off")),
+        (("--search", "off"), (12, 1.5, 0, "off")),
+        (("--depth", "off"), (12, 1.5, 0, "off")),
+        (("--steps", "2", "--depth", "everywhere"), (2, 4, 0.4, "everywhere")),
+    ],
+)
+def test_released_flags_keep_their_recipe(edit, flags, expected):
+    assert edit("--model", "garden", *flags) == 0
+    assert tuple(lines()[0][name] for name in ("steps", "cfg", "skip", "depth")) == expected
+
+
+def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
+    Path("in").mkdir()
+    for name, picture in zip("bc", garden.pictures(RAINY, 2, seed=1), strict=True):
+        Path("in", f"{name}.png").write_bytes(png(picture))
+    shallow = ["--model", "garden", "--skip", "0.5", "--cfg", "4", "--judge", "own"]
+    asked = ["edit", "in", "--graph", "graph", *CLEARING, "--out", "out", *shallow]
+    assert main([*asked, "--retries", "0"]) == 0
+    first = lines()
+    assert [(line["verdict"], line["attempt"]) for line in first] == [("fail", 0)] * 2
+    assert "0 of 2 pass" in capsys.readouterr().out
+
+    assert main([*asked, "--retries", "4", "--replace"]) == 0
+    for line, before in zip(lines(), first, strict=True):
+        assert (line["verdict"], line["faults"]) == ("pass", "")
+        assert line["attempt"] > 0
+        assert line["passes"] > 2 * before["passes"]
+        assert not shows_red(Path("out", line["file"]))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ((), 'cannot read "sunny". Give --model'),
+        (("--model", "garden", "--retries", "2"), "needs a judge"),
+        (("--model", "garden", "--judge", "own", "--retries", "-1"), "retries is -1"),
+        (("--model", "garden", "--judge", "mine"), 'no judge "mine"'),
+        (("--model", "garden", "--steps", "100000000"), "Use 1 to 1,000"),
+    ],
+)
+def test_refusals(edit, capsys, flags, message):
+    assert edit(*flags) == 2
+    assert message in capsys.readouterr().err
+    assert not Path("out").exists()
+
+
+def test_a_consequence_that_the_model_cannot_read_gets_a_warning(edit, capsys):
+    Path("graph").write_text(
+        SCENES["garden"].graph + "weather -> bees\nbees = yes if weather = sunny"
+    )
+    assert edit("--model", "garden", "--steps", "1") == 0
+    assert (
+        'Warning: This model cannot change bees: it cannot read "bees"' in capsys.readouterr().err
+    )
+
+
+def test_a_released_run_resumes_with_the_settings_that_it_recorded(edit, capsys):
+    scene = SCENES["digits"]
+    Path("graph").write_text(scene.graph)
+    shutil.copytree(KEPT / "edit", "out")
+    asked = ["--graph", "graph", "--given", scene.facts, "--do", scene.change, "--out", "out"]
+    assert main(["edit", "out/one.png", *asked]) == 0
+    assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
+
+    Path("out/one_0.png").unlink()
+    for written in (1, 0):
+        assert main(["edit", "out/one.png", *asked]) == 0
+        assert f"Wrote {written} picture" in capsys.readouterr().out
+    again, kept = (np.asarray(Image.open(f / "one_0.png")) for f in (Path("out"), KEPT / "edit"))
+    assert np.abs(again.astype(int) - kept).max() <= 1
+
+    Path("out/manifest.jsonl").write_text(json.dumps(lines()[0] | {"search": "fast"}))
+    assert main(["edit", "out/one.png", *asked]) == 2
+    assert "search = 'fast'" in capsys.readouterr().err
+
+
+def test_a_kept_run_with_depth_and_verdicts_resumes(edit, capsys):
+    shutil.copytree(KEPT / "edit_by_region", "out")
+    shutil.move("out/a.png", "a.png")
+    assert edit("--model", "garden", "--judge", "own") == 0
+    assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out

@@ -1,0 +1,100 @@
+"""Every node, with the models on a device other than the CPU."""
+
+import json
+
+import comfy.model_management
+import pytest
+import torch
+
+from causal_edit.causal.scenes import SCENES
+from causal_edit.nodes.host.files import model_folder
+from scripts import host_nodes
+from support.second_device import DEVICE, second_device
+from support.vgg import provide_backbone
+
+SCENE = SCENES["garden"]
+ALWAYS_ON_THE_GPU = ("get_torch_device", "vae_device", "text_encoder_device")
+WITH_GPU_ONLY = ("intermediate_device", "unet_offload_device", "vae_offload_device")
+
+
+def every_node(called):
+    """One workflow through all of the pack's nodes. Returns what a user would keep."""
+
+    def call(node_id, **inputs):
+        called.add(node_id)
+        return host_nodes.call(node_id, **inputs)
+
+    def handed_on(tensor):
+        return tensor.to(comfy.model_management.intermediate_device())
+
+    model, clip, vae, judge, pictures = call("CausalDemoLoader", world="garden", count=1)
+    photo = handed_on(torch.cat([pictures, torch.full_like(pictures[..., :1], 0.5)], -1))
+    face = torch.zeros(1, 32, 32)
+    face[:, 28:] = 1
+    _, keep, fit = call(
+        "CausalFitPhoto", pictures=photo, keep_mask=handed_on(face), megapixels=0.01
+    )
+    pictures = handed_on(pictures)
+
+    group = call("CausalFactorGroup", factor_1=call("CausalFactor", name="age")[0])[0]
+    graph = call("CausalGraph", text=SCENE.graph, factor_1=group)[0]
+    read = call("CausalReadPicture", graph=graph, judge=judge, pictures=pictures)[0]
+    asked = {"facts": "", "change": SCENE.change, "read": read, "variations": 2, "seed": 1}
+    plan, source, target, *_ = call("BackdoorSet", graph=graph, clip=clip, **asked)
+    assert {row.absent for row in plan.rows} == {"", "holding an umbrella"}
+    ((context, extras),) = host_nodes.call("CLIPTextEncode", clip=clip, text="photo")[0]
+    negative = [[handed_on(context), {"pooled_output": handed_on(extras["pooled_output"])}]]
+    latent = {"samples": vae.encode(pictures), "noise_mask": handed_on(torch.ones(1, 1, 32, 32))}
+    setup = {"model": model, "latent": latent, "source": source, "negative": negative}
+    setup |= {"steps": 3, "cfg": 2.0, "skip": 0.3}
+
+    inversion = call("DDPMInvertNoise", **setup, chained_noise=True)[0]
+    toward = {"target": target, "keep_mask": handed_on(keep)}
+    edit = call("BDCLSEditSampler", inversion=inversion, depth="regions", hold=True, **toward)
+    edited = vae.decode(edit[0]["samples"])
+    baselines = [
+        call("CausalBaselineEditor", method=method, dds_rounds=1, **setup, **toward)[0]["samples"]
+        for method in ("SDEdit", "DDS")
+    ]
+    judged = {"editor": edit[1], "vae": vae, "source": pictures, "plan": plan, "judge": judge}
+    unedited = handed_on(torch.cat([pictures.cpu(), edited[1:].cpu()]))
+    retried = call("CausalCheckAndRetry", edited=unedited, retries=1, **judged)[0]
+    scored = {"distance": "L1 and LPIPS", "mask": handed_on(face), "cycles": 1, "null_rounds": 0}
+    scores = json.loads(call("SoundnessMetrics", edited=edited, **judged, **scored)[2])
+    call("CounterfactualBound", plan=plan, judge=call("CausalJudgeLoader")[0], edited=edited[:, :8])
+    restored = call("CausalRestorePhoto", fit=fit, edited=edited)[0]
+    distances = torch.tensor([each["editor"] for each in scores["distances"]])
+    return model, [t.cpu() for t in (restored, retried, edit[3], *baselines, distances / 255)]
+
+
+@pytest.fixture(scope="module")
+def on_the_cpu():
+    provide_backbone(model_folder())
+    with torch.inference_mode():
+        return every_node(set())[1]
+
+
+@pytest.mark.xdist_group("photographs")
+@pytest.mark.parametrize("moved", [(), WITH_GPU_ONLY], ids=["as usual", "--gpu-only"])
+def test_every_node_gives_the_cpus_result(on_the_cpu, moved, monkeypatch):
+    manager, called = comfy.model_management, set()
+    for name in (*ALWAYS_ON_THE_GPU, *moved):
+        monkeypatch.setattr(manager, name, lambda: DEVICE)
+    for name in ("get_free_memory", "get_total_memory"):
+        real = getattr(manager, name)
+        monkeypatch.setattr(
+            manager, name, lambda _=None, *a, real=real, **k: real(torch.device("cpu"), *a, **k)
+        )
+    monkeypatch.setattr(manager, "current_loaded_models", [])
+    with second_device():
+        model, results = every_node(called)
+        assert next(model.model.diffusion_model.parameters()).device == DEVICE
+
+    ours = {k for k, node in host_nodes.registry().items() if "causal_edit" in node.__module__}
+    assert called == ours
+    torch.testing.assert_close(results, on_the_cpu, atol=0.01, rtol=0)
+
+
+def test_the_second_device_notices_a_mix():
+    with second_device(), pytest.raises(RuntimeError, match="same device"):
+        torch.ones(2).to(DEVICE) + torch.ones(2)

@@ -1,0 +1,86 @@
+"""A second device with real numbers: CPU data that says it is on "meta", and refuses to mix.
+
+Like a GPU, it raises when its tensors meet the CPU's, or are handed to numpy.
+"""
+
+from contextlib import contextmanager
+
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+DEVICE = torch.device("meta")
+aten = torch.ops.aten
+TAKE_CPU_INDICES = (aten.index.Tensor, aten.index_put_.default)
+
+
+class Far(torch.Tensor):
+    def __new__(cls, data):
+        layout = {"strides": data.stride(), "storage_offset": data.storage_offset()}
+        far = torch.Tensor._make_wrapper_subclass(
+            cls, data.shape, dtype=data.dtype, device=DEVICE, **layout
+        )
+        far.near = data
+        return far
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        return _run(function, args, kwargs or {})
+
+    def tolist(self):
+        return self.near.tolist()
+
+    def __repr__(self):
+        return f"Far({self.near})"
+
+
+def _near(value):
+    return value.near if isinstance(value, Far) else value
+
+
+def _run(function, args, kwargs):
+    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    takes_far = gives_far = any(isinstance(each, Far) for each in tensors)
+    if kwargs.get("device") is not None:
+        gives_far = torch.device(kwargs["device"]).type == DEVICE.type
+        kwargs = kwargs | {"device": torch.device("cpu")}
+    if function is aten.copy_.default:
+        gives_far = isinstance(args[0], Far)
+    elif takes_far and not (function in TAKE_CPU_INDICES and isinstance(args[0], Far)):
+        if any(each.ndim and not isinstance(each, Far) for each in tensors):
+            raise RuntimeError(f"Expected all tensors to be on the same device: {function}")
+    result = function(*tree_map(_near, args), **tree_map(_near, kwargs))
+    if function._schema.is_mutable and args and result is _near(args[0]):
+        return args[0]
+    return tree_map(lambda r: Far(r) if gives_far and isinstance(r, torch.Tensor) else r, result)
+
+
+class _Operators(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        return _run(function, args, kwargs or {})
+
+
+class _Lists(TorchFunctionMode):
+    """torch drops the data of lists that it turns into tensors on "meta", so turn them first."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        if function is torch.Tensor.__getitem__ and isinstance(args[1], list):
+            args = args[0], torch.tensor(args[1])
+        if function is torch.tensor and str(kwargs.get("device")) == DEVICE.type:
+            return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
+        return function(*args, **kwargs)
+
+
+@contextmanager
+def second_device():
+    overwrites = torch.__future__.get_overwrite_module_params_on_conversion()
+    torch.__future__.set_overwrite_module_params_on_conversion(True)
+    try:
+        with torch.inference_mode(False), torch.no_grad(), _Lists(), _Operators():
+            yield DEVICE
+    finally:
+        torch.__future__.set_overwrite_module_params_on_conversion(overwrites)
