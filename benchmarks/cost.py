@@ -209,7 +209,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Our time and memory beside KSampler's.")
     parser.add_argument("--gpu", action="store_true")
     parser.add_argument("--batch", type=int, help="default: 16 on the CPU, 1 on a GPU")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--no-backprop", action="store_true", help="it needs 15 GB with --gpu")
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

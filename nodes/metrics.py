@@ -91,7 +91,7 @@ class SoundnessMetrics(io.ComfyNode):
             distances["LPIPS"] = ManagedDistance(LPIPS(model_folder()))
         trips = Trips(null_rounds, cycles, trip_pictures)
         passes = trips.passes(editor)
-        announce(cls, Report(paragraph(f"The round trips take {counted(passes, 'pass')}.")))
+        announce(cls, Report(paragraph(f"The round trips take up to {counted(passes, 'pass')}.")))
         meter = progress(editor.setup.backend, passes)
         scores = score(
             editor, StillVAE(vae), trips=trips, distances=distances, meter=meter, **inputs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
@@ -52,6 +52,16 @@ class Batch:
     """Whether theta will be anything but 0 and 1, which some models cannot follow."""
 
 
+class Loaded(NamedTuple):
+    """A model that is ready for one batch."""
+
+    denoise: Denoiser
+    latent: Tensor
+    """The batch's, in the model's scale and on its device."""
+    joined: bool = True
+    """Whether both halves of guidance share a pass. The two ways round differently."""
+
+
 class Backend(Protocol):
     """A diffusion or flow model. It holds nothing from one run to the next."""
 
@@ -77,8 +87,8 @@ class Backend(Protocol):
     def is_out_of_memory(self, error: Exception) -> bool:
         """Whether a smaller batch might not raise this error."""
 
-    def run(self, batch: Batch, work: Callable[[Denoiser, Tensor], T]) -> T:
-        """Call `work` with a denoiser and the batch's latent, in the model's scale and device."""
+    def run(self, batch: Batch, work: Callable[[Loaded], T]) -> T:
+        """Call `work` while the model is loaded for this batch."""
 
     def unscale(self, latent: Tensor) -> Tensor:
         """From the model's scale back to the VAE's."""

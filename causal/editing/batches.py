@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from torch import Tensor
-
-from .backend import Batch, Denoiser, Meter
+from .backend import Batch, Loaded, Meter
 from .job import Job
 from .prompt import Prompt
 from .setup import Setup
@@ -48,9 +46,9 @@ def run_batch(
 ) -> T:
     """Load the model for all of this setup's rows, and hand `work` their job."""
 
-    def with_model(denoise: Denoiser, latent: Tensor) -> T:
-        counted = meter.counting(denoise, setup.backend)
-        return work(Job(counted, latent, setup, steering, show=meter.show))
+    def with_model(loaded: Loaded) -> T:
+        counted = meter.counting(loaded.denoise, setup.backend)
+        return work(Job(counted, loaded.latent, setup, steering, loaded.joined, show=meter.show))
 
     rows = setup.rows
     negative = target_negative = tuple(entry.pick(rows) for entry in setup.negative)

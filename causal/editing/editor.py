@@ -1,6 +1,6 @@
 """Inversions and editors as frozen data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
@@ -40,8 +40,11 @@ class Method(Protocol):
 class Inversion:
     setup: Setup
     recording: Recording
-    batches: tuple[range, ...]
-    """The rows that were computed together. Other batches would round differently."""
+    batches: Mapping[range, bool]
+    """The rows that were computed together, and whether with the halves of guidance joined.
+
+    Computed in any other way, they would round differently.
+    """
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
@@ -80,7 +83,7 @@ class Editor:
         meter = meter or Meter()
         if inversion is not None and inversion.setup is not self.setup:
             raise CausalError("This inversion was made with another setup. Invert editor.setup.")
-        before, batches = meter.passes, inversion.batches if inversion else None
+        before, batches = meter.passes, [*inversion.batches] if inversion else None
         outputs = in_batches(self.setup, partial(self._run_rows, inversion, meter), batches)
         latent, thetas, regions = map(torch.cat, zip(*outputs, strict=True))
         return Edited(latent, thetas, meter.passes - before, regions)
@@ -122,7 +125,7 @@ class Editor:
             job = replace(
                 job, free=free_region(job.latent, setup.rows, setup.noise_mask, self.keep)
             )
-            if inversion is not None:
+            if inversion is not None and inversion.batches.get(positions) == job.joined:
                 read = partial(inversion.recording.read, rows=positions, device=job.latent.device)
                 job = replace(job, recorded=read)
             latent, thetas, regions = self.method(job)
@@ -146,18 +149,18 @@ def invert(setup: Setup, meter: Meter | None = None) -> Inversion:
     """Edit-friendly DDPM inversion: D_i for every level, from which the noise maps follow."""
     recording, counter = Recording(setup.latent.shape), meter or Meter()
 
-    def invert_rows(positions: range) -> range:
-        def record(job: Job) -> range:
+    def invert_rows(positions: range) -> tuple[range, bool]:
+        def record(job: Job) -> tuple[range, bool]:
             # A model's first answer after loading may differ from its later ones.
             job.denoise(next(job.noisy_latents()), setup.schedule.levels[0], 0.0)
             for step, point in enumerate(job.source_path(None)):
                 recording.write(step, positions, point.denoised)
                 job.finish_step(point.denoised)
             job.check_steps()
-            return positions
+            return positions, job.joined
 
         some = setup.select(positions)
         source = setup.source.pick(some.rows)
         return run_batch(some, setup.source, Steering.between(source, source), record, counter)
 
-    return Inversion(setup, recording, tuple(in_batches(setup, invert_rows)))
+    return Inversion(setup, recording, dict(in_batches(setup, invert_rows)))

@@ -82,6 +82,7 @@ class Job:
     setup: Setup
     """Of this batch's rows alone, as is `steering`."""
     steering: Steering
+    joined: bool = True
     free: Tensor | float = 1.0
     """1 where the picture may change, 0 where it stays."""
     recorded: Recorded | None = None
@@ -143,8 +144,8 @@ class Job:
         """Refuse a model that keeps state; return the recorded D_i if it still gives them.
 
         A model's very first answer may differ with no such fault, as when a LoRA is rounded into
-        fp8 weights, so a failed probe is repeated. Another batch size rounds differently, which
-        half precision turns into visible drift: the source's path must then be computed again.
+        fp8 weights, so a failed probe is repeated. If the model no longer rounds as it did in the
+        inversion, which half precision turns into visible drift, the D_i are computed again.
         """
         if self.recorded is None and not self.setup.backend.may_keep_state:
             return None

@@ -92,10 +92,10 @@ def _appended(negative: Prompt, absent: Prompt, blank: Prompt) -> Prompt:
 
     An empty or zeroed negative is replaced, since it would only dilute the words.
     """
-    context = negative.context.to(absent.context)
+    context = negative.context
     if torch.equal(context, blank.context) or not context.any():
         return Prompt(absent.context, absent.pooled, negative.extras)
     pooled = negative.pooled
     if pooled is not None and absent.pooled is not None and blank.pooled is not None:
-        pooled = pooled.to(absent.pooled) + absent.pooled - blank.pooled
+        pooled = pooled + absent.pooled - blank.pooled
     return Prompt(torch.cat([context, absent.context], 1), pooled, negative.extras)

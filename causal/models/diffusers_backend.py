@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..editing import Batch, Denoiser, Prompt, Schedule
-from ..editing.backend import Ends, batch_limit, torch_ran_out_of_memory
+from ..editing import Batch, Prompt, Schedule
+from ..editing.backend import Ends, Loaded, batch_limit, torch_ran_out_of_memory
 from ..editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens, stack
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class DiffusersBackend:
     def unscale(self, latent: Tensor) -> Tensor:
         return latent / self.scale
 
-    def run(self, batch: Batch, work: Callable[[Denoiser, Tensor], T]) -> T:
+    def run(self, batch: Batch, work: Callable[[Loaded], T]) -> T:
         device = self.unet.device
         height, width = (side * PIXELS_PER_LATENT for side in batch.latent.shape[-2:])
         size = torch.tensor([[height, width, 0, 0, height, width]]).float().to(device)
@@ -73,7 +73,7 @@ class DiffusersBackend:
             return unwanted + cfg * (wanted - unwanted)
 
         with torch.no_grad():
-            return work(denoise, batch.latent.to(device) * self.scale)
+            return work(Loaded(denoise, batch.latent.to(device) * self.scale))
 
     @cached_property
     def _log_sigmas(self) -> np.ndarray:

@@ -67,7 +67,7 @@ def scores_report(scores: Scores) -> Report:
     blocks.append(
         paragraph(
             f"L1 is on a 0 to 255 scale. Round trips on {counted(tripped, 'edit')} took "
-            f"{counted(scores.passes, 'pass')}; 10 rounds and 5 cycles would take "
+            f"{counted(scores.passes, 'pass')}; 10 rounds and 5 cycles would take up to "
             f"{scores.paper_passes:,}. Doing nothing wins every round trip, so read them beside "
             "effectiveness."
         )

@@ -162,7 +162,8 @@ def _prompt(entry: Any, role: str) -> Prompt:
     if isinstance(mask, Tensor) and bool((mask == 1).all()):
         del extras["attention_mask"]  # It hides nothing, and would tie the prompt to one length.
     pooled = extras.pop(POOLED, None)
-    return Prompt(context, pooled, extras, _own_lengths(tag, context, role))
+    pooled = None if pooled is None else pooled.cpu()  # Under --gpu-only they are on the GPU.
+    return Prompt(context.cpu(), pooled, extras, _own_lengths(tag, context, role))
 
 
 def _has_keyframes(hooks: Any) -> bool:

@@ -15,8 +15,8 @@ import torch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
-from ...causal.editing import Batch, Denoiser, Prompt
-from ...causal.editing.backend import Ends
+from ...causal.editing import Batch, Prompt
+from ...causal.editing.backend import Ends, Loaded
 from ...causal.editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens
 from ...causal.errors import CausalError
 from .conditioning import same
@@ -26,7 +26,6 @@ Conds = dict[str, Any]
 """An entry's `model_conds`: what the network is given, by argument name."""
 
 MEMORY_MARGIN = 1.5
-"""The host's own, when it decides whether both halves of guidance fit in one pass."""
 
 
 class EditGuider(comfy.samplers.CFGGuider):
@@ -48,7 +47,7 @@ class EditGuider(comfy.samplers.CFGGuider):
             conds[name] = conditioning(replace(prompt, extras=batch.target.extras))
         self.inner_set_conds(conds)
 
-    def run(self, work: Callable[[Denoiser, Tensor], T]) -> T:
+    def run(self, work: Callable[[Loaded], T]) -> T:
         latent, loop = self.batch.latent, _Loop(work)
         sigmas = torch.tensor(self.batch.schedule.sigmas)
         # The host reads only the shape of the noise.
@@ -62,6 +61,17 @@ class EditGuider(comfy.samplers.CFGGuider):
             entry["model_conds"] = {k: _on(device, c) for k, c in entry["model_conds"].items()}
         if self.batch.blends and (fault := _unmixable(self._of("positive"), self._of("target"))):
             raise CausalError(fault)
+
+    def fits_joined(self, latent: Tensor) -> bool:
+        """The host's own test of whether both halves of guidance fit in one pass."""
+        shapes = {key: [cond.size()] * 2 for key, cond in self._of("positive").items()}
+        shape = [2 * len(latent), *latent.shape[1:]]
+        needed = MEMORY_MARGIN * self.inner_model.memory_required(shape, cond_shapes=shapes)
+        # A newer host's patcher adds what dynamic VRAM could give up.
+        free = getattr(
+            self.model_patcher, "get_free_memory", comfy.model_management.get_free_memory
+        )
+        return needed < free(latent.device)
 
     def predict_noise(
         self, x: Tensor, timestep: Tensor, model_options: Any, seed: Any = None, **_: Any
@@ -104,7 +114,7 @@ class EditGuider(comfy.samplers.CFGGuider):
 class _Loop(comfy.samplers.Sampler):
     """Hands the loaded model to our own loop. KSAMPLER would noise the start itself."""
 
-    def __init__(self, work: Callable[[Denoiser, Tensor], Any]) -> None:
+    def __init__(self, work: Callable[[Loaded], Any]) -> None:
         self.work = work
         self.results: list[Any] = []
 
@@ -120,37 +130,28 @@ class _Loop(comfy.samplers.Sampler):
 
         # Scaled here because the host leaves an all-zero latent unshifted.
         latent = guider.inner_model.process_latent_in(guider.batch.latent.to(sigmas.device))
-        steady, options = (
-            _SteadyModel(guider.inner_model, latent.device),
-            extra_args["model_options"],
-        )
-        add_wrapper_with_key(WrappersMP.CALC_COND_BATCH, "causal_edit", steadily, options, True)
         guider.prepare(latent.device)
-        self.results.append(self.work(denoise, latent))
+        steady = _SteadyModel(guider.inner_model, guider.fits_joined(latent))
+        options = extra_args["model_options"]
+        add_wrapper_with_key(WrappersMP.CALC_COND_BATCH, "causal_edit", steadily, options, True)
+        self.results.append(self.work(Loaded(denoise, latent, steady.joined)))
         return latent
 
 
 class _SteadyModel:
     """A model whose halves of guidance are joined for a whole batch, or split for all of it.
 
-    The host would decide at every call by the memory then free, and the two ways round
-    differently. It asks `memory_required`, which here repeats its first verdict.
+    The host would decide at every call, by comparing `memory_required` with what is then free.
     """
 
-    def __init__(self, model: Any, device: torch.device) -> None:
-        self._model, self._device = model, device
-        self._fits: dict[int, bool] = {}
+    def __init__(self, model: Any, joined: bool) -> None:
+        self._model, self.joined = model, joined
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._model, name)
 
-    def memory_required(self, shape: Sequence[int], **options: Any) -> float:
-        if shape[0] not in self._fits:
-            patcher = self._model.current_patcher  # Newer ones add what dynamic VRAM can give up.
-            free = getattr(patcher, "get_free_memory", comfy.model_management.get_free_memory)
-            needed = MEMORY_MARGIN * self._model.memory_required(shape, **options)
-            self._fits[shape[0]] = needed < free(self._device)
-        return -math.inf if self._fits[shape[0]] else math.inf
+    def memory_required(self, *_: Any, **__: Any) -> float:
+        return -math.inf if self.joined else math.inf
 
 
 def _blend(old: Conds, new: Conds, theta: Theta) -> Conds:

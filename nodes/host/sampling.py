@@ -15,8 +15,8 @@ import torch
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor
 
-from ...causal.editing import Batch, Denoiser, Meter, Prompt, Rows, Schedule
-from ...causal.editing.backend import batch_limit, torch_ran_out_of_memory
+from ...causal.editing import Batch, Meter, Prompt, Rows, Schedule
+from ...causal.editing.backend import Loaded, batch_limit, torch_ran_out_of_memory
 from ...causal.editing.job import STATEFUL_MODEL
 from ...causal.errors import CausalError
 from .conditioning import as_conditioning
@@ -93,7 +93,7 @@ class HostBackend:
     def unscale(self, latent: Tensor) -> Tensor:
         return self.model.model.process_latent_out(latent)
 
-    def run(self, batch: Batch, work: Callable[[Denoiser, Tensor], T]) -> T:
+    def run(self, batch: Batch, work: Callable[[Loaded], T]) -> T:
         controls: dict[int, Any] = {}
 
         def conditioning(*prompts: Prompt) -> list[Any]:

@@ -15,7 +15,12 @@ from causal.scenes import SCENES
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}
-CLEARING = ["--given", "weather = rainy, age = old, umbrella = yes", "--do", "weather = sunny"]
+CLEARING = [
+    "--given",
+    "weather = rainy, age = old, umbrella = yes",
+    "--do",
+    "weather = sunny, umbrella = no",
+]
 
 
 @pytest.fixture

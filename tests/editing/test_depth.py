@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from causal.editing import BDCLS, DEPTHS, SEARCH_EFFORTS, Depth, Editor, Prompt, Schedule, SDEdit
+from causal.editing.backend import Loaded
 from causal.editing.ladder import DEEPEST, GENTLEST, at_rung
 from causal.editing.prompt import mix, stack
 from causal.editing.steering import RowSteering, Steering
@@ -31,7 +32,7 @@ class Painter(AnalyticBackend):
                 x, 1, sigma, torch.einsum("rp,phw->rhw", amounts, PLACES)[:, None]
             )
 
-        return work(denoise, batch.latent)
+        return work(Loaded(denoise, batch.latent))
 
 
 def words(*things):

@@ -34,7 +34,7 @@ def test_one_update_is_equations_8_and_9(nudged, gradient, rtol):
     ref = x - 0.1 * s**2 * v * (eps(x, 1) - eps(x, 0)) if nudged else x
     pull = v * (eps(x + step(job.for_each_row(0.5)), 1) - eps(ref, 0)) / (6 * 8)
     slope = (step(job.for_each_row(0.55)) - step(job.for_each_row(0.45))) / 0.1
-    expected = -200 * 5 / 100 * (pull * slope).sum((1, 2, 3))  # The stride is 100.
+    expected = -200 / 200 * 999 / 100 * (pull * slope).sum((1, 2, 3))  # The stride is 100 of 999.
 
     update = Search(1, 1, gradient).improve(step, job.for_each_row(0.5), nudged) - 0.5
     assert (expected.abs() > 0.02).all()

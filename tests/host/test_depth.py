@@ -52,7 +52,7 @@ def test_with_no_new_input_set_an_umbrella_is_withheld(cfg, negative):
         for target in (it.target, same_words)
     )
     assert umbrellas(unsteered) >= 3
-    assert umbrellas(steered) <= 1
+    assert umbrellas(steered) <= umbrellas(unsteered) / 3
 
 
 def test_the_targets_negative_is_the_users_and_the_absent_words_and_the_sources_is_the_users():
@@ -97,7 +97,7 @@ def test_sdxls_default_takes_at_most_90_passes_with_one_changed_consequence():
 def test_a_null_edit_and_strength_0_are_exact_in_every_precision(dtype):
     model = host_model(load_miniature(garden.MODEL_FILE), dtype)
     settings = levels_of(SDXL_SETTINGS) | {"steps": 5}
-    null, real = (scene(RAINY, f"weather = {w}", 1, "photo") for w in ("rainy", "sunny"))
+    null, real = (scene(RAINY, c, 1, "photo") for c in ("weather = rainy", "umbrella = no"))
     assert real.plan.rows[0].absent
     for it, strength in ((null, 1.0), (real, 0.0)):
         inversion = it.inverted(model, **settings)

@@ -39,7 +39,7 @@ def every_node(called):
     group = call("CausalFactorGroup", factor_1=call("CausalFactor", name="age")[0])[0]
     graph = call("CausalGraph", text=SCENE.graph, factor_1=group)[0]
     read = call("CausalReadPicture", graph=graph, judge=judge, pictures=pictures)[0]
-    asked = {"facts": "", "change": SCENE.change, "read": read, "variations": 2, "seed": 1}
+    asked = {"facts": "", "change": SCENE.change, "read": read, "variations": 4}
     plan, source, target, *_ = call("BackdoorSet", graph=graph, clip=clip, **asked)
     assert {row.absent for row in plan.rows} == {"", "holding an umbrella"}
     ((context, extras),) = host_nodes.call("CLIPTextEncode", clip=clip, text="photo")[0]

@@ -5,6 +5,7 @@ import zlib
 import comfy.supported_models as kinds
 import pytest
 import torch
+from comfy.ldm.flux.model import FluxParams
 
 from causal_edit.causal.scenes import SCENES
 from scripts.host_nodes import call
@@ -22,7 +23,8 @@ Z_IMAGE |= {"dtype": torch.float32}
 FLUX = {"image_model": "flux", "in_channels": 16, "out_channels": 16, "patch_size": 2}
 FLUX |= {"vec_in_dim": WIDTH, "context_in_dim": WIDTH, "hidden_size": 32, "mlp_ratio": 1.0}
 FLUX |= {"num_heads": 2, "depth": 1, "depth_single_blocks": 1, "axes_dim": [4, 6, 6]}
-FLUX |= {"theta": 10000, "qkv_bias": True, "guidance_embed": True, "txt_ids_dims": []}
+FLUX |= {"theta": 10000, "qkv_bias": True, "guidance_embed": True}
+FLUX |= {"txt_ids_dims": []} if "txt_ids_dims" in FluxParams.__annotations__ else {}
 FLUX |= {"dtype": torch.float32}
 UNPADDED = {
     "Qwen-Image": (kinds.QwenImage, QWEN, (16, 1, 4, 4)),
@@ -44,7 +46,7 @@ class UnpaddedClip:
 
 def planned(clip, **inputs):
     graph = call("CausalGraph", text=SCENE.graph)[0]
-    asked = {"facts": SCENE.facts, "change": SCENE.change, "variations": 2, "seed": 1} | inputs
+    asked = {"facts": SCENE.facts, "change": SCENE.change, "variations": 2} | inputs
     return call("BackdoorSet", graph=graph, clip=clip, **asked)
 
 
@@ -52,7 +54,7 @@ def planned(clip, **inputs):
 def test_unpadded_prompts_reach_the_model_as_they_were_encoded(name):
     kind, config, shape = UNPADDED[name]
     (model, calls), clip = watch_calls(random_model(kind, config)), UnpaddedClip()
-    plan, source, target, *_ = planned(clip)
+    plan, source, target, *_ = planned(clip, variations=4)
     assert target[0][0].shape[1] == max(len(row.target_prompt) for row in plan.rows) + 3
     latent, blank = noise(0, 1, *shape), clip.encode_from_tokens_scheduled("")
     inversion = invert(model, latent, source, blank, skip=0.3)

@@ -9,6 +9,7 @@ import torch
 import causal
 from causal.editing import Batch, Rows
 from causal.errors import CausalError
+from causal.models import diffusers_models
 from causal.models.diffusers_models import load_model
 from support.second_device import second_device
 from support.tiny_sdxl import save_tiny_sdxl
@@ -39,11 +40,11 @@ def test_one_guided_step_and_its_picture_are_the_pipelines(both):
     )
     top = schedule.sigmas[0]
     batch = Batch(noise, Rows.of(1), prompt, prompt, (negative,), (negative,), schedule, 0)
-    denoised = model.backend.run(batch, lambda denoise, _: denoise(top * noise, top, 0.0, 4))
+    denoised = model.backend.run(batch, lambda loaded: loaded.denoise(top * noise, top, 0.0, 4))
     torch.testing.assert_close(denoised, expected, atol=1e-3, rtol=1e-3)
     decoded = model.vae.decode(model.backend.unscale(denoised))
     torch.testing.assert_close(decoded, picture.movedim(1, -1), atol=1e-3, rtol=0)
-    scaled = model.backend.run(batch, lambda _, latent: latent)
+    scaled = model.backend.run(batch, lambda loaded: loaded.latent)
     torch.testing.assert_close(scaled, 0.13025 * noise)
     assert (model.side, model.multiple) == (64, 64)
 
@@ -104,16 +105,17 @@ def test_only_the_unet_and_the_vae_go_to_the_device_and_the_edit_is_the_same(tmp
     def edited(model):
         scene = causal.SCENES["garden"]
         world = causal.World(causal.read_graph(scene.graph))
-        plan = causal.make_plan(world, scene.facts, scene.change, variations=2, seed=1)
+        plan = causal.make_plan(world, scene.facts, scene.change, variations=4)
         picture = torch.linspace(0, 1, 64).expand(1, 3, 64, 64).movedim(1, -1)
         return causal.edit(model, plan, picture, replace(model.settings, steps=2)).pictures
 
     save_tiny_sdxl(tmp_path)
     expected = edited(load_model(tmp_path))
     assert ("sees no GPU" in caplog.text) != torch.cuda.is_available()
+    # diffusers itself loads by way of "meta", so only what follows the loading can run there.
+    pipeline = diffusers.StableDiffusionXLPipeline.from_pretrained(tmp_path)
     with second_device() as device:
-        model = load_model(tmp_path, device, torch.float32)
-        pipeline = model.encode_text.args[0]
+        model = diffusers_models._sdxl(pipeline, device)
         assert (pipeline.unet.device, pipeline.vae.device) == (device, device)
         assert {pipeline.text_encoder.device.type, pipeline.text_encoder_2.device.type} == {"cpu"}
         torch.testing.assert_close(edited(model), expected, atol=1 / 255, rtol=0)

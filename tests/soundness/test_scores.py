@@ -69,8 +69,9 @@ def test_a_sound_editor_passes_and_doing_nothing_stands_beside_it(digits_model, 
     assert [each.do_nothing for each in scores.effectiveness] == [0, 1, 1, thin]
     composition, reversibility = trips(scores)
     assert composition < 1e-3 < reversibility < 25
-    assert scores.passes == Trips(2, 2, rows=1).passes(sevens.editor) == 5 * sevens.editor.passes()
-    assert scores.paper_passes == 19 * sevens.editor.passes()
+    first = sevens.editor.select([0])
+    assert 3 * first.passes() < scores.passes <= Trips(2, 2, rows=1).passes(sevens.editor)
+    assert scores.paper_passes == Trips(10, 5).passes(sevens.editor) > 3 * scores.passes
     assert "4 of 4 pass all three rules" in str(scores_report(scores))
     assert json.loads(json.dumps(scores_json(scores)))["pictures"][3]["outcome"] == "pass"
 

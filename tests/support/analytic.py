@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import torch
 
 from causal.editing import Meter, Prompt, Rows, Schedule, Setup, Steering
-from causal.editing.backend import torch_ran_out_of_memory
+from causal.editing.backend import Loaded, torch_ran_out_of_memory
 from causal.editing.batches import run_batch
 from causal.editing.prompt import mix, per_row, stack
 
@@ -90,7 +90,7 @@ class AnalyticBackend:
             return unwanted + cfg * (wanted - unwanted)
 
         self.batches.append(len(batch.rows))
-        return work(self.spoil(denoise) if self.spoil else denoise, batch.latent)
+        return work(Loaded(self.spoil(denoise) if self.spoil else denoise, batch.latent))
 
 
 def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, **settings):

@@ -50,7 +50,8 @@ def _run(function, args, kwargs):
     if function is aten.copy_.default:
         gives_far = isinstance(args[0], Far)
     elif takes_far and not (function in TAKE_CPU_INDICES and isinstance(args[0], Far)):
-        if any(each.ndim and not isinstance(each, Far) for each in tensors):
+        near = [each for each in tensors if each.ndim and not isinstance(each, Far)]
+        if near:
             raise RuntimeError(f"Expected all tensors to be on the same device: {function}")
     result = function(*tree_map(_near, args), **tree_map(_near, kwargs))
     if function._schema.is_mutable and args and result is _near(args[0]):
