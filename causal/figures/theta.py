@@ -21,7 +21,9 @@ def draw_thetas(thetas: Tensor, searched: int = 0) -> Pixels:
             axes.axvspan(0.5, searched + 0.5, color=BLUE, alpha=0.08, linewidth=0)
         for level in (0, 1):
             axes.axhline(level, color=GREY, linewidth=0.8, linestyle=":")
-        axes.plot(steps, np.unique(values, axis=0)[:MOST_LINES].T, color=BLUE, alpha=0.2, linewidth=0.8)
+        axes.plot(
+            steps, np.unique(values, axis=0)[:MOST_LINES].T, color=BLUE, alpha=0.2, linewidth=0.8
+        )
         axes.plot(steps, values.mean(0), color=BLUE, linewidth=2, marker="o", markersize=3)
         axes.set_title("Theta: 0 is the source prompt, 1 the target", loc="left", fontsize=10)
         axes.set_xlabel("Step, noisiest first" + (" (shaded: searched)" if searched else ""))

@@ -93,7 +93,7 @@ def test_the_manuals_example_runs(tmp_path):
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     example = manual.split("```python\n")[1].split("```")[0]
     printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
-    assert printed.splitlines() == ["bar_width = thick: 72.2% to 83.3%", "['pass', 'pass']"]
+    assert printed.splitlines() == ["umbrella = yes: 69.6% to 78.3%", "['pass', 'pass']"]
 
 
 def test_imports_point_one_way():

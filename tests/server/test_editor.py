@@ -104,30 +104,51 @@ def test_kept_workflows_still_open(page, object_info):
             assert node["inputs"].items() <= queued[number]["inputs"].items()
 
 
+def test_released_workflows_get_the_new_inputs_switched_off(page):
+    load(page, json.loads((KEPT / "digits_demo.json").read_text(encoding="utf-8")))
+    prompt = queued_prompt(page)
+    kinds = ("CausalDemoLoader", "DDPMInvertNoise", "BDCLSEditSampler")
+    loader, inversion, sampler = (prompt[only(prompt, kind)]["inputs"] for kind in kinds)
+    assert (loader["world"], inversion["unguided"], sampler["depth"]) == ("digits", 0, "off")
+
+
+def test_the_demo_loader_shows_the_chosen_worlds_facts(page):
+    def shown():
+        names = (
+            f"() => ({NODE})('CausalDemoLoader').widgets.filter(w => !w.hidden).map(w => w.name)"
+        )
+        return set(page.evaluate(names)) & {"digit", "weather"}
+
+    load(page, template("garden_demo"))
+    assert shown() == {"weather"}
+    set_widget(page, "CausalDemoLoader", "world", "digits")
+    assert shown() == {"digit"}
+
+
 def test_the_demo_runs_reports_saves_and_reloads(page, server):
-    load(page, template("digits_demo"))
+    load(page, template("garden_demo"))
     set_widget(page, "BackdoorSet", "variations", 3)
-    set_widget(page, "BackdoorSet", "scene", "a photo of {digit}")
+    set_widget(page, "BackdoorSet", "scene", "a photo of {age}")
     page.evaluate(
         """() => { window.seen = [];
         for (const type of ["causal_report", "progress", "b_preview"])
             app.api.addEventListener(type, () => seen.push(type)); }"""
     )
     assert page.evaluate(RUN) == "execution_success"
-    screenshot(page, "digits_demo_after_a_run")
+    screenshot(page, "garden_demo_after_a_run")
     seen = page.evaluate("seen")
     assert seen[0] == "causal_report"  # The cost is told before the first step.
     assert {"progress", "b_preview"} <= set(seen)
     kinds = ("BackdoorSet", "CounterfactualBound", "SoundnessMetrics")
     reports = [report(page, kind) for kind in kinds]
-    assert "a photo of digit 7" in reports[0]
-    assert "72.2% to 83.3%" in reports[1]
+    assert "a photo of an old lady, a rainy day" in reports[0]
+    assert "69.6% to 78.3%" in reports[1]
     assert "of 12 pass all three rules" in reports[2]
     assert page.get_by_text("of 12 show what was drawn").is_visible()
 
     before = queued_prompt(page)
     saved = page.evaluate("() => JSON.stringify(app.graph.serialize())")
-    sheet = max((server.base / "output").glob("digits_*.png"))
+    sheet = max((server.base / "output").glob("garden_*.png"))
     drop_png = """async (data) => app.handleFile(new File(
         [Uint8Array.from(atob(data), (c) => c.charCodeAt(0))], "a.png", { type: "image/png" }))"""
     for reload in (

@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from causal.cli.recipe import described
+from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.models.worlds import WORLDS
 from causal.scenes import SCENES
 from scripts.environment import ROOT
 from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
@@ -37,9 +40,10 @@ def interface(node):
 
 
 def test_ids_inputs_widget_order_and_defaults_are_frozen(ours):
-    frozen = json.loads((KEPT / "nodes.json").read_text(encoding="utf-8"))
-    assert frozen.keys() == ours.keys(), "Add a new node to nodes.json. Never remove one."
-    for node_id, then in frozen.items():
+    kept = (json.loads(path.read_text(encoding="utf-8")) for path in KEPT.glob("nodes*.json"))
+    frozen = [pair for interfaces in kept for pair in interfaces.items()]
+    assert dict(frozen).keys() == ours.keys(), "Add a file for a new node. Never remove a node."
+    for node_id, then in frozen:
         now = interface(ours[node_id])
         assert now["required"].keys() == then["required"].keys(), "New inputs must be optional."
         for ordered in ("widgets", "outputs"):
@@ -95,7 +99,16 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
     assert names in map(sorted, server.request("/api/workflow_templates").values())
     assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
     for name, scene in SCENES.items():
-        file = "digits_demo" if name == "digits" else "sdxl_" + name.replace(" ", "_")
+        file = f"{name}_demo" if name in WORLDS else "sdxl_" + name.replace(" ", "_")
         prompt = to_prompt(template(file), object_info)
         assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
+
+
+@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("*.json")), ids=lambda path: path.stem)
+def test_a_template_holds_its_models_default_settings(path, object_info):
+    prompt = to_prompt(template(path.stem), object_info)
+    inputs = [prompt[only(prompt, k)]["inputs"] for k in ("DDPMInvertNoise", "BDCLSEditSampler")]
+    wanted = described(SDXL_SETTINGS if "sdxl" in path.stem else MINIATURE_SETTINGS)
+    del wanted["negative"]
+    assert wanted.items() <= (inputs[0] | inputs[1]).items()

@@ -2,21 +2,25 @@
 
 import json
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
+import skimage.data
+import torch
 from PIL import Image
 
 from causal.cli import main
-from causal.models import digits
+from causal.models import digits, garden
 from causal.picture_files import png
 from causal.scenes import SCENES
 from scripts.demo import run_demo
 from scripts.server import WorkflowError
-from scripts.workflow import only
+from scripts.workflow import only, to_prompt
 from support.prompts import pictures, prompt_of, report_text, saving, small_demo
 
 pytestmark = pytest.mark.xdist_group("server")
+KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 RANDOM_SDXL = {
     "CheckpointLoaderSimple": {"ckpt_name": "random.ckpt"},
     "CausalFitPhoto": {"megapixels": 0.01},
@@ -24,9 +28,25 @@ RANDOM_SDXL = {
 }
 
 
-def test_the_demo_turns_1s_into_7s_and_thickens_the_bar_at_the_right_rate(server, object_info):
+def test_the_demo_makes_it_rain_with_umbrellas_at_the_right_rate_and_nobody_moves(
+    server, object_info, garden_model
+):
     assert Image.open(run_demo(server, server.base / "output")).width > 800
-    prompt = saving(prompt_of("digits_demo", object_info), "VAEDecode")
+    prompt = saving(prompt_of("garden_demo", object_info), "VAEDecode")
+    edited = pictures(server, server.run(prompt)["saved"])
+
+    assert edited.shape == (32, 32, 32, 3)
+    assert np.abs(np.median(edited[:, :3], (1, 2)) - (128, 135, 153)).max() < 12  # A grey sky.
+    red = (edited[:, :12, :, 0] - edited[:, :12, :, 1] > 80).sum((1, 2))
+    assert ((red == 0) | (red > 30)).all()
+    assert abs((red > 0).mean() - 16 / 23) < 0.1
+    unnamed = garden_model.judge.measure_unnamed(torch.tensor(edited / 255).float())
+    assert (unnamed - garden.sample_unnamed(4, 0).repeat_interleave(8, 0)).abs().mean() < 0.05
+
+
+def test_the_released_demo_still_turns_1s_into_7s_and_thickens_the_bar(server, object_info):
+    released = json.loads((KEPT / "workflows" / "digits_demo.json").read_text(encoding="utf-8"))
+    prompt = saving(to_prompt(released, object_info), "VAEDecode")
     shown = server.run(prompt)
     edited = pictures(server, shown["saved"])
 
@@ -46,8 +66,7 @@ def test_the_demo_turns_1s_into_7s_and_thickens_the_bar_at_the_right_rate(server
 
 
 def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
-    original = np.random.default_rng(0).integers(256, size=(300, 400, 4), dtype=np.uint8)
-    original[..., 3] = 255
+    original = np.array(Image.fromarray(skimage.data.coffee()).resize((400, 300)).convert("RGBA"))
     original[100:200, 100:200, 3] = 0  # What the mask editor saves.
     Image.fromarray(original).save(server.base / "input" / "photo.png")
     changes = RANDOM_SDXL | {"LoadImage": {"image": "photo.png"}}
@@ -61,6 +80,8 @@ def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     assert "69.6% to 78.3%" in report_text(shown[only(prompt, "CounterfactualBound")])
     thetas = pictures(server, shown[only(prompt, "BDCLSEditSampler")])
     assert thetas.std() > 0
+    assert prompt[only(prompt, "BDCLSEditSampler")]["inputs"]["depth"] == "regions"
+    assert pictures(server, shown[only(prompt, "MaskPreview")]).shape == (1, 64, 128, 3)
 
 
 def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(server, object_info):
@@ -70,7 +91,7 @@ def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(serv
             "ControlNetLoader": {"control_net_name": "random.ckpt"},
             "ControlNetApplyAdvanced": {"strength": control},
             "DDPMInvertNoise": {"steps": 1, "cfg": 1},
-            "BDCLSEditSampler": {"search": "off"},
+            "BDCLSEditSampler": {"depth": "off"},
         }
         prompt = prompt_of("sdxl_lora_controlnet", object_info, **changes)
         return pictures(server, server.run(prompt)[only(prompt, "SaveImage")])
@@ -88,7 +109,7 @@ def test_other_templates_run_with_the_demo_model_standing_in(server, object_info
     prompt, demo = prompt_of(name, object_info), small_demo(object_info)
     prompt[only(prompt, "CheckpointLoaderSimple")] = demo[only(demo, "CausalDemoLoader")]
     cheap = {"steps": 1, "cfg": 1, "dds_rounds": 1, "variations": 1, "retries": 1}
-    cheap |= {"megapixels": 0.01, "allow_oversize": True}
+    cheap |= {"megapixels": 0.01, "allow_oversize": True, "depth": "off"}
     for node in prompt.values():
         node["inputs"] |= {key: value for key, value in cheap.items() if key in node["inputs"]}
         if node["class_type"] == "CausalReadPicture":
@@ -180,7 +201,7 @@ def test_a_table_is_read_from_the_input_folder_and_nowhere_else(server, object_i
 def test_cancel_stops_a_run_and_the_next_is_right(server, object_info):
     prompt = saving(small_demo(object_info), "VAEDecode")
     expected = pictures(server, server.run(prompt)["saved"])
-    running = server.queue(small_demo(object_info, DDPMInvertNoise={"steps": 999}))
+    running = server.queue(small_demo(object_info, DDPMInvertNoise={"steps": 999, "skip": 0}))
     for _ in server.polling(120):
         if "over 999 steps" in server.log:
             break
@@ -205,6 +226,7 @@ def test_the_command_line_gives_the_same_edit(server, object_info, tmp_path):
     (tmp_path / "graph").write_text(scene.graph)
     question = ["--graph", str(tmp_path / "graph"), "--given", scene.facts, "--do", scene.change]
     settings = ["--variations", "2", "--seed", "5", "--steps", "6", "--search", "quick"]
+    settings += ["--depth", "regions"]
     assert main(["edit", str(tmp_path), *question, *settings, "--out", str(tmp_path / "out")]) == 0
 
     ours = np.stack([np.asarray(Image.open(p)) for p in sorted(tmp_path.glob("out/*.png"))])
