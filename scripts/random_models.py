@@ -59,12 +59,29 @@ VAE = {
 def randomise(network: torch.nn.Module, seed: int = 0) -> Any:
     """The host skips initialisation. This keeps activations near unit size."""
     generator = torch.Generator().manual_seed(seed)
+    _allocate(network)
     for name, weight in network.requires_grad_(False).named_parameters():
         if weight.ndim > 1:
             weight.copy_(torch.randn(weight.shape, generator=generator) / weight[0].numel() ** 0.5)
         else:
             weight.fill_(name.endswith("weight"))
     return network
+
+
+def _allocate(network: torch.nn.Module) -> None:
+    """With dynamic VRAM, the host's linear layers have no weights until some are loaded."""
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.Linear) and layer.weight is None:
+            shapes = {
+                "weight": (layer.out_features, layer.in_features),
+                "bias": (layer.out_features,),
+            }
+            if not layer.comfy_need_lazy_init_bias:
+                del shapes["bias"]
+            dtype = layer.weight_comfy_model_dtype
+            layer.load_state_dict(
+                {k: torch.empty(shape, dtype=dtype) for k, shape in shapes.items()}
+            )
 
 
 def random_model(kind: Any, config: dict[str, Any], marks: tuple[str, ...] = ()) -> Any:
