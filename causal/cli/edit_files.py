@@ -23,7 +23,7 @@ from ..models.siglip import load_siglip
 from ..photos import fit
 from ..picture_files import ENDINGS, png, read_bytes, read_picture, write_whole
 from ..pictures import rgb
-from ..pipeline import carry_out, check_words, make_editor
+from ..pipeline import HOPELESS_SIZE, carry_out, check_words, make_editor
 from ..plan import Plan
 from ..report import Report, counted, paragraph, warning
 from ..retries import Result, check_retries
@@ -71,6 +71,13 @@ def edit_files(options: Namespace) -> None:
         except BadFile as error:
             failed += 1
             _say(paragraph(f"Skipped: {error}"))
+        except RuntimeError as error:
+            if not model.backend.is_out_of_memory(error):
+                raise
+            raise CausalError(
+                f"Even one edit does not fit in the memory of the {model.device}. Close other "
+                "programs that use it, or edit in ComfyUI, which can offload the model."
+            ) from error
     done = (len(sources) - failed) * plan.variations - written
     print(f"Wrote {counted(written, 'picture')} to {options.out}; {done} done before.")
     if run.verdicts:
@@ -109,6 +116,9 @@ class _Run:
             return 0
         model = self.model
         fitted = fit(picture, model.side**2, model.multiple, self.keep)
+        if model.knows and picture[0, ..., 0].numel() > HOPELESS_SIZE * model.side**2:
+            blurred = f"{source} is edited at {model.side} px, this miniature's size, and blurs."
+            _say(warning(f"{blurred} For photographs, give --model an SDXL checkpoint."))
         editor = make_editor(model, self.plan, fitted.pictures, self.settings, fitted.keep, number)
         for variation, edited, outcome in self._edits(editor, fitted.pictures, list(missing)):
             row = self.plan.rows[number * self.plan.variations + variation]

@@ -66,8 +66,7 @@ class Depth:
 
     def passes(self, costs: Costs) -> int:
         """At most: rows with no region skip the levels that need one."""
-        steering = costs.steering
-        looks = LOOKS * (1 + steering.factors + steering.withholds) if self.needs_regions else 0
+        looks = LOOKS * (1 + costs.steering.maps) if self.needs_regions else 0
         levels = self.deep_levels(costs.setup.schedule)
         return looks * costs.unguided + sum(costs.source(at) + costs.target(at) for at in levels)
 
@@ -101,39 +100,41 @@ class Regions:
 
 
 def find_regions(job: Job, depth: Depth) -> Regions:
-    maps, factors = _maps(job), job.steering.factors
-    shares = (maps >= MATTERS).float().flatten(2).mean(2)
-    local = maps * (shares < WIDE).view(*shares.shape, *[1] * (maps.ndim - 2))
-    inside = local[:factors].amax(0) >= max(depth.threshold, 1e-6)
-    if job.steering.withholds:
+    maps, rows = _maps(job), job.steering.rows
+    shares = (maps >= MATTERS).float().flatten(2).mean(2).T.tolist()  # Read back, to pick prompts.
+    each = zip(rows, maps.unbind(1), shares, strict=True)
+    deep, weights, prompts = zip(*(_row_regions(*row, depth) for row in each), strict=True)
+    filled = [prompt or row.source for prompt, row in zip(prompts, rows, strict=True)]
+    return Regions(torch.stack(deep), torch.stack(weights), filled, any(prompts))
+
+
+def _row_regions(
+    row: RowSteering, maps: Tensor, shares: Sequence[float], depth: Depth
+) -> tuple[Tensor, Tensor, Prompt | None]:
+    """One row's region and weights, and the prompt for its deep levels if it has a region."""
+    changed = len(row.only)
+    local = [factor for factor in range(changed) if 0 < shares[factor] < WIDE]
+    inside = torch.zeros_like(maps[0])
+    for factor in local:
+        inside = inside.maximum((maps[factor] >= depth.threshold).float())
+    if row.with_withheld and shares[changed] < WIDE:
         # A cause's words also bring its consequences, so its region may hold a withheld one's.
-        inside &= local[factors] < WITHHELD
-    maps, shares = maps[:factors], shares[:factors]
-    strongest = maps.amax(0)
-    # Where the prompts agree about the whole picture there is nothing to go by.
-    matters = torch.where(_peak(strongest) > 0, (strongest / MATTERS).clamp(max=1) ** 2, 1.0)
-    each = shares.T.tolist()  # The one read from the device: it picks prompts.
-    return Regions(
-        inside.float(),
-        depth.elsewhere + (1 - depth.elsewhere) * matters,
-        [_local_changes(row, own) for row, own in zip(job.steering.rows, each, strict=True)],
-        any(0 < share < WIDE for own in each for share in own),
-    )
+        inside = inside * (maps[changed] < WITHHELD)
+    matters = (maps[:changed].amax(0) / MATTERS).clamp(max=1) ** 2
+    # If the prompts agree about the whole picture, there is nothing to go by.
+    elsewhere = depth.elsewhere if any(shares[:changed]) else 1.0
+    prompt = _local_changes(row, local, shares[:changed]) if local else None
+    return inside, elsewhere + (1 - elsewhere) * matters, prompt
 
 
 def _maps(job: Job) -> Tensor:
-    """Factors x rows x 1 x latent size: how far each factor's words move D, with a peak of 1.
-
-    If anything is withheld, its map comes last.
-    """
+    """Maps x rows x 1 x latent size: how far each prompt moves D from the source's. Peaks are 1."""
     level, rows = job.setup.schedule.noisier(LOOK_AT), job.steering.rows
     sources = [row.source for row in rows]
     changes = [
-        [row.only[factor] if factor < len(row.only) else row.source for row in rows]
-        for factor in range(job.steering.factors)
+        [row.mapped[at] if at < len(row.mapped) else row.source for row in rows]
+        for at in range(job.steering.maps)
     ]
-    if job.steering.withholds:
-        changes.append([row.with_withheld or row.source for row in rows])
     gaps = job.latent.new_zeros(len(changes), *job.latent.shape)
     for noise in islice(_antithetic(job.noise(REGION_NOISE)), LOOKS):
         x = level.signal * job.latent + level.noise * noise
@@ -145,15 +146,11 @@ def _maps(job: Job) -> Tensor:
     return torch.stack([each / _peak(each).clamp(min=1e-12) for each in maps])
 
 
-def _local_changes(row: RowSteering, shares: Sequence[float]) -> Prompt:
+def _local_changes(row: RowSteering, local: Sequence[int], shares: Sequence[float]) -> Prompt:
     """A wide change made inside a region would leave a patch, and the model would redraw it."""
-    shares = shares[: len(row.only)]
-    local = [factor for factor, share in enumerate(shares) if 0 < share < WIDE]
     if len(local) == 1:
         return row.only[local[0]]
-    if not local or max(shares) < WIDE:
-        return row.target
-    return row.all_but[shares.index(max(shares))]
+    return row.target if max(shares) < WIDE else row.all_but[shares.index(max(shares))]
 
 
 def _antithetic(noise: Iterator[Tensor]) -> Iterator[Tensor]:

@@ -30,14 +30,13 @@ class RowSteering:
             self.target, self.source, self.all_but, self.only, self.absent_before, self.absent
         )
 
+    @property
+    def mapped(self) -> tuple[Prompt, ...]:
+        """The prompts that each get a map: the changed factors, and then anything withheld."""
+        return (*self.only, self.with_withheld) if self.with_withheld else self.only
+
     def partial_prompts(self) -> tuple[Prompt, ...]:
-        return (
-            self.source,
-            self.target,
-            *self.only,
-            *self.all_but,
-            self.with_withheld or self.source,
-        )
+        return self.source, self.target, *self.mapped, *self.all_but
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +56,9 @@ class Steering:
         return any(row.absent is not None for row in self.rows)
 
     @property
-    def withholds(self) -> bool:
-        return any(row.with_withheld is not None for row in self.rows)
-
-    @property
-    def factors(self) -> int:
-        """The most changed factors in any row."""
-        return max(len(row.only) for row in self.rows)
+    def maps(self) -> int:
+        """The most that any row needs."""
+        return max(len(row.mapped) for row in self.rows)
 
     def select(self, indices: Sequence[int]) -> "Steering":
         return Steering(tuple(self.rows[index] for index in indices), self.blank)

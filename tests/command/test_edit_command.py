@@ -147,7 +147,7 @@ def test_a_damaged_manifest_is_named_and_left_alone(edit, capsys):
     assert files() == before
 
 
-def test_a_large_turned_photo_comes_back_upright_with_its_kept_region_and_alpha(edit):
+def test_a_large_turned_photo_comes_back_upright_with_its_kept_region_and_alpha(edit, capsys):
     upright = Image.open("in/a.png").resize((400, 300))
     upright.putalpha(Image.linear_gradient("L").resize(upright.size))
     exif = Image.Exif()
@@ -157,6 +157,7 @@ def test_a_large_turned_photo_comes_back_upright_with_its_kept_region_and_alpha(
     keep[150:] = 255
     Image.fromarray(keep).save("keep.png")
     assert edit("photo.png", "--keep", "keep.png") == 0
+    assert "photo.png is edited at 32 px" in capsys.readouterr().err
     changed = np.asarray(Image.open("out/photo_0.png")) != np.asarray(upright)
     assert changed[:150, :, :3].any()
     assert not changed[150:].any()

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from causal.cli import main
@@ -140,3 +141,12 @@ def test_a_kept_run_with_depth_and_verdicts_resumes(edit, capsys):
     shutil.move("out/a.png", "a.png")
     assert edit("--model", "garden", "--judge", "own") == 0
     assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
+
+
+def test_an_edit_that_never_fits_in_memory_gets_one_message(edit, capsys, monkeypatch):
+    def full(*_, **__):
+        raise torch.cuda.OutOfMemoryError
+
+    monkeypatch.setattr("torch.nn.functional.group_norm", full)
+    assert edit("--model", "garden", "--variations", "2") == 2
+    assert "Even one edit does not fit" in capsys.readouterr().err
