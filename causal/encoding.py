@@ -36,10 +36,18 @@ def encode_plan(plan: Plan, encode_text: Callable[[str], Prompt]) -> EncodedPlan
 
 
 def _steering(plan: Plan, row: Row, encode: Callable[[str], Prompt]) -> RowSteering:
-    changed = plan.changed(row)
+    absences = plan.absences(row)
+    # What the facts leave unstated may be in the picture, so it is looked for like a removal.
+    unstated = {name: words for name, words in absences.items() if name not in row.facts}
+    changed = (*plan.changed(row), *unstated)
+    withheld = [words for name, words in absences.items() if name not in changed]
     groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
     groups.append(changed[len(groups) :])
-    withheld = plan.withheld_words(row)
+
+    def sought(group: Sequence[str]) -> Prompt:
+        named = [unstated[name] for name in group if name in unstated]
+        return encode(", ".join([plan.partial_prompt(row, group), *named]))
+
     return RowSteering(
         encode(row.source_prompt),
         encode(row.target_prompt),
@@ -47,7 +55,8 @@ def _steering(plan: Plan, row: Row, encode: Callable[[str], Prompt]) -> RowSteer
         tuple(encode(plan.partial_prompt(row, set(changed) - set(group))) for group in groups),
         encode(row.absent) if row.absent else None,
         encode(row.absent_before) if row.absent_before else None,
-        encode(f"{row.source_prompt}, {withheld}") if withheld else None,
+        encode(", ".join([row.source_prompt, *withheld])) if withheld else None,
+        tuple(map(sought, groups)),
     )
 
 

@@ -85,11 +85,11 @@ class Plan:
             if words_for(graph, row.facts, name) != words_for(graph, row.expected, name)
         )
 
-    def withheld_words(self, row: Row) -> str:
-        """Those of a row's absent words whose things the facts say are absent already."""
-        asked = {*self.change, *self.follows} if row.absent else set()
-        same = {name for name in asked if row.facts.get(name) == row.expected.get(name)}
-        return absent_words(self.world.graph, row.expected, same)
+    def absences(self, row: Row) -> dict[str, str]:
+        """A row's absent words, factor by factor."""
+        graph, asked = self.world.graph, {*self.change, *self.follows} if row.absent else ()
+        each = {name: absent_words(graph, row.expected, [name]) for name in graph.ordered(asked)}
+        return {name: words for name, words in each.items() if words}
 
     def partial_prompt(self, row: Row, changed: Collection[str]) -> str:
         """A row's source prompt, with only these factors as they are in its target."""

@@ -24,6 +24,8 @@ class RowSteering:
     """The same for the source, which the reverse edit needs."""
     with_withheld: Prompt | None = None
     """The source, naming what is absent from it and must stay so."""
+    sought: tuple[Prompt, ...] = ()
+    """What shows each changed factor's place, if `only` cannot: it names no unstated thing."""
 
     def reverse(self) -> "RowSteering":
         return RowSteering(
@@ -33,10 +35,11 @@ class RowSteering:
     @property
     def mapped(self) -> tuple[Prompt, ...]:
         """The prompts that each get a map: the changed factors, and then anything withheld."""
-        return (*self.only, self.with_withheld) if self.with_withheld else self.only
+        factors = self.sought or self.only
+        return (*factors, self.with_withheld) if self.with_withheld else factors
 
     def partial_prompts(self) -> tuple[Prompt, ...]:
-        return self.source, self.target, *self.mapped, *self.all_but
+        return self.source, self.target, *self.only, *self.mapped, *self.all_but
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 from torch import Tensor
 
-from ..graph.names import excerpt
+from ..graph.names import excerpt, fold
 from ..pictures import to_bytes
 from ..soundness.reports import distance_rows, effectiveness_rows, headline
 from ..soundness.scores import Scores
@@ -77,7 +77,11 @@ def _caption(verdict: Verdict | None) -> tuple[str, str]:
     if verdict is None:
         return "after", INK
     mark, colour = MARKS.get(verdict.outcome(), ("?", GREY))
-    return f"{mark} {verdict.faults or ', '.join(verdict.row.drawn.values())}", colour
+    drawn = (
+        {"yes": name, "no": f"no {name}"}.get(fold(value), value)
+        for name, value in verdict.row.drawn.items()
+    )
+    return f"{mark} {verdict.faults or ', '.join(drawn)}", colour
 
 
 def _tile(

@@ -93,7 +93,8 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ((), 'cannot read "sunny". Give --model'),
+        ((), 'cannot read "sunny"'),
+        ((), "Give --model"),
         (("--model", "garden", "--retries", "2"), "needs a judge"),
         (("--model", "garden", "--judge", "own", "--retries", "-1"), "retries is -1"),
         (("--model", "garden", "--judge", "mine"), 'no judge "mine"'),

@@ -26,21 +26,21 @@ def plan(facts, change, **options):
 
 
 @pytest.mark.parametrize(
-    ("facts", "change", "absent", "withheld"),
+    ("facts", "change", "absent", "factors"),
     [
-        (DAY, "time = night", "a cap, a beret", ""),
-        (DAY, "time = night, lamps = no", "a cap, a beret, lamps", "lamps"),
-        (DAY, "hat = none", "a cap, a beret", ""),
+        (DAY, "time = night", "a cap, a beret", "hat"),
+        (DAY, "time = night, lamps = no", "a cap, a beret, lamps", "hat lamps"),
+        (DAY, "hat = none", "a cap, a beret", "hat"),
         (DAY, "hat = beret", "", ""),
         (DAY, "time = day", "", ""),
         (DAY, "lamps = no", "", ""),
-        ("time = night, lamps = yes", "time = day", "lamps", ""),
-        ("time = day", "time = night", "a cap, a beret", ""),
+        ("time = night, lamps = yes", "time = day", "lamps", "lamps"),
+        ("time = day", "time = night", "a cap, a beret", "hat"),
     ],
 )
-def test_only_changed_and_drawn_absences_are_named(facts, change, absent, withheld):
+def test_only_changed_and_drawn_absences_are_named(facts, change, absent, factors):
     made = plan(facts, change)
-    assert (made.rows[0].absent, made.withheld_words(made.rows[0])) == (absent, withheld)
+    assert (made.rows[0].absent, " ".join(made.absences(made.rows[0]))) == (absent, factors)
 
 
 def test_a_consequence_left_to_the_model_is_not_steered_away():

@@ -82,3 +82,12 @@ def test_the_reverse_edit_steers_away_from_what_the_source_lacked(garden_model):
     back = garden_model.vae.decode(editor.on(editor.run().latent).reverse().run().latent)
     question = {"umbrella": {"no": "", "yes": "holding an umbrella"}}
     assert garden_model.judge.weigh(back, question)["umbrella"][:, 0].min() > 0.8
+
+
+def test_an_umbrella_that_the_facts_do_not_mention_is_still_found_and_removed(garden_model):
+    plan = causal.make_plan(
+        WORLD, "weather = rainy, age = old", "weather = sunny", descendants="likeliest", pictures=8
+    )
+    source = garden.pictures({"weather": "rainy", "age": "old", "umbrella": "yes"}, 8)
+    result = causal.edit(garden_model, plan, source, judge=garden_model.judge)
+    assert sum(verdict.outcome() == "pass" for verdict in result.verdicts) >= 6
