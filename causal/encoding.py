@@ -28,7 +28,11 @@ class EncodedPlan:
 def encode_plan(plan: Plan, encode_text: Callable[[str], Prompt]) -> EncodedPlan:
     """Each distinct text is encoded once. Source and target are filled to one token count."""
     encode = cache(encode_text)
-    rows = tuple(_steering(plan, row, encode) for row in plan.rows)
+    # Most rows repeat another's values, and so all of its prompts.
+    keys = [(tuple(row.facts.items()), tuple(row.expected.items())) for row in plan.rows]
+    distinct = dict(zip(keys, plan.rows, strict=True))
+    made = {key: _steering(plan, row, encode) for key, row in distinct.items()}
+    rows = tuple(made[key] for key in keys)
     sources, targets = [row.source for row in rows], [row.target for row in rows]
     tokens = common_length(*sources, *targets)
     blank = encode("") if any(row.absent or row.absent_before for row in plan.rows) else None

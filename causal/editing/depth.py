@@ -143,7 +143,7 @@ def _maps(job: Job) -> Tensor:
             gap += job.model(x, level.sigma, 1.0, 1.0, (sources, changed)) - before
         job.show(before)
     maps = [_smoothed(gap.norm(dim=1, keepdim=True)) for gap in gaps]
-    return torch.stack([each / _peak(each).clamp(min=1e-12) for each in maps])
+    return torch.stack([each / peak(each).clamp(min=1e-12) for each in maps])
 
 
 def _local_changes(row: RowSteering, local: Sequence[int], shares: Sequence[float]) -> Prompt:
@@ -165,5 +165,6 @@ def _smoothed(maps: Tensor) -> Tensor:
     return F.avg_pool2d(flat, 2 * reach + 1, 1, reach, count_include_pad=False).view(maps.shape)
 
 
-def _peak(maps: Tensor) -> Tensor:
+def peak(maps: Tensor) -> Tensor:
+    """Each row's largest value, shaped to divide its map."""
     return maps.amax(tuple(range(1, maps.ndim)), keepdim=True)

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import CausalError
 from .backend import Denoiser, Ends
 from .prompt import Theta, is_exactly, per_row
-from .schedule import CLEAN, Level
+from .schedule import CLEAN, LAYOUT_TIME, Level
 from .setup import Setup
 from .steering import Steering
 
@@ -24,7 +24,6 @@ STATEFUL_MODEL = (
 )
 ABSENCE_WEIGHT = 2.0
 """The least weight that absent words get. As a negative they have cfg - 1."""
-ABSENCE_ABOVE_TIME = 0.3
 
 Recorded = Callable[[int], Tensor]
 """An inversion's D_i, by step."""
@@ -188,7 +187,7 @@ def _probed_step(setup: Setup) -> int:
 
 def _absence_push(setup: Setup, steering: Steering, level: Level) -> float:
     """The weight that absent words lack as a negative at this level."""
-    if level.time < max(ABSENCE_ABOVE_TIME, setup.unguided) or not steering.has_absent_words:
+    if level.time < max(LAYOUT_TIME, setup.unguided) or not steering.has_absent_words:
         return 0.0
     return max(0.0, ABSENCE_WEIGHT - (setup.cfg - 1))
 

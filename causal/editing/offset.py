@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ..errors import CausalError, chosen
-from .depth import DEEP_NOISE, Depth, Regions, find_regions
+from .depth import DEEP_NOISE, Depth, Regions, find_regions, peak
 from .job import Costs, Job, Output, Point
-from .schedule import Level
+from .schedule import LAYOUT_TIME, Level
 from .search import SEARCH_EFFORTS, Search
 from .step import Step, denoise_near
 
@@ -21,8 +21,6 @@ FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "full": lambda level: 1.0,
 }
 CHAIN_START_CALLS = 2
-LAYOUT_TIME = 0.3
-"""Noisier levels decide what is in the picture, and cleaner ones its detail."""
 HOLD_FREE_SHARE = 0.3
 
 
@@ -130,5 +128,5 @@ def _disagreement(job: Job, point: Point, so_far: Tensor | None) -> Tensor:
 
 
 def _held(reach: Tensor) -> Tensor:
-    limit = HOLD_FREE_SHARE * reach.amax(tuple(range(1, reach.ndim)), keepdim=True)
+    limit = HOLD_FREE_SHARE * peak(reach)
     return torch.where(limit > 0, reach / limit, 1.0).clamp(max=1)

@@ -11,6 +11,8 @@ import numpy as np
 from ..errors import CausalError
 
 MOST_STEPS = 1000
+LAYOUT_TIME = 0.3
+"""Noisier levels decide what is in the picture, and cleaner ones its detail."""
 
 Scaling = Callable[[float], tuple[float, float]]
 """A model's sigma -> (signal, noise), where a noisy latent is signal * clean + noise * e."""
