@@ -18,20 +18,20 @@ from PIL import Image
 from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
-from causal.editing import Schedule
+from causal.editing.diffusion import DiffusionEditor, Schedule
+from causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from causal.graph import facts_text
-from causal.model import SDXL_UNIFORM_SETTINGS, Model
 from causal.models import digits, garden
 from causal.models.diffusers_backend import DiffusersBackend
-from causal.models.diffusers_models import load_model
-from causal.models.mini_judge import MiniJudge
-from causal.pictures import to_bytes
+from causal.models.loading import load_model
+from causal.models.miniature.judge import MiniJudge
+from causal.models.model import Model
+from causal.pictures.tensors import to_bytes
 from causal.pipeline import carry_out, make_editor
-from causal.plan import Plan
-from causal.report import Report, paragraph, table
-from causal.retries import check_and_retry
+from causal.planning.plan import Plan
 from causal.soundness.judge import Judge
 from causal.soundness.verdict import read_for
+from causal.text.report import Report, paragraph, table
 
 from .referee import GardenReferee, Referee
 
@@ -107,11 +107,11 @@ class Lab:
         editor = make_editor(model, plan, source, self._settings(recipe))
         if recipe != DEFAULT:
             editor = replace(editor, steering=None)  # Version 0.1 had no absent words.
-        first = carry_out(editor, model, plan, source)
+        maker = DiffusionEditor(editor, model.vae, source)
+        first = carry_out(maker, plan, source)
         yield recipe, self._cell(plan, first.pictures, first.passes)
         if recipe == DEFAULT and model.judge is not None:
-            judged = model.vae, plan, model.judge, source, first.pictures
-            retried = check_and_retry(editor, *judged, RETRIES)
+            retried = carry_out(maker, plan, source, model.judge, RETRIES, edited=first.pictures)
             yield RETRIED, self._cell(plan, retried.pictures, first.passes + retried.passes)
 
     def sources(self, case: str) -> Tensor:

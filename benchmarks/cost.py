@@ -24,9 +24,10 @@ from typing import Any
 import psutil
 import torch
 
-from causal.model import SDXL_SETTINGS, SDXL_UNIFORM_SETTINGS
-from causal.report import Report, counted, paragraph, table
-from causal.scenes import SCENES
+from causal.editing.diffusion.settings import SDXL_SETTINGS, SDXL_UNIFORM_SETTINGS
+from causal.planning.scenes import SCENES
+from causal.text.phrasing import counted
+from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
@@ -84,8 +85,8 @@ class Contest:
         return torch.cuda.max_memory_allocated() - idle
 
     def _edit(self, name: str, inversion: Any, target: Any) -> None:
-        from causal_edit.causal.editing import BDCLS
-        from causal_edit.causal.editing.backprop import BACKPROP_SEARCH
+        from causal_edit.causal.editing.diffusion import BDCLS
+        from causal_edit.causal.editing.diffusion.backprop import BACKPROP_SEARCH
         from causal_edit.nodes.host.conditioning import read_editor
 
         if name == OURS:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from causal.editing import BDCLS, DDS, SDEdit
-from causal.editing.job import Job, Output
-from causal.model import MINIATURE_SETTINGS, SDXL_UNIFORM_SETTINGS, Model, Settings
+from causal.editing.diffusion import BDCLS, DDS, SDEdit, Settings
+from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_UNIFORM_SETTINGS
+from causal.editing.diffusion.state import Output, SamplerState
+from causal.models.model import Model
 from causal.pipeline import make_editor
-from causal.plan import Plan
+from causal.planning.plan import Plan
 
 from .tasks import DIAGRAM, FACTORS
 
@@ -17,8 +18,8 @@ from .tasks import DIAGRAM, FACTORS
 class Afresh(SDEdit):
     """The paper's conditional diffusion: a new picture, with no regard for the source."""
 
-    def __call__(self, job: Job) -> Output:
-        return super().__call__(replace(job, latent=torch.zeros_like(job.latent)))
+    def __call__(self, state: SamplerState) -> Output:
+        return super().__call__(replace(state, latent=torch.zeros_like(state.latent)))
 
 
 def generate(model: Model, plan: Plan, number: int, settings: Settings) -> Tensor:

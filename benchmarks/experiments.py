@@ -17,15 +17,16 @@ from torch import Tensor
 
 from causal.figures.canvas import BLUE, GREEN, RED, Pixels, canvas, pixels
 from causal.inference import Bound, bound
-from causal.model import Model
 from causal.models import digits
-from causal.models.diffusers_models import load_model
+from causal.models.loading import load_model
+from causal.models.model import Model
 from causal.pipeline import edit, make_editor
-from causal.report import Report, paragraph, table
+from causal.scoring import score
+from causal.soundness.axioms import Trips
 from causal.soundness.judge import Readings
 from causal.soundness.rates import Rate
-from causal.soundness.scores import Trips, score
 from causal.soundness.verdict import read_for
+from causal.text.report import Report, paragraph, table
 
 from .editors import ENTRIES, Entry
 from .referee import Referee
@@ -74,6 +75,7 @@ class Lab:
         _, null, back = score(editor, model.vae, source, result.pictures, trips=TRIPS).distances
         measured = null.editor, back.editor, result.passes / len(plan.rows)
         for name, value in zip(MEANS, measured, strict=True):
+            assert value is not None
             outcome.means[name].append(value)
 
 

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from causal.models import digits, garden
-from causal.models.mini_judge import MiniJudge
+from causal.models.miniature.judge import MiniJudge
 from causal.soundness.judge import Question
 from scripts.train_miniature import draw_digits, train_judge
 

@@ -7,15 +7,17 @@ import torch
 from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
-from causal.editing.ladder import DEEPEST, GENTLEST, at_rung, rung_name
+from causal.editing.diffusion.ladder import at_rung
+from causal.editing.rungs import DEEPEST, GENTLEST, rung_name
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
-from causal.model import Model
+from causal.models.model import Model
 from causal.pipeline import make_editor
-from causal.plan import Plan
+from causal.planning.plan import Plan
+from causal.planning.roles import Role
 from causal.soundness.distance import Distance
 from causal.soundness.judge import Judge
-from causal.soundness.verdict import Rule, Verdict, read_for, verdicts
+from causal.soundness.verdict import Verdict, read_for, verdicts
 
 from .editors import generate
 
@@ -81,7 +83,7 @@ class Tally:
         checks = {check.factor: check for check in verdict.checks}
         passed = checks.pop(case.consequence).passed
         self.consequence[{True: "right", False: "wrong", None: "unsure"}[passed]] += 1
-        self.cause_shown += all(c.passed for c in checks.values() if c.rule is Rule.SET)
+        self.cause_shown += all(c.passed for c in checks.values() if c.rule is Role.SET)
         self.something_moved += any(c.already_shown and c.passed is False for c in checks.values())
 
 

@@ -26,15 +26,15 @@ from causal.choices import HUB_JUDGES
 from causal.cli.recipe import described
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
-from causal.model import Model
-from causal.models.diffusers_models import load_model
+from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
+from causal.models.model import Model
 from causal.models.siglip import load_siglip
-from causal.picture_files import write_whole
+from causal.pictures.files import write_whole
 from causal.pipeline import make_editor
-from causal.plan import Plan
-from causal.report import Report, heading, table
+from causal.planning.plan import Plan
 from causal.soundness.distance import Distance
+from causal.text.report import Report, heading, table
 
 from .editors import generate
 from .rungs import CASES, SHOWN, climb

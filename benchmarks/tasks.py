@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from causal.graph import facts_text, read_graph
 from causal.inference import World
 from causal.models import digits
-from causal.plan import Plan, make_plan
-from causal.scenes import SCENES
+from causal.planning.making import make_plan
+from causal.planning.plan import Plan
+from causal.planning.scenes import SCENES
 
 DIAGRAM = SCENES["digits"].graph
 FACTORS = tuple(digits.VALUES)

@@ -13,18 +13,18 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from causal.editing import BDCLS, Denoiser, Editor, Meter, Search
-from causal.editing.backprop import backprop_gradient
-from causal.editing.batches import run_batch
-from causal.editing.job import Point
-from causal.editing.prompt import Theta
-from causal.editing.search import forward_gradient, make_pull, rate
-from causal.editing.step import Step
-from causal.model import SDXL_UNIFORM_SETTINGS, Model, Settings
+from causal.editing.diffusion import BDCLS, Denoiser, LatentEditor, Meter, Settings, ThetaSearch
+from causal.editing.diffusion.backprop import BACKPROP_SEARCH
+from causal.editing.diffusion.batches import run_batch
+from causal.editing.diffusion.bdcls import Step, make_pull, rate
+from causal.editing.diffusion.conditioning import Theta
+from causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
+from causal.editing.diffusion.state import PathPoint
 from causal.models import digits
-from causal.models.diffusers_models import load_model
+from causal.models.loading import load_model
+from causal.models.model import Model
 from causal.pipeline import make_editor
-from causal.report import Report, paragraph, table
+from causal.text.report import Report, paragraph, table
 
 from .tasks import TASKS
 
@@ -38,31 +38,32 @@ REFERENCE = "backpropagation"
 
 
 @dataclass(frozen=True)
-class Comparing(Search):
+class Comparing(ThetaSearch):
     """The default search, which also notes the update that each precision would make."""
 
     denoisers: dict[str, Denoiser] = field(default_factory=dict)
     updates: dict[str, list[Tensor]] = field(default_factory=dict)
 
     def improve(self, step: Step, first: Theta, nudged: bool) -> Tensor:
-        theta = step.job.for_each_row(first)
-        slopes = {REFERENCE: backprop_gradient(step, theta, make_pull(step, nudged))}
+        theta = step.state.for_each_row(first)
+        slopes = {REFERENCE: BACKPROP_SEARCH.gradient(step, theta, make_pull(step, nudged))}
         for name, model in self.denoisers.items():
-            job = replace(step.job, model=model)
+            state = replace(step.state, model=model)
             here, there = (
-                Point(p.level, p.x, job.denoise(p.x, p.level, 0.0)) for p in (step.here, step.there)
+                PathPoint(p.level, p.x, state.denoise(p.x, p.level, 0.0))
+                for p in (step.here, step.there)
             )
-            other = replace(step, job=job, here=here, there=there)
-            slopes[name] = forward_gradient(other, theta, make_pull(other, nudged))
+            other = replace(step, state=state, here=here, there=there)
+            slopes[name] = self.gradient(other, theta, make_pull(other, nudged))
         for name, slope in slopes.items():
             self.updates[name].append(-rate(step) * slope.cpu())
         return super().improve(step, theta, nudged)
 
 
-def denoiser(model: Model, editor: Editor) -> Denoiser:
+def denoiser(model: Model, editor: LatentEditor) -> Denoiser:
     setup = replace(editor.setup, backend=model.backend)
     assert editor.steering is not None
-    return run_batch(setup, editor.target, editor.steering, lambda job: job.model, Meter())
+    return run_batch(setup, editor.target, editor.steering, lambda state: state.model, Meter())
 
 
 def measure(pictures: int, seed: int, precisions: list[str]) -> dict[str, Tensor]:

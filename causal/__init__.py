@@ -12,18 +12,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .editing import BDCLS, DDS, DEPTHS, SEARCH_EFFORTS, Depth, SDEdit
+    from .editing.diffusion import BDCLS, DDS, DEPTHS, SEARCH_EFFORTS, Depth, SDEdit, Settings
+    from .editing.interface import Editor
     from .errors import CausalError
     from .graph import read_graph
     from .inference import World, bound, read_table
-    from .model import Settings
-    from .models.diffusers_models import load_model
+    from .models.loading import load_model
     from .models.siglip import load_siglip
-    from .photos import fit
+    from .pictures.files import load_picture, save_picture
+    from .pictures.fitting import fit
     from .pipeline import edit, make_editor
-    from .plan import make_plan
-    from .scenes import SCENES
-    from .soundness.scores import score
+    from .planned_edit import PlannedEdit
+    from .planning.making import make_plan
+    from .planning.plan import Plan
+    from .planning.scenes import SCENES
+    from .scoring import score, score_editor
+    from .soundness.distance import Distance
+    from .soundness.judge import Judge, Question
+    from .soundness.reports import scores_json, scores_report
+    from .soundness.retries import Result
+    from .soundness.scores import Scores
+    from .soundness.verdict import Verdict
 
 __all__ = [
     "BDCLS",
@@ -33,34 +42,65 @@ __all__ = [
     "SEARCH_EFFORTS",
     "CausalError",
     "Depth",
+    "Distance",
+    "Editor",
+    "Judge",
+    "Plan",
+    "PlannedEdit",
+    "Question",
+    "Result",
     "SDEdit",
+    "Scores",
     "Settings",
+    "Verdict",
     "World",
     "bound",
     "edit",
     "fit",
     "load_model",
+    "load_picture",
     "load_siglip",
     "make_editor",
     "make_plan",
     "read_graph",
     "read_table",
+    "save_picture",
     "score",
+    "score_editor",
+    "scores_json",
+    "scores_report",
 ]
 
 _MODULES = {
-    ".editing": ("BDCLS", "DDS", "DEPTHS", "SEARCH_EFFORTS", "Depth", "SDEdit"),
+    ".editing.diffusion": (
+        "BDCLS",
+        "DDS",
+        "DEPTHS",
+        "SEARCH_EFFORTS",
+        "Depth",
+        "SDEdit",
+        "Settings",
+    ),
+    ".editing.interface": ("Editor",),
     ".errors": ("CausalError",),
     ".graph": ("read_graph",),
     ".inference": ("World", "bound", "read_table"),
-    ".model": ("Settings",),
-    ".models.diffusers_models": ("load_model",),
+    ".models.loading": ("load_model",),
     ".models.siglip": ("load_siglip",),
-    ".photos": ("fit",),
+    ".pictures.files": ("load_picture", "save_picture"),
+    ".pictures.fitting": ("fit",),
     ".pipeline": ("edit", "make_editor"),
-    ".plan": ("make_plan",),
-    ".scenes": ("SCENES",),
-    ".soundness.scores": ("score",),
+    ".planned_edit": ("PlannedEdit",),
+    ".planning.making": ("make_plan",),
+    ".planning.plan": ("Plan",),
+    ".planning.scenes": ("SCENES",),
+    ".scoring": ("score", "score_editor"),
+    ".soundness.distance": ("Distance",),
+    ".soundness.judge": ("Judge", "Question"),
+    ".soundness.reports": ("scores_json", "scores_report"),
+    ".soundness.retries": ("Result",),
+    ".soundness.scores": ("Scores",),
+    ".soundness.verdict": ("Verdict",),
 }
 
 

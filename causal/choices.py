@@ -12,3 +12,8 @@ HUB_JUDGES = (
     "google/siglip2-so400m-patch14-384",
 )
 """The only judges that are ever downloaded. The first is the default."""
+
+INSTRUCTION_PATTERN = (
+    "Make {what} {change}. Add {add}. Remove {remove}. Do not add {withhold}. "
+    "Let {free} follow naturally. Keep {keep}."
+)

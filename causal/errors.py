@@ -1,4 +1,4 @@
-"""The one error that bad input raises."""
+"""The errors that bad input raises."""
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class CausalError(ValueError):
     """Input that cannot be used. The message names the cause and the fix."""
+
+
+class Mismatch(CausalError):
+    """Inputs that do not belong together, such as a plan and another number of pictures."""
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:

@@ -10,12 +10,14 @@ from .backdoor_set import BackdoorSet
 from .baseline import CausalBaselineEditor
 from .bound import CounterfactualBound
 from .causal_graph import CausalGraph
+from .causal_plan import CausalEncodePlan, CausalPlan
 from .demo_loader import CausalDemoLoader
 from .edit_sampler import BDCLSEditSampler
 from .factor import CausalFactor, CausalFactorGroup
 from .invert import DDPMInvertNoise
 from .judge_loader import CausalJudgeLoader
 from .metrics import SoundnessMetrics
+from .other_editors import CausalCheckEdits, CausalHandOutEdits
 from .photo import CausalFitPhoto, CausalRestorePhoto
 from .read_picture import CausalReadPicture
 from .retry import CausalCheckAndRetry
@@ -39,4 +41,8 @@ class CausalEditExtension(ComfyExtension):
             CausalBaselineEditor,
             CausalFitPhoto,
             CausalRestorePhoto,
+            CausalPlan,
+            CausalEncodePlan,
+            CausalHandOutEdits,
+            CausalCheckEdits,
         ]

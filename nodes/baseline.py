@@ -3,8 +3,8 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import BDCLS, DDS, SDEdit
-from ..causal.editing.editor import Method
+from ..causal.editing.diffusion import BDCLS, DDS, SDEdit
+from ..causal.editing.diffusion.latent_editor import Method
 from ..causal.errors import chosen
 from . import sockets
 from .host.conditioning import read_editor

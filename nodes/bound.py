@@ -3,8 +3,9 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.pictures import as_picture
+from ..causal.pictures.tensors import as_picture
 from . import sockets
+from .advice import advice
 from .host.display import shown
 
 
@@ -17,7 +18,7 @@ class CounterfactualBound(io.ComfyNode):
             category=sockets.CATEGORY,
             description="How often a consequence should follow, and how often it did.",
             inputs=[
-                sockets.Plan.Input("plan", tooltip="From Backdoor Set."),
+                sockets.Plan.Input("plan", tooltip="From Causal Plan or Backdoor Set."),
                 io.String.Input(
                     "query",
                     default="",
@@ -45,7 +46,8 @@ class CounterfactualBound(io.ComfyNode):
         from ..causal.figures.bound import draw_bounds
         from ..causal.soundness.rates import measure_rates
 
-        comparisons, report = measure_rates(plan, query, judge, edited)
+        with advice("Wire the whole batch that was edited with this plan."):
+            comparisons, report = measure_rates(plan, query, judge, edited)
         plot = as_picture(draw_bounds(comparisons))
         ends = (comparisons[0].lower, comparisons[0].upper) if comparisons else (0.0, 1.0)
         return io.NodeOutput(*ends, plot, report.markdown(), ui=shown(report, plot))

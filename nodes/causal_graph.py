@@ -3,8 +3,8 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..causal.errors import CausalError
-from ..causal.pictures import as_picture
-from ..causal.scenes import SCENES
+from ..causal.pictures.tensors import as_picture
+from ..causal.planning.scenes import SCENES
 from . import sockets
 from .host.display import shown
 from .host.files import table_files, table_path

@@ -3,7 +3,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..causal.errors import chosen
-from ..causal.models.worlds import WORLDS
+from ..causal.models.miniature.worlds import WORLDS
 from . import sockets
 
 
@@ -54,7 +54,7 @@ class CausalDemoLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls, count: int, seed: int, world: str = "digits", **facts: str) -> io.NodeOutput:
-        from ..causal.models.miniature import load_miniature
+        from ..causal.models.miniature.files import load_miniature
         from .host.miniature import MiniClip, host_model, host_vae
 
         drawn = WORLDS[chosen("world", world, WORLDS)]

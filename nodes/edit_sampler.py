@@ -3,10 +3,10 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import BDCLS, DEPTHS, FIRST_THETAS, SEARCH_EFFORTS, Inversion
-from ..causal.editing.masks import resized
+from ..causal.editing.diffusion import BDCLS, DEPTHS, FIRST_THETAS, SEARCH_EFFORTS, Inversion
 from ..causal.errors import chosen
-from ..causal.pictures import as_picture
+from ..causal.pictures.masks import resize_masks
+from ..causal.pictures.tensors import as_picture
 from . import sockets
 from .host.conditioning import read_editor
 from .host.display import shown
@@ -97,7 +97,7 @@ class BDCLSEditSampler(io.ComfyNode):
         editor = read_editor(setup, target, method, keep_mask)
         edited, report = run_edit(cls, editor, inversion)
         plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
-        regions = resized(edited.regions, picture_size(setup.backend, setup.latent))
+        regions = resize_masks(edited.regions, picture_size(setup.backend, setup.latent))
         return io.NodeOutput(
             {"samples": edited.latent}, editor, plot, regions, ui=shown(report, plot)
         )

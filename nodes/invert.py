@@ -2,8 +2,8 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.editing import invert
-from ..causal.editing.reports import inversion_report
+from ..causal.editing.diffusion import invert
+from ..causal.editing.diffusion.reports import inversion_report
 from . import sockets
 from .host.display import announce, shown
 from .host.sampling import progress

@@ -1,18 +1,20 @@
-import json
 from typing import Any
 
 from comfy_api.latest import io
+from torch import Tensor
 
-from ..causal.editing import Editor
+from ..causal.editing.diffusion import LatentEditor
 from ..causal.errors import chosen
-from ..causal.pictures import as_picture
-from ..causal.report import Report, counted, paragraph
+from ..causal.text.phrasing import counted
+from ..causal.text.report import Report, paragraph
 from . import sockets
-from .host.display import announce, shown
+from .advice import STEP_BY_STEP, advice
+from .host.display import announce
 from .host.files import model_folder
 from .host.memory import ManagedDistance
 from .host.sampling import progress
 from .host.vae import StillVAE
+from .score_outputs import score_outputs, score_results
 
 DISTANCES = ("L1", "L1 and LPIPS")
 
@@ -60,11 +62,7 @@ class SoundnessMetrics(io.ComfyNode):
                     "mask", optional=True, tooltip="Measure distances only in the white."
                 ),
             ],
-            outputs=[
-                sockets.report_output(),
-                io.Image.Output(display_name="sheet", tooltip="Before, after and scores."),
-                io.String.Output(display_name="json", tooltip="Every score and verdict."),
-            ],
+            outputs=score_outputs(),
             hidden=[io.Hidden.unique_id],
             is_output_node=True,
         )
@@ -72,30 +70,32 @@ class SoundnessMetrics(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        editor: Editor,
+        editor: LatentEditor,
         vae: Any,
+        source: Tensor,
+        edited: Tensor,
         null_rounds: int,
         cycles: int,
         trip_pictures: int,
         distance: str,
+        plan: Any = None,
         **inputs: Any,
     ) -> io.NodeOutput:
-        from ..causal.figures.sheet import draw_scores
         from ..causal.models.lpips import LPIPS
+        from ..causal.pipeline import editor_that_made
+        from ..causal.scoring import score, unplanned_edits
+        from ..causal.soundness.axioms import Trips
         from ..causal.soundness.distance import Distance, l1
-        from ..causal.soundness.reports import scores_json, scores_report
-        from ..causal.soundness.scores import Trips, score
 
         distances: dict[str, Distance] = {"L1": l1}
         if "LPIPS" in chosen("distance", distance, DISTANCES):
             distances["LPIPS"] = ManagedDistance(LPIPS(model_folder()))
         trips = Trips(null_rounds, cycles, trip_pictures)
-        passes = trips.passes(editor)
+        made = editor, StillVAE(vae), source, edited, plan
+        with advice(STEP_BY_STEP):
+            passes = trips.forecast(editor_that_made(*made), unplanned_edits(editor))
         announce(cls, Report(paragraph(f"The round trips take up to {counted(passes, 'pass')}.")))
         meter = progress(editor.setup.backend, passes)
-        scores = score(
-            editor, StillVAE(vae), trips=trips, distances=distances, meter=meter, **inputs
-        )
-        report, sheet = scores_report(scores), as_picture(draw_scores(scores))
-        as_json = json.dumps(scores_json(scores), indent=2, ensure_ascii=False)
-        return io.NodeOutput(report.markdown(), sheet, as_json, ui=shown(report, sheet))
+        scores = score(*made, trips=trips, distances=distances, meter=meter, **inputs)
+        outputs, ui = score_results(scores)
+        return io.NodeOutput(*outputs, ui=ui)

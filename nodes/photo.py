@@ -1,10 +1,11 @@
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing.masks import mask_warnings
-from ..causal.photos import Fitted, fit
-from ..causal.report import Report, paragraph, warning
+from ..causal.pictures.fitting import FittedPhotos, fit
+from ..causal.pictures.masks import mask_warnings
+from ..causal.text.report import Report, paragraph, warning
 from . import sockets
+from .advice import advice
 from .host.display import shown
 
 
@@ -66,5 +67,6 @@ class CausalRestorePhoto(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, fit: Fitted, edited: Tensor) -> io.NodeOutput:
-        return io.NodeOutput(fit.restore(edited))
+    def execute(cls, fit: FittedPhotos, edited: Tensor) -> io.NodeOutput:
+        with advice("Wire Restore Photo to the Fit Photo that this edit started from."):
+            return io.NodeOutput(fit.restore(edited))

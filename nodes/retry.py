@@ -3,10 +3,13 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import Editor
-from ..causal.pictures import as_picture, cropped_like, rgb
-from ..causal.report import Report, counted, paragraph
+from ..causal.editing.diffusion import LatentEditor
+from ..causal.editing.diffusion.ladder import most_passes
+from ..causal.pictures.tensors import as_picture
+from ..causal.text.phrasing import counted
+from ..causal.text.report import Report, paragraph
 from . import sockets
+from .advice import STEP_BY_STEP, advice
 from .host.display import announce, shown
 from .host.sampling import progress
 from .host.vae import StillVAE
@@ -41,10 +44,17 @@ class CausalCheckAndRetry(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, editor: Editor, vae: Any, source: Tensor, retries: int, **inputs: Any
+        cls,
+        editor: LatentEditor,
+        vae: Any,
+        source: Tensor,
+        edited: Tensor,
+        plan: Any,
+        judge: Any,
+        retries: int,
     ) -> io.NodeOutput:
         from ..causal.figures.sheet import draw_sheet
-        from ..causal.retries import check_and_retry, most_passes
+        from ..causal.pipeline import carry_out, editor_that_made
         from ..causal.soundness.reports import headline, retry_report
 
         each = most_passes(editor)
@@ -52,10 +62,10 @@ class CausalCheckAndRetry(io.ComfyNode):
         cost = f"A retry takes up to {counted(each, 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)
-        result = check_and_retry(
-            editor, StillVAE(vae), source=source, retries=retries, meter=meter, **inputs
-        )
+        with advice(STEP_BY_STEP):
+            maker = editor_that_made(editor, StillVAE(vae), source, edited, plan, meter)
+        result = carry_out(maker, plan, maker.sources, judge, retries, edited=edited)
         report = retry_report(result.history, result.attempts, result.passes)
-        before, title = cropped_like(rgb(source), result.pictures), headline(result.verdicts)
+        before, title = maker.sources, headline(result.verdicts)
         sheet = as_picture(draw_sheet(before, result.pictures, title, result.verdicts))
         return io.NodeOutput(result.pictures, sheet, report.markdown(), ui=shown(report, sheet))

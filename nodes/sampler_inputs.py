@@ -1,13 +1,16 @@
 """The inputs that the inversion, the sampler and the baselines share, and what they make."""
 
+from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing import Setup
-from ..causal.model import SDXL_UNIFORM_SETTINGS
+from ..causal.editing.diffusion import Setup
+from ..causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
+from ..causal.errors import CausalError
 from . import sockets
+from .advice import advice
 from .host.conditioning import read_negative, read_source
 from .host.sampling import HostBackend
 
@@ -96,19 +99,27 @@ def make_setup(
     backend, samples = HostBackend(model), latent["samples"]
     backend.check_latent(samples)
     prompt, rows = read_source(source, len(samples))
-    setup = Setup(
+    settings = replace(
+        SDXL_UNIFORM_SETTINGS,
+        steps=steps,
+        cfg=cfg,
+        skip=skip,
+        chained=chained_noise,
+        unguided=unguided,
+    )
+    setup = settings.setup(
         backend,
-        rows.pick(samples.float().cpu(), "latent"),
+        samples,
         rows,
         prompt,
         read_negative(negative),
-        cfg,
-        backend.schedule(steps, skip, None if sigmas is None else sigmas.tolist()),
         seed,
-        chained_noise,
-        latent.get("noise_mask"),
-        unguided,
+        sigmas=None if sigmas is None else sigmas.tolist(),
+        noise_mask=latent.get("noise_mask"),
     )
     if not allow_oversize:
-        setup.check_size()
+        with advice(
+            "Put Fit Photo before VAE Encode, and Restore Photo after VAE Decode.", CausalError
+        ):
+            setup.check_size()
     return setup

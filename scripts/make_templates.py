@@ -11,7 +11,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageOps
 
-from causal.scenes import SCENES
+from causal.planning.scenes import SCENES
 
 from .browser import open_editor
 from .environment import current_host, link_pack
@@ -27,8 +27,13 @@ def thumbnail(server: Server, workflow: dict[str, Any]) -> Image.Image:
     """The demo's sheet, or the plan's diagram: no SDXL picture is shown that was not made."""
     prompt = to_prompt(workflow, server.request("/object_info"))
     kinds = {node["class_type"] for node in prompt.values()}
-    shown_by = only(prompt, "SoundnessMetrics" if "CausalDemoLoader" in kinds else "BackdoorSet")
-    if "CausalDemoLoader" not in kinds:
+    if "CausalDemoLoader" in kinds:
+        shown_by = only(prompt, "CausalCheckEdits" if "CausalPlan" in kinds else "SoundnessMetrics")
+    elif "CausalPlan" in kinds:
+        shown_by = only(prompt, "CausalPlan")
+        prompt = {shown_by: prompt[shown_by]}
+    else:
+        shown_by = only(prompt, "BackdoorSet")
         plan = prompt[shown_by]
         inputs = {k: v for k, v in plan["inputs"].items() if k not in ("pictures", "read")}
         inputs |= {"clip": ["demo", 1], "facts": inputs["facts"] or SCENES["sunny to rainy"].facts}

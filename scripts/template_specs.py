@@ -1,63 +1,19 @@
-"""What each shipped template holds: its nodes, their wires, and the groups that they stand in."""
+"""The templates of our own sampler, and the list of all templates."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
-from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS, Settings
-from causal.scenes import SCENES, Scene
+from causal.editing.diffusion import Settings
+from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.planning.scenes import SCENES, Scene
 
-
-class Wire(NamedTuple):
-    node: str
-    output: int = 0
-
-
-@dataclass(frozen=True)
-class Node:
-    kind: str
-    inputs: dict[str, Any] = field(default_factory=dict)
-    """Wires, and the widgets that differ from their defaults."""
-    height: int = 0
-    """0 is as small as the node can be."""
-    title: str = ""
-    muted: bool = False
-
-
-@dataclass(frozen=True)
-class Group:
-    title: str
-    columns: list[tuple[int, list[str]]]
-    """Each column's width and nodes, from the top."""
-    starts_a_row: bool = False
-
-
-@dataclass(frozen=True)
-class Template:
-    nodes: dict[str, Node]
-    groups: list[Group]
-
-    def changed(self, name: str, **inputs: Any) -> "Template":
-        node = replace(self.nodes[name], inputs=self.nodes[name].inputs | inputs)
-        return self.adding(**{name: node})
-
-    def adding(self, **nodes: Node) -> "Template":
-        return Template(self.nodes | nodes, self.groups)
-
-    def grouped(self, *groups: Group) -> "Template":
-        """Nodes that stand in no group are dropped."""
-        placed = [name for group in groups for _, names in group.columns for name in names]
-        return Template({name: self.nodes[name] for name in placed}, list(groups))
-
+from .editor_templates import editor_templates
+from .template_parts import CHANGE_THESE, Group, Node, Template, Wire, note
 
 MODEL, CLIP, VAE = (Wire("model", output) for output in range(3))
 PLAN, SOURCE, TARGET = (Wire("plan", output) for output in range(3))
 DEMO_JUDGE, DEMO_PICTURES = Wire("model", 3), Wire("model", 4)
 CHECKPOINT = "sd_xl_base_1.0.safetensors"
-CHANGE_THESE = "Change these"
-
-
-def note(text: str, height: int) -> Node:
-    return Node("MarkdownNote", {"text": text}, height, "Read me")
 
 
 def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Template:
@@ -305,5 +261,6 @@ def templates() -> dict[str, Template]:
         "sdxl read check retry": _read_and_retry(rain),
         "sdxl lora controlnet": _lora_and_controlnet(rain),
         "sdxl baselines": _baselines(rain),
+        **editor_templates(),
     }
     return {name.replace(" ", "_"): template for name, template in made.items()}

@@ -1,9 +1,11 @@
-"""Set everything up, then run ruff, mypy and pytest. Other arguments go to pytest."""
+"""Set everything up, then run the linters, mypy and pytest. Other arguments go to pytest."""
 
 import argparse
 import os
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 if not __package__:  # Run as a file, so its own folder is on the path and the project is not.
@@ -12,16 +14,27 @@ if not __package__:  # Run as a file, so its own folder is on the path and the p
 from scripts.browser import find_chromium
 from scripts.environment import HOST_VARIABLE, PYTHON, add_host_option, link_pack, prepare, run
 
+APT_TRIES, APT_PAUSE = 30, 10
+
 
 def install_browser() -> None:
     if find_chromium():
         return
     if hasattr(os, "geteuid") and os.geteuid() == 0 and Path("/etc/debian_version").exists():
-        quiet = {"DEBIAN_FRONTEND": "noninteractive"}
-        run("apt-get", "-qq", "update", env=quiet)
-        run("apt-get", "-qq", "install", "--no-install-recommends", "chromium", env=quiet)
+        _apt("update")
+        _apt("install", "--no-install-recommends", "chromium")
     else:
         run(PYTHON, "-m", "playwright", "install", "chromium")
+
+
+def _apt(*arguments: str) -> None:
+    """Another program may hold apt's locks, and apt can wait for only one of them."""
+    command, quiet = ["apt-get", "-qq", *arguments], {"DEBIAN_FRONTEND": "noninteractive"}
+    for _ in range(APT_TRIES - 1):
+        if subprocess.call(command, env=os.environ | quiet) == 0:
+            return
+        time.sleep(APT_PAUSE)
+    run(*command, env=quiet)
 
 
 def check_types() -> None:
@@ -40,6 +53,7 @@ def main() -> None:
     install_browser()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
+    run(PYTHON.with_name("lint-imports"), "--no-cache")
     check_types()
     run(PYTHON, "-B", "-m", "pytest", "-n", "2", *for_pytest, env={HOST_VARIABLE: str(host)})
 

@@ -16,10 +16,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from causal.models import digits
-from causal.models.diffusers_models import SD_SCHEDULE, miniature_unet, trained_sigmas
-from causal.models.mini_judge import MiniJudge, Phrases
-from causal.models.mini_networks import FILLERS, BlockVAE, TextEncoder, classifier, words
-from causal.models.miniature import Miniature
+from causal.models.diffusers_library import SD_SCHEDULE, trained_sigmas
+from causal.models.miniature.files import Miniature
+from causal.models.miniature.judge import MiniJudge, Phrases
+from causal.models.miniature.loading import miniature_unet
+from causal.models.miniature.networks import FILLERS, BlockVAE, TextEncoder, classifier, words
 
 MENTIONED = (0.85, 0.8, 0.35, 0.35)
 """How often a caption names each factor."""

@@ -21,13 +21,13 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def digits_model():
-    from causal.models.diffusers_models import load_model
+    from causal.models.loading import load_model
 
     return load_model(device="cpu")
 
 
 @pytest.fixture(scope="session")
 def garden_model():
-    from causal.models.diffusers_models import load_model
+    from causal.models.loading import load_model
 
     return load_model("garden", device="cpu")

@@ -16,9 +16,13 @@ const HEIGHTS = {
   CausalCheckAndRetry: 150,
   CausalFitPhoto: 80,
   CausalReadPicture: 130,
+  CausalPlan: 200,
+  CausalEncodePlan: 40,
+  CausalHandOutEdits: 40,
+  CausalCheckEdits: 260,
 };
 // Text boxes that leave their share of a node's height to the longer ones and to the report.
-const SHORT_BOXES = { table: 80, facts: 80, change: 56, scene: 80 };
+const SHORT_BOXES = { table: 80, facts: 80, change: 56, scene: 80, pattern: 70 };
 
 function element(tag, ...children) {
   const made = document.createElement(tag);

@@ -4,7 +4,7 @@ from argparse import Namespace
 from typing import Any
 
 from ..inference import Bound, bound, bounds_report, descendant_bounds
-from ..report import Report, warning
+from ..text.report import Report, warning
 from .options import add_json, add_question, read_world, show
 
 

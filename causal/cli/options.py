@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..choices import DESCENDANT_MODES
 from ..graph import read_graph
-from ..graph.files import read_text
-from ..graph.language import MAX_TEXT
+from ..graph.formats.language import MAX_TEXT
 from ..inference import World, read_table
-from ..plan import Plan, make_plan
-from ..report import Report
+from ..planning.making import make_plan
+from ..planning.plan import Plan
+from ..text.files import read_text
+from ..text.report import Report
 
 
 def add_question(parser: ArgumentParser, *, needs_facts: bool) -> None:
@@ -39,7 +40,7 @@ def read_world(options: Namespace) -> World:
     return World(graph, read_table(options.table, graph) if options.table else None)
 
 
-def read_plan(options: Namespace, pictures: int = 1) -> Plan:
+def read_plan(options: Namespace, pictures: int = 1, pattern: str = "") -> Plan:
     return make_plan(
         read_world(options),
         options.given,
@@ -49,6 +50,7 @@ def read_plan(options: Namespace, pictures: int = 1) -> Plan:
         seed=options.seed,
         descendants=options.descendants,
         pictures=pictures,
+        pattern=pattern,
     )
 
 

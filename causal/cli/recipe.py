@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..editing import BDCLS, DEPTHS, SEARCH_EFFORTS
+from ..editing.diffusion import BDCLS, DEPTHS, SEARCH_EFFORTS, Settings
 from ..errors import CausalError
-from ..model import Model, Settings
+from ..models.model import Model
 
 UNIFORM_FLAGS = ("steps", "skip", "search")
 """Without --depth, these describe an edit at one depth, as they have since version 0.1."""

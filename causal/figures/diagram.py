@@ -15,9 +15,8 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.path import Path
 
 from ..graph import Factor, Graph
-from ..graph.names import excerpt
-from ..plan import Plan
-from ..report import counted
+from ..planning.plan import Plan
+from ..text.phrasing import counted, excerpt
 from .canvas import BLUE, DPI, GREY, INK, ORANGE, RED, Pixels, canvas, pixels
 from .diagram_layout import Box, Layering, Layout, Point, lay_out
 
@@ -78,13 +77,7 @@ def _label(factor: Factor, plan: Plan | None) -> _Label:
         return _Label(name, "hidden", _LOOKS["HIDDEN"])
     if plan is None:
         return _Label(name, _wrapped(", ".join(factor.values), WRAP + 8, 2), _LOOKS[""])
-    role = (
-        "SET"
-        if factor.name in plan.change
-        else "FOLLOWS"
-        if factor.name in plan.follows
-        else "STAYS"
-    )
+    role = plan.roles[factor.name].name
     old = _either([row.facts.get(factor.name) for row in plan.rows])
     new = _either([row.expected.get(factor.name) for row in plan.rows])
     values = old if role == "STAYS" or not (old or new) else f"{old or '?'} → {new or '?'}"

@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 from PIL import Image
 from torch import Tensor
 
-from ..graph.names import excerpt, fold
-from ..pictures import to_bytes
-from ..soundness.reports import distance_rows, effectiveness_rows, headline
+from ..pictures.tensors import Pictures, to_bytes
+from ..soundness.reports import headline, score_tables
 from ..soundness.scores import Scores
 from ..soundness.verdict import Verdict
+from ..text.phrasing import excerpt
+from ..text.spelling import fold
 from .canvas import DPI, GREEN, GREY, INK, RED, Pixels, canvas, pixels
 
 COLUMNS, MOST_LINES = 8, 12
@@ -27,14 +28,13 @@ TextTable = Sequence[Sequence[str]]
 
 
 def draw_scores(scores: Scores) -> Pixels:
-    tables = [rows for rows in (effectiveness_rows(scores), distance_rows(scores)) if rows[1:]]
-    title = headline(scores.verdicts)
+    title, tables = headline(scores.verdicts), score_tables(scores)
     return draw_sheet(scores.source, scores.edited, title, scores.verdicts, tables)
 
 
 def draw_sheet(
-    source: Tensor,
-    edited: Tensor,
+    source: Pictures,
+    edited: Pictures,
     title: str,
     verdicts: Sequence[Verdict] = (),
     tables: Sequence[TextTable] = (),
@@ -50,8 +50,8 @@ def draw_sheet(
         lines = lines[:MOST_LINES]
         title += f" (the first {lines[-1].stop} are shown)"
     across = 1 + len(lines[0])
-    scale = min(LARGEST_TILE, TILES_WIDTH // across) / max(edited.shape[1:3])
-    tall, wide = (max(1, round(side * scale)) for side in edited.shape[1:3])
+    scale = min(LARGEST_TILE, TILES_WIDTH // across) / max(edited[0].shape[:2])
+    tall, wide = (max(1, round(side * scale)) for side in edited[0].shape[:2])
     width = max(LEAST_WIDTH, across * (wide + GAP) + 3 * GAP)
     tables_top = TITLE + len(lines) * (tall + CAPTION)
     height = tables_top + sum((len(table) + 1) * TABLE_LINE for table in tables) + GAP
@@ -88,10 +88,12 @@ def _tile(
     axes: Axes, picture: Tensor, box: tuple[int, int, int, int], caption: str, colour: str
 ) -> None:
     left, top, wide, tall = box
-    enlarged = wide > picture.shape[1]
+    scale = min(wide / picture.shape[1], tall / picture.shape[0])  # It may have another shape.
+    high, across = (max(1, round(side * scale)) for side in picture.shape[:2])
+    enlarged = across > picture.shape[1]
     method = Image.Resampling.NEAREST if enlarged else Image.Resampling.LANCZOS
-    thumbnail = np.asarray(Image.fromarray(to_bytes(picture)).resize((wide, tall), method))
-    extent = (left, left + wide, top + tall, top)
+    thumbnail = np.asarray(Image.fromarray(to_bytes(picture)).resize((across, high), method))
+    extent = (left, left + across, top + tall, top + tall - high)
     axes.imshow(thumbnail, extent=extent, interpolation="nearest", aspect="auto")
     room = max(8, math.floor(wide / CHARACTER))
     text = textwrap.fill(caption, room, max_lines=2, placeholder="…")

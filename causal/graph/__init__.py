@@ -1,14 +1,15 @@
 """Causal diagrams: the graph language, other formats, wiring, and backdoor sets."""
 
 from .backdoor import Backdoor, find_backdoor
-from .dot import to_dagitty
+from .diagram import Graph
+from .factor import Factor
 from .facts import Facts, facts_text, read_facts
-from .language import to_text
-from .mermaid import to_mermaid
-from .model import Factor, Graph
-from .reading import read_graph
+from .formats.dot import to_dagitty
+from .formats.language import to_text
+from .formats.mermaid import to_mermaid
+from .formats.reading import read_graph
+from .formats.wiring import WiredFactor
 from .rules import CHANCE_WORDS, Rule
-from .wiring import WiredFactor
 
 __all__ = [
     "CHANCE_WORDS",

@@ -10,8 +10,8 @@ and hidden factors projected out, a set B is valid exactly when required <= B <=
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from .model import Graph
-from .names import listed
+from ..text.phrasing import listed
+from .diagram import Graph
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,9 @@ class Backdoor:
 
 
 def find_backdoor(graph: Graph, changed: Collection[str], labelled: Collection[str]) -> Backdoor:
-    seen = graph.without({name for name, factor in graph.factors.items() if factor.hidden})
+    seen = graph.latent_projection(
+        {name for name, factor in graph.factors.items() if factor.hidden}
+    )
     descendants = seen.descendants(changed)
     district = seen.district(changed)
     required = (district | seen.causes_of(district)).difference(changed)

@@ -7,8 +7,10 @@ from dataclasses import replace
 import networkx as nx
 
 from ..errors import CausalError, did_you_mean
-from .model import Factor, Graph, check_value_count
-from .names import checked, fold, written
+from ..text.spelling import fold
+from .diagram import Graph
+from .factor import Factor, check_value_count
+from .names import checked_name, quote_if_needed
 from .rules import Rule
 
 MAX_FACTORS = 500
@@ -16,7 +18,7 @@ MAX_ARROWS = 5_000
 MAX_RULES = 5_000
 MAX_FACTOR_RULES = 500
 
-Values = Sequence[tuple[str, str | None]]
+WordedValues = Sequence[tuple[str, str | None]]
 """Each value with its words, if it has any."""
 
 
@@ -28,12 +30,12 @@ class Draft:
         self._hidden: set[str] = set()
         self._arrows: dict[tuple[str, str], str] = {}
         self._links: set[frozenset[str]] = set()
-        self._values: list[tuple[str, Values, str]] = []
+        self._values: list[tuple[str, WordedValues, str]] = []
         self._rules: list[tuple[str, Rule]] = []
 
     def factor(self, name: str, place: str, *, hidden: bool = False) -> str:
         """Add a factor if it is new. Returns its first spelling."""
-        name = self._names.setdefault(fold(name), checked(name, place))
+        name = self._names.setdefault(fold(name), checked_name(name, place))
         _limit(len(self._names), MAX_FACTORS, "factors", place)
         if hidden:
             self._hidden.add(name)
@@ -57,7 +59,7 @@ class Draft:
                     )
             _limit(len(self._arrows) + len(self._links), MAX_ARROWS, "arrows", place)
 
-    def values(self, name: str, values: Values, place: str) -> None:
+    def values(self, name: str, values: WordedValues, place: str) -> None:
         self._values.append((name, values, place))
 
     def rule(self, name: str, rule: Rule) -> None:
@@ -129,13 +131,13 @@ def _limit(count: int, most: int, what: str, place: str) -> None:
         )
 
 
-def factor_with_values(name: str, values: Values, place: str) -> Factor:
+def factor_with_values(name: str, values: WordedValues, place: str) -> Factor:
     check_value_count(f"{place}: {name}", len(values))
     spellings: dict[str, str] = {}
     for value, _ in values:
         if fold(value) in spellings:
             raise CausalError(f'{place}: {name} has the value "{value}" twice. Remove one.')
-        spellings[fold(value)] = checked(value, place)
+        spellings[fold(value)] = checked_name(value, place)
     wording = {spellings[fold(value)]: words for value, words in values if words is not None}
     return Factor(name, tuple(spellings.values()), wording=wording, closed=True)
 
@@ -178,7 +180,8 @@ def _respelt(graph: Graph, factor: Factor, rule: Rule) -> Rule:
         if cause.name not in factor.causes:
             raise CausalError(
                 f"{rule.place}: the rule depends on {cause.name}, which is not a cause of "
-                f"{factor.name}. Add the arrow {written(cause.name)} -> {written(factor.name)}, "
+                f"{factor.name}. Add the arrow {quote_if_needed(cause.name)} -> "
+                f"{quote_if_needed(factor.name)}, "
                 "or remove the condition."
             )
         allowed = {cause.spell(value, rule.place) for value in values}

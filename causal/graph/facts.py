@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 from ..errors import CausalError
-from .language import read_pairs
-from .model import Graph
-from .names import checked, fold, written
+from ..text.spelling import fold
+from .diagram import Graph
+from .formats.language import read_pairs
+from .names import checked_name, quote_if_needed
 
 Facts = Mapping[str, str]
 
@@ -20,7 +21,7 @@ def read_facts(source: str | Facts, graph: Graph, place: str) -> dict[str, str]:
                 f"{place}: {factor.name} is hidden, so no picture shows it. Leave it out, or stop "
                 "marking it as hidden."
             )
-        value = factor.spell(checked(str(typed), place), place)
+        value = factor.spell(checked_name(str(typed), place), place)
         if fold(facts.setdefault(factor.name, value)) != fold(value):
             raise CausalError(
                 f"{place}: {factor.name} is both {facts[factor.name]} and {value}. Keep one."
@@ -29,4 +30,6 @@ def read_facts(source: str | Facts, graph: Graph, place: str) -> dict[str, str]:
 
 
 def facts_text(facts: Facts) -> str:
-    return ", ".join(f"{written(name)} = {written(value)}" for name, value in facts.items())
+    return ", ".join(
+        f"{quote_if_needed(name)} = {quote_if_needed(value)}" for name, value in facts.items()
+    )

@@ -1,40 +1,19 @@
-"""Names as people type them: tidied for showing, folded for comparing, quoted for writing."""
+"""The names of factors and values: their limits, and their quoting in the graph language."""
 
 import re
-import unicodedata
-from collections.abc import Iterable
 from functools import lru_cache
 
 from ..errors import CausalError
+from ..text.phrasing import excerpt
+from ..text.spelling import fold, tidy
 
 MAX_NAME = 200
 
-# Control characters, lone surrogates and invisible marks that arrive with pasted text.
-_UNSEEN = re.compile(
-    "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
-    "\ud800-\udfff\ufeff]"
-)
 _PLAIN = re.compile(r"\w+(?:[ .-]\w+)*")
 _KEYWORD = re.compile(r"\b(?:if|or|and)\b", re.IGNORECASE)
 
 
-def visible(text: str) -> str:
-    return _UNSEEN.sub("", text)
-
-
-@lru_cache(maxsize=4096)
-def tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", visible(text)).split())
-
-
-@lru_cache(maxsize=4096)
-def fold(name: str) -> str:
-    """The same for every spelling of a name: `Bar_Color`, `bar color`, `BAR  COLOR`."""
-    plain = unicodedata.normalize("NFKC", visible(name)).replace("’", "'")
-    return " ".join(plain.casefold().replace("_", " ").split())
-
-
-def checked(name: str, place: str) -> str:
+def checked_name(name: str, place: str) -> str:
     """The tidy name, unless it is empty or too long."""
     name = tidy(name)
     if not fold(name):
@@ -51,20 +30,6 @@ def in_quotes(text: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def written(name: str) -> str:
+def quote_if_needed(name: str) -> str:
     """The name as the graph language reads it back: in quotes if it needs them."""
     return name if _PLAIN.fullmatch(name) and not _KEYWORD.search(name) else in_quotes(name)
-
-
-def excerpt(text: str, length: int = 60) -> str:
-    """The start of a text, short enough for a message."""
-    text = tidy(text[: 4 * length])
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def listed(names: Iterable[str], most: int = 12) -> str:
-    """`a`, `a and b`, `a, b and c`; a long list ends in `and 5 more`."""
-    items = list(names)
-    if len(items) > most:
-        items[most - 1 :] = [f"{len(items) - most + 1} more"]
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

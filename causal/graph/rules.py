@@ -1,25 +1,12 @@
-"""What a factor's rules say in a given situation: which rule wins, and where two conflict."""
+"""Rules, which give the chance of a factor's value under conditions on its causes."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
-from itertools import islice, product
-from operator import and_
-from typing import TYPE_CHECKING
 
-from ..errors import CausalError
-from .names import listed, written
-
-if TYPE_CHECKING:
-    from .model import Factor
+from .names import quote_if_needed
 
 CHANCE_WORDS = {"usually": 0.9, "sometimes": 0.5, "rarely": 0.1}
 TOLERANCE = 1e-9
-ROUNDING = 0.0101  # three times 33% counts as 100%
-MOST_SITUATIONS = 1024
-
-Stated = Mapping[str, float]
-"""The chances that are known, by value. They may add up to less than 1."""
 
 
 @dataclass(frozen=True)
@@ -34,187 +21,19 @@ class Rule:
     place: str = field(default="", compare=False)
 
 
-class Rulebook:
-    """One factor's rules. A set of rules is an integer with a bit for each."""
-
-    def __init__(self, factor: "Factor", cause_values: Mapping[str, Sequence[str]]) -> None:
-        self.factor, self.rules = factor, factor.rules
-        mentioned = {cause for rule in self.rules for cause in rule.conditions}
-        self._values = {name: values for name, values in cause_values.items() if name in mentioned}
-        self._holding: dict[tuple[str, str | None], int] = {}
-        self._resolved: dict[int, Stated] = {}
-        self._narrower: dict[int, int] = {}
-
-    def possible(self, known: Mapping[str, str]) -> list[Stated]:
-        """The chances in each situation that agrees with `known`. Too many count as unknown."""
-        if not self.rules or self._values.keys() <= known.keys():
-            return [self._resolve(self._all_hold(known))]
-        situations = list(islice(self._situations(known), MOST_SITUATIONS + 1))
-        if len(situations) > MOST_SITUATIONS:
-            return [{}]
-        return [self._resolve(rules) for rules in dict.fromkeys(situations)]
-
-    def check(self) -> list[Stated]:
-        """Raise for a conflict in the first MOST_SITUATIONS situations; else give their chances."""
-        return [self._resolve(rules) for rules in islice(self._situations({}), MOST_SITUATIONS)]
-
-    @cached_property
-    def needs_another_value(self) -> bool:
-        """Whether the values named so far cannot be all of them."""
-        count = len(self.factor.values)
-        return not self.factor.closed and (
-            count < 2
-            or any(len(row) == count and sum(row.values()) < 1 - TOLERANCE for row in self.check())
-        )
-
-    def _situations(self, known: Mapping[str, str]) -> Iterator[int]:
-        """The rules that hold, for each way to fill in the causes that `known` leaves out."""
-        holding = self._all_hold(known)
-        choices = [
-            dict.fromkeys(holding & self._hold(cause, value) for value in _or_another(values))
-            for cause, values in self._values.items()
-            if cause not in known
-        ]
-        return (reduce(and_, choice, holding) for choice in product(*choices))
-
-    def _all_hold(self, known: Mapping[str, str]) -> int:
-        holding = (1 << len(self.rules)) - 1
-        for cause in self._values.keys() & known.keys():
-            holding &= self._hold(cause, known[cause])
-        return holding
-
-    def _hold(self, cause: str, value: str | None) -> int:
-        if (cause, value) not in self._holding:
-            self._holding[cause, value] = sum(
-                1 << index
-                for index, rule in enumerate(self.rules)
-                if cause not in rule.conditions or value in rule.conditions[cause]
-            )
-        return self._holding[cause, value]
-
-    def _narrower_than(self, index: int) -> int:
-        if index not in self._narrower:
-            rule = self.rules[index]
-            self._narrower[index] = sum(
-                1 << at
-                for at, other in enumerate(self.rules)
-                if _within(other, rule) and not _within(rule, other)
-            )
-        return self._narrower[index]
-
-    def _resolve(self, holding: int) -> Stated:
-        if holding not in self._resolved:
-            self._resolved[holding] = self._chances(holding)
-        return self._resolved[holding]
-
-    def _chances(self, holding: int) -> Stated:
-        """The most specific rules speak first; more general ones share what those leave."""
-        chances: dict[str, float] = {}
-        spoken: dict[str, Rule] = {}
-        for tier in self._tiers(holding):
-            new = [rule for rule in tier if self._is_new(rule, spoken)]
-            chances |= self._fitted(new, chances)
-            rest = 1 - sum(chances.values())
-            unlisted = [value for value in self.factor.values if value not in chances]
-            if rest <= TOLERANCE:
-                return chances | dict.fromkeys(unlisted, 0.0)
-            if len(unlisted) <= 1:
-                return chances | dict.fromkeys(unlisted, rest)
-        return chances
-
-    def _tiers(self, holding: int) -> Iterator[list[Rule]]:
-        """The rules from specific to general, less those with a narrower rule on the same value."""
-        if holding.bit_count() == 1:
-            yield [self.rules[holding.bit_length() - 1]]
-            return
-        by_value: dict[str, int] = {}
-        for index in _members(holding):
-            value = self.rules[index].value
-            by_value[value] = by_value.get(value, 0) | 1 << index
-        left = sum(self._narrowest(rules) for rules in by_value.values())
-        while left:
-            tier = self._narrowest(left)
-            yield [self.rules[index] for index in _members(tier)]
-            left &= ~tier
-
-    def _narrowest(self, rules: int) -> int:
-        if rules.bit_count() == 1:
-            return rules
-        return sum(1 << i for i in _members(rules) if not self._narrower_than(i) & rules)
-
-    def _is_new(self, rule: Rule, spoken: dict[str, Rule]) -> bool:
-        first = spoken.setdefault(rule.value, rule)
-        if abs(first.chance - rule.chance) > TOLERANCE:
-            raise self._conflict([first, rule], f"give {rule.value} different chances")
-        return first is rule
-
-    def _fitted(self, tier: Sequence[Rule], earlier: Stated) -> Stated:
-        """The tier's chances, scaled to the room that more specific rules have left."""
-        complete = len(earlier) + len(tier) == len(self.factor.values) > 1
-        chances = _with_words_fitted(tier, complete and not earlier)
-        total, room = sum(chances.values()), 1 - sum(earlier.values())
-        short = complete and not earlier and total < 1 - ROUNDING
-        if total > 1 + TOLERANCE or (short and self.factor.closed):
-            raise self._conflict(tier, f"give chances that add up to {percent(total)}, not 100%")
-        if total > room or (complete and not short and total > 0):
-            return {value: chance * room / total for value, chance in chances.items()}
-        return chances
-
-    def _conflict(self, rules: Sequence[Rule], problem: str) -> CausalError:
-        where: dict[str, tuple[str, ...]] = {}
-        for rule in rules:
-            for cause, values in rule.conditions.items():
-                where[cause] = tuple(v for v in where.get(cause, values) if v in values)
-        same = all(rule.conditions == rules[0].conditions for rule in rules)
-        places = listed(dict.fromkeys(rule.place for rule in rules))
-        return CausalError(
-            f"{places}: the rules for {self.factor.name} {problem}{condition_text(where)}. "
-            + ("Change one of them." if same else "Change one, or add a rule for just that case.")
-        )
-
-
-def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]:
-    """Words are rough, so those said of one situation stretch or shrink to make 100%."""
-    chances = {rule.value: rule.chance for rule in tier}
-    worded = {rule.value: rule.chance for rule in tier if rule.word}
-    if not worded or any(rule.conditions != tier[0].conditions for rule in tier):
-        return chances
-    total = sum(worded.values())
-    room = 1 - (sum(chances.values()) - total)
-    if room > TOLERANCE and (complete or total > room):
-        chances |= {value: chance * room / total for value, chance in worded.items()}
-    return chances
-
-
-def _or_another(values: Sequence[str]) -> Sequence[str | None]:
-    return values if len(values) > 1 else [*values, None]
-
-
-def _within(rule: Rule, other: Rule) -> bool:
-    """Whether `other` holds wherever `rule` does."""
-    return rule.conditions.keys() >= other.conditions.keys() and all(
-        set(rule.conditions[cause]).issubset(values) for cause, values in other.conditions.items()
-    )
-
-
-def _members(rules: int) -> Iterator[int]:
-    while rules:
-        lowest = rules & -rules
-        yield lowest.bit_length() - 1
-        rules ^= lowest
-
-
 def percent(chance: float) -> str:
     return f"{100 * chance:.12f}".rstrip("0").rstrip(".") + "%"
 
 
 def condition_text(conditions: Mapping[str, Sequence[str]]) -> str:
     """` if a = b or c, d = e`, or nothing."""
-    parts = (f"{written(c)} = {' or '.join(map(written, vs))}" for c, vs in conditions.items())
+    options = {cause: " or ".join(map(quote_if_needed, each)) for cause, each in conditions.items()}
+    parts = (f"{quote_if_needed(cause)} = {text}" for cause, text in options.items())
     return " if " + ", ".join(parts) if conditions else ""
 
 
 def rule_text(name: str, rule: Rule) -> str:
     """The rule as a line of the graph language."""
     chance = "" if rule.chance == 1 else f": {rule.word or percent(rule.chance)}"
-    return f"{written(name)} = {written(rule.value)}{chance}{condition_text(rule.conditions)}"
+    outcome = f"{quote_if_needed(name)} = {quote_if_needed(rule.value)}"
+    return outcome + chance + condition_text(rule.conditions)

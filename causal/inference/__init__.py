@@ -1,8 +1,8 @@
 """Chances from rules and tables, bounds on counterfactuals, and drawing consequences."""
 
-from .bounds import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
-from .table import Table
-from .table_reading import read_table
+from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
+from .tables.reading import read_table
+from .tables.table import Table
 from .world import World
 
 __all__ = [

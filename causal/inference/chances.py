@@ -5,18 +5,19 @@ from dataclasses import dataclass
 from typing import cast
 
 from ..graph import Facts, Graph, Rule, facts_text
-from ..graph.names import listed
-from ..graph.rules import TOLERANCE, Stated, rule_text
-from ..report import Block, code, paragraph
-from .table import Table
+from ..graph.rulebook import Stated
+from ..graph.rules import TOLERANCE, rule_text
+from ..text.phrasing import listed
+from ..text.report import Block, code, paragraph
+from .tables.table import Table
 
 OTHER = ""
 """Stands for the values that nobody has named. No name is empty, so it clashes with none."""
 
-Row = tuple[float | None, ...]
+ChanceRow = tuple[float | None, ...]
 """The chance of each value in one situation; None where it is not known."""
 
-Setting = Mapping[str, int]
+Assignment = Mapping[str, int]
 """Values of factors, as their places in `Chances.values`."""
 
 
@@ -30,21 +31,22 @@ class Chances:
     def __init__(self, graph: Graph, table: Table | None) -> None:
         self.table = table
         self.tabled = frozenset(table.values if table else ())
-        self.graph = graph.without(_unmodelled(graph, self.tabled))
+        self.graph = graph.latent_projection(_unmodelled(graph, self.tabled))
         self._rulebooks = {n: graph.rulebook(n) for n in self.graph.factors if n not in self.tabled}
         self.values = {name: self._values(name) for name in self.graph.factors}
-        self._rows: dict[tuple[object, ...], Row] = {}
+        self._rows: dict[tuple[object, ...], ChanceRow] = {}
 
     def _values(self, name: str) -> tuple[str, ...]:
         if self.table and name in self.tabled:
             return self.table.values[name]
         rulebook = self._rulebooks[name]
-        return rulebook.factor.values + (OTHER,) * rulebook.needs_another_value
+        named = rulebook.factor.values
+        return (*named, OTHER) if rulebook.needs_another_value else named
 
     def setting(self, facts: Facts) -> dict[str, int]:
         return {name: self.values[name].index(value) for name, value in facts.items()}
 
-    def facts(self, setting: Setting) -> dict[str, str]:
+    def facts(self, setting: Assignment) -> dict[str, str]:
         return {name: self.values[name][code] for name, code in setting.items()}
 
     def before(self, name: str, among: Collection[str]) -> tuple[str, ...]:
@@ -61,7 +63,7 @@ class Chances:
         district = self.graph.district([name], set(self.before(name, among)))
         return self.graph.ordered((district | self.graph.causes_of(district)) - {name})
 
-    def row(self, name: str, setting: Setting) -> Row:
+    def row(self, name: str, setting: Assignment) -> ChanceRow:
         """The chances given `setting`. Of rules, only what holds for any causes left out."""
         key = (name, *setting.items())
         if key not in self._rows:
@@ -69,7 +71,7 @@ class Chances:
             self._rows[key] = rows[0] if len(rows) == 1 else _agreed(rows)
         return self._rows[key]
 
-    def possible_rows(self, name: str, setting: Setting) -> list[Row]:
+    def possible_rows(self, name: str, setting: Assignment) -> list[ChanceRow]:
         values = self.values[name]
         if self.table and name in self.tabled:
             found = self.table.chances(name, setting)
@@ -77,7 +79,7 @@ class Chances:
         possible = self._rulebooks[name].possible(self.facts(setting))
         return [_as_row(stated, values) for stated in possible]
 
-    def gap(self, name: str, setting: Setting) -> "Gap":
+    def gap(self, name: str, setting: Assignment) -> "Gap":
         """How to supply the chances that `row` lacks."""
         known = {cause: value for cause, value in self.facts(setting).items() if value != OTHER}
         if name in self.tabled:
@@ -124,7 +126,7 @@ def gap_advice(gaps: Iterable[Gap], most: int = 12) -> list[Block]:
             )
     del blocks[most:]
     if lines := list(dict.fromkeys(line for gap in gaps for line in gap.lines)):
-        more = [f"# and {len(lines) - most} more"] * (len(lines) > most)
+        more = [f"# and {len(lines) - most} more"] if len(lines) > most else []
         blocks.append(
             paragraph("To supply what is missing, add these lines with your own chances:")
         )
@@ -132,13 +134,13 @@ def gap_advice(gaps: Iterable[Gap], most: int = 12) -> list[Block]:
     return blocks
 
 
-def span(row: Row, value: int) -> tuple[float, float]:
+def span(row: ChanceRow, value: int) -> tuple[float, float]:
     """The least and the most that a value's chance can be."""
     chance = row[value]
     return (0.0, _rest(row)) if chance is None else (chance, chance)
 
 
-def completed(row: Row) -> tuple[float, ...]:
+def completed(row: ChanceRow) -> tuple[float, ...]:
     """The row with what is left spread evenly over the values of unknown chance."""
     if None not in row:
         return cast("tuple[float, ...]", row)
@@ -146,11 +148,11 @@ def completed(row: Row) -> tuple[float, ...]:
     return tuple(share if chance is None else chance for chance in row)
 
 
-def _rest(row: Row) -> float:
+def _rest(row: ChanceRow) -> float:
     return max(0.0, 1 - sum(filter(None, row)))
 
 
-def _as_row(stated: Stated, values: tuple[str, ...]) -> Row:
+def _as_row(stated: Stated, values: tuple[str, ...]) -> ChanceRow:
     row = tuple(map(stated.get, values))
     if None not in row:
         return row
@@ -159,12 +161,12 @@ def _as_row(stated: Stated, values: tuple[str, ...]) -> Row:
     return tuple(chance or 0.0 for chance in row) if _rest(row) <= TOLERANCE else row
 
 
-def _agreed(rows: list[Row]) -> Row:
+def _agreed(rows: list[ChanceRow]) -> ChanceRow:
     return tuple(each[0] if len(set(each)) == 1 else None for each in zip(*rows, strict=True))
 
 
 def _unmodelled(graph: Graph, tabled: frozenset[str]) -> set[str]:
-    """Hidden factors only confound, unless rules depend on them and no table overrides those."""
+    """The hidden factors to project out: all but those that a rule in force depends on."""
     used = {
         c for factor in graph.factors.values() for rule in factor.rules for c in rule.conditions
     }

@@ -5,11 +5,11 @@ from functools import cached_property
 
 from ..errors import CausalError
 from ..graph import CHANCE_WORDS, Factor, Facts, Graph
-from ..graph.names import listed
 from ..graph.rules import percent
-from ..report import Block, Report, counted, paragraph, table, warning
+from ..text.phrasing import counted, listed
+from ..text.report import Block, Report, paragraph, table, warning
 from .chances import Chances
-from .table import Table
+from .tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,8 @@ class World:
     def report(self) -> Report:
         graph = self.graph
         counts = [counted(len(graph.factors), "factor"), counted(len(graph.arrows), "arrow")]
-        counts += [f"{counted(len(graph.links), 'pair')} joined by <->"] * bool(graph.links)
+        if graph.links:
+            counts.append(f"{counted(len(graph.links), 'pair')} joined by <->")
         return Report(
             paragraph(f"The graph has {listed(counts)}."),
             table(
@@ -61,7 +62,7 @@ class World:
     def _summary(self, factor: Factor) -> list[str]:
         rules = counted(len(factor.rules), "rule") if factor.rules else ""
         return [
-            factor.name + " (hidden)" * factor.hidden,
+            f"{factor.name} (hidden)" if factor.hidden else factor.name,
             *(listed(names) for names in (factor.causes, factor.partners, factor.values)),
             "table" if self.table and factor.name in self.table.values else rules,
         ]

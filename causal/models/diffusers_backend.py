@@ -10,9 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..editing import Batch, Prompt, Schedule
-from ..editing.backend import Ends, Loaded, batch_limit, torch_ran_out_of_memory
-from ..editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens, stack
+from ..editing.diffusion import BatchPrompts, Conditioning, Schedule, Setup
+from ..editing.diffusion.conditioning import (
+    Theta,
+    is_exactly,
+    mix,
+    mix_tokens,
+    repeat_tokens,
+    stack,
+)
+from ..editing.diffusion.denoiser import Ends, Loaded
+from ..editing.diffusion.memory import batch_limit, torch_ran_out_of_memory
 
 T = TypeVar("T")
 
@@ -52,9 +60,9 @@ class DiffusersBackend:
     def unscale(self, latent: Tensor) -> Tensor:
         return latent / self.scale
 
-    def run(self, batch: Batch, work: Callable[[Loaded], T]) -> T:
+    def run(self, setup: Setup, batch: BatchPrompts, work: Callable[[Loaded], T]) -> T:
         device = self.unet.device
-        height, width = (side * PIXELS_PER_LATENT for side in batch.latent.shape[-2:])
+        height, width = (side * PIXELS_PER_LATENT for side in setup.latent.shape[-2:])
         size = torch.tensor([[height, width, 0, 0, height, width]]).float().to(device)
         given = batch.source, batch.target, *batch.negative, *batch.target_negative, *batch.others
         moved = {prompt: _on(device, prompt) for prompt in given}
@@ -73,13 +81,15 @@ class DiffusersBackend:
             return unwanted + cfg * (wanted - unwanted)
 
         with torch.no_grad():
-            return work(Loaded(denoise, batch.latent.to(device) * self.scale))
+            return work(Loaded(denoise, setup.latent.to(device) * self.scale))
 
     @cached_property
     def _log_sigmas(self) -> np.ndarray:
         return np.log(self.trained)
 
-    def _denoised(self, x: Tensor, sigma: float, prompts: Sequence[Prompt], size: Tensor) -> Tensor:
+    def _denoised(
+        self, x: Tensor, sigma: float, prompts: Sequence[Conditioning], size: Tensor
+    ) -> Tensor:
         dtype, tokens = self.unet.dtype, math.lcm(*(prompt.tokens for prompt in prompts))
         context = torch.cat([repeat_tokens(prompt.context, tokens) for prompt in prompts])
         pooled = torch.cat([prompt.pooled for prompt in prompts if prompt.pooled is not None])
@@ -97,16 +107,18 @@ class DiffusersBackend:
         return shrink * (shrink * x - sigma * output) if self.predicts_v else x - sigma * output
 
 
-def _on(device: torch.device, prompt: Prompt) -> Prompt:
+def _on(device: torch.device, prompt: Conditioning) -> Conditioning:
     pooled = None if prompt.pooled is None else prompt.pooled.to(device)
-    return Prompt(prompt.context.to(device), pooled)
+    return Conditioning(prompt.context.to(device), pooled)
 
 
-def _blend(old: Prompt, new: Prompt, theta: Theta) -> Prompt:
+def _blend(old: Conditioning, new: Conditioning, theta: Theta) -> Conditioning:
     if old is new or is_exactly(theta, 0):
         return old
     if is_exactly(theta, 1):
         return new
     assert old.pooled is not None
     assert new.pooled is not None
-    return Prompt(mix_tokens(old.context, new.context, theta), mix(old.pooled, new.pooled, theta))
+    return Conditioning(
+        mix_tokens(old.context, new.context, theta), mix(old.pooled, new.pooled, theta)
+    )

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from ..choices import HUB_JUDGES
 from ..errors import CausalError
-from ..pictures import to_bytes
+from ..pictures.tensors import to_bytes
 from ..soundness.judge import Question
 from .pretrained import load_whole
 
@@ -25,17 +25,17 @@ UNRELATED = (  # noqa: SIM905
     "wearing a crown, holding a balloon, playing tennis, eating soup, wearing an apron, "
     "pushing a cart, sleeping, dancing"
 ).split(", ")
-"""Most are absent from any one picture, so their scores show what absence looks like in it."""
+"""Phrases that a picture is unlikely to show. Their scores are its baseline for absence."""
 PRESENT_AT, STEEPNESS = 2.8, 2.8
 """A thing is as likely there as not at so many standard deviations above the unrelated ones.
 With this steepness, it is surely there above 3.3 and surely absent below 2.3."""
 
 
 class SiglipJudge(nn.Module):
-    """Values with words compete for the picture.
+    """A softmax over the similarities of the picture to each value's words.
 
-    Such models read "no umbrella" as "umbrella". So a value that is worded as an absence, or
-    not at all, is never shown to the model: it wins when no other value stands out.
+    SigLIP reads "no umbrella" as "umbrella". So a value that is worded as an absence, or not at
+    all, is never shown to it, and is chosen when no other value scores above unrelated phrases.
     """
 
     def __init__(self, network: Any, processor: Any) -> None:

@@ -4,7 +4,7 @@ from typing import Protocol
 
 from torch import Tensor
 
-from ..editing.masks import resized
+from ..pictures.masks import resize_masks
 
 
 class Distance(Protocol):
@@ -21,5 +21,5 @@ def masked_mean(values: Tensor, mask: Tensor | None) -> Tensor:
     """The mean of each map of count x height x width. An all-black mask gives NaN."""
     if mask is None:
         return values.mean((1, 2))
-    weights = resized(mask, values.shape[1:]).to(values.device)
+    weights = resize_masks(mask, values.shape[1:]).to(values.device)
     return (values * weights).sum((1, 2)) / weights.sum((1, 2))

@@ -1,19 +1,21 @@
 """Reading factors from pictures. A judge is asked in the graph's own words, and may be unsure."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from itertools import groupby
+from typing import Protocol
 
+import torch
 from torch import Tensor
 
-from ..pictures import rgb
-from ..report import counted
-
-if TYPE_CHECKING:  # Models load, and sample, without the graph libraries.
-    from ..graph import Graph
+from ..errors import CausalError
+from ..pictures.tensors import rgb
 
 SURE = 0.8
 """A judge is believed when it gives a value at least this chance, or at most 1 less this."""
+
+BLANK = 2.5 / 255
+"""A picture whose pixels all lie this close together shows no value of any factor."""
 
 Question = Mapping[str, str]
 """One factor's values, each with the words that describe it."""
@@ -53,36 +55,37 @@ Readings = Mapping[str, Reading]
 """One picture's. A factor that the judge cannot read is absent."""
 
 
-def read(judge: Judge, pictures: Tensor, graph: "Graph") -> list[Readings]:
-    """Ask about every visible factor that has values."""
-    questions = {
-        name: {value: factor.words(value) for value in factor.values}
-        for name, factor in graph.factors.items()
-        if factor.values and not factor.hidden
+def ask(
+    judge: Judge, pictures: Iterable[Tensor], questions: Mapping[str, Question]
+) -> list[Readings]:
+    """Ask the judge about each picture. They may differ in size."""
+    batches = (rgb(torch.stack(list(run))) for _, run in groupby(pictures, lambda p: p.shape))
+    return [seen for batch in batches for seen in _read_batch(judge, batch, questions)]
+
+
+def _read_batch(judge: Judge, batch: Tensor, questions: Mapping[str, Question]) -> list[Readings]:
+    weighed = judge.weigh(batch, questions)
+    # A classifier would pick some value even for the black picture that a failed editor returns.
+    shows_anything = (batch.amax((1, 2)) - batch.amin((1, 2))).amax(1, keepdim=True) > BLANK
+    answers = {
+        name: (_chances(name, weighed[name], (len(batch), len(question))) * shows_anything).tolist()
+        for name, question in questions.items()
+        if name in weighed
     }
-    weighed = judge.weigh(rgb(pictures), questions)
-    answers = {name: chances.tolist() for name, chances in weighed.items()}
     return [
         {
-            name: Reading(dict(zip(question, answers[name][at], strict=True)))
-            for name, question in questions.items()
-            if name in answers
+            name: Reading(dict(zip(questions[name], chances[at], strict=True)))
+            for name, chances in answers.items()
         }
-        for at in range(len(pictures))
+        for at in range(len(batch))
     ]
 
 
-def disagreements(readings: Sequence[Readings], facts: Sequence[Mapping[str, str]]) -> list[str]:
-    """A sentence for each stated fact that the judge is sure a source picture does not show."""
-    pictures: dict[tuple[str, str, str], list[int]] = {}
-    for number, (seen, stated) in enumerate(zip(readings, facts, strict=True), 1):
-        for name, value in stated.items():
-            if name in seen and value in seen[name].chances and seen[name].shows(value) is False:
-                instead = seen[name].value or "something else"
-                pictures.setdefault((name, value, instead), []).append(number)
-    return [
-        f"The facts say {name} = {value}, but the judge sees {instead} in "
-        f"{counted(len(numbers), 'source picture')} (number {', '.join(map(str, numbers))}). "
-        "The facts are used as typed; correct them if they were written for another picture."
-        for (name, value, instead), numbers in pictures.items()
-    ]
+def _chances(name: str, answer: Tensor, shape: tuple[int, int]) -> Tensor:
+    chances = torch.as_tensor(answer).float().cpu()
+    if chances.shape != shape or not ((chances >= 0).all() and (chances.sum(1) <= 1.01).all()):
+        raise CausalError(
+            f"The judge's answer about {name} cannot be used. Return chances of {shape[0]} x "
+            f"{shape[1]} (pictures x values) that add up to at most 1 for each picture."
+        )
+    return chances

@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial, reduce
+from operator import add
 from statistics import fmean
 
 from scipy.stats import binomtest
 from torch import Tensor
 
-from ..graph import facts_text
+from ..graph import Facts, facts_text
 from ..inference import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
-from ..plan import Plan
-from ..report import Block, Report, counted, heading, paragraph, table, warning
+from ..planned_edit import PlannedEdit
+from ..planning.plan import Plan
+from ..text.phrasing import counted
+from ..text.report import Block, Report, heading, paragraph, table, warning
 from .judge import Judge, Readings
 from .verdict import check_count, read_for
 
@@ -26,6 +30,9 @@ class Rate:
     shown: int
     total: int
     unsure: int = 0
+
+    def __add__(self, other: "Rate") -> "Rate":
+        return Rate(self.shown + other.shown, self.total + other.total, self.unsure + other.unsure)
 
     @property
     def value(self) -> float:
@@ -44,8 +51,13 @@ class Rate:
 @dataclass(frozen=True)
 class Comparison:
     bounds: tuple[Bound, ...]
-    """One for each picture of the plan. The batch's bound is their mean."""
+    """One for each edit. The batch's bound is their mean."""
     measured: Rate | None = None
+
+    def __add__(self, other: "Comparison") -> "Comparison":
+        counts = (c.measured or Rate(0, len(c.bounds), len(c.bounds)) for c in (self, other))
+        measured = reduce(add, counts) if self.measured or other.measured else None
+        return Comparison(self.bounds + other.bounds, measured)
 
     @property
     def label(self) -> str:
@@ -81,35 +93,44 @@ def measure_rates(
     elif judge is not None or edited is not None:
         notes = Report(warning("No rate was measured: that takes both a judge and the edits."))
     try:
-        comparisons = compare(plan, query, seen)
+        comparisons = PlanBounds(plan, query).compare(plan.rows, seen)
     except ImpossibleFacts as error:  # The edit went ahead, so its run should finish too.
         return [], Report(warning(str(error)))
     return comparisons, notes + _report(plan, comparisons, seen)
 
 
-def compare(plan: Plan, query: str = "", seen: Sequence[Readings] = ()) -> list[Comparison]:
-    """For the query, or with none for each descendant. `seen` is read from the edited pictures."""
-    facts = [row.facts for row in plan.first_rows]
-    if query.strip():
-        asked = [bound(plan.world, given=facts[0], do=plan.change, query=query)]
-    else:
-        asked = descendant_bounds(plan.world, given=facts[0], do=plan.change)
+class PlanBounds:
+    """A plan's bounds for the query, or with none for each descendant. Each is computed once."""
 
-    def for_each_picture(first: Bound) -> tuple[Bound, ...]:
-        known = {facts_text(facts[0]): first}
-        for given in facts:
-            if (key := facts_text(given)) not in known:
-                known[key] = bound(plan.world, given=given, do=plan.change, query=first.query)
-        return tuple(known[facts_text(given)] for given in facts)
+    def __init__(self, plan: Plan, query: str = "") -> None:
+        self._bound = partial(bound, plan.world, do=plan.change)
+        facts = plan.rows[0].facts
+        if query.strip():
+            self._first = [self._bound(given=facts, query=query)]
+        else:
+            self._first = descendant_bounds(plan.world, given=facts, do=plan.change)
+        self._known = {tuple(facts.items()): self._first}
 
-    return [Comparison(for_each_picture(first), _rate(first.query, seen)) for first in asked]
+    def compare(self, edits: Sequence[PlannedEdit], seen: Sequence[Readings]) -> list[Comparison]:
+        """`seen` is read from the edited pictures. It may be empty."""
+        columns = zip(*(self._given(edit.facts) for edit in edits), strict=True)
+        return [Comparison(bounds, _rate(bounds[0].query, seen)) for bounds in columns]
+
+    def _given(self, facts: Facts) -> list[Bound]:
+        if (key := tuple(facts.items())) not in self._known:
+            self._known[key] = [self._bound(given=facts, query=b.query) for b in self._first]
+        return self._known[key]
+
+
+def rate_rows(comparisons: Sequence[Comparison]) -> list[tuple[str, ...]]:
+    return [("Outcome", "Bound", "Measured", "95% interval", "Verdict"), *map(_cells, comparisons)]
 
 
 def _report(plan: Plan, comparisons: Sequence[Comparison], seen: Sequence[Readings]) -> Report:
     blocks: list[Block] = [heading(line) for line in _obedience(plan, seen)]
     if seen and comparisons:
-        header = ("Outcome", "Bound", "Measured", "95% interval", "Verdict")
-        blocks.append(table(header, map(_cells, comparisons)))
+        header, *rows = rate_rows(comparisons)
+        blocks.append(table(header, rows))
     if any(each.verdict == "too few" for each in comparisons):
         limit = f"{100 * WIDEST_INTERVAL:.0f} points"
         blocks.append(paragraph(f"Too few: the interval is over {limit} wide. Add variations."))
@@ -135,7 +156,7 @@ def _rate(query: Mapping[str, str], seen: Sequence[Readings]) -> Rate | None:
 
 
 def _obedience(plan: Plan, seen: Sequence[Readings]) -> list[str]:
-    """A steered batch has the right mix by design, so what matters is that it obeyed."""
+    """How many edits show their drawn values. The draws have the right mix by construction."""
     pairs = zip(plan.rows, seen, strict=False)
     counts = Counter(_shows(readings, row.drawn) for row, readings in pairs if row.drawn)
     if not counts:

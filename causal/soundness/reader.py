@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ..graph import Facts, Graph, read_facts
-from ..report import Report, counted, table, warning
-from .judge import Judge, Readings, disagreements, read
+from ..text.phrasing import counted
+from ..text.report import Report, table, warning
+from .judge import Judge, Readings
+from .questions import disagreements, read
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,23 @@
 """Scores and verdicts as reports and as JSON."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from ..editing.ladder import rung_name
-from ..report import Block, Report, counted, heading, paragraph, table, warning
+from ..editing.rungs import rung_name
+from ..planning.roles import Role
+from ..text.phrasing import counted, listed
+from ..text.report import Block, Report, heading, paragraph, table, warning
+from .drift import ALLOWED_SHARE
+from .rates import Comparison, rate_rows
 from .scores import Scores
-from .verdict import Attempt, Rule, Verdict
+from .verdict import Attempt, Verdict
 
 MOST_LISTED = 64
+
+FileNames = Mapping[tuple[int, int], str]
+"""Of edits, by picture and variation."""
 
 
 def headline(verdicts: Sequence[Verdict]) -> str:
@@ -22,10 +29,10 @@ def headline(verdicts: Sequence[Verdict]) -> str:
     return ", ".join([passed, *sorted(others)])
 
 
-def verdict_table(verdicts: Sequence[Verdict]) -> list[Block]:
+def verdict_table(verdicts: Sequence[Verdict], files: FileNames | None = None) -> list[Block]:
     """Failures come first, so that a long batch never hides one."""
     listed = sorted(verdicts, key=lambda verdict: not verdict.failures)[:MOST_LISTED]
-    rows = [(_number(v), *map(v.outcome, Rule), v.faults) for v in listed]
+    rows = [(_number(v, files), *map(v.outcome, Role), v.faults) for v in listed]
     blocks: list[Block] = [table(("Picture", "Set", "Stays", "Follows", "Fault"), rows)]
     if len(verdicts) > len(listed):
         blocks.append(paragraph(f"{len(verdicts) - len(listed)} more are not listed."))
@@ -44,7 +51,7 @@ def effectiveness_rows(scores: Scores) -> list[tuple[str, ...]]:
                 e.rule.value,
                 percent(e.editor),
                 percent(e.do_nothing),
-                f"{e.checked} of {len(scores.rows)}",
+                f"{e.checked} of {len(scores.verdicts)}",
             )
             for e in scores.effectiveness
         ),
@@ -52,36 +59,77 @@ def effectiveness_rows(scores: Scores) -> list[tuple[str, ...]]:
 
 
 def distance_rows(scores: Scores) -> list[tuple[str, ...]]:
+    def number(mean: float | None) -> str:
+        return "not checked" if mean is None else f"{mean:.3f}"
+
+    masked = all(each.masked for each in scores.drift)
+    drift = "Drift in the mask" if masked else "Drift, estimated"
     return [
         ("Distance from the source", "In", "This editor", "Do nothing", "VAE alone"),
-        *((d.score, d.distance, f"{d.editor:.3f}", "0", f"{d.vae:.3f}") for d in scores.distances),
+        *((d.score, d.distance, number(d.editor), "0", number(d.vae)) for d in scores.distances),
+        (drift, "L1", number(scores.mean_drift), "0", ""),
     ]
 
 
-def scores_report(scores: Scores) -> Report:
-    blocks: list[Block] = [heading(headline(scores.verdicts)), *map(warning, scores.warnings)]
-    for header, *rows in (effectiveness_rows(scores), distance_rows(scores)):
-        if rows:
-            blocks.append(table(header, rows))
-    tripped = len(scores.trips.chosen(len(scores.rows)))
-    blocks.append(
-        paragraph(
-            f"L1 is on a 0 to 255 scale. Round trips on {counted(tripped, 'edit')} took "
-            f"{counted(scores.passes, 'pass')}; 10 rounds and 5 cycles would take up to "
-            f"{scores.paper_passes:,}. Doing nothing wins every round trip, so read them beside "
-            "effectiveness."
-        )
+def score_tables(scores: Scores) -> list[list[tuple[str, ...]]]:
+    """Each starts with its header."""
+    tables = effectiveness_rows(scores), rate_rows(scores.rates), distance_rows(scores)
+    return [rows for rows in tables if len(rows) > 1]
+
+
+def scores_report(scores: Scores, files: FileNames | None = None) -> Report:
+    return Report(
+        heading(headline(scores.verdicts)),
+        *map(warning, scores.warnings),
+        *(table(header, rows) for header, *rows in score_tables(scores)),
+        paragraph(" ".join(_method_notes(scores))),
+        *(verdict_table(scores.verdicts, files) if scores.verdicts else ()),
     )
-    return Report(*blocks, *(verdict_table(scores.verdicts) if scores.verdicts else ()))
 
 
-def scores_json(scores: Scores) -> dict[str, Any]:
+def _method_notes(scores: Scores) -> Iterator[str]:
+    yield "L1 is on a 0 to 255 scale."
+    if not all(each.masked for each in scores.drift):
+        yield (
+            "With no mask, drift ignores a change of light and the most changed "
+            f"{ALLOWED_SHARE:.0%} of each picture."
+        )
+    if not scores.tripped:
+        return
+    yield f"Round trips ran the editor again on {counted(scores.tripped, 'edit')}."
+    if scores.paper_passes:
+        yield (
+            f"They took {counted(scores.passes, 'pass')}; 10 rounds and 5 cycles would take up to "
+            f"{scores.paper_passes:,}."
+        )
+    yield "Doing nothing wins every round trip, so read them beside effectiveness."
+
+
+def scores_json(scores: Scores, files: FileNames | None = None) -> dict[str, Any]:
+    def file(picture: int, variation: int) -> dict[str, str | None]:
+        return {"file": files[picture, variation] if files else None}
+
     return {
         "distances": [asdict(distances) | {"do_nothing": 0.0} for distances in scores.distances],
         "effectiveness": [asdict(e) | {"rule": e.rule.value} for e in scores.effectiveness],
-        "pictures": [verdict_json(verdict) for verdict in scores.verdicts],
+        "pictures": [
+            verdict_json(v) | file(v.row.picture, v.row.variation) for v in scores.verdicts
+        ],
         "passes": scores.passes,
-        "warnings": list(scores.warnings),
+        "warnings": scores.warnings,
+        "rates": list(map(_rate_json, scores.rates)),
+        "drift": [asdict(each) | file(each.picture, each.variation) for each in scores.drift],
+    }
+
+
+def _rate_json(each: Comparison) -> dict[str, Any]:
+    return {
+        "query": dict(each.bounds[0].query),
+        "lower": each.lower,
+        "upper": each.upper,
+        "measured": each.measured.value if each.measured else None,
+        "interval": each.measured.interval if each.measured else None,
+        "verdict": each.verdict,
     }
 
 
@@ -90,12 +138,24 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "picture": verdict.row.picture,
         "variation": verdict.row.variation,
         "outcome": verdict.outcome(),
-        "rules": {rule.value: verdict.outcome(rule) for rule in Rule},
+        "rules": {rule.value: verdict.outcome(rule) for rule in Role},
         "factors": {
             check.factor: {"expected": check.expected, "seen": check.seen, "passed": check.passed}
             for check in verdict.checks
         },
     }
+
+
+def candidate_notes(chosen: Sequence[int], candidates: int, *, judged: bool) -> list[Block]:
+    """`chosen` is the number of the candidate that was kept, for each edit."""
+    if candidates == 1:
+        return []
+    if not judged:
+        return [
+            warning(f"Choosing among {candidates} candidates takes a judge. The first is kept.")
+        ]
+    kept = listed((str(number + 1) for number in chosen), MOST_LISTED)
+    return [paragraph(f"Each edit is the best of {candidates} candidates: number {kept}.")]
 
 
 def retry_report(
@@ -135,10 +195,12 @@ def retry_report(
 
 
 def _mends(retried: Verdict, first: Verdict) -> bool:
-    """A fault that the judge has merely become unsure of is not mended."""
+    """Whether every fault of the first attempt now passes. Becoming unsure does not count."""
     pairs = zip(first.checks, retried.checks, strict=True)
     return not retried.failures and all(now.passed for was, now in pairs if was in first.shortfalls)
 
 
-def _number(verdict: Verdict) -> str:
+def _number(verdict: Verdict, files: FileNames | None = None) -> str:
+    if files:
+        return files[verdict.row.picture, verdict.row.variation]
     return f"{verdict.row.picture + 1}.{verdict.row.variation + 1}"

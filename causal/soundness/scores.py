@@ -1,49 +1,36 @@
-"""All the scores of one edit, beside those of the do-nothing editor and the VAE alone."""
+"""Scores as counts and means that add, so that those of separate shards merge with `+`."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
+from statistics import fmean
+from typing import TypeVar
 
-import numpy as np
-from torch import Tensor
+from ..pictures.tensors import Pictures
+from ..planning.roles import Role
+from .questions import Dispute, dispute_warnings
+from .rates import Comparison
+from .verdict import Verdict
 
-from ..editing import Editor, Meter, Rows
-from ..editing.masks import as_batch, resized
-from ..errors import CausalError
-from ..pictures import VAE, cropped_like, rgb
-from ..plan import Plan
-from ..report import counted
-from .axioms import composition_trip, reversibility_trip, through_vae, travel
-from .distance import Distance, l1
-from .judge import Judge, disagreements
-from .verdict import Rule, Verdict, check_count, read_for, verdicts
-
-
-@dataclass(frozen=True)
-class Trips:
-    """How many round trips to make. Each is paid for in whole edits."""
-
-    composition: int = 1
-    reversibility: int = 1
-    rows: int = 1
-    """How many of the edits make them, spread evenly over the batch."""
-
-    def chosen(self, count: int) -> list[int]:
-        return np.linspace(0, count, min(self.rows, count), endpoint=False, dtype=int).tolist()
-
-    def passes(self, editor: Editor) -> int:
-        legs = composition_trip(editor, self.composition)
-        legs += reversibility_trip(editor, self.reversibility)
-        return len(self.chosen(len(editor.setup.rows))) * sum(leg.passes() for leg in legs)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Distances:
-    """Mean distances from the source. The do-nothing editor's are 0 by definition."""
+    """Mean distances from the source. The do-nothing editor's are 0; None is "not checked"."""
 
     score: str
     distance: str
-    editor: float
-    vae: float
+    editor: float | None = None
+    vae: float | None = None
+    count: int = 0
+
+    def __add__(self, other: "Distances") -> "Distances":
+        editor = _pooled((self.editor, self.count), (other.editor, other.count))
+        vae = _pooled((self.vae, self.count), (other.vae, other.count))
+        return replace(self, editor=editor, vae=vae, count=self.count + other.count)
 
 
 @dataclass(frozen=True)
@@ -51,144 +38,104 @@ class Effectiveness:
     """For one factor, the share of judged pictures that show what they should."""
 
     factor: str
-    rule: Rule
+    rule: Role
     checked: int
     editor: float | None
     do_nothing: float | None
+    sources_checked: int
+    """The count behind `do_nothing`."""
+
+    def __add__(self, other: "Effectiveness") -> "Effectiveness":
+        return Effectiveness(
+            self.factor,
+            self.rule,
+            self.checked + other.checked,
+            _pooled(*((each.editor, each.checked) for each in (self, other))),
+            _pooled(*((each.do_nothing, each.sources_checked) for each in (self, other))),
+            self.sources_checked + other.sources_checked,
+        )
+
+
+@dataclass(frozen=True)
+class Drift:
+    """How much one edit changed outside what should change, in L1."""
+
+    picture: int
+    variation: int
+    value: float
+    masked: bool
+    """Whether a mask said what should stay. If not, the value is an estimate."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    rows: Rows
-    source: Tensor
-    """One for each picture, aligned with the edited ones."""
-    edited: Tensor
-    trips: Trips
-    passes: int
-    paper_passes: int
-    """What the paper's 10 rounds and 5 cycles would cost on the same rows."""
-    distances: Sequence[Distances]
+    distances: Sequence[Distances] = ()
     effectiveness: Sequence[Effectiveness] = ()
     verdicts: Sequence[Verdict] = ()
-    warnings: Sequence[str] = ()
+    rates: Sequence[Comparison] = ()
+    drift: Sequence[Drift] = ()
+    disputes: Sequence[Dispute] = ()
+    notes: Sequence[str] = ()
+    tripped: int = 0
+    """How many edits made the round trips."""
+    passes: int = 0
+    """What the round trips took, if the editor counts."""
+    paper_passes: int = 0
+    """What the paper's 10 rounds and 5 cycles would cost on the same edits."""
+    source: Pictures = field(default=(), repr=False)
+    edited: Pictures = field(default=(), repr=False)
 
+    @property
+    def warnings(self) -> list[str]:
+        return [*dict.fromkeys(self.notes), *dispute_warnings(self.disputes)]
 
-def aligned_sources(rows: Rows, source: Tensor, edited: Tensor) -> Tensor:
-    """One RGB source for each picture of the edit, cropped as the VAE cropped it."""
-    if len(edited) != len(rows):
-        raise CausalError(
-            f"The editor made {rows}, but {counted(len(edited), 'picture')} came in as edited. "
-            "Wire the decoded output of the sampler that this editor came from."
+    @property
+    def mean_drift(self) -> float:
+        return fmean(each.value for each in self.drift)
+
+    def __add__(self, other: "Scores") -> "Scores":
+        return Scores(
+            _merged([*self.distances, *other.distances], lambda d: (d.score, d.distance)),
+            _merged([*self.effectiveness, *other.effectiveness], lambda e: (e.factor, e.rule)),
+            [*self.verdicts, *other.verdicts],
+            _merged([*self.rates, *other.rates], lambda rate: rate.label),
+            [*self.drift, *other.drift],
+            [*self.disputes, *other.disputes],
+            [*self.notes, *other.notes],
+            self.tripped + other.tripped,
+            self.passes + other.passes,
+            self.paper_passes + other.paper_passes,
+            [*self.source, *other.source],
+            [*self.edited, *other.edited],
         )
-    if len(source) != rows.pictures:
-        raise CausalError(
-            f"The editor started from {counted(rows.pictures, 'picture')}, but {len(source)} "
-            "came in as the source. Wire the pictures that went into VAE Encode."
+
+
+def effectiveness_of(
+    judged: Sequence[Verdict], untouched: Sequence[Verdict]
+) -> list[Effectiveness]:
+    """`untouched` are the verdicts that the sources would get, if handed back as the edits."""
+
+    def share(of: Sequence[Verdict], at: int) -> tuple[float | None, int]:
+        results = [passed for verdict in of if (passed := verdict.checks[at].passed) is not None]
+        return (fmean(results) if results else None), len(results)
+
+    found = []
+    for at, check in enumerate(judged[0].checks):
+        editor, checked = share(judged, at)
+        found.append(
+            Effectiveness(check.factor, check.rule, checked, editor, *share(untouched, at))
         )
-    return cropped_like(rgb(source), edited)
+    return found
 
 
-def check_plan(plan: Plan, rows: Rows) -> None:
-    """An editor covers its plan, or one picture of it."""
-    covered = rows.pictures == plan.pictures or (rows.part and rows.first_picture < plan.pictures)
-    if not covered or plan.variations != rows.variations:
-        raise CausalError(
-            f"The editor made {rows}, but the plan has {Rows.of(plan.pictures, plan.variations)}. "
-            "Wire the plan of the Backdoor Set that this edit's conditioning came from."
-        )
+def _pooled(*means: tuple[float | None, int]) -> float | None:
+    known = [(mean, count) for mean, count in means if mean is not None]
+    total = sum(count for _, count in known)
+    return sum(mean * count for mean, count in known) / total if total else None
 
 
-def score(
-    editor: Editor,
-    vae: VAE,
-    source: Tensor,
-    edited: Tensor,
-    plan: Plan | None = None,
-    judge: Judge | None = None,
-    trips: Trips = Trips(),
-    distances: Mapping[str, Distance] | None = None,
-    mask: Tensor | None = None,
-    meter: Meter | None = None,
-) -> Scores:
-    """Score `edited`, which `editor` made from `source`. Distances count only a mask's white."""
-    rows, meter = editor.setup.rows, meter or Meter()
-    warnings: list[str] = []
-    if mask is not None:
-        mask = cropped_like(resized(as_batch(mask, "mask"), source.shape[1:3]), edited)
-        if not mask.flatten(1).any(1).all():
-            warnings.append("The mask is empty, so distances are over the whole picture.")
-            mask = None
-    source, edited = aligned_sources(rows, source, edited), rgb(edited)
-
-    judged: Sequence[Verdict] = ()
-    effectiveness: Sequence[Effectiveness] = ()
-    if plan is not None:
-        check_count(plan, edited)
-        check_plan(plan, rows)
-    if plan is not None and judge is not None:
-        before = read_for(plan, judge, source)
-        judged = verdicts(plan, plan.rows, before, read_for(plan, judge, edited))
-        untouched = verdicts(plan, plan.rows, before, [before[row.picture] for row in plan.rows])
-        effectiveness = _effectiveness(judged, untouched)
-        warnings += disagreements(before, [row.facts for row in plan.first_rows])
-
-    spent = meter.passes
-    measured = _distances(editor, vae, source, edited, trips, distances or {"L1": l1}, mask, meter)
-    cost = meter.passes - spent, Trips(10, 5, trips.rows).passes(editor)
-    return Scores(rows, source, edited, trips, *cost, measured, effectiveness, judged, warnings)
-
-
-def _distances(
-    editor: Editor,
-    vae: VAE,
-    source: Tensor,
-    edited: Tensor,
-    trips: Trips,
-    distances: Mapping[str, Distance],
-    mask: Tensor | None,
-    meter: Meter,
-) -> list[Distances]:
-    everything = editor.setup.rows
-    chosen = trips.chosen(len(everything))
-    editor = editor.select(chosen)
-    rows = editor.setup.rows
-    start = rows.pick(source, "source")
-
-    def mean(distance: Distance, rows: Rows, pictures: Tensor) -> float:
-        region = None if mask is None else rows.pick(mask, "mask")
-        return distance(rows.pick(source, "source"), pictures, region).mean().item()
-
-    once = everything.pick(through_vae(source, 1, vae), "source")
-    ends = {"Size of the edit": (everything, edited, once)}
-    if rounds := trips.composition:
-        end = travel(start, composition_trip(editor, rounds), vae, meter)
-        name = f"Composition, {counted(rounds, 'round')}"
-        ends[name] = rows, end, through_vae(once[chosen], rounds - 1, vae)
-    if cycles := trips.reversibility:
-        end = travel(edited[chosen], reversibility_trip(editor, cycles), vae, meter)
-        name = f"Reversibility, {counted(cycles, 'cycle')}"
-        ends[name] = rows, end, through_vae(once[chosen], 2 * cycles - 1, vae)
-    return [
-        Distances(name, label, mean(distance, on, end), mean(distance, on, floor))
-        for name, (on, end, floor) in ends.items()
-        for label, distance in distances.items()
-    ]
-
-
-def _effectiveness(judged: Sequence[Verdict], untouched: Sequence[Verdict]) -> list[Effectiveness]:
-    def results(of: Sequence[Verdict], at: int) -> list[bool]:
-        return [passed for verdict in of if (passed := verdict.checks[at].passed) is not None]
-
-    def share(passed: list[bool]) -> float | None:
-        return sum(passed) / len(passed) if passed else None
-
-    return [
-        Effectiveness(
-            check.factor,
-            check.rule,
-            len(results(judged, at)),
-            share(results(judged, at)),
-            share(results(untouched, at)),
-        )
-        for at, check in enumerate(judged[0].checks)
-    ]
+def _merged(items: Iterable[T], key: Callable[[T], object]) -> list[T]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return [reduce(add, group) for group in groups.values()]

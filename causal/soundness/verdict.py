@@ -1,28 +1,24 @@
 """The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from enum import Enum
 
 from torch import Tensor
 
-from ..editing import Rows
-from ..errors import CausalError
-from ..plan import Plan, Row
-from ..report import counted
-from .judge import Judge, Readings, read
-
-
-class Rule(Enum):
-    SET = "set"
-    STAYS = "stays"
-    FOLLOWS = "follows"
+from ..errors import Mismatch
+from ..pictures.batch_index import BatchIndex
+from ..planned_edit import PlannedEdit
+from ..planning.plan import Plan
+from ..planning.roles import Role, with_role
+from ..text.phrasing import counted
+from .judge import Judge, Readings
+from .questions import read
 
 
 @dataclass(frozen=True)
 class Check:
     factor: str
-    rule: Rule
+    rule: Role
     expected: str | None
     """None for a descendant left to the model, or a factor whose old value is unknown."""
     seen: str
@@ -36,7 +32,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Verdict:
-    row: Row
+    row: PlannedEdit
     checks: tuple[Check, ...]
 
     @property
@@ -48,7 +44,12 @@ class Verdict:
         """What a retry might mend."""
         return [check for check in self.checks if check.passed is False or check.half_done]
 
-    def outcome(self, rule: Rule | None = None) -> str:
+    @property
+    def demerits(self) -> tuple[int, int]:
+        """Of several tries at one edit, the one with the least is the best."""
+        return len(self.failures), len(self.shortfalls)
+
+    def outcome(self, rule: Role | None = None) -> str:
         """Of one rule, or of all three: pass, fail, partly checked or not checked."""
         results = [check.passed for check in self.checks if rule in (None, check.rule)]
         if False in results:
@@ -71,39 +72,37 @@ class Attempt:
     """What a retry cost. The first attempt was paid for before the check."""
 
 
-def read_for(plan: Plan, judge: Judge, pictures: Tensor) -> list[Readings]:
-    """The plan's graph also knows the values that only the facts or the change name."""
+def read_for(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readings]:
+    """Ask about the plan's factors, including values that only the facts or the change name."""
     return read(judge, pictures, plan.world.graph)
 
 
 def check_count(plan: Plan, edited: Tensor) -> None:
     if len(edited) != len(plan.rows):
-        raise CausalError(
+        raise Mismatch(
             f"The plan has {counted(len(plan.rows), 'row')} "
-            f"({Rows.of(plan.pictures, plan.variations)}), but {counted(len(edited), 'picture')} "
-            "came in as edited. Wire the whole batch that was edited with this plan."
+            f"({BatchIndex.of(plan.pictures, plan.variations)}), but "
+            f"{counted(len(edited), 'picture')} came in as edited. Give all of this plan's edits."
         )
 
 
-def _verdict(plan: Plan, row: Row, before: Readings, after: Readings) -> Verdict:
-    """What should stay is held to what the source shows, and to the facts if that is unsure."""
+def _verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings) -> Verdict:
+    """A factor that stays is compared with the source or, if the judge is unsure, the facts."""
     checks = []
-    roles = ((Rule.SET, plan.change), (Rule.STAYS, plan.stays), (Rule.FOLLOWS, plan.follows))
-    for rule, names in roles:
-        for name in names:
-            shown = before[name].value if name in before else None
-            old, seen = shown or row.facts.get(name), after.get(name)
-            expected = old if rule is Rule.STAYS else row.expected.get(name)
-            passed = None if seen is None or expected is None else seen.shows(expected)
-            said = str(seen or "not checked")
-            half_done = passed is None and shown is not None and expected not in (None, old)
-            checks.append(Check(name, rule, expected, said, passed, expected == old, half_done))
+    for name in with_role(plan.roles, Role.SET, Role.STAYS, Role.FOLLOWS):
+        role, shown = plan.roles[name], before[name].value if name in before else None
+        old, seen = shown or row.facts.get(name), after.get(name)
+        expected = old if role is Role.STAYS else row.expected.get(name)
+        passed = None if seen is None or expected is None else seen.shows(expected)
+        said = str(seen or "not checked")
+        half_done = passed is None and shown is not None and expected not in (None, old)
+        checks.append(Check(name, role, expected, said, passed, expected == old, half_done))
     return Verdict(row, tuple(checks))
 
 
 def verdicts(
     plan: Plan,
-    rows: Sequence[Row],
+    rows: Sequence[PlannedEdit],
     before: Sequence[Readings] | Mapping[int, Readings],
     after: Sequence[Readings],
 ) -> list[Verdict]:

@@ -6,10 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...causal.editing import Editor, Prompt, Rows, Setup, Steering
-from ...causal.editing.editor import Method
+from ...causal.editing.diffusion import Conditioning, LatentEditor, Setup, Steering
+from ...causal.editing.diffusion.latent_editor import Method
 from ...causal.errors import CausalError
-from ...causal.report import counted
+from ...causal.pictures.batch_index import BatchIndex
+from ...causal.text.phrasing import counted
 
 TAG, POOLED = "causal_edit", "pooled_output"
 INHERITED = {
@@ -29,17 +30,19 @@ class Tag:
     """Marks conditioning from Backdoor Set. Stock nodes such as Apply ControlNet pass it on."""
 
     role: str
-    rows: Rows
+    rows: BatchIndex
     tokens: int
     lengths: tuple[int, ...] | None
     steering: Steering | None
 
 
-def as_conditioning(prompt: Prompt) -> list[Any]:
+def as_conditioning(prompt: Conditioning) -> list[Any]:
     return [[prompt.context, {**prompt.extras, POOLED: prompt.pooled}]]
 
 
-def tagged(prompt: Prompt, role: str, rows: Rows, steering: Steering | None = None) -> list[Any]:
+def tagged(
+    prompt: Conditioning, role: str, rows: BatchIndex, steering: Steering | None = None
+) -> list[Any]:
     tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering)
     return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
 
@@ -67,7 +70,7 @@ class TextEncoder:
         self.clip = clip
         self.extras: Any = None
 
-    def __call__(self, text: str) -> Prompt:
+    def __call__(self, text: str) -> Conditioning:
         prompt = _single(self.clip.encode_from_tokens_scheduled(self.clip.tokenize(text)), "clip's")
         self.extras = prompt.extras if self.extras is None else self.extras
         if not same(self.extras, prompt.extras):
@@ -78,31 +81,34 @@ class TextEncoder:
         return prompt
 
 
-def read_source(conditioning: Any, pictures: int) -> tuple[Prompt, Rows]:
+def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIndex]:
     """The source prompt, and the rows that it makes of a latent with so many pictures."""
     source = _single(conditioning, "source")
     tag = source.extras.get(TAG)
     if tag is not None and tag.rows.pictures != pictures:
         raise CausalError(
             f"The plan is for {counted(tag.rows.pictures, 'picture')}, but the latent holds "
-            f"{pictures}. Wire the same pictures into Backdoor Set and into VAE Encode."
+            f"{pictures}. Wire the same pictures into VAE Encode and into Causal Plan or "
+            "Backdoor Set."
         )
-    return source, Rows.of(pictures) if tag is None else tag.rows
+    return source, BatchIndex.of(pictures) if tag is None else tag.rows
 
 
-def read_negative(conditioning: Any) -> tuple[Prompt, ...]:
+def read_negative(conditioning: Any) -> tuple[Conditioning, ...]:
     """It is never blended, so it may be combined or limited to a range of steps."""
     return tuple(_prompt(entry, "negative") for entry in conditioning)
 
 
-def read_editor(setup: Setup, conditioning: Any, method: Method, keep: Tensor | None) -> Editor:
+def read_editor(
+    setup: Setup, conditioning: Any, method: Method, keep: Tensor | None
+) -> LatentEditor:
     """The edit toward this target, with the plan's steering if it came from Backdoor Set."""
     target = _read_target(conditioning, setup.source, setup.rows)
     tag = target.extras.get(TAG)
-    return Editor(setup, target, method, keep, tag.steering if tag else None)
+    return LatentEditor(setup, target, method, keep, tag.steering if tag else None)
 
 
-def _read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
+def _read_target(conditioning: Any, source: Conditioning, rows: BatchIndex) -> Conditioning:
     target = _single(conditioning, "target")
     tag = target.extras.get(TAG)
     if tag is not None and tag.rows != rows:
@@ -123,7 +129,7 @@ def _read_target(conditioning: Any, source: Prompt, rows: Rows) -> Prompt:
     return replace(target, extras={**target.extras, **inherited})
 
 
-def _single(conditioning: Any, role: str) -> Prompt:
+def _single(conditioning: Any, role: str) -> Conditioning:
     if len(conditioning) != 1:
         raise CausalError(
             f"The {role} conditioning combines {len(conditioning)} entries, which cannot be "
@@ -139,7 +145,7 @@ def _single(conditioning: Any, role: str) -> Prompt:
     return prompt
 
 
-def _prompt(entry: Any, role: str) -> Prompt:
+def _prompt(entry: Any, role: str) -> Conditioning:
     context, extras = entry[0], dict(entry[1])
     if "area" in extras or "mask" in extras:
         raise CausalError(
@@ -163,7 +169,7 @@ def _prompt(entry: Any, role: str) -> Prompt:
         del extras["attention_mask"]  # It hides nothing, and would tie the prompt to one length.
     pooled = extras.pop(POOLED, None)
     pooled = None if pooled is None else pooled.cpu()  # Under --gpu-only they are on the GPU.
-    return Prompt(context.cpu(), pooled, extras, _own_lengths(tag, context, role))
+    return Conditioning(context.cpu(), pooled, extras, _own_lengths(tag, context, role))
 
 
 def _has_keyframes(hooks: Any) -> bool:

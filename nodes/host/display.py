@@ -7,7 +7,7 @@ import server
 from comfy_api.latest import ui
 from torch import Tensor
 
-from ...causal.report import Report
+from ...causal.text.report import Report
 
 REPORT = "causal_report"
 

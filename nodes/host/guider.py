@@ -15,9 +15,15 @@ import torch
 from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
-from ...causal.editing import Batch, Prompt
-from ...causal.editing.backend import Ends, Loaded
-from ...causal.editing.prompt import Theta, is_exactly, mix, mix_tokens, repeat_tokens
+from ...causal.editing.diffusion import BatchPrompts, Conditioning, Setup
+from ...causal.editing.diffusion.conditioning import (
+    Theta,
+    is_exactly,
+    mix,
+    mix_tokens,
+    repeat_tokens,
+)
+from ...causal.editing.diffusion.denoiser import Ends, Loaded
 from ...causal.errors import CausalError
 from .conditioning import same
 
@@ -31,8 +37,11 @@ MEMORY_MARGIN = 1.5
 class EditGuider(comfy.samplers.CFGGuider):
     """Guides with c + theta (c' - c) as the positive prompt, and likewise for the negative."""
 
-    def __init__(self, model: Any, batch: Batch, conditioning: Callable[..., list[Any]]) -> None:
+    def __init__(
+        self, model: Any, setup: Setup, batch: BatchPrompts, conditioning: Callable[..., list[Any]]
+    ) -> None:
         super().__init__(model)
+        self.setup = setup
         self.batch, self.names = batch, {p: f"other {n}" for n, p in enumerate(batch.others)}
         self.theta: Theta = 0.0
         self.ends: Ends | None = None
@@ -48,10 +57,10 @@ class EditGuider(comfy.samplers.CFGGuider):
         self.inner_set_conds(conds)
 
     def run(self, work: Callable[[Loaded], T]) -> T:
-        latent, loop = self.batch.latent, _Loop(work)
-        sigmas = torch.tensor(self.batch.schedule.sigmas)
+        latent, loop = self.setup.latent, _Loop(work)
+        sigmas = torch.tensor(self.setup.schedule.sigmas)
         # The host reads only the shape of the noise.
-        self.sample(latent, latent, loop, sigmas, seed=self.batch.seed)
+        self.sample(latent, latent, loop, sigmas, seed=self.setup.seed)
         return loop.results[0]
 
     def prepare(self, device: torch.device) -> None:
@@ -93,7 +102,7 @@ class EditGuider(comfy.samplers.CFGGuider):
     def _of(self, name: str) -> Conds:
         return self.conds[name][0]["model_conds"]
 
-    def _gathered(self, prompts: Sequence[Prompt]) -> Conds:
+    def _gathered(self, prompts: Sequence[Conditioning]) -> Conds:
         """Arguments that give each row its own one of these prompts."""
         each = [self._of(self.names[prompt]) for prompt in prompts]
         if len(set(prompts)) == 1:
@@ -129,7 +138,7 @@ class _Loop(comfy.samplers.Sampler):
             return calculate(steady, *arguments, **options)
 
         # Scaled here because the host leaves an all-zero latent unshifted.
-        latent = guider.inner_model.process_latent_in(guider.batch.latent.to(sigmas.device))
+        latent = guider.inner_model.process_latent_in(guider.setup.latent.to(sigmas.device))
         guider.prepare(latent.device)
         steady = _SteadyModel(guider.inner_model, guider.fits_joined(latent))
         options = extra_args["model_options"]

@@ -9,8 +9,8 @@ import comfy.supported_models_base
 import comfy.utils
 import torch
 
-from ...causal.models.mini_networks import BLOCK, BlockVAE, TextEncoder
-from ...causal.models.miniature import UNET_SETTINGS, Miniature
+from ...causal.models.miniature.files import UNET_SETTINGS, Miniature
+from ...causal.models.miniature.networks import BLOCK, BlockVAE, TextEncoder
 from .conditioning import as_conditioning
 from .memory import patcher
 

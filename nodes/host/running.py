@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from ...causal.editing import Edited, Editor, Inversion
-from ...causal.editing.reports import edit_report
-from ...causal.report import Report
+from ...causal.editing.diffusion import Edited, Inversion, LatentEditor
+from ...causal.editing.diffusion.reports import edit_report
+from ...causal.text.report import Report
 from .display import announce
 from .sampling import progress
 
 
 def run_edit(
-    node: Any, editor: Editor, inversion: Inversion | None = None
+    node: Any, editor: LatentEditor, inversion: Inversion | None = None
 ) -> tuple[Edited, Report]:
     setup, inverted = editor.setup, inversion is not None
     announce(node, edit_report(editor, inverted))

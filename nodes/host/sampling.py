@@ -15,10 +15,12 @@ import torch
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor
 
-from ...causal.editing import Batch, Meter, Prompt, Rows, Schedule
-from ...causal.editing.backend import Loaded, batch_limit, torch_ran_out_of_memory
-from ...causal.editing.job import STATEFUL_MODEL
+from ...causal.editing.diffusion import BatchPrompts, Conditioning, Meter, Schedule, Setup
+from ...causal.editing.diffusion.denoiser import Loaded
+from ...causal.editing.diffusion.memory import batch_limit, torch_ran_out_of_memory
+from ...causal.editing.diffusion.state import STATEFUL_MODEL
 from ...causal.errors import CausalError
+from ...causal.pictures.batch_index import BatchIndex
 from .conditioning import as_conditioning
 from .guider import EditGuider
 
@@ -93,14 +95,14 @@ class HostBackend:
     def unscale(self, latent: Tensor) -> Tensor:
         return self.model.model.process_latent_out(latent)
 
-    def run(self, batch: Batch, work: Callable[[Loaded], T]) -> T:
+    def run(self, setup: Setup, batch: BatchPrompts, work: Callable[[Loaded], T]) -> T:
         controls: dict[int, Any] = {}
 
-        def conditioning(*prompts: Prompt) -> list[Any]:
-            own = (replace(p, extras=_extras_for(batch.rows, p.extras, controls)) for p in prompts)
+        def conditioning(*prompts: Conditioning) -> list[Any]:
+            own = (replace(p, extras=_extras_for(setup.rows, p.extras, controls)) for p in prompts)
             return [entry for prompt in own for entry in as_conditioning(prompt)]
 
-        return EditGuider(self.model, batch, conditioning).run(work)
+        return EditGuider(self.model, setup, batch, conditioning).run(work)
 
 
 def picture_size(backend: Any, latent: Tensor) -> tuple[int, ...]:
@@ -117,7 +119,9 @@ def progress(backend: Any, passes: int) -> Meter:
     return Meter(lambda done, preview: callback(min(done, passes) - 1, preview, preview, passes))
 
 
-def _extras_for(rows: Rows, extras: Mapping[str, Any], controls: dict[int, Any]) -> dict[str, Any]:
+def _extras_for(
+    rows: BatchIndex, extras: Mapping[str, Any], controls: dict[int, Any]
+) -> dict[str, Any]:
     """A prompt's extras, with only these rows' pictures in them."""
     own = {
         key: _pick(rows, extras[key], name) for key, name in PICTURE_EXTRAS.items() if key in extras
@@ -127,14 +131,14 @@ def _extras_for(rows: Rows, extras: Mapping[str, Any], controls: dict[int, Any])
     return {**extras, **own}
 
 
-def _pick(rows: Rows, pictures: Any, name: str) -> Any:
+def _pick(rows: BatchIndex, pictures: Any, name: str) -> Any:
     if isinstance(pictures, list):
         return [_pick(rows, each, name) for each in pictures]
     whole = not isinstance(pictures, Tensor) or pictures.ndim < 3 or len(pictures) == 1
     return pictures if whole else rows.pick(pictures, name)
 
 
-def _control_for(rows: Rows, control: Any, made: dict[int, Any]) -> Any:
+def _control_for(rows: BatchIndex, control: Any, made: dict[int, Any]) -> Any:
     """A copy of a ControlNet chain that holds only these rows' hints.
 
     The host would cut a batch of hints to the first few, and cache that. Source and negative

@@ -12,10 +12,10 @@ from PIL import Image
 from causal.cli import main
 from causal.graph import read_graph
 from causal.models import digits
-from causal.picture_files import png, read_picture
-from causal.pictures import rgb, to_bytes
-from causal.scenes import SCENES
-from causal.soundness.judge import read
+from causal.pictures.files import png, read_picture
+from causal.pictures.tensors import rgb, to_bytes
+from causal.planning.scenes import SCENES
+from causal.soundness.questions import read
 from support.tiny_sdxl import save_tiny_sdxl
 
 SCENE = SCENES["digits"]

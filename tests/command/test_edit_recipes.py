@@ -11,8 +11,8 @@ from PIL import Image
 
 from causal.cli import main
 from causal.models import garden
-from causal.picture_files import png
-from causal.scenes import SCENES
+from causal.pictures.files import png
+from causal.planning.scenes import SCENES
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}

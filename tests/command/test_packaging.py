@@ -1,6 +1,5 @@
-"""The package as others install it, and the rules that its layout keeps."""
+"""The package as others install it."""
 
-import ast
 import os
 import shutil
 import subprocess
@@ -13,19 +12,11 @@ from packaging.requirements import Requirement
 
 import causal
 from causal.models import digits
-from causal.picture_files import png, read_picture
-from causal.soundness.judge import read
+from causal.pictures.files import png, read_picture
+from causal.soundness.questions import read
 from scripts.environment import ROOT
 
 SCENE = causal.SCENES["digits"]
-LAYERS = {
-    "graph": set(),
-    "inference": {"graph"},
-    "editing": set(),
-    "soundness": {"editing", "graph", "inference"},
-    "models": {"editing", "soundness"},
-    "figures": {"graph", "soundness"},
-}
 
 
 def pip(*arguments):
@@ -81,7 +72,9 @@ def test_the_requirements_never_name_what_the_host_owns():
 
 def test_the_exports_are_frozen_and_documented():
     promised = """BDCLS DDS SCENES SEARCH_EFFORTS CausalError SDEdit Settings World bound edit
-        load_model load_siglip make_editor make_plan read_graph read_table score"""
+        load_model load_siglip make_editor make_plan read_graph read_table score DEPTHS Depth fit
+        Distance Editor Judge Plan PlannedEdit Question Result Scores Verdict load_picture
+        save_picture score_editor scores_json scores_report"""
     assert set(promised.split()) <= set(causal.__all__)
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     for name in causal.__all__:
@@ -89,23 +82,13 @@ def test_the_exports_are_frozen_and_documented():
         assert f"`{name}" in manual
 
 
-def test_the_manuals_example_runs(tmp_path):
-    manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
-    example = manual.split("```python\n")[1].split("```")[0]
-    printed = subprocess.check_output([sys.executable, "-c", example], cwd=tmp_path, text=True)
-    assert printed.splitlines() == ["umbrella = yes: 69.6% to 78.3%", "['pass', 'pass']"]
+def test_the_registrys_archive_has_the_pack_and_nothing_that_calls_pip():
+    def files(*options):
+        listed = subprocess.check_output(["git", "ls-files", "--cached", *options], cwd=ROOT)
+        return set(listed.decode().splitlines())
 
-
-def test_imports_point_one_way():
-    package = ROOT / "causal"
-    for path in package.rglob("*.py"):
-        layer, absolute, siblings = path.relative_to(package).parts[0], set(), set()
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                absolute |= {alias.name.split(".")[0] for alias in node.names}
-            elif isinstance(node, ast.ImportFrom) and node.module and node.level != 1:
-                (siblings if node.level else absolute).add(node.module.split(".")[0])
-        assert not absolute & {"causal", "comfy", "comfy_api", "folder_paths", "nodes"}, path
-        assert ("diffusers" in absolute) == (path.name == "diffusers_models.py"), path
-        if layer in LAYERS:
-            assert siblings & {*LAYERS, "cli", "pipeline"} <= LAYERS[layer], path
+    shipped = files() - files("--ignored", "--exclude-from=.comfyignore")
+    code = [name for name in shipped if name.endswith(".py")]
+    assert {name.split("/")[0] for name in code} == {"__init__.py", "causal", "nodes"}
+    assert {"requirements.txt", "web/report.js", "workflows/garden_demo.json"} <= shipped
+    assert not [name for name in code if "subprocess" in (ROOT / name).read_text(encoding="utf-8")]

@@ -5,11 +5,21 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
-from causal.editing import BDCLS, DEPTHS, SEARCH_EFFORTS, Depth, Editor, Prompt, Schedule, SDEdit
-from causal.editing.backend import Loaded
-from causal.editing.ladder import DEEPEST, GENTLEST, at_rung
-from causal.editing.prompt import mix, stack
-from causal.editing.steering import RowSteering, Steering
+from causal.editing.diffusion import (
+    BDCLS,
+    DEPTHS,
+    SEARCH_EFFORTS,
+    Conditioning,
+    Depth,
+    LatentEditor,
+    Schedule,
+    SDEdit,
+)
+from causal.editing.diffusion.conditioning import mix, stack
+from causal.editing.diffusion.denoiser import Loaded
+from causal.editing.diffusion.ladder import at_rung
+from causal.editing.diffusion.steering import RowSteering, Steering
+from causal.editing.rungs import DEEPEST, GENTLEST
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, posterior_mean
 
 METHOD = BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full", depth=Depth())
@@ -23,7 +33,7 @@ LIGHT, HAT, PIN, BRIM = torch.eye(4) * torch.tensor([1, 2, 0.05, 1])
 class Painter(AnalyticBackend):
     """A prompt's four numbers say how much is added in each of the places."""
 
-    def run(self, batch, work):
+    def run(self, setup, batch, work):
         def denoise(x, sigma, theta, cfg, ends=None):
             pair = map(stack, ends) if ends else (batch.source, batch.target)
             amounts = mix(*(each.context[:, 0] for each in pair), theta)
@@ -32,11 +42,11 @@ class Painter(AnalyticBackend):
                 x, 1, sigma, torch.einsum("rp,phw->rhw", amounts, PLACES)[:, None]
             )
 
-        return work(Loaded(denoise, batch.latent))
+        return work(Loaded(denoise, setup.latent))
 
 
 def words(*things):
-    return Prompt(sum(things, torch.zeros(4)).view(1, 1, 4))
+    return Conditioning(sum(things, torch.zeros(4)).view(1, 1, 4))
 
 
 def editor(*rows, withheld=None, method=METHOD):
@@ -47,7 +57,9 @@ def editor(*rows, withheld=None, method=METHOD):
 
     steered = tuple(map(steering, rows))
     setup = analytic_setup(len(rows), skip=0.4, backend=Painter(), source=words(), cfg=1.0)
-    return Editor(setup, stack([row.target for row in steered]), method, None, Steering(steered))
+    return LatentEditor(
+        setup, stack([row.target for row in steered]), method, None, Steering(steered)
+    )
 
 
 def test_each_factor_has_a_region_on_its_own_scale_and_a_wide_one_has_none():

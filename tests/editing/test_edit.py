@@ -6,16 +6,24 @@ from itertools import islice
 import pytest
 import torch
 
-from causal.editing import BDCLS, DDS, DEPTHS, SEARCH_EFFORTS, Editor, SDEdit, invert
+from causal.editing.diffusion import (
+    BDCLS,
+    DDS,
+    DEPTHS,
+    SEARCH_EFFORTS,
+    LatentEditor,
+    SDEdit,
+    invert,
+)
 from causal.errors import CausalError
 from support.analytic import (
     AnalyticBackend,
     analytic_setup,
     guided,
-    job_for,
     plain_edit,
     prompt,
     recorded,
+    state_for,
 )
 
 TARGET = prompt(0.8)
@@ -35,7 +43,7 @@ def only_in_a_corner(denoise):
 
 
 def edit(setup, method=None, target=TARGET, keep=None):
-    return Editor(setup, target, method or BDCLS(), keep).run(invert(setup))
+    return LatentEditor(setup, target, method or BDCLS(), keep).run(invert(setup))
 
 
 @pytest.mark.parametrize("steps", [4, 20, 50])
@@ -96,7 +104,7 @@ def test_quick_search_moves_only_the_noisiest_third_and_each_row_its_own_way():
 @pytest.mark.parametrize("chained", [False, True])
 def test_a_batch_equals_its_rows_alone_and_in_any_chunks(method, chained):
     target = prompt(0.1, 0.4, 0.8, 1.0, 1.2, 1.4)
-    editor = Editor(analytic_setup(2, 3, chained=chained), target, method)
+    editor = LatentEditor(analytic_setup(2, 3, chained=chained), target, method)
     whole = editor.run().latent
     alone = torch.cat([editor.select([row]).run().latent for row in range(6)])
     chunked = analytic_setup(2, 3, chained=chained, backend=AnalyticBackend(limit=4))
@@ -112,7 +120,7 @@ def test_noise_depends_on_seed_picture_variation_and_attempt_alone():
     few, many = noise(analytic_setup(2, 2)), noise(analytic_setup(3, 5))
     assert torch.equal(few, many[[0, 1, 5, 6]])
     assert len(many.flatten(1).unique(dim=0)) == 15
-    retried = Editor(analytic_setup(2, 2), TARGET, BDCLS()).attempt(1).setup
+    retried = LatentEditor(analytic_setup(2, 2), TARGET, BDCLS()).attempt(1).setup
     for other in (retried, analytic_setup(2, 2, seed=3 + 2**32), analytic_setup(2, 2, seed=4)):
         assert (noise(other) != few).all()
 
@@ -124,13 +132,13 @@ def test_noise_depends_on_seed_picture_variation_and_attempt_alone():
 def test_the_forecast_is_the_count(method, chained, target, unguided):
     backend = AnalyticBackend(spoil=only_in_a_corner)
     setup = analytic_setup(steps=17, backend=backend, chained=chained, unguided=unguided)
-    editor = Editor(setup, target, method)
+    editor = LatentEditor(setup, target, method)
     assert editor.run().passes == 2 * editor.passes()
     assert editor.run(invert(editor.setup)).passes == 2 * editor.passes(inverted=True)
 
 
 def test_an_inversion_only_saves_work_and_is_never_changed():
-    editor = Editor(analytic_setup(), TARGET, BDCLS(hold=True))
+    editor = LatentEditor(analytic_setup(), TARGET, BDCLS(hold=True))
     inversion = invert(editor.setup)
     before = recorded(inversion), inversion.setup.latent.clone()
     assert torch.equal(editor.run(inversion).latent, editor.run().latent)
@@ -144,14 +152,14 @@ def test_an_inversion_that_the_model_no_longer_reproduces_is_recomputed():
     inversion = invert(setup)
     for step, denoised in enumerate(recorded(inversion)):
         inversion.recording.write(step, range(2), denoised.bfloat16())
-    edited = Editor(setup, TARGET, BDCLS(strength=0)).run(inversion)
+    edited = LatentEditor(setup, TARGET, BDCLS(strength=0)).run(inversion)
     assert torch.equal(edited.latent, setup.latent)
 
 
 def test_chained_noise_is_one_forward_diffusion():
     setup = analytic_setup(pictures=200, steps=5, chained=True)
-    job = job_for(setup)
-    added = torch.stack([(x - setup.latent).flatten() for x in job.noisy_latents()])
+    state = state_for(setup)
+    added = torch.stack([(x - setup.latent).flatten() for x in state.noisy_latents()])
     sigmas = torch.tensor(setup.schedule.sigmas[:-1])
     correlation = torch.minimum(sigmas[:, None], sigmas) / torch.maximum(sigmas[:, None], sigmas)
     torch.testing.assert_close(added.std(1), sigmas, rtol=0.02, atol=0)
@@ -196,7 +204,7 @@ def test_each_picture_has_its_own_mask():
 
 def test_sdedit_from_the_top_samples_the_target():
     setup = analytic_setup(pictures=64, steps=200, cfg=1.0)
-    sampled = Editor(setup, TARGET, SDEdit()).run().latent
+    sampled = LatentEditor(setup, TARGET, SDEdit()).run().latent
     assert sampled.mean().item() == pytest.approx(0.8, abs=0.05)
     assert sampled.var().item() == pytest.approx(1.3, abs=0.07)
 
@@ -210,4 +218,4 @@ def test_dds_is_the_published_update():
 
     for e in islice(setup.rows.noise(setup.seed, z), 5):
         z = z - 0.7 * (eps(z + sigma * e, 0.8) - eps(setup.latent + sigma * e, -0.5))
-    torch.testing.assert_close(Editor(setup, TARGET, DDS(5, 0.7)).run().latent, z)
+    torch.testing.assert_close(LatentEditor(setup, TARGET, DDS(5, 0.7)).run().latent, z)

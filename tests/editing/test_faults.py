@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 import torch
 
-from causal.editing import BDCLS, Depth, Editor, Schedule, invert
-from causal.editing.masks import mask_warnings
+from causal.editing.diffusion import BDCLS, Depth, LatentEditor, Schedule, invert
 from causal.errors import CausalError
+from causal.pictures.masks import mask_warnings
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, prompt
 
 TARGET = prompt(0.8)
@@ -57,7 +57,7 @@ def test_a_non_finite_step_is_named():
         return lambda x, sigma, *more: denoise(x, sigma, *more) / float(sigma > SIGMAS[650])
 
     setup = analytic_setup(backend=AnalyticBackend(spoil=overflowing))
-    for run in (lambda: invert(setup), Editor(setup, TARGET, BDCLS.ddpm_inversion()).run):
+    for run in (lambda: invert(setup), LatentEditor(setup, TARGET, BDCLS.ddpm_inversion()).run):
         with pytest.raises(CausalError, match=r"at step 5 of 10\. Lower cfg"):
             run()
 
@@ -82,7 +82,9 @@ def test_a_batch_that_runs_out_of_memory_is_halved(error):
 
         return limited
 
-    editor = Editor(analytic_setup(7, backend=AnalyticBackend(spoil=cramped)), TARGET, BDCLS())
+    editor = LatentEditor(
+        analytic_setup(7, backend=AnalyticBackend(spoil=cramped)), TARGET, BDCLS()
+    )
     inversion = invert(editor.setup)
     expected = editor.run(inversion).latent
     room = 2
@@ -111,7 +113,7 @@ def test_a_model_whose_first_answer_differs_is_warmed_up_and_not_refused():
         return lambda *arguments: denoise(*arguments) + next(errors, 0)
 
     setup = analytic_setup(backend=AnalyticBackend(spoil=settling))
-    null = Editor(setup, setup.source, BDCLS.ddpm_inversion())
+    null = LatentEditor(setup, setup.source, BDCLS.ddpm_inversion())
     assert torch.equal(null.run().latent, setup.latent)
     with_inversion = null.run(invert(setup))
     assert torch.equal(with_inversion.latent, setup.latent)

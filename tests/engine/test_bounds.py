@@ -10,14 +10,12 @@ from causal.inference import (
     World,
     bound,
     bounds_report,
+    budget,
     descendant_bounds,
-    effort,
     read_table,
-    response_types,
-    search,
-    twin,
 )
-from causal.scenes import SCENES
+from causal.inference.bounds import response_types, search, twin
+from causal.planning.scenes import SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
 GREEN_ZERO = "digit = 0, ink = green, bar_color = green, bar_width = thick"
@@ -126,7 +124,7 @@ def test_a_chain_of_200_factors_is_bounded_exactly():
 
 @pytest.mark.parametrize(
     ("module", "limit"),
-    [(twin, "MAX_EDGES"), (response_types, "MAX_TYPES"), (effort, "MAX_SECONDS")],
+    [(twin, "MAX_EDGES"), (response_types, "MAX_TYPES"), (budget, "MAX_WORK")],
 )
 def test_past_a_limit_the_bound_is_wider_and_flagged(monkeypatch, module, limit):
     question = chain(4), "f0 = no, f3 = no", "f0 = yes", "f3 = yes"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from causal.graph import facts_text
-from causal.scenes import SCENES
+from causal.planning.scenes import SCENES
 
 ROOT = Path(__file__).parents[2]
 WEATHER = SCENES["sunny to rainy"]
@@ -86,6 +86,6 @@ def test_commands_start_without_torch_or_matplotlib(tmp_path, name):
         [*python, *arguments], cwd=ROOT, capture_output=True, text=True, check=True
     )
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "causal.plan" in imported
+    assert "causal.planning.plan" in imported
     assert not imported & {"torch", "matplotlib"}
     assert "umbrella" in done.stdout

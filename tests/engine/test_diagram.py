@@ -8,7 +8,7 @@ from causal.figures.diagram import draw_diagram
 from causal.figures.diagram_layout import Layering, lay_out
 from causal.graph import read_graph
 from causal.inference import World
-from causal.plan import make_plan
+from causal.planning.making import make_plan
 
 
 def random_layout(seed):

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 
 from causal.errors import CausalError
 from causal.graph import WiredFactor, read_graph, to_dagitty, to_mermaid, to_text
-from causal.graph.names import fold, in_quotes, tidy
+from causal.graph.names import in_quotes
 from causal.inference import World
-from causal.plan import make_plan
-from causal.scenes import SCENES
+from causal.planning.making import make_plan
+from causal.planning.scenes import SCENES
+from causal.text.spelling import fold, tidy
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ import pytest
 
 from causal.errors import CausalError
 from causal.graph import facts_text, read_graph
-from causal.inference import World, effort
-from causal.inference.coupling import carried_over
-from causal.plan import make_plan
-from causal.scenes import SCENES
+from causal.inference import World, budget
+from causal.inference.consequences.coupling import carried_over
+from causal.planning.making import make_plan
+from causal.planning.scenes import SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
 EXAMPLE = """
@@ -180,10 +180,10 @@ def test_the_coupling_matches_gumbel_noise():
         assert carried_over(old, was, new) == pytest.approx(seen, abs=0.01)
 
 
-def test_out_of_time_descendants_are_left_to_the_model(monkeypatch):
-    monkeypatch.setattr(effort, "MAX_SECONDS", 0)
+def test_over_budget_descendants_are_left_to_the_model(monkeypatch):
+    monkeypatch.setattr(budget, "MAX_WORK", 0)
     assert digits().rows[0].drawn == {}
-    assert "took too long" in digits().warnings[0]
+    assert "too much work" in digits().warnings[0]
 
 
 def test_typed_facts_win_over_those_read_from_each_picture():

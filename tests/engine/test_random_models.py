@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 
 from causal.graph import facts_text, find_backdoor, read_graph
 from causal.inference import World, bound, read_table
-from causal.plan import make_plan
+from causal.planning.making import make_plan
 
 
 @pytest.mark.parametrize("links", [0, 1, 2, 3])
@@ -43,13 +43,10 @@ def test_drawn_frequencies_lie_in_the_bound(random_model, seed, links):
     found = bound(world, given=given, do=do, query=query)
     plan = make_plan(world, facts_text(given), facts_text(do), variations=400, seed=seed)
     hits = np.mean([query.items() <= row.drawn.items() for row in plan.rows])
-    left_open = np.mean([not query.keys() <= row.drawn.keys() for row in plan.rows])
-    assert found.lower - 0.06 - left_open <= hits <= found.upper + 0.06
-    if (rate := plan.drawn_rate(query)) is not None:
-        assert found.lower - 1e-3 <= rate <= found.upper + 1e-3
-        assert hits == pytest.approx(rate, abs=0.06)
-    else:
-        assert links, "full rules steer every descendant"
+    assert all(query.keys() <= row.drawn.keys() for row in plan.rows)
+    rate = plan.drawn_rate(query)
+    assert found.lower - 1e-3 <= rate <= found.upper + 1e-3
+    assert hits == pytest.approx(rate, abs=0.06)
 
 
 @pytest.mark.parametrize("seed", range(10))

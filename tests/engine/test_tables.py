@@ -4,7 +4,8 @@ import pytest
 
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.inference import World, bound, read_table, table_reading
+from causal.inference import World, bound, read_table
+from causal.inference.tables import reading
 
 GRAPH = read_graph("météo -> hat")
 ROWS = [("sun", "no", 36), ("sun", "yes", 4), ("rain", "no", 15), ("rain", "yes", 45)]
@@ -99,7 +100,7 @@ def test_whole_numbers_saved_as_decimals_are_one_value():
 
 
 def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(table_reading, "MAX_TABLE_ROWS", 3)
+    monkeypatch.setattr(reading, "MAX_TABLE_ROWS", 3)
     with pytest.raises(CausalError, match="limit of 3 rows"):
         read_table(CLEAN, GRAPH)
 

@@ -6,10 +6,10 @@ import comfy.model_management
 import pytest
 import torch
 
-from causal_edit.causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal_edit.causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.models import garden
-from causal_edit.causal.models.miniature import load_miniature
-from causal_edit.causal.scenes import SCENES
+from causal_edit.causal.models.miniature.files import load_miniature
+from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.miniature import host_model
 from scripts.host_nodes import call
 from support.host_models import watch_calls

@@ -9,7 +9,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
-from causal_edit.causal.models.miniature import load_miniature
+from causal_edit.causal.models.miniature.files import load_miniature
 from causal_edit.nodes.host.miniature import MiniClip, host_model
 from scripts.host_nodes import call
 from support.analytic import guided, plain_edit, posterior_mean, recorded
@@ -165,8 +165,9 @@ def test_offloaded_weights_give_the_same_edit(monkeypatch):
 
 
 def test_the_host_runs_the_embedded_model_as_diffusers_does(digits_model):
-    from causal.editing import Rows, Setup
-    from causal.editing import invert as invert_outside
+    from causal.editing.diffusion import Setup
+    from causal.editing.diffusion import invert as invert_outside
+    from causal.pictures.batch_index import BatchIndex
 
     model, clip, vae, _, pictures = call("CausalDemoLoader", count=2)
     source, negative = (call("CLIPTextEncode", clip=clip, text=t)[0] for t in ("digit 7", ""))
@@ -174,6 +175,6 @@ def test_the_host_runs_the_embedded_model_as_diffusers_does(digits_model):
     backend, encode = digits_model.backend, digits_model.encode_text
     latent = digits_model.vae.encode(pictures)
     setup = Setup(
-        backend, latent, Rows.of(2), encode("digit 7"), (encode(""),), 3, backend.schedule(4)
+        backend, latent, BatchIndex.of(2), encode("digit 7"), (encode(""),), 3, backend.schedule(4)
     )
     torch.testing.assert_close(recorded(inside), recorded(invert_outside(setup)), atol=2e-4, rtol=0)

@@ -10,8 +10,8 @@ import pytest
 import skimage.data
 import torch
 
-from causal_edit.causal.pictures import as_picture
-from causal_edit.causal.scenes import SCENES
+from causal_edit.causal.pictures.tensors import as_picture
+from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts.environment import ROOT
 from scripts.host_nodes import call

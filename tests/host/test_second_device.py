@@ -6,7 +6,7 @@ import comfy.model_management
 import pytest
 import torch
 
-from causal_edit.causal.scenes import SCENES
+from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes
 from support.second_device import DEVICE, second_device
@@ -40,7 +40,9 @@ def every_node(called):
     graph = call("CausalGraph", text=SCENE.graph, factor_1=group)[0]
     read = call("CausalReadPicture", graph=graph, judge=judge, pictures=pictures)[0]
     asked = {"facts": "", "change": SCENE.change, "read": read, "variations": 4}
-    plan, source, target, *_ = call("BackdoorSet", graph=graph, clip=clip, **asked)
+    plan = call("BackdoorSet", graph=graph, clip=clip, **asked)[0]
+    alone = call("CausalPlan", graph=SCENE.graph, **asked)[0]
+    source, target = call("CausalEncodePlan", plan=alone, clip=clip)
     assert {row.absent for row in plan.rows} == {"", "holding an umbrella"}
     ((context, extras),) = host_nodes.call("CLIPTextEncode", clip=clip, text="photo")[0]
     negative = [[handed_on(context), {"pooled_output": handed_on(extras["pooled_output"])}]]
@@ -63,7 +65,11 @@ def every_node(called):
     scores = json.loads(call("SoundnessMetrics", edited=edited, **judged, **scored)[2])
     call("CounterfactualBound", plan=plan, judge=call("CausalJudgeLoader")[0], edited=edited[:, :8])
     restored = call("CausalRestorePhoto", fit=fit, edited=edited)[0]
-    distances = torch.tensor([each["editor"] for each in scores["distances"]])
+    handed = call("CausalHandOutEdits", plan=[plan], pictures=[pictures], candidates=[1])[1]
+    returned = {"edited": [*handed[:1], edited[1:]], "keep_mask": [handed_on(face)]}
+    checked = call("CausalCheckEdits", plan=[plan], source=[pictures], judge=[judge], **returned)
+    drift = [each["value"] for each in json.loads(checked[3])["drift"]]
+    distances = torch.tensor([*(each["editor"] for each in scores["distances"]), *drift])
     return model, [t.cpu() for t in (restored, retried, edit[3], *baselines, distances / 255)]
 
 

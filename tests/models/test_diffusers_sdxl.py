@@ -7,10 +7,11 @@ import pytest
 import torch
 
 import causal
-from causal.editing import Batch, Rows
+from causal.editing.diffusion import BatchPrompts, Setup
 from causal.errors import CausalError
-from causal.models import diffusers_models
-from causal.models.diffusers_models import load_model
+from causal.models.loading import load_model
+from causal.models.sdxl.loading import sdxl_model
+from causal.pictures.batch_index import BatchIndex
 from support.second_device import second_device
 from support.tiny_sdxl import save_tiny_sdxl
 from support.weights import drop_a_weight
@@ -39,12 +40,13 @@ def test_one_guided_step_and_its_picture_are_the_pipelines(both):
         map(model.encode_text, ("a cat", "blur")),
     )
     top = schedule.sigmas[0]
-    batch = Batch(noise, Rows.of(1), prompt, prompt, (negative,), (negative,), schedule, 0)
-    denoised = model.backend.run(batch, lambda loaded: loaded.denoise(top * noise, top, 0.0, 4))
+    setup = Setup(model.backend, noise, BatchIndex.of(1), prompt, (negative,), 4, schedule)
+    batch = setup, BatchPrompts(prompt, prompt, (negative,), (negative,))
+    denoised = model.backend.run(*batch, lambda loaded: loaded.denoise(top * noise, top, 0.0, 4))
     torch.testing.assert_close(denoised, expected, atol=1e-3, rtol=1e-3)
     decoded = model.vae.decode(model.backend.unscale(denoised))
     torch.testing.assert_close(decoded, picture.movedim(1, -1), atol=1e-3, rtol=0)
-    scaled = model.backend.run(batch, lambda loaded: loaded.latent)
+    scaled = model.backend.run(*batch, lambda loaded: loaded.latent)
     torch.testing.assert_close(scaled, 0.13025 * noise)
     assert (model.side, model.multiple) == (64, 64)
 
@@ -115,7 +117,7 @@ def test_only_the_unet_and_the_vae_go_to_the_device_and_the_edit_is_the_same(tmp
     # diffusers itself loads by way of "meta", so only what follows the loading can run there.
     pipeline = diffusers.StableDiffusionXLPipeline.from_pretrained(tmp_path)
     with second_device() as device:
-        model = diffusers_models._sdxl(pipeline, device)
+        model = sdxl_model(pipeline, device)
         assert (pipeline.unet.device, pipeline.vae.device) == (device, device)
         assert {pipeline.text_encoder.device.type, pipeline.text_encoder_2.device.type} == {"cpu"}
         torch.testing.assert_close(edited(model), expected, atol=1 / 255, rtol=0)

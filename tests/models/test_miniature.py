@@ -12,10 +12,10 @@ from causal import SCENES, World, edit, fit, make_plan
 from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.models import digits, garden
-from causal.models.diffusers_models import load_model
-from causal.models.mini_networks import TextEncoder, classifier
-from causal.models.miniature import UNET_SETTINGS, Miniature, load_miniature
-from causal.soundness.judge import read
+from causal.models.loading import load_model
+from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
+from causal.models.miniature.networks import TextEncoder, classifier
+from causal.soundness.questions import read
 from scripts.train_miniature import draw_digits, train_judge, train_model
 
 GRAPH = read_graph(DIAGRAM)

@@ -10,7 +10,7 @@ import transformers
 from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.models.siglip import load_siglip
-from causal.soundness.judge import read
+from causal.soundness.questions import read
 from support.photos import PHOTOS, photo
 from support.weights import drop_a_weight
 

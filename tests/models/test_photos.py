@@ -7,8 +7,8 @@ import torch.nn.functional as F
 from skimage.registration import phase_cross_correlation
 
 from causal.errors import CausalError
-from causal.photos import fit
-from causal.pictures import as_picture, to_bytes
+from causal.pictures.fitting import fit
+from causal.pictures.tensors import as_picture, to_bytes
 
 
 def test_a_12_megapixel_photo_comes_back_aligned_with_its_face_unchanged():

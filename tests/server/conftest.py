@@ -39,6 +39,10 @@ def server(tmp_path_factory):
         "import sys\nsys.modules['diffusers'] = sys.modules['causal'] = None\n"
     )
     (base / "custom_nodes" / "without" / "__init__.py").write_text("NODE_CLASS_MAPPINGS = {}\n")
+    editors = base / "custom_nodes" / "random_editors"
+    editors.mkdir()
+    shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
+    shutil.copy(ROOT / "scripts" / "random_models.py", editors)
     (base / "input").mkdir()
     Image.fromarray(skimage.data.astronaut()).save(base / "input" / "example.png")
     subprocess.run([PYTHON, "-B", "-c", MAKE_MODELS, base], cwd=ROOT, check=True)

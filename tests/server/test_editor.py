@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from causal.scenes import SCENES
+from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
 from scripts.workflow import TEMPLATES, only, template, to_prompt
 

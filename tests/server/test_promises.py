@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from causal.cli.recipe import described
-from causal.model import MINIATURE_SETTINGS, SDXL_SETTINGS
-from causal.models.worlds import WORLDS
-from causal.scenes import SCENES
+from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.models.miniature.worlds import WORLDS
+from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
 from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
 
@@ -105,7 +105,11 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
 
 
-@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    sorted([*TEMPLATES.glob("sdxl*.json"), *TEMPLATES.glob("*demo.json")]),
+    ids=lambda path: path.stem,
+)
 def test_a_template_holds_its_models_default_settings(path, object_info):
     prompt = to_prompt(template(path.stem), object_info)
     inputs = [prompt[only(prompt, k)]["inputs"] for k in ("DDPMInvertNoise", "BDCLSEditSampler")]

@@ -12,8 +12,8 @@ from PIL import Image
 
 from causal.cli import main
 from causal.models import digits, garden
-from causal.picture_files import png
-from causal.scenes import SCENES
+from causal.pictures.files import png
+from causal.planning.scenes import SCENES
 from scripts.demo import run_demo
 from scripts.server import WorkflowError
 from scripts.workflow import only, to_prompt

@@ -11,12 +11,16 @@ from causal.figures.bound import draw_bounds
 from causal.graph import read_graph
 from causal.inference import World
 from causal.models import digits
-from causal.plan import make_plan
-from causal.scenes import SCENES
-from causal.soundness.rates import Rate, compare, measure_rates
+from causal.planning.making import make_plan
+from causal.planning.scenes import SCENES
+from causal.soundness.rates import PlanBounds, Rate, measure_rates
 from causal.soundness.reader import read_pictures
 
 SEVEN = {"digit": "7", "ink": "red", "bar_color": "red"}
+
+
+def compare(plan, query=""):
+    return PlanBounds(plan, query).compare(plan.rows, ())
 
 
 def sevens_with(widths):

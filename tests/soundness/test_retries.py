@@ -7,8 +7,8 @@ import torch
 
 import causal
 from causal.models import garden
-from causal.retries import check_and_retry
 from causal.soundness.reports import retry_report
+from support.retries import check_and_retry
 
 WORLD = causal.World(causal.read_graph(causal.SCENES["garden"].graph))
 RAINY = "weather = rainy, age = old, umbrella = yes"

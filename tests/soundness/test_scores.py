@@ -7,15 +7,16 @@ import pytest
 import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
-from causal.editing.ladder import at_rung
+from causal.editing.diffusion.ladder import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
 from causal.pipeline import edit, make_editor
-from causal.retries import check_and_retry
+from causal.planning.roles import Role
+from causal.scoring import score
+from causal.soundness.axioms import Trips
 from causal.soundness.distance import l1
 from causal.soundness.reports import retry_report, scores_json, scores_report
-from causal.soundness.scores import Trips, score
-from causal.soundness.verdict import Rule
+from support.retries import check_and_retry
 
 NO_TRIPS = Trips(0, 0)
 
@@ -32,12 +33,12 @@ class Faulty:
     def passes(self, costs):
         return self.method.passes(costs)
 
-    def __call__(self, job):
-        made = self.method(job)
-        return made._replace(latent=self.fault(job, made.latent))
+    def __call__(self, state):
+        made = self.method(state)
+        return made._replace(latent=self.fault(state, made.latent))
 
 
-def green_bar(job, latent):
+def green_bar(state, latent):
     """Swaps red and green, four channels each, in the top rows."""
     latent = latent.clone()
     latent[:, :8, :3] = latent[:, :8, :3].roll(4, 1)
@@ -70,23 +71,24 @@ def test_a_sound_editor_passes_and_doing_nothing_stands_beside_it(digits_model, 
     composition, reversibility = trips(scores)
     assert composition < 1e-3 < reversibility < 25
     first = sevens.editor.select([0])
-    assert 3 * first.passes() < scores.passes <= Trips(2, 2, rows=1).passes(sevens.editor)
-    assert scores.paper_passes == Trips(10, 5).passes(sevens.editor) > 3 * scores.passes
+    null, back = first.null().passes(), first.reverse().passes()
+    assert 3 * first.passes() < scores.passes <= 2 * null + 2 * back + first.passes()
+    assert scores.paper_passes == 10 * null + 5 * back + 4 * first.passes()
     assert "4 of 4 pass all three rules" in str(scores_report(scores))
     assert json.loads(json.dumps(scores_json(scores)))["pictures"][3]["outcome"] == "pass"
 
 
 def test_doing_nothing_wins_the_round_trips_and_fails_effectiveness(digits_model, sevens):
-    scores = scored(digits_model, sevens, lambda job, latent: job.latent)
+    scores = scored(digits_model, sevens, lambda state, latent: state.latent)
     assert max(trips(scores)) < 1e-3
     assert effectiveness(scores)["digit"] == 0
-    assert {(v.outcome(Rule.SET), v.outcome(Rule.STAYS)) for v in scores.verdicts} == {
+    assert {(v.outcome(Role.SET), v.outcome(Role.STAYS)) for v in scores.verdicts} == {
         ("fail", "pass")
     }
 
 
 def test_drift_grows_with_each_round_of_composition(digits_model, sevens):
-    def drift(job, latent):
+    def drift(state, latent):
         return latent + 4 / 255  # Two grey levels: the latent spans 2.
 
     once, thrice = (scored(digits_model, sevens, drift, trips=Trips(m, 0)) for m in (1, 3))
@@ -99,7 +101,7 @@ def test_drift_grows_with_each_round_of_composition(digits_model, sevens):
 def test_recolouring_a_non_descendant_fails_only_its_own_score(digits_model, sevens):
     scores = scored(digits_model, sevens, green_bar, trips=NO_TRIPS)
     assert effectiveness(scores) == {"digit": 1, "ink": 1, "bar_color": 0, "bar_width": 1}
-    assert [scores.verdicts[0].outcome(rule) for rule in Rule] == ["pass", "fail", "pass"]
+    assert [scores.verdicts[0].outcome(rule) for rule in Role] == ["pass", "fail", "pass"]
     assert "bar_color is green, not red" in str(scores_report(scores))
 
 
@@ -112,7 +114,7 @@ def test_what_cannot_be_judged_is_never_passed(digits_model, sevens):
     )
     unchecked = {name for name, share in effectiveness(scores).items() if share is None}
     assert unchecked == {"pose", "mood", "bar_width"}  # The bar's colour is held to the source's.
-    outcomes = [scores.verdicts[0].outcome(rule) for rule in (*Rule, None)]
+    outcomes = [scores.verdicts[0].outcome(rule) for rule in (*Role, None)]
     assert outcomes == ["pass", "partly checked", "not checked", "partly checked"]
     without = score(sevens.editor, model.vae, sevens.source, sevens.edited, trips=NO_TRIPS)
     assert "were not checked" in str(scores_report(without))
@@ -175,7 +177,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     assert (result.pictures[2] - sevens.edited[2]).abs().max() > 0.2  # Fresh noise.
     assert torch.equal(spoiled[2], sevens.source[1])
 
-    hopeless = with_fault(sevens.editor, lambda job, latent: job.latent)
+    hopeless = with_fault(sevens.editor, lambda state, latent: state.latent)
     result = check_and_retry(hopeless, *inputs, retries=2)
     assert result.passes == 2 * sevens.editor.passes()
     assert torch.equal(result.pictures, spoiled)

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 
 import torch
 
-from causal.editing import Meter, Prompt, Rows, Schedule, Setup, Steering
-from causal.editing.backend import Loaded, torch_ran_out_of_memory
-from causal.editing.batches import run_batch
-from causal.editing.prompt import mix, per_row, stack
+from causal.editing.diffusion import Conditioning, Meter, Schedule, Setup, Steering
+from causal.editing.diffusion.batches import run_batch
+from causal.editing.diffusion.conditioning import mix, per_row, stack
+from causal.editing.diffusion.denoiser import Loaded
+from causal.editing.diffusion.memory import torch_ran_out_of_memory
+from causal.pictures.batch_index import BatchIndex
 
 _ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)
 SIGMAS = ((1 - _ALPHAS) / _ALPHAS).sqrt().tolist()
@@ -54,7 +56,7 @@ def plain_edit(clean, noisy, levels, source, targets):
 
 
 def prompt(*centres, tokens=2):
-    return Prompt(torch.tensor(centres).view(-1, 1, 1).repeat(1, tokens, 1))
+    return Conditioning(torch.tensor(centres).view(-1, 1, 1).repeat(1, tokens, 1))
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class AnalyticBackend:
     def unscale(self, latent):
         return latent
 
-    def run(self, batch, work):
+    def run(self, setup, batch, work):
         def denoise(x, sigma, theta, cfg, ends=None):
             def estimate(pair):
                 centre = mix(*(each.context.mean((1, 2)) for each in pair), theta)
@@ -89,23 +91,23 @@ class AnalyticBackend:
             unwanted = estimate((*batch.negative, *batch.target_negative))
             return unwanted + cfg * (wanted - unwanted)
 
-        self.batches.append(len(batch.rows))
-        return work(Loaded(self.spoil(denoise) if self.spoil else denoise, batch.latent))
+        self.batches.append(len(setup.rows))
+        return work(Loaded(self.spoil(denoise) if self.spoil else denoise, setup.latent))
 
 
 def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, **settings):
-    backend, rows = backend or AnalyticBackend(), Rows.of(pictures, variations)
+    backend, rows = backend or AnalyticBackend(), BatchIndex.of(pictures, variations)
     latent = torch.randn(pictures, 4, 6, 8, generator=torch.Generator().manual_seed(5))
     given = {"source": prompt(-0.5), "negative": (prompt(0.0),), "cfg": 2.0, "seed": 3} | settings
     schedule = backend.schedule(steps, skip)
     return Setup(backend, rows.pick(latent, "latent"), rows, schedule=schedule, **given)
 
 
-def job_for(setup, target=None):
+def state_for(setup, target=None):
     """What a method would be handed, for all the rows."""
     target = target or setup.source
     steering = Steering.between(setup.source.pick(setup.rows), target.pick(setup.rows))
-    return run_batch(setup, target, steering, lambda job: job, Meter())
+    return run_batch(setup, target, steering, lambda state: state, Meter())
 
 
 def recorded(inversion):

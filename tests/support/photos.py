@@ -3,7 +3,7 @@
 import skimage.data
 import torch.nn.functional as F
 
-from causal.pictures import as_picture, rgb
+from causal.pictures.tensors import as_picture, rgb
 
 PHOTOS = {
     "astronaut": skimage.data.astronaut,

@@ -6,7 +6,7 @@ import diffusers
 import torch
 import transformers
 
-from causal.models.diffusers_models import SD_SCHEDULE
+from causal.models.diffusers_library import SD_SCHEDULE
 
 WIDTH, NARROWER = 32, 16  # In a checkpoint, diffusers tells the text encoders apart by width.
 

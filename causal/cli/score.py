@@ -1,0 +1,33 @@
+"""`causal-edit score`: its options. The work is in `score_files`, which alone loads torch."""
+
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from .options import add_json, add_question
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser("score", help="score edits that any program made")
+    add_question(parser, needs_facts=True)
+    add = parser.add_argument
+    add("--before", required=True, type=Path, metavar="DIR", help="the source pictures")
+    add("--after", required=True, type=Path, metavar="DIR", help="their edits, named <stem>_<k>")
+    add("--model", metavar="M", help="as for edit: gives the VAE's floor, and a miniature's judge")
+    add("--judge", metavar="J", help="own (a miniature's), siglip, a listed hub id or a folder")
+    add("--keep", type=Path, metavar="MASK", help="a picture that is white on what should stay")
+    add(
+        "--seed",
+        type=int,
+        metavar="N",
+        help="the seed of the plan that the edits followed, to hold each to its drawn consequences",
+    )
+    add("--variations", type=int, metavar="N", help="that plan's (default: the highest k, plus 1)")
+    add_json(parser)
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    from .score_files import score_files
+
+    score_files(options)

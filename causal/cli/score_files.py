@@ -1,0 +1,71 @@
+"""`causal-edit score`: from the options to a report, going on past bad files."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+from tqdm import tqdm
+
+from ..errors import CausalError
+from ..pictures.files import load_mask
+from ..planning.making import make_plan
+from ..planning.plan import Plan
+from ..runs.folders import Pairing, pair_edits
+from ..runs.manifest import Manifest
+from ..runs.scoring import ScoreRun
+from ..soundness.reports import scores_json, scores_report
+from ..soundness.scores import Scores
+from ..text.phrasing import counted
+from .judges import named_judge
+from .options import read_world, show
+
+UNKNOWN_DRAWS = (
+    "What was drawn for some edits is not known, so their consequences count toward the rate "
+    "but not toward their verdicts. If they followed a plan, give its --seed."
+)
+
+
+def score_files(options: Namespace) -> None:
+    pairing = pair_edits(options.before, options.after)
+    if not any(pairing.edits.values()):
+        raise CausalError(
+            f"No picture in {options.after} is an edit of one in {options.before}. Name the edits "
+            f"of photo.jpg as photo_0.png, photo_1.png and so on. {' '.join(pairing.unmatched[:4])}"
+        )
+    plan, notes = _plan(options, pairing), list(pairing.unmatched)
+    model = None
+    if options.model is not None:
+        from ..models.loading import load_model
+
+        model = load_model(options.model)
+    judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
+    run = ScoreRun(plan, judge, options.seed is not None, model=model)
+    run.keep = None if options.keep is None else load_mask(options.keep)
+    try:
+        run.manifest = Manifest(options.after)
+    except CausalError as error:
+        notes.append(f"The manifest is not used: {error}")
+    scores = Scores()
+    each = tqdm(pairing.edits.items(), "Pictures", unit="picture", disable=None)
+    for number, (source, files) in enumerate(each):
+        scores += run.score(number, source, files)
+    if not run.files:
+        raise CausalError(f"No edit could be scored. {' '.join(run.unreadable[:4])}")
+    if any(plan.rows[0].drawn.keys() - v.row.drawn.keys() for v in scores.verdicts):
+        notes.append(UNKNOWN_DRAWS)
+    scores = replace(scores, notes=[*plan.warnings, *notes, *run.unreadable, *scores.notes])
+    show(options, scores_report(scores, run.files), scores_json(scores, run.files))
+    if run.unreadable:
+        raise CausalError(f"{counted(len(run.unreadable), 'file')} could not be read.")
+
+
+def _plan(options: Namespace, pairing: Pairing) -> Plan:
+    asked = read_world(options), options.given, options.do
+    if options.seed is None:
+        if options.variations is not None:
+            raise CausalError("--variations describes the plan that --seed names. Add --seed.")
+        return make_plan(*asked)
+    last, file = max(pair for files in pairing.edits.values() for pair in files.items())
+    variations = last + 1 if options.variations is None else options.variations
+    if last >= variations:
+        raise CausalError(f"{file} is past --variations {variations}: k counts from 0.")
+    return make_plan(*asked, seed=options.seed, variations=variations)

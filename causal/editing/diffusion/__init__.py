@@ -1,0 +1,38 @@
+"""BD-CLS-Edit, its inversion and the baselines, as functions of a denoiser."""
+
+from .baselines import DDS, SDEdit
+from .bdcls import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, ThetaSearch
+from .conditioning import Conditioning
+from .denoiser import BatchPrompts, Denoiser, Meter
+from .depth import DEPTHS, Depth
+from .latent_editor import Edited, Inversion, LatentEditor, invert
+from .picture_editor import DiffusionEditor
+from .schedule import Schedule
+from .settings import Settings
+from .setup import Backend, Setup
+from .steering import Steering
+
+__all__ = [
+    "BDCLS",
+    "DDS",
+    "DEPTHS",
+    "FIRST_THETAS",
+    "SEARCH_EFFORTS",
+    "Backend",
+    "BatchPrompts",
+    "Conditioning",
+    "Denoiser",
+    "Depth",
+    "DiffusionEditor",
+    "Edited",
+    "Inversion",
+    "LatentEditor",
+    "Meter",
+    "SDEdit",
+    "Schedule",
+    "Settings",
+    "Setup",
+    "Steering",
+    "ThetaSearch",
+    "invert",
+]

@@ -1,0 +1,73 @@
+"""The editors that the paper compares with. DDPM inversion is `BDCLS.ddpm_inversion`."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+
+from ...errors import CausalError
+from .schedule import CLEAN, Level
+from .setup import Setup
+from .state import Costs, Output, SamplerState
+
+
+@dataclass(frozen=True)
+class SDEdit:
+    """Meng et al. (2022): noise to the first level, then sample under the target, afresh."""
+
+    blends = finds_regions = False
+
+    def passes(self, costs: Costs) -> int:
+        return sum(map(costs.target, costs.setup.schedule.levels))
+
+    def __call__(self, state: SamplerState) -> Output:
+        noise, levels = state.noise(), state.setup.schedule.levels
+        top = levels[0]
+        x = top.signal * state.latent + top.noise * next(noise)
+        for level, cleaner in pairwise((*levels, CLEAN)):
+            denoised = state.denoise(x, level, 1.0)
+            denoised = state.latent + state.free * (denoised - state.latent)
+            kept = level.kept(cleaner)
+            carried = kept / level.signal * x if kept else 0.0
+            mean = cleaner.signal * (carried + (1 - kept) * denoised)
+            x = mean + level.spread(cleaner) * next(noise)
+            state.finish_step(denoised)
+        return Output(x, x.new_ones(len(x), len(levels)))
+
+
+@dataclass(frozen=True)
+class DDS:
+    """Delta denoising score, Hertz et al. (2023): z -= rate (eps(z, c') - eps(x, c)).
+
+    Each round takes one of the schedule's levels at random, and one noise for both latents.
+    """
+
+    rounds: int = 100
+    rate: float = 0.2
+    blends = finds_regions = False
+
+    def __post_init__(self) -> None:
+        if self.rounds < 1 or not 0 <= self.rate < math.inf:
+            raise CausalError("DDS needs 1 round or more, and a rate of 0 or more.")
+
+    def passes(self, costs: Costs) -> int:
+        levels = self._levels(costs.setup)
+        return costs.probe + sum(costs.source(level) + costs.target(level) for level in levels)
+
+    def __call__(self, state: SamplerState) -> Output:
+        state.probe()
+        offset = torch.zeros_like(state.latent)
+        for level, noise in zip(self._levels(state.setup), state.noise(), strict=False):
+            x = level.signal * state.latent + level.noise * noise
+            source = state.denoise(x, level, 0.0)
+            target = state.denoise(x + level.signal * offset, level, 1.0)
+            eps_difference = level.signal / level.noise * (offset - (target - source))
+            offset = offset - self.rate * state.free * eps_difference
+            state.finish_step(state.latent + offset)
+        return Output(state.latent + offset, offset.new_ones(len(offset), self.rounds))
+
+    def _levels(self, setup: Setup) -> list[Level]:
+        order = np.random.default_rng(setup.seed).integers(len(setup.schedule), size=self.rounds)
+        return [setup.schedule.levels[at] for at in order]

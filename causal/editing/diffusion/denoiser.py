@@ -1,0 +1,69 @@
+"""A loaded model as a function of a noisy latent, and the count of its passes."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from .conditioning import Conditioning, Theta
+
+Ends = tuple[Sequence[Conditioning], Sequence[Conditioning]]
+"""Stand-ins for the source and the target: for each row, one of the batch's `others`."""
+
+
+class Denoiser(Protocol):
+    def __call__(
+        self, x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None, /
+    ) -> Tensor:
+        """The guided estimate of the clean latent under c + theta (c' - c).
+
+        Theta blends the two negatives likewise. A plain 0 or 1 takes one end just as it is. The
+        same arguments must give the same result.
+        """
+
+
+@dataclass(frozen=True, eq=False)
+class BatchPrompts:
+    """Every prompt that a denoiser may be asked about, so that the back end can prepare them."""
+
+    source: Conditioning
+    target: Conditioning
+    negative: tuple[Conditioning, ...]
+    target_negative: tuple[Conditioning, ...]
+    """The same entries, with any absent words."""
+    others: tuple[Conditioning, ...] = ()
+    """The one-row prompts that calls may name as their `ends`."""
+    blends: bool = False
+    """Whether theta will be anything but 0 and 1, which some models cannot follow."""
+
+
+class Loaded(NamedTuple):
+    """A model that is ready for one batch."""
+
+    denoise: Denoiser
+    latent: Tensor
+    """The batch's, in the model's scale and on its device."""
+    joined: bool = True
+    """Whether both halves of guidance share a pass. The two ways round differently."""
+
+
+class Meter:
+    """Counts network passes over any number of runs, and tells a watcher after each step."""
+
+    def __init__(self, watch: Callable[[int, Tensor], object] | None = None) -> None:
+        self.passes = 0
+        self._watch = watch
+
+    def counting(self, denoise: Denoiser, passes_per_call: Callable[[float], int]) -> Denoiser:
+        def counted(
+            x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None
+        ) -> Tensor:
+            self.passes += passes_per_call(cfg) * len(x)
+            return denoise(x, sigma, theta, cfg, ends)
+
+        return counted
+
+    def show(self, preview: Tensor) -> None:
+        if self._watch is not None:
+            self._watch(self.passes, preview)

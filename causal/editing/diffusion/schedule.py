@@ -1,0 +1,135 @@
+"""The noise levels of an edit."""
+
+import math
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+import numpy as np
+
+from ...errors import CausalError
+
+MOST_STEPS = 1000
+LAYOUT_TIME = 0.3
+"""Noisier levels decide what is in the picture, and cleaner ones its detail."""
+
+Scaling = Callable[[float], tuple[float, float]]
+"""A model's sigma -> (signal, noise), where a noisy latent is signal * clean + noise * e."""
+
+
+def diffusion_scaling(sigma: float) -> tuple[float, float]:
+    return 1.0, sigma
+
+
+@dataclass(frozen=True)
+class Level:
+    sigma: float
+    """What the denoiser is told."""
+    signal: float
+    noise: float
+    time: float
+    """The share of the model's training timesteps that are less noisy: 1 at the top."""
+
+    @property
+    def ratio(self) -> float:
+        """Of noise to signal, which is the same measure for every kind of model."""
+        return self.noise / self.signal if self.signal else math.inf
+
+    def kept(self, cleaner: "Level") -> float:
+        """k in the DDPM mean k x + (1 - k) D, with x divided by its signal.
+
+        Written without that division, it is 0 both at a flow model's top and at the last step.
+        """
+        return (cleaner.noise * self.signal / (self.noise * cleaner.signal)) ** 2
+
+    def spread(self, cleaner: "Level") -> float:
+        """The standard deviation of the DDPM step to the cleaner level."""
+        return cleaner.noise * math.sqrt(1 - self.kept(cleaner))
+
+
+CLEAN = Level(sigma=0.0, signal=1.0, noise=0.0, time=0.0)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    levels: tuple[Level, ...]
+    """Where the model is called, noisiest first. The last step ends at `CLEAN`."""
+    trained: Sequence[float] = field(repr=False)
+    """The sigmas that the model was trained on, rising."""
+    scaling: Scaling = field(repr=False, compare=False)
+
+    def __len__(self) -> int:
+        return len(self.levels)
+
+    @property
+    def sigmas(self) -> list[float]:
+        return [level.sigma for level in (*self.levels, CLEAN)]
+
+    @classmethod
+    def make(
+        cls,
+        trained: Sequence[float],
+        steps: int,
+        skip: float = 0.0,
+        sigmas: Sequence[float] | None = None,
+        scaling: Scaling = diffusion_scaling,
+    ) -> "Schedule":
+        """Evenly spaced levels from the model's `trained` sigmas, which rise, or else `sigmas`.
+
+        `skip` is the share of them to drop from the noisy end. At least one stays.
+        """
+        most = max(MOST_STEPS, len(trained))
+        if not 1 <= steps <= most:
+            raise CausalError(f"steps is {steps:,}. Use 1 to {most:,}; 10 to 50 is usual.")
+        if not 0 <= skip < 1:
+            raise CausalError(f"skip is {skip}. Use a share from 0 up to, but not including, 1.")
+        if sigmas is None:
+            timesteps = np.linspace(len(trained) - 1, 0, steps + 1).round()[:-1]
+            sigmas = [trained[int(timestep)] for timestep in timesteps]
+        levels = tuple(_level(sigma, trained, scaling) for sigma in _falling(sigmas))
+        schedule = cls(levels, trained, scaling).skipping(skip)
+        if schedule.levels[0].signal < 0:
+            raise CausalError(
+                f"sigmas starts at {schedule.sigmas[0]:.3g}, above this model's top of "
+                f"{trained[-1]:.3g}. Make the sigmas with a scheduler for the same model."
+            )
+        return schedule
+
+    def skipping(self, share: float) -> "Schedule":
+        """Less this share of the noisiest levels. At least one stays."""
+        return replace(self, levels=self.levels[min(round(share * len(self)), len(self) - 1) :])
+
+    def noisier(self, times: float) -> Level:
+        """The level with about so many times the first one's ratio of noise to signal.
+
+        Above the model's top, the model is told its top, and the noisy latent is faded until it
+        has the variance that the model expects there. That nears text-to-image sampling's start.
+        """
+
+        def level(sigma: float) -> Level:
+            return _level(sigma, self.trained, self.scaling)
+
+        ratio, top = times * self.levels[0].ratio, level(self.trained[-1])
+        if ratio > top.ratio:
+            signal = math.hypot(top.signal, top.noise) / math.hypot(1, ratio)
+            return replace(top, signal=signal, noise=signal * ratio)
+        above = bisect(self.trained, ratio, key=lambda sigma: level(sigma).ratio)
+        return level(self.trained[min(above, len(self.trained) - 1)])
+
+
+def _level(sigma: float, trained: Sequence[float], scaling: Scaling) -> Level:
+    above = min(max(bisect(trained, sigma), 1), len(trained) - 1)
+    timestep = np.interp(sigma, trained[above - 1 : above + 1], (above - 1, above))
+    return Level(sigma, *scaling(sigma), float(timestep) / (len(trained) - 1))
+
+
+def _falling(sigmas: Sequence[float]) -> list[float]:
+    """The distinct levels above zero."""
+    in_range = all(0 <= sigma < math.inf for sigma in sigmas)
+    if not in_range or not any(sigmas) or any(a < b for a, b in pairwise(sigmas)):
+        raise CausalError(
+            "sigmas must be finite and fall from a noisy level toward 0. "
+            "Give a scheduler's sigmas without flipping them, or give none."
+        )
+    return [sigma for sigma in dict.fromkeys(sigmas) if sigma > 0]

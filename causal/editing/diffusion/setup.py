@@ -1,0 +1,107 @@
+"""A model, and what an inversion or an edit runs it on. ComfyUI and diffusers each supply one."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol, TypeVar
+
+from torch import Tensor
+
+from ...errors import CausalError
+from ...pictures.batch_index import BatchIndex
+from .conditioning import Conditioning
+from .denoiser import BatchPrompts, Loaded
+from .schedule import Level, Schedule
+
+OVERSIZE = 3.0
+"""How many times its native area a model is given before `Setup.check_size` objects."""
+
+T = TypeVar("T")
+
+
+class Backend(Protocol):
+    """A diffusion or flow model. It holds nothing from one run to the next."""
+
+    @property
+    def native_area(self) -> int:
+        """Height x width of the latents that the model was trained on."""
+
+    @property
+    def may_keep_state(self) -> bool:
+        """Whether others' code runs in its calls, so that each batch must be probed."""
+
+    def schedule(
+        self, steps: int, skip: float = 0.0, sigmas: Sequence[float] | None = None
+    ) -> Schedule:
+        """`Schedule.make` on the model's own sigmas."""
+
+    def passes_per_call(self, cfg: float) -> int:
+        """Network passes for each row of one denoiser call."""
+
+    def rows_at_once(self, latent: Tensor) -> int:
+        """How many rows of this size to denoise together."""
+
+    def is_out_of_memory(self, error: Exception) -> bool:
+        """Whether a smaller batch might not raise this error."""
+
+    def run(self, setup: "Setup", prompts: BatchPrompts, work: Callable[[Loaded], T]) -> T:
+        """Call `work` while the model is loaded for all of the setup's rows."""
+
+    def unscale(self, latent: Tensor) -> Tensor:
+        """From the model's scale back to the VAE's."""
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    backend: Backend
+    latent: Tensor
+    """One for each of `rows`, on the CPU, in the VAE's scale."""
+    rows: BatchIndex
+    source: Conditioning
+    negative: tuple[Conditioning, ...]
+    cfg: float
+    schedule: Schedule
+    seed: int = 0
+    chained: bool = False
+    noise_mask: Tensor | None = None
+    unguided: float = 0.0
+    """The cleanest share of the model's timesteps, where guidance is dropped to save passes."""
+
+    def __post_init__(self) -> None:
+        if not self.latent.isfinite().all():
+            raise CausalError(
+                "The latent has non-finite values. SDXL's stock VAE overflows in fp16: use the "
+                "fp16-fix VAE, or run the VAE in fp32 (in ComfyUI, start with --fp32-vae)."
+            )
+        if not 0 <= self.cfg < math.inf:
+            raise CausalError(f"cfg is {self.cfg}. Use 0 or more; 1 turns guidance off.")
+        if not 0 <= self.unguided <= 1:
+            raise CausalError(f"unguided is {self.unguided}. Use a share from 0 to 1.")
+        if self.seed < 0:
+            raise CausalError(f"seed is {self.seed}. Use 0 or more.")
+
+    def check_size(self) -> None:
+        times = math.prod(self.latent.shape[-2:]) / self.backend.native_area
+        if times > OVERSIZE:
+            raise CausalError(
+                f"The picture has {times:.1f} times the area that this model was trained on, so "
+                "the edit would be slow and poor. Scale it down, or switch on allow_oversize."
+            )
+
+    def select(self, positions: Sequence[int]) -> "Setup":
+        if positions == range(len(self.rows)):
+            return self
+        return replace(self, latent=self.latent[list(positions)], rows=self.rows.select(positions))
+
+    def cfg_at(self, level: Level) -> float:
+        return 1.0 if level.time < self.unguided else self.cfg
+
+    def passes_at(self, level: Level) -> int:
+        """What one denoiser call costs one row, each half of guidance counted."""
+        return self.backend.passes_per_call(self.cfg_at(level))
+
+    @property
+    def inversion_passes(self) -> int:
+        """A call at each level, after one that warms the model up."""
+        levels = self.schedule.levels
+        return sum(map(self.passes_at, (levels[0], *levels)))

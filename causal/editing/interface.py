@@ -1,0 +1,63 @@
+"""An editor is a function (Monteiro et al. 2023). Scores and retries know nothing else of it."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from ..errors import CausalError
+from ..pictures.given import as_pictures
+from ..pictures.tensors import resize_pictures
+from ..planned_edit import PlannedEdit
+from ..text.phrasing import counted
+
+
+class Editor(Protocol):
+    def __call__(self, pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int, /) -> Any:
+        """Apply each edit to the picture at its position. `attempt` is 0 for the first try.
+
+        Returns a picture of any size for each edit: a batch, or a list of tensors or PIL images.
+        """
+
+
+@runtime_checkable
+class Costed(Protocol):
+    """An editor may also count its model passes."""
+
+    @property
+    def passes(self) -> int:
+        """Those made so far."""
+
+    def forecast(self, edits: Sequence[PlannedEdit]) -> int:
+        """The most that these edits would take."""
+
+
+@runtime_checkable
+class HasFloor(Protocol):
+    """An editor may also say what it cannot help losing, as in a VAE."""
+
+    def floor(self, pictures: Tensor) -> Tensor: ...
+
+
+def passes_made(editor: Editor) -> int:
+    return editor.passes if isinstance(editor, Costed) else 0
+
+
+def run_editor(
+    editor: Editor, pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int, rung: int = 0
+) -> Tensor:
+    """Call an editor with that attempt's seeds. Returns its pictures, checked, as one RGB batch."""
+    returned = editor(pictures, [edit.for_attempt(attempt, rung) for edit in edits], attempt)
+    made = as_pictures(returned, "The editor's result")
+    if len(made) != len(edits):
+        raise CausalError(
+            f"The editor was given {counted(len(edits), 'edit')}, and returned "
+            f"{counted(len(made), 'picture')}. Return one for each edit, in order."
+        )
+    return torch.cat([resize_pictures(picture[None], made[0].shape[:2]) for picture in made])
+
+
+def sources_of(edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]) -> Tensor:
+    """A new batch with each edit's source, from the sources by picture number."""
+    return torch.stack([sources[edit.picture] for edit in edits])

@@ -1,0 +1,132 @@
+"""The causal diagram: factors joined by arrows and by `<->`."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import networkx as nx
+
+from ..errors import CausalError, did_you_mean
+from ..text.phrasing import listed
+from ..text.spelling import fold
+from .factor import Factor
+from .rulebook import Rulebook
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Factors by name: causes before effects, then alphabetical, however the graph was written."""
+
+    factors: Mapping[str, Factor]
+
+    @classmethod
+    def of(cls, factors: Iterable[Factor]) -> "Graph":
+        """Put the factors in order. Raises networkx's NetworkXUnfeasible for a cycle."""
+        named = {factor.name: factor for factor in factors}
+        layers = nx.topological_generations(cls(named).directed)
+        return cls({name: named[name] for layer in layers for name in sorted(layer, key=fold)})
+
+    @property
+    def arrows(self) -> list[tuple[str, str]]:
+        return [(cause, name) for name, factor in self.factors.items() for cause in factor.causes]
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """The `<->` pairs, each once."""
+        pairs = ((a, b) for a, factor in self.factors.items() for b in factor.partners)
+        return [(a, b) for a, b in pairs if fold(a) < fold(b)]
+
+    @cached_property
+    def directed(self) -> nx.DiGraph:
+        directed = nx.DiGraph()
+        directed.add_nodes_from(self.factors)
+        directed.add_edges_from(self.arrows)
+        return nx.freeze(directed)
+
+    def find(self, name: str) -> Factor | None:
+        return self._spellings.get(fold(name))
+
+    def factor(self, name: str, place: str) -> Factor:
+        """The factor of that name in any spelling, or an error that starts with `place`."""
+        factor = self.find(name)
+        if factor is None:
+            fix = did_you_mean(name, self.factors) or f" The graph has {listed(self.factors)}."
+            raise CausalError(f'{place}: there is no factor "{name}".{fix}')
+        return factor
+
+    def rulebook(self, name: str) -> Rulebook:
+        if name not in self._rulebooks:
+            factor = self.factors[name]
+            causes = {cause: self.factors[cause].values for cause in factor.causes}
+            self._rulebooks[name] = Rulebook(factor, causes)
+        return self._rulebooks[name]
+
+    def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted(names, key=self._ranks.__getitem__))
+
+    def descendants(self, names: Collection[str]) -> set[str]:
+        """What the factors cause, directly or not, other than themselves."""
+        return reachable(names, self.directed.successors) - set(names)
+
+    def with_ancestors(self, names: Iterable[str]) -> set[str]:
+        return reachable(names, lambda name: self.factors[name].causes)
+
+    def district(self, names: Iterable[str], within: Collection[str] | None = None) -> set[str]:
+        """The factors and all that chains of `<->` join to them, without leaving `within`."""
+        inside = self.factors if within is None else within
+        return reachable(
+            names, lambda name: (p for p in self.factors[name].partners if p in inside)
+        )
+
+    def causes_of(self, names: Iterable[str]) -> set[str]:
+        return {cause for name in names for cause in self.factors[name].causes}
+
+    def with_values(self, *assignments: Mapping[str, str]) -> "Graph":
+        """The graph in which factors with an open list of values also know these."""
+        factors = dict(self.factors)
+        for assignment in assignments:
+            for name, value in assignment.items():
+                factors[name] = factors[name].with_values([value])
+        return self if factors == self.factors else Graph(factors)
+
+    def latent_projection(self, hidden: Collection[str]) -> "Graph":
+        """Remove these factors, replacing paths through them by arrows and `<->`."""
+        if not hidden:
+            return self
+        # A factor's sources are itself and the hidden factors that reach it through hidden ones.
+        sources: dict[str, set[str]] = {}
+        for name, factor in self.factors.items():
+            sources[name] = {name}.union(*(sources[c] for c in factor.causes if c in hidden))
+        kept = sorted(set(self.factors).difference(hidden), key=fold)
+
+        def projected(name: str) -> Factor:
+            own = sources[name]
+            shared = own.union(*(self.factors[source].partners for source in own))
+            causes = sorted(self.causes_of(own).difference(hidden), key=fold)
+            partners = (o for o in kept if o != name and not shared.isdisjoint(sources[o]))
+            return replace(self.factors[name], causes=tuple(causes), partners=tuple(partners))
+
+        return Graph.of(map(projected, kept))
+
+    @cached_property
+    def _spellings(self) -> dict[str, Factor]:
+        return {fold(name): factor for name, factor in self.factors.items()}
+
+    @cached_property
+    def _rulebooks(self) -> dict[str, Rulebook]:
+        return {}
+
+    @cached_property
+    def _ranks(self) -> dict[str, int]:
+        return {name: rank for rank, name in enumerate(self.factors)}
+
+
+def reachable(starts: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+    """The transitive closure of `starts` under `neighbours`, including the starts."""
+    found = set(starts)
+    waiting = list(found)
+    while waiting:
+        new = set(neighbours(waiting.pop())) - found
+        found |= new
+        waiting.extend(new)
+    return found

@@ -1,0 +1,70 @@
+"""One variable of a causal diagram, with its values, their words and its rules."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from ..errors import CausalError, did_you_mean
+from ..text.phrasing import listed
+from ..text.spelling import fold
+from .rules import Rule
+
+MAX_VALUES = 100
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    values: tuple[str, ...] = ()
+    hidden: bool = False
+    causes: tuple[str, ...] = ()
+    partners: tuple[str, ...] = ()
+    """The factors joined to this one by `<->`."""
+    wording: Mapping[str, str] = field(default_factory=dict)
+    rules: tuple[Rule, ...] = ()
+    closed: bool = False
+    """Whether `values` is the whole list. If not, it grows with every value that is named."""
+
+    def words(self, value: str) -> str:
+        """What a prompt says for a value."""
+        value = self.find(value) or value
+        return self.wording.get(value, {"yes": self.name, "no": ""}.get(fold(value), value))
+
+    def find(self, value: str) -> str | None:
+        """The value as this factor spells it."""
+        return self._spellings.get(fold(value))
+
+    def spell(self, value: str, place: str) -> str:
+        """Like `find`, but a new value is kept if the list is open and refused if it is closed."""
+        found = self.find(value)
+        if found is None and self.closed:
+            raise CausalError(
+                f'{place}: "{value}" is not a value of {self.name}, which has '
+                f"{listed(self.values)}.{did_you_mean(value, self.values)} "
+                "Use one of those, or declare it among the factor's values."
+            )
+        return found or value
+
+    def with_values(self, named: Iterable[str]) -> "Factor":
+        """The factor with these values too. Naming `yes` or `no` brings the other."""
+        spellings = dict(self._spellings)
+        for value in named:
+            spellings.setdefault(fold(value), value)
+        if self.closed or len(spellings) == len(self.values):
+            return self
+        if spellings.keys() <= {"yes", "no"}:
+            spellings = {"no": "no", "yes": "yes"} | spellings
+        check_value_count(self.name, len(spellings))
+        return replace(self, values=tuple(spellings[key] for key in sorted(spellings)))
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        return {fold(value): value for value in self.values}
+
+
+def check_value_count(name: str, count: int) -> None:
+    if count > MAX_VALUES:
+        raise CausalError(
+            f"{name} has more than {MAX_VALUES} values. Group them into a few, such as "
+            "young and old in place of ages in years."
+        )

@@ -1,0 +1,1 @@
+"""Reading and writing graphs: our language, dagitty, DOT, Mermaid and wired factors."""

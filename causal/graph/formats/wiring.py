@@ -1,0 +1,68 @@
+"""Graphs built from factor nodes, whose input wires are their causes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ...text.phrasing import excerpt
+from ..draft import Draft, WordedValues, factor_with_values
+from ..names import checked_name
+from ..rules import Rule
+from .language import check_length, numbered_lines, read_rule, read_values
+
+
+@dataclass(frozen=True, eq=False)
+class WiredFactor:
+    """What a factor node gives: its widgets' text and the factors wired into it.
+
+    Factors compare by identity, as comparing shared causes again and again takes exponential time.
+    """
+
+    name: str
+    values: str = ""
+    rules: str = ""
+    hidden: bool = False
+    causes: tuple["WiredFactor", ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        """Check the widgets. Conditions wait for the whole graph, whose text may add causes."""
+        name = checked_name(self.name, "Factor node")
+        check_length(self.values + self.rules, self.place)
+        values, rules = self.read_values(), self.read_rules()
+        if values:
+            factor = factor_with_values(name, values, f"{self.place}, values")
+            for rule in rules:
+                factor.spell(rule.value, rule.place)
+
+    @property
+    def place(self) -> str:
+        return f'Factor node "{excerpt(self.name)}"'
+
+    def read_values(self) -> WordedValues:
+        lines = self._lines(self.values, "values")
+        return [value for line, place in lines for value in read_values(line, place)]
+
+    def read_rules(self) -> list[Rule]:
+        return [
+            read_rule(line, self.name, place) for line, place in self._lines(self.rules, "rules")
+        ]
+
+    def _lines(self, text: str, widget: str) -> Iterator[tuple[str, str]]:
+        for number, line in numbered_lines(text):
+            if not line.startswith(("#", "//")):
+                yield line, f"{self.place}, {widget} line {number}"
+
+
+def read_wired(wired: Sequence[WiredFactor], draft: Draft) -> None:
+    """Add the factors and everything wired into them, each once."""
+    waiting = list(dict.fromkeys(wired))
+    seen = set(waiting)
+    while waiting:
+        factor = waiting.pop()
+        name = draft.factor(factor.name, factor.place, hidden=factor.hidden)
+        draft.join((cause.name for cause in factor.causes), "->", [name], factor.place)
+        if values := factor.read_values():
+            draft.values(name, values, factor.place)
+        for rule in factor.read_rules():
+            draft.rule(name, rule)
+        waiting += [cause for cause in dict.fromkeys(factor.causes) if cause not in seen]
+        seen.update(factor.causes)

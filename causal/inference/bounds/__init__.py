@@ -1,0 +1,1 @@
+"""Bounds on the chance of a counterfactual outcome."""

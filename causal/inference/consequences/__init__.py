@@ -1,0 +1,1 @@
+"""Drawing the consequences of a change from one model that fits the chances."""

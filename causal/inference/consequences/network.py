@@ -1,0 +1,115 @@
+"""The one causal model that consequences are drawn from, a factor at a time."""
+
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+from ...text.phrasing import listed
+from ..budget import Budget
+from ..chances import ChanceRow, Chances, Gap, completed
+from .coupling import carried_over
+from .latent import FittedFactor, fit_district
+
+UNKNOWN = -1
+"""A value that the chances do not determine. After the change, it means the same as before."""
+LOST = -2
+"""A value after the change that the chances do not determine: it is left to the image model."""
+
+NOTABLE_MISFIT = 0.01
+
+ValueCodes = tuple[int, ...]
+
+
+class Node:
+    """A factor's mechanism. Its outcomes are weights for LOST, UNKNOWN, and then each value."""
+
+    def __init__(self, chances: Chances, name: str, causes: tuple[str, ...], size: int) -> None:
+        self.chances, self.name, self.causes, self.size = chances, name, causes, size
+
+    def row(self, values: ValueCodes) -> ChanceRow:
+        setting = self._setting(values)
+        if self.name in self.chances.tabled and len(setting) < len(values):
+            return (None,) * self.size
+        return self.chances.row(self.name, setting)
+
+    def before(self, values: ValueCodes) -> Sequence[float]:
+        row = self.row(values)
+        return self._surely(UNKNOWN) if None in row else (0, 0, *completed(row))
+
+    def likelihood(self, values: ValueCodes, value: int) -> float:
+        """P(value | causes). Missing chances are filled in evenly."""
+        row = self.row(values)
+        if row[value] is not None or self.name in self.chances.tabled:
+            return completed(row)[value]
+        rows = self.chances.possible_rows(self.name, self._setting(values))
+        return fmean(completed(each)[value] for each in rows)
+
+    def after(self, old: ValueCodes, was: int, new: ValueCodes, gaps: list[Gap]) -> Sequence[float]:
+        """What the factor becomes when its causes go from `old` to `new`."""
+        if old == new:
+            return self._surely(was)
+        old_row, new_row = self.row(old), self.row(new)
+        needs_old = was != UNKNOWN and old_row[was] is None and 1 not in new_row
+        missing = [side for side, lacks in ((new, None in new_row), (old, needs_old)) if lacks]
+        if missing:
+            gaps += (self.chances.gap(self.name, self._setting(values)) for values in missing)
+            return self._surely(LOST)
+        if was == UNKNOWN or not old_row[was]:
+            return (0, 0, *completed(new_row))
+        return (0, 0, *carried_over(completed(old_row), was, completed(new_row)))
+
+    def _setting(self, values: ValueCodes) -> dict[str, int]:
+        pairs = zip(self.causes, values, strict=True)
+        return {
+            cause: value for cause, value in pairs if value >= 0 and cause in self.chances.values
+        }
+
+    def _surely(self, value: int) -> Sequence[float]:
+        return [float(each == value) for each in range(LOST, self.size)]
+
+
+class _FittedNode(Node):
+    def __init__(self, chances: Chances, name: str, fitted: FittedFactor) -> None:
+        super().__init__(chances, name, fitted.causes, fitted.size)
+        self._rows = fitted.rows
+
+    def row(self, values: ValueCodes) -> ChanceRow:
+        return self._rows.get(values, (None,) * self.size)
+
+
+class _UnfittedNode(Node):
+    """A confounded descendant whose district is too large to model. It is left to the model."""
+
+    def after(self, old: ValueCodes, was: int, new: ValueCodes, gaps: list[Gap]) -> Sequence[float]:
+        return self._surely(was if old == new else LOST)
+
+
+def build_network(
+    chances: Chances, moving: Collection[str], budget: Budget
+) -> tuple[dict[str, Node], list[str]]:
+    """The nodes, causes first, and warnings about how well they fit the table.
+
+    Rules hold with no confounding at all, so only a table needs hidden causes.
+    """
+    graph, table = chances.graph, chances.table
+    nodes = {
+        name: Node(chances, name, chances.given(name, chances.tabled), len(values))
+        for name, values in chances.values.items()
+    }
+    hidden: dict[str, Node] = {}
+    warnings = []
+    confounded = graph.ordered(chances.tabled.intersection(moving))
+    districts = (graph.ordered(graph.district([name], chances.tabled)) for name in confounded)
+    for members in dict.fromkeys(district for district in districts if len(district) > 1):
+        fit = table and fit_district(chances, table, members, budget)
+        if not fit:
+            nodes |= {n: _UnfittedNode(chances, n, nodes[n].causes, nodes[n].size) for n in members}
+            warnings.append(f"Too many factors are tied by <-> to draw them: {listed(members)}.")
+            continue
+        for name, fitted in fit.factors.items():
+            (nodes if name in members else hidden)[name] = _FittedNode(chances, name, fitted)
+        if fit.misfit > NOTABLE_MISFIT:
+            warnings.append(
+                f"The model that draws {listed(members)} misses the table by {fit.misfit:.2g} "
+                "(L1). The table may have too few rows, or the graph may lack an arrow."
+            )
+    return hidden | nodes, warnings

@@ -1,0 +1,1 @@
+"""Tables of observations: reading them, and the chances that they imply."""

@@ -1,0 +1,221 @@
+"""Reads a table as people save it: observations, counts or probabilities."""
+
+import csv
+import re
+import unicodedata
+from array import array
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from difflib import get_close_matches
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import CausalError
+from ...graph import Factor, Graph
+from ...graph.factor import check_value_count
+from ...graph.names import checked_name
+from ...text.files import read_text
+from ...text.phrasing import excerpt
+from ...text.spelling import fold, tidy
+from .header import Header, find_header, lines_of
+from .table import Codes, Floats, Table, distinct_rows
+
+MAX_TABLE_BYTES = 200 * 10**6
+MAX_TABLE_ROWS = 5_000_000
+
+_NUMBER = re.compile(r"\+?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
+_RULING = re.compile(r"(?::?-{2,}:?|```)?")  # a blank cell, or a rule or fence of Markdown
+_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-"}
+_END = "\uffff"  # no text holds this, so as a last line it shows a quotation that was left open
+_MOST_REMEMBERED = 10_000
+
+
+def read_table(source: str | bytes | Path, graph: Graph) -> Table:
+    """Read pasted text, a file's bytes or a file."""
+    text = source if isinstance(source, str) else read_text(source, "The table", MAX_TABLE_BYTES)
+    _check_size(text)
+    header = find_header(text, graph)
+    columns = [_Column(graph.factors[name]) for name in header.factors]
+    codes, weights = _read_rows(text, header, columns)
+    cells = np.frombuffer(codes, np.int8).reshape(len(weights), len(columns))
+    for column, own in zip(columns, cells.T, strict=True):
+        column.sort(own)
+    table = Table(
+        values={column.factor.name: tuple(column.spellings) for column in columns},
+        codes=cells,
+        weights=_shares(np.frombuffer(weights), header),
+        ignored=header.ignored,
+    )
+    if header.weight is None:
+        _check_for_unnamed_weights(text, header, table)
+    learnt = [name for name in table.values if not graph.factors[name].closed]
+    return replace(table, warnings=tuple(w for name in learnt for w in _stray_values(table, name)))
+
+
+def _stray_values(table: Table, name: str) -> Iterator[str]:
+    """Any value is allowed where none are declared, but a rare one near a common one is suspect."""
+    codes, seen = table.margin([name])
+    shares = {table.values[name][code]: share for (code,), share in zip(codes, seen, strict=True)}
+    for value, share in shares.items():
+        common = [fold(other) for other in shares if shares[other] > 10 * share and len(other) > 2]
+        near = any(other in fold(value) for other in common) or get_close_matches(
+            fold(value), common, cutoff=0.75
+        )
+        if near or fold(value) in _MISSING_MARKS:
+            yield (
+                f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
+                "correct those rows. If not, declare the factor's values in the graph."
+            )
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_TABLE_BYTES or max(map(text.count, "\r\n")) > MAX_TABLE_ROWS + 1:
+        raise CausalError(
+            f"The table is over the limit of {MAX_TABLE_ROWS:,} rows or "
+            f"{MAX_TABLE_BYTES // 10**6} MB. Give each combination once, with a count column."
+        )
+
+
+class _Column(dict[str, int]):
+    """A factor's cells as codes. Each spelling is worked out once."""
+
+    def __init__(self, factor: Factor) -> None:
+        self.factor = factor
+        self.spellings = list(factor.values)
+        self._codes = {fold(value): code for code, value in enumerate(self.spellings)}
+
+    def __missing__(self, cell: str) -> int:
+        name, value = self.factor.name, tidy(cell)
+        if _RULING.fullmatch(value):
+            raise CausalError(f"the cell for {name} is empty. Fill it in, or remove the row.")
+        if self.factor.find(value) is None:
+            # Spreadsheets write 1 as 1.0, and people end a cell with a full stop.
+            value = re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
+        if fold(value) not in self._codes:
+            value = self.factor.spell(checked_name(value, f"column {name}"), f"column {name}")
+            check_value_count(name, len(self.spellings) + 1)
+            self._codes[fold(value)] = len(self.spellings)
+            self.spellings.append(value)
+        code = self._codes[fold(value)]
+        if len(self) < _MOST_REMEMBERED:
+            self[cell] = code
+        return code
+
+    def sort(self, codes: Codes) -> None:
+        """Put learnt values in order, so that the order of the rows changes no result."""
+        if not self.factor.closed:
+            values = sorted(self.spellings, key=fold)
+            codes[:] = np.array([values.index(value) for value in self.spellings], np.int8)[codes]
+            self.spellings = values
+
+
+def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the line that it starts on."""
+    lines = chain(islice(lines_of(text), header.line, None), [_END])
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
+    line = header.line + 1
+    with suppress(csv.Error):  # a cell that is too long
+        for cells in reader:
+            if cells == [_END]:
+                return
+            if cells and cells[-1].endswith(_END):
+                break
+            yield line, cells
+            line = header.line + reader.line_num + 1
+    raise CausalError(
+        f"Table line {line} cannot be read. Look for a quotation mark that is never closed."
+    )
+
+
+def _read_rows(text: str, header: Header, columns: list[_Column]) -> tuple[array, array]:
+    codes, weights = array("b"), array("d")
+    places = list(zip(columns, header.factors.values(), strict=True))
+    width, last = len(header.headings), max(header.weight or 0, *header.factors.values())
+    first, heading = places[0][1], fold(header.headings[places[0][1]])
+    for line, cells in _rows(text, header):
+        try:
+            if len(cells) != width:
+                cells = _evened(cells, width, last)
+            if fold(cells[first]) == heading and _repeats(cells, header):
+                continue
+            weight = 1.0 if header.weight is None else _weight(cells[header.weight], header)
+            codes.extend([column[cells[at]] for column, at in places])
+            weights.append(weight)
+        except CausalError as error:
+            if not all(_RULING.fullmatch(tidy(cell)) for cell in set(cells)):
+                raise CausalError(f"Table line {line}: {error}") from None
+    return codes, weights
+
+
+def _repeats(cells: list[str], header: Header) -> bool:
+    """Files joined end to end repeat their header."""
+    return list(map(fold, cells)) == list(map(fold, header.headings))
+
+
+def _evened(cells: list[str], width: int, last_used: int) -> list[str]:
+    """A row may leave out empty cells at its end, or have spare ones."""
+    if any(map(tidy, cells[width:])):
+        raise CausalError(
+            f"it has {len(cells)} cells and the header has {width}. Remove the extra ones, or "
+            "put quotation marks around a cell that holds the separator."
+        )
+    return cells + [""] * (last_used + 1 - len(cells))
+
+
+def _weight(cell: str, header: Header) -> float:
+    if cell.isdecimal() and len(cell) < 20:
+        return float(cell)
+    text = unicodedata.normalize("NFKC", tidy(cell))
+    number = text.removesuffix("%").rstrip()
+    if header.holds_counts and (grouped := _GROUPED.fullmatch(number)):
+        number = _ungrouped(grouped, header.separator)
+    if len(number) > 60 or not _NUMBER.fullmatch(number):
+        kind, example = ("count", "12") if header.holds_counts else ("probability", "0.25 or 25%")
+        problem = f'"{excerpt(text)}" is not a {kind}' if text else f"the {kind} is empty"
+        raise CausalError(f"{problem}. Write zero or a positive number, like {example}.")
+    return float(number.replace(",", ".")) / (100 if text.endswith("%") else 1)
+
+
+def _ungrouped(grouped: re.Match[str], separator: str) -> str:
+    """`1 234` and `1,234,567` are clear. So is `"1,234"` between commas, but not `1.234`."""
+    number, mark = grouped[0], grouped[1]
+    whole = number.replace(mark, "")
+    if mark in ",." and mark != separator and number.count(mark) == 1 and not grouped["fraction"]:
+        raise CausalError(
+            f'the count "{number}" could be {whole} or a little over {number.split(mark)[0]}. '
+            f"Write it as {whole}, or as {number}0."
+        )
+    return whole
+
+
+def _shares(weights: Floats, header: Header) -> Floats:
+    total = weights.sum()
+    if total == 0:
+        raise CausalError(
+            f"The table has no observations under its header, on line {header.line}. Add rows, "
+            "with counts above zero if there is a count column."
+        )
+    probabilities = header.weight is not None and not header.holds_counts
+    if probabilities and not any(abs(total / whole - 1) <= 0.05 for whole in (1, 100)):
+        raise CausalError(
+            f"The table's probabilities add up to {total:g}, not 1 or 100%. Give each row's share "
+            'of all cases, or name the column "count" if the numbers are only weights.'
+        )
+    return weights / total
+
+
+def _check_for_unnamed_weights(text: str, header: Header, table: Table) -> None:
+    """Each combination once, then a column of numbers: counts, under a heading we do not know."""
+    last = len(header.headings) - 1
+    if last in header.factors.values() or len(distinct_rows(table.codes)[0]) < len(table.codes):
+        return
+    cells = [tidy(row[last]) for _, row in _rows(text, header) if len(row) > last and row[last]]
+    if cells and all(_NUMBER.fullmatch(cell.rstrip("% ")) for cell in cells):
+        raise CausalError(
+            f'Table line {header.line}: the last column, "{excerpt(header.headings[last])}", looks '
+            'like counts. Name it "count" or "probability" if it weighs the rows, or remove it.'
+        )

@@ -1,0 +1,29 @@
+"""The one import of diffusers, which is optional, and the noise schedules that it computes."""
+
+from typing import Any
+
+import torch
+
+from ..errors import CausalError
+
+try:
+    import diffusers as diffusers
+except ImportError as error:
+    raise CausalError(
+        "Editing outside ComfyUI needs diffusers. In the project's folder, run: "
+        'pip install ".[diffusers]"'
+    ) from error
+
+SD_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
+LAST_ALPHA = 4.9e-8
+"""Stands for 0 in a zero-terminal-SNR schedule, so that the top sigma is finite."""
+
+
+def trained_sigmas(scheduler_settings: Any) -> tuple[float, ...]:
+    alphas = diffusers.DDPMScheduler.from_config(dict(scheduler_settings)).alphas_cumprod
+    alphas = alphas.clamp(min=LAST_ALPHA)
+    return tuple(((1 - alphas) / alphas).sqrt().tolist())
+
+
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type.upper()

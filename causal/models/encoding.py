@@ -1,0 +1,87 @@
+"""A plan's prompts, encoded for a model."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from ..editing.diffusion import Conditioning, Steering
+from ..editing.diffusion.conditioning import common_length, stack
+from ..editing.diffusion.steering import RowSteering
+from ..planned_edit import PlannedEdit
+from ..planning.plan import Plan
+from ..planning.prompts import words_for
+from ..text.phrasing import listed
+
+MOST_REGIONS = 6
+"""Each costs passes and prompts, so further changed factors share the last one."""
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedPlan:
+    """Each has an entry for every row of the plan."""
+
+    source: Conditioning
+    target: Conditioning
+    steering: Steering
+
+
+def encode_plan(plan: Plan, encode_text: Callable[[str], Conditioning]) -> EncodedPlan:
+    """Each distinct text is encoded once. Source and target are filled to one token count."""
+    encode = cache(encode_text)
+    # Most rows repeat another's values, and so all of its prompts.
+    keys = [(tuple(row.facts.items()), tuple(row.expected.items())) for row in plan.rows]
+    distinct = dict(zip(keys, plan.rows, strict=True))
+    made = {key: _steering(plan, row, encode) for key, row in distinct.items()}
+    rows = tuple(made[key] for key in keys)
+    sources, targets = [row.source for row in rows], [row.target for row in rows]
+    tokens = common_length(*sources, *targets)
+    blank = encode("") if any(row.absent or row.reverse_absent for row in plan.rows) else None
+    return EncodedPlan(stack(sources, tokens), stack(targets, tokens), Steering(rows, blank))
+
+
+def _steering(plan: Plan, row: PlannedEdit, encode: Callable[[str], Conditioning]) -> RowSteering:
+    absences = plan.absences(row)
+    # What the facts leave unstated may be in the picture, so it is looked for like a removal.
+    unstated = {name: words for name, words in absences.items() if name not in row.facts}
+    changed = (*plan.changed(row), *unstated)
+    withheld = [words for name, words in absences.items() if name not in changed]
+    groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
+    groups.append(changed[len(groups) :])
+
+    def sought(group: Sequence[str]) -> Conditioning:
+        named = [unstated[name] for name in group if name in unstated]
+        return encode(", ".join([plan.partial_prompt(row, group), *named]))
+
+    return RowSteering(
+        encode(row.source_prompt),
+        encode(row.target_prompt),
+        tuple(encode(plan.partial_prompt(row, group)) for group in groups),
+        tuple(encode(plan.partial_prompt(row, set(changed) - set(group))) for group in groups),
+        encode(row.absent) if row.absent else None,
+        encode(row.reverse_absent) if row.reverse_absent else None,
+        encode(", ".join([row.source_prompt, *withheld])) if withheld else None,
+        tuple(map(sought, groups)),
+    )
+
+
+def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, str]:
+    """For each factor whose change a model with a small vocabulary would miss, a sentence."""
+
+    def sentences() -> Iterator[tuple[str, str]]:
+        graph = plan.world.graph
+        for row in plan.rows:
+            for name in plan.changed(row):
+                old, new = (
+                    _words(words_for(graph, side, name)) for side in (row.facts, row.expected)
+                )
+                telling = [w for w in new if w not in old] or [w for w in old if w not in new]
+                if telling and not any(map(knows, telling)):
+                    quoted = listed(f'"{word}"' for word in telling)
+                    yield name, f"This model cannot change {name}: it cannot read {quoted}."
+
+    return dict(sentences())
+
+
+def _words(text: str) -> Sequence[str]:
+    return re.findall(r"[^\W_]+", text.lower())

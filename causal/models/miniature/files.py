@@ -1,0 +1,103 @@
+"""The file format of miniature models: a small SDXL-shaped UNet, its text encoder and a judge.
+
+A safetensors file holds `model.text.*`, `model.unet.*` under diffusers' names, and `judge.*`. Its
+metadata is JSON: `vocabulary`, `unet` (diffusers' settings) and, optionally, `judge` (`Phrases`).
+The UNet predicts v on Stable Diffusion's noise schedule.
+"""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from ...errors import CausalError
+from .. import digits
+from .judge import MiniJudge, Phrases
+from .networks import WIDTH, TextEncoder, classifier, words
+
+UNET_SETTINGS: dict[str, Any] = {
+    "sample_size": 16,
+    "in_channels": 12,
+    "out_channels": 12,
+    "block_out_channels": [64, 64, 64],
+    "layers_per_block": 1,
+    "attention_head_dim": [2, 2, 2],
+    "cross_attention_dim": WIDTH,
+    "down_block_types": ["DownBlock2D", "CrossAttnDownBlock2D", "CrossAttnDownBlock2D"],
+    "up_block_types": ["CrossAttnUpBlock2D", "CrossAttnUpBlock2D", "UpBlock2D"],
+    "use_linear_projection": True,
+    "addition_embed_type": "text_time",
+    "addition_time_embed_dim": 256,
+    "projection_class_embeddings_input_dim": WIDTH + 6 * 256,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Miniature:
+    text: TextEncoder
+    unet_weights: Mapping[str, Tensor]
+    """For a UNet of `UNET_SETTINGS`, which each back end builds in its own way."""
+    judge: MiniJudge
+
+    def save(self, path: Path) -> None:
+        parts = {
+            "model.text.": self.text.state_dict(),
+            "model.unet.": self.unet_weights,
+            "judge.": self.judge.network.state_dict(),
+        }
+        tensors = {
+            prefix + name: (tensor.half() if tensor.is_floating_point() else tensor).contiguous()
+            for prefix, weights in parts.items()
+            for name, tensor in weights.items()
+        }
+        about = {"vocabulary": [*self.text.ids], "unet": UNET_SETTINGS, "judge": self.judge.phrases}
+        save_file(tensors, path, {key: json.dumps(value) for key, value in about.items()})
+
+
+def is_miniature(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return "vocabulary" in (file.metadata() or {})
+    except (OSError, SafetensorError):
+        return False
+
+
+def load_miniature(path: Path = digits.MODEL_FILE) -> Miniature:
+    try:
+        with safe_open(path, "pt") as file:
+            about = file.metadata() or {}
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return _assemble(about, tensors)
+    except (OSError, SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise CausalError(
+            f"{path} is not a whole miniature model ({type(error).__name__}: {error}). "
+            "Copy the file again, or make one with scripts/train_miniature.py."
+        ) from error
+
+
+def _assemble(about: Mapping[str, str], tensors: Mapping[str, Tensor]) -> Miniature:
+    def part(prefix: str) -> dict[str, Tensor]:
+        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+    if json.loads(about["unet"]) != UNET_SETTINGS:
+        raise ValueError("its UNet has other settings than the miniature's")
+    vocabulary = json.loads(about["vocabulary"])
+    outputs = len(tensors["judge.15.bias"])
+    text, network = TextEncoder(vocabulary), classifier(outputs)
+    for module, prefix in ((text, "model.text."), (network, "judge.")):
+        module.load_state_dict(part(prefix))
+        module.eval().requires_grad_(False)
+    phrases = json.loads(about["judge"]) if "judge" in about else _implied(vocabulary, outputs)
+    return Miniature(text, part("model.unet."), MiniJudge(network, phrases))
+
+
+def _implied(vocabulary: list[str], outputs: int) -> Phrases:
+    """Without names in the file, only the digits world's judge is known; others check nothing."""
+    classes = [wordings for head in digits.PHRASES.values() for wordings in head]
+    needed = {word for wordings in classes for wording in wordings for word in words(wording)}
+    return digits.PHRASES if outputs == len(classes) and needed <= set(vocabulary) else {}

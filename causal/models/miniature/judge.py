@@ -1,0 +1,63 @@
+"""The miniature model's judge: a classifier, asked in the words that the model was trained on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ...soundness.judge import Question
+from ..digits import SIDE
+from .networks import words
+
+Phrases = Mapping[str, Sequence[Sequence[str]]]
+"""For each of the classifier's heads, in order, the wordings of each of its classes."""
+
+
+@dataclass(frozen=True, eq=False)
+class MiniJudge:
+    network: nn.Module
+    phrases: Phrases
+
+    def __str__(self) -> str:
+        return f"Miniature judge of {', '.join(self.phrases) or 'no named factor'}"
+
+    def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
+        sizes = [len(classes) for classes in self.phrases.values()]
+        heads = self._outputs(pictures)[:, : sum(sizes)].split(sizes, 1) if sizes else ()
+        answers = {}
+        for logits, classes in zip(heads, self.phrases.values(), strict=True):
+            for name, question in questions.items():
+                if members := _classes_of(list(question.values()), classes):
+                    chances = logits.softmax(1)
+                    answers[name] = torch.stack([chances[:, each].sum(1) for each in members], 1)
+        return answers
+
+    def measure_unnamed(self, pictures: Tensor) -> Tensor:
+        """The numbers that it reads after its classes, such as where the garden's lady stands."""
+        return self._outputs(pictures)[:, sum(map(len, self.phrases.values())) :]
+
+    def _outputs(self, pictures: Tensor) -> Tensor:
+        return self.network(F.interpolate(pictures.movedim(-1, 1), (SIDE, SIDE), mode="area"))
+
+
+def _classes_of(texts: Sequence[str], classes: Sequence[Sequence[str]]) -> list[list[int]] | None:
+    """The classes that each value stands for. One with no words takes all that are left."""
+    if len(set(texts)) < len(texts):
+        return None
+    named = {text: _class_named(text, classes) for text in texts if text.strip()}
+    rest = [at for at in range(len(classes)) if at not in named.values()]
+    distinct = None not in named.values() and len(rest) + len(named) == len(classes)
+    if not named or not distinct or len(texts) - len(named) > bool(rest):
+        return None
+    return [rest if (at := named.get(text)) is None else [at] for text in texts]
+
+
+def _class_named(text: str, classes: Sequence[Sequence[str]]) -> int | None:
+    """The one class with a wording that the text contains."""
+    said = set(words(text))
+    named = [
+        i for i, wordings in enumerate(classes) if any(set(words(w)) <= said for w in wordings)
+    ]
+    return named[0] if len(named) == 1 else None

@@ -1,0 +1,27 @@
+"""A whole text-to-image model as the pipeline sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..editing.diffusion import Backend, Conditioning, Settings
+from ..editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
+from ..pictures.tensors import VAE
+from ..soundness.judge import Judge
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    backend: Backend
+    vae: VAE
+    encode_text: Callable[[str], Conditioning]
+    settings: Settings
+    side: int
+    """The side in pixels of the square pictures that it was trained on."""
+    multiple: int
+    """What a photograph's sides are fitted to a multiple of."""
+    judge: Judge | None = None
+    uniform_settings: Settings = SDXL_UNIFORM_SETTINGS
+    device: str = "CPU"
+    """The name of what it runs on."""
+    knows: Callable[[str], bool] | None = None
+    """Whether it can read a word. None for a model that reads any text."""

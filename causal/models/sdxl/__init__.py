@@ -1,0 +1,1 @@
+"""SDXL outside ComfyUI."""

@@ -1,9 +1,0 @@
-"""The embedded miniature worlds, by name."""
-
-from collections.abc import Mapping
-from types import ModuleType
-
-from . import digits, garden
-
-WORLDS: Mapping[str, ModuleType] = {"digits": digits, "garden": garden}
-"""Each has `MODEL_FILE`, `VALUES`, `PHRASES` and `pictures(facts, count, seed)`."""

@@ -1,0 +1,76 @@
+"""Which pictures and variations a batch holds, and the noise that belongs to each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..errors import CausalError
+from ..text.phrasing import counted
+
+
+@dataclass(frozen=True)
+class BatchIndex:
+    """Some of the rows of a plan with `pictures` x `variations` rows, picture by picture."""
+
+    pictures: int
+    variations: int
+    indices: tuple[int, ...]
+    attempt: int = 0
+    first_picture: int = 0
+    """Where these pictures start in a longer list that is edited piece by piece."""
+
+    @classmethod
+    def of(cls, pictures: int, variations: int = 1) -> "BatchIndex":
+        """Every row."""
+        return cls(pictures, variations, tuple(range(pictures * variations)))
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def __str__(self) -> str:
+        return f"{counted(self.pictures, 'picture')} x {counted(self.variations, 'variation')}"
+
+    @property
+    def keys(self) -> list[tuple[int, int]]:
+        """Each row's picture and variation."""
+        first = self.first_picture * self.variations
+        return [divmod(first + index, self.variations) for index in self.indices]
+
+    def select(self, positions: Sequence[int]) -> "BatchIndex":
+        return replace(self, indices=tuple(self.indices[at] for at in positions))
+
+    def pick(self, batch: Tensor, name: str) -> Tensor:
+        """An item for each of these rows, from a batch with one in all, a picture or a row."""
+        if len(batch) == self.pictures * self.variations:
+            return batch[list(self.indices)]
+        if len(batch) == self.pictures:
+            return batch[[index // self.variations for index in self.indices]]
+        if len(batch) == 1:
+            return batch.expand(len(self), *batch.shape[1:])
+        raise CausalError(
+            f"The {name} is a batch of {len(batch)}, but the edit has {self}. "
+            "Give one for all, one for each picture, or one for each variation of each picture."
+        )
+
+    def noise(self, seed: int, like: Tensor, stream: int = 0) -> Iterator[Tensor]:
+        """Endless batches of normal noise, each row's from (seed, picture, variation, attempt).
+
+        It is drawn on the CPU, so neither the device nor the other rows change a row's noise.
+        Each `stream` is independent of the others.
+        """
+        use = (self.attempt, stream) if stream else (self.attempt,)
+        keys = [(*key, *use) for key in self.keys]
+        sources = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
+        while True:
+            yield _normal(sources, like)
+
+
+def _normal(sources: Sequence[np.random.Generator], like: Tensor) -> Tensor:
+    # Pinned memory lets the copy join the GPU's queue without waiting for it.
+    batch = torch.empty(like.shape, dtype=torch.float32, pin_memory=like.is_cuda)
+    for source, row in zip(sources, batch.numpy(), strict=True):
+        source.standard_normal(dtype=np.float32, out=row)
+    return batch.to(like.device, non_blocking=like.is_cuda)

@@ -1,0 +1,73 @@
+"""Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..errors import Mismatch
+
+LARGEST_VAE_STRIDE = 64
+
+Pictures = Tensor | Sequence[Tensor]
+"""A batch, or single pictures that may differ in size."""
+
+
+class VAE(Protocol):
+    """One latent for each picture, and back."""
+
+    def encode(self, pictures: Tensor, /) -> Tensor: ...
+
+    def decode(self, latent: Tensor, /) -> Tensor: ...
+
+
+def rgb(pictures: Tensor) -> Tensor:
+    """What a VAE sees: alpha is dropped and grey is spread over three channels."""
+    colours = pictures[..., :3] if pictures.shape[-1] >= 3 else pictures[..., :1]
+    return colours.expand(*pictures.shape[:-1], 3).float().cpu()
+
+
+def to_pixels(pictures: Tensor) -> Tensor:
+    """As a VAE's network takes them: channels first, in [-1, 1]."""
+    return pictures.movedim(-1, 1) * 2 - 1
+
+
+def from_pixels(pixels: Tensor) -> Tensor:
+    return ((pixels + 1) / 2).clamp(0, 1).movedim(1, -1)
+
+
+def cropped_like(original: Tensor, edited: Tensor) -> Tensor:
+    """Cut pictures or masks as a VAE does: evenly from both sides, to a multiple of its stride."""
+    for axis in (1, 2):
+        spare = original.shape[axis] - edited.shape[axis]
+        if not 0 <= spare < LARGEST_VAE_STRIDE:
+            raise Mismatch(
+                f"The source pictures are {_size(original)} but the edited ones are "
+                f"{_size(edited)}. Give the very pictures that were encoded and decoded."
+            )
+    top, left = ((original.shape[axis] - edited.shape[axis]) // 2 for axis in (1, 2))
+    return original[:, top : top + edited.shape[1], left : left + edited.shape[2]]
+
+
+def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic") -> Tensor:
+    if pictures.shape[1:3] == tuple(size):
+        return pictures
+    pixels = F.interpolate(pictures.movedim(-1, 1), size, mode=mode, antialias=mode == "bicubic")
+    return pixels.clamp(0, 1).movedim(1, -1)
+
+
+def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
+    return (pictures.clamp(0, 1) * 255).round().to(torch.uint8).cpu().numpy()
+
+
+def as_picture(pixels: NDArray[np.uint8]) -> Tensor:
+    """A batch of one, from height x width x channels bytes."""
+    return torch.tensor(pixels)[None] / 255
+
+
+def _size(pictures: Tensor) -> str:
+    return f"{pictures.shape[2]}x{pictures.shape[1]}"

@@ -1,0 +1,1 @@
+"""From a graph, facts and a change to the edits of each picture."""

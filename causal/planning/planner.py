@@ -1,0 +1,144 @@
+"""Plans one picture alone, from its facts and a key. No other picture affects the result."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
+
+import numpy as np
+
+from ..errors import CausalError
+from ..graph import Facts, Graph
+from ..graph.names import quote_if_needed
+from ..inference import World
+from ..inference.chances import Gap
+from ..inference.change import downstream
+from ..inference.consequences.drawing import Consequences
+from ..inference.consequences.group import Findings
+from ..planned_edit import PlannedEdit, derived_seed
+from .instructions import write_instruction
+from .pattern import Pattern
+from .prompts import absent_words, write_prompt
+from .roles import Role, Roles, find_roles, with_role
+
+FACTS_REMEMBERED = 64
+
+
+@dataclass(frozen=True)
+class PlannedPicture:
+    edits: tuple[PlannedEdit, ...]
+    warnings: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+
+class Planner:
+    """Holds what a run's pictures have in common. Those with the same facts share the work."""
+
+    def __init__(
+        self,
+        world: World,
+        change: Facts,
+        *,
+        scene: str = "",
+        variations: int = 1,
+        seed: int = 0,
+        descendants: str = "drawn",
+        pattern: str = "",
+    ) -> None:
+        self.world, self.change = world.with_values(change), change
+        self.variations, self.seed, self.descendants = variations, seed, descendants
+        self.roles = find_roles(world.graph, change)
+        self._wording = scene, Pattern(pattern)
+        self._situation = lru_cache(FACTS_REMEMBERED)(self._new_situation)
+
+    def picture(self, facts: Facts, key: int) -> PlannedPicture:
+        """Draw each variation's consequences, with random numbers from the seed and `key`."""
+        situation = self._situation(tuple(facts.items()))
+        warnings: list[str] = []
+        draws: Sequence[Facts] = [{}] * self.variations
+        findings = Findings()
+        if self.descendants != "left to the model":
+            rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=(key,)))
+            likeliest, consequences = self.descendants == "likeliest", situation.consequences
+            draws, findings = consequences.draw(self.variations, rng, likeliest=likeliest)
+            warnings = [*consequences.warnings, *_cautions(situation.world, facts, findings)]
+        edits = (self.edit(facts, drawn, key, variation) for variation, drawn in enumerate(draws))
+        return PlannedPicture(tuple(edits), tuple(warnings), tuple(dict.fromkeys(findings.gaps)))
+
+    def edit(self, facts: Facts, drawn: Facts, key: int, variation: int) -> PlannedEdit:
+        """The edit in which the consequences take these values."""
+        worded = self._situation(tuple(facts.items())).edit(tuple(drawn.items()))
+        seed = derived_seed(self.seed, key, variation)
+        return replace(worded, picture=key, variation=variation, seed=seed)
+
+    def _new_situation(self, items: Iterable[tuple[str, str]]) -> "_Situation":
+        facts = dict(items)
+        world = self.world.with_values(facts)
+        _check_old_values(world.graph, facts, self.change)
+        return _Situation(world, facts, self.change, self.roles, *self._wording)
+
+
+class _Situation:
+    """One set of facts, and all that is worked out from it."""
+
+    def __init__(
+        self, world: World, facts: Facts, change: Facts, roles: Roles, scene: str, pattern: Pattern
+    ) -> None:
+        self.world, self.facts, self.change, self.roles = world, facts, change, roles
+        self._prompt = partial(write_prompt, world.graph, scene)
+        self._instruction = partial(write_instruction, pattern, world.graph)
+        self._all_stay = dict.fromkeys(roles, Role.STAYS)
+        moving = downstream(world.graph, facts, change)
+        self._kept = {name: value for name, value in facts.items() if name not in moving}
+        idle = change.items() <= facts.items()  # A null edit steers away from nothing.
+        self._reached = () if idle else with_role(roles, Role.SET, Role.FOLLOWS)
+        self._source = self._prompt(facts)
+        self._absent_before = absent_words(world.graph, facts, self._reached)
+        self._null = self._instruction(self._all_stay, facts, facts, self._source)
+        self.edit = lru_cache(FACTS_REMEMBERED)(self._worded)
+
+    @cached_property
+    def consequences(self) -> Consequences:
+        return Consequences(self.world.chances, self.facts, self.change)
+
+    def _worded(self, drawn: Iterable[tuple[str, str]]) -> PlannedEdit:
+        graph, facts = self.world.graph, self.facts
+        values = {**self._kept, **self.change, **dict(drawn)}
+        expected = {name: values[name] for name in graph.ordered(values)}
+        target = self._prompt(expected)
+        null_after = self._instruction(self._all_stay, expected, expected, target)
+        return PlannedEdit(
+            facts=facts,
+            change=self.change,
+            drawn={name: v for name, v in expected.items() if self.roles[name] is Role.FOLLOWS},
+            expected=expected,
+            source_prompt=self._source,
+            target_prompt=target,
+            absent=absent_words(graph, expected, self._reached),
+            instruction=self._instruction(self.roles, facts, expected, target),
+            reverse_absent=self._absent_before,
+            reverse_instruction=self._instruction(self.roles, expected, facts, self._source),
+            null_instructions=(self._null, null_after),
+        )
+
+
+def _cautions(world: World, facts: Facts, findings: Findings) -> Iterator[str]:
+    if findings.over_budget:
+        yield (
+            "Drawing the consequences takes too much work, so some are left to the model. State "
+            "more facts, or use fewer factors."
+        )
+    for name in findings.impossible:
+        source = "table" if name in world.chances.tabled else "rules"
+        yield (
+            f"By the {source}, {name} = {facts[name]} cannot happen with the other facts. The "
+            f"edit goes ahead, but has no bound. Correct the facts or the {source}."
+        )
+
+
+def _check_old_values(graph: Graph, facts: Facts, change: Facts) -> None:
+    for name in graph.ordered(change.keys() - facts.keys()):
+        old = next((value for value in graph.factors[name].values if value != change[name]), None)
+        raise CausalError(
+            f"Facts: to change {name}, an edit needs the value that it has now. Add it to the "
+            f"facts, like this: {quote_if_needed(name)} = {quote_if_needed(old) if old else '...'}"
+        )

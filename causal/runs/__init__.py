@@ -1,0 +1,1 @@
+"""Editing and scoring folders of pictures."""

@@ -1,0 +1,1 @@
+"""Text for people and from their files: reports, phrasing, spelling and decoding."""

@@ -1,0 +1,157 @@
+"""Handing a plan's edits to any editor as lists, and checking what comes back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..causal.errors import CausalError
+from ..causal.pictures.given import as_pictures
+from ..causal.pictures.masks import as_masks
+from ..causal.text.phrasing import counted
+from ..causal.text.report import Report, paragraph
+from . import sockets
+from .advice import advice
+from .host.display import shown
+from .score_outputs import score_outputs, score_results
+
+MOST_CANDIDATES = 16
+
+
+class CausalHandOutEdits(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        def listed(kind: Any, name: str, tooltip: str) -> Any:
+            return kind.Output(display_name=name, tooltip=tooltip, is_output_list=True)
+
+        return io.Schema(
+            node_id="CausalHandOutEdits",
+            display_name="Hand Out Edits",
+            category=sockets.CATEGORY,
+            description="Gives any editor, such as Qwen-Image-Edit, an instruction, a picture and "
+            "a seed for each variation. The nodes after it run once for each.",
+            inputs=[
+                sockets.Plan.Input("plan", tooltip="From Causal Plan."),
+                io.Image.Input("pictures", tooltip="The pictures to edit, as a batch or a list."),
+                io.Int.Input(
+                    "candidates",
+                    default=1,
+                    min=1,
+                    max=MOST_CANDIDATES,
+                    tooltip="Tries at each variation, of which Check Edits keeps the best.",
+                ),
+            ],
+            outputs=[
+                listed(io.String, "instruction", "For the editor's text encoder."),
+                listed(io.Image, "picture", "The picture that each instruction is about."),
+                listed(
+                    io.Int, "seed", "For the sampler, or equal instructions give equal pictures."
+                ),
+                listed(
+                    io.String, "prompt", "The finished picture in words, for models such as SDXL."
+                ),
+                listed(io.String, "negative", "What each edit must not show. It may be empty."),
+            ],
+            is_input_list=True,
+        )
+
+    @classmethod
+    def execute(
+        cls, plan: list[Any], pictures: list[Tensor], candidates: list[int]
+    ) -> io.NodeOutput:
+        sources, tries = as_pictures(pictures, "pictures"), range(_one(candidates, "candidates"))
+        rows = _plan_for(plan, sources).rows
+        edits = [row.for_attempt(attempt) for row in rows for attempt in tries]
+        each = f", as {len(tries)} candidates for each of {len(rows):,}" if len(tries) > 1 else ""
+        return io.NodeOutput(
+            [edit.instruction for edit in edits],
+            [sources[edit.picture][None] for edit in edits],
+            [edit.seed for edit in edits],
+            [edit.target_prompt for edit in edits],
+            [edit.absent for edit in edits],
+            ui=shown(
+                Report(paragraph(f"The editor makes {counted(len(edits), 'picture')}{each}."))
+            ),
+        )
+
+
+class CausalCheckEdits(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="CausalCheckEdits",
+            display_name="Check Edits",
+            category=sockets.CATEGORY,
+            description="Holds pictures from any editor to the plan, and keeps the best candidate "
+            "for each variation.",
+            inputs=[
+                sockets.Plan.Input("plan", tooltip="The plan that was handed out."),
+                io.Image.Input("source", tooltip="The pictures that went into Hand Out Edits."),
+                io.Image.Input(
+                    "edited", tooltip="The edits in order: a batch or a list, of any size."
+                ),
+                sockets.Judge.Input("judge", optional=True, tooltip="Reads what the edits show."),
+                io.Mask.Input(
+                    "keep_mask",
+                    optional=True,
+                    tooltip="White on what should stay. Drift is measured there.",
+                ),
+            ],
+            outputs=[
+                io.Image.Output(
+                    display_name="pictures",
+                    tooltip="The best for each variation, failing or not, as a list.",
+                    is_output_list=True,
+                ),
+                *score_outputs(),
+            ],
+            is_input_list=True,
+            is_output_node=True,
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        plan: list[Any],
+        source: list[Tensor],
+        edited: list[Tensor],
+        judge: list[Any] | None = None,
+        keep_mask: list[Tensor] | None = None,
+    ) -> io.NodeOutput:
+        from ..causal.soundness.reports import candidate_notes
+        from ..causal.soundness.scorer import Scorer, Shard
+
+        sources, candidates = as_pictures(source, "source"), as_pictures(edited, "edited")
+        planned = _plan_for(plan, sources)
+        masks = [mask for batch in keep_mask or () for mask in as_masks(batch, "keep mask")]
+        # Load Image gives a mask even when nothing is painted.
+        painted = masks if any(mask.any() for mask in masks) else None
+        scorer = Scorer(planned, _one(judge or [None], "judge"))
+        with advice(
+            "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
+        ):
+            chosen, scores = scorer.best_of(Shard.of(planned.rows, sources, painted), candidates)
+        notes = candidate_notes(
+            chosen, len(candidates) // len(chosen), judged=bool(scores.verdicts)
+        )
+        outputs, ui = score_results(scores, *notes)
+        return io.NodeOutput([picture[None] for picture in scores.edited], *outputs, ui=ui)
+
+
+def _plan_for(plans: list[Any], sources: Sequence[Tensor]) -> Any:
+    from ..causal.planning.making import for_pictures
+
+    if len(plans) > 1:
+        raise CausalError(
+            f"{len(plans)} plans came in, because a list is wired into Causal Plan. Unplug its "
+            "pictures: a plan with typed facts serves any number."
+        )
+    with advice("Wire the same pictures into Causal Plan and this node, or none into Causal Plan."):
+        return for_pictures(plans[0], len(sources))
+
+
+def _one(values: list[Any], name: str) -> Any:
+    if len(values) != 1:
+        raise CausalError(f"{name} came in as a list of {len(values)}. Give it one value.")
+    return values[0]

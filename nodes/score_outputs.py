@@ -1,0 +1,30 @@
+"""The outputs of the nodes that score edits."""
+
+import json
+from typing import Any
+
+from comfy_api.latest import io
+
+from ..causal.pictures.tensors import as_picture
+from ..causal.text.report import Block, Report
+from . import sockets
+from .host.display import shown
+
+
+def score_outputs() -> list[Any]:
+    return [
+        sockets.report_output(),
+        io.Image.Output(display_name="sheet", tooltip="Before, after and scores."),
+        io.String.Output(display_name="json", tooltip="Every score and verdict."),
+    ]
+
+
+def score_results(scores: Any, *notes: Block) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """The values of those outputs, and what the node shows."""
+    from ..causal.figures.sheet import draw_scores
+    from ..causal.soundness.reports import scores_json, scores_report
+
+    headline, *rest = scores_report(scores).blocks
+    report, sheet = Report(headline, *notes, *rest), as_picture(draw_scores(scores))
+    as_json = json.dumps(scores_json(scores), indent=2, ensure_ascii=False)
+    return (report.markdown(), sheet, as_json), shown(report, sheet)

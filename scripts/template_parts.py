@@ -1,0 +1,53 @@
+"""What a template is made of: nodes, their wires, and the groups that they stand in."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+
+class Wire(NamedTuple):
+    node: str
+    output: int = 0
+
+
+@dataclass(frozen=True)
+class Node:
+    kind: str
+    inputs: dict[str, Any] = field(default_factory=dict)
+    """Wires, and the widgets that differ from their defaults."""
+    height: int = 0
+    """0 is as small as the node can be."""
+    title: str = ""
+    muted: bool = False
+
+
+@dataclass(frozen=True)
+class Group:
+    title: str
+    columns: list[tuple[int, list[str]]]
+    """Each column's width and nodes, from the top."""
+    starts_a_row: bool = False
+
+
+@dataclass(frozen=True)
+class Template:
+    nodes: dict[str, Node]
+    groups: list[Group]
+
+    def changed(self, name: str, **inputs: Any) -> "Template":
+        node = replace(self.nodes[name], inputs=self.nodes[name].inputs | inputs)
+        return self.adding(**{name: node})
+
+    def adding(self, **nodes: Node) -> "Template":
+        return Template(self.nodes | nodes, self.groups)
+
+    def grouped(self, *groups: Group) -> "Template":
+        """Nodes that stand in no group are dropped."""
+        placed = [name for group in groups for _, names in group.columns for name in names]
+        return Template({name: self.nodes[name] for name in placed}, list(groups))
+
+
+def note(text: str, height: int) -> Node:
+    return Node("MarkdownNote", {"text": text}, height, "Read me")
+
+
+CHANGE_THESE = "Change these"

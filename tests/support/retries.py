@@ -1,0 +1,8 @@
+"""Checking and retrying given pictures, as the Check and Retry node does."""
+
+from causal.pipeline import carry_out, editor_that_made
+
+
+def check_and_retry(recipe, vae, plan, judge, source, edited, retries):
+    editor = editor_that_made(recipe, vae, source, edited, plan)
+    return carry_out(editor, plan, source, judge, retries, edited=edited)
