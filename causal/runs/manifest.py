@@ -26,11 +26,15 @@ class Manifest:
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
         self.entries = {entry["file"]: entry for entry in (self._entry(*line) for line in lines)}
 
+    def entry_of(self, file: str) -> dict[str, Any]:
+        """A file's entry. It is empty if the file is gone or has changed since."""
+        entry, path = self.entries.get(file, {}), self.path.with_name(file)
+        intact = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
+        return entry if intact else {}
+
     def holds(self, recipe: dict[str, Any]) -> bool:
         """Whether this very recipe made the file that is there now."""
-        entry, path = self.entries.get(recipe["file"], {}), self.path.with_name(recipe["file"])
-        made = (LEFT_OUT | recipe).items() <= (LEFT_OUT | entry).items() and path.is_file()
-        return made and entry.get("sha256") == digest(read_bytes(path))
+        return (LEFT_OUT | recipe).items() <= (LEFT_OUT | self.entry_of(recipe["file"])).items()
 
     def begun_without_depth(self, question: dict[str, Any]) -> dict[str, Any] | None:
         """A line for this very question from a run that version 0.1 began, if there is one."""

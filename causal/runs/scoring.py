@@ -74,12 +74,10 @@ class ScoreRun:
     def _recorded(self, file: Path) -> Facts | None:
         """What was drawn for a file that `causal-edit edit` wrote for this very question."""
         asked = {"facts": dict(self.plan.rows[0].facts), "change": dict(self.plan.change)}
-        if self.manifest is None or not self.manifest.holds({"file": file.name} | asked):
+        entry = {} if self.manifest is None else self.manifest.entry_of(file.name)
+        if not asked.items() <= entry.items():
             return None
-        drawn, factors = (
-            self.manifest.entries[file.name].get("drawn"),
-            self.plan.world.graph.factors,
-        )
+        drawn, factors = entry.get("drawn"), self.plan.world.graph.factors
         fits = isinstance(drawn, dict) and all(
             name in self.plan.follows and value in factors[name].values
             for name, value in drawn.items()

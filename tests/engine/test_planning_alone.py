@@ -30,6 +30,10 @@ def random_facts(count):
     return [dict(zip(FACTORS, map(str, row), strict=True)) | {"f0": "no"} for row in rows]
 
 
+def slowed(clock):
+    return lambda: 100 * clock()
+
+
 def test_4096_different_pictures_of_30_factors_all_get_their_consequences():
     plan = make_plan(tangled_world(), "", "f0 = yes", read=random_facts(4096))
     assert [len(row.drawn) for row in plan.rows] == [29] * 4096
@@ -48,7 +52,7 @@ def test_the_answers_are_the_same_on_a_machine_a_hundred_times_slower(monkeypatc
     expected = answers()
     assert any("too much work" in warning for warning in expected[1]) == (work == 2_000)
     for name in ("time", "monotonic", "perf_counter", "process_time"):
-        monkeypatch.setattr(time, name, lambda real=getattr(time, name): 100 * real())
+        monkeypatch.setattr(time, name, slowed(getattr(time, name)))
     assert answers() == expected
 
 

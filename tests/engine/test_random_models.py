@@ -35,18 +35,23 @@ def test_missing_rules_only_widen_the_bound(random_model, seed):
 
 
 @pytest.mark.parametrize("links", [0, 1, 2])
-@pytest.mark.parametrize("seed", range(20))
-def test_drawn_frequencies_lie_in_the_bound(random_model, seed, links):
-    model = random_model(seed, links=links, most_factors=4)
-    world = model.world_from_table() if links else model.world_from_rules(kept=1)
-    given, do, query = model.question()
-    found = bound(world, given=given, do=do, query=query)
-    plan = make_plan(world, facts_text(given), facts_text(do), variations=400, seed=seed)
-    hits = np.mean([query.items() <= row.drawn.items() for row in plan.rows])
-    assert all(query.keys() <= row.drawn.keys() for row in plan.rows)
-    rate = plan.drawn_rate(query)
-    assert found.lower - 1e-3 <= rate <= found.upper + 1e-3
-    assert hits == pytest.approx(rate, abs=0.06)
+def test_drawn_frequencies_lie_in_the_bound(random_model, links):
+    """A table may lack the situation that the change brings about. Only then is it left open."""
+    compared = 0
+    for seed in range(20):
+        model = random_model(seed, links=links, most_factors=4)
+        world = model.world_from_table() if links else model.world_from_rules(kept=1)
+        given, do, query = model.question()
+        plan = make_plan(world, facts_text(given), facts_text(do), variations=400, seed=seed)
+        if not all(query.keys() <= row.drawn.keys() for row in plan.rows):
+            assert links and plan.gaps, seed
+            continue
+        found, rate = bound(world, given=given, do=do, query=query), plan.drawn_rate(query)
+        hits = np.mean([query.items() <= row.drawn.items() for row in plan.rows])
+        assert found.lower - 1e-3 <= rate <= found.upper + 1e-3, seed
+        assert hits == pytest.approx(rate, abs=0.06), seed
+        compared += 1
+    assert compared >= 12
 
 
 @pytest.mark.parametrize("seed", range(10))
