@@ -44,7 +44,7 @@ def test_drawn_frequencies_lie_in_the_bound(random_model, links):
         given, do, query = model.question()
         plan = make_plan(world, facts_text(given), facts_text(do), variations=400, seed=seed)
         if not all(query.keys() <= row.drawn.keys() for row in plan.rows):
-            assert links and plan.gaps, seed
+            assert any(gap.unseen for gap in plan.gaps), seed
             continue
         found, rate = bound(world, given=given, do=do, query=query), plan.drawn_rate(query)
         hits = np.mean([query.items() <= row.drawn.items() for row in plan.rows])
