@@ -8,6 +8,11 @@ from . import sockets
 from .advice import advice
 from .host.display import shown
 
+UNLIKE = (
+    "These edits look nothing like the photograph that was fitted. Check that they come from the "
+    "same Fit Photo."
+)
+
 
 class CausalFitPhoto(io.ComfyNode):
     @classmethod
@@ -45,7 +50,8 @@ class CausalFitPhoto(io.ComfyNode):
     ) -> io.NodeOutput:
         fitted = fit(pictures, megapixels * 1024**2, keep=keep_mask)
         keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
-        report = Report(paragraph(f"{fitted}."), *map(warning, mask_warnings(None, keep_mask)))
+        warnings = [*fitted.warnings, *mask_warnings(None, keep_mask)]
+        report = Report(paragraph(f"{fitted}."), *map(warning, warnings))
         return io.NodeOutput(fitted.pictures, keep, fitted, ui=shown(report))
 
 
@@ -69,4 +75,7 @@ class CausalRestorePhoto(io.ComfyNode):
     @classmethod
     def execute(cls, fit: FittedPhotos, edited: Tensor) -> io.NodeOutput:
         with advice("Wire Restore Photo to the Fit Photo that this edit started from."):
-            return io.NodeOutput(fit.restore(edited))
+            restored = fit.restore(edited)
+        return io.NodeOutput(
+            restored, ui=shown(Report(*([] if fit.resembles(edited) else [warning(UNLIKE)])))
+        )

@@ -5,6 +5,7 @@ from typing import Any
 
 from causal.editing.diffusion import Settings
 from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES, Scene
 
 from .editor_templates import editor_templates
@@ -251,7 +252,8 @@ def _baselines(scene: Scene) -> Template:
 
 def templates() -> dict[str, Template]:
     rain = SCENES["sunny to rainy"]
-    scenes = {f"sdxl {k}": _scene(scene) for k, scene in SCENES.items() if k not in DEMO_NOTES}
+    papers = [name for name in SCENES if name not in DEMO_NOTES and name not in LIBRARY]
+    scenes = {f"sdxl {name}": _scene(SCENES[name]) for name in papers}
     # Seed 0 happens to draw the rare outcome, a bag in the garden: a puzzling first picture.
     scenes["sdxl store to garden"] = scenes["sdxl store to garden"].changed("plan", seed=1)
     made = {

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -20,11 +21,25 @@ APT_TRIES, APT_PAUSE = 30, 10
 def install_browser() -> None:
     if find_chromium():
         return
-    if hasattr(os, "geteuid") and os.geteuid() == 0 and Path("/etc/debian_version").exists():
+    if _has_apt():
         _apt("update")
         _apt("install", "--no-install-recommends", "chromium")
     else:
         run(PYTHON, "-m", "playwright", "install", "chromium")
+
+
+def install_graphviz() -> None:
+    """Its `dot` is the reference for our reader of DOT files."""
+    if shutil.which("dot"):
+        return
+    if not _has_apt():
+        sys.exit("The tests need Graphviz's dot on the PATH. See graphviz.org/download.")
+    _apt("update")
+    _apt("install", "--no-install-recommends", "graphviz")
+
+
+def _has_apt() -> bool:
+    return hasattr(os, "geteuid") and os.geteuid() == 0 and Path("/etc/debian_version").exists()
 
 
 def _apt(*arguments: str) -> None:
@@ -51,6 +66,7 @@ def main() -> None:
     arguments, for_pytest = parser.parse_known_args()
     host = prepare(arguments.comfyui, "diffusers,metrics,dev")
     install_browser()
+    install_graphviz()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON.with_name("lint-imports"), "--no-cache")

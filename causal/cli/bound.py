@@ -10,7 +10,7 @@ from .options import add_json, add_question, read_world, show
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("bound", help="bound the chance of an outcome after a change")
-    add_question(parser, needs_facts=False)
+    add_question(parser)
     parser.add_argument("--query", metavar="OUTCOME", help="default: each descendant in turn")
     add_json(parser)
     parser.set_defaults(run=run)
@@ -24,8 +24,9 @@ def run(options: Namespace) -> None:
         bounds = [bound(world, given=options.given, do=options.do, query=options.query)]
     each = list(map(_fields, bounds))
     fields = {"bounds": each} if options.query is None else each[0]
-    report = bounds_report(bounds) + Report(*map(warning, world.warnings))
-    show(options, report, {**fields, "warnings": world.warnings})
+    warnings = bounds[0].warnings if bounds else world.warnings
+    report = bounds_report(bounds) + Report(*map(warning, () if bounds else warnings))
+    show(options, report, {**fields, "warnings": warnings})
 
 
 def _fields(each: Bound) -> dict[str, object]:

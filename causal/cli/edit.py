@@ -17,7 +17,7 @@ def add_to(commands: Any) -> None:
     )
     add = parser.add_argument
     add("images", nargs="+", type=Path, metavar="IMAGE", help="picture files, or folders of them")
-    add_question(parser, needs_facts=True)
+    add_question(parser)
     add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
     add(
         "--model",

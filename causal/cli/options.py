@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..choices import DESCENDANT_MODES
 from ..graph import read_graph
-from ..graph.formats.language import MAX_TEXT
+from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
 from ..planning.making import make_plan
 from ..planning.plan import Plan
@@ -15,10 +15,10 @@ from ..text.files import read_text
 from ..text.report import Report
 
 
-def add_question(parser: ArgumentParser, *, needs_facts: bool) -> None:
+def add_question(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--graph", required=True, type=Path, metavar="FILE", help="the causal graph")
-    add("--given", required=needs_facts, default="", metavar="FACTS", help="what the picture shows")
+    add("--given", default="", metavar="FACTS", help="what the picture shows")
     add("--do", required=True, metavar="CHANGE", help='what to change, such as "weather = rainy"')
     add("--table", type=Path, metavar="CSV", help="data to take the chances from")
 

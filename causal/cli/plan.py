@@ -9,7 +9,7 @@ from .options import add_json, add_planning, add_question, read_plan, show
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("plan", help="show what changes, with prompts and instructions")
-    add_question(parser, needs_facts=True)
+    add_question(parser)
     add_planning(parser)
     add = parser.add_argument
     add("--pictures", type=int, default=1, metavar="N", help="how many to plan for (default: 1)")

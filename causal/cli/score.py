@@ -9,7 +9,7 @@ from .options import add_json, add_question
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("score", help="score edits that any program made")
-    add_question(parser, needs_facts=True)
+    add_question(parser)
     add = parser.add_argument
     add("--before", required=True, type=Path, metavar="DIR", help="the source pictures")
     add("--after", required=True, type=Path, metavar="DIR", help="their edits, named <stem>_<k>")

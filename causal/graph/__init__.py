@@ -4,8 +4,8 @@ from .backdoor import Backdoor, find_backdoor
 from .diagram import Graph
 from .factor import Factor
 from .facts import Facts, facts_text, read_facts
-from .formats.dot import to_dagitty
-from .formats.language import to_text
+from .formats.dagitty import to_dagitty
+from .formats.language.writing import to_text
 from .formats.mermaid import to_mermaid
 from .formats.reading import read_graph
 from .formats.wiring import WiredFactor

@@ -1,7 +1,7 @@
 """The causal diagram: factors joined by arrows and by `<->`."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import networkx as nx
@@ -10,6 +10,7 @@ from ..errors import CausalError, did_you_mean
 from ..text.phrasing import listed
 from ..text.spelling import fold
 from .factor import Factor
+from .names import without_article
 from .rulebook import Rulebook
 
 
@@ -18,6 +19,8 @@ class Graph:
     """Factors by name: causes before effects, then alphabetical, however the graph was written."""
 
     factors: Mapping[str, Factor]
+    warnings: tuple[str, ...] = field(default=(), compare=False)
+    """What may be a slip in the text that it was read from."""
 
     @classmethod
     def of(cls, factors: Iterable[Factor]) -> "Graph":
@@ -87,7 +90,7 @@ class Graph:
         for assignment in assignments:
             for name, value in assignment.items():
                 factors[name] = factors[name].with_values([value])
-        return self if factors == self.factors else Graph(factors)
+        return self if factors == self.factors else replace(self, factors=factors)
 
     def latent_projection(self, hidden: Collection[str]) -> "Graph":
         """Remove these factors, replacing paths through them by arrows and `<->`."""
@@ -110,7 +113,9 @@ class Graph:
 
     @cached_property
     def _spellings(self) -> dict[str, Factor]:
-        return {fold(name): factor for name, factor in self.factors.items()}
+        """The factor "a dark sky" is also found as "dark sky"."""
+        bare = {fold(without_article(name)): factor for name, factor in self.factors.items()}
+        return bare | {fold(name): factor for name, factor in self.factors.items()}
 
     @cached_property
     def _rulebooks(self) -> dict[str, Rulebook]:

@@ -1,8 +1,9 @@
 """Collects what any format says about a graph, then checks it and makes the Graph."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import networkx as nx
 
@@ -12,21 +13,31 @@ from .diagram import Graph
 from .factor import Factor, check_value_count
 from .names import checked_name, quote_if_needed
 from .rules import Rule
+from .slips import find_slips
 
 MAX_FACTORS = 500
 MAX_ARROWS = 5_000
 MAX_RULES = 5_000
 MAX_FACTOR_RULES = 500
+MOST_WARNINGS = 20
 
-WordedValues = Sequence[tuple[str, str | None]]
-"""Each value with its words, if it has any."""
+
+class WordedValue(NamedTuple):
+    value: str
+    words: str | None = None
+    negative: str = ""
+
+
+WordedValues = Sequence[WordedValue]
 
 
 class Draft:
     """Every method takes a `place`, such as "Line 3", which starts the message of an error."""
 
-    def __init__(self) -> None:
+    def __init__(self, warnings: list[str] | None = None) -> None:
+        self.warnings = [] if warnings is None else warnings
         self._names: dict[str, str] = {}
+        self._places: dict[str, str] = {}
         self._hidden: set[str] = set()
         self._arrows: dict[tuple[str, str], str] = {}
         self._links: set[frozenset[str]] = set()
@@ -36,6 +47,7 @@ class Draft:
     def factor(self, name: str, place: str, *, hidden: bool = False) -> str:
         """Add a factor if it is new. Returns its first spelling."""
         name = self._names.setdefault(fold(name), checked_name(name, place))
+        self._places.setdefault(name, place)
         _limit(len(self._names), MAX_FACTORS, "factors", place)
         if hidden:
             self._hidden.add(name)
@@ -76,7 +88,13 @@ class Draft:
         for name, factor in graph.factors.items():
             if len(factor.rules) > 1:
                 graph.rulebook(name).check()
-        return graph
+        worded = {self._names[fold(name)]: place for name, _, place in self._values}
+        warnings = list(dict.fromkeys([*self.warnings, *find_slips(graph, self._places, worded)]))
+        if len(warnings) > MOST_WARNINGS:
+            warnings[MOST_WARNINGS:] = [
+                f"There are {len(warnings) - MOST_WARNINGS:,} more warnings."
+            ]
+        return replace(graph, warnings=tuple(warnings))
 
     def _declared(self) -> dict[str, Factor]:
         """The factors that have a list of values."""
@@ -134,30 +152,43 @@ def _limit(count: int, most: int, what: str, place: str) -> None:
 def factor_with_values(name: str, values: WordedValues, place: str) -> Factor:
     check_value_count(f"{place}: {name}", len(values))
     spellings: dict[str, str] = {}
-    for value, _ in values:
+    for value, _, _ in values:
         if fold(value) in spellings:
             raise CausalError(f'{place}: {name} has the value "{value}" twice. Remove one.')
         spellings[fold(value)] = checked_name(value, place)
-    wording = {spellings[fold(value)]: words for value, words in values if words is not None}
-    return Factor(name, tuple(spellings.values()), wording=wording, closed=True)
+    wording = {spellings[fold(v.value)]: v.words for v in values if v.words is not None}
+    negatives = {spellings[fold(v.value)]: v.negative for v in values if v.negative}
+    return Factor(
+        name, tuple(spellings.values()), wording=wording, closed=True, negatives=negatives
+    )
 
 
 def _merged(first: Factor, second: Factor, places: str) -> Factor:
     """Two lists of the same values may each give some of the words."""
-    wording = {first.find(value) or value: words for value, words in second.wording.items()}
-    same_values = set(map(fold, first.values)) == set(map(fold, second.values))
-    if not same_values or any(wording.get(v, words) != words for v, words in first.wording.items()):
-        raise CausalError(
-            f"{places} give {first.name} different values or words. List them in one place."
-        )
-    return replace(first, wording={**first.wording, **wording})
+    clash = CausalError(
+        f"{places} give {first.name} different values or words. List them in one place."
+    )
+
+    def both(own: Mapping[str, str], others: Mapping[str, str]) -> dict[str, str]:
+        others = {first.find(value) or value: words for value, words in others.items()}
+        if any(others.get(value, words) != words for value, words in own.items()):
+            raise clash
+        return {**own, **others}
+
+    if set(map(fold, first.values)) != set(map(fold, second.values)):
+        raise clash
+    wording, negatives = (
+        both(first.wording, second.wording),
+        both(first.negatives, second.negatives),
+    )
+    return replace(first, wording=wording, negatives=negatives)
 
 
 def _with_rules(graph: Graph, typed: Sequence[tuple[str, Rule]]) -> Graph:
     named: dict[str, list[str]] = defaultdict(list)
     for name, rule in typed:
         for other, values in [(name, (rule.value,)), *rule.conditions.items()]:
-            named[graph.factor(other, rule.place).name] += values
+            named[graph.factor(other, rule.place_of(other)).name] += values
     graph = Graph({name: f.with_values(named[name]) for name, f in graph.factors.items()})
     rules = defaultdict(list)
     for name, rule in typed:
@@ -169,21 +200,29 @@ def _with_rules(graph: Graph, typed: Sequence[tuple[str, Rule]]) -> Graph:
 
 def _respelt(graph: Graph, factor: Factor, rule: Rule) -> Rule:
     """The rule in the graph's own spellings, if it only speaks of the factor's causes."""
-    conditions = {}
+    conditions, negated = {}, set()
     for name, values in rule.conditions.items():
         cause = graph.factor(name, rule.place)
         if cause.name == factor.name:
             raise CausalError(
-                f"{rule.place}: a rule for {factor.name} cannot depend on {factor.name} itself. "
-                "Remove that condition."
+                f"{rule.place_of(name)}: a rule for {factor.name} cannot depend on {factor.name} "
+                "itself. Remove that condition."
             )
         if cause.name not in factor.causes:
             raise CausalError(
-                f"{rule.place}: the rule depends on {cause.name}, which is not a cause of "
+                f"{rule.place_of(name)}: the rule depends on {cause.name}, which is not a cause of "
                 f"{factor.name}. Add the arrow {quote_if_needed(cause.name)} -> "
                 f"{quote_if_needed(factor.name)}, "
                 "or remove the condition."
             )
-        allowed = {cause.spell(value, rule.place) for value in values}
-        conditions[cause.name] = tuple(value for value in cause.values if value in allowed)
-    return replace(rule, value=factor.spell(rule.value, rule.place), conditions=conditions)
+        listed = {cause.spell(value, rule.place_of(value)) for value in values}
+        conditions[cause.name] = tuple(value for value in cause.values if value in listed)
+        if name in rule.negated:
+            negated.add(cause.name)
+    value = factor.spell(rule.value, rule.place_of(rule.value))
+    if factor.closed and len(factor.values) == 1 and rule.chance == 0:
+        raise CausalError(
+            f"{rule.place}: the rule forbids {value}, the only value of {factor.name}. Declare "
+            "another value for it."
+        )
+    return replace(rule, value=value, conditions=conditions, negated=frozenset(negated))

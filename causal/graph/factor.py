@@ -8,6 +8,7 @@ from ..errors import CausalError, did_you_mean
 from ..text.phrasing import listed
 from ..text.spelling import fold
 from .rules import Rule
+from .wording import absence_words, default_words, is_absent, is_denial, is_present
 
 MAX_VALUES = 100
 
@@ -24,11 +25,33 @@ class Factor:
     rules: tuple[Rule, ...] = ()
     closed: bool = False
     """Whether `values` is the whole list. If not, it grows with every value that is named."""
+    negatives: Mapping[str, str] = field(default_factory=dict)
+    """The words that the artist gave values for the negative prompt."""
 
     def words(self, value: str) -> str:
-        """What a prompt says for a value."""
+        """What a prompt says for a value. An absence has no words."""
         value = self.find(value) or value
-        return self.wording.get(value, {"yes": self.name, "no": ""}.get(fold(value), value))
+        if value not in self.wording:
+            return default_words(self.name, value, self.values, closed=self.closed)
+        words = self.wording[value]
+        return (
+            "" if is_denial(words) and is_absent(value, self.values, closed=self.closed) else words
+        )
+
+    def short_words(self, value: str) -> str:
+        """For the middle of a phrase, where a bare value needs no name: "a 30 year old"."""
+        value, words = self.find(value) or value, self.words(value)
+        is_bare = words and value not in self.wording and not is_present(value, self.values)
+        return value if is_bare else words
+
+    def negative_words(self, value: str) -> list[str]:
+        """What to steer away from: its own negative words, or for an absence the other values'."""
+        if own := self.negatives.get(self.find(value) or value):
+            return [own]
+        if self.words(value):
+            return []
+        others = list(filter(None, map(self.words, self.values)))
+        return others or absence_words(self.name, value)
 
     def find(self, value: str) -> str | None:
         """The value as this factor spells it."""

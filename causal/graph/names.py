@@ -8,9 +8,29 @@ from ..text.phrasing import excerpt
 from ..text.spelling import fold, tidy
 
 MAX_NAME = 200
+MAX_TEXT = 500_000
 
 _PLAIN = re.compile(r"\w+(?:[ .-]\w+)*")
-_KEYWORD = re.compile(r"\b(?:if|or|and)\b", re.IGNORECASE)
+_KEYWORD = re.compile(
+    r"\b(?:if|or|and|otherwise)\b|^(?:flowchart|graph|when|not|no) |^flowchart(?:-elk)?$|"
+    r" (?:causes?|brings?|is|are|when|unless|then|else) |"
+    r"^(?:usually|sometimes|rarely|always|never) | (?:usually|sometimes|rarely|always|never)$",
+    re.IGNORECASE,
+)
+_ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) (?=\S)", re.IGNORECASE)
+
+
+def check_length(text: str, what: str) -> None:
+    if not isinstance(text, str):
+        raise CausalError(f"{what} must be text, not a {type(text).__name__}.")
+    if len(text) > MAX_TEXT:
+        raise CausalError(
+            f"{what} has {len(text):,} characters, and the limit is {MAX_TEXT:,}. Shorten it."
+        )
+
+
+def without_article(phrase: str) -> str:
+    return _ARTICLE.sub("", phrase)
 
 
 def checked_name(name: str, place: str) -> str:

@@ -68,9 +68,7 @@ class Rulebook:
     def _hold(self, cause: str, value: str | None) -> int:
         if (cause, value) not in self._holding:
             self._holding[cause, value] = sum(
-                1 << index
-                for index, rule in enumerate(self.rules)
-                if cause not in rule.conditions or value in rule.conditions[cause]
+                1 << index for index, rule in enumerate(self.rules) if rule.allows(cause, value)
             )
         return self._holding[cause, value]
 
@@ -143,11 +141,13 @@ class Rulebook:
         return chances
 
     def _conflict(self, rules: Sequence[Rule], problem: str) -> CausalError:
-        where: dict[str, tuple[str, ...]] = {}
-        for rule in rules:
-            for cause, values in rule.conditions.items():
-                where[cause] = tuple(v for v in where.get(cause, values) if v in values)
-        same = all(rule.conditions == rules[0].conditions for rule in rules)
+        causes = dict.fromkeys(cause for rule in rules for cause in rule.conditions)
+        where = {
+            cause: [v for v in self._values[cause] if all(r.allows(cause, v) for r in rules)]
+            for cause in causes
+        }
+        where = {cause: values for cause, values in where.items() if values}
+        same = all(_same_conditions(rule, rules[0]) for rule in rules)
         places = listed(dict.fromkeys(rule.place for rule in rules))
         return CausalError(
             f"{places}: the rules for {self.factor.name} {problem}{condition_text(where)}. "
@@ -159,7 +159,7 @@ def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]
     """Scale the chance words (usually, rarely) of one situation so that its chances total 100%."""
     chances = {rule.value: rule.chance for rule in tier}
     worded = {rule.value: rule.chance for rule in tier if rule.word}
-    if not worded or any(rule.conditions != tier[0].conditions for rule in tier):
+    if not worded or not all(_same_conditions(rule, tier[0]) for rule in tier):
         return chances
     total = sum(worded.values())
     room = 1 - (sum(chances.values()) - total)
@@ -175,8 +175,18 @@ def _or_another(values: Sequence[str]) -> Sequence[str | None]:
 def _within(rule: Rule, other: Rule) -> bool:
     """Whether `other` holds wherever `rule` does."""
     return rule.conditions.keys() >= other.conditions.keys() and all(
-        set(rule.conditions[cause]).issubset(values) for cause, values in other.conditions.items()
+        _implies(rule, other, cause) for cause in other.conditions
     )
+
+
+def _implies(rule: Rule, other: Rule, cause: str) -> bool:
+    if cause not in rule.negated:
+        return all(other.allows(cause, value) for value in rule.conditions[cause])
+    return cause in other.negated and set(other.conditions[cause]) <= set(rule.conditions[cause])
+
+
+def _same_conditions(rule: Rule, other: Rule) -> bool:
+    return (rule.conditions, rule.negated) == (other.conditions, other.negated)
 
 
 def _members(rules: int) -> Iterator[int]:

@@ -137,18 +137,19 @@ def gap_advice(gaps: Iterable[Gap], most: int = 12) -> list[Block]:
 def span(row: ChanceRow, value: int) -> tuple[float, float]:
     """The least and the most that a value's chance can be."""
     chance = row[value]
-    return (0.0, _rest(row)) if chance is None else (chance, chance)
+    return (0.0, rest(row)) if chance is None else (chance, chance)
 
 
 def completed(row: ChanceRow) -> tuple[float, ...]:
     """The row with what is left spread evenly over the values of unknown chance."""
     if None not in row:
         return cast("tuple[float, ...]", row)
-    share = _rest(row) / row.count(None)
+    share = rest(row) / row.count(None)
     return tuple(share if chance is None else chance for chance in row)
 
 
-def _rest(row: ChanceRow) -> float:
+def rest(row: ChanceRow) -> float:
+    """What the known chances leave over."""
     return max(0.0, 1 - sum(filter(None, row)))
 
 
@@ -156,9 +157,9 @@ def _as_row(stated: Stated, values: tuple[str, ...]) -> ChanceRow:
     row = tuple(map(stated.get, values))
     if None not in row:
         return row
-    if row.count(None) == 1 and _rest(row) > TOLERANCE:
+    if row.count(None) == 1 and rest(row) > TOLERANCE:
         return completed(row)
-    return tuple(chance or 0.0 for chance in row) if _rest(row) <= TOLERANCE else row
+    return tuple(chance or 0.0 for chance in row) if rest(row) <= TOLERANCE else row
 
 
 def _agreed(rows: list[ChanceRow]) -> ChanceRow:

@@ -28,12 +28,12 @@ class World:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What may be wrong with the table."""
+        """What may be wrong with the graph's text or the table."""
         if self.table is None:
-            return ()
+            return self.graph.warnings
         unused = [name for name in self.table.values if self.graph.factors[name].rules]
-        replaced = f"The table replaces the rules for {listed(unused)}."
-        return (*self.table.warnings, replaced) if unused else self.table.warnings
+        replaced = [f"The table replaces the rules for {listed(unused)}."] if unused else []
+        return (*self.graph.warnings, *self.table.warnings, *replaced)
 
     def with_values(self, *assignments: Facts) -> "World":
         """The world in which factors with no declared values also know these."""
@@ -46,6 +46,7 @@ class World:
         if graph.links:
             counts.append(f"{counted(len(graph.links), 'pair')} joined by <->")
         return Report(
+            *map(warning, self.warnings),
             paragraph(f"The graph has {listed(counts)}."),
             table(
                 ["Factor", "Caused by", "Goes with", "Values", "Chances"],
@@ -73,7 +74,7 @@ class World:
         notes: list[Block] = [paragraph(f"The table has {counted(len(self.table.codes), 'row')}.")]
         if self.table.ignored:
             notes.append(paragraph(f"Columns that are not used: {listed(self.table.ignored)}."))
-        return [*notes, *map(warning, self.warnings)]
+        return notes
 
 
 def chance_word_notes(graph: Graph) -> list[Block]:
@@ -89,4 +90,4 @@ def _with_table_values(graph: Graph, data: Table) -> Graph:
         if name not in factors or (factors[name].closed and factors[name].values != values):
             raise CausalError(f"The table was read for a graph with another {name}. Read it again.")
         factors[name] = replace(factors[name], values=values, closed=True)
-    return Graph(factors)
+    return replace(graph, factors=factors)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import torch.nn.functional as F
 from torch import Tensor
 
 from .masks import resize_masks
@@ -30,6 +31,14 @@ def aligned(
     size = min(source.shape[1:3], edited.shape[1:3], key=math.prod)
     source, edited = (resize_pictures(each, size, "area") for each in (source, edited))
     return source, edited, None if mask is None else resize_masks(mask, size)
+
+
+def outlines(pictures: Tensor) -> Tensor:
+    """Where each picture has edges, as a unit vector. A dot product of two is their correlation."""
+    grey = resize_pictures(pictures, (GLANCE, GLANCE), "area").mean(-1)
+    edges = (grey.diff(dim=1)[:, :, 1:].abs() + grey.diff(dim=2)[:, 1:].abs()).sqrt()
+    fine = (edges - F.avg_pool2d(edges, 7, 1, 3, count_include_pad=False)).flatten(1)
+    return F.normalize(fine - fine.mean(1, keepdim=True))
 
 
 def _window(source: Tensor, edited: Tensor) -> Window:

@@ -8,14 +8,41 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image
 from torch import Tensor
 
 from ..errors import CausalError
+from .masks import faintness
 from .tensors import as_picture, rgb, to_bytes
 
-ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
-FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF")
+FIRST_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
+"""Those that version 0.1 took. They come first in a folder, so that its runs can resume."""
+ENDINGS = (*FIRST_ENDINGS, ".jfif", ".jpe", ".avif")
+UNREAD_ENDINGS = (
+    *(".heic", ".heif", ".hif", ".jxl", ".jp2", ".psd", ".xcf", ".kra", ".svg", ".exr", ".hdr"),
+    *(".tga", ".dds", ".ppm", ".pgm", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf"),
+)
+"""Pictures that must be saved in another format first. In a folder they are named, not ignored."""
+FORMATS = (
+    "PNG",
+    "JPEG",
+    "WEBP",
+    "BMP",
+    "GIF",
+    "TIFF",
+    *(["AVIF"] if ".avif" in Image.registered_extensions() else []),
+)
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+"""By EXIF orientation. Pillow's `exif_transpose` rewrites every tag, and fails on a damaged one."""
 
 
 def read_bytes(path: Path) -> bytes:
@@ -29,18 +56,40 @@ def read_picture(data: bytes, name: str | Path) -> tuple[Tensor, bytes | None]:
     """A batch of one, upright, RGB or RGBA, and its colour profile if that still applies."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as stored:
-            image = ImageOps.exif_transpose(stored)
-            is_rgb = image.mode in ("RGB", "RGBA", "P")
-            profile = image.info.get("icc_profile") if is_rgb else None
-            if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip to white.
-                image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype("u1"))
+            stored.load()  # A TIFF turns itself upright here, and drops its tag.
+            turn = _UPRIGHT.get(stored.getexif().get(ExifTags.Base.Orientation, 1))
+            is_rgb = stored.mode in ("RGB", "RGBA", "P")
+            profile = stored.info.get("icc_profile") if is_rgb else None
+            image = _grey_in_bytes(stored) if stored.mode[0] in "IF" else stored
             image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            image = image if turn is None else image.transpose(turn)
+    except Exception as error:  # Pillow's decoders raise many kinds on a damaged file.
         reason = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
         raise CausalError(
             f"{name} cannot be read as a picture{reason}. Save it again as PNG or JPEG."
         ) from error
     return as_picture(np.asarray(image)), profile
+
+
+def _grey_in_bytes(image: Image.Image) -> Image.Image:
+    """Grey of 16 or 32 bits, which `convert` would clip."""
+    grey, tags = np.asarray(image), getattr(image, "tag_v2", {})
+    bits = tags.get(ExifTags.Base.BitsPerSample, (16,))[0]
+    if image.mode == "F":
+        white = 1
+    elif bits == 32:  # Nothing says what white is, and programs put 8 or 16 bits here.
+        white = 255 if grey.max() <= 255 else 65535
+    else:
+        white = 2**bits - 1
+    if not 0 <= grey.min() <= grey.max() <= white:
+        raise ValueError(f"its greys run from {grey.min():g} to {grey.max():g}, not 0 to {white}")
+    levels = grey / white
+    if tags.get(ExifTags.Base.PhotometricInterpretation) == 0:  # White is zero.
+        levels = 1 - levels
+    result = Image.fromarray((255 * levels).round().astype("u1"))
+    if "transparency" in image.info:
+        result.putalpha(Image.fromarray(grey != image.info["transparency"]))
+    return result
 
 
 def load_picture(path: str | Path) -> Tensor:
@@ -52,7 +101,10 @@ def load_mask(path: Path) -> Tensor:
     """White on black, as a batch of one. Where the file is transparent, the mask is black."""
     picture = load_picture(path)
     opacity = picture[..., 3] if picture.shape[-1] == 4 else torch.ones(())
-    return rgb(picture).mean(-1) * opacity
+    mask = rgb(picture).mean(-1) * opacity
+    if faint := faintness(mask, f"The mask {path}"):
+        raise CausalError(faint)
+    return mask
 
 
 def save_picture(picture: Tensor, path: str | Path) -> None:

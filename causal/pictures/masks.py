@@ -1,10 +1,17 @@
 """Masks: their shapes and sizes, and where they let an edit change the picture."""
 
+import math
+from collections.abc import Sequence
+
 import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import CausalError
 from .batch_index import BatchIndex
+
+FAINTEST = 0.05
+SAME_SHAPE = 0.1
+"""How far, as a logarithm, two ratios of width to height may differ."""
 
 
 def as_masks(mask: Tensor, name: str) -> Tensor:
@@ -33,8 +40,39 @@ def free_region(
     return free if keep is None else free * (1 - fitted(keep, "keep mask"))
 
 
+def same_shape(size: Sequence[int], other: Sequence[int]) -> bool:
+    return abs(math.log(size[0] * other[1] / (size[1] * other[0]))) <= SAME_SHAPE
+
+
+def faintness(mask: Tensor, name: str) -> str | None:
+    """What to say of a mask that is nearly black, such as one saved as 0 and 1 out of 255."""
+    if not 0 < mask.max() < FAINTEST:
+        return None
+    return (
+        f"{name} is nearly black: its brightest value is {255 * mask.max():.0f} of 255, so it does "
+        "next to nothing. Save it with white as 255."
+    )
+
+
+def shape_warnings(mask: Tensor | None, size: Sequence[int], name: str) -> list[str]:
+    """A mask is stretched over its picture. One that is on its side is refused."""
+    if mask is None or mask.min() == mask.max() or same_shape(mask.shape[-2:], size):
+        return []
+    sizes = f"The {name} is {mask.shape[-1]}x{mask.shape[-2]}"
+    if same_shape(mask.shape[-2:], size[::-1]):
+        raise CausalError(
+            f"{sizes}, which is the picture's shape on its side. A camera's rotation tag may have "
+            "been lost: turn the mask, or save the picture upright and paint on that."
+        )
+    return [
+        f"{sizes}, which is not the picture's shape, so it is stretched. Check that it was made "
+        "for this picture."
+    ]
+
+
 def mask_warnings(noise_mask: Tensor | None, keep: Tensor | None) -> list[str]:
-    warnings = []
+    masks = {"The noise mask": noise_mask, "The keep mask": keep}
+    warnings = [w for name, m in masks.items() if m is not None and (w := faintness(m, name))]
     if keep is not None and not keep.any():
         warnings.append("The keep mask is empty, so it keeps nothing. Paint what must stay.")
     if keep is not None and keep.min() >= 1:

@@ -6,18 +6,22 @@ thing itself ("an umbrella") before they go into a sentence.
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 from ..graph import Factor, Facts, Graph
+from ..graph.names import without_article
 from ..text.phrasing import listed
 from ..text.spelling import fold
 from .pattern import Pattern
 from .roles import Role, Roles, with_role
 
-_LEAD_IN = re.compile(r"^(?:wearing|holding|carrying|having|with|in|on|at|under|during) ", re.I)
+_LEAD_IN = re.compile(
+    r"^(?:wearing|holding|carrying|having|with|in|on|at|during|under(?= an? | the )) ", re.I
+)
 _IN_HAND = re.compile(r"(?:holding|carrying) (?!.*\b(?:in|on|over|under|with|hands?)\b)", re.I)
-_ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) ", re.I)
 _WHOLE_PICTURE = re.compile(r"(?:on )?an? ", re.I)
 """Words that can follow "Make it", such as "on a rainy day" and "a young lady"."""
+_OF_EVERYTHING = re.compile(r"time(?: of \w+)?|season|weather|temperature|condition|state", re.I)
 
 
 def write_instruction(
@@ -38,7 +42,7 @@ def write_instruction(
     fillings: dict[str, list[dict[str, str]]] = defaultdict(list, change=changes)
     for place, items in lists.items():
         if items:
-            fillings[place].append({place: listed(dict.fromkeys(items), most=len(items))})
+            fillings[place].append({place: _joined(list(dict.fromkeys(items)))})
     return pattern.fill(fillings)
 
 
@@ -50,13 +54,15 @@ def _phrase(factor: Factor, role: Role, old: str | None, new: str | None) -> tup
         if role is Role.FOLLOWS:
             return "free", _determined("any" if optional else "the", _name(factor))
         return "keep", "" if optional else _determined("the", _name(factor))
+    if fold(new) in ("on", "off") and new not in factor.wording and role is not Role.STAYS:
+        return "change", new  # A lamp that is switched off is still there.
     if not _is_absence(factor, new):
         if old == new or role is Role.STAYS:
             return "keep", _kept(factor, new, optional)
         if optional and (old is None or _is_absence(factor, old)):
             in_hand = " in hand" if _IN_HAND.match(factor.words(new)) else ""
             return "add", _thing(factor, new) + in_hand
-        return "change", factor.words(new)
+        return "change", factor.short_words(new)
     if role is Role.STAYS:
         return "keep", ""  # Naming what is not there would invite it.
     if old is None:
@@ -66,14 +72,22 @@ def _phrase(factor: Factor, role: Role, old: str | None, new: str | None) -> tup
     return "remove", _determined("the", _thing(factor, old))
 
 
+def _joined(items: Sequence[str]) -> str:
+    """ "any ice" and "any frost" become "any ice and frost"."""
+    if all(item.startswith("any ") for item in items):
+        items = [items[0], *(item.removeprefix("any ") for item in items[1:])]
+    return listed(items, most=len(items))
+
+
 def _change(factor: Factor, words: str, role: Role, names_factor: bool) -> dict[str, str]:
     """The words of {what} and {change}: "it" and "a rainy day", or "the ink" and "green"."""
     thing, name = _LEAD_IN.sub("", words), _name(factor)
-    if role is Role.SET and _WHOLE_PICTURE.match(words):
+    quality = _less_name(thing, name)
+    is_whole = _WHOLE_PICTURE.match(words) and quality == thing
+    if role is Role.SET and (is_whole or _OF_EVERYTHING.fullmatch(name)):
         return {"what": "it", "change": thing}
-    if names_factor:
-        thing = _less_name(thing, name)
-    return {"what": _determined("the", name), "change": thing}
+    what = "subject" if fold(name) == "age" and not thing[:1].isdigit() else name
+    return {"what": _determined("the", what), "change": quality if names_factor else thing}
 
 
 def _kept(factor: Factor, value: str, optional: bool) -> str:
@@ -84,13 +98,11 @@ def _kept(factor: Factor, value: str, optional: bool) -> str:
 
 
 def _less_name(thing: str, name: str) -> str:
-    """ "green ink" becomes "green" for the factor ink. A phrase with an article stays whole."""
-    words, own = thing.split(), fold(name).split()
-    if _ARTICLE.match(thing) or len(words) < 2:
-        return thing
-    if fold(words[-1]) in own:
+    """For the factor ink, "green ink" becomes "green". For sky, "a dark sky" becomes "dark"."""
+    words, own = without_article(thing).split(), fold(name).split()
+    if len(words) > 1 and fold(words[-1]) in own:
         return " ".join(words[:-1])
-    return " ".join(words[1:]) if len(words) == 2 and fold(words[0]) in own else thing
+    return words[1] if len(words) == 2 and fold(thing.split()[0]) in own else thing
 
 
 def _is_absence(factor: Factor, value: str) -> bool:
@@ -107,4 +119,4 @@ def _name(factor: Factor) -> str:
 
 
 def _determined(determiner: str, thing: str) -> str:
-    return f"{determiner} {_ARTICLE.sub('', thing)}"
+    return f"{determiner} {without_article(thing)}"

@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import Any
 
 from ..choices import DESCENDANT_MODES
 from ..errors import CausalError, Mismatch, did_you_mean
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
-from ..graph.formats.language import check_length
+from ..graph.names import check_length
+from ..graph.slips import value_warnings
 from ..inference import World
 from ..inference.change import read_change
 from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted, listed
-from ..text.spelling import fold
 from .plan import Plan
-from .planner import Planner
-from .prompts import scene_warnings
+from .planner import Planner, old_values
 from .roles import Role, with_role
+from .scene_checks import place_warnings, scene_warnings
 
 MAX_ROWS = 4096
 
@@ -43,11 +42,15 @@ def make_plan(
     pictures = pictures if read is None else len(read)
     _check_settings(pictures, variations, seed, descendants)
     check_length(scene, "The scene text")
-    typed, new = read_facts(facts, world.graph, "Facts"), read_change(change, world)
-    each = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
-    warnings = [*world.warnings, *_near_values(world.graph, [typed, new])]
+    typed = read_facts(facts, world.graph, "Facts")
+    stated = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
+    new = read_change(change, world, stated)
+    assumed = old_values(world.graph, new)
+    warnings = [*world.warnings, *value_warnings(world.graph, typed, new)]
+    each = [assumed | facts for facts in stated]
     whole = world.with_values(*each, new)
-    new, each = read_change(new, whole), [read_facts(f, whole.graph, "Facts") for f in each]
+    new = read_facts(new, whole.graph, "Change")
+    each = [read_facts(facts, whole.graph, "Facts") for facts in each]
     settings: dict[str, Any] = {"variations": variations, "seed": seed, "descendants": descendants}
     settings |= {"scene": scene, "pattern": pattern}
     planner = Planner(world, new, **settings)
@@ -55,6 +58,8 @@ def make_plan(
     rows = tuple(edit for picture in planned for edit in picture.edits)
     moving = with_role(planner.roles, Role.SET, Role.FOLLOWS)
     warnings += scene_warnings(whole.graph, scene, moving, new)
+    warnings += place_warnings(whole.graph, scene, set(each[0]).intersection(*each))
+    warnings += _unconnected(whole.graph, new)
     warnings += [warning for picture in planned for warning in picture.warnings]
     return Plan(
         whole,
@@ -66,6 +71,7 @@ def make_plan(
         warnings=tuple(dict.fromkeys([*warnings, *_idle_warnings(rows, new)])),
         gaps=tuple(dict.fromkeys(gap for picture in planned for gap in picture.gaps)),
         facts_were_read=read is not None,
+        inferred=tuple(name for name in assumed if any(name not in facts for facts in stated)),
         **settings,
     )
 
@@ -82,7 +88,8 @@ def for_pictures(plan: Plan, count: int) -> Plan:
     again = make_plan(
         plan.world, plan.rows[0].facts, plan.change, pictures=count, **_settings(plan)
     )
-    return replace(again, warnings=tuple(dict.fromkeys([*plan.warnings, *again.warnings])))
+    warnings = tuple(dict.fromkeys([*plan.warnings, *again.warnings]))
+    return replace(again, warnings=warnings, inferred=plan.inferred)
 
 
 def planner_of(plan: Plan) -> Planner:
@@ -111,13 +118,16 @@ def _check_settings(pictures: int, variations: int, seed: int, descendants: str)
         raise CausalError(f"Seed: {seed} is out of range. Use 0 to {2**64 - 1}.")
 
 
-def _near_values(graph: Graph, assignments: Sequence[Facts]) -> Iterator[str]:
-    """Warn of likely typos. A factor with no declared values accepts any, so none is an error."""
-    for name, value in (pair for assignment in assignments for pair in assignment.items()):
-        factor = graph.factors[name]
-        near = get_close_matches(fold(value), map(fold, factor.values), 1, 0.8)
-        if near and not factor.find(value):
-            yield f'No rule names {name} = {value}. Did you mean "{factor.find(near[0])}"?'
+def _unconnected(graph: Graph, change: Facts) -> Iterator[str]:
+    """A change to a factor with no arrows is fine, unless something else is there to be set."""
+    roots = [name for name, f in graph.factors.items() if graph.directed[name] and not f.causes]
+    if roots and not any(graph.directed.degree(name) for name in change):
+        lone = [name for name in change if not graph.factors[name].partners]
+        if lone:
+            yield (
+                f"No arrow leaves {listed(lone)}, so nothing follows from this change. The "
+                f"graph's arrows start at {listed(roots, 4)}."
+            )
 
 
 def _idle_warnings(rows: Sequence[PlannedEdit], change: Facts) -> Iterator[str]:

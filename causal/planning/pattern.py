@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..choices import INSTRUCTION_PATTERN
 from ..errors import CausalError, chosen
-from ..graph.formats.language import check_length
+from ..graph.names import check_length
 from ..text.phrasing import excerpt
 
 PLACE_GROUPS = {"what": "change"} | {

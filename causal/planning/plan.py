@@ -39,6 +39,8 @@ class Plan:
     """The wording of the instructions. Empty is the usual one."""
     facts_were_read: bool = False
     """Whether a judge read the facts, so that they hold for no other pictures."""
+    inferred: tuple[str, ...] = ()
+    """The changed factors whose old value was not stated, but is the only other that they have."""
 
     @property
     def first_rows(self) -> tuple[PlannedEdit, ...]:
@@ -93,8 +95,8 @@ class Plan:
         return Consequences(self.world.chances, row.facts, self.change).rate(drawn)
 
     def report(self) -> Report:
-        graph = self.world.graph
-        return plan_report(graph, self.roles, self.backdoor, self.rows, self.warnings, self.gaps)
+        asked = self.world.graph, self.roles, self.backdoor, self.rows
+        return plan_report(*asked, self.warnings, self.gaps, self.inferred)
 
     def __str__(self) -> str:
         size = f"{counted(self.pictures, 'picture')} x {counted(self.variations, 'variation')}"

@@ -9,12 +9,14 @@ import numpy as np
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..graph.names import quote_if_needed
+from ..graph.wording import OPPOSITES
 from ..inference import World
 from ..inference.chances import Gap
 from ..inference.change import downstream
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings
 from ..planned_edit import PlannedEdit, derived_seed
+from ..text.spelling import fold
 from .instructions import write_instruction
 from .pattern import Pattern
 from .prompts import absent_words, write_prompt
@@ -133,6 +135,22 @@ def _cautions(world: World, facts: Facts, findings: Findings) -> Iterator[str]:
             f"By the {source}, {name} = {facts[name]} cannot happen with the other facts. The "
             f"edit goes ahead, but has no bound. Correct the facts or the {source}."
         )
+
+
+def old_values(graph: Graph, change: Facts) -> dict[str, str]:
+    """What each changed factor must be now, if it has only one other value."""
+    old = {}
+    for name, new in change.items():
+        factor = graph.factors[name]
+        values = factor.values
+        if not factor.closed:
+            named = {fold(value) for value in (*values, new)}
+            pairs = [pair for pair in OPPOSITES if named <= set(pair) and pair[0].isalpha()]
+            values = pairs[0] if pairs else values
+        others = [value for value in values if fold(value) != fold(new)]
+        if len(values) == 2 and len(others) == 1:
+            old[name] = factor.find(others[0]) or others[0]
+    return old
 
 
 def _check_old_values(graph: Graph, facts: Facts, change: Facts) -> None:

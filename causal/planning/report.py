@@ -22,11 +22,16 @@ def plan_report(
     rows: Sequence[PlannedEdit],
     warnings: Sequence[str],
     gaps: Sequence[Gap],
+    inferred: Sequence[str],
 ) -> Report:
     return Report(
-        *_guarantee(backdoor),
         *map(warning, warnings),
+        *_what_is_held(backdoor),
         table(["Factor", "Role", "Value", "Why"], _role_lines(graph, roles, backdoor, rows)),
+        *(
+            paragraph(f"The facts do not give the old {name}, so its only other value is used.")
+            for name in inferred
+        ),
         heading("Prompts"),
         *_first_lines(["Prompt", "For", "Text"], _prompt_lines(rows), "prompts"),
         heading("Instructions"),
@@ -36,18 +41,18 @@ def plan_report(
     )
 
 
-def _guarantee(backdoor: Backdoor) -> Iterator[Block]:
+def _what_is_held(backdoor: Backdoor) -> Iterator[Block]:
+    """A backdoor set says what the prompts must name. It does not say that a model will obey."""
     if backdoor.valid and backdoor.allowed:
-        yield paragraph(f"The guarantee is on: the backdoor set is {listed(backdoor.allowed)}.")
+        named = listed(backdoor.allowed)
+        yield paragraph(f"The facts name all that must be held (a backdoor set): {named}.")
     elif backdoor.valid:
-        yield paragraph(
-            "The guarantee is on: the backdoor set is empty, and nothing needs stating."
-        )
+        yield paragraph("The facts name all that must be held: by this graph, that is nothing.")
     else:
         state = f" State {listed(backdoor.unlabelled)} in the facts." if backdoor.unlabelled else ""
         yield warning(
-            "The guarantee is off: no backdoor set is valid, so the edit may also change what "
-            f"should stay.{state}"
+            "The facts do not name all that must be held (there is no backdoor set), so the edit "
+            f"may also change what should stay.{state}"
         )
     for name in backdoor.entangled:
         yield warning(

@@ -1,10 +1,12 @@
-"""Ready-made scenes: the two embedded worlds and the four of Pan and Bareinboim's paper.
+"""Ready-made scenes: the two embedded worlds, Pan and Bareinboim's four, and everyday edits.
 
 This one catalogue serves the presets, the docs and the tests.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+
+from .library import GUESSES, LIBRARY
 
 
 @dataclass(frozen=True)
@@ -163,4 +165,8 @@ SCENES: Mapping[str, Scene] = {
         change="weather = rainy",
         scene="",
     ),
+    **{
+        name: Scene(GUESSES + graph, facts, change, scene="a photo")
+        for name, (facts, change, graph) in LIBRARY.items()
+    },
 }

@@ -54,7 +54,12 @@ class EditRun:
         if not missing:
             return 0
         model = self.model
-        fitted = fit(picture, model.side**2, model.multiple, self.keep)
+        try:
+            fitted = fit(picture, model.side**2, model.multiple, self.keep)
+        except CausalError as error:
+            raise BadFile(f"{source}: {error}") from error
+        for text in fitted.warnings:
+            self.warn(f"{source}: {text}")
         if model.knows and picture[0, ..., 0].numel() > HOPELESS_SIZE * model.side**2:
             blurred = f"{source} is edited at {model.side} px, this miniature's size, and blurs."
             self.warn(f"{blurred} For photographs, give --model an SDXL checkpoint.")

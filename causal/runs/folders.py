@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import CausalError
-from ..pictures.files import ENDINGS
+from ..pictures.files import ENDINGS, FIRST_ENDINGS, UNREAD_ENDINGS
 from ..text.phrasing import listed
 from .manifest import Manifest
 
@@ -22,7 +22,9 @@ def pictures_in(folder: Path) -> list[Path]:
         files = sorted(folder.iterdir())
     except OSError as error:
         raise CausalError(f"{folder} cannot be listed: {error.strerror}. Give a folder.") from error
-    return [f for f in files if f.suffix.lower() in ENDINGS and not f.name.startswith(".")]
+    endings = ENDINGS + UNREAD_ENDINGS
+    files = [f for f in files if f.suffix.lower() in endings and not f.name.startswith(".")]
+    return sorted(files, key=lambda file: file.suffix.lower() not in FIRST_ENDINGS)
 
 
 def list_sources(named: Iterable[Path], manifest: Manifest) -> list[Path]:

@@ -14,6 +14,7 @@ from ..inference import ImpossibleFacts, bound
 from ..models.model import Model
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
+from ..pictures.masks import shape_warnings
 from ..pictures.tensors import rgb
 from ..planned_edit import PlannedEdit
 from ..planning.making import planner_of
@@ -49,14 +50,18 @@ class ScoreRun:
         after = {k: p for k, file in files.items() if (p := self._load(file)) is not None}
         if before is None or not after:
             return Scores()
+        try:
+            notes = [f"{source}: {w}" for w in shape_warnings(self.keep, before.shape[:2], "mask")]
+        except CausalError as error:
+            self.unreadable.append(f"{source}: {error}")
+            return Scores()
         self.files |= {(number, variation): files[variation].name for variation in after}
         planned = self._planner.picture(self.plan.rows[0].facts, number).edits
         edits = [self._edit(planned, variation, files[variation]) for variation in after]
         floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
-        return replace(
-            self._scorer.measure(shard, list(after.values()), floor), source=(), edited=()
-        )
+        scores = self._scorer.measure(shard, list(after.values()), floor)
+        return replace(scores, source=(), edited=(), notes=[*notes, *scores.notes])
 
     def _load(self, file: Path) -> Tensor | None:
         try:

@@ -87,7 +87,8 @@ class Scores:
 
     @property
     def warnings(self) -> list[str]:
-        return [*dict.fromkeys(self.notes), *dispute_warnings(self.disputes)]
+        of_bounds = (text for rate in self.rates for b in rate.bounds for text in b.warnings)
+        return [*dict.fromkeys([*self.notes, *of_bounds]), *dispute_warnings(self.disputes)]
 
     @property
     def mean_drift(self) -> float:

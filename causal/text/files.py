@@ -1,9 +1,16 @@
 """Users' files as text."""
 
-import json
 from pathlib import Path
 
+import chardet
+
 from ..errors import CausalError
+
+_UNICODE = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be"),
+)
+"""Guessing among the older encodings would now and then misread a file in silence."""
 
 
 def read_text(source: bytes | Path, what: str, most_bytes: int) -> str:
@@ -11,8 +18,9 @@ def read_text(source: bytes | Path, what: str, most_bytes: int) -> str:
     data = source if isinstance(source, bytes) else _read_bytes(source, what, most_bytes + 1)
     if len(data) > most_bytes:
         raise CausalError(f"{what} is over the limit of {most_bytes // 10**6} MB. Make it smaller.")
+    found = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")
     try:
-        return data.decode(json.detect_encoding(data))
+        return data.decode(found["encoding"] or "utf-8")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise CausalError(

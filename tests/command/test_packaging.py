@@ -66,7 +66,13 @@ def test_installed_elsewhere_the_command_makes_a_7(repository, route, tmp_path, 
 def test_the_requirements_never_name_what_the_host_owns():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     wanted = [Requirement(line) for line in lines if not line.startswith("#")]
-    assert {each.name for each in wanted} == {"lark", "lpips", "matplotlib", "networkx"}
+    assert {each.name for each in wanted} == {
+        "chardet",
+        "clevercsv",
+        "lpips",
+        "matplotlib",
+        "networkx",
+    }
     assert {spec.operator for each in wanted for spec in each.specifier} == {">="}
 
 

@@ -50,13 +50,13 @@ def test_other_formats(text, meaning):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("dag {\n a -- b }", "Line 2: the edge between a and b does not say which is the cause"),
+        ("dag {\n a -- b }", "Line 2, column 4: the edge between a and b does not say"),
         ("pag { a @-> b }", "does not say which is the cause"),
         ("graph { a -- b }", "does not say which is the cause"),
-        ("graph LR\n a --- b", "Line 2: the edge between a and b"),
-        ("dag {\n a -> b\n", "Line 2: this dagitty code stops short"),
-        ("digraph {\n a -> ;\n}", 'Line 2: this DOT graph cannot be read from ";"'),
-        ("graph LR\n a --> b\n b -> c", "Line 3: this Mermaid flowchart cannot be read"),
+        ("graph LR\n a --- b", "Line 2, column 4: the edge between a and b"),
+        ("dag {\n a -> b\n", "Line 2, column 8: this dagitty code stops short"),
+        ("digraph {\n a -> ;\n}", 'Line 2, column 7: this DOT graph cannot be read from ";"'),
+        ("graph LR\n a --> b\n b -> c", "Line 3, column 4: this Mermaid flowchart cannot be read"),
         ("dag { x -> y; X -> z }", "letter case is ignored"),
         ("digraph " + "{" * 5000 + "}" * 5000, "more than 20 deep"),
     ],

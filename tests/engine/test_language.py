@@ -87,7 +87,7 @@ def test_what_rules_say_of_an_old_person_in_the_rain(rules, expected):
 
 def test_a_more_specific_rule_settles_a_conflict():
     clash = GEAR + "gear = coat if weather = rain\ngear = none if age = old\n"
-    with pytest.raises(CausalError, match=r"Line 5 and Line 6.*weather = rain, age = old"):
+    with pytest.raises(CausalError, match=r"Line 5.* and Line 6.*weather = rain, age = old"):
         read_graph(clash)
     settled = clash + "gear = umbrella if weather = rain, age = old"
     assert chances(settled, "gear", weather="rain", age="old")["umbrella"] == 1
@@ -101,17 +101,17 @@ def test_undeclared_yes_brings_no():
     ("text", "message"),
     [
         ("", "The graph is empty"),
-        ("a -> b\nb -> c\nc -> a", "Line 3: c -> a closes the cycle a -> b -> c -> a"),
-        ("a -> A", "Line 1: a -> a is a cycle"),
-        ("a -> b\n\nb ->", 'Line 3: "b ->" stops short'),
+        ("a -> b\nb -> c\nc -> a", "Line 3, column 3: c -> a closes the cycle a -> b -> c -> a"),
+        ("a -> A", "Line 1, column 3: a -> a is a cycle"),
+        ("a -> b\n\nb ->", 'Line 3, column 5: "b ->" stops short'),
         ("a -- b", "Write arrows like this"),
         ("a - b", "Write arrows like this"),
         ('a: x "words', "Close the quotation marks"),
-        ('"" -> b', "Line 1: a name is empty"),
-        ("a: x, X", 'Line 1: a has the value "X" twice'),
-        ("a: x, y\na: x, z", "Line 1 and Line 2 give a different values"),
-        ("weather -> b\nwether: x, y", 'Line 2: no arrow names "wether". Did you mean "weather"?'),
-        (GEAR + "gaer = coat", 'Line 5: there is no factor "gaer". Did you mean "gear"?'),
+        ('"" -> b', "Line 1, column 1: a name is empty"),
+        ("a: x, X", 'Line 1, column 1: a has the value "X" twice'),
+        ("a: x, y\na: x, z", "Line 2, column 1 give a different values"),
+        ("weather -> b\nwether: x, y", 'no arrow names "wether". Did you mean "weather"?'),
+        (GEAR + "gaer = coat", 'column 1: there is no factor "gaer". Did you mean "gear"?'),
         (GEAR + "gear = caot", 'Did you mean "coat"?'),
         (GEAR + "gear = coat if weather = rainy", 'Did you mean "rain"?'),
         (GEAR + "age = old if weather = sun", "Add the arrow weather -> age"),
@@ -119,12 +119,12 @@ def test_undeclared_yes_brings_no():
         (GEAR + "gear = coat if age = old, age = young", "write age = a or b"),
         (GEAR + "gear = coat if age = old or weather = sun", "Write a rule like this"),
         (GEAR + "gear = coat: 0.72", "needs a % sign, as in 72%"),
-        (GEAR + "gear = coat: 120%", "Line 5: the chance 120% is impossible"),
+        (GEAR + "gear = coat: 120%", "Line 5, column 14: the chance 120% is impossible"),
         (GEAR + "gear = coat: nan%", "is not a chance"),
         (GEAR + "gear = coat: usualy", 'Did you mean "usually"?'),
         (GEAR + "gear = coat: 70%\ngear = none: 40%", "add up to 110%"),
         (GEAR + "age = old: 20%\nage = young: 40%", "add up to 60%"),
-        (GEAR + "gear = coat: 70%\ngear = coat: 40%", "Line 5 and Line 6"),
+        (GEAR + "gear = coat: 70%\ngear = coat: 40%", "Line 5, column 1 and Line 6, column 1"),
         ("x" * 201, "over 200 characters"),
         ("#" * 500_001, "the limit is 500,000"),
         (", ".join(f"f{n}" for n in range(501)), "more than 500 factors"),

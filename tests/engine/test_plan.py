@@ -45,7 +45,7 @@ def test_roles_and_prompts():
     assert (made.follows, made.stays) == (("shadows", "umbrella"), ("age", "pose"))
     assert row.source_prompt == "photo of an old lady in a garden on a sunny day, empty hands"
     assert row.target_prompt == (
-        "photo of an old lady in a garden on a rainy day, soft, holding an umbrella"
+        "photo of an old lady in a garden on a rainy day, soft shadows, holding an umbrella"
     )
     assert row.drawn == {"shadows": "soft", "umbrella": "yes"}
     assert row.expected == {"age": "old", "weather": "rainy", **row.drawn}
@@ -54,7 +54,7 @@ def test_roles_and_prompts():
 
 
 @pytest.mark.parametrize("name", SCENES)
-def test_every_scene_is_steered_with_the_guarantee_on(name):
+def test_every_scene_is_steered_and_has_a_backdoor_set(name):
     scene = SCENES[name]
     made = plan(scene.graph, scene.facts, scene.change, scene=scene.scene)
     assert made.backdoor.valid
@@ -79,8 +79,10 @@ def test_arrows_alone_are_enough():
 def test_without_a_valid_set_it_still_plans_and_names_what_to_state():
     made = plan(facts="weather = sunny")
     assert made.backdoor.factors is None
-    assert made.rows[0].target_prompt == "on a rainy day, soft"
-    assert re.search("guarantee is off.*State age in the facts", str(made.report()))
+    assert made.rows[0].target_prompt == "on a rainy day, soft shadows"
+    assert re.search(
+        "do not name all that must be held.*State age in the facts", str(made.report())
+    )
     assert "Set y too" in str(plan("x -> y <-> x", "x = 0", "x = 1").report())
 
 
@@ -219,7 +221,7 @@ def test_a_place_with_nothing_to_say_leaves_no_trace(scene, start):
         ({"scene": "a (Sunny:1.2) street"}, 'says "sunny" in both prompts'),
         ({"scene": "with an umbrella"}, "umbrella is to change"),
         ({"scene": "{wether}"}, "Did you mean {weather}?"),
-        ({"facts": SUNNY + ", shadows = softt"}, 'Did you mean "soft"?'),
+        ({"facts": SUNNY + ", shadows = softt"}, 'has "soft" for shadows, so it does not apply'),
         ({"text": 'weather: sunny "", rainy ""', "facts": "weather = sunny"}, "are the same"),
     ],
 )
@@ -230,7 +232,7 @@ def test_warnings(settings, message):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"facts": "age = old"}, "like this: weather = sunny"),
+        ({"text": "weather: sunny, rainy, snowy", "facts": ""}, "like this: weather = sunny"),
         ({"change": ""}, "say what to change"),
         ({"change": "weather = rany"}, 'Did you mean "rainy"?'),
         ({"variations": 0}, "at least one of each"),

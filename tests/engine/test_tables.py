@@ -61,7 +61,7 @@ def test_tables_as_people_save_them(form):
         (text(header="meteo,hat,count"), 'no column for météo. Did you mean "meteo"?'),
         (text(header="météo,hats,count"), 'no column for hat. Did you mean "hats"?'),
         (text(header="météo,hat,hat"), "hat has two columns"),
-        (text(header="météo,hat,people"), '"people", looks like counts'),
+        (text(header="météo,hat,people"), '"people" looks like counts'),
         (text(header="météo,hat,probability", scale=0.02), "add up to 2,"),
         (CLEAN + "sun,,3", "Table line 6: the cell for hat is empty"),
         (CLEAN + "sun,no,0,5", "Table line 6: it has 4 cells"),

@@ -86,7 +86,7 @@ def test_miswiring_is_caught(demo):
 
 def test_with_no_valid_set_it_still_plans_and_names_what_to_state(demo):
     result = demo.plan(facts="digit = 1")
-    assert "guarantee is off" in report_text(result)
+    assert "do not name all that must be held" in report_text(result)
     assert result[0].backdoor.unlabelled == ("ink",)
     assert "digit 7" in result[4]
 

@@ -91,7 +91,11 @@ def test_half_precision_is_for_the_unet_and_never_the_vae(saved, load):
     model = load(saved[1], dtype=torch.float16)
     assert model.backend.unet.dtype == torch.float16
     assert model.vae.encode(photo("cat", 64)).dtype == torch.float32
-    assert (edited(model) - edited(load(saved[1]))).abs().mean() < 1 / 255
+    exact = load(saved[1])
+    expected, untouched = edited(exact), exact.vae.decode(exact.vae.encode(photo("cat", 64)))
+    # Rounding differs from one processor to the next, so it is set against the edit's own size.
+    rounding, change = ((each - expected).abs().mean() for each in (edited(model), untouched))
+    assert rounding < change / 10
 
 
 @pytest.mark.parametrize(

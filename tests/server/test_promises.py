@@ -9,6 +9,7 @@ import pytest
 from causal.cli.recipe import described
 from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal.models.miniature.worlds import WORLDS
+from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
 from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
@@ -98,7 +99,8 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
     names = sorted(path.stem for path in TEMPLATES.glob("*.json"))
     assert names in map(sorted, server.request("/api/workflow_templates").values())
     assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
-    for name, scene in SCENES.items():
+    for name in SCENES.keys() - LIBRARY.keys():
+        scene = SCENES[name]
         file = f"{name}_demo" if name in WORLDS else "sdxl_" + name.replace(" ", "_")
         prompt = to_prompt(template(file), object_info)
         assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph

@@ -1,6 +1,6 @@
 """What an inversion or an edit costs, told before it runs."""
 
-from ...pictures.masks import mask_warnings
+from ...pictures.masks import mask_warnings, shape_warnings
 from ...text.phrasing import counted
 from ...text.report import Report, paragraph, warning
 from .latent_editor import LatentEditor
@@ -33,4 +33,5 @@ def edit_report(
             f"or {runs:.1f} plain sampler runs each."
         ),
         *map(warning, mask_warnings(setup.noise_mask, editor.keep)),
+        *map(warning, shape_warnings(editor.keep, setup.latent.shape[-2:], "keep mask")),
     )

@@ -1,11 +1,15 @@
-"""What dagitty, DOT and Mermaid have in common: nodes with ids, and edges between them."""
+"""What other programs' formats have in common: nodes with ids, and edges between them."""
 
+import re
 from dataclasses import dataclass, field
 
 from ...errors import CausalError
 from ...text.phrasing import excerpt
 from ...text.spelling import fold
-from ..draft import Draft
+from ..draft import MAX_ARROWS, Draft
+
+MAX_NESTING = 20
+MAX_MENTIONS = 4 * MAX_ARROWS
 
 
 @dataclass
@@ -17,17 +21,7 @@ class Sketch:
     hidden: set[str] = field(default_factory=set)
     edges: list[tuple[list[str], str, list[str], str]] = field(default_factory=list)
 
-    def node(self, node: str, place: str) -> str:
-        self.places.setdefault(node, place)
-        return node
-
     def join(self, lefts: list[str], arrow: str, rights: list[str], place: str) -> None:
-        if arrow not in ("->", "<-", "<->"):
-            ends = (excerpt(", ".join(side)) for side in (lefts, rights))
-            raise CausalError(
-                f"{place}: the edge between {' and '.join(ends)} does not say which is the cause. "
-                "Give it an arrowhead, or one at each end if they only go together."
-            )
         self.edges.append((lefts, arrow, rights, place))
 
     def copy_to(self, draft: Draft) -> None:
@@ -36,17 +30,69 @@ class Sketch:
         for node, place in self.places.items():
             draft.factor(names[node], place, hidden=node in self.hidden)
             if (first := owners.setdefault(fold(names[node]), node)) != node:
+                same = names[first] == names[node]
+                why = "they have the same label" if same else "letter case is ignored"
                 raise CausalError(
                     f'{place}: the nodes "{excerpt(first)}" and "{excerpt(node)}" would both be '
-                    f'the factor "{names[node]}", as letter case is ignored. Rename one.'
+                    f'the factor "{names[node]}", as {why}. Rename one.'
                 )
         for lefts, arrow, rights, place in self.edges:
-            draft.join((names[n] for n in lefts), arrow, (names[n] for n in rights), place)
+            ends = [[names[node] for node in side] for side in (lefts, rights)]
+            if arrow not in ("->", "<-", "<->"):
+                between = " and ".join(excerpt(", ".join(side)) for side in ends)
+                raise CausalError(
+                    f"{place}: the edge between {between} does not say which is the cause. Give "
+                    "it a settled direction: one arrowhead, or one at each end if they only go "
+                    "together."
+                )
+            draft.join(ends[0], arrow, ends[1], place)
 
 
-def unreadable(form: str, text: str, position: int, example: str) -> CausalError:
-    """The error for text that stops making sense at `position`."""
-    rest = excerpt(text[position:].split("\n")[0], 30)
-    problem = f'cannot be read from "{rest}" on' if rest else "stops short"
-    line = text.count("\n", 0, position) + 1
-    return CausalError(f"Line {line}: this {form} {problem}. It should look like: {example}")
+class Cursor:
+    """A position in a text, which moves on as patterns match."""
+
+    def __init__(self, text: str, form: str, example: str) -> None:
+        self.text, self._form, self._example = text, form, example
+        self.position, self._line, self._line_start, self._mentions = 0, 1, 0, 0
+
+    @property
+    def place(self) -> str:
+        return f"Line {self._line}, column {self.position - self._line_start + 1}"
+
+    def move_to(self, position: int) -> None:
+        if breaks := self.text.count("\n", self.position, position):
+            self._line += breaks
+            self._line_start = self.text.rfind("\n", 0, position) + 1
+        self.position = position
+
+    def sees(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        return pattern.match(self.text, self.position)
+
+    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
+        if match := self.sees(pattern):
+            self.move_to(match.end())
+        return match
+
+    def need(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        if match := self.take(pattern):
+            return match
+        raise self.unreadable()
+
+    def count_mention(self, depth: int) -> None:
+        """Refuse a text that is too deep or too long, before time is spent on it."""
+        self._mentions += 1
+        if depth > MAX_NESTING:
+            raise self.error(f"the graph has groups more than {MAX_NESTING} deep. Remove some.")
+        if self._mentions > MAX_MENTIONS:
+            raise self.error(
+                f"the graph names nodes and groups more than {MAX_MENTIONS:,} times, which is "
+                "the limit. Keep the part that bears on the edit."
+            )
+
+    def error(self, message: str) -> CausalError:
+        return CausalError(f"{self.place}: {message}")
+
+    def unreadable(self) -> CausalError:
+        rest = excerpt(self.text[self.position :].split("\n")[0], 30)
+        problem = f'cannot be read from "{rest}" on' if rest else "stops short"
+        return self.error(f"this {self._form} {problem}. It should look like: {self._example}")

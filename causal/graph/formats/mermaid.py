@@ -1,110 +1,157 @@
-"""Reads and writes Mermaid flowcharts."""
+"""Reads and writes Mermaid flowcharts (mermaid.js.org/syntax/flowchart.html)."""
 
 import html
 import re
+from collections.abc import Sequence
 
-from ..diagram import Graph
-from .foreign import Sketch, unreadable
+from ..diagram import Graph, reachable
+from .foreign import Cursor, Sketch
 
 _EXAMPLE = "flowchart LR; w[weather] --> u[umbrella]; age <--> w"
 _HIDDEN_CLASSES = {"hidden", "latent"}
 
-_GAP = re.compile(r"(?:[\s;]|%%.*)*")
-_END = re.compile(r"[ \t]*(?:[;\n]|%%|\Z)")
+_GAP = re.compile(r"(?:[\s;]|%%\{(?s:.{0,5000}?)\}%%|%%.*)*")
+_SPACE = re.compile(r"[ \t]*")
+_END = re.compile(r"(?=[ \t]*(?:[;\n]|%%|\Z))")
 _HEADER = re.compile(r"(?:flowchart(?:-elk)?|graph)\b[ \t]*(?:T[BD]|BT|LR|RL)?", re.IGNORECASE)
 _CLASS = re.compile(r"class[ \t]+([^\s,;]+(?:,[ \t]*[^\s,;]+)*)[ \t]+([\w-]+)")
 _STYLING = re.compile(
-    r"(?:classDef|style|linkStyle|click|direction)[ \t]+\w[^;\n]*|acc(?:Title|Descr)[ \t]*:.*"
-    r"|accDescr[ \t]*\{[^{}]*\}|end(?=[ \t]*(?:[;\n]|%%|\Z))"
+    r"""(?:classDef|style|linkStyle|click|direction)[ \t]+\w(?:"[^"\n]*"|[^;\n])*"""
+    r"|acc(?:Title|Descr)[ \t]*:.*|accDescr[ \t]*\{[^{}]*\}"
 )
-_SUBGRAPH = re.compile(r"subgraph\b[ \t]*([\w-]*)[^;\n]*")
+_SUBGRAPH = re.compile(
+    r"""subgraph(?![\w.-])[ \t]*(?P<id>[^\[;\n]*)(?:\[(?P<title>"[^"]*"|[^\]\n]*)\])?[^;\n]*"""
+)
+_SUBGRAPH_END = re.compile("end" + _END.pattern)
 _NODE = re.compile(
-    r"""[ \t]*(?P<id>\w+(?:[-.]\w+)*)
-    (?: [ \t]*(?:[\[({]{1,3}[/\\]?|>) (?:"(?P<quoted>[^"]*)"|(?P<label>[^\[\](){}"\n]*?))
+    r"""(?P<id>\w+(?:[-.]\w+)*)
+    (?: [ \t]*(?:[\[({]{1,3}[/\\]?|>) (?:[ \t]*"(?P<quoted>[^"]*)"[ \t]*|(?P<label>[^\[\](){}"]*?))
         [/\\]?[\])}]{1,3}
-      | @\{(?P<settings>[^{}]*)\} )?
-    (?: :::(?P<class>\w+) )?""",
+      | @\{(?P<settings>(?:"[^"]*"|[^{}"])*)\} )?
+    (?: :::(?P<class>\w+(?:-\w+)*) )?""",
     re.VERBOSE,
 )
-_AND = re.compile(r"[ \t]*&")
-# An o or x is an arrowhead only with a space after it, so a node may be named `o`.
+_LABEL_SETTING = re.compile(r"""\blabel:\s*(?:"([^"]*)"|'([^']*)'|([^,\n]*))""")
+_AND = re.compile(r"[ \t]*&[ \t]*")
+_BEFORE_EDGE = re.compile(r"\s*(?=(?:\w+@)?<?(?:--|==|-\.|~~))")
+# An o or x is a head only with a space or a label after it, so a node may be named `o`.
 _EDGE = re.compile(
-    r"""\s*(?:\w+@)?(?P<back><)?
-    (?: (?:--|==|-\.)[ \t][^\n>]{1,200}?(?:-{2,9}|={2,9}|\.{1,9}-) | -{2,} | ={2,} | -\.+-
-      | (?P<unseen>~{3,}) )
-    (?P<forth>>)?(?:[ox](?=\s))?(?:[ \t]*\|[^|\n]*\|)?\s*""",
+    r"""(?:(?P<id>\w+)@)?(?P<back><)?
+    (?: (?:--|==|-\.)(?![-=.>|]|[ox]\s) (?:[ \t]*"[^"]*"[ \t]*|(?:(?!--|==)[^\n]){1,200}?)
+        (?:-{2,9}|={2,9}|\.{1,9}-)
+      | -{2,} | ={2,} | -\.+- | (?P<unseen>~{3,}) )
+    (?P<forth>>|[ox](?=[\s|]))?(?:[ \t]*\|(?:"[^"]*"|[^|\n]*)\|)?\s*""",
     re.VERBOSE,
 )
 
 
-class _MermaidReader:
-    """A cursor over the text. Mermaid's tokens depend on their context, so it tries patterns."""
+class _Reader(Cursor):
+    """Mermaid's tokens depend on their context, so this tries patterns in turn."""
 
     def __init__(self, text: str) -> None:
-        self.text, self.position, self.line = text, 0, 1
+        super().__init__(text.rstrip(), "Mermaid flowchart", _EXAMPLE)
         self.sketch = Sketch()
+        self.edge_ids: set[str] = set()
+        self.open: list[tuple[str, dict[str, None]]] = []
+        self.members: dict[str, list[str]] = {}
+        self.grouped: set[str] = set()
 
-    def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self.text, self.position):
-            self.position, self.line = match.end(), self.line + match[0].count("\n")
-        return match
-
-    def need(self, pattern: re.Pattern[str]) -> re.Match[str]:
-        if match := self.take(pattern):
-            return match
-        raise unreadable("Mermaid flowchart", self.text, self.position, _EXAMPLE)
+    def read(self) -> Sketch:
+        self.take(_GAP)
+        self.need(_HEADER)
+        while self.take(_GAP) and self.position < len(self.text):
+            self.count_mention(len(self.open))
+            self.statement()
+        if self.open:
+            raise self.error("a subgraph is never closed. Add a line that says end.")
+        return self.with_members_for_groups()
 
     def statement(self) -> None:
         if classed := self.take(_CLASS):
             if classed[2] in _HIDDEN_CLASSES:
                 self.sketch.hidden.update(node.strip() for node in classed[1].split(","))
-        elif not (self.take(_STYLING) or self.take(_SUBGRAPH)):
+        elif opened := self.take(_SUBGRAPH):
+            name = opened["id"].strip(' "')
+            self.sketch.labels[name] = _unescaped((opened["title"] or "").strip('"'))
+            self.open.append((name, {}))
+        elif self.take(_SUBGRAPH_END):
+            self.close_group()
+        elif not self.take(_STYLING):
             self.chain()
+
+    def close_group(self) -> None:
+        """A node belongs to the first subgraph that closes around a mention of it."""
+        if self.open:
+            name, mentioned = self.open.pop()
+            own = [node for node in mentioned if node not in self.grouped and node != name]
+            self.members.setdefault(name, []).extend(own)
+            self.grouped.update(own)
+            self.mention(name)
+
+    def mention(self, node: str) -> None:
+        if self.open:
+            self.open[-1][1][node] = None
 
     def chain(self) -> None:
         lefts = self.nodes()
-        while edge := self.take(_EDGE):
+        while self.take(_BEFORE_EDGE):
+            place, edge = self.place, self.need(_EDGE)
             rights = self.nodes()
+            self.edge_ids.add(edge["id"])
             if not edge["unseen"]:
                 arrow = f"{edge['back'] or ''}-{edge['forth'] or ''}"
-                self.sketch.join(lefts, arrow, rights, f"Line {self.line}")
+                self.sketch.join(lefts, arrow, rights, place)
             lefts = rights
-        if not _END.match(self.text, self.position):
-            self.need(_END)
+        self.take(_SPACE)
+        self.need(_END)
 
     def nodes(self) -> list[str]:
         nodes = [self.node()]
         while self.take(_AND):
+            self.count_mention(0)
             nodes.append(self.node())
         return nodes
 
     def node(self) -> str:
-        match = self.need(_NODE)
-        node = self.sketch.node(match["id"], f"Line {self.line}")
-        setting = re.search(r'label:\s*"([^"]*)"', match["settings"] or "")
-        if label := match["quoted"] or match["label"] or (setting and setting[1]):
+        place, match = self.place, self.need(_NODE)
+        node = match["id"]
+        if node in self.edge_ids and match["settings"] is not None:
+            return node  # These are an edge's settings.
+        self.sketch.places.setdefault(node, place)
+        self.mention(node)
+        setting = _LABEL_SETTING.search(match["settings"] or "")
+        if label := match["quoted"] or match["label"] or (setting and "".join(setting.groups(""))):
             self.sketch.labels[node] = _unescaped(label)
         if match["class"] in _HIDDEN_CLASSES:
             self.sketch.hidden.add(node)
         return node
 
+    def with_members_for_groups(self) -> Sketch:
+        """An edge or a class on a subgraph is on each node in it."""
+        drawn, groups = self.sketch, {name for name, own in self.members.items() if own}
+        places = {node: place for node, place in drawn.places.items() if node not in groups}
+
+        def inside(nodes: Sequence[str]) -> list[str]:
+            return sorted(reachable(nodes, lambda n: self.members.get(n, ())) & places.keys())
+
+        edges = [(inside(a), arrow, inside(b), place) for a, arrow, b, place in drawn.edges]
+        return Sketch(places, drawn.labels, set(inside(list(drawn.hidden))), edges)
+
 
 def read_mermaid(text: str) -> Sketch:
-    reader = _MermaidReader(text)
-    reader.take(_GAP)
-    reader.need(_HEADER)
-    while reader.take(_GAP) and reader.position < len(text):
-        reader.statement()
-    return reader.sketch
+    return _Reader(text).read()
 
 
 def _unescaped(label: str) -> str:
-    text = re.sub(r"<br\s*/?>", " ", label.strip("`"))
+    """A label's text, without its line breaks, emphasis and icons."""
+    if label.startswith("`"):
+        label = re.sub(r"\*+|\b_+|_+\b", "", label.strip("`"))
+    text = re.sub(r"(?i)</?(?:b|i|u|em|strong|small|su[bp])>|\bfa[a-z]?:fa-[\w-]+", "", label)
     return re.sub(
         r"(?:&#?|#)(\d{1,7}|[a-z]{2,8});",
         lambda code: html.unescape(f"&{'#' * code[1].isdigit()}{code[1]};"),
-        text,
-    )
+        re.sub(r"(?i)<br\s*/?>|\\n", " ", text),
+    ).strip()
 
 
 def to_mermaid(graph: Graph) -> str:

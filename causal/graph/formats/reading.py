@@ -3,14 +3,19 @@
 import re
 from collections.abc import Callable, Sequence
 
+from ...errors import CausalError
 from ...text.spelling import visible
 from ..diagram import Graph
 from ..draft import Draft
+from ..names import check_length
 from .dot import read_dagitty, read_dot
 from .foreign import Sketch
-from .language import check_length, read_language
+from .gml import read_gml
+from .language.reading import read_language
 from .mermaid import read_mermaid
-from .wiring import WiredFactor, read_wired
+from .wiring import WiredFactor, read_wired, vocabulary, with_causes
+
+SNIFFED = 2_000
 
 # What surrounds a diagram copied from Markdown or R: fences, front matter, dagitty('...').
 _WRAPPING = re.compile(
@@ -19,33 +24,67 @@ _WRAPPING = re.compile(
     re.MULTILINE,
 )
 _QUOTES_AND_COMMENTS = re.compile(
-    r"""["“](?:[^"“”\\\n]|\\.)*["”]?|(?<!\w)'[^'\n]*'|(?:#|//|%%).*|/\*(?s:.*?)(?:\*/|\Z)"""
+    r"""["“](?:[^"“”\\\n]|\\.)*["”]?|(?<!\w)'[^'\n]*'|%%\{(?s:.{0,5000}?)\}%%"""
+    r"""|(?:#|//|%%).*|/\*(?s:.*?)(?:\*/|\Z)"""
 )
 _FORMATS: dict[str, Callable[[str], Sketch]] = {
     r"\A(?:dag|pdag|mag|pag)\b\s*(?:[\w.]+\s*)?\{": read_dagitty,
-    r"\A(?:strict\s+)?(?:di)?graph\b\s*(?:[\w.]+\s*)?\{": read_dot,
+    r"\A(?:strict\s+)?(?:di)?graph\b\s*(?:(?:[\w.-]+|<[^{]*>)\s*)?\{": read_dot,
+    r"\A(?:(?:Creator|Version)\b.*\s+)*graph\s*\[\s*\w+\s": read_gml,
     r"\A(?:(?:flowchart(?:-elk)?|graph)[ \t]+(?:T[BD]|BT|LR|RL)\b(?![ \t]*[-<,:=])"
-    r"|flowchart[ \t]*[;\n]|graph[ \t]*\n(?=(?s:.*)-->))": read_mermaid,
+    r"|flowchart[ \t]*[;\n]|graph[ \t]*[;\n](?=(?s:.*)-->))": read_mermaid,
     # dagitty with no header, known by marks that our own language does not have
     r"\[(?:exposure|outcome|adjusted|unobserved|latent,|pos=)|->\s*\{|\}\s*<?-": read_dagitty,
+}
+_NOT_READ = {
+    "dagitty's old format": (
+        r"\A(?:\S+ (?-i:[1EOAU]{1,2})(?: @\S+)?[ \t]*\n){2,}|\A\S+ \w+ @-?[\d.]+,"
+    ),
+    "a Mermaid diagram that is not a flowchart": (
+        r"\A(?-i:(?:sequence|class|state|er|requirement)Diagram(?:-v2)?|mindmap|gitGraph|\w+-beta)"
+        r"[ \t]*\n"
+    ),
+    "XML, such as GraphML or draw.io's": r"\A<[?!]?[a-z]",
+    "JSON": r"\A[\[{][\s\[{]*[:,\]}]",
+    "PlantUML": r"\A@start",
+    "Tetrad's graph text": r"\AGraph Nodes:",
+    "BIF": r"\Anetwork\b[^\n]*\{",
+    "Pajek's format": r"\A\*(?:vertices|network)\b",
+    "TikZ": r"\\begin\{tikz|\A\\(?:node|draw)\b",
+    "a bnlearn model string": r"\A(?:\[[^\[\]]+\]){2,}\Z",
+    "a table of edges": (
+        r"\A(?:source|from|cause|parent)[ \t]*[,;\t][ \t]*(?:target|to|effect|child)\b[^>:\n]*\n"
+        r"[^>]*\Z"
+    ),
+    "an adjacency matrix": (r"\A(?:[^>\n]*\n)?(?:[\w.-]*(?:[,;\t ]+[01](?:\.0)?){2,}(?:\n|\Z)){2}"),
 }
 
 
 def read_graph(text: str, wired: Sequence[WiredFactor] = ()) -> Graph:
     """The graph that the text and the wired factors state together.
 
-    The text may be in the graph language, dagitty, DOT or Mermaid.
+    The text may be in the graph language, dagitty, DOT, Mermaid or GML.
     """
     check_length(text, "The graph")
     text = re.sub(r"\r\n?", "\n", visible(text))
     text = _WRAPPING.sub(lambda wrapping: "\n" * wrapping[0].count("\n"), text)
-    bare = _QUOTES_AND_COMMENTS.sub("", text).strip()
-    draft = Draft()
-    for pattern, read in _FORMATS.items():
-        if re.search(pattern, bare, re.IGNORECASE):
-            read(text).copy_to(draft)
-            break
+    draft, factors = Draft(), list(with_causes(wired))
+    if read := _reader(_QUOTES_AND_COMMENTS.sub("", text).strip()):
+        read(text).copy_to(draft)
     else:
-        read_language(text, draft)
-    read_wired(wired, draft)
+        read_language(text, draft, vocabulary(factors))
+    read_wired(factors, draft)
     return draft.finish()
+
+
+def _reader(bare: str) -> Callable[[str], Sketch] | None:
+    """None for the graph language. `bare` is the text without quotations and comments."""
+    for name, pattern in _NOT_READ.items():
+        if re.search(pattern, bare[:SNIFFED], re.IGNORECASE):
+            raise CausalError(
+                f"The graph looks like {name}, which is not read. Export it as DOT, GML, a "
+                "Mermaid flowchart or dagitty's dag { ... } code, or write its arrows like this: "
+                "weather -> umbrella"
+            )
+    found = (read for pattern, read in _FORMATS.items() if re.search(pattern, bare, re.IGNORECASE))
+    return next(found, None)

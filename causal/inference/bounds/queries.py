@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import CausalError
 from ...graph import Facts, facts_text, read_facts
+from ...graph.slips import value_warnings
 from ...text.phrasing import listed
 from ...text.report import Block, Report, paragraph, table, warning
 from ..budget import Budget, TooMuchWork
@@ -36,13 +37,16 @@ class Bound:
     """Why the bound is not exact."""
     gaps: tuple[Gap, ...] = ()
     """Missing chances that may have widened it."""
+    warnings: tuple[str, ...] = ()
+    """What may be wrong with the graph, the table or the facts that it comes from."""
 
     @property
     def label(self) -> str:
         return ", ".join(f"{name} = {value}" for name, value in self.query.items())
 
     def __str__(self) -> str:
-        return f"{self.label}: {_range_text(self.lower, self.upper)}"
+        lines = [f"{self.label}: {_range_text(self.lower, self.upper)}"]
+        return "\n".join(lines + [f"Warning: {text}" for text in self.warnings])
 
 
 def bound(world: World, *, given: str | Facts, do: str | Facts, query: str | Facts) -> Bound:
@@ -69,10 +73,12 @@ class _Asker:
     """Questions about one picture and one change, which share one budget."""
 
     def __init__(self, world: World, given: str | Facts, do: str | Facts, query: Facts) -> None:
-        facts, change = read_facts(given, world.graph, "Facts"), read_change(do, world)
+        facts = read_facts(given, world.graph, "Facts")
+        change = read_change(do, world, [facts])
+        self.warnings = (*world.warnings, *value_warnings(world.graph, facts, change))
         self.world = world.with_values(facts, change, query)
         self.facts = read_facts(facts, self.world.graph, "Facts")
-        self.change = read_change(change, self.world)
+        self.change = read_facts(change, self.world.graph, "Change")
         self.chances, self.budget = self.world.chances, Budget()
         self._facts, self._change = map(self.chances.setting, (self.facts, self.change))
         reached = downstream(self.chances.graph, self._facts, self._change)
@@ -92,6 +98,7 @@ class _Asker:
             (lower, upper) if interval.exact else interval.reached,
             notes=() if interval.exact else tuple(_notes(interval)),
             gaps=interval.gaps if upper - lower > AGREEMENT else (),
+            warnings=self.warnings,
         )
 
     def _interval(self, query: Assignment) -> Interval:
@@ -163,6 +170,7 @@ def bounds_report(bounds: Sequence[Bound]) -> Report:
         )
     rows = [[b.label, _range_text(b.lower, b.upper), _standing(b), b.method] for b in bounds]
     return Report(
+        *map(warning, dict.fromkeys(text for each in bounds for text in each.warnings)),
         table(["After the change", "Chance", "Range", "Method"], rows),
         paragraph(
             "Every causal model that fits the whole diagram and its chances gives a chance in this "

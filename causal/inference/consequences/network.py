@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ...text.phrasing import listed
 from ..budget import Budget
-from ..chances import ChanceRow, Chances, Gap, completed
+from ..chances import ChanceRow, Chances, Gap, completed, rest
 from .coupling import carried_over
 from .latent import FittedFactor, fit_district
 
@@ -49,13 +49,22 @@ class Node:
             return self._surely(was)
         old_row, new_row = self.row(old), self.row(new)
         needs_old = was != UNKNOWN and old_row[was] is None and 1 not in new_row
-        missing = [side for side, lacks in ((new, None in new_row), (old, needs_old)) if lacks]
-        if missing:
-            gaps += (self.chances.gap(self.name, self._setting(values)) for values in missing)
+        if None in new_row:
+            gaps.append(self.chances.gap(self.name, self._setting(new)))
+        if needs_old and not self._has_no_rule(old, was):
+            gaps.append(self.chances.gap(self.name, self._setting(old)))
             return self._surely(LOST)
-        if was == UNKNOWN or not old_row[was]:
-            return (0, 0, *completed(new_row))
+        if was == UNKNOWN or not old_row[was] or None in new_row:
+            # Drawing afresh is one model that fits, whatever the missing chances are.
+            return (rest(new_row) if None in new_row else 0, 0, *(p or 0 for p in new_row))
         return (0, 0, *carried_over(completed(old_row), was, completed(new_row)))
+
+    def _has_no_rule(self, values: ValueCodes, value: int) -> bool:
+        """Whether a chance is missing, rather than waiting on a cause that is not stated."""
+        if self.name in self.chances.tabled:
+            return False
+        rows = self.chances.possible_rows(self.name, self._setting(values))
+        return any(row[value] is None for row in rows)
 
     def _setting(self, values: ValueCodes) -> dict[str, int]:
         pairs = zip(self.causes, values, strict=True)

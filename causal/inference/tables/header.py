@@ -2,9 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
+
+import clevercsv
 
 from ...errors import CausalError, did_you_mean
 from ...graph import Graph
@@ -14,9 +16,15 @@ from ...text.spelling import fold
 SEARCHED_LINES = 50
 MAX_HEADER = 50_000
 COUNT_HEADINGS = {"count", "counts", "frequency", "freq"}
+TALLY_HEADING = "n"
+"""As R and statistics books head counts. It also heads row numbers."""
 PROBABILITY_HEADINGS = {"probability", "probabilities", "prob", "percent", "percentage"}
 
-_SEPARATORS = ",;\t| "
+SAMPLE = 5_000
+"""How many characters the separator is found from."""
+
+_SEPARATORS = ",;\t|"
+_FILE_OR_NUMBER = re.compile(r"\d+|.+\.[A-Za-z]\w{1,3}")
 
 
 @dataclass(frozen=True)
@@ -31,12 +39,21 @@ class Header:
 
     @property
     def holds_counts(self) -> bool:
-        return self.weight is not None and _kind(self.headings[self.weight]) in COUNT_HEADINGS
+        return self.weight is not None and not self.holds_probabilities
+
+    @property
+    def holds_probabilities(self) -> bool:
+        return self.weight is not None and _kind(self.headings[self.weight]) in PROBABILITY_HEADINGS
+
+    @property
+    def spare(self) -> list[int]:
+        """The columns that are not used."""
+        used = {*self.factors.values(), self.weight}
+        return [at for at in range(len(self.headings)) if at not in used]
 
     @property
     def ignored(self) -> tuple[str, ...]:
-        used = {*self.factors.values(), self.weight}
-        return tuple(excerpt(h) for at, h in enumerate(self.headings) if at not in used and fold(h))
+        return tuple(excerpt(self.headings[at]) for at in self.spare if fold(self.headings[at]))
 
 
 def lines_of(text: str) -> Iterator[str]:
@@ -45,27 +62,34 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def find_header(text: str, graph: Graph) -> Header:
-    """The header is the early line that, cut at some separator, names the most factors."""
+    """The header is the early line that names the most factors."""
     lines = list(islice(lines_of(text), SEARCHED_LINES))
     if max(map(len, lines), default=0) > MAX_HEADER:
         raise CausalError(
             f"The table has a line of more than {MAX_HEADER:,} characters, which is the limit. "
             "Remove the columns that are not factors, and give each row a line of its own."
         )
-    candidates = [
-        (number, separator, _cells(line, separator))
-        for number, line in enumerate(lines, 1)
-        for separator in _SEPARATORS
-        if line.strip() and (separator != " " or not re.search("[,;\t|]", line))
-    ]
-    if not candidates:
+    if not any(line.strip() for line in lines):
         raise CausalError("The table is empty. Start it with a line of factor names.")
-    number, separator, headings = max(candidates, key=lambda c: _score(c[2], c[1], graph))
-    factors = _factor_columns(headings, graph, number)
-    weight = _weight_column(headings, graph, number)
-    header = Header(number, separator, tuple(headings), factors, weight)
+    at = max(range(len(lines)), key=lambda at: _score(lines[at], graph))
+    found = clevercsv.Detector().detect("".join(lines[at:])[:SAMPLE], delimiters=list(_SEPARATORS))
+    separator = " " if _is_aligned(lines[at], graph) else (found and found.delimiter) or ","
+    headings = _cells(lines[at], separator)
+    rows = [_cells(line, separator) for line in lines[at + 1 :] if line.strip()]
+    if _have_names(rows, len(headings)):
+        headings.insert(0, "")
+    factors = _factor_columns(headings, graph, at + 1)
+    weight = _weight_column(headings, rows, graph, at + 1)
+    header = Header(at + 1, separator, tuple(headings), factors, weight)
     _check_missing(header, graph)
     return header
+
+
+def is_numbering(cells: Sequence[str]) -> bool:
+    """Whether a column counts up by one from row to row."""
+    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 20]
+    steps = {after - before for before, after in pairwise(numbers)}
+    return len(numbers) == len(cells) and steps == {1} and (len(cells) > 2 or numbers[0] <= 1)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -75,10 +99,25 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
-def _score(cells: list[str], separator: str, graph: Graph) -> tuple[float, bool]:
-    """Cut at spaces, a title can name factors too, so there every other word counts against it."""
-    known = sum(bool(graph.find(cell)) or _is_weight(cell) for cell in cells)
-    return known - 2 * (len(cells) - known) * (separator == " "), separator != " "
+def _is_aligned(line: str, graph: Graph) -> bool:
+    """Whether only spaces part its headings."""
+    return not any(mark in line for mark in _SEPARATORS) and not graph.find(line.strip().strip('"'))
+
+
+def _score(line: str, graph: Graph) -> tuple[bool, int, bool]:
+    """A title can name factors too, so among words every other one counts against the line."""
+    aligned = _is_aligned(line, graph)
+    cells = re.findall(r'"[^"]*"|\S+' if aligned else rf' *"[^"]*"|[^{_SEPARATORS}]+', line)
+    cells = [cell.strip().strip('"') for cell in cells]
+    named = sum(graph.find(cell) is not None for cell in cells)
+    known = named + sum(map(_is_weight, cells))
+    return named > 0, known - 2 * (len(cells) - known) * aligned, not aligned
+
+
+def _have_names(rows: Sequence[list[str]], width: int) -> bool:
+    """Whether each row starts with a name that has no heading, as CelebA's and R's rows do."""
+    firsts = {row[0] for row in rows if len(row) == width + 1 and row[-1].strip()}
+    return len(firsts) == len(rows) > 0 and all(map(_FILE_OR_NUMBER.fullmatch, firsts))
 
 
 def _kind(heading: str) -> str:
@@ -104,13 +143,20 @@ def _factor_columns(headings: list[str], graph: Graph, line: int) -> dict[str, i
     return {name: columns[name] for name in graph.ordered(columns)}
 
 
-def _weight_column(headings: list[str], graph: Graph, line: int) -> int | None:
+def _weight_column(
+    headings: list[str], rows: Sequence[list[str]], graph: Graph, line: int
+) -> int | None:
     columns = [at for at, h in enumerate(headings) if _is_weight(h) and not graph.find(h)]
     counts = [at for at in columns if _kind(headings[at]) in COUNT_HEADINGS]
     columns = counts or columns  # shares beside counts are the same thing, rounded
     if len(columns) > 1:
         both = listed(excerpt(headings[at]) for at in columns)
         raise CausalError(f"Table line {line}: the columns {both} all weigh the rows. Keep one.")
+    for at, heading in enumerate(headings):
+        if not columns and fold(heading) == TALLY_HEADING and not graph.find(heading):
+            cells = [row[at].strip() for row in rows if len(row) > at]
+            if any(map(str.isdecimal, cells)) and not is_numbering(cells):
+                return at
     return columns[0] if columns else None
 
 

@@ -7,7 +7,6 @@ from array import array
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from difflib import get_close_matches
 from itertools import chain, islice
 from pathlib import Path
 
@@ -20,22 +19,28 @@ from ...graph.names import checked_name
 from ...text.files import read_text
 from ...text.phrasing import excerpt
 from ...text.spelling import fold, tidy
+from .doubts import CONDITIONAL_FIX, find_doubts
 from .header import Header, find_header, lines_of
-from .table import Codes, Floats, Table, distinct_rows
+from .table import Codes, Floats, Table
 
 MAX_TABLE_BYTES = 200 * 10**6
 MAX_TABLE_ROWS = 5_000_000
+ROWS_LOOKED_AT = 200
+"""How many rows show what an unused column holds."""
 
 _NUMBER = re.compile(r"\+?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
 _RULING = re.compile(r"(?::?-{2,}:?|```)?")  # a blank cell, or a rule or fence of Markdown
-_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-"}
 _END = "\uffff"  # no text holds this, so as a last line it shows a quotation that was left open
 _MOST_REMEMBERED = 10_000
 
 
 def read_table(source: str | bytes | Path, graph: Graph) -> Table:
     """Read pasted text, a file's bytes or a file."""
+    if not isinstance(source, str | bytes | Path):
+        raise CausalError(
+            f"The table must be text, bytes or a Path, not a {type(source).__name__}."
+        )
     text = source if isinstance(source, str) else read_text(source, "The table", MAX_TABLE_BYTES)
     _check_size(text)
     header = find_header(text, graph)
@@ -50,26 +55,8 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
         weights=_shares(np.frombuffer(weights), header),
         ignored=header.ignored,
     )
-    if header.weight is None:
-        _check_for_unnamed_weights(text, header, table)
-    learnt = [name for name in table.values if not graph.factors[name].closed]
-    return replace(table, warnings=tuple(w for name in learnt for w in _stray_values(table, name)))
-
-
-def _stray_values(table: Table, name: str) -> Iterator[str]:
-    """Any value is allowed where none are declared, but a rare one near a common one is suspect."""
-    codes, seen = table.margin([name])
-    shares = {table.values[name][code]: share for (code,), share in zip(codes, seen, strict=True)}
-    for value, share in shares.items():
-        common = [fold(other) for other in shares if shares[other] > 10 * share and len(other) > 2]
-        near = any(other in fold(value) for other in common) or get_close_matches(
-            fold(value), common, cutoff=0.75
-        )
-        if near or fold(value) in _MISSING_MARKS:
-            yield (
-                f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
-                "correct those rows. If not, declare the factor's values in the graph."
-            )
+    first_rows = [cells for _, cells in islice(_rows(text, header), ROWS_LOOKED_AT)]
+    return replace(table, warnings=tuple(find_doubts(table, header, first_rows, graph)))
 
 
 def _check_size(text: str) -> None:
@@ -187,7 +174,7 @@ def _ungrouped(grouped: re.Match[str], separator: str) -> str:
     if mark in ",." and mark != separator and number.count(mark) == 1 and not grouped["fraction"]:
         raise CausalError(
             f'the count "{number}" could be {whole} or a little over {number.split(mark)[0]}. '
-            f"Write it as {whole}, or as {number}0."
+            f"Write it as {whole}. If it is a fraction, round it to two decimal places."
         )
     return whole
 
@@ -199,23 +186,9 @@ def _shares(weights: Floats, header: Header) -> Floats:
             f"The table has no observations under its header, on line {header.line}. Add rows, "
             "with counts above zero if there is a count column."
         )
-    probabilities = header.weight is not None and not header.holds_counts
-    if probabilities and not any(abs(total / whole - 1) <= 0.05 for whole in (1, 100)):
+    if header.holds_probabilities and not any(abs(total / whole - 1) <= 0.05 for whole in (1, 100)):
         raise CausalError(
-            f"The table's probabilities add up to {total:g}, not 1 or 100%. Give each row's share "
-            'of all cases, or name the column "count" if the numbers are only weights.'
+            f"The table's probabilities add up to {total:g}, not 1 or 100%. If they are only "
+            f'weights, name the column "count". If they are conditional chances: {CONDITIONAL_FIX}'
         )
     return weights / total
-
-
-def _check_for_unnamed_weights(text: str, header: Header, table: Table) -> None:
-    """Each combination once, then a column of numbers: counts, under a heading we do not know."""
-    last = len(header.headings) - 1
-    if last in header.factors.values() or len(distinct_rows(table.codes)[0]) < len(table.codes):
-        return
-    cells = [tidy(row[last]) for _, row in _rows(text, header) if len(row) > last and row[last]]
-    if cells and all(_NUMBER.fullmatch(cell.rstrip("% ")) for cell in cells):
-        raise CausalError(
-            f'Table line {header.line}: the last column, "{excerpt(header.headings[last])}", looks '
-            'like counts. Name it "count" or "probability" if it weighs the rows, or remove it.'
-        )

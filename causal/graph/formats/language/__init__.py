@@ -1,0 +1,1 @@
+"""The graph language: tokens, then statements, then what they add to a graph."""

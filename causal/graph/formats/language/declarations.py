@@ -1,0 +1,71 @@
+"""Lists of values: `weather: sunny "on a sunny day", rainy "on a rainy day" not "sunshine"`."""
+
+import re
+from collections.abc import Iterator
+
+from ....text.phrasing import excerpt
+from ...draft import WordedValue
+from ...names import in_quotes
+from .chances import MENTION, WORDS, split_chance
+from .tokens import QUOTED, Span
+
+EXAMPLE = 'Write values like this: weather: sunny "on a sunny day", rainy'
+
+_OPEN_ENDED = re.compile(
+    r"more|less|fewer|over|under|above|below|older|younger|higher|lower|later|earlier|so"
+)
+"""`18 or over` is one value."""
+_RULE_WORDS = re.compile(r"\s(?:if|when|unless|then|otherwise)\b|^(?:if|when|unless)\s", re.I)
+
+
+def read_values(span: Span, warnings: list[str]) -> list[WordedValue]:
+    listed = span.items()
+    items = [c for item in listed for c in _choices(item, is_last=item is listed[-1])]
+    values = []
+    for item in items:
+        value, words, negative = split_words(item)
+        values.append(WordedValue(value.value(), words, negative))
+        if words is None and not value.is_quoted:
+            warnings += _doubts(value, alone=len(items) == 1)
+    return values
+
+
+def split_words(item: Span) -> tuple[Span, str | None, str]:
+    """A value, its words if it has any, and its negative words."""
+    negative = ""
+    if len(item) > 2 and item.keys[-2:] == ["not", QUOTED]:
+        item, negative = item[:-2], item[-1:].text
+    if len(item) > 1 and item.keys[-1] == QUOTED:
+        return item[:-1], item[-1:].text, negative
+    return item, None, negative
+
+
+def _choices(item: Span, *, is_last: bool) -> list[Span]:
+    """`sunny or rainy`, and the `or snowy` that ends a list."""
+    if is_last and len(item) > 1 and item.keys[0] in ("or", "and") and item[1:2].is_words:
+        item = item if _OPEN_ENDED.fullmatch(item.keys[1]) else item[1:]
+    parts = item.split("or")
+    values = [split_words(part)[0] for part in parts]
+    is_one = any(not v or _OPEN_ENDED.fullmatch(v.folded) for v in values[1:]) or not values[0]
+    return [item] if is_one else parts
+
+
+def _doubts(value: Span, *, alone: bool) -> Iterator[str]:
+    quoted = in_quotes(excerpt(value.text))
+    rest, chance = split_chance(value)
+    if chance and chance.typed.startswith("(") and chance.folded.strip("() ") in WORDS:
+        raise chance.error(
+            "a list of values cannot hold a chance. For consequences, write brings before the "
+            "colon, as in: night brings: glowing lamps (usually)"
+        )
+    if _RULE_WORDS.search(value.text) or (len(rest) < len(value) and MENTION.search(value.text)):
+        yield (
+            f"{value.place}: {quoted} looks like part of a rule, but is read as a value. A rule "
+            "has a line of its own, such as: umbrella = yes: 70% if weather = rainy. If it is a "
+            "value, put it in quotes."
+        )
+    elif alone and re.search(r"[\s/|]", value.text):
+        yield (
+            f"{value.place}: {quoted} is read as one value, the only one. Put commas between "
+            "values, or put this one in quotes."
+        )

@@ -1,0 +1,194 @@
+"""Turns parsed rules into a graph's own: finds the factor behind each value that stands alone."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ....text.phrasing import excerpt, listed
+from ....text.spelling import fold
+from ...draft import Draft, WordedValue
+from ...names import in_quotes, quote_if_needed
+from ...rules import Rule
+from ...wording import yes_and_no
+from .chances import MENTION, WORDS, split_chance
+from .rules import EXAMPLE, Condition, Outcome, Statement
+from .tokens import Span
+from .vocabulary import Vocabulary
+
+_RULE_WORDS = re.compile(
+    r"\b(?:if|when|unless|except|then|because|otherwise|or|is|are)\b"
+    r"|^(?:not|often|mostly|probably|maybe|likely|seldom)\s|^(?:yes|no)\s\W|\(\s*[\d.]+\s*\)|[.!]$",
+    re.IGNORECASE,
+)
+
+
+def read_statements(statements: Sequence[Statement], known: Vocabulary, draft: Draft) -> None:
+    for statement in statements:
+        for name, value in _named_values(statement):
+            if statement.adds_arrows or known.factor(name.name()):
+                factor = known.factor(name.name()) or name.name()
+                known.add_values(factor, [WordedValue(value.value())], declared=False)
+    reader = _Reader(known, draft)
+    # Outcomes come first, since what one line brings may set off another.
+    outcomes = [[reader.outcome(o, s.adds_arrows) for o in s.outcomes] for s in statements]
+    for statement, each in zip(statements, outcomes, strict=True):
+        reader.add(statement, each)
+
+
+def to_rule(statement: Statement, known: Vocabulary, warnings: list[str]) -> Rule:
+    """A factor node's rule, which is read before the graph's other factors are known."""
+    reader, (outcome,) = _Reader(known, Draft(warnings)), statement.outcomes
+    return reader.rule(statement, outcome, reader.outcome(outcome, adds_arrows=False)[1])
+
+
+def words_heard(statement: Statement) -> Iterator[str]:
+    """Every name and value in a statement, folded."""
+    spans = [span for outcome in statement.outcomes for span in (outcome.name, outcome.value)]
+    spans += [span for each in statement.conditions for span in (each.name, *each.values)]
+    return (span.folded for span in spans if span)
+
+
+def _named_values(statement: Statement) -> Iterator[tuple[Span, Span]]:
+    for outcome in statement.outcomes:
+        if outcome.value is not None:
+            yield outcome.name, outcome.value
+    for condition in statement.conditions:
+        if condition.name is not None:
+            yield from ((condition.name, value) for value in condition.values)
+
+
+class _Reader:
+    def __init__(self, known: Vocabulary, draft: Draft) -> None:
+        self.known, self.draft = known, draft
+
+    def outcome(self, outcome: Outcome, adds_arrows: bool) -> tuple[str, str]:
+        """The factor and the value."""
+        if outcome.value is not None:
+            name = self._factor(outcome.name, adds_arrows)
+            return name, self._value(name, outcome.value)
+        found = self._alone(outcome.name)
+        if found is None and not adds_arrows:
+            raise outcome.name.error(f'"{excerpt(outcome.name.text)}" has no = in it. {EXAMPLE}')
+        name, value = found or self._new_factor(outcome.name)
+        if outcome.words is not None or outcome.negative:
+            values = self.known.values[fold(name)].values()
+            worded = WordedValue(value, outcome.words, outcome.negative)
+            self.draft.values(
+                name, [worded if v.value == value else v for v in values], outcome.name.place
+            )
+        return name, value
+
+    def add(self, statement: Statement, outcomes: Sequence[tuple[str, str]]) -> None:
+        for outcome, (name, value) in zip(statement.outcomes, outcomes, strict=True):
+            rule = self.rule(statement, outcome, value)
+            if statement.adds_arrows:
+                self.draft.join(rule.conditions, "->", [name], outcome.name.place)
+            self.draft.rule(name, rule)
+
+    def rule(self, statement: Statement, outcome: Outcome, value: str) -> Rule:
+        conditions: dict[str, tuple[str, ...]] = {}
+        negated, seen = set(), set()
+        places = {outcome.value.folded: outcome.value.place} if outcome.value else {}
+        for condition in statement.conditions:
+            cause, values = self._condition(condition, statement.adds_arrows)
+            if fold(cause) in seen:
+                raise condition.values[0].error(
+                    f"the rule has two conditions on {cause}. For either value, write "
+                    f"{cause} = a or b."
+                )
+            seen.add(fold(cause))
+            conditions[cause] = values
+            if condition.negated:
+                negated.add(cause)
+            spans = filter(None, [condition.name, *condition.values])
+            places |= {span.folded: span.place for span in spans}
+        amount, word = outcome.chance.opposite() if outcome.negated else outcome.chance
+        return Rule(value, amount, word, conditions, outcome.name.place, frozenset(negated), places)
+
+    def _condition(self, condition: Condition, adds_arrows: bool) -> tuple[str, tuple[str, ...]]:
+        if condition.name is not None:
+            name = self._factor(condition.name, adds_arrows)
+            return name, tuple(self._value(name, value) for value in condition.values)
+        pairs = [
+            self._alone(span) or self._new_cause(span, adds_arrows) for span in condition.values
+        ]
+        names = dict.fromkeys(name for name, _ in pairs)
+        if len(names) > 1:
+            raise condition.values[0].error(
+                f"or joins the values of one factor, but these are of {listed(names)}. Give each "
+                "a line of its own."
+            )
+        return pairs[0][0], tuple(value for _, value in pairs)
+
+    def _factor(self, span: Span, adds_arrows: bool) -> str:
+        name = self.known.factor(span.name()) or span.name()
+        return self.draft.factor(name, span.place) if adds_arrows else name
+
+    def _value(self, name: str, span: Span) -> str:
+        """The value. One that holds part of a rule is refused, or else doubted."""
+        value = span.value()
+        if span.is_quoted or fold(name) in self.known.declared:
+            return value
+        if (chance := split_chance(span)[1]) and chance.start > span.start:
+            raise chance.error(f"a chance goes after the value that the rule sets. {EXAMPLE}")
+        is_bare_chance = span.folded in WORDS or (MENTION.search(value) and self._is_yes_no(name))
+        if _RULE_WORDS.search(value) or is_bare_chance or (len(span) > 1 and MENTION.search(value)):
+            self.draft.warnings.append(
+                f"{span.place}: {in_quotes(excerpt(value))} is read as a value of {name}, but "
+                f"looks like part of a rule. If it is a value, put it in quotes. {EXAMPLE}"
+            )
+        return value
+
+    def _is_yes_no(self, name: str) -> bool:
+        """Whether it has no values but yes, no and percentages."""
+        values = self.known.values.get(fold(name), {})
+        others = [value for value in values if value not in ("yes", "no")]
+        return len(others) <= 1 or len(others) < len(values)
+
+    def _alone(self, span: Span) -> tuple[str, str] | None:
+        """The factor and value that `night` or `a dark sky` stands for, if it is known."""
+        text = span.name()
+        name, owners = self.known.factor(text), self.known.owners(text)
+        pairs = list(owners.items())
+        if name is not None and name not in owners:
+            values = [each.value for each in self.known.values.get(fold(name), {}).values()]
+            if yes := self._present_value(name, values):
+                pairs.append((name, yes))
+            elif not owners:
+                pairs = [(name, value) for value in values]
+                raise span.error(f"say which value of {name}: {_either(pairs)}.")
+        if len(pairs) > 1:
+            raise span.error(
+                f'"{excerpt(text)}" could mean several things. Write {_either(pairs)}.'
+            )
+        return pairs[0] if pairs else None
+
+    def _present_value(self, name: str, values: Sequence[str]) -> str | None:
+        if fold(name) in self.known.declared or not set(map(fold, values)) <= {"yes", "no"}:
+            pair = yes_and_no(values)
+            return pair and pair[0]
+        self.known.add_values(name, [WordedValue("no"), WordedValue("yes")], declared=False)
+        return "yes"
+
+    def _new_factor(self, span: Span) -> tuple[str, str]:
+        name, values = self.draft.factor(span.name(), span.place), ("no", "yes")
+        self.known.add_values(name, map(WordedValue, values), declared=True)
+        self.draft.values(name, list(map(WordedValue, values)), span.place)
+        return name, "yes"
+
+    def _new_cause(self, span: Span, adds_arrows: bool) -> tuple[str, str]:
+        """`rain brings:` makes rain a factor, unless it looks like a slip for something known."""
+        near = self.known.near(span.text)
+        parts = [part for part in (span[:1], span[-1:]) if self.known.owners(part.text)]
+        if adds_arrows and not (near or parts or (span.is_words and MENTION.search(span.text))):
+            return self._new_factor(span)
+        meant = near or (parts and parts[0].text)
+        raise span.error(
+            f'no factor has the name or the value "{excerpt(span.text)}".'
+            + (f' Did you mean "{meant}"?' if meant else "")
+            + f" Write it as factor = value, or as {quote_if_needed(excerpt(span.text))} = yes if "
+            "it is a factor of its own."
+        )
+
+
+def _either(pairs: Sequence[tuple[str, str]]) -> str:
+    return " or ".join(f"{quote_if_needed(n)} = {quote_if_needed(v)}" for n, v in pairs[:6])

@@ -1,0 +1,154 @@
+"""Reads the graph language: sorts its statements by kind, and hands each to its reader."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal
+
+from ...diagram import Graph
+from ...draft import Draft, WordedValue
+from ...names import check_length, in_quotes
+from ...rules import Rule
+from . import arrows, declarations, rules, short_form
+from .chances import chance_follows
+from .meaning import read_statements, to_rule, words_heard
+from .rules import SIGNS, VERBS, Statement
+from .tokens import ARROW, MAX_PARTS, QUOTED, Line, Span, numbered_lines, tokenize
+from .vocabulary import Vocabulary
+
+_FACTS_EXAMPLE = "Write each as factor = value, like this: weather = sunny, age = old"
+_VALUES_EXAMPLE = 'Write values like this: no "empty hands", yes "holding an umbrella"'
+
+_Kind = Literal["arrows", "values", "chances"]
+
+
+def read_language(text: str, draft: Draft, known: Vocabulary) -> None:
+    """`known` starts with what is wired. Lines may come in any order, so names are read first."""
+    spans = list(islice(_statement_spans(text, draft.warnings), MAX_PARTS + 1))
+    if len(spans) > MAX_PARTS:
+        raise spans[-1].error(f"the graph has more than {MAX_PARTS:,} statements. Remove some.")
+    for span in spans:
+        _note_names(span, known)
+    kinds: dict[_Kind, list[Span]] = defaultdict(list)
+    for span in spans:
+        kinds[_kind(span, known)].append(span)
+
+    for span in kinds["arrows"]:
+        arrows.read_arrows(span.expecting(arrows.EXAMPLE), known, draft)
+    joined = set(known.names)
+    declared = [_declare(span, known, draft) for span in kinds["values"]]
+    for span in kinds["arrows"]:
+        is_lone = not (arrows.is_causal_sentence(span, known) or known.mentions(span.folded))
+        if is_lone and short_form.has_lost_colon(span, known):
+            raise span.error(f"this line needs brings: or ends: in it. {rules.SHORT_EXAMPLE}")
+    for name, listed in declared:
+        if name.folded not in joined:
+            short_form.check_lost_verb(name, listed, known, draft.warnings)
+    read_statements(_statements(kinds["chances"], known, draft), known, draft)
+
+
+def read_values(line: str, place: str, warnings: list[str]) -> list[WordedValue]:
+    """A list of values with no factor's name before it."""
+    return declarations.read_values(tokenize(Line(line, place, False, _VALUES_EXAMPLE)), warnings)
+
+
+def read_rules(
+    line: str, place: str, name: str, known: Vocabulary, warnings: list[str]
+) -> list[Rule]:
+    """The rules on one line of a factor node, whose `name = ` may be left out."""
+    span, own = (tokenize(Line(text, place, False)) for text in (line, in_quotes(name)))
+    is_named = any(span[: span.find(*keys) or 0].folded == own.folded for keys in (SIGNS, VERBS))
+    parsed = rules.parse_rule(span, known, None if is_named else own)
+    return [to_rule(statement, known, warnings) for statement in parsed]
+
+
+def read_pairs(text: str, place: str, graph: Graph) -> Iterator[tuple[str, str]]:
+    """The names and values of `weather = sunny, age is old`."""
+    check_length(text, place)
+    known = Vocabulary()
+    for factor in graph.factors.values():
+        known.add_values(factor.name, map(WordedValue, factor.values), declared=factor.closed)
+    for _, line in numbered_lines(text):
+        span = tokenize(Line(line, place, False, _FACTS_EXAMPLE))
+        for name, value in rules.parse_pairs(span, known):
+            yield name.name(), value.value()
+
+
+def _statement_spans(text: str, warnings: list[str]) -> Iterator[Span]:
+    ends_in_a_comma = False
+    for number, typed in numbered_lines(text):
+        line = tokenize(Line(typed, f"Line {number}", True))
+        if line and ends_in_a_comma and line.find(ARROW, ":", *SIGNS) is None:
+            warnings.append(
+                f"{line.place}: the line above ends in a comma, but a list does not go on to the "
+                "next line. Join the two lines, or remove the comma."
+            )
+        ends_in_a_comma = line.keys[-1:] == [","]
+        yield from filter(None, line.split(";"))
+
+
+def _note_names(span: Span, known: Vocabulary) -> None:
+    """A name before a colon or a sign, or in quotes, is whole whatever words it holds."""
+    for clause in (span, *span.split(",", "if", ARROW)):
+        end = clause.find(":", *SIGNS)
+        if end is not None or clause.keys[:1] == [QUOTED]:
+            known.stated.add(clause[: end or 1].folded)
+    if span.find(ARROW) is not None or arrows.is_causal_sentence(span, known):
+        known.in_arrows.update(name.folded for name in arrows.mentions(span, known))
+
+
+def _kind(span: Span, known: Vocabulary) -> _Kind:
+    first = span.find(ARROW, ":", *SIGNS)
+    if first is None:
+        return "chances" if _is_rule_in_words(span, known) else "arrows"
+    if span.keys[first] == ARROW:
+        return "arrows"
+    if span.keys[first] in SIGNS or short_form.find_verb(span) is not None:
+        return "chances"
+    has_verb = span[:first].find_inside(*VERBS, "then") is not None
+    return "chances" if has_verb and chance_follows(span, first) else "values"
+
+
+def _is_rule_in_words(span: Span, known: Vocabulary) -> bool:
+    """`sky is dark` is a rule if sky is a factor. `door is open -> draught` makes it a name."""
+    if all(known.mentions(name.folded) for name in span.items()):
+        return False
+    verb = span.find_inside(*VERBS)
+    if verb is not None and known.mentions(span[:verb].folded.removeprefix("otherwise ")):
+        return True
+    at = span[:-1].find("if", "when")
+    if at is not None and (span.find(*VERBS, "then", start=at) or known.mentions(span[:at].folded)):
+        return True
+    return short_form.find_verb(span) is not None
+
+
+def _declare(span: Span, known: Vocabulary, draft: Draft) -> tuple[Span, Span]:
+    """Returns the name and the list."""
+    span = span.expecting(declarations.EXAMPLE if span.find(*SIGNS) is None else rules.EXAMPLE)
+    colon = span.find(":") or 0
+    name, listed = span[:colon], span[colon + 1 :]
+    text, values = name.name(), declarations.read_values(listed, draft.warnings)
+    known.add_values(text, values, declared=True)
+    draft.values(text, values, span.place)
+    return name, listed
+
+
+def _statements(spans: Sequence[Span], known: Vocabulary, draft: Draft) -> list[Statement]:
+    """In the order of their lines, less any `... ends:` that turns out to list values."""
+    parsed: dict[int, list[Statement]] = {}
+    doubtful: dict[int, int] = {}
+    for at, span in enumerate(spans):
+        verb = short_form.find_verb(span)
+        if verb is None:
+            parsed[at] = list(rules.parse_rule_or_sentence(span, known))
+        elif short_form.is_surely_short(span, verb, known):
+            parsed[at] = [rules.parse_short_form(span, verb, known)]
+        else:
+            doubtful[at] = verb
+    heard = {word for each in parsed.values() for one in each for word in words_heard(one)}
+    for at, verb in doubtful.items():
+        if short_form.lists_values(spans[at], verb, known, heard, draft.warnings):
+            _declare(spans[at], known, draft)
+        else:
+            parsed[at] = [rules.parse_short_form(spans[at], verb, known)]
+    return [statement for at in sorted(parsed) for statement in parsed[at]]

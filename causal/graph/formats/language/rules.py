@@ -1,0 +1,263 @@
+"""Parses the statements that give chances: rules, `if ... then ...`, and the short form."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ....text.phrasing import excerpt
+from ...draft import MAX_FACTORS
+from .chances import MENTION, Chance, read_chance, split_chance
+from .declarations import split_words
+from .tokens import QUOTED, Span
+from .vocabulary import Vocabulary
+
+EXAMPLE = "Write a rule like this: umbrella = yes: 72% if weather = rainy or snowy, age = old"
+SENTENCE_EXAMPLE = "Write it like this: if time is night then sky is dark"
+SHORT_EXAMPLE = (
+    "Write it like this, with any phrase that holds punctuation in quotes: "
+    "night brings: a dark sky, glowing lamps (usually), headlights (70%)"
+)
+SIGNS, VERBS = ("=", "!="), ("is", "are", "isn't", "aren't")
+BRINGS, ENDS = ("brings", "bring"), ("ends", "end")
+
+_NOT_IN_A_PHRASE = re.compile(r"[()]|\b(?:if|unless|otherwise|brings)\b|^ends\b", re.IGNORECASE)
+_BEFORE_A_VALUES_WORD = re.compile(r"!?=|if|or|(?:some|any|every|no)(?:thing|where|one|body)")
+"""After these, `otherwise` and `else` are part of a value."""
+
+
+class Condition(NamedTuple):
+    name: Span | None
+    """None if values stand alone, as in `night brings`."""
+    values: Sequence[Span]
+    negated: bool = False
+
+
+class Outcome(NamedTuple):
+    name: Span
+    value: Span | None = None
+    """None if `name` is a phrase that stands alone, such as `a dark sky`."""
+    chance: Chance = Chance()
+    negated: bool = False
+    words: str | None = None
+    negative: str = ""
+
+
+class Statement(NamedTuple):
+    """Each outcome has its chance when all of the conditions hold."""
+
+    outcomes: Sequence[Outcome]
+    conditions: Sequence[Condition] = ()
+    adds_arrows: bool = False
+
+
+def parse_rule_or_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]:
+    starts_with_a_name = known.factor(span[: span.find(*SIGNS)].text) is not None
+    is_sentence = span.keys[0] in ("if", "when") and not starts_with_a_name
+    return _parse_sentence(span, known) if is_sentence else parse_rule(span, known)
+
+
+def parse_rule(span: Span, known: Vocabulary, subject: Span | None = None) -> Iterator[Statement]:
+    """`a = b: 70% if c = d`, and any `otherwise`. With a `subject`, it starts at the value."""
+    span = span.expecting(EXAMPLE)
+    sign = span.find(*SIGNS)
+    is_named = sign is not None and known.factor(span[:sign].text) is not None
+    start = sign or 0 if is_named else 0  # A known name may hold any word.
+    if span.keys[0] == "otherwise" and not is_named:
+        span = _without_comma(span[1:])
+    span, fallback = _split_otherwise(span, start)
+    at = _find_if(span, start)
+    outcome = _outcome(span[:at], known, subject)
+    if at is None and fallback:
+        raise fallback.unreadable()
+    yield Statement([outcome], () if at is None else _conditions(span[at + 1 :], known))
+    if fallback:
+        yield Statement([_outcome(fallback, known, outcome.name, may_be_named=True)])
+
+
+def _parse_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]:
+    """`if time is night then sky is dark and lamps are on`, and any `otherwise`."""
+    span = span.expecting(SENTENCE_EXAMPLE)
+    then = span.find("then")
+    if then is None:
+        raise span.error(f'"{excerpt(span.typed)}" has if but no then. {SENTENCE_EXAMPLE}')
+    conditions = _conditions(_without_comma(span[1:then]), known)
+    effects, fallback = _split_otherwise(span[then + 1 :], 0)
+    outcomes = [_outcome(each, known) for each in _clauses(effects, known)]
+    yield Statement(outcomes, conditions, adds_arrows=True)
+    if fallback:
+        subject = outcomes[0].name if len(outcomes) == 1 else None
+        parts = _clauses(fallback, known)
+        yield Statement([_outcome(each, known, subject, may_be_named=True) for each in parts])
+
+
+def parse_short_form(span: Span, verb: int, known: Vocabulary) -> Statement:
+    """`night brings: a dark sky, glowing lamps (usually)` or `night ends: sharp shadows`."""
+    span = span.expecting(SHORT_EXAMPLE)
+    listed = span[verb + 1 :]
+    listed = listed[1:] if listed.keys[:1] == [":"] else listed
+    outcomes = [_phrase(item) for item in _phrases(listed)]
+    if span.keys[verb] in ENDS:
+        outcomes = [each._replace(negated=not each.negated) for each in outcomes]
+    return Statement(outcomes, _conditions(span[:verb], known), adds_arrows=True)
+
+
+def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[Span, Span]]:
+    """The names and values of `weather = sunny, age is old`."""
+    for clause in (c for item in span.split(",", ";") if item for c in _clauses(item, known)):
+        at = clause.find("=", ":")
+        at = clause.find_inside("is", "are") if at is None else at
+        if at is None:
+            meant = [f"{name} = {value}" for name, value in known.owners(clause.text).items()]
+            hint = f' Did you mean "{meant[0]}"?' if meant else ""
+            raise clause.error(f'"{excerpt(clause.typed)}" has no =.{hint} {span.line.example}')
+        yield clause[:at], clause[at + 1 :]
+
+
+def _without_comma(span: Span) -> Span:
+    span = span[1:] if span.keys[:1] in ([","], [":"]) else span
+    return span[:-1] if span.keys[-1:] == [","] else span
+
+
+def _find_if(span: Span, start: int) -> int | None:
+    """`when` counts only before a whole condition, since it may be part of a value."""
+    at, when = span.find("if", start=start), span.find("when", start=start)
+    if at is None and when is not None and span.find(*SIGNS, *VERBS, start=when) is not None:
+        return when
+    return at
+
+
+def _split_otherwise(span: Span, start: int) -> tuple[Span, Span | None]:
+    """The rule, and what comes after its `otherwise`. That may be nothing."""
+    at = span.find("otherwise", start=start + 2)
+    if at is None:
+        at = span[:-1].find("else", start=start + 2)
+    if at is None or _BEFORE_A_VALUES_WORD.fullmatch(span.keys[at - 1]):
+        return span, None
+    return _without_comma(span[:at]), _without_comma(span[at + 1 :])
+
+
+def _clauses(span: Span, known: Vocabulary) -> list[Span]:
+    """Split at commas, and at each `and` that starts a clause and is no part of a value."""
+    clauses = []
+    for item in _comma_items(span):
+        item = item[1:] if len(item) > 1 and item.keys[0] == "and" else item
+        first, *others = item.split("and")
+        start, at, sign = 0, len(first), _sign(first)
+        for part in others:
+            if _starts_clause(first, sign, part, known):
+                clauses.append(item[start:at])
+                start, first, sign = at + 1, part, _sign(part)
+            at += len(part) + 1
+        clauses.append(item[start:])
+    return clauses
+
+
+def _starts_clause(before: Span, sign: int | None, part: Span, known: Vocabulary) -> bool:
+    own = _sign(part)
+    if sign is None:
+        return bool(known.owners(before.text) or (own is None and known.owners(part.text)))
+    if own is None:
+        return False
+    is_surely_a_clause = part.keys[own] in SIGNS or before.keys[sign] in VERBS
+    return is_surely_a_clause or known.factor(part[:own].text) is not None
+
+
+def _comma_items(span: Span) -> list[Span]:
+    """Like `Span.items`, but the comma of `7,5%` separates nothing."""
+    items, start = [], 0
+    for at, token in enumerate(span.tokens):
+        if token.key != ",":
+            continue
+        around = span.line.text[max(0, token.start - 1) : token.end + 24]
+        if not re.match(r"\d,\d+\s*[%％]", around):
+            items.append(span[start:at])
+            start = at + 1
+    items.append(span[start:])
+    return [items[0], *filter(None, items[1:])]
+
+
+def _sign(span: Span) -> int | None:
+    at = span.find(*SIGNS)
+    return span.find_inside(*VERBS) if at is None else at
+
+
+def _after_sign(span: Span, at: int) -> tuple[Span, bool]:
+    """What follows a sign, and whether the sign is a negation."""
+    if span.keys[at] in ("is", "are") and span.keys[at + 1 : at + 2] == ["not"]:
+        return span[at + 2 :], True
+    return span[at + 1 :], span.keys[at] in ("!=", "isn't", "aren't")
+
+
+def _conditions(span: Span, known: Vocabulary) -> list[Condition]:
+    clauses = _clauses(span, known)
+    if len(clauses) > MAX_FACTORS:
+        raise span.error(f"the rule has more than {MAX_FACTORS} conditions. Remove some.")
+    return [_condition(clause, known) for clause in clauses]
+
+
+def _condition(clause: Span, known: Vocabulary) -> Condition:
+    at = _sign(clause)
+    if at is None or known.factor(clause.text) or known.owners(clause.text):
+        negated = len(clause) > 1 and clause.keys[0] == "not"
+        return Condition(None, (clause[1:] if negated else clause).split("or"), negated)
+    values, negated = _after_sign(clause, at)
+    options = [values] if values.keys in (["or"], [QUOTED]) else values.split("or")
+    return Condition(clause[:at], options, negated)
+
+
+def _outcome(
+    span: Span, known: Vocabulary, subject: Span | None = None, *, may_be_named: bool = False
+) -> Outcome:
+    at = _sign(span) if subject is None or may_be_named else None
+    negated = False
+    if at is not None:
+        subject, (span, negated) = span[:at], _after_sign(span, at)
+    if subject is None:
+        return _phrase(span)
+    colon = span.find(":")
+    if colon is not None:
+        return Outcome(subject, span[:colon], read_chance(span[colon + 1 :]), negated)
+    value, chance = (span, None) if known.declares(subject.text, span.text) else split_chance(span)
+    return Outcome(subject, value, read_chance(chance) if chance else Chance(), negated)
+
+
+def _phrases(span: Span) -> Iterator[Span]:
+    """Split at commas, and at an `and` that follows a chance."""
+    for item in _comma_items(span):
+        keys = item.keys
+        start = int(len(item) > 1 and keys[0] == "and")
+        for at in range(1, len(item) - 1):
+            if keys[at] == "and" and keys[at - 1].endswith(")"):
+                yield item[start:at]
+                start = at + 1
+        yield item[start:]
+
+
+def _phrase(item: Span) -> Outcome:
+    """`headlights`, `sky = dark` or `umbrella "holding an umbrella"`, and a chance in brackets."""
+    item, chance = _split_brackets(item)
+    if (at := item.find(*SIGNS)) is not None:
+        value, negated = _after_sign(item, at)
+        return Outcome(_plain(item[:at]), _plain(value), chance, negated)
+    name, words, negative = split_words(item)
+    negated = len(name) > 1 and name.keys[0] == "no"
+    return Outcome(_plain(name[1:] if negated else name), None, chance, negated, words, negative)
+
+
+def _split_brackets(item: Span) -> tuple[Span, Chance]:
+    opened = item.typed.rfind("(")
+    if opened <= 0 or not item.typed.endswith(")"):
+        return item, Chance()
+    before, after = item.cut(item.start + opened)
+    return before, read_chance(after)
+
+
+def _plain(phrase: Span) -> Span:
+    """The phrase, unless it holds something that was not meant for a prompt."""
+    found = MENTION.search(phrase.text) or _NOT_IN_A_PHRASE.search(phrase.text)
+    if found and not phrase.is_quoted:
+        raise phrase.error(
+            f'"{excerpt(phrase.text)}" has "{found[0]}" in it, which would reach the prompt. '
+            f"A chance goes in brackets after its phrase, and before the comma. {SHORT_EXAMPLE}"
+        )
+    return phrase

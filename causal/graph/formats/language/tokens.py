@@ -1,0 +1,167 @@
+"""Cuts lines of the graph language into tokens, which remember where they stand."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ....errors import CausalError
+from ....text.phrasing import excerpt
+from ....text.spelling import fold, tidy, visible
+from ...names import checked_name
+
+MAX_PARTS = 20_000
+"""Of a line, and statements in a text. No graph within the other limits needs as many."""
+QUOTED, ARROW, STRAY = '"', "->", "'"
+PUNCTUATION = (QUOTED, ARROW, STRAY, "!=", "=", ",", ":", ";")
+
+_TOKEN = re.compile(
+    r"""(?P<comment>(?:\#|//).*)
+    | (["“”„«](?:[^"“”„«»\\]|\\.)*["“”»] | ['‘](?:[^'’]|['’](?=\w))*['’])
+    | (<[-–—]{1,99}>? | [-–—=]{1,99}> | [←→↔⟵⟶⟷⇒])
+    | (["“”„«»'‘].*)
+    | (!==?|≠) | (==?|＝) | ([,，、]) | ([:：]) | (;)
+    | (?P<word>(?:(?![-–—]{1,99}>|<[-–—]|//|!=)[^\s,，、;:：=＝≠\#"“”„«»←→↔⟵⟶⟷⇒])+)""",
+    re.VERBOSE,
+)
+_NOT_IN_A_NAME = re.compile(r"[<>\[\]{}]|--|(?<!\S)[-–—]\s|\((?i:hidden|latent)\)")
+
+
+class Token(NamedTuple):
+    key: str
+    """One of PUNCTUATION, however it was typed, or a word in lower case."""
+    start: int
+    end: int
+
+
+class Line(NamedTuple):
+    text: str
+    place: str
+    has_columns: bool
+    example: str = ""
+    """How to write what was expected here, for when it cannot be read."""
+
+
+class Span:
+    """Tokens that follow each other on one line. `start` locates it even if there are none."""
+
+    __slots__ = ("keys", "line", "start", "tokens")
+
+    def __init__(self, line: Line, tokens: Sequence[Token], start: int = 0) -> None:
+        self.line, self.tokens, self.start = line, tokens, tokens[0].start if tokens else start
+        self.keys = [token.key for token in tokens]
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __getitem__(self, part: slice) -> "Span":
+        tokens = self.tokens[part]
+        if tokens or not self.tokens:
+            return Span(self.line, tokens, self.start)
+        first = part.indices(len(self))[0]
+        return Span(self.line, (), self.tokens[first].start if first < len(self) else self.end)
+
+    @property
+    def end(self) -> int:
+        return self.tokens[-1].end if self.tokens else self.start
+
+    @property
+    def is_quoted(self) -> bool:
+        return self.keys == [QUOTED]
+
+    @property
+    def is_words(self) -> bool:
+        return bool(self) and self.find(*PUNCTUATION) is None
+
+    @property
+    def typed(self) -> str:
+        return self.line.text[self.start : self.end]
+
+    @property
+    def text(self) -> str:
+        """Without quotation marks, if it is one quotation."""
+        inside = re.sub(r'\\(["“”„«»\\])', r"\1", self.typed[1:-1]) if self.is_quoted else None
+        return tidy(self.typed if inside is None else inside)
+
+    @property
+    def folded(self) -> str:
+        return fold(self.text)
+
+    @property
+    def place(self) -> str:
+        place = self.line.place
+        return f"{place}, column {self.start + 1}" if self.line.has_columns else place
+
+    def find(self, *keys: str, start: int = 0) -> int | None:
+        for at in range(start, len(self.keys)):
+            if self.keys[at] in keys:
+                return at
+        return None
+
+    def find_inside(self, *keys: str) -> int | None:
+        """The first of these that has a token on each side."""
+        at = self.find(*keys, start=1)
+        return None if at == len(self.keys) - 1 else at
+
+    def split(self, *keys: str) -> list["Span"]:
+        cuts = [at for at, key in enumerate(self.keys) if key in keys]
+        if len(cuts) > MAX_PARTS:
+            raise self.error(f"this line has more than {MAX_PARTS:,} parts. Shorten it.")
+        if not cuts:
+            return [self]
+        return [self[a + 1 : b] for a, b in zip([-1, *cuts], [*cuts, len(self)], strict=True)]
+
+    def items(self, *separators: str) -> list["Span"]:
+        """The parts of a list. Spare commas do no harm, but it must start with an item."""
+        first, *rest = self.split(",", *separators)
+        return [first, *filter(None, rest)]
+
+    def cut(self, position: int) -> tuple["Span", "Span"]:
+        """The parts before and after a position on the line, which may be inside a word."""
+        before = (t._replace(end=min(t.end, position)) for t in self.tokens if t.start < position)
+        after = (t._replace(start=max(t.start, position)) for t in self.tokens if t.end > position)
+        return Span(self.line, tuple(before), self.start), Span(self.line, tuple(after), position)
+
+    def expecting(self, example: str) -> "Span":
+        return Span(self.line._replace(example=example), self.tokens, self.start)
+
+    def value(self) -> str:
+        """The text, which must be plain words or one quotation."""
+        if not (self.is_quoted or self.is_words):
+            raise self[self.find(*PUNCTUATION, start=self.keys[:1] == [QUOTED]) or 0 :].unreadable()
+        return checked_name(self.text, self.place)
+
+    def name(self) -> str:
+        """Like `value`, less the marks that other formats use between names."""
+        if self.is_words and (mark := _NOT_IN_A_NAME.search(self.typed)):
+            raise Span(self.line, (), self.start + mark.start()).unreadable()
+        return self.value()
+
+    def error(self, message: str) -> CausalError:
+        return CausalError(f"{self.place}: {message}")
+
+    def unreadable(self) -> CausalError:
+        rest = excerpt(self.line.text[self.start :], 30)
+        problem = f'cannot be read from "{rest}" on' if rest else "stops short"
+        return self.error(f'"{excerpt(self.line.text)}" {problem}. {self.line.example}')
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, numbered as an editor shows them."""
+    for number, line in enumerate(re.split(r"\r\n?|[\n\u2028\u2029]", visible(text)), 1):
+        if line.strip():
+            yield number, line.rstrip()
+
+
+def tokenize(line: Line) -> Span:
+    found = (match for match in _TOKEN.finditer(line.text) if match.lastgroup != "comment")
+    tokens = tuple(Token(_key(match), *match.span()) for match in found)
+    span = Span(line, tokens)
+    if tokens and tokens[-1].key == STRAY:
+        raise span[-1:].expecting("Close the quotation marks.").unreadable()
+    return span
+
+
+def _key(match: re.Match[str]) -> str:
+    if match.lastgroup == "word":
+        return match[0].lower().replace("’", "'")
+    return PUNCTUATION[(match.lastindex or 0) - 2]
