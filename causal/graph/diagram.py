@@ -54,7 +54,8 @@ class Graph:
         factor = self.find(name)
         if factor is None:
             fix = did_you_mean(name, self.factors) or f" The graph has {listed(self.factors)}."
-            raise CausalError(f'{place}: there is no factor "{name}".{fix}')
+            cause = f" The graph also has a warning. {self.warnings[0]}" if self.warnings else ""
+            raise CausalError(f'{place}: there is no factor "{name}".{fix}{cause}')
         return factor
 
     def rulebook(self, name: str) -> Rulebook:

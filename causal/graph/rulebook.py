@@ -180,9 +180,10 @@ def _within(rule: Rule, other: Rule) -> bool:
 
 
 def _implies(rule: Rule, other: Rule, cause: str) -> bool:
-    if cause not in rule.negated:
-        return all(other.allows(cause, value) for value in rule.conditions[cause])
-    return cause in other.negated and set(other.conditions[cause]) <= set(rule.conditions[cause])
+    own, others = set(rule.conditions[cause]), other.conditions[cause]
+    if cause in other.negated:
+        return own.issuperset(others) if cause in rule.negated else own.isdisjoint(others)
+    return cause not in rule.negated and own.issubset(others)
 
 
 def _same_conditions(rule: Rule, other: Rule) -> bool:

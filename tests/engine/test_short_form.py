@@ -1,6 +1,7 @@
 """The short form and rules in words mean what their long forms do."""
 
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_three_lines_and_a_change_make_a_plan():
     [
         (TIME + "time = night brings: lamps", LAMPS + " if time = night"),
         (TIME + "time is night brings: lamps", LAMPS + " if time = night"),
-        (TIME + "Night Brings lamps", LAMPS + " if time = night"),
+        (TIME + "Night Brings lamps.", LAMPS + " if time = night"),
         (TIME + "at night brings: lamps(7,5 %)", LAMPS + ": 7.5% if time = night"),
         (TIME + "night ends: lamps (usually)", LAMPS + ": rarely if time = night"),
         (TIME + "night ends: lamps (70%)", LAMPS + ": 30% if time = night"),
@@ -167,3 +168,12 @@ def test_names_that_hold_a_keyword_stay_names(text, factors):
 def test_a_graph_that_starts_like_another_format_reads_back(text):
     graph = read_graph("zebra\n" + text)
     assert read_graph(to_text(graph)) == graph
+
+
+def test_the_kept_short_form_still_means_its_kept_long_form():
+    kept = Path(__file__).parents[1] / "data" / "compatibility"
+    short, full = (
+        read_graph((kept / f"{name}.graph").read_text(encoding="utf-8"))
+        for name in ("short_form", "short_form_in_full")
+    )
+    assert (short, short.warnings) == (full, ())

@@ -62,6 +62,8 @@ def test_errors_give_the_line_the_column_and_the_fix(text, message):
         (TIME + "night: stars, owls", 'Line 2, column 1: .*"night brings:"'),
         (TIME + "night -> stars", "Line 2, column 1: .*also a value of time"),
         ("weather -> hat,\n  shadows", "Line 2, column 3: the line above ends in a comma"),
+        (TIME + "night brings: stars; owls", "Line 2, column 22: a semicolon ends"),
+        ("rain never causes dust", "Line 1, column 1: .*looks like a sentence"),
         ("weather hat\nage hat", "no arrows"),
         ('sky: clear "blue, no clouds", grey', 'Line 1, column 1: .*not "clouds"'),
         (

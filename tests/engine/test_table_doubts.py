@@ -86,6 +86,7 @@ def test_a_rule_that_misspells_the_tables_value_is_blamed():
     [
         "weather;umbrella;notes, if any\nrainy;no;a\nrainy;yes;b, c",
         "weather,umbrella,note\nrainy,no\nrainy,yes,it's 'fine' now",
+        "weather,umbrella\nrainy,no\0\nrainy,yes",
         '"weather" "umbrella"\n"1" "rainy" "no"\n"2" "rainy" "yes"',
     ],
 )

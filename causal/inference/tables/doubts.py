@@ -69,7 +69,8 @@ def _conditional(
     situations = len(table.margin(given)[0]) if given else 0
     if situations < 2:
         return
-    if header.holds_probabilities and len(seen) == 1:
+    one_each = header.holds_probabilities and situations == len(table.codes)
+    if one_each and len(seen) == 1:
         raise CausalError(
             f"Every row of the table has {name} = {seen[0]}, so its probabilities look like "
             f"conditional chances. {CONDITIONAL_FIX}"
@@ -79,7 +80,7 @@ def _conditional(
             f"Every row of the table has {name} = {seen[0]}, so that is taken as certain. Add "
             "the rows where it has another value."
         )
-    elif header.holds_probabilities and situations == len(table.codes):
+    elif one_each:
         yield (
             f"The table has one row for each situation, so {name} is taken as certain in each. "
             f"If its probabilities are conditional chances: {CONDITIONAL_FIX}"

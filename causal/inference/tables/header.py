@@ -11,7 +11,7 @@ import clevercsv
 from ...errors import CausalError, did_you_mean
 from ...graph import Graph
 from ...text.phrasing import excerpt, listed
-from ...text.spelling import fold
+from ...text.spelling import fold, visible
 
 SEARCHED_LINES = 50
 MAX_HEADER = 50_000
@@ -72,7 +72,8 @@ def find_header(text: str, graph: Graph) -> Header:
     if not any(line.strip() for line in lines):
         raise CausalError("The table is empty. Start it with a line of factor names.")
     at = max(range(len(lines)), key=lambda at: _score(lines[at], graph))
-    found = clevercsv.Detector().detect("".join(lines[at:])[:SAMPLE], delimiters=list(_SEPARATORS))
+    sample = visible("".join(lines[at:])[:SAMPLE])
+    found = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
     separator = " " if _is_aligned(lines[at], graph) else (found and found.delimiter) or ","
     headings = _cells(lines[at], separator)
     rows = [_cells(line, separator) for line in lines[at + 1 :] if line.strip()]

@@ -17,7 +17,8 @@ _SENTENCE = re.compile(
     r"\S\s+(?:is|are|if|when|unless|then|or|because|makes?|means?|affects?|influences?|"
     r"determines?|implies|gives?|creates?|produces?|prevents?|stops?|removes?|adds?|changes|"
     r"increases|decreases|becomes?|turns?|brings?|ends|caused|(?:leads?|due) to|depends? on|"
-    r"results? in|goes with)\s+\S|[%~]|\s[+&|]\s|\((?:usually|sometimes|rarely|always|never)\)",
+    r"results? in|goes with)\s+\S|[%~]|\s[+&|]\s"
+    r"|[(\s](?:usually|sometimes|rarely|always|never|often|also|may|can|not)\)?$",
     re.IGNORECASE,
 )
 _SET_PHRASES = {"black and white", "salt and pepper", "rock and roll", "fish and chips"}
@@ -30,6 +31,7 @@ def is_causal_sentence(span: Span, known: Vocabulary) -> bool:
 def read_arrows(span: Span, known: Vocabulary, draft: Draft) -> None:
     is_sentence, span = span.find(ARROW) is None, _verbs_as_arrows(span, known)
     is_sentence = is_sentence and span.find(ARROW) is not None
+    span = span.without_full_stop() if is_sentence else span
     arrows = [span[at : at + 1] for at, key in enumerate(span.keys) if key == ARROW]
     kinds = [_direction(arrow.typed) for arrow in arrows]
     groups = []

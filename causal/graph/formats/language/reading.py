@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Literal
 
 from ...diagram import Graph
@@ -84,7 +84,14 @@ def _statement_spans(text: str, warnings: list[str]) -> Iterator[Span]:
                 "next line. Join the two lines, or remove the comma."
             )
         ends_in_a_comma = line.keys[-1:] == [","]
-        yield from filter(None, line.split(";"))
+        parts = list(filter(None, line.split(";")))
+        for before, part in pairwise(parts):
+            if part.is_words and short_form.find_verb(before) is not None:
+                warnings.append(
+                    f"{part.place}: a semicolon ends the statement, so this is no part of the "
+                    "list before it. Use a comma, or give this a line of its own."
+                )
+        yield from parts
 
 
 def _note_names(span: Span, known: Vocabulary) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ....text.phrasing import excerpt
 from ...draft import MAX_FACTORS
 from .chances import MENTION, Chance, read_chance, split_chance
+from .declarations import EXAMPLE as VALUES_EXAMPLE
 from .declarations import split_words
 from .tokens import QUOTED, Span
 from .vocabulary import Vocabulary
@@ -58,7 +59,8 @@ def parse_rule_or_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]
 
 def parse_rule(span: Span, known: Vocabulary, subject: Span | None = None) -> Iterator[Statement]:
     """`a = b: 70% if c = d`, and any `otherwise`. With a `subject`, it starts at the value."""
-    span = span.expecting(EXAMPLE)
+    is_a_list = span.find(",") is not None and span.find("if", "when", "otherwise", ":") is None
+    span = span.expecting(VALUES_EXAMPLE if is_a_list else EXAMPLE)
     sign = span.find(*SIGNS)
     is_named = sign is not None and known.factor(span[:sign].text) is not None
     start = sign or 0 if is_named else 0  # A known name may hold any word.
@@ -76,7 +78,7 @@ def parse_rule(span: Span, known: Vocabulary, subject: Span | None = None) -> It
 
 def _parse_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]:
     """`if time is night then sky is dark and lamps are on`, and any `otherwise`."""
-    span = span.expecting(SENTENCE_EXAMPLE)
+    span = span.expecting(SENTENCE_EXAMPLE).without_full_stop()
     then = span.find("then")
     if then is None:
         raise span.error(f'"{excerpt(span.typed)}" has if but no then. {SENTENCE_EXAMPLE}')
@@ -92,7 +94,7 @@ def _parse_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]:
 
 def parse_short_form(span: Span, verb: int, known: Vocabulary) -> Statement:
     """`night brings: a dark sky, glowing lamps (usually)` or `night ends: sharp shadows`."""
-    span = span.expecting(SHORT_EXAMPLE)
+    span = span.expecting(SHORT_EXAMPLE).without_full_stop()
     listed = span[verb + 1 :]
     listed = listed[1:] if listed.keys[:1] == [":"] else listed
     outcomes = [_phrase(item) for item in _phrases(listed)]
@@ -108,6 +110,8 @@ def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[Span, Span]]:
         at = clause.find_inside("is", "are") if at is None else at
         if at is None:
             meant = [f"{name} = {value}" for name, value in known.owners(clause.text).items()]
+            if (name := known.factor(clause.text)) and name in known.owners("yes"):
+                meant.append(f"{name} = yes")
             hint = f' Did you mean "{meant[0]}"?' if meant else ""
             raise clause.error(f'"{excerpt(clause.typed)}" has no =.{hint} {span.line.example}')
         yield clause[:at], clause[at + 1 :]

@@ -121,6 +121,9 @@ class Span:
         after = (t._replace(start=max(t.start, position)) for t in self.tokens if t.end > position)
         return Span(self.line, tuple(before), self.start), Span(self.line, tuple(after), position)
 
+    def without_full_stop(self) -> "Span":
+        return self.cut(self.end - 1)[0] if self.typed.endswith((".", "!", "。")) else self
+
     def expecting(self, example: str) -> "Span":
         return Span(self.line._replace(example=example), self.tokens, self.start)
 
