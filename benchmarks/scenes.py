@@ -22,14 +22,14 @@ import torch
 from PIL import Image
 
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
-from causal.choices import HUB_JUDGES
+from causal.choices import ANSWERING_JUDGES
 from causal.cli.recipe import described
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
+from causal.models.judges.loading import load_judge
 from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
 from causal.models.model import Model
-from causal.models.siglip import load_siglip
 from causal.pictures.files import write_whole
 from causal.pipeline import make_editor
 from causal.planning.plan import Plan
@@ -135,7 +135,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--out", type=Path, default=Path("output/scenes"), help="the folder for results.zip")
     add("--pictures", type=int, default=8, help="for each scene and case; the paper has 120")
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
-    add("--judge", default=HUB_JUDGES[0], help="a listed SigLIP, or a folder in --weights")
+    add("--judge", default=ANSWERING_JUDGES[0], help="a listed judge, or a folder in --weights")
     add("--steps", type=int, help="default: each recipe's own")
     add("--dds-rounds", type=int, default=DDS.rounds)
     add("--seed", type=int, default=0)
@@ -165,7 +165,7 @@ def measure(options: argparse.Namespace) -> Findings:
     }
     findings = Findings(options.out / "results.zip", about)
     if "rungs" in options.parts:
-        judge = load_siglip(options.judge, options.weights)
+        judge = load_judge(options.judge, options.weights)
         for case in CASES:
             plan = case.plan(options.pictures, options.seed)
             outcome = climb(case, model, judge, distance, plan, default)

@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from .errors import CausalError
     from .graph import read_graph
     from .inference import World, bound, read_table
+    from .models.judges.loading import load_judge, load_siglip
     from .models.loading import load_model
-    from .models.siglip import load_siglip
     from .pictures.files import load_picture, save_picture
     from .pictures.fitting import fit
     from .pipeline import edit, make_editor
@@ -26,13 +26,14 @@ if TYPE_CHECKING:
     from .planning.making import make_plan
     from .planning.plan import Plan
     from .planning.scenes import SCENES
-    from .scoring import score, score_editor
+    from .scoring import score, score_editor, stray_changes
     from .soundness.distance import Distance
     from .soundness.judge import Judge, Question
     from .soundness.reports import scores_json, scores_report
     from .soundness.retries import Result
     from .soundness.scores import Scores
     from .soundness.verdict import Verdict
+    from .surveying.running import survey
 
 __all__ = [
     "BDCLS",
@@ -57,6 +58,7 @@ __all__ = [
     "bound",
     "edit",
     "fit",
+    "load_judge",
     "load_model",
     "load_picture",
     "load_siglip",
@@ -69,6 +71,8 @@ __all__ = [
     "score_editor",
     "scores_json",
     "scores_report",
+    "stray_changes",
+    "survey",
 ]
 
 _MODULES = {
@@ -86,7 +90,7 @@ _MODULES = {
     ".graph": ("read_graph",),
     ".inference": ("World", "bound", "read_table"),
     ".models.loading": ("load_model",),
-    ".models.siglip": ("load_siglip",),
+    ".models.judges.loading": ("load_judge", "load_siglip"),
     ".pictures.files": ("load_picture", "save_picture"),
     ".pictures.fitting": ("fit",),
     ".pipeline": ("edit", "make_editor"),
@@ -94,13 +98,14 @@ _MODULES = {
     ".planning.making": ("make_plan",),
     ".planning.plan": ("Plan",),
     ".planning.scenes": ("SCENES",),
-    ".scoring": ("score", "score_editor"),
+    ".scoring": ("score", "score_editor", "stray_changes"),
     ".soundness.distance": ("Distance",),
     ".soundness.judge": ("Judge", "Question"),
     ".soundness.reports": ("scores_json", "scores_report"),
     ".soundness.retries": ("Result",),
     ".soundness.scores": ("Scores",),
     ".soundness.verdict": ("Verdict",),
+    ".surveying.running": ("survey",),
 }
 
 

@@ -1,6 +1,6 @@
 """Plan, edit, judge, retry: the one path that nodes, the command line and benchmarks share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from torch import Tensor
@@ -11,11 +11,13 @@ from .errors import CausalError, Mismatch
 from .models.encoding import encode_plan, unreadable_changes
 from .models.model import Model
 from .pictures.batch_index import BatchIndex
-from .pictures.tensors import VAE, cropped_like, rgb
+from .pictures.fitting import fit
+from .pictures.tensors import VAE, cropped_like, resize_pictures, rgb
 from .planned_edit import PlannedEdit, picture_numbers
 from .planning.plan import Plan
 from .soundness.judge import Judge
 from .soundness.retries import Result, check_and_retry, check_retries
+from .soundness.stray import where_to_stay
 from .soundness.verdict import check_count
 from .text.phrasing import counted
 
@@ -140,6 +142,24 @@ def editor_that_made(
                 "edit's prompts came from."
             )
     return DiffusionEditor(recipe, vae, cropped_like(rgb(source), edited), meter or Meter())
+
+
+def model_says_to_stay(
+    model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
+) -> dict[tuple[int, int], Tensor]:
+    """`where_to_stay` for edits that the model did not make, of sources of any size."""
+    stays: dict[tuple[int, int], Tensor] = {}
+    for number, source in sources.items():
+        own = [edit for edit in edits if edit.picture == number]
+        rows = tuple(replace(edit, picture=0, variation=at) for at, edit in enumerate(own))
+        alone = replace(plan, rows=rows, pictures=1, variations=len(rows))
+        if model.knows and unreadable_changes(alone, model.knows):
+            continue
+        size = fit(source[None], model.side**2, model.multiple).pictures.shape[1:3]
+        editor = as_editor(model, alone, resize_pictures(source[None], size, "area"))
+        found = where_to_stay(editor, alone, rows)
+        stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
+    return stays
 
 
 def check_words(model: Model, plan: Plan, advice: str) -> list[str]:

@@ -13,7 +13,7 @@ from .models.model import Model
 from .pictures.given import as_pictures
 from .pictures.masks import as_masks, resize_masks
 from .pictures.tensors import VAE, cropped_like, rgb
-from .pipeline import as_editor, carry_out, editor_that_made
+from .pipeline import as_editor, carry_out, editor_that_made, model_says_to_stay
 from .planned_edit import PlannedEdit
 from .planning.making import for_pictures
 from .planning.plan import Plan
@@ -22,6 +22,8 @@ from .soundness.distance import Distance, l1
 from .soundness.judge import Judge
 from .soundness.scorer import Scorer, Shard
 from .soundness.scores import Scores
+from .soundness.stray import Stray, find_stray
+from .soundness.verdict import check_count
 
 ONE_TRIP_EACH = Trips()
 
@@ -71,6 +73,20 @@ def score(
     shard = Shard.of(plan.rows if plan else unplanned_edits(editor), maker.sources, mask)
     scorer = Scorer(plan, judge, distances or {"L1": l1})
     return scorer.with_trips(maker, shard, rgb(edited), trips)
+
+
+def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) -> list[Stray | None]:
+    """Check edits from any editor for change that no factor names. The model says where each
+    should have changed. None for an edit with a consequence that was left to the editor."""
+    sources, made = as_pictures(pictures, "The source"), as_pictures(edited, "edited")
+    plan = for_pictures(plan, len(sources))
+    check_count(plan, made)
+    stays = model_says_to_stay(model, plan, plan.rows, dict(enumerate(sources)))
+    masks = (stays.get((row.picture, row.variation)) for row in plan.rows)
+    return [
+        None if mask is None else find_stray(sources[row.picture], picture, mask)
+        for row, picture, mask in zip(plan.rows, made, masks, strict=True)
+    ]
 
 
 def unplanned_edits(editor: LatentEditor) -> list[PlannedEdit]:

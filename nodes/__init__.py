@@ -9,11 +9,13 @@ from comfy_api.latest import ComfyExtension, io
 from .backdoor_set import BackdoorSet
 from .baseline import CausalBaselineEditor
 from .bound import CounterfactualBound
+from .causal_edit import CausalEdit
 from .causal_graph import CausalGraph
 from .causal_plan import CausalEncodePlan, CausalPlan
 from .demo_loader import CausalDemoLoader
 from .edit_sampler import BDCLSEditSampler
 from .factor import CausalFactor, CausalFactorGroup
+from .host.routes import add_routes
 from .invert import DDPMInvertNoise
 from .judge_loader import CausalJudgeLoader
 from .metrics import SoundnessMetrics
@@ -21,10 +23,12 @@ from .other_editors import CausalCheckEdits, CausalHandOutEdits
 from .photo import CausalFitPhoto, CausalRestorePhoto
 from .read_picture import CausalReadPicture
 from .retry import CausalCheckAndRetry
+from .survey import CausalSurvey
 
 
 class CausalEditExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        add_routes()  # Older hosts never call `on_load`.
         return [
             CausalGraph,
             BackdoorSet,
@@ -45,4 +49,6 @@ class CausalEditExtension(ComfyExtension):
             CausalEncodePlan,
             CausalHandOutEdits,
             CausalCheckEdits,
+            CausalEdit,
+            CausalSurvey,
         ]

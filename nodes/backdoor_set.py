@@ -11,7 +11,7 @@ class BackdoorSet(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         return io.Schema(
             node_id="BackdoorSet",
-            display_name="Backdoor Set",
+            display_name="Backdoor Set (plan and prompts)",
             category=sockets.CATEGORY,
             description="Plans the edit: what is set, what follows, what stays, and both prompts.",
             inputs=[

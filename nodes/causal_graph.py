@@ -23,13 +23,13 @@ class CausalGraph(io.ComfyNode):
             "preset",
             [NO_PRESET, *PRESETS],
             default=NO_PRESET,
-            tooltip="Copies a ready-made graph into the box. Only the box is read.",
+            tooltip="Brings a ready-made graph, with its facts, change and scene.",
         )
-        return io.Schema(
+        schema = io.Schema(
             node_id="CausalGraph",
-            display_name="Causal Graph",
+            display_name="Causal Graph (causes, confounders)",
             category=sockets.CATEGORY,
-            description="What causes what. Type it, wire it, or paste dagitty, DOT or Mermaid.",
+            description="What causes what. Draw it, type it, wire it, or paste it.",
             inputs=[
                 sockets.with_options(preset, presets=PRESETS),
                 sockets.text_box(
@@ -59,6 +59,7 @@ class CausalGraph(io.ComfyNode):
             ],
             is_output_node=True,
         )
+        return sockets.found_by(schema, "diagram", "DAG", "confounder", "cause")
 
     @classmethod
     def validate_inputs(cls, table_file: str | None = None, preset: Any = None) -> bool | str:
@@ -95,4 +96,4 @@ class CausalGraph(io.ComfyNode):
         world = World(graph, read_table(data, graph) if data else None)
         diagram = as_picture(draw_diagram(world.graph))
         exports = to_mermaid(world.graph), to_dagitty(world.graph)
-        return io.NodeOutput(world, diagram, *exports, ui=shown(world.report(), diagram))
+        return io.NodeOutput(world, diagram, *exports, ui=shown(world.report()))

@@ -19,7 +19,7 @@ class CausalPlan(io.ComfyNode):
             tooltip="The wording of each instruction. A sentence with nothing to say is left "
             "out. {prompt} is a description of the finished picture.",
         )
-        return io.Schema(
+        schema = io.Schema(
             node_id="CausalPlan",
             display_name="Causal Plan",
             category=sockets.CATEGORY,
@@ -41,7 +41,7 @@ class CausalPlan(io.ComfyNode):
             ],
             outputs=[
                 sockets.Plan.Output(
-                    display_name="plan", tooltip="For Encode Plan, Hand Out Edits and Check Edits."
+                    display_name="plan", tooltip="For Causal Edit, or for any other editor."
                 ),
                 io.String.Output(
                     display_name="instructions", tooltip="To read: a line for each edit."
@@ -50,6 +50,7 @@ class CausalPlan(io.ComfyNode):
             ],
             is_output_node=True,
         )
+        return sockets.found_by(schema, "diagram", "confounder", "intervention", "what if")
 
     @classmethod
     def execute(cls, graph: str, wired_graph: Any = None, **inputs: Any) -> io.NodeOutput:
@@ -62,7 +63,7 @@ class CausalPlan(io.ComfyNode):
             wired_graph or World(read_graph(graph)), **inputs
         )
         lines = "\n".join(" ".join(row.instruction.splitlines()) for row in plan.rows)
-        return io.NodeOutput(plan, lines, diagram, ui=shown(report, diagram))
+        return io.NodeOutput(plan, lines, diagram, ui=shown(report))
 
 
 class CausalEncodePlan(io.ComfyNode):

@@ -4,7 +4,7 @@ from ..causal.choices import HUB_JUDGES
 from ..causal.errors import chosen
 from . import sockets
 from .host.files import local_judges, model_folder
-from .host.memory import ManagedJudge
+from .host.memory import ManagedJudge, judge_dtype
 
 
 def _judges() -> list[str]:
@@ -24,8 +24,8 @@ class CausalJudgeLoader(io.ComfyNode):
                     "name",
                     _judges(),
                     default=HUB_JUDGES[0],
-                    tooltip="A SigLIP model. The listed ones download once (the first is 1.5 GB); "
-                    "your own go in models/causal_edit.",
+                    tooltip="SmolVLM-500M is the best that we measured. It works with the first "
+                    "SigLIP: 2.5 GB in all, downloaded once. Your own go in models/causal_edit.",
                 )
             ],
             outputs=[
@@ -37,7 +37,7 @@ class CausalJudgeLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
-        from ..causal.models.siglip import load_siglip
+        from ..causal.models.judges.loading import load_judge
 
-        judge = load_siglip(chosen("The judge", name, _judges()), model_folder())
+        judge = load_judge(chosen("The judge", name, _judges()), model_folder(), judge_dtype())
         return io.NodeOutput(ManagedJudge(judge))

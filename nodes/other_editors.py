@@ -60,7 +60,10 @@ class CausalHandOutEdits(io.ComfyNode):
     def execute(
         cls, plan: list[Any], pictures: list[Tensor], candidates: list[int]
     ) -> io.NodeOutput:
-        sources, tries = as_pictures(pictures, "pictures"), range(_one(candidates, "candidates"))
+        sources, tries = (
+            as_pictures(pictures, "pictures"),
+            range(sockets.only_one(candidates, "candidates")),
+        )
         rows = _plan_for(plan, sources).rows
         edits = [row.for_attempt(attempt) for row in rows for attempt in tries]
         each = f", as {len(tries)} candidates for each of {len(rows):,}" if len(tries) > 1 else ""
@@ -87,10 +90,10 @@ class CausalCheckEdits(io.ComfyNode):
             "for each variation.",
             inputs=[
                 sockets.Plan.Input("plan", tooltip="The plan that was handed out."),
-                io.Image.Input("source", tooltip="The pictures that went into Hand Out Edits."),
                 io.Image.Input(
                     "edited", tooltip="The edits in order: a batch or a list, of any size."
                 ),
+                io.Image.Input("source", tooltip="The pictures that went into Hand Out Edits."),
                 sockets.Judge.Input("judge", optional=True, tooltip="Reads what the edits show."),
                 io.Mask.Input(
                     "keep_mask",
@@ -127,7 +130,7 @@ class CausalCheckEdits(io.ComfyNode):
         masks = [mask for batch in keep_mask or () for mask in as_masks(batch, "keep mask")]
         # Load Image gives a mask even when nothing is painted.
         painted = masks if any(mask.any() for mask in masks) else None
-        scorer = Scorer(planned, _one(judge or [None], "judge"))
+        scorer = Scorer(planned, sockets.only_one(judge or [None], "judge"))
         with advice(
             "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
         ):
@@ -149,9 +152,3 @@ def _plan_for(plans: list[Any], sources: Sequence[Tensor]) -> Any:
         )
     with advice("Wire the same pictures into Causal Plan and this node, or none into Causal Plan."):
         return for_pictures(plans[0], len(sources))
-
-
-def _one(values: list[Any], name: str) -> Any:
-    if len(values) != 1:
-        raise CausalError(f"{name} came in as a list of {len(values)}. Give it one value.")
-    return values[0]

@@ -7,6 +7,7 @@ from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .advice import advice
 from .host.display import shown
+from .host.photos import as_loaded
 
 UNLIKE = (
     "These edits look nothing like the photograph that was fitted. Check that they come from the "
@@ -42,15 +43,17 @@ class CausalFitPhoto(io.ComfyNode):
                 io.Mask.Output(display_name="keep mask", tooltip="Fitted, for the sampler."),
                 sockets.Fit.Output(display_name="fit", tooltip="The originals, for Restore Photo."),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
         )
 
     @classmethod
     def execute(
         cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None
     ) -> io.NodeOutput:
-        fitted = fit(pictures, megapixels * 1024**2, keep=keep_mask)
+        photo = as_loaded(cls, "pictures", pictures, keep_mask)
+        fitted = fit(photo.pictures, megapixels * 1024**2, keep=photo.keep)
         keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
-        warnings = [*fitted.warnings, *mask_warnings(None, keep_mask)]
+        warnings = [*photo.warnings, *fitted.warnings, *mask_warnings(None, photo.keep)]
         report = Report(paragraph(f"{fitted}."), *map(warning, warnings))
         return io.NodeOutput(fitted.pictures, keep, fitted, ui=shown(report))
 

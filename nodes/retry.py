@@ -58,7 +58,7 @@ class CausalCheckAndRetry(io.ComfyNode):
         from ..causal.soundness.reports import headline, retry_report
 
         each = most_passes(editor)
-        most = retries * len(editor.setup.rows) * each
+        most = len(editor.setup.rows) * (retries * each + editor.passes_to_look())
         cost = f"A retry takes up to {counted(each, 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)

@@ -5,6 +5,8 @@ from typing import Any
 
 from comfy_api.latest import io
 
+from ..causal.errors import CausalError
+
 CATEGORY = "causal edit"
 
 Graph = io.Custom("CAUSAL_GRAPH")
@@ -45,6 +47,13 @@ def with_options(widget: Any, **options: Any) -> Any:
     return widget
 
 
+def found_by(schema: io.Schema, *words: str) -> io.Schema:
+    """Further words that find a node in the search box, on hosts that know of them."""
+    if hasattr(schema, "search_aliases"):
+        schema.search_aliases = list(words)
+    return schema
+
+
 def advanced(widget: Any) -> Any:
     return with_options(widget, advanced=True)
 
@@ -62,8 +71,16 @@ def judged_inputs(optional: bool) -> list[Any]:
     return [
         Editor.Input("editor", tooltip="From the sampler or a baseline."),
         io.Vae.Input("vae", tooltip="The VAE that encoded the pictures."),
-        io.Image.Input("source", tooltip="The pictures that went into VAE Encode."),
+        # The edits come first, since a bypassed node passes on its first picture input.
         io.Image.Input("edited", tooltip="The decoded edits."),
+        io.Image.Input("source", tooltip="The pictures that went into VAE Encode."),
         Plan.Input("plan", optional=optional, tooltip="What the edits should show."),
         Judge.Input("judge", optional=optional, tooltip="Reads what they do show."),
     ]
+
+
+def only_one(values: list[Any], name: str) -> Any:
+    """For a node that takes lists, an input that must not be one."""
+    if len(values) != 1:
+        raise CausalError(f"{name} came in as a list of {len(values)}. Give it one value.")
+    return values[0]

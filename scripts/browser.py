@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,14 @@ FLAGS = (
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 )
+SETTINGS = {
+    "Comfy.TutorialCompleted": True,
+    "LiteGraph.Canvas.MinFontSizeForLOD": 0,  # Text stays in screenshots when zoomed out.
+    "Comfy.Minimap.Visible": False,
+    "Comfy.Workflow.ShowMissingModelsWarning": False,
+    "Comfy.VueNodes.Enabled": False,
+    "Comfy.ColorPalette": "dark",
+}
 READY = """() => Boolean(window.app?.graph && window.app.vueAppReady
     && window.LiteGraph?.registered_node_types.BackdoorSet
     && window.app.extensionManager.workflow.activeWorkflow)"""
@@ -29,21 +37,17 @@ def find_chromium() -> str | None:
 
 
 @contextmanager
-def open_editor(server: Server, width: int = 2400, height: int = 1350) -> Iterator[Any]:
+def open_editor(
+    server: Server, width: int = 2400, height: int = 1350, settings: Mapping[str, Any] | None = None
+) -> Iterator[Any]:
     """A Playwright page with the editor loaded."""
     from playwright.sync_api import sync_playwright
 
-    settings = {
-        "Comfy.TutorialCompleted": True,
-        "LiteGraph.Canvas.MinFontSizeForLOD": 0,  # Text stays in screenshots when zoomed out.
-        "Comfy.Minimap.Visible": False,
-        "Comfy.Workflow.ShowMissingModelsWarning": False,
-    }
-    server.request("/api/settings", settings)
+    server.request("/api/settings", {**SETTINGS, **(settings or {})})
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
         page = browser.new_page(viewport={"width": width, "height": height})
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(90_000)
         page.goto(server.url)
         page.wait_for_function(READY)
         yield page

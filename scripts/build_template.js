@@ -11,6 +11,7 @@ async ({ nodes, groups }) => {
     made[name] = LiteGraph.createNode(kind, title || undefined);
     app.graph.add(made[name]);
     if (muted) made[name].mode = MUTED;
+    if (kind === "MarkdownNote") made[name].properties.causal_note = true;
   }
   for (const [name, { inputs }] of Object.entries(nodes)) {
     const node = made[name];
@@ -32,28 +33,32 @@ async ({ nodes, groups }) => {
   let [left, top, bottom] = [0, 0, 0];
   for (const { title, columns, starts_a_row } of groups) {
     if (starts_a_row) [left, top] = [0, bottom + 4 * GAP];
-    let x = left + GAP;
+    let x = left + (title ? GAP : 0);
     for (const [width, names] of columns) {
-      let y = top + 60;
+      let y = top + (title ? 60 : 0);
       for (const name of names) {
         const least = made[name].computeSize();
         made[name].setSize([width, Math.max(nodes[name].height, least[1])]);
         made[name].pos = [x, y + TITLE];
-        y += TITLE + made[name].size[1] + BADGE;
+        y += TITLE + made[name].size[1] + (title ? BADGE : 2 * BADGE);
       }
       bottom = Math.max(bottom, y);
-      x += width + 2 * GAP;
+      x += width + GAP;
     }
-    const group = new LiteGraph.LGraphGroup(title);
-    app.graph.add(group);
-    group.pos = [left, top];
-    group.size = [x - left - GAP, bottom - top];
-    group.color = title === "Change these" ? "#b58b2a" : "#3f789e";
-    left = x;
+    if (title) {
+      const group = new LiteGraph.LGraphGroup(title);
+      app.graph.add(group);
+      group.pos = [left, top];
+      group.size = [x - left, bottom - top];
+      group.color = title === "Change these" ? "#b58b2a" : "#3f789e";
+    }
+    left = x + GAP;
   }
 
   const workflow = app.graph.serialize();
   workflow.id = "00000000-0000-0000-0000-000000000000";
-  workflow.extra = { ds: { scale: 0.62, offset: [120, 160] } };
+  workflow.extra = { ds: { scale: 0.85, offset: [84, 130] }, causal_template: true };
+  // Early Nodes 2.0 spreads out a workflow with any other mark, which takes a one-screen one off it.
+  if (!groups[0].title) workflow.extra.workflowRendererVersion = "Vue-corrected";
   return JSON.stringify(workflow); // Here, so that undefined is dropped and does not become null.
 };

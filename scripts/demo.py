@@ -14,7 +14,7 @@ if not __package__:  # Run as a file, so its own folder is on the path and the p
 
 from scripts.environment import PYTHON, ROOT, add_host_option, link_pack, prepare
 from scripts.server import Server, WorkflowError, serve
-from scripts.workflow import only, template, to_prompt
+from scripts.workflow import only, template, to_prompt, with_sheet
 
 OUTPUT = ROOT / "output"
 NAME_THE_GPU = """
@@ -41,10 +41,10 @@ def find_gpu() -> str:
 def run_demo(server: Server, output: Path) -> Path:
     """Queue the shipped workflow on a server that saves to `output`. Returns the sheet."""
     workflow = template("garden_demo")
-    prompt = to_prompt(workflow, server.request("/object_info"))
+    prompt, sheet = with_sheet(to_prompt(workflow, server.request("/object_info")))
+    prompt[only(prompt, "SaveImage")]["inputs"]["images"] = sheet
     shown = server.run(prompt, workflow)
-    for node in ("CounterfactualBound", "SoundnessMetrics"):
-        print(shown[only(prompt, node)]["causal_report"][0]["text"])
+    print(shown[only(prompt, "CausalEdit")]["causal_report"][0]["text"])
     (saved,) = shown[only(prompt, "SaveImage")]["images"]
     return Path(shutil.move(output / saved["subfolder"] / saved["filename"], output / "demo.png"))
 

@@ -2,15 +2,15 @@
 
 from causal.planning.scenes import SCENES, Scene
 
-from .template_parts import CHANGE_THESE, Group, Node, Template, Wire, note
+from .template_parts import CHANGE_THESE, JUDGE, Group, Node, Template, Wire, note
 
 INSTRUCTION, PICTURE, SEED, PROMPT, NEGATIVE = (Wire("hand", output) for output in range(5))
 PHOTO_NOTE = (
     "1. Choose the {editor} files, and load your photo.\n"
-    "2. Make the **facts** in Causal Plan true of it.\n"
+    "2. Pick a scene in Causal Plan, or draw your own.\n"
     "3. Press Run. The editor runs once for each variation.\n\n"
     "Raise **candidates** to keep the best of several tries. Paint what should stay in the mask "
-    "editor, and drift is measured there. The judge downloads 1.5 GB once."
+    "editor, and drift is measured there. The judge downloads 2.5 GB once."
 )
 CHECK = Group("Did it work?", [(560, ["check"]), (340, ["save"])])
 
@@ -22,11 +22,11 @@ def _around(scene: Scene, pictures: Wire, judge: Wire, vae: Wire, **sampling: ob
     wires["latent_image"] = Wire("encode")
     checked = {"plan": Wire("plan"), "source": pictures, "edited": Wire("decode"), "judge": judge}
     nodes = {
-        "plan": Node("CausalPlan", asked | {"scene": scene.scene, "variations": 4}, 1150),
+        "plan": Node("CausalPlan", asked | {"scene": scene.scene, "variations": 4}, 680),
         "hand": Node("CausalHandOutEdits", {"plan": Wire("plan"), "pictures": pictures}),
         "sample": Node("KSampler", wires | sampling),
         "decode": Node("VAEDecode", {"samples": Wire("sample"), "vae": vae}),
-        "check": Node("CausalCheckEdits", checked, 1000),
+        "check": Node("CausalCheckEdits", checked, 680),
         "save": Node("SaveImage", {"images": Wire("check"), "filename_prefix": "causal"}, 400),
     }
     return Template(nodes, [])
@@ -44,14 +44,14 @@ def _garden() -> Template:
         _around(SCENES["garden"], pictures, judge, vae, **sampling)
         .changed("plan", variations=8)
         .adding(
-            note=note(text, 170),
+            note=note(text, 240),
             model=Node("CausalDemoLoader", {"world": "garden", "count": 2}),
             positive=Node("CLIPTextEncode", {"clip": clip, "text": PROMPT}, 100, "Prompt"),
             negative=Node("CLIPTextEncode", {"clip": clip, "text": NEGATIVE}, 100, "Negative"),
             encode=Node("VAEEncode", {"pixels": PICTURE, "vae": vae}),
         )
         .grouped(
-            Group(CHANGE_THESE, [(300, ["note", "model", "hand"]), (480, ["plan"])]),
+            Group(CHANGE_THESE, [(300, ["note", "model", "hand"]), (560, ["plan"])]),
             Group("Any editor", [(300, ["positive", "negative", "encode", "sample", "decode"])]),
             CHECK,
         )
@@ -68,9 +68,9 @@ def _instruction_editor(name: str, cfg: float, files: tuple[str, str], **own: No
         _around(SCENES["sunny to rainy"], Wire("photo"), Wire("judge"), Wire("vae"), **sampling)
         .changed("check", keep_mask=Wire("photo", 1))
         .adding(
-            note=note(PHOTO_NOTE.format(editor=name), 210),
+            note=note(PHOTO_NOTE.format(editor=name), 290),
             photo=Node("LoadImage", {"image": "example.png"}, 440),
-            judge=Node("CausalJudgeLoader"),
+            judge=Node("CausalJudgeLoader", JUDGE),
             model=Node("UNETLoader", {"unet_name": files[0]}),
             vae=Node("VAELoader", {"vae_name": files[1]}),
             scale=Node("FluxKontextImageScale", {"image": PICTURE}),
@@ -78,7 +78,7 @@ def _instruction_editor(name: str, cfg: float, files: tuple[str, str], **own: No
             **own,
         )
         .grouped(
-            Group(CHANGE_THESE, [(340, ["note", "photo", "hand", "judge"]), (480, ["plan"])]),
+            Group(CHANGE_THESE, [(340, ["note", "photo", "hand", "judge"]), (560, ["plan"])]),
             Group(name, [(340, [*loaders, "scale", "encode"]), (320, [*text, "sample", "decode"])]),
             CHECK,
         )

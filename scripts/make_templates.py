@@ -5,6 +5,7 @@ python -m scripts.make_templates
 
 import json
 import tempfile
+import textwrap
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,36 +18,68 @@ from .browser import open_editor
 from .environment import current_host, link_pack
 from .server import Server, serve
 from .template_specs import templates
-from .workflow import TEMPLATES, only, to_prompt
+from .workflow import TEMPLATES, to_prompt, with_sheet
 
 BUILD = Path(__file__).with_name("build_template.js")
-SIDE, MARGIN = 512, 28
+SIDE, MARGIN, WORDS_HEIGHT = 512, 28, 150
+DESCRIPTIONS = {
+    "garden_demo": "Start here, with nothing to download: make it rain in a tiny garden.",
+    "sdxl_any_photo": "Edit your own photograph. Pick a scene or draw one, and run.",
+    "garden_step_by_step": "The garden demo taken apart, with the paper's controls.",
+    "garden_survey": "Type no chances: learn them from the model's own pictures.",
+    "digits_demo": "The paper's digits, step by step: a 1 becomes a 7, and its bar thickens.",
+    "garden_any_editor": "A stock KSampler carries out the plan, and a judge checks it.",
+    "qwen_image_edit": "Qwen-Image-Edit carries out the plan, and a judge checks it.",
+    "flux_kontext": "Flux Kontext carries out the plan, and a judge checks it.",
+    "sdxl_sunny_to_rainy": "Step by step: rain brings an umbrella, and her age stays.",
+    "sdxl_summer_to_fall": "Step by step: autumn brings golden leaves and a jacket.",
+    "sdxl_store_to_garden": "Step by step: she moves to a garden, and her bag goes.",
+    "sdxl_skiing_to_surfing": "Step by step: the place and the sport change together.",
+    "sdxl_wired_graph": "A graph wired from Factor nodes, with rules in plain words.",
+    "sdxl_read_check_retry": "A judge reads the facts, checks each edit and retries failures.",
+    "sdxl_lora_controlnet": "An edit with your LoRA and a ControlNet.",
+    "sdxl_baselines": "Our edit beside DDPM inversion, SDEdit and DDS.",
+}
 
 
-def thumbnail(server: Server, workflow: dict[str, Any]) -> Image.Image:
+def picture_of(server: Server, workflow: dict[str, Any]) -> Image.Image:
     """The demo's sheet, or the plan's diagram: no SDXL picture is shown that was not made."""
     prompt = to_prompt(workflow, server.request("/object_info"))
-    kinds = {node["class_type"] for node in prompt.values()}
-    if "CausalDemoLoader" in kinds:
-        shown_by = only(prompt, "CausalCheckEdits" if "CausalPlan" in kinds else "SoundnessMetrics")
-    elif "CausalPlan" in kinds:
-        shown_by = only(prompt, "CausalPlan")
-        prompt = {shown_by: prompt[shown_by]}
+    kinds = {node["class_type"]: number for number, node in prompt.items()}
+    if "CausalDemoLoader" not in kinds:
+        prompt, wire = _planning_alone(prompt, kinds)
+    elif "CausalEdit" in kinds:
+        prompt, wire = with_sheet(prompt)
     else:
-        shown_by = only(prompt, "BackdoorSet")
-        plan = prompt[shown_by]
-        inputs = {k: v for k, v in plan["inputs"].items() if k not in ("pictures", "read")}
-        inputs |= {"clip": ["demo", 1], "facts": inputs["facts"] or SCENES["sunny to rainy"].facts}
-        graph = {
-            k: n for k, n in prompt.items() if n["class_type"] in ("CausalGraph", "CausalFactor")
-        }
-        facts = {"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}
-        demo = {"class_type": "CausalDemoLoader", "inputs": facts | {"count": 1, "seed": 0}}
-        prompt = graph | {shown_by: plan | {"inputs": inputs}, "demo": demo}
-    (image,) = server.run(prompt)[shown_by]["images"]
+        wire = (
+            [kinds["CausalCheckEdits"], 2]
+            if "CausalPlan" in kinds
+            else [kinds["SoundnessMetrics"], 1]
+        )
+    prompt["shown"] = {"class_type": "PreviewImage", "inputs": {"images": wire}}
+    (image,) = server.run(prompt)["shown"]["images"]
     with Image.open(server.base / "temp" / image["filename"]) as picture:
-        inner = ImageOps.pad(picture.convert("RGB"), (SIDE - 2 * MARGIN,) * 2, color="white")
-    return ImageOps.expand(inner, (MARGIN, 2 * MARGIN, MARGIN, 0), "white")
+        return picture.convert("RGB")
+
+
+def _planning_alone(prompt: dict[str, Any], kinds: dict[str, str]) -> tuple[dict[str, Any], list]:
+    planner = prompt[kinds.get("CausalPlan") or kinds["BackdoorSet"]]["inputs"]
+    asked = {k: v for k, v in planner.items() if k not in ("pictures", "read", "clip")}
+    asked["facts"] = asked["facts"] or SCENES["sunny to rainy"].facts
+    if "CausalGraph" in kinds:
+        asked |= {"wired_graph": asked["graph"], "graph": "", "pattern": ""}
+    graph = {k: n for k, n in prompt.items() if n["class_type"] in ("CausalGraph", "CausalFactor")}
+    return graph | {"plan": {"class_type": "CausalPlan", "inputs": asked}}, ["plan", 2]
+
+
+def thumbnail(picture: Image.Image, description: str) -> Image.Image:
+    """The host describes a pack's template by its file name alone, so the picture does it."""
+    card = Image.new("RGB", (SIDE, SIDE), "white")
+    lines = "\n".join(textwrap.wrap(description, 29))
+    ImageDraw.Draw(card).text((MARGIN, MARGIN), lines, "black", font_size=33)
+    room = SIDE - 2 * MARGIN, SIDE - WORDS_HEIGHT - 2 * MARGIN
+    card.paste(ImageOps.pad(picture, room, color="white"), (MARGIN, WORDS_HEIGHT))
+    return card
 
 
 def main() -> None:
@@ -60,9 +93,7 @@ def main() -> None:
                 workflow = json.loads(page.evaluate(script, plain))
                 text = json.dumps(workflow, indent=1, ensure_ascii=False) + "\n"
                 (TEMPLATES / f"{name}.json").write_text(text, encoding="utf-8")
-                picture = thumbnail(server, workflow)
-                title = name.removeprefix("sdxl_").replace("_", " ")
-                ImageDraw.Draw(picture).text((16, 12), title, "black", font_size=32)
+                picture = thumbnail(picture_of(server, workflow), DESCRIPTIONS[name])
                 picture.save(TEMPLATES / f"{name}.jpg", quality=85)
 
 

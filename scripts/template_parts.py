@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from causal.choices import ANSWERING_JUDGES
+
 
 class Wire(NamedTuple):
     node: str
@@ -23,6 +25,7 @@ class Node:
 @dataclass(frozen=True)
 class Group:
     title: str
+    """With none, its nodes stand in no frame."""
     columns: list[tuple[int, list[str]]]
     """Each column's width and nodes, from the top."""
     starts_a_row: bool = False
@@ -51,3 +54,5 @@ def note(text: str, height: int) -> Node:
 
 
 CHANGE_THESE = "Change these"
+CHECKPOINT = "sd_xl_base_1.0.safetensors"
+JUDGE = {"name": ANSWERING_JUDGES[0]}

@@ -9,12 +9,12 @@ from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES, Scene
 
 from .editor_templates import editor_templates
-from .template_parts import CHANGE_THESE, Group, Node, Template, Wire, note
+from .short_templates import short_templates
+from .template_parts import CHANGE_THESE, CHECKPOINT, JUDGE, Group, Node, Template, Wire, note
 
 MODEL, CLIP, VAE = (Wire("model", output) for output in range(3))
 PLAN, SOURCE, TARGET = (Wire("plan", output) for output in range(3))
 DEMO_JUDGE, DEMO_PICTURES = Wire("model", 3), Wire("model", 4)
-CHECKPOINT = "sd_xl_base_1.0.safetensors"
 
 
 def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Template:
@@ -24,11 +24,11 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Temp
     levels = {key: getattr(settings, key) for key in ("steps", "cfg", "skip", "unguided")}
     by_region = {"search": "off", "first_thetas": "full", "depth": "regions"}
     nodes = {
-        "graph": Node("CausalGraph", {"text": scene.graph}, 1000),
+        "graph": Node("CausalGraph", {"text": scene.graph}, 680),
         "plan": Node(
             "BackdoorSet",
             {"graph": Wire("graph"), "clip": CLIP, "pictures": pictures} | facts,
-            1000,
+            800,
         ),
         "negative": Node("CLIPTextEncode", {"clip": CLIP, "text": ""}, 100, "Negative prompt"),
         "encode": Node("VAEEncode", {"pixels": pictures, "vae": VAE}),
@@ -41,7 +41,7 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Temp
                 "negative": Wire("negative"),
                 **levels,
             },
-            620,
+            0,
         ),
         "edit": Node(
             "BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET} | by_region, 570
@@ -52,7 +52,7 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Temp
         "metrics": Node(
             "SoundnessMetrics",
             {"editor": Wire("edit", 1), "vae": VAE, "source": pictures} | judged,
-            1000,
+            680,
         ),
     }
     return Template(nodes, [])
@@ -75,28 +75,28 @@ def _demo(world: str) -> Template:
         .adding(
             model=Node("CausalDemoLoader", {"world": world}),
             save=Node("SaveImage", {"images": Wire("metrics", 1), "filename_prefix": world}, 400),
-            note=note(DEMO_NOTES[world], 150),
+            note=note(DEMO_NOTES[world], 260),
         )
         .grouped(
-            Group(CHANGE_THESE, [(300, ["note", "model"]), (420, ["graph"]), (420, ["plan"])]),
+            Group(CHANGE_THESE, [(300, ["note", "model"]), (560, ["graph"]), (420, ["plan"])]),
             Group(
                 "Edit",
                 [(300, ["negative", "encode", "invert"]), (300, ["edit", "decode", "regions"])],
             ),
-            Group("Did it work?", [(440, ["bound", "save"]), (480, ["metrics"])]),
+            Group("Did it work?", [(560, ["metrics"]), (440, ["bound", "save"])]),
         )
     )
 
 
 PHOTO_NOTE = (
     "1. Choose an SDXL checkpoint and load your photo.\n"
-    "2. Make the **facts** and **scene** in Backdoor Set true of it.\n"
+    "2. Click each factor in the diagram, and say what it is **now**.\n"
     "3. To keep a face exactly, paint it in the mask editor.\n"
     "4. Press Run.\n\n"
 )
 MUTED_NOTE = "The judge and the metrics are muted, as they cost time. Ctrl+M unmutes a node."
 YOURS = (340, ["note", "photo", "fit"]), (420, ["plan"])
-GRAPH = Group("What causes what", [(420, ["graph"])])
+GRAPH = Group("What causes what", [(560, ["graph"])])
 EDIT = Group(
     "Edit", [(300, ["model", "negative", "encode", "invert"]), (300, ["edit", "decode", "regions"])]
 )
@@ -107,15 +107,15 @@ CHECKS = Group("Costly checks", [(460, ["judge", "metrics"])])
 def _photo(scene: Scene, advice: str = MUTED_NOTE) -> Template:
     base = _edit(scene, Wire("fit"), Wire("judge"), SDXL_SETTINGS)
     return base.changed("edit", keep_mask=Wire("fit", 1)).adding(
-        note=note(PHOTO_NOTE + advice, 220),
+        note=note(PHOTO_NOTE + advice, 300),
         model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}),
         photo=Node("LoadImage", {"image": "example.png"}, 440),
         fit=Node("CausalFitPhoto", {"pictures": Wire("photo"), "keep_mask": Wire("photo", 1)}),
         restore=Node("CausalRestorePhoto", {"fit": Wire("fit", 2), "edited": Wire("decode")}),
         save=Node("SaveImage", {"images": Wire("restore"), "filename_prefix": "causal"}, 400),
         bound=Node("CounterfactualBound", {"plan": PLAN}, 470),
-        judge=Node("CausalJudgeLoader", muted=True),
-        metrics=replace(base.nodes["metrics"], muted=True, height=900),
+        judge=Node("CausalJudgeLoader", JUDGE, muted=True),
+        metrics=replace(base.nodes["metrics"], muted=True),
     )
 
 
@@ -127,7 +127,7 @@ def _wired() -> Template:
     def factor(name: str, values: str = "", rules: str = "", *causes: str, **more: Any) -> Node:
         wires = {f"cause_{n}": Wire(cause) for n, cause in enumerate(causes, 1)}
         inputs = {"name": name, "values": values, "rules": rules} | wires | more
-        return Node("CausalFactor", inputs, 300, name.capitalize())
+        return Node("CausalFactor", inputs, 320, f"Factor: {name}")
 
     facts = "weather = sunny, age = old, umbrella = no"
     scene = Scene("", facts, "weather = rainy", "a photo of {age} {weather}")
@@ -160,7 +160,7 @@ def _wired() -> Template:
                 (240, ["habits"]),
                 (280, ["weather", "age"]),
                 (320, ["shadows", "umbrella", "pose"]),
-                (380, ["graph"]),
+                (560, ["graph"]),
             ],
         ),
         Group(CHANGE_THESE, [*YOURS]),
@@ -173,13 +173,13 @@ def _wired() -> Template:
 def _read_and_retry(scene: Scene) -> Template:
     advice = (
         "Here the judge reads the facts, so type only those that it is unsure of. It then checks "
-        "each edit and retries failures. It downloads 1.5 GB once. The metrics are muted."
+        "each edit and retries failures. It downloads 2.5 GB once. The metrics are muted."
     )
     template = _photo(replace(scene, facts=""), advice)
     reading = {"graph": Wire("graph"), "judge": Wire("judge"), "pictures": Wire("fit")}
     return (
         template.adding(
-            judge=Node("CausalJudgeLoader"),
+            judge=Node("CausalJudgeLoader", JUDGE),
             read=Node("CausalReadPicture", reading, 320),
             retry=Node("CausalCheckAndRetry", template.nodes["metrics"].inputs, 620),
             bound=Node("CounterfactualBound", {"plan": PLAN, "judge": Wire("judge")}, 470),
@@ -257,7 +257,9 @@ def templates() -> dict[str, Template]:
     # Seed 0 happens to draw the rare outcome, a bag in the garden: a puzzling first picture.
     scenes["sdxl store to garden"] = scenes["sdxl store to garden"].changed("plan", seed=1)
     made = {
-        **{f"{world} demo": _demo(world) for world in DEMO_NOTES},
+        **short_templates(),
+        "garden step by step": _demo("garden"),
+        "digits demo": _demo("digits"),
         **scenes,
         "sdxl wired graph": _wired(),
         "sdxl read check retry": _read_and_retry(rain),

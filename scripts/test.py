@@ -1,4 +1,4 @@
-"""Set everything up, then run the linters, mypy and pytest. Other arguments go to pytest."""
+"""Set everything up, then run all the checks and pytest. Other arguments go to pytest."""
 
 import argparse
 import os
@@ -13,7 +13,15 @@ if not __package__:  # Run as a file, so its own folder is on the path and the p
     sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from scripts.browser import find_chromium
-from scripts.environment import HOST_VARIABLE, PYTHON, add_host_option, link_pack, prepare, run
+from scripts.environment import (
+    HOST_VARIABLE,
+    PYTHON,
+    add_host_option,
+    link_pack,
+    new_frontend,
+    prepare,
+    run,
+)
 
 APT_TRIES, APT_PAUSE = 30, 10
 
@@ -60,6 +68,14 @@ def check_types() -> None:
         run(PYTHON, "-m", "mypy", "-m", name, "-p", f"{name}.nodes", env={"MYPYPATH": scratch})
 
 
+def check_browser_code() -> None:
+    npm = shutil.which("npm")
+    if npm is None:
+        sys.exit("The browser code is checked with Node.js 20 or later. See nodejs.org/download.")
+    run(npm, "ci", "--no-audit", "--no-fund")
+    run(npm, "run", "check")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_host_option(parser)
@@ -67,6 +83,8 @@ def main() -> None:
     host = prepare(arguments.comfyui, "diffusers,metrics,dev")
     install_browser()
     install_graphviz()
+    new_frontend()
+    check_browser_code()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON.with_name("lint-imports"), "--no-cache")

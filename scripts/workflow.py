@@ -49,3 +49,12 @@ def only(prompt: dict[str, Any], class_type: str) -> str:
     """The id of the one node of this type."""
     (found,) = (number for number, node in prompt.items() if node["class_type"] == class_type)
     return found
+
+
+def with_sheet(prompt: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
+    """Adds a node that checks Causal Edit's pictures. Also gives the wire of its sheet."""
+    edit = only(prompt, "CausalEdit")
+    wires = prompt[edit]["inputs"]
+    inputs = {"edited": [edit, 0], "source": wires["photo"], "judge": wires["judge"]}
+    check = {"class_type": "CausalCheckEdits", "inputs": inputs | {"plan": wires["plan"]}}
+    return prompt | {"sheet": check}, ["sheet", 2]

@@ -15,8 +15,8 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Server tests are slow and share one server, so they start first, in one process."""
-    items.sort(key=lambda item: item.path.parent.name != "server")
+    """Server and browser tests are slow and share servers, so they start first."""
+    items.sort(key=lambda item: item.path.parent.name not in ("server", "browser"))
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..choices import DEPTH_NAMES, SEARCHES
+from ..choices import DEPTH_NAMES, JUDGE_HELP, SEARCHES
 from .options import add_planning, add_question
 
 
@@ -45,7 +45,7 @@ def add_to(commands: Any) -> None:
     add(
         "--judge",
         metavar="J",
-        help="check each edit with: own (a miniature's), siglip, a listed hub id or a folder",
+        help=f"check each edit with: {JUDGE_HELP}",
     )
     add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
     parser.set_defaults(run=run)

@@ -103,9 +103,7 @@ def _question(options: Namespace, plan: Plan) -> dict[str, Any]:
 
 def _retries(options: Namespace) -> int:
     if options.judge is None and options.retries:
-        raise CausalError(
-            "--retries needs a judge to find the failures. Add --judge own or siglip."
-        )
+        raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
     retries = DEFAULT_RETRIES if options.retries is None else options.retries
     check_retries(retries)
     return 0 if options.judge is None else retries

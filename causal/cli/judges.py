@@ -2,11 +2,13 @@
 
 from pathlib import Path
 
-from ..choices import HUB_JUDGES
+from ..choices import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..errors import CausalError
+from ..models.judges.loading import load_judge
 from ..models.model import Model
-from ..models.siglip import load_siglip
 from ..soundness.judge import Judge
+
+SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
 def named_judge(name: str | None, model: Model | None) -> Judge | None:
@@ -15,15 +17,15 @@ def named_judge(name: str | None, model: Model | None) -> Judge | None:
     if name == "own":
         if model is None or model.judge is None:
             raise CausalError(
-                "Only a miniature model has a judge of its own. Use --judge siglip, or --model "
+                "Only a miniature model has a judge of its own. Use --judge photo, or --model "
                 "garden or digits."
             )
         return model.judge
     if Path(name).is_dir():
-        return load_siglip(Path(name).resolve().name, Path(name).resolve().parent)
-    if name not in ("siglip", *HUB_JUDGES):
+        return load_judge(Path(name).resolve().name, Path(name).resolve().parent)
+    if name not in (*SHORT_NAMES, *HUB_JUDGES):
         raise CausalError(
-            f'There is no judge "{name}". Give --judge own, siglip, the folder of a SigLIP model, '
+            f'There is no judge "{name}". Give --judge own, photo, siglip, the folder of a model, '
             f"or one of: {', '.join(HUB_JUDGES)}."
         )
-    return load_siglip(HUB_JUDGES[0] if name == "siglip" else name)
+    return load_judge(SHORT_NAMES.get(name, name))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..choices import DESCENDANT_MODES
-from ..graph import read_graph
+from ..graph import Graph, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
 from ..planning.making import make_plan
@@ -35,8 +35,12 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
 
 
+def read_graph_file(path: Path) -> Graph:
+    return read_graph(read_text(path, "The graph file", 4 * MAX_TEXT))
+
+
 def read_world(options: Namespace) -> World:
-    graph = read_graph(read_text(options.graph, "The graph file", 4 * MAX_TEXT))
+    graph = read_graph_file(options.graph)
     return World(graph, read_table(options.table, graph) if options.table else None)
 
 

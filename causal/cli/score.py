@@ -4,6 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..choices import JUDGE_HELP
 from .options import add_json, add_question
 
 
@@ -13,8 +14,12 @@ def add_to(commands: Any) -> None:
     add = parser.add_argument
     add("--before", required=True, type=Path, metavar="DIR", help="the source pictures")
     add("--after", required=True, type=Path, metavar="DIR", help="their edits, named <stem>_<k>")
-    add("--model", metavar="M", help="as for edit: gives the VAE's floor, and a miniature's judge")
-    add("--judge", metavar="J", help="own (a miniature's), siglip, a listed hub id or a folder")
+    add(
+        "--model",
+        metavar="M",
+        help="as for edit: gives the VAE's floor, regions, and a miniature's judge",
+    )
+    add("--judge", metavar="J", help=JUDGE_HELP)
     add("--keep", type=Path, metavar="MASK", help="a picture that is white on what should stay")
     add(
         "--seed",

@@ -40,6 +40,14 @@ class HasFloor(Protocol):
     def floor(self, pictures: Tensor) -> Tensor: ...
 
 
+@runtime_checkable
+class HasRegions(Protocol):
+    """An editor may also say where its edits should change a picture, so the rest is checked."""
+
+    def regions(self, edits: Sequence[PlannedEdit]) -> Sequence[Tensor]:
+        """For each edit, a mask of any size over its source that is white on what should change."""
+
+
 def passes_made(editor: Editor) -> int:
     return editor.passes if isinstance(editor, Costed) else 0
 

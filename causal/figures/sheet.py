@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 from torch import Tensor
 
-from ..pictures.tensors import Pictures, to_bytes
+from ..pictures.tensors import Pictures, resize_pictures, rgb, to_bytes
 from ..soundness.reports import headline, score_tables
 from ..soundness.scores import Scores
 from ..soundness.verdict import Verdict
@@ -66,11 +66,20 @@ def draw_sheet(
                 _tile(axes, source[line.start // variations], (GAP, top, wide, tall), "before", INK)
             for column, at in enumerate(line, 1):
                 box = (2 * GAP + column * (wide + GAP), top, wide, tall)
-                _tile(axes, edited[at], box, *_caption(verdicts[at] if verdicts else None))
+                verdict = verdicts[at] if verdicts else None
+                _tile(axes, _marked(edited[at], verdict), box, *_caption(verdict))
         for table in tables:
             _table(axes, table, tables_top)
             tables_top += (len(table) + 1) * TABLE_LINE
         return pixels(figure)
+
+
+def _marked(picture: Tensor, verdict: Verdict | None) -> Tensor:
+    """With the heat map over it, if it has strayed."""
+    if verdict is None or verdict.stray is None or verdict.stray.passed:
+        return picture
+    heat = resize_pictures(verdict.stray.overlay[None], picture.shape[:2], "bilinear")[0]
+    return rgb(picture).lerp(heat[..., :3], heat[..., 3:])
 
 
 def _caption(verdict: Verdict | None) -> tuple[str, str]:

@@ -22,10 +22,15 @@ MAX_FACTOR_RULES = 500
 MOST_WARNINGS = 20
 
 
+class EmptyGraph(CausalError):
+    """The text names no factor."""
+
+
 class WordedValue(NamedTuple):
     value: str
     words: str | None = None
     negative: str = ""
+    question: str = ""
 
 
 WordedValues = Sequence[WordedValue]
@@ -81,7 +86,7 @@ class Draft:
     def finish(self) -> Graph:
         declared = self._declared()
         if not self._names:
-            raise CausalError(
+            raise EmptyGraph(
                 "The graph is empty. Start with an arrow, such as: weather -> umbrella"
             )
         graph = _with_rules(self._diagram(declared), self._rules)
@@ -152,15 +157,15 @@ def _limit(count: int, most: int, what: str, place: str) -> None:
 def factor_with_values(name: str, values: WordedValues, place: str) -> Factor:
     check_value_count(f"{place}: {name}", len(values))
     spellings: dict[str, str] = {}
-    for value, _, _ in values:
+    for value, *_ in values:
         if fold(value) in spellings:
             raise CausalError(f'{place}: {name} has the value "{value}" twice. Remove one.')
         spellings[fold(value)] = checked_name(value, place)
     wording = {spellings[fold(v.value)]: v.words for v in values if v.words is not None}
     negatives = {spellings[fold(v.value)]: v.negative for v in values if v.negative}
-    return Factor(
-        name, tuple(spellings.values()), wording=wording, closed=True, negatives=negatives
-    )
+    questions = {spellings[fold(v.value)]: v.question for v in values if v.question}
+    listed = Factor(name, tuple(spellings.values()), wording=wording, closed=True)
+    return replace(listed, negatives=negatives, questions=questions)
 
 
 def _merged(first: Factor, second: Factor, places: str) -> Factor:
@@ -177,11 +182,12 @@ def _merged(first: Factor, second: Factor, places: str) -> Factor:
 
     if set(map(fold, first.values)) != set(map(fold, second.values)):
         raise clash
-    wording, negatives = (
-        both(first.wording, second.wording),
-        both(first.negatives, second.negatives),
+    return replace(
+        first,
+        wording=both(first.wording, second.wording),
+        negatives=both(first.negatives, second.negatives),
+        questions=both(first.questions, second.questions),
     )
-    return replace(first, wording=wording, negatives=negatives)
 
 
 def _with_rules(graph: Graph, typed: Sequence[tuple[str, Rule]]) -> Graph:

@@ -27,6 +27,13 @@ class Factor:
     """Whether `values` is the whole list. If not, it grows with every value that is named."""
     negatives: Mapping[str, str] = field(default_factory=dict)
     """The words that the artist gave values for the negative prompt."""
+    questions: Mapping[str, str] = field(default_factory=dict)
+    """The artist's own questions for a judge, by the value that a yes stands for."""
+
+    @property
+    def own_texts(self) -> tuple[dict[str, str], ...]:
+        """All that the artist wrote about its values."""
+        return dict(self.wording), dict(self.negatives), dict(self.questions)
 
     def words(self, value: str) -> str:
         """What a prompt says for a value. An absence has no words."""

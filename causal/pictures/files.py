@@ -3,17 +3,19 @@
 import io
 import os
 import uuid
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import torch
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import PngInfo
 from torch import Tensor
 
 from ..errors import CausalError
 from .masks import faintness
-from .tensors import as_picture, rgb, to_bytes
+from .tensors import as_picture, resize_pictures, rgb, to_bytes
 
 FIRST_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 """Those that version 0.1 took. They come first in a folder, so that its runs can resume."""
@@ -114,10 +116,36 @@ def save_picture(picture: Tensor, path: str | Path) -> None:
     write_whole(Path(path), png(picture if picture.ndim == 3 else picture[0]))
 
 
-def png(picture: Tensor, profile: bytes | None = None) -> bytes:
-    buffer = io.BytesIO()
-    Image.fromarray(to_bytes(picture)).save(buffer, "PNG", icc_profile=profile)
+def png(
+    picture: Tensor,
+    profile: bytes | None = None,
+    texts: Mapping[str, str] | None = None,
+    *,
+    quick: bool = False,
+) -> bytes:
+    """`quick` gives a larger file sooner."""
+    buffer, info = io.BytesIO(), PngInfo()
+    for key, text in (texts or {}).items():
+        info.add_text(key, text)
+    Image.fromarray(to_bytes(picture)).save(
+        buffer, "PNG", icc_profile=profile, pnginfo=info, compress_level=1 if quick else -1
+    )
     return buffer.getvalue()
+
+
+def lost_orientation(picture: Tensor, files: Iterable[Path]) -> int:
+    """The EXIF orientation of the file whose stored pixels this picture has; 1 if there is none."""
+    glance = resize_pictures(picture[None], (32, 32), "area")
+    for file in files:
+        with suppress(Exception), Image.open(file, formats=("JPEG", "WEBP")) as stored:
+            turn = stored.getexif().get(ExifTags.Base.Orientation, 1)
+            if turn in _UPRIGHT and stored.size[::-1] == picture.shape[:2]:
+                own = resize_pictures(
+                    as_picture(np.asarray(stored.convert("RGB"))), (32, 32), "area"
+                )
+                if (own - glance).abs().mean() < 2 / 255:
+                    return turn
+    return 1
 
 
 def write_whole(path: Path, data: bytes) -> None:

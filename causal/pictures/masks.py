@@ -54,6 +54,11 @@ def faintness(mask: Tensor, name: str) -> str | None:
     )
 
 
+def _is_mostly_grey(mask: Tensor) -> bool:
+    painted = mask[mask > mask.max() / 2]
+    return bool((painted < 0.98).float().mean() > 0.25)
+
+
 def shape_warnings(mask: Tensor | None, size: Sequence[int], name: str) -> list[str]:
     """A mask is stretched over its picture. One that is on its side is refused."""
     if mask is None or mask.min() == mask.max() or same_shape(mask.shape[-2:], size):
@@ -73,8 +78,11 @@ def shape_warnings(mask: Tensor | None, size: Sequence[int], name: str) -> list[
 def mask_warnings(noise_mask: Tensor | None, keep: Tensor | None) -> list[str]:
     masks = {"The noise mask": noise_mask, "The keep mask": keep}
     warnings = [w for name, m in masks.items() if m is not None and (w := faintness(m, name))]
-    if keep is not None and not keep.any():
-        warnings.append("The keep mask is empty, so it keeps nothing. Paint what must stay.")
+    if keep is not None and keep.max() >= FAINTEST and _is_mostly_grey(keep):
+        warnings.append(
+            "Most of the keep mask's paint is grey, so what is under it still changes in part. To "
+            "keep it exactly, paint with the brush's opacity and hardness at 1."
+        )
     if keep is not None and keep.min() >= 1:
         warnings.append("The keep mask is all white, so nothing can change. Paint only what stays.")
     if noise_mask is not None and not noise_mask.any():

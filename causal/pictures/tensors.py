@@ -60,6 +60,13 @@ def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic"
     return pixels.clamp(0, 1).movedim(1, -1)
 
 
+def turned_upright(batch: Tensor, orientation: int) -> Tensor:
+    """Pictures or masks, turned as an EXIF orientation says."""
+    flips = {2: [2], 3: [1, 2], 4: [1], 6: [2], 7: [1, 2], 8: [1]}.get(orientation)
+    turned = batch.transpose(1, 2) if 5 <= orientation <= 8 else batch
+    return turned.flip(flips) if flips else turned
+
+
 def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
     return (pictures.clamp(0, 1) * 255).round().to(torch.uint8).cpu().numpy()
 

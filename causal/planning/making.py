@@ -48,6 +48,8 @@ def make_plan(
     assumed = old_values(world.graph, new)
     warnings = [*world.warnings, *value_warnings(world.graph, typed, new)]
     each = [assumed | facts for facts in stated]
+    if read is not None:
+        _check_read(each, new)
     whole = world.with_values(*each, new)
     new = read_facts(new, whole.graph, "Change")
     each = [read_facts(facts, whole.graph, "Facts") for facts in each]
@@ -116,6 +118,15 @@ def _check_settings(pictures: int, variations: int, seed: int, descendants: str)
         )
     if not 0 <= seed < 2**64:
         raise CausalError(f"Seed: {seed} is out of range. Use 0 to {2**64 - 1}.")
+
+
+def _check_read(each: Sequence[Facts], change: Facts) -> None:
+    for name in change:
+        if unsure := [str(at) for at, facts in enumerate(each, 1) if name not in facts]:
+            raise CausalError(
+                f"Facts: the judge is unsure of the {name} in picture {listed(unsure)}, and an "
+                f"edit needs the value that it has now. Type it in the facts: {name} = ..."
+            )
 
 
 def _unconnected(graph: Graph, change: Facts) -> Iterator[str]:

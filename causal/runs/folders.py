@@ -8,23 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import CausalError
-from ..pictures.files import ENDINGS, FIRST_ENDINGS, UNREAD_ENDINGS
+from ..pictures.files import ENDINGS
+from ..pictures.listing import pictures_in
 from ..text.phrasing import listed
 from .manifest import Manifest
 
 _EDIT_NAME = re.compile(r"(?P<stem>.+)_(?P<variation>[0-9]{1,9})_?")
 """ComfyUI's Save Image puts one more underscore after its number."""
-
-
-def pictures_in(folder: Path) -> list[Path]:
-    """In order of name, without hidden files or subfolders."""
-    try:
-        files = sorted(folder.iterdir())
-    except OSError as error:
-        raise CausalError(f"{folder} cannot be listed: {error.strerror}. Give a folder.") from error
-    endings = ENDINGS + UNREAD_ENDINGS
-    files = [f for f in files if f.suffix.lower() in endings and not f.name.startswith(".")]
-    return sorted(files, key=lambda file: file.suffix.lower() not in FIRST_ENDINGS)
 
 
 def list_sources(named: Iterable[Path], manifest: Manifest) -> list[Path]:

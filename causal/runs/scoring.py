@@ -16,6 +16,7 @@ from ..pictures.files import load_picture
 from ..pictures.fitting import fit
 from ..pictures.masks import shape_warnings
 from ..pictures.tensors import rgb
+from ..pipeline import model_says_to_stay
 from ..planned_edit import PlannedEdit
 from ..planning.making import planner_of
 from ..planning.plan import Plan
@@ -36,7 +37,7 @@ class ScoreRun:
     """Whether the edits were made from this plan's draws, with their sources in the same order."""
     manifest: Manifest | None = None
     model: Model | None = None
-    """The one whose VAE gives the floor."""
+    """The one whose VAE gives the floor, and that says where each edit should change its source."""
     keep: Tensor | None = None
     files: dict[tuple[int, int], str] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
@@ -60,6 +61,9 @@ class ScoreRun:
         edits = [self._edit(planned, variation, files[variation]) for variation in after]
         floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
+        if self.model is not None and self.judge is not None and not shard.masks:
+            stays = model_says_to_stay(self.model, self.plan, edits, shard.sources)
+            shard = replace(shard, stays=stays)
         scores = self._scorer.measure(shard, list(after.values()), floor)
         return replace(scores, source=(), edited=(), notes=[*notes, *scores.notes])
 

@@ -21,6 +21,15 @@ Question = Mapping[str, str]
 """One factor's values, each with the words that describe it."""
 
 
+class OwnQuestion(dict[str, str]):
+    """A `Question` with the artist's own wording, for judges that can be asked in sentences."""
+
+    def __init__(self, words: Question, asked: Mapping[str, str]) -> None:
+        super().__init__(words)
+        self.asked = asked
+        """Yes-or-no questions, by the value that a yes stands for."""
+
+
 class Judge(Protocol):
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
         """For each factor that it can judge, the chance of each value: pictures x values.

@@ -5,19 +5,20 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ..graph import Facts, Graph
+from ..graph import Factor, Facts, Graph
 from ..text.phrasing import counted, listed
-from .judge import Judge, Readings, ask
+from .judge import Judge, OwnQuestion, Question, Readings, ask
 
 
 def read(judge: Judge, pictures: Iterable[Tensor], graph: Graph) -> list[Readings]:
     """Ask about every visible factor that has values."""
-    questions = {
-        name: {value: factor.words(value) for value in factor.values}
-        for name, factor in graph.factors.items()
-        if factor.values and not factor.hidden
-    }
-    return ask(judge, pictures, questions)
+    visible = (f for f in graph.factors.values() if f.values and not f.hidden)
+    return ask(judge, pictures, {factor.name: _question(factor) for factor in visible})
+
+
+def _question(factor: Factor) -> Question:
+    words = {value: factor.words(value) for value in factor.values}
+    return OwnQuestion(words, factor.questions) if factor.questions else words
 
 
 class Dispute(NamedTuple):

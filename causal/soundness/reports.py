@@ -1,8 +1,8 @@
 """Scores and verdicts as reports and as JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..editing.rungs import rung_name
@@ -12,7 +12,7 @@ from ..text.report import Block, Report, heading, paragraph, table, warning
 from .drift import ALLOWED_SHARE
 from .rates import Comparison, rate_rows
 from .scores import Scores
-from .verdict import Attempt, Verdict
+from .verdict import NOT_READ, Attempt, Verdict
 
 MOST_LISTED = 64
 
@@ -23,15 +23,32 @@ FileNames = Mapping[tuple[int, int], str]
 def headline(verdicts: Sequence[Verdict]) -> str:
     if not verdicts:
         return "The three rules were not checked: that takes a plan and a judge"
-    outcomes = Counter(verdict.outcome() for verdict in verdicts)
+    never = set.intersection(*(set(_uncheckable(verdict)) for verdict in verdicts))
+    names = [check.factor for check in verdicts[0].checks if check.factor in never]
+    if len(names) == len(verdicts[0].checks):
+        return f"Nothing could be checked: the judge cannot read {listed(names, 4)}"
+    outcomes = Counter(outcome_of_checkable(verdict, never) for verdict in verdicts)
     others = [f"{count} {outcome}" for outcome, count in outcomes.items() if outcome != "pass"]
-    passed = f"{outcomes['pass']} of {len(verdicts)} pass all three rules"
-    return ", ".join([passed, *sorted(others)])
+    what = "all that could be checked" if names else "all three rules"
+    counts = ", ".join([f"{outcomes['pass']} of {len(verdicts)} pass {what}", *sorted(others)])
+    return f"{counts}; not checked: {listed(names, 4)}" if names else counts
+
+
+def outcome_of_checkable(verdict: Verdict, ignored: Collection[str] | None = None) -> str:
+    """The outcome without the factors that no judge's answer could have passed or failed."""
+    ignored = _uncheckable(verdict) if ignored is None else ignored
+    checks = tuple(check for check in verdict.checks if check.factor not in ignored)
+    return replace(verdict, checks=checks).outcome() if checks or verdict.fails else "not checked"
+
+
+def _uncheckable(verdict: Verdict) -> list[str]:
+    """Those that have no values or no expected one, and those that the judge does not know."""
+    return [c.factor for c in verdict.checks if c.expected is None or c.seen == NOT_READ]
 
 
 def verdict_table(verdicts: Sequence[Verdict], files: FileNames | None = None) -> list[Block]:
     """Failures come first, so that a long batch never hides one."""
-    listed = sorted(verdicts, key=lambda verdict: not verdict.failures)[:MOST_LISTED]
+    listed = sorted(verdicts, key=lambda verdict: not verdict.fails)[:MOST_LISTED]
     rows = [(_number(v, files), *map(v.outcome, Role), v.faults) for v in listed]
     blocks: list[Block] = [table(("Picture", "Set", "Stays", "Follows", "Fault"), rows)]
     if len(verdicts) > len(listed):
@@ -143,6 +160,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
             check.factor: {"expected": check.expected, "seen": check.seen, "passed": check.passed}
             for check in verdict.checks
         },
+        "stray": verdict.stray and verdict.stray.share,
     }
 
 
@@ -165,7 +183,7 @@ def retry_report(
     kept = [tried[number].verdict for tried, number in zip(history, chosen, strict=True)]
     retried = [at for at, tried in enumerate(history) if len(tried) > 1]
     mended = sum(_mends(kept[at], history[at][0].verdict) for at in retried)
-    failing = [verdict for verdict in kept if verdict.failures]
+    failing = [verdict for verdict in kept if verdict.fails]
     blocks: list[Block] = [
         heading(headline(kept)),
         paragraph(f"Retries mended {counted(mended, 'picture')} for {counted(passes, 'pass')}."),
@@ -197,7 +215,7 @@ def retry_report(
 def _mends(retried: Verdict, first: Verdict) -> bool:
     """Whether every fault of the first attempt now passes. Becoming unsure does not count."""
     pairs = zip(first.checks, retried.checks, strict=True)
-    return not retried.failures and all(now.passed for was, now in pairs if was in first.shortfalls)
+    return not retried.fails and all(now.passed for was, now in pairs if was in first.shortfalls)
 
 
 def _number(verdict: Verdict, files: FileNames | None = None) -> str:

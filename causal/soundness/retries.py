@@ -13,7 +13,8 @@ from ..pictures.tensors import resize_pictures, rgb
 from ..planned_edit import PlannedEdit
 from ..planning.plan import Plan
 from .judge import Judge
-from .verdict import Attempt, Verdict, read_for, verdicts
+from .stray import where_to_stay
+from .verdict import Attempt, Verdict, read_for, verdicts, with_strays
 
 MOST_RETRIES = 50
 
@@ -52,17 +53,20 @@ def check_and_retry(
     easy. One that never passes keeps its attempt with the fewest faults.
     """
     before = dict(zip(sources, read_for(plan, judge, sources.values()), strict=True))
+    start = passes_made(editor)
+    stays = where_to_stay(editor, plan, edits)
 
     def judged(positions: Sequence[int], pictures: Tensor) -> list[Verdict]:
         after = read_for(plan, judge, pictures)
-        return verdicts(plan, [edits[at] for at in positions], before, after)
+        found = verdicts(plan, [edits[at] for at in positions], before, after)
+        return with_strays(found, sources, pictures, stays)
 
-    pictures, start = rgb(edited).clone(), passes_made(editor)
+    pictures = rgb(edited).clone()
     history = [[Attempt(0, found)] for found in judged(range(len(pictures)), pictures)]
     for number in range(1, retries + 1):
         waiting = defaultdict(list)
         for at, tried in enumerate(history):
-            if tried[-1].verdict.shortfalls:
+            if tried[-1].verdict.shortfalls or tried[-1].verdict.has_strayed:
                 waiting[next_rung(tried[-1])].append(at)
         for rung, failing in waiting.items():
             again, spent = [edits[at] for at in failing], passes_made(editor)
@@ -79,8 +83,11 @@ def check_and_retry(
 
 
 def next_rung(last: Attempt) -> int:
-    """Deeper if something is missing, gentler if something moved, and as before if both."""
-    moved = [check.already_shown for check in last.verdict.shortfalls]
+    """Deeper if something is missing, gentler if something moved, and as before if both.
+
+    Stray change counts once the factors are right, so that it never holds back a needed rung.
+    """
+    moved = [check.already_shown for check in last.verdict.shortfalls] or [True]
     step = (not all(moved)) - any(moved)
     return min(max(last.rung + step, GENTLEST), DEEPEST)
 

@@ -27,7 +27,8 @@ from .judge import Judge, Readings
 from .questions import find_disputes
 from .rates import PlanBounds
 from .scores import Distances, Drift, Scores, effectiveness_of
-from .verdict import read_for, verdicts
+from .stray import where_to_stay
+from .verdict import Verdict, read_for, verdicts, with_strays
 
 SIZE = "Size of the edit"
 
@@ -42,6 +43,8 @@ class Shard:
     masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
     """By picture and variation. Distances count only the white, which is what should stay."""
     notes: Sequence[str] = ()
+    stays: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
+    """Where a model says that nothing should change, for edits that have no mask."""
 
     @classmethod
     def of(cls, edits: Sequence[PlannedEdit], sources: Pictures, mask: Pictures | None) -> "Shard":
@@ -100,7 +103,7 @@ class Scorer:
             )
         edits = [edit for edit in shard.edits for _ in range(count)]
         before, after = self._read_sources(shard), self._read(candidates)
-        judged = verdicts(self.plan, edits, before, after) if self.plan and after else []
+        judged = self._verdicts(shard, edits, candidates, before, after) if after else []
 
         def rank(at: int) -> tuple[float, ...]:
             # Doing nothing has the least drift, so drift counts only if the change was seen.
@@ -128,12 +131,15 @@ class Scorer:
             end = travel(editor, edited[chosen], reversibility_trip(some.edits, cycles))
             name = f"Reversibility, {counted(cycles, 'cycle')}"
             found += self._distances(name, some, end, floors.after(2 * cycles))
+        passes = passes_made(editor) - start
+        if self.plan is not None and self.judge is not None and not shard.masks:
+            shard = replace(shard, stays=where_to_stay(editor, self.plan, shard.edits))
         scores = self.measure(shard, edited, floors.once)
         return replace(
             scores,
             distances=[*(each for each in scores.distances if each.score == SIZE), *found],
             tripped=len(chosen) if found else 0,
-            passes=passes_made(editor) - start,
+            passes=passes,
             paper_passes=Trips(10, 5, trips.rows).forecast(editor, shard.edits),
         )
 
@@ -155,7 +161,7 @@ class Scorer:
         )
         if self.plan is None or self.judge is None:
             return scores
-        judged = verdicts(self.plan, edits, before, after)
+        judged = self._verdicts(shard, edits, edited, before, after)
         untouched = verdicts(self.plan, edits, before, [before[edit.picture] for edit in edits])
         facts = {edit.picture: edit.facts for edit in edits}
         scores = replace(
@@ -168,6 +174,18 @@ class Scorer:
             return replace(scores, rates=self._bounds.compare(edits, after))
         except ImpossibleFacts as error:
             return replace(scores, notes=[*scores.notes, str(error)])
+
+    def _verdicts(
+        self,
+        shard: Shard,
+        edits: Sequence[PlannedEdit],
+        edited: Pictures,
+        before: Mapping[int, Readings],
+        after: Sequence[Readings],
+    ) -> list[Verdict]:
+        assert self.plan is not None
+        judged = verdicts(self.plan, edits, before, after)
+        return with_strays(judged, shard.sources, edited, {**shard.stays, **shard.masks})
 
     def _distances(
         self, score: str, shard: Shard, pictures: Pictures, floor: Pictures | None

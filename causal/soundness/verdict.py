@@ -1,7 +1,7 @@
 """The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -13,6 +13,9 @@ from ..planning.roles import Role, with_role
 from ..text.phrasing import counted
 from .judge import Judge, Readings
 from .questions import read
+from .stray import Stray, find_stray
+
+NOT_READ = "not checked"
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ class Check:
 class Verdict:
     row: PlannedEdit
     checks: tuple[Check, ...]
+    stray: Stray | None = None
+    """What changed that no factor names. None if it is not known where the edit belongs."""
+
+    @property
+    def has_strayed(self) -> bool:
+        return self.stray is not None and not self.stray.passed
 
     @property
     def failures(self) -> list[Check]:
@@ -45,14 +54,19 @@ class Verdict:
         return [check for check in self.checks if check.passed is False or check.half_done]
 
     @property
-    def demerits(self) -> tuple[int, int]:
+    def demerits(self) -> tuple[int, int, float]:
         """Of several tries at one edit, the one with the least is the best."""
-        return len(self.failures), len(self.shortfalls)
+        strayed = self.stray.share if self.stray and self.has_strayed else 0
+        return len(self.failures), len(self.shortfalls), strayed
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.failures) or self.has_strayed
 
     def outcome(self, rule: Role | None = None) -> str:
         """Of one rule, or of all three: pass, fail, partly checked or not checked."""
         results = [check.passed for check in self.checks if rule in (None, check.rule)]
-        if False in results:
+        if False in results or (self.has_strayed and rule in (None, Role.STAYS)):
             return "fail"
         if all(results):
             return "pass"
@@ -60,7 +74,9 @@ class Verdict:
 
     @property
     def faults(self) -> str:
-        return "; ".join(f"{c.factor} is {c.seen}, not {c.expected}" for c in self.failures)
+        seen = (("" if c.seen == "unsure" else f" {c.seen},", c) for c in self.failures)
+        wrong = [f"{c.factor} is{what} not {c.expected}" for what, c in seen]
+        return "; ".join([*wrong, str(self.stray)] if self.has_strayed else wrong)
 
 
 @dataclass(frozen=True)
@@ -77,7 +93,7 @@ def read_for(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readi
     return read(judge, pictures, plan.world.graph)
 
 
-def check_count(plan: Plan, edited: Tensor) -> None:
+def check_count(plan: Plan, edited: Sized) -> None:
     if len(edited) != len(plan.rows):
         raise Mismatch(
             f"The plan has {counted(len(plan.rows), 'row')} "
@@ -94,7 +110,7 @@ def _verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings) ->
         old, seen = shown or row.facts.get(name), after.get(name)
         expected = old if role is Role.STAYS else row.expected.get(name)
         passed = None if seen is None or expected is None else seen.shows(expected)
-        said = str(seen or "not checked")
+        said = str(seen or NOT_READ)
         half_done = passed is None and shown is not None and expected not in (None, old)
         checks.append(Check(name, role, expected, said, passed, expected == old, half_done))
     return Verdict(row, tuple(checks))
@@ -109,3 +125,20 @@ def verdicts(
     """`before` has an entry for each source picture, and `after` one for each of `rows`."""
     pairs = zip(rows, after, strict=True)
     return [_verdict(plan, row, before[row.picture], seen) for row, seen in pairs]
+
+
+def with_strays(
+    judged: Sequence[Verdict],
+    sources: Mapping[int, Tensor],
+    edited: Iterable[Tensor],
+    stays: Mapping[tuple[int, int], Tensor],
+) -> list[Verdict]:
+    """Adds the check on stray change to each verdict whose edit has a mask in `stays`."""
+
+    def checked(verdict: Verdict, picture: Tensor) -> Verdict:
+        row = verdict.row
+        if (mask := stays.get((row.picture, row.variation))) is None:
+            return verdict
+        return replace(verdict, stray=find_stray(sources[row.picture], picture, mask))
+
+    return [checked(*pair) for pair in zip(judged, edited, strict=True)]

@@ -1,4 +1,4 @@
-"""Showing reports and figures on the node itself. web/report.js draws the reports."""
+"""Showing reports and figures on the node itself. web/results/ draws the reports."""
 
 import logging
 from typing import Any

@@ -1,4 +1,4 @@
-"""The only files that nodes read: tables in the input folder, and models in the model folder."""
+"""The only files that nodes read: those in the input folder, and models in the model folder."""
 
 from pathlib import Path, PureWindowsPath
 
@@ -18,14 +18,24 @@ def local_judges() -> list[str]:
     return sorted(path.parent.name for path in model_folder().glob("*/preprocessor_config.json"))
 
 
+def input_folder() -> Path:
+    return Path(folder_paths.get_input_directory())
+
+
+def picture_folders() -> list[str]:
+    """Those at the top of the input folder. A link could lead anywhere, so none is followed."""
+    root = input_folder().resolve()
+    return sorted(path.name for path in root.glob("*/") if path.is_dir() and path.resolve() == path)
+
+
 def table_files() -> list[str]:
     """Those at the top of the input folder, as the host lists pictures."""
-    files = Path(folder_paths.get_input_directory()).glob("*")
+    files = input_folder().glob("*")
     return sorted(path.name for path in files if path.suffix.lower() in TABLE_ENDINGS)
 
 
 def table_path(name: str) -> Path:
-    folder = Path(folder_paths.get_input_directory()).resolve()
+    folder = input_folder().resolve()
     # Checked as text first: on Windows, merely resolving a network path would contact it.
     written = PureWindowsPath(name)
     if not (written.anchor or ".." in written.parts or "\0" in name):

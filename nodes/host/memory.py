@@ -5,6 +5,7 @@ from typing import Any
 
 import comfy.model_management
 import comfy.model_patcher
+import torch
 from torch import Tensor, nn
 
 GIB = 2**30
@@ -16,6 +17,14 @@ def patcher(network: nn.Module) -> Any:
     return comfy.model_patcher.ModelPatcher(
         network, manager.get_torch_device(), manager.unet_offload_device()
     )
+
+
+def judge_dtype() -> torch.dtype | None:
+    """None leaves the choice for a CPU to the judge."""
+    device = comfy.model_management.get_torch_device()
+    if device.type == "cpu":
+        return None
+    return torch.bfloat16 if comfy.model_management.should_use_bf16(device) else torch.float32
 
 
 class _Managed:
@@ -31,7 +40,9 @@ class _Managed:
 
 class ManagedJudge(_Managed):
     def weigh(self, pictures: Tensor, questions: Mapping[str, Any]) -> dict[str, Tensor]:
-        return self.loaded(GIB).weigh(pictures, questions)
+        """A few at a time, so that Cancel is heard."""
+        found = [self.loaded(GIB).weigh(some, questions) for some in pictures.split(4)]
+        return {name: torch.cat([each[name] for each in found]) for name in found[0]}
 
 
 class ManagedDistance(_Managed):

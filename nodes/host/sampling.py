@@ -50,9 +50,13 @@ class HostBackend:
 
     @property
     def native_area(self) -> int:
+        return (self.native_side // _pixels_per_latent(self.model)) ** 2
+
+    @property
+    def native_side(self) -> int:
+        """In pixels."""
         form = self.model.model.latent_format
-        pixels = getattr(form, "native_side", NATIVE_SIDES.get(type(form), NATIVE_SIDE))
-        return (pixels // _pixels_per_latent(self.model)) ** 2
+        return getattr(form, "native_side", NATIVE_SIDES.get(type(form), NATIVE_SIDE))
 
     def check_latent(self, latent: Tensor) -> None:
         channels = self.model.model.latent_format.latent_channels

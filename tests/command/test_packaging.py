@@ -96,5 +96,15 @@ def test_the_registrys_archive_has_the_pack_and_nothing_that_calls_pip():
     shipped = files() - files("--ignored", "--exclude-from=.comfyignore")
     code = [name for name in shipped if name.endswith(".py")]
     assert {name.split("/")[0] for name in code} == {"__init__.py", "causal", "nodes"}
-    assert {"requirements.txt", "web/report.js", "workflows/garden_demo.json"} <= shipped
+    assert {"requirements.txt", "web/vendor/dagre.mjs", "workflows/garden_demo.json"} <= shipped
     assert not [name for name in code if "subprocess" in (ROOT / name).read_text(encoding="utf-8")]
+
+
+@pytest.mark.parametrize(
+    ("ours", "package", "module"),
+    [("dagre", "@dagrejs/dagre", "dist/dagre.esm.js"), ("preact", "preact", "dist/preact.mjs")],
+)
+def test_a_vendored_library_is_its_pinned_package_with_its_licence(ours, package, module):
+    for ending, theirs in ((".mjs", module), (".LICENSE", "LICENSE")):
+        kept = ROOT / "web" / "vendor" / f"{ours}{ending}"
+        assert kept.read_bytes() == (ROOT / "node_modules" / package / theirs).read_bytes()

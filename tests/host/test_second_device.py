@@ -6,6 +6,7 @@ import comfy.model_management
 import pytest
 import torch
 
+from causal_edit.causal.choices import ANSWERING_JUDGES
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes
@@ -63,14 +64,30 @@ def every_node(called):
     retried = call("CausalCheckAndRetry", edited=unedited, retries=1, **judged)[0]
     scored = {"distance": "L1 and LPIPS", "mask": handed_on(face), "cycles": 1, "null_rounds": 0}
     scores = json.loads(call("SoundnessMetrics", edited=edited, **judged, **scored)[2])
-    call("CounterfactualBound", plan=plan, judge=call("CausalJudgeLoader")[0], edited=edited[:, :8])
+    photo_judge = call("CausalJudgeLoader", name=ANSWERING_JUDGES[0])[0]
+    call(
+        "CounterfactualBound",
+        plan=plan,
+        judge=photo_judge,
+        edited=edited[:1, :8].expand(4, -1, -1, -1),
+    )
     restored = call("CausalRestorePhoto", fit=fit, edited=edited)[0]
     handed = call("CausalHandOutEdits", plan=[plan], pictures=[pictures], candidates=[1])[1]
     returned = {"edited": [*handed[:1], edited[1:]], "keep_mask": [handed_on(face)]}
     checked = call("CausalCheckEdits", plan=[plan], source=[pictures], judge=[judge], **returned)
     drift = [each["value"] for each in json.loads(checked[3])["drift"]]
     distances = torch.tensor([*(each["editor"] for each in scores["distances"]), *drift])
-    return model, [t.cpu() for t in (restored, retried, edit[3], *baselines, distances / 255)]
+    loaded = {"model": model, "clip": clip, "vae": vae, "judge": judge, "plan": alone}
+    drawing = {name: [loaded[name]] for name in ("model", "clip", "vae", "judge")}
+    texts = {name: [""] for name in ("scene", "facts", "change")} | {"folder": ["none"]}
+    table = call("CausalSurvey", graph=[graph], count=[2], steps=[8], seed=[0], **drawing, **texts)[
+        1
+    ]
+    assert table.startswith("age,weather,umbrella,count")
+    whole = call("CausalEdit", **loaded, photo=photo, keep_mask=handed_on(face), again="1 gentler")
+    return model, [
+        t.cpu() for t in (whole[0], restored, retried, edit[3], *baselines, distances / 255)
+    ]
 
 
 @pytest.fixture(scope="module")

@@ -1,15 +1,23 @@
-"""The real SigLIP on real photographs, and what is said when weights cannot be had."""
+"""The real judges on real photographs, and what is said when weights cannot be had."""
 
+import json
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+import torch
 import transformers
+from PIL import Image, ImageDraw
 
+from benchmarks import judges
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.models.siglip import load_siglip
+from causal.models.judges.asking import question_about
+from causal.models.judges.loading import load_judge, load_siglip
+from causal.pictures.files import save_picture
+from causal.pictures.tensors import as_picture
 from causal.soundness.questions import read
 from support.photos import PHOTOS, photo
 from support.weights import drop_a_weight
@@ -18,7 +26,99 @@ pytestmark = pytest.mark.xdist_group("photographs")
 
 
 @pytest.fixture(scope="module")
-def seen(tmp_path_factory):
+def best(tmp_path_factory):
+    return load_judge(folder=tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture(params=["answering", "siglip"])
+def judge(request, best):
+    return best if request.param == "answering" else best.siglip
+
+
+def said(judge, picture, text):
+    return {name: str(each) for name, each in read(judge, picture, read_graph(text))[0].items()}
+
+
+def bottles():
+    drawing = Image.new("RGB", (512, 512), "#e8e2d6")
+    pen = ImageDraw.Draw(drawing)
+    pen.rectangle((0, 430, 512, 512), "#7a5230")
+    for x, glass in ((110, "#3f8f4f"), (256, "#8a5a1e"), (402, "#5f9fb0")):
+        pen.rounded_rectangle((x - 48, 200, x + 48, 445), 16, glass, "#222", 3)
+        pen.pieslice((x - 48, 165, x + 48, 275), 180, 360, glass)
+        pen.rectangle((x - 15, 75, x + 15, 190), glass)
+        pen.rounded_rectangle((x - 19, 62, x + 19, 82), 5, glass, "#222", 2)
+        pen.line((x - 30, 230, x - 30, 410), "#ffffff", 6)
+    return as_picture(np.array(drawing))
+
+
+def test_a_bare_cat_wears_no_hat(judge):
+    text = 'hat: no "", yes "a cat wearing a hat"\ncat: no "", yes "a cat"'
+    assert said(judge, photo("cat"), text) == {"hat": "no", "cat": "yes"}
+
+
+def test_empty_bottles_are_a_thing_and_no_absence(judge):
+    text = 'litter: no, yes "empty bottles"'
+    assert said(judge, bottles(), text) == {"litter": "yes"}
+    assert said(judge, photo("cat"), text) == {"litter": "no"}
+
+
+def test_a_coffee_cup_is_no_lady(judge, best):
+    text = 'age: old "an old lady", young "a young lady"'
+    allowed = ["something else"] if judge is best else ["something else", "unsure"]
+    assert said(judge, photo("coffee"), text)["age"] in allowed
+    assert said(judge, photo("astronaut"), text) == {"age": "young"}
+
+
+def test_the_artists_own_question_decides_and_stays_text(best):
+    text = """
+        a: red "a tractor" ask "Is the saucer red?", other "a tractor"
+        b: blue ask "Is the saucer blue?", other
+        c: yes ask "<image><end_of_utterance> Is there a cup?", no
+    """
+    assert said(best, photo("coffee"), text) == {"a": "red", "b": "other", "c": "yes"}
+
+
+def test_a_picture_is_encoded_once_and_its_readings_are_remembered(best):
+    encoded, picture = [], photo("coffee").flip(2)
+    towers = best.answerer.network.model.vision_model, best.siglip.network.vision_model
+    hooks = [each.register_forward_hook(lambda *_: encoded.append(1)) for each in towers]
+    things = ["a cup", "a spoon", *(f"a {colour} bus" for colour in ("red", "big", "long old"))]
+    questions = {thing: {"no": "", "yes": thing} for thing in things}
+    together = best.weigh(torch.cat([picture, picture]), questions)
+    assert best.weigh(picture.clone(), {"a cup": questions["a cup"]})["a cup"][0, 1] > 0.8
+    for hook in hooks:
+        hook.remove()
+    assert len(encoded) == len(towers)
+    assert [together[thing][1, 1] > 0.5 for thing in things] == [True, True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("words", "question"),
+    [
+        ("a cup", "Is there a cup in the image?"),
+        ("puddles", "Are there puddles in the image?"),
+        ("grass", "Is there grass in the image?"),
+        ("holding an umbrella", "Is someone holding an umbrella in the image?"),
+        ("falling raindrops", "Are there falling raindrops in the image?"),
+        ("at night", "Is this scene at night?"),
+    ],
+)
+def test_words_become_a_positive_question(words, question):
+    assert question_about(words) == question
+
+
+def test_the_benchmark_counts_right_wrong_and_unsure(best, tmp_path):
+    save_picture(photo("coffee"), tmp_path / "a.png")
+    labels = {"a cup": True, "a giraffe": False, "a spoon": False}  # The last is mislabelled.
+    lines = (json.dumps({"file": "a.png", "thing": k, "present": v}) for k, v in labels.items())
+    (tmp_path / "questions.jsonl").write_text("\n".join(lines))
+    found = judges.scores(judges.answers_of(best, judges.read_labels(tmp_path))[0])
+    assert [found[key] for key in ("Right", "Wrong", "Unsure")] == pytest.approx([2 / 3, 1 / 3, 0])
+
+
+@pytest.fixture(scope="module")
+def seen(best):
     graph = read_graph("""
         subject: person "a person", animal "an animal", drink "a hot drink"
         camera: no "no camera", yes "using a camera"
@@ -29,8 +129,7 @@ def seen(tmp_path_factory):
         blank: a "", b ""
         pose
     """)
-    judge = load_siglip(folder=tmp_path_factory.mktemp("models"))
-    return {name: read(judge, photo(name), graph)[0] for name in PHOTOS}
+    return {name: read(best.siglip, photo(name), graph)[0] for name in PHOTOS}
 
 
 def test_siglip_reads_values_from_their_words(seen):
@@ -80,10 +179,10 @@ def test_half_a_judge_is_refused(tmp_path):
 def test_offline_messages_say_what_to_download_and_where_and_l1_still_works(tmp_path):
     script = """
 import sys, pathlib, torch
-from causal import CausalError, load_siglip
+from causal import CausalError, load_judge, load_siglip
 from causal.models.lpips import LPIPS
 from causal.soundness.distance import l1
-for load in (load_siglip, LPIPS):
+for load in (load_judge, load_siglip, LPIPS):
     try:
         load(folder=pathlib.Path(sys.argv[1]))
     except CausalError as error:
@@ -96,7 +195,9 @@ print(l1(torch.zeros(1, 2, 2, 3), torch.ones(1, 2, 2, 3)).item())
         "HF_HUB_CACHE": str(tmp_path),
     }
     printed = subprocess.check_output([sys.executable, "-c", script, tmp_path], env=env, text=True)
-    judge, distance, l1 = printed.splitlines()
+    answering, judge, distance, l1 = printed.splitlines()
+    for name in ("HuggingFaceTB/SmolVLM-500M-Instruct", "google/siglip2-base-patch16-224"):
+        assert f"huggingface.co/{name} into {tmp_path / name.split('/')[1]}" in answering
     assert "huggingface.co/google/siglip2-base-patch16-224" in judge
     assert str(tmp_path / "siglip2-base-patch16-224") in judge
     assert "huggingface.co/timm/vgg16.tv_in1k" in distance

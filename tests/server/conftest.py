@@ -4,14 +4,12 @@ import shutil
 import subprocess
 
 import pytest
-import skimage.data
-from PIL import Image
 
 from scripts.browser import open_editor
 from scripts.environment import PYTHON, ROOT, current_host
 from scripts.server import serve
+from support.installing import install_pack
 
-PACK = "Some-Other-Name"
 MAKE_MODELS = """
 import sys
 from pathlib import Path
@@ -27,24 +25,12 @@ random_models.save_sdxl_lora(models / "loras" / "random.ckpt")
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """The pack is a copy under another folder name, and neither `causal` nor diffusers imports."""
     base = tmp_path_factory.mktemp("comfyui")
-    pack = base / "custom_nodes" / PACK
-    for part in ("causal", "nodes", "web", "workflows"):
-        shutil.copytree(ROOT / part, pack / part, ignore=shutil.ignore_patterns("__pycache__"))
-    for part in ("__init__.py", "pyproject.toml"):
-        shutil.copy(ROOT / part, pack)
-    (base / "custom_nodes" / "without").mkdir()
-    (base / "custom_nodes" / "without" / "prestartup_script.py").write_text(
-        "import sys\nsys.modules['diffusers'] = sys.modules['causal'] = None\n"
-    )
-    (base / "custom_nodes" / "without" / "__init__.py").write_text("NODE_CLASS_MAPPINGS = {}\n")
+    install_pack(base, "Some-Other-Name")
     editors = base / "custom_nodes" / "random_editors"
     editors.mkdir()
     shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
     shutil.copy(ROOT / "scripts" / "random_models.py", editors)
-    (base / "input").mkdir()
-    Image.fromarray(skimage.data.astronaut()).save(base / "input" / "example.png")
     subprocess.run([PYTHON, "-B", "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
     with serve(current_host(), base) as running:
         yield running

@@ -2,20 +2,20 @@
 
 import base64
 import json
+import random
 from itertools import combinations
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
-from causal.planning.scenes import SCENES
-from scripts.environment import ROOT
+from causal.graph import read_graph
+from scripts.browser import READY
 from scripts.workflow import TEMPLATES, only, template, to_prompt
+from support.artist import NODE, SCREENSHOTS, Artist, page_errors
 
 pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "workflows"
-SCREENSHOTS = ROOT / "output" / "screenshots"
-# The editor asks for optional files of its own, and for a registry that the host blocks.
-HOSTS_OWN = ("404", "Content Security Policy", "ERR_NAME_NOT_RESOLVED", "ERR_BLOCKED")
 RUN = """() => new Promise((resolve) => {
     for (const end of ["execution_success", "execution_error"]) {
         app.api.addEventListener(end, (event) => resolve(event.detail.exception_message ?? end));
@@ -23,27 +23,13 @@ RUN = """() => new Promise((resolve) => {
     setTimeout(() => resolve("no answer"), 600000);
     app.queuePrompt(0, 1);
 })"""
-NODE = "(type) => app.graph.nodes.find((node) => node.type === type)"
 
 
 @pytest.fixture
 def page(editor_page):
     """Fails the test if the page logs an error."""
-    errors = []
-
-    def logged(message):
-        ours = "/extensions/" in message.location["url"]
-        if message.type == "error" and (ours or not any(s in message.text for s in HOSTS_OWN)):
-            errors.append(message.text)
-
-    def raised(error):
-        errors.append(str(error))
-
-    editor_page.on("console", logged)
-    editor_page.on("pageerror", raised)
-    yield editor_page
-    editor_page.remove_listener("console", logged)
-    editor_page.remove_listener("pageerror", raised)
+    with page_errors(editor_page) as errors:
+        yield editor_page
     assert errors == []
 
 
@@ -57,7 +43,8 @@ def queued_prompt(page):
 
 
 def report(page, kind):
-    return page.evaluate(f"(type) => ({NODE})(type).causalReport.textContent", kind)
+    found = page.locator(f".causal-panel[data-node={kind}] .causal-report[data-freshness=fresh]")
+    return found.text_content()
 
 
 def set_widget(page, kind, name, value):
@@ -125,8 +112,8 @@ def test_the_demo_loader_shows_the_chosen_worlds_facts(page):
     assert shown() == {"digit"}
 
 
-def test_the_demo_runs_reports_saves_and_reloads(page, server):
-    load(page, template("garden_demo"))
+def test_the_six_nodes_run_report_save_and_reload(page, server):
+    load(page, template("garden_step_by_step"))
     set_widget(page, "BackdoorSet", "variations", 3)
     set_widget(page, "BackdoorSet", "scene", "a photo of {age}")
     page.evaluate(
@@ -135,7 +122,7 @@ def test_the_demo_runs_reports_saves_and_reloads(page, server):
             app.api.addEventListener(type, () => seen.push(type)); }"""
     )
     assert page.evaluate(RUN) == "execution_success"
-    screenshot(page, "garden_demo_after_a_run")
+    screenshot(page, "garden_step_by_step_after_a_run")
     seen = page.evaluate("seen")
     assert seen[0] == "causal_report"  # The cost is told before the first step.
     assert {"progress", "b_preview"} <= set(seen)
@@ -144,7 +131,11 @@ def test_the_demo_runs_reports_saves_and_reloads(page, server):
     assert "a photo of an old lady, a rainy day" in reports[0]
     assert "69.6% to 78.3%" in reports[1]
     assert "of 12 pass all three rules" in reports[2]
-    assert page.get_by_text("of 12 show what was drawn").is_visible()
+    assert page.get_by_text("of 12 pass all three rules").is_visible()
+    drawn = page.locator("[data-node=CounterfactualBound] table").first
+    assert not drawn.is_visible()
+    page.locator("[data-node=CounterfactualBound] summary").click()
+    assert drawn.is_visible()
 
     before = queued_prompt(page)
     saved = page.evaluate("() => JSON.stringify(app.graph.serialize())")
@@ -184,25 +175,133 @@ def test_markup_in_names_prompts_and_tables_stays_text(page, server):
         assert markup in report(page, kind)
     assert "<script>window.injected=1</script>" in report(page, "BackdoorSet")
     assert "<i>b</i>" in report(page, "CausalGraph")
-    assert page.locator(".causal-report :is(img, script, a, b, i, strong)").count() == 0
+    assert (
+        page.locator(".causal-report :is(a, b, i, strong), .causal-panel :is(img, script)").count()
+        == 0
+    )
     assert page.evaluate("window.injected") is None
 
 
-def test_a_preset_copies_its_text_and_asks_before_replacing_yours(page):
-    def graph_inputs():
-        prompt = queued_prompt(page)
-        return prompt[only(prompt, "CausalGraph")]["inputs"]
+@pytest.mark.parametrize(
+    ("name", "kind", "passed_on"),
+    [
+        ("sdxl_read_check_retry", "CausalCheckAndRetry", "VAEDecode"),
+        ("digits_demo", "SoundnessMetrics", "VAEDecode"),
+        ("garden_any_editor", "CausalCheckEdits", "VAEDecode"),
+        ("sdxl_any_photo", "CausalEdit", "LoadImage"),
+    ],
+)
+def test_a_bypassed_check_passes_on_the_edits_and_a_bypassed_edit_the_photo(
+    page, name, kind, passed_on
+):
+    load(page, json.loads((KEPT / f"{name}.json").read_text(encoding="utf-8")))
+    page.evaluate(f"(type) => {{ ({NODE})(type).mode = 4 }}", kind)
+    prompt = queued_prompt(page)
+    wire = prompt[only(prompt, "SaveImage")]["inputs"]["images"]
+    if prompt[wire[0]]["class_type"] == "CausalRestorePhoto":
+        wire = prompt[wire[0]]["inputs"]["edited"]
+    assert wire == [only(prompt, passed_on), 0]
 
-    load(page, template("digits_demo"))
-    unchosen = graph_inputs()["preset"]
-    set_widget(page, "CausalGraph", "text", "mine -> yours")
-    for answer, expected in (
-        ("Cancel", "mine -> yours"),
-        ("Confirm", SCENES["summer to fall"].graph),
-    ):
-        set_widget(page, "CausalGraph", "preset", "summer to fall")
-        button = page.get_by_role("dialog").get_by_role("button", name=answer)
-        button.click()
-        button.wait_for(state="detached")
-        assert graph_inputs()["text"].startswith(expected)
-        assert graph_inputs()["preset"] == unchosen
+
+def test_a_factor_is_titled_by_its_name_unless_it_has_a_title(page):
+    load(page, {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
+    page.evaluate("() => { app.graph.add(LiteGraph.createNode('CausalFactor')) }")
+    title = f"({NODE})('CausalFactor').title"
+    set_widget(page, "CausalFactor", "name", "age")
+    assert page.evaluate(title) == "Factor: age"
+    page.evaluate(f"{title} = 'Mine'")
+    set_widget(page, "CausalFactor", "name", "height")
+    assert page.evaluate(title) == "Mine"
+
+
+def test_a_wired_box_stays_on_show_and_is_not_edited(page):
+    load(page, template("garden_demo"))
+    page.evaluate(
+        f"""() => {{
+            const [text, plan] = [LiteGraph.createNode("PrimitiveString"), ({NODE})("CausalPlan")];
+            app.graph.add(text);
+            text.connect(0, plan, plan.findInputSlot("facts"));
+        }}"""
+    )
+    panel = page.locator(".causal-panel[data-node=CausalPlan]")
+    expect(panel).to_contain_text("Only a run can read the wired facts")
+    shown = f"({NODE})('CausalPlan').widgets.filter((w) => !w.hidden).map((w) => w.name)"
+    assert {"facts", "change"} & set(page.evaluate(shown)) == {"facts"}
+    panel.locator("[data-name=age]").click()
+    panel.get_by_role("button", name="now young").click()
+    expect(panel).to_contain_text("The facts box is filled by a wire")
+
+
+def test_the_pack_adds_little_to_the_page_before_its_nodes_are_used(page, server):
+    fresh = page.context.browser.new_page()
+    answers = []
+    fresh.on("response", lambda answer: answers.append(answer))
+    fresh.goto(server.url)
+    fresh.wait_for_function(READY)
+    loaded = [len(each.body()) for each in answers if "/Some-Other-Name/" in each.url]
+    fresh.close()
+    assert 5_000 < sum(loaded) < 100_000
+
+
+def test_random_gestures_agree_with_the_text_and_all_undo(page, server):
+    artist, rng = Artist(page, server, "random"), random.Random(5)
+    artist.open("garden_demo")
+    panel, boxes = artist.panel("CausalPlan"), ("graph", "facts", "change", "scene")
+    artist.press(panel, "Enlarge")
+    stage, factors = panel.locator(".causal-stage"), panel.locator(".causal-factor")
+
+    def texts():
+        page.evaluate("app.graphToPrompt()")  # It waits for every gesture to be applied.
+        return [artist.widget("CausalPlan", box) for box in boxes]
+
+    def some(found):
+        return found.nth(rng.randrange(found.count()))
+
+    gestures = [
+        lambda n: (artist.drag(some(factors), stage, (0.97, 0.97)), artist.enter(f"new {n}")),
+        lambda n: (artist.key("F2"), artist.enter(f"name {n}")),
+        lambda n: artist.drag(some(factors), some(factors)),
+        lambda n: artist.key(rng.choice(["h", "Delete"]) if factors.count() > 3 else "h"),
+        lambda n: artist.click(some(panel.locator("button[data-role], button[title^=No]"))),
+        lambda n: (artist.click(some(panel.get_by_label("Words for"))), artist.enter(f"w{n}")),
+    ]
+    history = [texts()]
+    for turn in range(30):
+        artist.click(some(factors))
+        rng.choice(gestures)(turn)
+        now = texts()
+        history += [now] if now != history[-1] else []
+        graph = read_graph(now[0]).factors
+        assert {each.get_attribute("data-name") for each in factors.all()} == graph.keys()
+        assert set(panel.locator("[data-arrow='->'] title").all_text_contents()) == {
+            f"{cause} causes {name}" for name in graph for cause in graph[name].causes
+        }
+        assert "# they go together, and neither causes the other" in now[0]
+
+    assert len(history) > 20
+    artist.click(some(factors))
+    for earlier in reversed(history[:-1]):
+        artist.key("Control+z")
+        page.wait_for_timeout(400)
+        assert texts() == earlier
+    artist.key("Escape")
+    expect(page.locator("body > .causal-panel")).to_have_count(0)
+
+
+def test_a_surveys_table_moves_into_the_graph_and_travels_with_the_workflow(page, server):
+    artist = Artist(page, server, "survey")
+    artist.open("garden_survey")
+    for name, value in (("count", 16), ("steps", 10)):
+        artist.set_widget("CausalSurvey", name, value)
+    artist.set_widget("CausalDemoLoader", "count", 1)
+    artist.run()
+    expect(artist.panel("CausalSurvey")).to_contain_text("of 32 pictures counted")
+    artist.screenshot("survey")
+    artist.press(artist.panel("CausalSurvey"), "Keep these chances")
+
+    artist.open(page.evaluate("JSON.parse(JSON.stringify(app.graph.serialize()))"))
+    prompt = queued_prompt(page)
+    graph = only(prompt, "CausalGraph")
+    assert prompt[graph]["inputs"]["table"].startswith("age,weather,umbrella,count")
+    assert prompt[only(prompt, "CausalPlan")]["inputs"]["wired_graph"] == [graph, 0]
+    expect(artist.panel("CausalGraph").locator("[data-name=umbrella]")).to_contain_text("%")

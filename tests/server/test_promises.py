@@ -8,7 +8,6 @@ import pytest
 
 from causal.cli.recipe import described
 from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
-from causal.models.miniature.worlds import WORLDS
 from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
@@ -16,7 +15,8 @@ from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, 
 
 pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
-FILE_MENUS = ("table_file",)
+STEP_BY_STEP = {"digits": "digits_demo", "garden": "garden_step_by_step"}
+FILE_MENUS = ("table_file", "folder")
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +101,7 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
     assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
     for name in SCENES.keys() - LIBRARY.keys():
         scene = SCENES[name]
-        file = f"{name}_demo" if name in WORLDS else "sdxl_" + name.replace(" ", "_")
+        file = STEP_BY_STEP.get(name) or "sdxl_" + name.replace(" ", "_")
         prompt = to_prompt(template(file), object_info)
         assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
@@ -109,7 +109,7 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
 
 @pytest.mark.parametrize(
     "path",
-    sorted([*TEMPLATES.glob("sdxl*.json"), *TEMPLATES.glob("*demo.json")]),
+    sorted(path for path in TEMPLATES.glob("*.json") if b"BDCLSEditSampler" in path.read_bytes()),
     ids=lambda path: path.stem,
 )
 def test_a_template_holds_its_models_default_settings(path, object_info):
@@ -118,3 +118,7 @@ def test_a_template_holds_its_models_default_settings(path, object_info):
     wanted = described(SDXL_SETTINGS if "sdxl" in path.stem else MINIATURE_SETTINGS)
     del wanted["negative"]
     assert wanted.items() <= (inputs[0] | inputs[1]).items()
+
+
+def test_the_first_sdxl_template_has_at_most_six_nodes():
+    assert len(template(min(TEMPLATES.glob("sdxl*.json")).stem)["nodes"]) <= 6

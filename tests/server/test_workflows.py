@@ -32,7 +32,7 @@ def test_the_demo_makes_it_rain_with_umbrellas_at_the_right_rate_and_nobody_move
     server, object_info, garden_model
 ):
     assert Image.open(run_demo(server, server.base / "output")).width > 800
-    prompt = saving(prompt_of("garden_demo", object_info), "VAEDecode")
+    prompt = saving(prompt_of("garden_demo", object_info), "CausalEdit")
     edited = pictures(server, server.run(prompt)["saved"])
 
     assert edited.shape == (32, 32, 32, 3)

@@ -1,11 +1,13 @@
 """The editors that the paper compares with. DDPM inversion is `BDCLS.ddpm_inversion`."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ...errors import CausalError
 from .schedule import CLEAN, Level
@@ -23,18 +25,22 @@ class SDEdit:
         return sum(map(costs.target, costs.setup.schedule.levels))
 
     def __call__(self, state: SamplerState) -> Output:
-        noise, levels = state.noise(), state.setup.schedule.levels
-        top = levels[0]
-        x = top.signal * state.latent + top.noise * next(noise)
-        for level, cleaner in pairwise((*levels, CLEAN)):
-            denoised = state.denoise(x, level, 1.0)
-            denoised = state.latent + state.free * (denoised - state.latent)
-            kept = level.kept(cleaner)
-            carried = kept / level.signal * x if kept else 0.0
-            mean = cleaner.signal * (carried + (1 - kept) * denoised)
-            x = mean + level.spread(cleaner) * next(noise)
-            state.finish_step(denoised)
-        return Output(x, x.new_ones(len(x), len(levels)))
+        noise, top = state.noise(), state.setup.schedule.levels[0]
+        return sample_from(state, top.signal * state.latent + top.noise * next(noise), noise)
+
+
+def sample_from(state: SamplerState, x: Tensor, noise: Iterator[Tensor]) -> Output:
+    """DDPM sampling under the target, from `x` at the first level."""
+    levels = state.setup.schedule.levels
+    for level, cleaner in pairwise((*levels, CLEAN)):
+        denoised = state.denoise(x, level, 1.0)
+        denoised = state.latent + state.free * (denoised - state.latent)
+        kept = level.kept(cleaner)
+        carried = kept / level.signal * x if kept else 0.0
+        mean = cleaner.signal * (carried + (1 - kept) * denoised)
+        x = mean + level.spread(cleaner) * next(noise)
+        state.finish_step(denoised)
+    return Output(x, x.new_ones(len(x), len(levels)))
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ def sample_bdcls(state: SamplerState, method: "BDCLS") -> Output:
             offset = offset * hold_weight(disagreement)
         thetas.append(method.strength * state.for_each_row(theta))
     went_deep = deep_mask(state, method.depth, regions)
-    return Output(state.latent + offset, torch.stack(thetas, 1), went_deep)
+    expected = regions.expected if regions else None
+    return Output(state.latent + offset, torch.stack(thetas, 1), went_deep, expected)
 
 
 @dataclass(frozen=True, eq=False)

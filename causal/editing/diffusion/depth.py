@@ -33,6 +33,9 @@ WIDE = 0.4
 """A factor that matters to this share of the picture, such as the weather, gets no region."""
 WITHHELD = 0.5
 """Where a withheld thing's map reaches this share of its peak, no region extends."""
+STANDS_OUT = 0.8
+"""Below this share of its map's peak, a wide factor's changes are those of light, which the
+check on stray change allows for by itself."""
 REGION_NOISE, DEEP_NOISE = 1, 2
 
 
@@ -97,6 +100,8 @@ class Regions:
     """For each row, the source with only the changes that have a region."""
     found: bool
     """Whether any row has one."""
+    expected: Tensor
+    """Rows x height x width of the latent: 1 where the picture should change."""
 
 
 def find_regions(state: SamplerState, depth: Depth) -> Regions:
@@ -105,7 +110,9 @@ def find_regions(state: SamplerState, depth: Depth) -> Regions:
     each = zip(rows, maps.unbind(1), shares, strict=True)
     deep, weights, prompts = zip(*(_row_regions(*row, depth) for row in each), strict=True)
     filled = [prompt or row.source for prompt, row in zip(prompts, rows, strict=True)]
-    return Regions(torch.stack(deep), torch.stack(weights), filled, any(prompts))
+    return Regions(
+        torch.stack(deep), torch.stack(weights), filled, any(prompts), _expected(maps, rows)
+    )
 
 
 def deep_mask(state: SamplerState, depth: Depth | None, regions: Regions | None) -> Tensor | None:
@@ -134,6 +141,15 @@ def _row_regions(
     elsewhere = depth.elsewhere if any(shares[:changed]) else 1.0
     prompt = _local_changes(row, local, shares[:changed]) if local else None
     return inside, elsewhere + (1 - elsewhere) * matters, prompt
+
+
+def _expected(maps: Tensor, rows: Sequence[RowSteering]) -> Tensor:
+    flat = maps.reshape(*maps.shape[:2], -1, *maps.shape[-2:]).amax(2)
+    is_wide = (flat >= MATTERS).float().mean((2, 3), keepdim=True) >= WIDE
+    inside = flat >= torch.where(is_wide, STANDS_OUT, MATTERS)
+    changed = torch.stack([inside[: len(row.only), at].any(0) for at, row in enumerate(rows)])
+    reach = max(1, min(flat.shape[-2:]) // MAP_CELLS)  # A map is blurred, and misses thin ends.
+    return F.max_pool2d(changed.float(), 2 * reach + 1, 1, reach)
 
 
 def _maps(state: SamplerState) -> Tensor:

@@ -13,10 +13,14 @@ from ...pictures.masks import free_region
 from .batches import in_batches, run_batch
 from .conditioning import Conditioning
 from .denoiser import Meter
+from .depth import Depth, find_regions
 from .recording import Recording
 from .setup import Setup
 from .state import Costs, Output, SamplerState
 from .steering import Steering
+
+_Rows = tuple[Tensor, Tensor, Tensor, Tensor | None]
+"""The tensors of `Edited`, for one batch."""
 
 
 class Method(Protocol):
@@ -58,6 +62,8 @@ class Edited:
     """As counted, over all rows."""
     regions: Tensor
     """Rows x height x width of the latent: 1 where the edit went deep."""
+    expected: Tensor | None = None
+    """Likewise, 1 where the picture should change, if the method has looked."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +91,30 @@ class LatentEditor:
             raise CausalError("This inversion was made with another setup. Invert editor.setup.")
         before, batches = meter.passes, [*inversion.batches] if inversion else None
         outputs = in_batches(self.setup, partial(self._run_rows, inversion, meter), batches)
-        latent, thetas, regions = map(torch.cat, zip(*outputs, strict=True))
-        return Edited(latent, thetas, meter.passes - before, regions)
+        *parts, expected = zip(*outputs, strict=True)
+        latent, thetas, regions = map(torch.cat, parts)
+        found = None if expected[0] is None else torch.cat(expected)
+        return Edited(latent, thetas, meter.passes - before, regions, found)
+
+    def expected_regions(self, meter: Meter) -> Tensor:
+        """`Edited.expected`, without making the edit."""
+
+        def look(positions: range) -> Tensor:
+            setup = self.setup.select(positions)
+            return run_batch(
+                setup,
+                self.target,
+                self._steering_of(setup),
+                lambda state: find_regions(state, Depth()).expected.cpu(),
+                meter,
+                partial_prompts=True,
+            )
+
+        return torch.cat(list(in_batches(self.setup, look)))
+
+    def passes_to_look(self) -> int:
+        """The most that `expected_regions` costs one row."""
+        return Depth(levels=0).passes(Costs(self.setup, self._steering_of(self.setup)))
 
     def select(self, positions: Sequence[int]) -> "LatentEditor":
         """The same edit of some rows alone."""
@@ -116,23 +144,22 @@ class LatentEditor:
             return self.steering.select(setup.rows.indices)
         return Steering.between(setup.source.pick(setup.rows), self.target.pick(setup.rows))
 
-    def _run_rows(
-        self, inversion: Inversion | None, meter: Meter, positions: range
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _run_rows(self, inversion: Inversion | None, meter: Meter, positions: range) -> _Rows:
         setup = self.setup.select(positions)
 
-        def edit(state: SamplerState) -> tuple[Tensor, Tensor, Tensor]:
+        def edit(state: SamplerState) -> _Rows:
             state = replace(
                 state, free=free_region(state.latent, setup.rows, setup.noise_mask, self.keep)
             )
             if inversion is not None and inversion.batches.get(positions) == state.joined:
                 read = partial(inversion.recording.read, rows=positions, device=state.latent.device)
                 state = replace(state, recorded=read)
-            latent, thetas, regions = self.method(state)
+            latent, thetas, regions, expected = self.method(state)
             state.check_steps()
             if regions is None:
                 regions = torch.zeros(len(latent), *latent.shape[-2:])
-            return setup.backend.unscale(latent).cpu(), thetas.cpu(), regions.cpu()
+            expected = None if expected is None else expected.cpu()
+            return setup.backend.unscale(latent).cpu(), thetas.cpu(), regions.cpu(), expected
 
         return run_batch(
             setup,

@@ -45,6 +45,8 @@ class Output(NamedTuple):
     """Rows x steps."""
     regions: Tensor | None = None
     """Rows x height x width of the latent: 1 where the edit went deep."""
+    expected: Tensor | None = None
+    """Likewise, 1 where the picture should change, if the method has looked."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,9 +9,12 @@ from ..diagram import Graph
 from ..draft import Draft
 from ..names import check_length
 from .dot import read_dagitty, read_dot
+from .fences import unfenced
 from .foreign import Sketch
 from .gml import read_gml
+from .language.outline import Said
 from .language.reading import read_language
+from .language.writing import to_text
 from .mermaid import read_mermaid
 from .wiring import WiredFactor, read_wired, vocabulary, with_causes
 
@@ -65,20 +68,41 @@ def read_graph(text: str, wired: Sequence[WiredFactor] = ()) -> Graph:
 
     The text may be in the graph language, dagitty, DOT, Mermaid or GML.
     """
-    check_length(text, "The graph")
-    text = re.sub(r"\r\n?", "\n", visible(text))
-    text = _WRAPPING.sub(lambda wrapping: "\n" * wrapping[0].count("\n"), text)
-    draft, factors = Draft(), list(with_causes(wired))
-    if read := _reader(_QUOTES_AND_COMMENTS.sub("", text).strip()):
+    return read_outlined(text, wired)[0]
+
+
+def read_outlined(text: str, wired: Sequence[WiredFactor] = ()) -> tuple[Graph, Sequence[Said]]:
+    """The graph, and the text's statements if it is in the graph language."""
+    text, draft, factors = _unwrapped(text), Draft(), list(with_causes(wired))
+    outline: Sequence[Said] = ()
+    if read := _reader(text):
         read(text).copy_to(draft)
     else:
-        read_language(text, draft, vocabulary(factors))
+        outline = read_language(text, draft, vocabulary(factors))
     read_wired(factors, draft)
-    return draft.finish()
+    return draft.finish(), outline
 
 
-def _reader(bare: str) -> Callable[[str], Sketch] | None:
-    """None for the graph language. `bare` is the text without quotations and comments."""
+def in_our_language(text: str) -> str:
+    """The text unwrapped or, from another format, converted. Its comments then come first."""
+    text = re.sub("[\u2028\u2029]", "\n", _unwrapped(text))
+    if not _reader(text):
+        return text
+    found = _QUOTES_AND_COMMENTS.findall(text)
+    comments = [each for each in found if each.startswith(("#", "//", "/*", "%%"))]
+    lines = (line.strip("#/*% ") for comment in comments for line in comment.split("\n"))
+    return "".join(f"# {line}\n" for line in lines if line) + to_text(read_graph(text))
+
+
+def _unwrapped(text: str) -> str:
+    check_length(text, "The graph")
+    text = unfenced(re.sub(r"\r\n?", "\n", visible(text)))
+    return _WRAPPING.sub(lambda wrapping: "\n" * wrapping[0].count("\n"), text)
+
+
+def _reader(text: str) -> Callable[[str], Sketch] | None:
+    """None for the graph language."""
+    bare = _QUOTES_AND_COMMENTS.sub("", text).strip()
     for name, pattern in _NOT_READ.items():
         if re.search(pattern, bare[:SNIFFED], re.IGNORECASE):
             raise CausalError(

@@ -7,6 +7,7 @@ from ....text.phrasing import excerpt, listed
 from ....text.spelling import fold
 from ...draft import Draft
 from ...names import in_quotes
+from .outline import SaysArrows
 from .tokens import ARROW, QUOTED, Span
 from .vocabulary import Vocabulary
 
@@ -28,7 +29,8 @@ def is_causal_sentence(span: Span, known: Vocabulary) -> bool:
     return any(_verb(item, known) is not None for item in span.split(",", ARROW))
 
 
-def read_arrows(span: Span, known: Vocabulary, draft: Draft) -> None:
+def read_arrows(span: Span, known: Vocabulary, draft: Draft) -> SaysArrows:
+    whole = span
     is_sentence, span = span.find(ARROW) is None, _verbs_as_arrows(span, known)
     is_sentence = is_sentence and span.find(ARROW) is not None
     span = span.without_full_stop() if is_sentence else span
@@ -44,7 +46,9 @@ def read_arrows(span: Span, known: Vocabulary, draft: Draft) -> None:
         ]
         groups.append([_add_factor(item, known, draft) for item in items])
     for at, kind in enumerate(kinds):
-        draft.join(groups[at], kind, groups[at + 1], arrows[at].place)
+        lefts, rights = ([name for name, _ in group] for group in groups[at : at + 2])
+        draft.join(lefts, kind, rights, arrows[at].place)
+    return SaysArrows(whole, groups, kinds)
 
 
 def mentions(span: Span, known: Vocabulary) -> Iterator[Span]:
@@ -108,7 +112,7 @@ def _unmarked(item: Span) -> tuple[Span, bool]:
     return (item.cut(item.start + mark.start())[0], True) if mark else (item, False)
 
 
-def _add_factor(item: Span, known: Vocabulary, draft: Draft) -> str:
+def _add_factor(item: Span, known: Vocabulary, draft: Draft) -> tuple[str, bool]:
     span, hidden = _unmarked(item)
     name = draft.factor(span.name(), span.place, hidden=hidden)
     known.add_name(name)
@@ -118,4 +122,4 @@ def _add_factor(item: Span, known: Vocabulary, draft: Draft) -> str:
             "factor's name. Write a cause as rain -> umbrella, or as rain brings: an umbrella "
             "(70%). If it is a name, put it in quotes."
         )
-    return name
+    return name, hidden

@@ -23,21 +23,28 @@ def read_values(span: Span, warnings: list[str]) -> list[WordedValue]:
     items = [c for item in listed for c in _choices(item, is_last=item is listed[-1])]
     values = []
     for item in items:
-        value, words, negative = split_words(item)
-        values.append(WordedValue(value.value(), words, negative))
+        value, words, *more = split_words(item)
+        values.append(WordedValue(value.value(), words, *more))
         if words is None and not value.is_quoted:
             warnings += _doubts(value, alone=len(items) == 1)
     return values
 
 
-def split_words(item: Span) -> tuple[Span, str | None, str]:
-    """A value, its words if it has any, and its negative words."""
-    negative = ""
+def split_words(item: Span) -> tuple[Span, str | None, str, str]:
+    """A value, its words if it has any, its negative words, and the judge's question."""
+    negative = question = ""
+    if len(item) > 2 and item.keys[-2:] == ["ask", QUOTED] and _is_question(item):
+        item, question = item[:-2], item[-1:].text
     if len(item) > 2 and item.keys[-2:] == ["not", QUOTED]:
         item, negative = item[:-2], item[-1:].text
     if len(item) > 1 and item.keys[-1] == QUOTED:
-        return item[:-1], item[-1:].text, negative
-    return item, None, negative
+        return item[:-1], item[-1:].text, negative, question
+    return item, None, negative, question
+
+
+def _is_question(item: Span) -> bool:
+    """In `to ask "asking a favour"`, ask is part of the value."""
+    return item.keys[-3] == QUOTED or item[-1:].text.endswith(("?", "？"))
 
 
 def _choices(item: Span, *, is_last: bool) -> list[Span]:

@@ -69,9 +69,9 @@ class _Reader:
         if found is None and not adds_arrows:
             raise outcome.name.error(f'"{excerpt(outcome.name.text)}" has no = in it. {EXAMPLE}')
         name, value = found or self._new_factor(outcome.name)
-        if outcome.words is not None or outcome.negative:
+        if outcome.words is not None or outcome.negative or outcome.question:
             values = self.known.values[fold(name)].values()
-            worded = WordedValue(value, outcome.words, outcome.negative)
+            worded = WordedValue(value, outcome.words, outcome.negative, outcome.question)
             self.draft.values(
                 name, [worded if v.value == value else v for v in values], outcome.name.place
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Literal
 
+from ....text.spelling import fold
 from ...diagram import Graph
 from ...draft import Draft, WordedValue
 from ...names import check_length, in_quotes
@@ -12,7 +13,8 @@ from ...rules import Rule
 from . import arrows, declarations, rules, short_form
 from .chances import chance_follows
 from .meaning import read_statements, to_rule, words_heard
-from .rules import SIGNS, VERBS, Statement
+from .outline import Said, SaysChances, SaysValues
+from .rules import SIGNS, VERBS
 from .tokens import ARROW, MAX_PARTS, QUOTED, Line, Span, numbered_lines, tokenize
 from .vocabulary import Vocabulary
 
@@ -22,7 +24,7 @@ _VALUES_EXAMPLE = 'Write values like this: no "empty hands", yes "holding an umb
 _Kind = Literal["arrows", "values", "chances"]
 
 
-def read_language(text: str, draft: Draft, known: Vocabulary) -> None:
+def read_language(text: str, draft: Draft, known: Vocabulary) -> list[Said]:
     """`known` starts with what is wired. Lines may come in any order, so names are read first."""
     spans = list(islice(_statement_spans(text, draft.warnings), MAX_PARTS + 1))
     if len(spans) > MAX_PARTS:
@@ -33,18 +35,20 @@ def read_language(text: str, draft: Draft, known: Vocabulary) -> None:
     for span in spans:
         kinds[_kind(span, known)].append(span)
 
-    for span in kinds["arrows"]:
-        arrows.read_arrows(span.expecting(arrows.EXAMPLE), known, draft)
+    drawn = [arrows.read_arrows(s.expecting(arrows.EXAMPLE), known, draft) for s in kinds["arrows"]]
     joined = set(known.names)
     declared = [_declare(span, known, draft) for span in kinds["values"]]
     for span in kinds["arrows"]:
         is_lone = not (arrows.is_causal_sentence(span, known) or known.mentions(span.folded))
         if is_lone and short_form.has_lost_colon(span, known):
             raise span.error(f"this line needs brings: or ends: in it. {rules.SHORT_EXAMPLE}")
-    for name, listed in declared:
-        if name.folded not in joined:
-            short_form.check_lost_verb(name, listed, known, draft.warnings)
-    read_statements(_statements(kinds["chances"], known, draft), known, draft)
+    for said in declared:
+        if fold(said.name) not in joined:
+            short_form.check_lost_verb(said.span, known, draft.warnings)
+    others = _with_chances(kinds["chances"], known, draft)
+    statements = [s for said in others if isinstance(said, SaysChances) for s in said.statements]
+    read_statements(statements, known, draft)
+    return [*drawn, *declared, *others]
 
 
 def read_values(line: str, place: str, warnings: list[str]) -> list[WordedValue]:
@@ -129,33 +133,34 @@ def _is_rule_in_words(span: Span, known: Vocabulary) -> bool:
     return short_form.find_verb(span) is not None
 
 
-def _declare(span: Span, known: Vocabulary, draft: Draft) -> tuple[Span, Span]:
-    """Returns the name and the list."""
+def _declare(span: Span, known: Vocabulary, draft: Draft) -> SaysValues:
     span = span.expecting(declarations.EXAMPLE if span.find(*SIGNS) is None else rules.EXAMPLE)
     colon = span.find(":") or 0
     name, listed = span[:colon], span[colon + 1 :]
     text, values = name.name(), declarations.read_values(listed, draft.warnings)
     known.add_values(text, values, declared=True)
     draft.values(text, values, span.place)
-    return name, listed
+    return SaysValues(span, text)
 
 
-def _statements(spans: Sequence[Span], known: Vocabulary, draft: Draft) -> list[Statement]:
-    """In the order of their lines, less any `... ends:` that turns out to list values."""
-    parsed: dict[int, list[Statement]] = {}
+def _with_chances(spans: Sequence[Span], known: Vocabulary, draft: Draft) -> list[Said]:
+    """In the order of their lines. An `... ends:` may yet turn out to list values."""
+    parsed: dict[int, SaysChances] = {}
     doubtful: dict[int, int] = {}
     for at, span in enumerate(spans):
         verb = short_form.find_verb(span)
         if verb is None:
-            parsed[at] = list(rules.parse_rule_or_sentence(span, known))
+            parsed[at] = SaysChances(span, list(rules.parse_rule_or_sentence(span, known)))
         elif short_form.is_surely_short(span, verb, known):
-            parsed[at] = [rules.parse_short_form(span, verb, known)]
+            parsed[at] = SaysChances(span, [rules.parse_short_form(span, verb, known)], verb)
         else:
             doubtful[at] = verb
-    heard = {word for each in parsed.values() for one in each for word in words_heard(one)}
+    heard = {w for said in parsed.values() for one in said.statements for w in words_heard(one)}
+    declared = []
     for at, verb in doubtful.items():
-        if short_form.lists_values(spans[at], verb, known, heard, draft.warnings):
-            _declare(spans[at], known, draft)
+        span = spans[at]
+        if short_form.lists_values(span, verb, known, heard, draft.warnings):
+            declared.append(_declare(span, known, draft))
         else:
-            parsed[at] = [rules.parse_short_form(spans[at], verb, known)]
-    return [statement for at in sorted(parsed) for statement in parsed[at]]
+            parsed[at] = SaysChances(span, [rules.parse_short_form(span, verb, known)], verb)
+    return [*declared, *(parsed[at] for at in sorted(parsed))]

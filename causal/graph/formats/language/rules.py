@@ -41,6 +41,9 @@ class Outcome(NamedTuple):
     negated: bool = False
     words: str | None = None
     negative: str = ""
+    question: str = ""
+    typed: str = ""
+    """A phrase as it was typed, with its words and chance."""
 
 
 class Statement(NamedTuple):
@@ -97,7 +100,7 @@ def parse_short_form(span: Span, verb: int, known: Vocabulary) -> Statement:
     span = span.expecting(SHORT_EXAMPLE).without_full_stop()
     listed = span[verb + 1 :]
     listed = listed[1:] if listed.keys[:1] == [":"] else listed
-    outcomes = [_phrase(item) for item in _phrases(listed)]
+    outcomes = [_phrase(item)._replace(typed=item.typed) for item in _phrases(listed)]
     if span.keys[verb] in ENDS:
         outcomes = [each._replace(negated=not each.negated) for each in outcomes]
     return Statement(outcomes, _conditions(span[:verb], known), adds_arrows=True)
@@ -115,6 +118,10 @@ def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[Span, Span]]:
             hint = f' Did you mean "{meant[0]}"?' if meant else ""
             raise clause.error(f'"{excerpt(clause.typed)}" has no =.{hint} {span.line.example}')
         yield clause[:at], clause[at + 1 :]
+
+
+def is_plain_phrase(text: str) -> bool:
+    return not (MENTION.search(text) or _NOT_IN_A_PHRASE.search(text))
 
 
 def _without_comma(span: Span) -> Span:
@@ -243,9 +250,10 @@ def _phrase(item: Span) -> Outcome:
     if (at := item.find(*SIGNS)) is not None:
         value, negated = _after_sign(item, at)
         return Outcome(_plain(item[:at]), _plain(value), chance, negated)
-    name, words, negative = split_words(item)
+    name, words, negative, question = split_words(item)
     negated = len(name) > 1 and name.keys[0] == "no"
-    return Outcome(_plain(name[1:] if negated else name), None, chance, negated, words, negative)
+    plain = _plain(name[1:] if negated else name)
+    return Outcome(plain, None, chance, negated, words, negative, question)
 
 
 def _split_brackets(item: Span) -> tuple[Span, Chance]:

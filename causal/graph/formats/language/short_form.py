@@ -68,8 +68,10 @@ def _is_like_a_verb(word: str) -> bool:
     return word.startswith(_LIST_VERBS) or _NEAR_VERBS.find(word) is not None
 
 
-def check_lost_verb(name: Span, listed: Span, known: Vocabulary, warnings: list[str]) -> None:
+def check_lost_verb(span: Span, known: Vocabulary, warnings: list[str]) -> None:
     """A factor that no arrow names may be the short form, with its verb lost, moved or misspelt."""
+    colon = span.find(":") or 0
+    name, listed = span[:colon], span[colon + 1 :]
     if name.is_quoted or listed.find(QUOTED) is not None:
         return
     has_verb = any(map(_is_like_a_verb, name.keys[1:])) or bool(MENTION.search(name.text))

@@ -164,6 +164,10 @@ def tokenize(line: Line) -> Span:
     return span
 
 
+def comment_of(line: str) -> str:
+    return next((m[0] for m in _TOKEN.finditer(line) if m.lastgroup == "comment"), "")
+
+
 def _key(match: re.Match[str]) -> str:
     if match.lastgroup == "word":
         return match[0].lower().replace("’", "'")

@@ -13,7 +13,7 @@ def to_text(graph: Graph) -> str:
     factors = graph.factors.values()
     diagram = [line for factor in factors for line in _diagram_lines(graph, factor)]
     diagram += [f"{quote_if_needed(a)} <-> {quote_if_needed(b)}" for a, b in graph.links]
-    values = [_values_line(factor) for factor in factors if factor.closed]
+    values = [values_line(factor) for factor in factors if factor.closed]
     rules = [rule_text(factor.name, rule) for factor in factors for rule in factor.rules]
     return "\n\n".join("\n".join(part) for part in (diagram, values, rules) if part) + "\n"
 
@@ -27,13 +27,15 @@ def _diagram_lines(graph: Graph, factor: Factor) -> Iterator[str]:
         yield name
 
 
-def _values_line(factor: Factor) -> str:
+def values_line(factor: Factor) -> str:
     def item(value: str) -> str:
         parts = [quote_if_needed(value)]
         if value in factor.wording:
             parts.append(in_quotes(factor.wording[value]))
         if value in factor.negatives:
             parts += ["not", in_quotes(factor.negatives[value])]
+        if value in factor.questions:
+            parts += ["ask", in_quotes(factor.questions[value])]
         return " ".join(parts)
 
     return f"{quote_if_needed(factor.name)}: {', '.join(map(item, factor.values))}"

@@ -1,0 +1,1 @@
+"""The server's side of the diagram editor: gestures become changes to text, and text a view."""

@@ -1,0 +1,170 @@
+"""Applies one gesture to a document. A gesture is named texts, such as kind, factor and name."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from ..errors import CausalError, chosen
+from ..graph import Factor, Graph, Rule
+from ..graph.formats.fences import unfenced
+from ..graph.names import checked_name
+from ..planning.scenes import SCENES
+from . import graph_edits as edits
+from .chance_rows import chance_rows
+from .document import Document, text_of
+from .patching import editable, patched
+from .stated import restated, shown_values, stated, with_place_renamed
+
+_TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
+_SUGGESTION = re.compile(r"^# *(facts|change|scene)(?: to try)?: *(.*)\n?", re.I | re.M)
+
+
+def apply_gesture(document: Document, gesture: Any) -> Document:
+    if not isinstance(gesture, Mapping):
+        raise CausalError("A gesture is an object with a kind.")
+    kind = chosen("The gesture", text_of(gesture, "kind"), [*_WHOLE, *_PARTS])
+    if kind in _WHOLE:
+        return _WHOLE[kind](document, gesture)
+    return _PARTS[kind](_Gesture(document, gesture))
+
+
+def _pick_scene(document: Document, gesture: Mapping[str, Any]) -> Document:
+    scene = SCENES[chosen("The scene", text_of(gesture, "name"), SCENES)]
+    return replace(document, **vars(scene))
+
+
+def _paste(document: Document, gesture: Mapping[str, Any]) -> Document:
+    """A chat model's reply. Its `# facts:`, `# change:` and `# scene:` lines go to their boxes."""
+    text = unfenced(re.sub(r"\r\n?", "\n", text_of(gesture, "text")))
+    found = {box.lower(): line.strip() for box, line in _SUGGESTION.findall(text)}
+    boxes: dict[str, Any] = {"facts": "", "change": ""} | found if found else {}
+    graph = re.sub(r"\n{3,}", "\n\n", _SUGGESTION.sub("", text)).strip("\n") + "\n"
+    return replace(document, graph=graph, **boxes)
+
+
+class _Gesture:
+    def __init__(self, document: Document, sent: Mapping[str, Any]) -> None:
+        self.document, self.sent = document, sent
+        self.source = editable(document)
+        self.graph = self.source.read_graph()
+        self.facts, self.change = (stated(t, self.graph) for t in (document.facts, document.change))
+
+    def text(self, key: str) -> str:
+        return text_of(self.sent, key)
+
+    def factor(self, key: str = "factor") -> Factor:
+        return self.graph.factor(self.text(key), "The diagram")
+
+    def listed(self) -> tuple[Graph, Factor]:
+        factor = self.factor()
+        return edits.listing(self.graph, factor, shown_values(factor, self.facts, self.change))
+
+    def saying(self, graph: Graph, renamed: Mapping[str, str] | None = None) -> Document:
+        return replace(self.document, graph=patched(self.source, self.graph, graph, renamed or {}))
+
+    def restating(
+        self, document: Document, name: str, pair: Callable[[str], tuple[str, str] | None]
+    ) -> Document:
+        """`pair` gives the factor's new name and value from its old value, in facts and change."""
+        boxes = {"facts": self.facts, "change": self.change}
+        texts = {
+            box: restated(getattr(document, box), self.graph, {name: pair(values[name])})
+            for box, values in boxes.items()
+            if name in values and pair(values[name]) != (name, values[name])
+        }
+        return replace(
+            document,
+            facts=texts.get("facts", document.facts),
+            change=texts.get("change", document.change),
+        )
+
+    def add(self) -> Document:
+        """With `other`, the new factor is joined from that one."""
+        name = edits.unused_name(self.graph, self.text("name"))
+        graph = edits.add_factor(self.graph, name)
+        if self.text("other"):
+            other = graph.factors[self.factor("other").name]
+            graph = edits.join(graph, other, self.text("arrow"), graph.factors[name])
+        return self.saying(graph)
+
+    def rename(self) -> Document:
+        old = self.factor().name
+        new = edits.unused_name(self.graph, self.text("name"), but=old)
+        document = self.saying(edits.rename_factor(self.graph, old, new), {old: new})
+        document = replace(document, scene=with_place_renamed(document.scene, self.graph, old, new))
+        return self.restating(document, old, lambda value: (new, value))
+
+    def delete(self) -> Document:
+        name = self.factor().name
+        return self.restating(
+            self.saying(edits.delete_factor(self.graph, name)), name, lambda _: None
+        )
+
+    def join(self) -> Document:
+        ends = self.factor(), self.text("arrow"), self.factor("other")
+        return self.saying(edits.join(self.graph, *ends))
+
+    def unjoin(self) -> Document:
+        ends = self.factor(), self.text("arrow"), self.factor("other")
+        return self.saying(edits.unjoin(self.graph, *ends))
+
+    def hide(self) -> Document:
+        factor = self.factor()
+        document = self.saying(edits.hide(self.graph, factor, not factor.hidden))
+        return document if factor.hidden else self.restating(document, factor.name, lambda _: None)
+
+    def add_value(self) -> Document:
+        return self.saying(edits.add_value(*self.listed(), self.text("name")))
+
+    def replace_value(self) -> Document:
+        """With no name, the value is deleted."""
+        graph, factor = self.listed()
+        old = factor.spell(self.text("value"), "The diagram")
+        new = checked_name(self.text("name"), "The value") if "name" in self.sent else None
+        document = self.saying(edits.replace_value(graph, factor, old, new))
+
+        def pair(value: str) -> tuple[str, str] | None:
+            now = new if value == old else value
+            return None if now is None else (factor.name, now)
+
+        return self.restating(document, factor.name, pair)
+
+    def words(self) -> Document:
+        graph, factor = self.listed()
+        value = factor.spell(self.text("value"), "The diagram")
+        key = next((key for key in _TEXTS if key in self.sent), "words")
+        return self.saying(edits.set_text(graph, factor, value, _TEXTS[key], self.text(key)))
+
+    def chance(self) -> Document:
+        """`rule` is a row's own text from the view. With no percent, the rule is deleted."""
+        factor, percent = self.factor(), self.text("percent")
+        if percent and not (re.fullmatch(r"[0-9]{1,3}", percent) and int(percent) <= 100):
+            raise CausalError("A chance is a whole percentage, from 0 to 100.")
+        chance = int(percent) / 100 if percent else None
+        return self.saying(edits.set_chance(self.graph, factor, self._rule(factor), chance))
+
+    def _rule(self, factor: Factor) -> Rule:
+        rows = chance_rows(self.graph, factor, self.facts, self.change)
+        return rows[chosen("The chance", self.text("rule"), rows)].rule
+
+    def now(self) -> Document:
+        return replace(self.document, facts=self._stating(self.document.facts))
+
+    def change_to(self) -> Document:
+        return replace(self.document, change=self._stating(self.document.change))
+
+    def _stating(self, text: str) -> str:
+        name, value = self.factor().name, self.text("value")
+        return restated(text, self.graph, {name: (name, value) if value else None})
+
+
+_WHOLE = {"scene": _pick_scene, "paste": _paste}
+_PARTS: Mapping[str, Callable[[_Gesture], Document]] = {
+    method.__name__: method
+    for method in (
+        *(_Gesture.add, _Gesture.rename, _Gesture.delete, _Gesture.join, _Gesture.unjoin),
+        *(_Gesture.hide, _Gesture.add_value, _Gesture.replace_value, _Gesture.words),
+        *(_Gesture.chance, _Gesture.now, _Gesture.change_to),
+    )
+}

@@ -1,0 +1,64 @@
+"""The facts and the change as the diagram sees them, and changes to their text."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+
+from ..errors import CausalError
+from ..graph import Factor, Facts, Graph, facts_text
+from ..graph.facts import typed_pairs
+from ..graph.formats.language.tokens import comment_of
+
+YES_NO = ("no", "yes")
+
+
+def stated(text: str, graph: Graph) -> dict[str, str]:
+    """What can be made of the text, by factor. A mistake in it is the plan's to report."""
+    found = {}
+    for line in text.split("\n"):
+        with suppress(CausalError):
+            for name, value in typed_pairs(line, graph, ""):
+                if factor := graph.find(name):
+                    found[factor.name] = factor.find(value) or value
+    return found
+
+
+def shown_values(factor: Factor, *assignments: Facts) -> tuple[str, ...]:
+    """Its values, with any that only the facts or the change name. With none, no and yes."""
+    named = [each[factor.name] for each in assignments if factor.name in each]
+    return factor.with_values(named).values or YES_NO
+
+
+def restated(text: str, graph: Graph, changes: Mapping[str, tuple[str, str] | None]) -> str:
+    """The text with these factors' pairs replaced, added or, for None, removed.
+
+    Lines that name none of them stay as they are, and so do comments.
+    """
+    waiting, lines = dict(changes), []
+    for line in text.split("\n"):
+        pairs = []
+        with suppress(CausalError):
+            pairs = typed_pairs(line, graph, "")
+        names = [factor.name if (factor := graph.find(name)) else name for name, _ in pairs]
+        if changes.keys().isdisjoint(names):
+            lines.append(line)
+            continue
+        now = (
+            waiting.pop(n, None) if n in changes else p for n, p in zip(names, pairs, strict=True)
+        )
+        if rewritten := f"{facts_text(dict(filter(None, now)))}  {comment_of(line)}".strip():
+            lines.append(rewritten)
+    text, added = "\n".join(lines).rstrip(), facts_text(dict(filter(None, waiting.values())))
+    if not (text and added):
+        return text or added
+    return (
+        f"{text}\n{added}" if comment_of(text.split("\n")[-1]) else f"{text.rstrip(',;')}, {added}"
+    )
+
+
+def with_place_renamed(scene: str, graph: Graph, old: str, new: str) -> str:
+    def renamed(place: re.Match[str]) -> str:
+        factor = graph.find(place[0])
+        return new if factor and factor.name == old else place[0]
+
+    return re.sub(r"(?<=\{)[^{}|]{1,200}(?=[|}])", renamed, scene)

@@ -1,0 +1,156 @@
+"""All that the diagram editor shows of a document, as JSON. It plans as a run would."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..errors import CausalError
+from ..graph import Factor, Facts, Graph
+from ..inference import World, read_table
+from ..inference.consequences.drawing import Consequences
+from ..planning.making import make_plan
+from ..planning.plan import Plan
+from ..planning.roles import Role, find_roles
+from .chance_rows import chance_rows
+from .document import Document
+from .stated import shown_values, stated
+
+RATE_DRAWS = 400
+
+_POSITION = re.compile(r"Line (\d+), column (\d+)")
+_BOXES = {"Facts": "facts", "Change": "change", "The scene": "scene", "The instruction": "pattern"}
+
+
+def view(document: Document, *, plans: bool) -> dict[str, Any]:
+    """`factors` is None if the graph cannot be read. Without `plans`, no plan is made."""
+    try:
+        graph = document.read_graph()
+        table = read_table(document.table, graph) if document.table.strip() else None
+        world = World(graph, table)
+    except CausalError as error:
+        return {"factors": None, "plan": None, "problems": [problem(str(error), "error")]}
+    graph = world.graph
+    seen = _Seen(graph, stated(document.facts, graph), stated(document.change, graph))
+    messages = [("warning", text) for text in world.warnings]
+    if plans and document.change.strip():
+        try:
+            plan = _plan(document, world)
+            seen.add_plan(plan, document.descendants)
+            messages = [("warning", block.text) for block in plan.report().warnings]
+        except CausalError as error:
+            messages.insert(0, ("error", str(error)))
+    return {
+        "factors": [seen.factor(factor) for factor in graph.factors.values()],
+        "plan": seen.plan and _texts(seen.plan),
+        "problems": [problem(text, kind, graph.factors) for kind, text in messages],
+    }
+
+
+def problem(text: str, kind: str, names: Iterable[str] = ()) -> dict[str, Any]:
+    """A message, with the box, the position and the factor that it is about."""
+    position = _POSITION.match(text)
+    box = next((box for start, box in _BOXES.items() if text.startswith(start)), None)
+    found = ((re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text), name) for name in names)
+    first = min(((m.start(), -len(name), name) for m, name in found if m), default=None)
+    return {
+        "kind": kind,
+        "text": text,
+        "box": "graph" if position else box,
+        "line": position and int(position[1]),
+        "column": position and int(position[2]),
+        "factor": first and first[2],
+    }
+
+
+def _plan(document: Document, world: World) -> Plan:
+    """Its one edit has the likeliest consequences, as an example of the drawn ones."""
+    return make_plan(
+        world,
+        document.facts,
+        document.change,
+        scene=document.scene,
+        pattern=document.pattern,
+        descendants="likeliest" if document.descendants == "drawn" else document.descendants,
+    )
+
+
+def _texts(plan: Plan) -> dict[str, str]:
+    row = plan.rows[0]
+    return {
+        "source": row.source_prompt,
+        "target": row.target_prompt,
+        "absent": row.absent,
+        "instruction": row.instruction,
+    }
+
+
+@dataclass
+class _Seen:
+    graph: Graph
+    facts: Facts
+    change: Facts
+    plan: Plan | None = None
+    counts: dict[str, Counter[str | None]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.roles = find_roles(self.graph, self.change) if self.change else {}
+
+    def add_plan(self, plan: Plan, descendants: str) -> None:
+        self.plan, draws = plan, [plan.rows[0].drawn]
+        if descendants == "drawn":
+            consequences = Consequences(plan.world.chances, plan.rows[0].facts, plan.change)
+            draws = list(consequences.draw(RATE_DRAWS, np.random.default_rng(0))[0])
+        self.counts = {name: Counter(draw.get(name) for draw in draws) for name in plan.follows}
+
+    def factor(self, factor: Factor) -> dict[str, Any]:
+        name, role = factor.name, self.roles.get(factor.name)
+        worded = factor.with_values(values := shown_values(factor, self.facts, self.change))
+        rows = chance_rows(self.graph, factor, self.facts, self.change)
+        inferred = self.plan and name in self.plan.inferred and self.plan.rows[0].facts[name]
+        return {
+            "name": name,
+            "hidden": factor.hidden,
+            "causes": factor.causes,
+            "partners": factor.partners,
+            "role": role and role.value,
+            "now": self.facts.get(name),
+            "to": self.change.get(name),
+            "summary": self._summary(name, role, inferred or self.facts.get(name, "")),
+            "values": [
+                {
+                    "name": value,
+                    "words": factor.wording.get(value, ""),
+                    "usual": worded.words(value),
+                    "negative": factor.negatives.get(value, ""),
+                    "question": factor.questions.get(value, ""),
+                }
+                for value in values
+            ],
+            "chances": [
+                {
+                    "rule": key,
+                    "value": row.rule.value,
+                    "situation": row.situation,
+                    "percent": round(100 * row.rule.chance) if row.is_set else None,
+                }
+                for key, row in rows.items()
+            ],
+        }
+
+    def _summary(self, name: str, role: Role | None, old: str) -> str:
+        """What the factor's box says under its name."""
+        if role is Role.SET:
+            return f"{old or '?'} → {self.change[name]}"
+        if role is not Role.FOLLOWS:
+            return old if role or old else ", ".join(self.graph.factors[name].values)
+        counts = self.counts.get(name, Counter())
+        drawn = [(value, count / counts.total()) for value, count in counts.most_common() if value]
+        if len(drawn) == 2 and None not in counts:  # One rate says both. Give that of what is new.
+            factor = self.graph.factors[name]
+            drawn = [min(drawn, key=lambda pair: (not factor.words(pair[0]), pair[0] == old))]
+        rates = ", ".join(f"{value} {share:.0%}" for value, share in drawn[:3])
+        return rates or ("left to the model" if self.plan else "")

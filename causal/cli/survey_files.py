@@ -1,0 +1,59 @@
+"""`causal-edit survey`: from the options to a table, going on past bad files."""
+
+from argparse import Namespace
+from typing import Any
+
+from tqdm import tqdm
+
+from ..errors import CausalError
+from ..models.loading import load_model
+from ..pictures.files import write_whole
+from ..surveying.running import Source, from_files, from_model, survey_of
+from ..surveying.tally import Tally, surveyed_graph
+from .judges import named_judge
+from .options import read_graph_file
+
+SAMPLING_FLAGS = ("count", "scene", "given", "do", "seed", "steps", "cfg")
+
+
+def survey_files(options: Namespace) -> None:
+    graph = surveyed_graph(read_graph_file(options.graph))
+    sampling = {k: v for k in SAMPLING_FLAGS if (v := getattr(options, k)) is not None}
+    _check(options, sampling)
+    model = None if options.model is None else load_model(options.model)
+    if options.pictures is not None:
+        source: Source = from_files(options.pictures)
+    else:
+        assert model is not None
+        source = from_model(model, graph, **sampling)
+    print(source.cost, flush=True)
+    judge = named_judge(options.judge or ("own" if model and model.judge else "photo"), model)
+    assert judge is not None
+    tally = Tally(graph, judge)
+    try:
+        with tqdm(desc="Pictures", total=source.total, unit="picture", disable=None) as bar:
+            source.count_into(tally, bar.update)
+    except KeyboardInterrupt:
+        if tally.counts:
+            print("Stopped. The table has the pictures that were counted so far.")
+            _write(options, tally, source)
+        raise
+    _write(options, tally, source)
+
+
+def _check(options: Namespace, sampling: dict[str, Any]) -> None:
+    if options.pictures is None and options.model is None:
+        raise CausalError("Give --pictures DIR to judge a folder, or --model M to judge its own.")
+    if options.pictures is not None and sampling:
+        raise CausalError(f"--{min(sampling)} is for a model's pictures. Drop it, or --pictures.")
+    if options.out.is_dir() or not options.out.resolve().parent.is_dir():
+        raise CausalError(f"--out is {options.out}. Name a file in a folder that exists.")
+    if options.out.exists() and (not options.replace or options.out.samefile(options.graph)):
+        raise CausalError(f"{options.out} exists. Name another file, or add --replace for a table.")
+
+
+def _write(options: Namespace, tally: Tally, source: Source) -> None:
+    survey = survey_of(tally, source)
+    print(survey.report)
+    write_whole(options.out, survey.csv.encode())
+    print(f"Wrote {options.out}. Give it to plan, bound or edit as --table.")

@@ -1,0 +1,1 @@
+"""Judges of photographs: SigLIP, and a vision-language model that answers questions."""

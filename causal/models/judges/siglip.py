@@ -1,0 +1,110 @@
+"""A zero-shot judge of photographs: SigLIP, asked in the graph's own words."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from ...pictures.tensors import to_bytes
+from ...soundness.judge import Question
+from .asking import is_a_thing, named_values, parts, tells_apart
+from .remembering import Notes
+
+TEXT_LENGTH, MOST_REMEMBERED = 64, 4096
+UNRELATED = (  # noqa: SIM905
+    "a piano, a banana, a sailboat, a giraffe, a staircase, a candle, a tractor, a violin, "
+    "a pizza, a tent, a waterfall, a keyboard, a butterfly, a bridge, a pillow, a hammer, a train, "
+    "a fish, a basket, a mirror, a cactus, a ladder, riding a horse, reading a book, "
+    "wearing a crown, holding a balloon, playing tennis, eating soup, wearing an apron, "
+    "pushing a cart, sleeping, dancing"
+).split(", ")
+"""Phrases that a picture is unlikely to show. Their scores are its baseline for absence."""
+PRESENT_AT, STEEPNESS = 2.6, 2.0
+"""A thing is as likely there as not at so many standard deviations above the unrelated ones.
+With this steepness, it is surely there above 3.3 and surely absent below 1.9."""
+LISTED_AT = 1.5
+"""The same where a list of things has no absence, so that one of them is expected."""
+CORNER = 0.6
+"""Each corner is also looked at alone, with this share of each side, to find small things."""
+
+
+class SiglipJudge(nn.Module):
+    """A softmax over the similarities of the picture to each value's words.
+
+    SigLIP reads "no umbrella" as "umbrella". So a value that is worded as an absence, or not at
+    all, is never shown to it, and is chosen when no other value scores above unrelated phrases.
+    """
+
+    def __init__(self, network: Any, processor: Any) -> None:
+        super().__init__()
+        self.network, self.processor = network.eval().requires_grad_(False), processor
+        self._remembered: dict[str, Tensor] = {}
+        self._notes = Notes()
+
+    @torch.no_grad()
+    def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
+        seen, answers = self._seen(pictures), {}
+        for name, question in questions.items():
+            named = named_values(question)
+            if not tells_apart(question, named):
+                continue
+            texts = list(named.values())
+            each = [self._prominence(seen, parts(text)).amin(1) for text in texts]
+            best = torch.stack(each, 1).amax(1, keepdim=True)
+            present = torch.ones_like(best)
+            if len(named) < max(2, len(question)):
+                present = torch.sigmoid(STEEPNESS * (best - PRESENT_AT))
+            elif all(map(is_a_thing, texts)):
+                present = torch.sigmoid(STEEPNESS * (best - LISTED_AT))
+            scale = self.network.logit_scale.exp().item()
+            choice = (scale * seen[:, 0] @ self._text_vectors(texts).T).softmax(1)
+            answers[name] = (1 - present).repeat(1, len(question))
+            answers[name][:, [value in named for value in question]] = present * choice
+        return answers
+
+    @torch.no_grad()
+    def prominence(self, pictures: Tensor, texts: Sequence[str]) -> Tensor:
+        """Pictures x texts: how many standard deviations each lies above the unrelated phrases."""
+        return self._prominence(self._seen(pictures), texts)
+
+    def _prominence(self, seen: Tensor, texts: Sequence[str]) -> Tensor:
+        deviation, mean = torch.std_mean(seen @ self._text_vectors(UNRELATED).T, 2, keepdim=True)
+        return ((seen @ self._text_vectors(texts).T - mean) / deviation).amax(1)
+
+    def _seen(self, pictures: Tensor) -> Tensor:
+        """Pictures x views x features. The first view is the whole picture."""
+        notes = [self._notes.of(picture) for picture in pictures]
+        for picture, known in zip(pictures, notes, strict=True):
+            if not known:
+                known["views"] = self._picture_vectors(_views(picture))
+        return torch.stack([known["views"] for known in notes])
+
+    def _picture_vectors(self, pictures: Sequence[Tensor]) -> Tensor:
+        images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
+        inputs = self.processor(images=images, return_tensors="pt").to(self.network.device)
+        return _unit(self.network.get_image_features(**inputs))
+
+    def _text_vectors(self, texts: Sequence[str]) -> Tensor:
+        texts = [text.lower() for text in texts]
+        if len(self._remembered) > MOST_REMEMBERED:
+            self._remembered.clear()
+        if new := [text for text in texts if text not in self._remembered]:
+            padding = {"padding": "max_length", "max_length": TEXT_LENGTH, "truncation": True}
+            ids = self.processor(text=new, return_tensors="pt", **padding).input_ids
+            vectors = _unit(self.network.get_text_features(ids.to(self.network.device)))
+            self._remembered.update(zip(new, vectors, strict=True))
+        return torch.stack([self._remembered[text] for text in texts])
+
+
+def _views(picture: Tensor) -> list[Tensor]:
+    high, wide = (max(1, int(CORNER * side)) for side in picture.shape[:2])
+    halves = (picture[:high], picture[-high:])
+    return [picture, *(corner for half in halves for corner in (half[:, :wide], half[:, -wide:]))]
+
+
+def _unit(features: Any) -> Tensor:
+    """transformers 4 gives the vectors themselves, and 5 an object that holds them."""
+    return F.normalize(getattr(features, "pooler_output", features).float().cpu(), dim=-1)

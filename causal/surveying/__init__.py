@@ -1,0 +1,1 @@
+"""Chances learnt by judging pictures: from a folder, or from the model itself."""

@@ -1,0 +1,71 @@
+"""The diagram editor's routes. They take and give text, and read no file."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import server
+from aiohttp import web
+
+from ...causal.errors import CausalError
+
+MAX_BODY = 4 * 10**6
+
+_WORKER = ThreadPoolExecutor(1, "causal_edit")
+"""Off the server's loop, so that a large graph holds up no progress message."""
+
+
+def add_routes() -> None:
+    running = getattr(server.PromptServer, "instance", None)
+    if running is not None:
+        running.routes.post("/causal_edit/board")(_board)
+        running.routes.get("/causal_edit/library")(_library)
+        if not running.app.frozen:
+            running.app.on_response_prepare.append(_serve_as_module)
+
+
+async def _serve_as_module(request: web.Request, response: web.StreamResponse) -> None:
+    """The host does this for `.js` alone. Windows may name another type, and a browser may keep
+    an old module after an update."""
+    if request.path.startswith("/extensions/") and request.path.endswith(".mjs"):
+        response.headers.update({"Content-Type": "text/javascript", "Cache-Control": "no-cache"})
+
+
+async def _board(request: web.Request) -> web.Response:
+    """{document, gesture?, plans?} gives {document, view}, or {error} if nothing was done."""
+    if request.content_type != "application/json":
+        return web.json_response({"error": "Send JSON."}, status=415)
+    if not 0 < (request.content_length or 0) <= MAX_BODY:
+        return web.json_response({"error": f"Send up to {MAX_BODY:,} bytes."}, status=413)
+    body = await request.read()
+    answer = await asyncio.get_running_loop().run_in_executor(_WORKER, _answer, body)
+    return web.json_response(answer)
+
+
+def _answer(body: bytes) -> dict[str, Any]:
+    from ...causal.board.document import EDITED, Document
+    from ...causal.board.gestures import apply_gesture
+    from ...causal.board.view import view
+
+    try:
+        sent = json.loads(body)
+        document, gesture = Document.from_json(sent["document"]), sent.get("gesture")
+        if gesture is not None:
+            document = apply_gesture(document, gesture)
+    except CausalError as error:
+        return {"error": str(error)}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {"error": "Send a JSON object with a document."}
+    texts = {name: getattr(document, name) for name in EDITED}
+    return {"document": texts, "view": view(document, plans=bool(sent.get("plans", True)))}
+
+
+async def _library(_: web.Request) -> web.Response:
+    from ...causal.board.request import REQUEST
+    from ...causal.planning.library import LIBRARY
+    from ...causal.planning.scenes import SCENES
+
+    names = [*LIBRARY, *(name for name in SCENES if name not in LIBRARY)]
+    scenes = [{"name": n, "change": SCENES[n].change, "everyday": n in LIBRARY} for n in names]
+    return web.json_response({"scenes": scenes, "request": REQUEST})

@@ -1,0 +1,110 @@
+from typing import Any
+
+from comfy.utils import ProgressBar
+from comfy_api.latest import io
+from torch import Tensor
+
+from ..causal.choices import SURVEY_COUNT, SURVEY_STEPS
+from ..causal.editing.diffusion import Meter
+from ..causal.errors import CausalError, chosen
+from ..causal.pictures.given import as_pictures
+from ..causal.text.report import Report, paragraph
+from . import sockets
+from .host.display import announce, shown
+from .host.files import input_folder, picture_folders
+from .host.whole_model import whole_model
+
+NO_FOLDER = "none"
+
+
+class CausalSurvey(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        drawn = "To survey the pictures that the model draws."
+        schema = io.Schema(
+            node_id="CausalSurvey",
+            display_name="Survey (learn the chances)",
+            category=sockets.CATEGORY,
+            description="Learns a graph's chances by judging pictures: yours, or the model's own.",
+            inputs=[
+                sockets.Graph.Input("graph", tooltip="From Causal Graph. It needs no chances."),
+                sockets.Judge.Input("judge", tooltip="Reads each picture."),
+                io.Combo.Input(
+                    "folder",
+                    [NO_FOLDER, *picture_folders()],
+                    default=NO_FOLDER,
+                    tooltip="A folder of your pictures, inside ComfyUI's input folder.",
+                ),
+                io.Int.Input(
+                    "count",
+                    default=SURVEY_COUNT,
+                    min=1,
+                    max=100_000,
+                    tooltip="The model's pictures for each setting of the causes. 100 give each "
+                    "chance to within 10 points, and 400 to within 5.",
+                ),
+                io.Int.Input(
+                    "steps", default=SURVEY_STEPS, min=1, max=1000, tooltip="For each of them."
+                ),
+                sockets.seed("Another seed draws other pictures."),
+                io.String.Input("scene", default="", tooltip="Text for every prompt."),
+                io.String.Input(
+                    "facts", default="", tooltip="With change: survey only what that edit needs."
+                ),
+                io.String.Input("change", default="", tooltip="See facts."),
+                io.Image.Input("pictures", optional=True, tooltip="In place of a folder."),
+                io.Model.Input("model", optional=True, tooltip=drawn),
+                io.Clip.Input("clip", optional=True, tooltip=drawn),
+                io.Vae.Input("vae", optional=True, tooltip=drawn),
+            ],
+            outputs=[
+                sockets.Graph.Output(display_name="graph", tooltip="With the learnt chances."),
+                io.String.Output(display_name="table", tooltip="The counts, as CSV."),
+                sockets.report_output(),
+            ],
+            hidden=[io.Hidden.unique_id],
+            is_input_list=True,
+            is_output_node=True,
+        )
+        return sockets.found_by(schema, "probabilities", "estimate", "dataset")
+
+    @classmethod
+    def fingerprint_inputs(cls, folder: list[str] | None = None, **_: Any) -> str:
+        """Run again when a file in the folder changes."""
+        if not folder or folder[0] not in picture_folders():
+            return ""
+        files = sorted((input_folder() / folder[0]).iterdir())
+        return str([(file.name, file.lstat().st_mtime_ns) for file in files])
+
+    @classmethod
+    def execute(cls, pictures: list[Tensor] | None = None, **lists: list[Any]) -> io.NodeOutput:
+        from ..causal.surveying.running import survey_of
+        from ..causal.surveying.tally import Tally, surveyed_graph
+
+        inputs = {name: sockets.only_one(values, name) for name, values in lists.items()}
+        tally = Tally(surveyed_graph(inputs.pop("graph").graph), inputs.pop("judge"))
+        source = _source(tally.graph, pictures, **inputs)
+        announce(cls, Report(paragraph(source.cost)))
+        source.count_into(tally, ProgressBar(source.total).update)
+        survey = survey_of(tally, source)
+        ui = shown(survey.report) | {"causal_table": [survey.csv]}
+        return io.NodeOutput(survey.world, survey.csv, survey.report.markdown(), ui=ui)
+
+
+def _source(graph: Any, pictures: Any, folder: str, facts: str, change: str, **rest: Any) -> Any:
+    from comfy.model_management import throw_exception_if_processing_interrupted
+
+    from ..causal.surveying.running import from_files, from_model, from_pictures
+
+    parts = [rest.pop(name, None) for name in ("model", "clip", "vae")]
+    wired = [part is not None for part in parts]
+    if (folder != NO_FOLDER) + (pictures is not None) + any(wired) != 1 or any(wired) != all(wired):
+        raise CausalError(
+            "Give the survey one source: a folder, or pictures, or a model with its clip and vae."
+        )
+    if pictures is not None:
+        return from_pictures(as_pictures(pictures, "pictures"))
+    if folder != NO_FOLDER:
+        return from_files(input_folder() / chosen("folder", folder, picture_folders()))
+    meter = Meter(lambda *_: throw_exception_if_processing_interrupted())
+    return from_model(whole_model(*parts), graph, meter, given=facts, do=change, **rest)

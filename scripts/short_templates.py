@@ -1,0 +1,63 @@
+"""The templates that an artist meets first: Causal Plan and Causal Edit, on one screen."""
+
+from causal.planning.scenes import SCENES, Scene
+
+from .template_parts import CHECKPOINT, JUDGE, Group, Node, Template, Wire, note
+
+HEIGHT = 730
+GARDEN_NOTE = (
+    "**Press Run.** It starts to rain. About seven in ten old ladies get an umbrella, and nobody "
+    "moves.\n\nThen click *umbrella* in the diagram, and drag its chances."
+)
+SURVEY_NOTE = (
+    "**Press Run.** This graph has no chances. The survey has the model draw 200 ladies, and "
+    "counts their umbrellas. The edit, further right, follows those counts.\n\nPress **Keep these "
+    "chances** to save them in the graph."
+)
+
+
+def _short(scene: Scene, variations: int, first: list[str], **wires: Wire) -> Template:
+    """`first` names the nodes of the first column, which the caller adds."""
+    model = {name: Wire("model", output) for output, name in enumerate(("model", "clip", "vae"))}
+    saving = {"images": Wire("edit"), "filename_prefix": "causal"}
+    nodes = {
+        "plan": Node("CausalPlan", vars(scene) | {"variations": variations}, HEIGHT),
+        "edit": Node("CausalEdit", model | wires | {"plan": Wire("plan")}, HEIGHT),
+        "save": Node("SaveImage", saving, 300),
+    }
+    columns = [(270, first), (540, ["plan"]), (650, ["edit"]), (300, ["save"])]
+    return Template(nodes, [Group("", columns)])
+
+
+def _surveyed(demo: Template) -> Template:
+    lines = SCENES["garden"].graph.splitlines()
+    graph = "\n".join(line for line in lines if "%" not in line)
+    asked = {"facts": SCENES["garden"].facts, "change": SCENES["garden"].change}
+    wires = {k: v for k, v in demo.nodes["edit"].inputs.items() if k not in ("photo", "plan")}
+    first, *rest = demo.groups[0].columns
+    return (
+        demo.adding(
+            note=note(SURVEY_NOTE, 260),
+            graph=Node("CausalGraph", {"text": graph}, HEIGHT),
+            survey=Node("CausalSurvey", wires | asked | {"graph": Wire("graph")}, HEIGHT),
+        )
+        .changed("plan", graph="", wired_graph=Wire("survey"))
+        .grouped(Group("", [first, (540, ["graph"]), (650, ["survey"]), *rest]))
+    )
+
+
+def short_templates() -> dict[str, Template]:
+    photo = {"photo": Wire("photo"), "keep_mask": Wire("photo", 1), "judge": Wire("judge")}
+    demo = {"photo": Wire("model", 4), "judge": Wire("model", 3)}
+    garden = _short(SCENES["garden"], 8, ["note", "model"], **demo).adding(
+        note=note(GARDEN_NOTE, 220), model=Node("CausalDemoLoader", {"world": "garden"})
+    )
+    return {
+        "garden demo": garden,
+        "garden survey": _surveyed(garden),
+        "sdxl any photo": _short(SCENES["rain"], 2, ["model", "photo", "judge"], **photo).adding(
+            model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}, title="An SDXL model"),
+            photo=Node("LoadImage", {"image": "example.png"}, 320, "Your photograph"),
+            judge=Node("CausalJudgeLoader", JUDGE, title="Judge (Ctrl+M turns it on)", muted=True),
+        ),
+    }

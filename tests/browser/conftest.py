@@ -1,0 +1,38 @@
+"""The real editor on a laptop's screen: both frontends, with Nodes 2.0 on and off."""
+
+import pytest
+
+from scripts.browser import open_editor
+from scripts.environment import current_host, new_frontend
+from scripts.server import serve
+from support.artist import Artist, page_errors
+from support.installing import install_pack
+
+
+@pytest.fixture(scope="session", params=["pinned", "newest"])
+def server(request, tmp_path_factory):
+    base = tmp_path_factory.mktemp("comfyui")
+    install_pack(base, "causal_edit")
+    options = ["--front-end-root", str(new_frontend())] if request.param == "newest" else []
+    with serve(current_host(), base, options) as running:
+        yield request.param, running
+
+
+@pytest.fixture(scope="module", params=["classic", "nodes2"])
+def page(request, server):
+    """Each frontend and each kind of node is seen in both themes."""
+    (frontend, running), is_new_kind = server, request.param == "nodes2"
+    theme = "light" if is_new_kind == (frontend == "pinned") else "dark"
+    settings = {"Comfy.VueNodes.Enabled": is_new_kind, "Comfy.ColorPalette": theme}
+    with open_editor(running, 1366, 768, settings) as opened:
+        opened.set_default_timeout(60_000)
+        opened.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        yield f"{frontend}_{request.param}", opened
+
+
+@pytest.fixture
+def artist(server, page):
+    name, opened = page
+    with page_errors(opened) as errors:
+        yield Artist(opened, server[1], name)
+    assert errors == []

@@ -1,0 +1,123 @@
+// The diagram editor on Causal Plan and Causal Graph, put together from its parts.
+/** @import { Host } from "../types.ts" */
+/** @import { Panel } from "../host/panel.mjs" */
+import { hideBoxes } from "../host/boxes.mjs";
+import { loadStyle, widgetOf } from "../host/comfy.mjs";
+import { shownOn } from "../host/runs.mjs";
+import { button, onChange, windowButton } from "../parts.mjs";
+import { drawReport } from "../results/report.mjs";
+import { h, render } from "../vendor/preact.mjs";
+import { drawDiagram } from "./diagram.mjs";
+import { drawInspector } from "./inspector.mjs";
+import { drawChat, drawScenes, openLibrary } from "./library.mjs";
+import { Session } from "./session.mjs";
+import { Stage } from "./stage.mjs";
+import { drawLegend, drawPlan, drawProblems } from "./summary.mjs";
+import { drawGraphText, drawOtherTexts, labelledBox } from "./text.mjs";
+
+loadStyle("board/board.css");
+
+let boardsMade = 0;
+
+/** @param {Stage} stage */
+function toolbar(stage) {
+  const { session, state } = stage;
+  /** @param {string} text @param {typeof state.tab} tab */
+  const tabButton = (text, tab) => {
+    const open = () =>
+      tab === "scenes" || tab === "chat" ? openLibrary(session, tab) : session.set({ tab });
+    return button(text, open, { "aria-pressed": state.tab === tab });
+  };
+  const add = () => {
+    session.set({ tab: "diagram" });
+    stage.add();
+  };
+  return h(
+    "div",
+    { class: "causal-row causal-toolbar" },
+    tabButton("Diagram", "diagram"),
+    tabButton("Text", "text"),
+    tabButton("Scenes", "scenes"),
+    tabButton("Ask AI", "chat"),
+    h("span", { class: "causal-grow" }),
+    button("+ Factor", add, { title: "Add a factor (N, or double-click the diagram)" }),
+    windowButton(session.panel, session.draw),
+  );
+}
+
+/** @param {Stage} stage @param {string} id */
+function body(stage, id) {
+  const { session, state } = stage;
+  const urgent = drawProblems(stage, ["error", "note"]);
+  if (state.library && (state.tab === "scenes" || state.tab === "chat")) {
+    const page = (state.tab === "scenes" ? drawScenes : drawChat)(session, state.library);
+    return h(
+      "div",
+      { key: state.tab, class: "causal-side-pane causal-grow" },
+      page,
+      state.notice && urgent,
+    );
+  }
+  const isText = state.tab === "text";
+  const onPaste = (/** @type {ClipboardEvent} */ event) => {
+    const text = event.clipboardData?.getData("text/plain");
+    if (text && !(event.target instanceof HTMLInputElement)) session.act({ kind: "paste", text });
+  };
+  return h(
+    "div",
+    { key: state.tab, class: "causal-body" },
+    isText
+      ? drawGraphText(session)
+      : h(
+          "div",
+          { class: "causal-drawing", onPaste },
+          drawDiagram(stage, id),
+          state.view.plan && drawLegend(),
+        ),
+    h(
+      "div",
+      { class: "causal-side-pane" },
+      urgent,
+      isText ? drawOtherTexts(session) : [drawInspector(stage), labelledBox(session, "scene")],
+      drawPlan(stage),
+      drawProblems(stage, ["warning"]),
+      drawReport(session.panel.node, { title: "The last run's report" }),
+    ),
+  );
+}
+
+/** Causal Graph's own menu of presets picks a scene too. @param {Session} session */
+function followPresets(session) {
+  const menu = widgetOf(session.panel.node, "preset");
+  if (!menu) return;
+  const unchosen = /** @type {Host} */ (session.panel.node.constructor).nodeData.input.required
+    .preset[1].default;
+  menu.callback = (name) => {
+    menu.value = unchosen;
+    if (name !== unchosen) session.act({ kind: "scene", name });
+  };
+}
+
+/** @param {Panel} panel */
+export function start(panel) {
+  const id = `causal-head-${boardsMade++}`;
+  const draw = () => {
+    const focused = /** @type {HTMLElement} */ (document.activeElement);
+    const wasOurs = panel.root.contains(focused);
+    render([toolbar(stage), body(stage, id)], panel.root);
+    // A moved or removed element loses the focus, and the next key would go to the host.
+    if (!wasOurs || panel.root.contains(document.activeElement)) return;
+    (focused.isConnected ? focused : (stage.element ?? panel.root)).focus({ preventScroll: true });
+  };
+  const session = new Session(panel, draw);
+  const stage = new Stage(session);
+  followPresets(session);
+  const redraw = onChange(() => [...Object.values(shownOn(panel.node)), panel.fillsWindow], draw);
+  redraw();
+  if (document.activeElement === panel.root) stage.focus(session.state.selected);
+  return () => {
+    hideBoxes(panel.node);
+    redraw();
+    session.refresh();
+  };
+}

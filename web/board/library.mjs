@@ -1,0 +1,87 @@
+// Two ways to start: a ready-made scene, or a graph that any chat model drafts from a sentence.
+/** @import { Library } from "../types.ts" */
+/** @import { Session } from "./session.mjs" */
+import { button } from "../parts.mjs";
+import { h } from "../vendor/preact.mjs";
+import { ask } from "./session.mjs";
+
+/** @param {Session} session @param {"scenes" | "chat"} tab */
+export async function openLibrary(session, tab) {
+  try {
+    session.set({ tab, library: session.state.library ?? (await ask("/causal_edit/library")) });
+  } catch (error) {
+    session.set({ notice: { kind: "error", text: /** @type {Error} */ (error).message } });
+  }
+}
+
+/** @param {Session} session @param {Library} library */
+export function drawScenes(session, { scenes }) {
+  /** @param {string} title @param {boolean} everyday */
+  const shelf = (title, everyday) => [
+    h("h4", null, title),
+    h(
+      "div",
+      { class: "causal-shelf" },
+      scenes
+        .filter((scene) => scene.everyday === everyday)
+        .map(({ name, change }) =>
+          button(name, () => session.act({ kind: "scene", name }), { title: change }),
+        ),
+    ),
+  ];
+  return h(
+    "div",
+    { class: "causal-page" },
+    shelf("For any photograph", true),
+    shelf("The paper's scenes, and the demo's worlds", false),
+    h(
+      "p",
+      { class: "causal-faint" },
+      "A scene replaces the graph, the facts, the change and the scene's text. Ctrl+Z brings yours back.",
+    ),
+  );
+}
+
+/** @param {Session} session @param {Library} library */
+export function drawChat(session, { request }) {
+  const { root } = session.panel;
+  const box = (/** @type {string} */ name) =>
+    /** @type {HTMLTextAreaElement} */ (root.querySelector(`[name=${name}]`));
+  const copy = () => {
+    // The newer clipboard API is absent when ComfyUI is reached over plain HTTP on a network.
+    const text = request + box("wish").value;
+    document.addEventListener(
+      "copy",
+      (event) => {
+        event.clipboardData?.setData("text/plain", text);
+        event.preventDefault();
+        event.stopPropagation();
+      },
+      { once: true, capture: true },
+    );
+    document.execCommand("copy");
+    session.set({ notice: { kind: "note", text: "Copied. Paste it into any chat model." } });
+  };
+  const onPaste = (/** @type {ClipboardEvent} */ event) => {
+    event.preventDefault();
+    session.act({
+      kind: "paste",
+      text: event.clipboardData?.getData("text/plain") ?? "",
+    });
+  };
+  return h(
+    "div",
+    { class: "causal-page" },
+    h("h4", null, "1. Say what your picture shows, and what should change"),
+    h("textarea", {
+      name: "wish",
+      rows: 2,
+      "aria-label": "Your edit",
+      placeholder: "A harbour at noon. Make it a storm.",
+    }),
+    h("h4", null, "2. Give the request to any chat model"),
+    h("p", null, button("Copy the request", copy)),
+    h("h4", null, "3. Paste its whole reply here"),
+    h("textarea", { rows: 2, "aria-label": "The reply", placeholder: "Ctrl+V", onPaste }),
+  );
+}

@@ -1,0 +1,79 @@
+// What the plan comes to: its mistakes, its prompts and its instruction.
+/** @import { Problem } from "../types.ts" */
+/** @import { Stage } from "./stage.mjs" */
+import { button } from "../parts.mjs";
+import { h } from "../vendor/preact.mjs";
+import { goTo } from "./text.mjs";
+
+/** @param {Stage} stage @param {Problem} problem */
+function drawProblem(stage, problem) {
+  const { kind, text, box, factor } = problem;
+  const show = box
+    ? () => goTo(stage.session, problem)
+    : factor &&
+      stage.state.tab === "diagram" &&
+      factor !== stage.state.selected &&
+      (() => stage.choose(factor));
+  return h(
+    "div",
+    { class: `causal-row causal-${kind}` },
+    h("p", { class: "causal-grow" }, text),
+    show && button("Show", show),
+  );
+}
+
+/** @param {Stage} stage @param {Problem["kind"][]} kinds */
+export function drawProblems(stage, kinds) {
+  const { notice, view } = stage.state;
+  const problems = [...(notice ? [notice] : []), ...view.problems].filter(({ kind }) =>
+    kinds.includes(kind),
+  );
+  return h(
+    "div",
+    { class: "causal-problems", role: "status" },
+    problems.map((each) => drawProblem(stage, each)),
+  );
+}
+
+/** @param {Stage} stage */
+export function drawPlan({ state, session }) {
+  const { plan, problems } = state.view;
+  if (!plan) {
+    const isIdle =
+      state.factors.length > 0 &&
+      state.selected === null &&
+      !problems.some(({ kind }) => kind === "error");
+    const next = session.binding.planNode
+      ? "Click a factor to say what it is now, and what to change it to."
+      : "Click a factor to give it values and chances.";
+    return (
+      isIdle &&
+      h(
+        "p",
+        { class: "causal-faint" },
+        `Drag from a factor to what it causes, or to an empty place for a new one. ${next}`,
+      )
+    );
+  }
+  const lines = {
+    Before: plan.source,
+    After: plan.target,
+    Without: plan.absent,
+    Instruction: plan.instruction,
+  };
+  return h(
+    "dl",
+    { class: "causal-plan" },
+    Object.entries(lines).map(
+      ([label, text]) =>
+        text && h("div", { class: "causal-labelled" }, h("dt", null, label), h("dd", null, text)),
+    ),
+  );
+}
+
+export const drawLegend = () =>
+  h(
+    "p",
+    { class: "causal-legend" },
+    ["set", "follows", "stays"].map((role) => h("span", { "data-role": role }, role)),
+  );

@@ -1,0 +1,157 @@
+// The Text tab: the stored texts themselves, with labels and line numbers.
+/** @import { Box, Problem } from "../types.ts" */
+/** @import { Session } from "./session.mjs" */
+import { hideBoxes, SHOWS_BOXES } from "../host/boxes.mjs";
+import { asOneStep, checkpoint } from "../host/comfy.mjs";
+import { button } from "../parts.mjs";
+import { h } from "../vendor/preact.mjs";
+import { ask } from "./session.mjs";
+
+/** @type {Partial<Record<Box, [string, string]>>} Each box's label, and an example. */
+const BOXES = {
+  graph: ["Graph", "weather: sunny, rainy\nrainy brings: puddles, an umbrella (70%)"],
+  facts: ["Now", "weather = sunny"],
+  change: ["Change", "weather = rainy"],
+  scene: ["Scene", "what else the picture shows, and its style"],
+  pattern: ["Instruction", ""],
+  table: ["Table", "Rows from a spreadsheet, in place of chances"],
+};
+
+/** @param {Session} session @param {Box} box @param {object} [more] */
+function textArea(session, box, more) {
+  const { binding } = session;
+  const [label, example] = BOXES[box] ?? [];
+  const isWired = binding.isWired(box);
+  return h("textarea", {
+    value: isWired ? "" : binding.widget(box)?.value,
+    placeholder: isWired ? "This comes over a wire." : example,
+    disabled: isWired,
+    spellcheck: false,
+    "aria-label": label,
+    "aria-invalid": session.state.view.problems.some(
+      (each) => each.box === box && each.kind === "error",
+    ),
+    onInput(/** @type {Event} */ { target }) {
+      binding.write({ [box]: /** @type {HTMLTextAreaElement} */ (target).value });
+      session.draw();
+      session.refresh();
+    },
+    onChange: checkpoint,
+    ...more,
+  });
+}
+
+/** @param {Session} session @param {Box} box */
+export function labelledBox(session, box) {
+  const widget = session.binding.widget(box);
+  if (!widget) return null;
+  const rows = Math.min(String(widget.value).split("\n").length, 4);
+  return h(
+    "label",
+    { key: box, class: "causal-labelled" },
+    h("span", null, BOXES[box]?.[0]),
+    textArea(session, box, { rows }),
+  );
+}
+
+/** A pasted reply of a chat model is read as a whole, fence and all.
+ * @param {Session} session @param {ClipboardEvent} event */
+function pasteIfReply(session, event) {
+  const text = event.clipboardData?.getData("text/plain") ?? "";
+  if (!/^\s*(```|~~~)/m.test(text)) return;
+  event.preventDefault();
+  session.act({ kind: "paste", text });
+}
+
+/** @param {Session} session */
+export function drawGraphText(session) {
+  const lines = String(session.binding.widget("graph")?.value).split("\n");
+  const kindAt = (/** @type {number} */ line) =>
+    session.state.view.problems.find((each) => each.line === line)?.kind;
+  const onPaste = (/** @type {ClipboardEvent} */ event) => pasteIfReply(session, event);
+  // Unseen copies of the lines lie behind the box, so that each number keeps level with its line.
+  const copies = lines.map((line, at) =>
+    h("div", { "data-line": at + 1, "data-problem": kindAt(at + 1) }, line || " "),
+  );
+  return h(
+    "div",
+    { class: "causal-code" },
+    h(
+      "div",
+      null,
+      h("div", { class: "causal-lines", "aria-hidden": true }, copies),
+      textArea(session, "graph", { onPaste }),
+    ),
+  );
+}
+
+/** Puts the caret where the mistake is. @param {Session} session @param {Problem} problem */
+export function goTo(session, { box, line, column }) {
+  session.set({ tab: "text" });
+  const { root } = session.panel;
+  const area = /** @type {HTMLTextAreaElement | null} */ (
+    root.querySelector(`textarea[aria-label="${BOXES[box ?? "graph"]?.[0]}"]`)
+  );
+  area?.focus({ preventScroll: Boolean(line) });
+  if (!area || !line) return;
+  const lines = area.value.split("\n");
+  const before = [
+    ...lines.slice(0, line - 1),
+    [...(lines[line - 1] ?? "")].slice(0, (column ?? 1) - 1).join(""),
+  ];
+  area.selectionStart = area.selectionEnd = before.join("\n").length;
+  const number = /** @type {HTMLElement | null} */ (root.querySelector(`[data-line="${line}"]`));
+  root.querySelector(".causal-code")?.scrollTo(0, (number?.offsetTop ?? 0) - 40);
+}
+
+/** @param {Session} session @param {File} file */
+async function uploadTable(session, file) {
+  const body = new FormData();
+  body.append("image", file); // The host's one route for uploads takes any file under this name.
+  try {
+    const { name } = await ask("/upload/image", { method: "POST", body });
+    asOneStep(() => session.binding.useTableFile(name));
+  } catch (error) {
+    session.set({
+      notice: {
+        kind: "error",
+        text: `${file.name} was not uploaded. ${/** @type {Error} */ (error).message}`,
+      },
+    });
+  }
+}
+
+/** @param {Session} session */
+export function drawOtherTexts(session) {
+  const { node } = session.panel;
+  const chooseFile = () => {
+    const chooser = Object.assign(document.createElement("input"), {
+      type: "file",
+      accept: ".csv,.tsv,.txt",
+    });
+    chooser.onchange = () => chooser.files?.[0] && uploadTable(session, chooser.files[0]);
+    chooser.click();
+  };
+  const toggleBoxes = () => {
+    asOneStep(() =>
+      Object.assign(node.properties, { [SHOWS_BOXES]: !node.properties[SHOWS_BOXES] }),
+    );
+    hideBoxes(node);
+    session.draw();
+  };
+  return [
+    .../** @type {Box[]} */ (["facts", "change", "scene", "pattern", "table"]).map((box) =>
+      labelledBox(session, box),
+    ),
+    h(
+      "div",
+      { class: "causal-row" },
+      session.binding.widget("table") &&
+        button("Upload a table…", chooseFile, { title: "A CSV file of observations" }),
+      button("Sockets", toggleBoxes, {
+        "aria-pressed": Boolean(node.properties[SHOWS_BOXES]),
+        title: "Show the node's own boxes, so that text can be wired into them",
+      }),
+    ),
+  ];
+}

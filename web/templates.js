@@ -1,0 +1,36 @@
+// Opens our templates at a size that can be read. Newer editors would shrink them to fit.
+/** @import { Host } from "./types.ts" */
+import { app, nodeAt } from "./host/comfy.mjs";
+
+const [MADE_FOR_WIDTH, MADE_FOR_HEIGHT] = [1366, 768];
+const MOST_ENLARGED = 1.6;
+
+/** @type {{scale: number, offset: number[], id: number, width: number} | undefined} */
+let view;
+
+app.registerExtension({
+  name: "CausalEdit.templates",
+  beforeConfigureGraph(/** @type {Host} */ { extra, nodes }) {
+    view = undefined;
+    if (!extra?.causal_template) return;
+    view = { ...structuredClone(extra.ds), id: nodes[0].id, width: nodes[0].size[0] };
+    delete extra.causal_template; // From now on it is the artist's own workflow, and their view.
+  },
+  afterConfigureGraph() {
+    if (!view) return;
+    const { scale, offset, id, width } = view;
+    const room = Math.min(innerWidth / MADE_FOR_WIDTH, innerHeight / MADE_FOR_HEIGHT);
+    const enlarged = Math.max(1, Math.min(room, MOST_ENLARGED));
+    requestAnimationFrame(() => {
+      // Some versions of Nodes 2.0 spread a workflow out as they open it.
+      const spread = (nodeAt(String(id))?.size[0] ?? width) / width;
+      app.canvas.ds.scale = (scale * enlarged) / spread;
+      app.canvas.ds.offset = offset.map((each) => (each * spread) / enlarged);
+      app.canvas.setDirty(true, true);
+    });
+  },
+  loadedGraphNode(/** @type {Host} */ node) {
+    if (!node.properties?.causal_note) return;
+    node.widgets?.[0]?.element?.style.setProperty("--comfy-textarea-font-size", "14px");
+  },
+});

@@ -1,0 +1,173 @@
+// The shapes that cross the page's borders: ComfyUI's objects, and the server's answers.
+
+/** ComfyUI's own objects differ between versions. host/ is where those differences are met. */
+// biome-ignore lint/suspicious/noExplicitAny: the host publishes no types for all its versions
+export type Host = any;
+
+export interface Widget {
+  name: string;
+  value: Host;
+  hidden?: boolean;
+  options: Host;
+  serialize?: boolean;
+  callback?: (value: Host) => void;
+  computeSize?: () => [number, number];
+}
+
+export interface HostNode {
+  id: string | number;
+  type: string;
+  comfyClass?: string;
+  title: string;
+  mode: number;
+  size: [number, number];
+  graph: Host;
+  subgraph?: Host;
+  properties: Record<string, unknown>;
+  widgets?: Widget[];
+  inputs: { name: string; link: unknown }[];
+  outputs: { links: unknown[] | null }[];
+  onConfigure?: (...saved: unknown[]) => void;
+  addDOMWidget(name: string, type: string, element: HTMLElement, options: object): Widget;
+  computeSize(): [number, number];
+  setSize(size: [number, number]): void;
+  getInputNode(slot: number): HostNode | null;
+  getOutputNodes(slot: number): HostNode[] | null;
+  disconnectInput(slot: number): void;
+  setDirtyCanvas(foreground: boolean, background?: boolean): void;
+}
+
+/** causal/text/report.py */
+export type Block =
+  | { kind: "heading" | "paragraph" | "warning" | "code"; text: string }
+  | { kind: "table"; header: string[]; rows: string[][] };
+
+/** causal/whole_edit/shots.py */
+export interface Shot {
+  number: number;
+  caption: string;
+  verdict: string;
+  faults: string;
+  attempts: number;
+  depth: string;
+  before: Record<string, string>;
+  after: Record<string, string>;
+  /** A heat map of what changed where nothing should. */
+  stray?: Record<string, string>;
+}
+
+export type Prompt = Record<string, { class_type: string; inputs: Record<string, unknown> }>;
+
+export interface Run {
+  workflow: object;
+  prompt: Prompt;
+  isOver: boolean;
+}
+
+/** What one node last showed, and the run that made it. */
+export interface Outcome {
+  report: Block[];
+  shots: Shot[];
+  /** A survey's, as CSV. */
+  table?: string;
+  run: Run;
+  /** What a running node said of the work ahead. */
+  forecast?: Block[];
+  /** Why the node failed, until it runs again. */
+  failure?: string;
+}
+
+export type Freshness = "fresh" | "waiting" | "stale";
+
+/** causal/board/document.py */
+export type Box = "graph" | "facts" | "change" | "scene" | "pattern" | "descendants" | "table";
+
+export interface WiredFactor {
+  name: string;
+  values: string;
+  rules: string;
+  hidden: boolean;
+  causes: number[];
+}
+
+export type Texts = Partial<Record<Box, string>>;
+export type Gesture = { kind: string } & Record<string, string>;
+
+/** causal/board/view.py */
+export interface Value {
+  name: string;
+  words: string;
+  usual: string;
+  negative: string;
+  question: string;
+}
+
+export interface Chance {
+  rule: string;
+  value: string;
+  situation: string;
+  percent: number | null;
+}
+
+export interface Factor {
+  name: string;
+  hidden: boolean;
+  causes: string[];
+  partners: string[];
+  role: "set" | "follows" | "stays" | null;
+  now: string | null;
+  to: string | null;
+  summary: string;
+  values: Value[];
+  chances: Chance[];
+}
+
+export interface Problem {
+  kind: "error" | "warning" | "note";
+  text: string;
+  box?: Box | null;
+  line?: number | null;
+  column?: number | null;
+  factor?: string | null;
+}
+
+export interface View {
+  factors: Factor[] | null;
+  plan: { source: string; target: string; absent: string; instruction: string } | null;
+  problems: Problem[];
+}
+
+export interface Library {
+  scenes: { name: string; change: string; everyday: boolean }[];
+  request: string;
+}
+
+export type Arrow = "->" | "<->";
+export type Link = { factor: string; arrow: Arrow; other: string };
+export type Point = { x: number; y: number };
+export type Rect = Point & { width: number; height: number };
+export type Camera = Point & { scale: number };
+
+export interface Layout {
+  boxes: Map<string, Rect>;
+  links: (Link & { path: string })[];
+  bounds: Rect;
+}
+
+/** What the artist is looking at and doing. It is never saved, but it outlives an undo. */
+export interface BoardState {
+  view: View;
+  /** The last factors that could be read, which stay on show while the text has a mistake. */
+  factors: Factor[];
+  tab: "diagram" | "text" | "scenes" | "chat";
+  selected: string | null;
+  selectedLink: Link | null;
+  /** An arrow that is being drawn: by a drag to `at`, or by choosing its other end. */
+  drawing: { factor: string; arrow: Arrow; at?: Point } | null;
+  /** A name that is being typed, with the gesture that it completes. */
+  naming: { gesture: Gesture; at: Point; name: string } | null;
+  /** Null while the diagram fits itself to the room. */
+  camera: Camera | null;
+  notice: Problem | null;
+  library: Library | null;
+}
