@@ -38,12 +38,14 @@ def read_labels(folder: Path) -> Labels:
         try:
             if line.strip():
                 each = json.loads(line)
-                if not isinstance(each["present"], bool):
+                if not (isinstance(each["present"], bool) and each["thing"].strip()):
                     raise TypeError
                 labels[folder / each["file"]][each["thing"]] = each["present"]
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
             message = f"Line {number} of the questions needs a file, a thing, and true or false."
             raise CausalError(message) from error
+    if not labels:
+        raise CausalError(f"{folder} has no questions in its questions.jsonl.")
     return labels
 
 

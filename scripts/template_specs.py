@@ -28,7 +28,7 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Temp
         "plan": Node(
             "BackdoorSet",
             {"graph": Wire("graph"), "clip": CLIP, "pictures": pictures} | facts,
-            800,
+            760,
         ),
         "negative": Node("CLIPTextEncode", {"clip": CLIP, "text": ""}, 100, "Negative prompt"),
         "encode": Node("VAEEncode", {"pixels": pictures, "vae": VAE}),

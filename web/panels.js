@@ -8,7 +8,7 @@ import { followRuns } from "./host/runs.mjs";
 
 const BOARD = { height: 400, width: 560, load: () => import("./board/board.mjs") };
 const RESULTS = { height: 300, width: 600, load: () => import("./results/viewer.mjs") };
-const REPORT = { height: 56, width: 0, load: () => import("./results/report.mjs") };
+const REPORT = { height: 66, width: 0, load: () => import("./results/report.mjs") };
 const SURVEY = { height: 200, width: 520, load: () => import("./results/survey.mjs") };
 
 /** @type {Record<string, typeof REPORT | typeof BOARD | typeof RESULTS | typeof SURVEY>} */

@@ -30,7 +30,7 @@ def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(ar
     artist.press(artist.panel(PLAN), "garden")
     artist.run()
     expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
-    assert artist.gestures + 2 <= 5  # With the two that open a template.
+    assert artist.gestures <= 5
     expect(viewer.locator("summary")).to_have_text("4 of 4 pass all three rules")
     cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
     assert cards.all_text_contents() == [

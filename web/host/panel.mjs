@@ -2,6 +2,7 @@
 /** @import { Host, HostNode } from "../types.ts" */
 import { activeWorkflow, app } from "./comfy.mjs";
 
+const MARGIN = 6;
 const [LOOK_EVERY_MS, UNDO_TAKES_MS] = [100, 2000];
 
 /** @type {WeakMap<object, Map<string, Host>>} */
@@ -12,6 +13,8 @@ export class Panel {
   root = document.createElement("div");
   #frame = document.createElement("div");
   #leastHeight = 0;
+  /** Whether it takes no more than its least height, and leaves the rest to the node's figure. */
+  isTight = false;
 
   /** @param {HostNode} node @param {number} leastHeight */
   constructor(node, leastHeight) {
@@ -24,7 +27,9 @@ export class Panel {
     this.root.dataset.captureWheel = "true";
     this.#keepEventsFromHost();
     this.leastHeight = leastHeight;
-    const options = { serialize: false, margin: 6, getMinHeight: () => this.#leastHeight + 12 };
+    const getMinHeight = () => this.#leastHeight + 2 * MARGIN;
+    const getMaxHeight = () => (this.isTight ? getMinHeight() : undefined);
+    const options = { serialize: false, margin: MARGIN, getMinHeight, getMaxHeight };
     node.addDOMWidget("report", "causal_panel", this.#frame, options).serialize = false;
   }
 

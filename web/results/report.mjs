@@ -10,7 +10,7 @@ loadStyle("results/results.css");
 
 const TAGS = { heading: "h4", paragraph: "p", warning: "p", code: "pre" };
 const STALE = "Out of date: the last run did not get this far.";
-const [FOLDED_HEIGHT, OPEN_HEIGHT] = [56, 300];
+const [FOLDED_HEIGHT, OPEN_HEIGHT] = [66, 300];
 
 /** @param {Block} block */
 function drawBlock(block) {
@@ -58,12 +58,23 @@ export function drawReport(node, { title, isOpen, onFold } = {}) {
 
 /** @param {Panel} panel */
 export function start(panel) {
-  const onFold = (/** @type {boolean} */ isOpen) => {
-    panel.leastHeight = isOpen ? OPEN_HEIGHT : FOLDED_HEIGHT;
+  let isOpen = false;
+  const resize = () => {
+    const notices = panel.root.querySelectorAll(".causal-warning, .causal-error").length;
+    const folded = Math.min(FOLDED_HEIGHT * (1 + notices), OPEN_HEIGHT);
+    panel.isTight = !isOpen;
+    panel.leastHeight = isOpen ? OPEN_HEIGHT : folded;
+  };
+  const onFold = (/** @type {boolean} */ now) => {
+    isOpen = now;
+    resize();
   };
   const empty = () => h("p", { class: "causal-report causal-faint" }, "Run to see the report.");
   return onChange(
     () => Object.values(shownOn(panel.node)),
-    () => render(drawReport(panel.node, { onFold }) ?? empty(), panel.root),
+    () => {
+      render(drawReport(panel.node, { onFold }) ?? empty(), panel.root);
+      resize();
+    },
   );
 }
