@@ -80,7 +80,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_host_option(parser)
     arguments, for_pytest = parser.parse_known_args()
-    host = prepare(arguments.comfyui, "diffusers,metrics,dev")
+    host = prepare(arguments.comfyui, "diffusers,metrics,ray,dev")
     install_browser()
     install_graphviz()
     new_frontend()

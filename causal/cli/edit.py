@@ -16,7 +16,7 @@ def add_to(commands: Any) -> None:
         "--search edit the whole picture at one depth, unless --depth is given too.",
     )
     add = parser.add_argument
-    add("images", nargs="+", type=Path, metavar="IMAGE", help="picture files, or folders of them")
+    add("images", nargs="*", type=Path, metavar="IMAGE", help="picture files, or folders of them")
     add_question(parser)
     add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
     add(
@@ -48,6 +48,9 @@ def add_to(commands: Any) -> None:
         help=f"check each edit with: {JUDGE_HELP}",
     )
     add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
+    add("--metadata", type=Path, metavar="FILE", help="CSV or JSON Lines: each picture's facts")
+    add("--workers", type=int, metavar="N", help="edit in so many processes, with Ray")
+    add("--ray", metavar="ADDRESS", help="edit on this Ray cluster")
     parser.set_defaults(run=run)
 
 

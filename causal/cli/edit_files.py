@@ -2,102 +2,169 @@
 
 import sys
 from argparse import Namespace
-from dataclasses import replace
-from functools import lru_cache
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from tqdm import tqdm
 
+from ..editing.diffusion import Settings
 from ..errors import CausalError
-from ..graph import to_text
+from ..graph import read_facts, to_text
+from ..graph.facts import typed_pairs
 from ..models.loading import load_model
+from ..models.model import Model
 from ..pictures.files import load_mask, read_bytes
 from ..pictures.masks import mask_warnings
-from ..pipeline import check_words
-from ..planning.plan import Plan
-from ..runs.editing import BadFile, EditRun
-from ..runs.folders import list_sources
+from ..runs.data_set import LABELS, write_data_set
+from ..runs.editing import EditRun
+from ..runs.folders import list_sources, real_path
 from ..runs.manifest import Manifest, digest
-from ..soundness.reports import headline
+from ..runs.metadata import read_metadata
+from ..runs.planning import Question
+from ..runs.pools import open_pool
+from ..runs.sources import Source, by_name, by_position
+from ..runs.summary import summary
+from ..runs.worker import Brief
+from ..soundness.judge import Judge
 from ..soundness.retries import check_retries
 from ..text.phrasing import counted
 from ..text.report import Report, paragraph, warning
 from .judges import named_judge
-from .options import read_plan
+from .options import read_world
 from .recipe import chooses_recipe, described, settings_for
 
 DEFAULT_RETRIES = 2
-PROMPTS_KEPT = 256
-"""Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
+PLANNING = ("scene", "variations", "seed", "descendants")
+
+
+@dataclass
+class _Messages:
+    skipped: int = 0
+    _said: set[str] = field(default_factory=set)
+
+    def warn(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            tqdm.write(str(Report(warning(text))), file=sys.stderr)
+
+    def skip(self, text: str) -> None:
+        self.skipped += 1
+        tqdm.write(str(Report(paragraph(f"Skipped: {text}"))), file=sys.stderr)
 
 
 def edit_files(options: Namespace) -> None:
-    manifest = Manifest(options.out)
-    sources = list_sources(options.images, manifest)
-    plan = read_plan(options, pictures=len(sources))
+    if not (options.images or options.metadata):
+        raise CausalError("Name the pictures or their folder, or give --metadata.")
+    settings = {name: getattr(options, name) for name in PLANNING}
+    question, messages = Question(read_world(options), options.do, settings), _Messages()
+    with Manifest.for_writing(options.out) as manifest:
+        sources = _sources(options, question, manifest, messages)
+        total = len(sources) + messages.skipped
+        _run(options, question, sources, manifest, messages)
+    if messages.skipped:
+        raise CausalError(f"{messages.skipped} of {counted(total, 'file')} could not be edited.")
+
+
+def _sources(
+    options: Namespace, question: Question, manifest: Manifest, messages: _Messages
+) -> list[Source]:
+    graph = question.world.graph
+    given = read_facts(options.given, graph, "Facts")
+    files = list_sources(options.images, manifest, messages.skip)
+    if options.metadata is None:
+        return by_position(files, given, manifest)
+    _check_labels(options, manifest)
+    for name, _ in typed_pairs(options.do, graph, "Change"):
+        graph.factor(name.rstrip("+- "), "Change")
+    rows = read_metadata(options.metadata, graph, messages.skip, messages.warn)
+    if not rows:
+        raise CausalError(f"{options.metadata} has no row that can be used.")
+    return list(by_name(rows, given, options.images, files, options.metadata.parent, messages.skip))
+
+
+def _check_labels(options: Namespace, manifest: Manifest) -> None:
+    labels = options.out / LABELS
+    is_ours = any("stated" in entry for entry in manifest.entries())
+    if real_path(labels) == real_path(options.metadata) or (labels.exists() and not is_ours):
+        raise CausalError(f"The data set's labels would replace {labels}. Use another --out.")
+
+
+def _run(
+    options: Namespace,
+    question: Question,
+    sources: list[Source],
+    manifest: Manifest,
+    messages: _Messages,
+) -> None:
+    is_data_set, retries = options.metadata is not None, _retries(options)
+    plan = None if is_data_set or not sources else question.plan(sources[0].stated, sources[0].key)
     keep = None if options.keep is None else load_mask(options.keep)
-    _say(*plan.report().warnings, *map(warning, mask_warnings(None, keep)))
-    retries = _retries(options)
-    model = load_model(options.model)
-    model = replace(model, encode_text=lru_cache(PROMPTS_KEPT)(model.encode_text))
-    advice = "Give --model an SDXL checkpoint for photographs, or garden for the garden's words."
-    _say(*map(warning, check_words(model, plan, advice)))
-    question = _question(options, plan)
-    resumed = None if chooses_recipe(options) else manifest.begun_without_depth(question)
-    settings = settings_for(model, options, resumed)
-    recipe = question | described(settings) | {"judge": options.judge, "retries": retries}
-    if resumed:
-        del recipe["depth"]  # So that the next run resumes in the same way.
-        print(f"Resuming with the settings in {manifest.path}; --depth regions gives today's.")
-    judge = named_judge(options.judge, model)
-    inputs = {path.resolve() for path in (*sources, options.table, options.keep) if path}
-    run = EditRun(
-        model,
-        settings,
-        judge,
-        plan,
-        keep,
-        manifest,
-        recipe,
-        inputs,
-        options.replace,
-        lambda text: _say(warning(text)),
+    for text in (
+        *(w.text for w in (plan.report().warnings if plan else ())),
+        *mask_warnings(None, keep),
+    ):
+        messages.warn(text)
+    asked = _asked(options, question)
+
+    def about(source: Source) -> dict[str, Any]:
+        if is_data_set:
+            return asked | {"stated": dict(source.stated), "do": options.do}
+        row = question.plan(source.stated, source.key).rows[0]
+        return asked | {"facts": dict(row.facts), "change": dict(row.change)}
+
+    resumed = None
+    if plan and not chooses_recipe(options):
+        resumed = manifest.begun_without_depth(about(sources[0]))
+    brief = Brief(partial(_load, options, resumed), question, keep, retries, is_data_set)
+    with open_pool(brief, options.workers, options.ray) as pool:
+        settings, device, unread = pool.describe(plan)
+        for text in unread:
+            messages.warn(text)
+        how = described(settings) | {"judge": options.judge, "retries": retries}
+        if resumed:
+            del how["depth"]  # So that the next run resumes in the same way.
+            print(f"Resuming with the settings in {manifest.path}; --depth regions gives today's.")
+        read = [*(source.path for source in sources), options.table, options.keep]
+        run = EditRun(
+            manifest,
+            lambda source: about(source) | how,
+            options.variations,
+            {real_path(path) for path in read if path},
+            options.replace,
+            messages.warn,
+            messages.skip,
+        )
+        print(f"Editing on: {device}.", flush=True)
+        run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool)
+    print(
+        f"Wrote {counted(run.written, 'picture')} to {options.out}; {run.done_before} done before."
     )
-    print(f"Editing on: {model.device}.", flush=True)
-    written, failed = 0, 0
-    for number, source in enumerate(tqdm(sources, "Pictures", unit="picture", disable=None)):
-        try:
-            written += run.edit(number, source)
-        except BadFile as error:
-            failed += 1
-            _say(paragraph(f"Skipped: {error}"))
-        except RuntimeError as error:
-            if not model.backend.is_out_of_memory(error):
-                raise
-            raise CausalError(
-                f"Even one edit does not fit in the memory of the {model.device}. Close other "
-                "programs that use it, or edit in ComfyUI, which can offload the model."
-            ) from error
-    done = (len(sources) - failed) * plan.variations - written
-    print(f"Wrote {counted(written, 'picture')} to {options.out}; {done} done before.")
-    if run.verdicts:
-        print(f"{headline(run.verdicts)}.")
-    if failed:
-        raise CausalError(f"{failed} of {counted(len(sources), 'file')} could not be edited.")
+    if is_data_set and manifest.files:
+        write_data_set(options.out, question.world.graph, ((s, run.entries_of(s)) for s in sources))
+    if options.judge is not None:
+        print(summary(question.world, (entry for s in sources for entry in run.entries_of(s))))
 
 
-def _question(options: Namespace, plan: Plan) -> dict[str, Any]:
-    """All that decides the edits, apart from the sampler's settings and the judge."""
+def _load(
+    options: Namespace, resumed: Mapping[str, Any] | None
+) -> tuple[Model, Settings, Judge | None]:
+    model = load_model(options.model)
+    return model, settings_for(model, options, resumed), named_judge(options.judge, model)
+
+
+def _asked(options: Namespace, question: Question) -> dict[str, Any]:
+    """What decides the edits, apart from facts, change, the sampler's settings and the judge."""
+    graph = question.world.graph
+    if options.metadata is None:  # As version 0.1 took it: with the values that the run names.
+        graph = question.plan(read_facts(options.given, graph, "Facts"), 0).world.graph
     files = {name: getattr(options, name) for name in ("table", "keep")}
     return {
         "model": options.model,
-        "graph_sha256": digest(to_text(plan.world.graph).encode()),
+        "graph_sha256": digest(to_text(graph).encode()),
         **{f"{name}_sha256": path and digest(read_bytes(path)) for name, path in files.items()},
-        "facts": dict(plan.rows[0].facts),
-        "change": dict(plan.change),
-        "scene": options.scene,
-        "descendants": plan.descendants,
-        "seed": plan.seed,
+        **{name: getattr(options, name) for name in ("scene", "descendants", "seed")},
     }
 
 
@@ -107,8 +174,3 @@ def _retries(options: Namespace) -> int:
     retries = DEFAULT_RETRIES if options.retries is None else options.retries
     check_retries(retries)
     return 0 if options.judge is None else retries
-
-
-def _say(*blocks: Any) -> None:
-    for block in blocks:
-        tqdm.write(str(Report(block)), file=sys.stderr)

@@ -1,5 +1,6 @@
 """Reading pictures as people save them, and writing files whole or not at all."""
 
+import errno
 import io
 import os
 import uuid
@@ -148,20 +149,28 @@ def lost_orientation(picture: Tensor, files: Iterable[Path]) -> int:
     return 1
 
 
-def write_whole(path: Path, data: bytes) -> None:
+def write_whole(path: Path, data: bytes | Iterable[bytes]) -> None:
     """Written beside the path and then renamed, so that a crash leaves the old file or the new."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
-            file.write(data)
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise CausalError(
-            f"{path} cannot be written: {error.strerror}. Make room, or choose another folder."
-        ) from error
+        raise write_error(path, error) from error
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def write_error(path: Path, error: OSError) -> CausalError:
+    fixes = {
+        errno.EACCES: "Close any program that has it open, or choose a folder that is yours",
+        errno.ENOSPC: "Make room, or choose another folder",
+        errno.ENAMETOOLONG: "Use a shorter name",
+    }
+    fix = fixes.get(error.errno or 0, "Choose another folder")
+    return CausalError(f"{path} cannot be written: {error.strerror}. {fix}.")

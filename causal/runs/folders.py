@@ -1,9 +1,10 @@
 """The pictures in folders, and which edit belongs to which source."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,18 +18,32 @@ _EDIT_NAME = re.compile(r"(?P<stem>.+)_(?P<variation>[0-9]{1,9})_?")
 """ComfyUI's Save Image puts one more underscore after its number."""
 
 
-def list_sources(named: Iterable[Path], manifest: Manifest) -> list[Path]:
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, it does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def list_sources(
+    named: Iterable[Path], manifest: Manifest, skip: Callable[[str], object]
+) -> list[Path]:
     """Each file once. A folder gives its pictures by name, less the edits written into it."""
-    edits = {manifest.path.parent.resolve() / name for name in manifest.entries}
-    found: dict[Path, Path] = {}
+    out, found = real_path(manifest.path.parent), dict[Path, Path]()
+
+    def is_edit(file: Path) -> bool:
+        return file.name in manifest.files and real_path(file).parent == out
+
     for path in named:
         files = [path]
-        if path.is_dir():
-            files = [file for file in pictures_in(path) if file.resolve() not in edits]
+        if os.path.isdir(path):  # noqa: PTH112  (Path's raises on a name that is too long.)
+            try:
+                files = [file for file in pictures_in(path) if not is_edit(file)]
+            except CausalError as error:
+                skip(str(error))
+                continue
             if not files:
                 raise CausalError(f"{path} holds no pictures ({', '.join(ENDINGS)}).")
         for file in files:
-            found.setdefault(file.resolve(), file)
+            found.setdefault(real_path(file), file)
     return list(found.values())
 
 

@@ -1,14 +1,20 @@
 """manifest.jsonl: a line for each picture written, saying how it was made."""
 
+import errno
 import hashlib
 import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..errors import CausalError
-from ..pictures.files import read_bytes, write_whole
+from filelock import FileLock, Timeout
 
-NAME, VERSION = "manifest.jsonl", 1
+from ..errors import CausalError
+from ..pictures.files import read_bytes, write_error, write_whole
+
+NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 1
 LEFT_OUT = {"depth": "off", "unguided": 0.0, "judge": None, "retries": 0}
 """What a line from version 0.1 means by not having these fields."""
 
@@ -18,37 +24,115 @@ def digest(data: bytes) -> str:
 
 
 class Manifest:
+    """Lines are appended, and a file's last one counts. Only their places are kept in memory."""
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / NAME
         if folder.exists() and not folder.is_dir():
             raise CausalError(f"{folder} is a file. Give --out a folder.")
-        text = read_bytes(self.path).decode("utf-8-sig", "replace") if self.path.exists() else ""
-        lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        self.entries = {entry["file"]: entry for entry in (self._entry(*line) for line in lines)}
+        self._places: dict[str, int] = {}
+        self._superseded = 0
+        for place, entry in self._read():
+            self._note(entry["file"], place)
+
+    @classmethod
+    @contextmanager
+    def for_writing(cls, folder: Path) -> Iterator["Manifest"]:
+        """Refuses a second writer. At the end, lines that newer ones replaced are dropped."""
+        if folder.exists() and not folder.is_dir():
+            raise CausalError(f"{folder} is a file. Give --out a folder.")
+        lock = FileLock(folder / LOCK)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise CausalError(
+                f"Another run is writing to {folder}. Wait for it, or use another --out. To go "
+                "faster, give one run --workers."
+            ) from None
+        except OSError as error:
+            raise write_error(folder, error) from error
+        try:
+            manifest = cls(folder)
+            yield manifest
+            manifest._compact()
+        finally:
+            with suppress(OSError):  # Before its release, so that nobody locks a deleted file.
+                Path(lock.lock_file).unlink()
+            lock.release()
+
+    @property
+    def files(self) -> Collection[str]:
+        return self._places.keys()
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        return (entry for place, entry in self._read() if self._places[entry["file"]] == place)
 
     def entry_of(self, file: str) -> dict[str, Any]:
         """A file's entry. It is empty if the file is gone or has changed since."""
-        entry, path = self.entries.get(file, {}), self.path.with_name(file)
-        intact = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
-        return entry if intact else {}
+        if file not in self._places or not (path := self.path.with_name(file)).is_file():
+            return {}
+        with self.path.open("rb") as lines:
+            lines.seek(self._places[file])
+            entry = self._entry(0, lines.readline())
+        return entry if entry.get("sha256") == digest(read_bytes(path)) else {}
 
-    def holds(self, recipe: dict[str, Any]) -> bool:
-        """Whether this very recipe made the file that is there now."""
-        return (LEFT_OUT | recipe).items() <= (LEFT_OUT | self.entry_of(recipe["file"])).items()
+    def made_by(self, recipe: dict[str, Any]) -> dict[str, Any]:
+        """The entry of the file that is there now, if this very recipe made it."""
+        entry = self.entry_of(recipe["file"])
+        return entry if (LEFT_OUT | recipe).items() <= (LEFT_OUT | entry).items() else {}
 
     def begun_without_depth(self, question: dict[str, Any]) -> dict[str, Any] | None:
         """A line for this very question from a run that version 0.1 began, if there is one."""
-        lines = (entry for entry in self.entries.values() if "depth" not in entry)
+        lines = (entry for entry in self.entries() if "depth" not in entry)
         return next((entry for entry in lines if question.items() <= entry.items()), None)
 
     def add(self, entry: dict[str, Any]) -> None:
-        self.entries[entry["file"]] = {"version": VERSION} | entry
-        lines = (json.dumps(each) + "\n" for each in self.entries.values())
-        write_whole(self.path, "".join(lines).encode())
-
-    def _entry(self, number: int, line: str) -> dict[str, Any]:
+        """The line is written whole, or not at all."""
+        line = (json.dumps({"version": VERSION} | entry) + "\n").encode()
         try:
-            entry = json.loads(line)
+            with self.path.open("a+b", buffering=0) as file:
+                end = file.seek(0, os.SEEK_END)
+                file.seek(max(end - 1, 0))
+                lead = b"" if file.read(1) in (b"", b"\n") else b"\n"
+                try:
+                    if file.write(lead + line) < len(lead + line):
+                        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                    os.fsync(file.fileno())
+                except OSError:
+                    file.truncate(end)
+                    raise
+        except OSError as error:
+            if not self._places:
+                self.path.unlink(missing_ok=True)
+            raise write_error(self.path, error) from error
+        self._note(entry["file"], end + len(lead))
+
+    def _note(self, file: str, place: int) -> None:
+        self._superseded += file in self._places
+        self._places[file] = place
+
+    def _compact(self) -> None:
+        if self._superseded:
+            with suppress(CausalError):  # If another program holds it open, it is right as it is.
+                write_whole(self.path, (f"{json.dumps(e)}\n".encode() for e in self.entries()))
+
+    def _read(self) -> Iterator[tuple[int, dict[str, Any]]]:
+        place = 0
+        try:
+            with self.path.open("rb") as lines:
+                for number, line in enumerate(lines, 1):
+                    if line.strip():
+                        yield place, self._entry(number, line)
+                    place += len(line)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise CausalError(f"{self.path} cannot be read: {error.strerror}.") from error
+
+    def _entry(self, number: int, line: bytes) -> dict[str, Any]:
+        try:
+            entry = json.loads(line.decode("utf-8-sig", "replace"))
             valid = isinstance(entry["file"], str) and entry["version"] <= VERSION
         except (ValueError, KeyError, TypeError):
             valid = False

@@ -20,7 +20,9 @@ class Generate:
     blends = finds_regions = False
 
     def passes(self, costs: Costs) -> int:
-        return SETTLING_STEPS * costs.target(costs.setup.schedule.levels[0]) + SDEdit().passes(costs)
+        return SETTLING_STEPS * costs.target(costs.setup.schedule.levels[0]) + SDEdit().passes(
+            costs
+        )
 
     def __call__(self, state: SamplerState) -> Output:
         top, noise = state.setup.schedule.levels[0], state.noise()

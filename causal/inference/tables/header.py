@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import clevercsv
@@ -62,7 +62,14 @@ def lines_of(text: str) -> Iterator[str]:
 
 
 def find_header(text: str, graph: Graph) -> Header:
-    """The header is the early line that names the most factors."""
+    header, rows = find_columns(text, graph)
+    header = replace(header, weight=_weight_column(list(header.headings), rows, graph, header.line))
+    _check_missing(header, graph)
+    return header
+
+
+def find_columns(text: str, graph: Graph) -> tuple[Header, list[list[str]]]:
+    """The header is the early line that names the most factors. Also gives the first rows."""
     lines = list(islice(lines_of(text), SEARCHED_LINES))
     if max(map(len, lines), default=0) > MAX_HEADER:
         raise CausalError(
@@ -80,10 +87,7 @@ def find_header(text: str, graph: Graph) -> Header:
     if _have_names(rows, len(headings)):
         headings.insert(0, "")
     factors = _factor_columns(headings, graph, at + 1)
-    weight = _weight_column(headings, rows, graph, at + 1)
-    header = Header(at + 1, separator, tuple(headings), factors, weight)
-    _check_missing(header, graph)
-    return header
+    return Header(at + 1, separator, tuple(headings), factors, None), rows
 
 
 def is_numbering(cells: Sequence[str]) -> bool:

@@ -55,7 +55,7 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
         weights=_shares(np.frombuffer(weights), header),
         ignored=header.ignored,
     )
-    first_rows = [cells for _, cells in islice(_rows(text, header), ROWS_LOOKED_AT)]
+    first_rows = [cells for _, cells in islice(numbered_rows(text, header), ROWS_LOOKED_AT)]
     return replace(table, warnings=tuple(find_doubts(table, header, first_rows, graph)))
 
 
@@ -67,6 +67,15 @@ def _check_size(text: str) -> None:
         )
 
 
+def cell_value(cell: str, factor: Factor) -> str:
+    """Empty for a blank cell, or a rule of Markdown."""
+    value = tidy(cell)
+    if _RULING.fullmatch(value):
+        return ""
+    # Spreadsheets write 1 as 1.0, and people end a cell with a full stop.
+    return value if factor.find(value) else re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
+
+
 class _Column(dict[str, int]):
     """A factor's cells as codes. Each spelling is worked out once."""
 
@@ -76,12 +85,9 @@ class _Column(dict[str, int]):
         self._codes = {fold(value): code for code, value in enumerate(self.spellings)}
 
     def __missing__(self, cell: str) -> int:
-        name, value = self.factor.name, tidy(cell)
-        if _RULING.fullmatch(value):
+        name, value = self.factor.name, cell_value(cell, self.factor)
+        if not value:
             raise CausalError(f"the cell for {name} is empty. Fill it in, or remove the row.")
-        if self.factor.find(value) is None:
-            # Spreadsheets write 1 as 1.0, and people end a cell with a full stop.
-            value = re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
         if fold(value) not in self._codes:
             value = self.factor.spell(checked_name(value, f"column {name}"), f"column {name}")
             check_value_count(name, len(self.spellings) + 1)
@@ -100,7 +106,7 @@ class _Column(dict[str, int]):
             self.spellings = values
 
 
-def _rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
+def numbered_rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
     """Each row with the line that it starts on."""
     lines = chain(islice(lines_of(text), header.line, None), [_END])
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
@@ -123,7 +129,7 @@ def _read_rows(text: str, header: Header, columns: list[_Column]) -> tuple[array
     places = list(zip(columns, header.factors.values(), strict=True))
     width, last = len(header.headings), max(header.weight or 0, *header.factors.values())
     first, heading = places[0][1], fold(header.headings[places[0][1]])
-    for line, cells in _rows(text, header):
+    for line, cells in numbered_rows(text, header):
         try:
             if len(cells) != width:
                 cells = _evened(cells, width, last)
