@@ -46,15 +46,7 @@ class CausalEdit(io.ComfyNode):
                 io.Vae.Input("vae", tooltip="Its VAE."),
                 io.Image.Input("photo", tooltip="One or more photographs, of any size."),
                 sockets.Plan.Input("plan", tooltip="From Causal Plan."),
-                io.Float.Input(
-                    "strength",
-                    default=1.0,
-                    min=0,
-                    max=2,
-                    step=0.05,
-                    round=0.01,
-                    tooltip="0 returns your photograph, and 1 is the full edit.",
-                ),
+                sockets.strength("0 returns your photograph, and 1 is the full edit."),
                 io.Combo.Input(
                     "reach",
                     list(REACHES),

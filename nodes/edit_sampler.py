@@ -26,14 +26,8 @@ class BDCLSEditSampler(io.ComfyNode):
             inputs=[
                 sockets.Inversion.Input("inversion", tooltip="From DDPM Invert Noise."),
                 target_input(),
-                io.Float.Input(
-                    "strength",
-                    default=1.0,
-                    min=0,
-                    max=2,
-                    step=0.05,
-                    round=0.01,
-                    tooltip="0 returns your picture and 1 is the full edit [multiplies theta].",
+                sockets.strength(
+                    "0 returns your picture and 1 is the full edit [multiplies theta]."
                 ),
                 io.Combo.Input(
                     "search",

@@ -37,6 +37,12 @@ def seed(tooltip: str) -> Any:
     )
 
 
+def strength(tooltip: str) -> Any:
+    return io.Float.Input(
+        "strength", default=1.0, min=0, max=2, step=0.05, round=0.01, tooltip=tooltip
+    )
+
+
 def report_output() -> Any:
     return io.String.Output(display_name="report", tooltip="The report on the node, as Markdown.")
 

@@ -13,7 +13,7 @@ from .stated import shown_values
 MOST_OFFERED = 8
 
 
-class ChanceRow(NamedTuple):
+class Slider(NamedTuple):
     rule: Rule
     is_set: bool
 
@@ -27,14 +27,14 @@ class ChanceRow(NamedTuple):
         return " and ".join(parts)
 
 
-def chance_rows(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> dict[str, ChanceRow]:
+def chance_rows(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> dict[str, Slider]:
     """By the rule's text without its chance. Rows keep their order as their chances are set."""
-    rows = {_key(factor, rule): ChanceRow(rule, is_set=True) for rule in factor.rules}
+    rows = {_key(factor, rule): Slider(rule, is_set=True) for rule in factor.rules}
     offered = {
         _key(factor, rule): rule
         for rule in islice(_offers(graph, factor, facts, change), MOST_OFFERED + len(rows))
     }
-    return {key: ChanceRow(rule, is_set=False) for key, rule in offered.items()} | rows
+    return {key: Slider(rule, is_set=False) for key, rule in offered.items()} | rows
 
 
 def _key(factor: Factor, rule: Rule) -> str:

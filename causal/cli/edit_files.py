@@ -22,7 +22,7 @@ from ..runs.editing import EditRun
 from ..runs.folders import list_sources, real_path
 from ..runs.manifest import Manifest, digest
 from ..runs.metadata import read_metadata
-from ..runs.planning import Question
+from ..runs.planning import RunPlanner
 from ..runs.pools import open_pool
 from ..runs.sources import Source, by_name, by_position
 from ..runs.summary import summary
@@ -58,7 +58,7 @@ def edit_files(options: Namespace) -> None:
     if not (options.images or options.metadata):
         raise CausalError("Name the pictures or their folder, or give --metadata.")
     settings = {name: getattr(options, name) for name in PLANNING}
-    question, messages = Question(read_world(options), options.do, settings), _Messages()
+    question, messages = RunPlanner(read_world(options), options.do, settings), _Messages()
     with Manifest.for_writing(options.out) as manifest:
         sources = _sources(options, question, manifest, messages)
         total = len(sources) + messages.skipped
@@ -68,7 +68,7 @@ def edit_files(options: Namespace) -> None:
 
 
 def _sources(
-    options: Namespace, question: Question, manifest: Manifest, messages: _Messages
+    options: Namespace, question: RunPlanner, manifest: Manifest, messages: _Messages
 ) -> list[Source]:
     graph = question.world.graph
     given = read_facts(options.given, graph, "Facts")
@@ -93,7 +93,7 @@ def _check_labels(options: Namespace, manifest: Manifest) -> None:
 
 def _run(
     options: Namespace,
-    question: Question,
+    question: RunPlanner,
     sources: list[Source],
     manifest: Manifest,
     messages: _Messages,
@@ -154,7 +154,7 @@ def _load(
     return model, settings_for(model, options, resumed), named_judge(options.judge, model)
 
 
-def _asked(options: Namespace, question: Question) -> dict[str, Any]:
+def _asked(options: Namespace, question: RunPlanner) -> dict[str, Any]:
     """What decides the edits, apart from facts, change, the sampler's settings and the judge."""
     graph = question.world.graph
     if options.metadata is None:  # As version 0.1 took it: with the values that the run names.

@@ -8,7 +8,7 @@ from tqdm import tqdm
 from ..errors import CausalError
 from ..models.loading import load_model
 from ..pictures.files import write_whole
-from ..surveying.running import Source, from_files, from_model, survey_of
+from ..surveying.running import Supply, from_files, from_model, survey_of
 from ..surveying.tally import Tally, surveyed_graph
 from .judges import named_judge
 from .options import read_graph_file
@@ -22,7 +22,7 @@ def survey_files(options: Namespace) -> None:
     _check(options, sampling)
     model = None if options.model is None else load_model(options.model)
     if options.pictures is not None:
-        source: Source = from_files(options.pictures)
+        source: Supply = from_files(options.pictures)
     else:
         assert model is not None
         source = from_model(model, graph, **sampling)
@@ -52,7 +52,7 @@ def _check(options: Namespace, sampling: dict[str, Any]) -> None:
         raise CausalError(f"{options.out} exists. Name another file, or add --replace for a table.")
 
 
-def _write(options: Namespace, tally: Tally, source: Source) -> None:
+def _write(options: Namespace, tally: Tally, source: Supply) -> None:
     survey = survey_of(tally, source)
     print(survey.report)
     write_whole(options.out, survey.csv.encode())

@@ -31,7 +31,7 @@ class Manifest:
         if folder.exists() and not folder.is_dir():
             raise CausalError(f"{folder} is a file. Give --out a folder.")
         self._places: dict[str, int] = {}
-        self._superseded = 0
+        self._superseded, self._was_added_to = 0, False
         for place, entry in self._read():
             self._note(entry["file"], place)
 
@@ -41,7 +41,7 @@ class Manifest:
         """Refuses a second writer. At the end, lines that newer ones replaced are dropped."""
         if folder.exists() and not folder.is_dir():
             raise CausalError(f"{folder} is a file. Give --out a folder.")
-        lock = FileLock(folder / LOCK)
+        is_new, lock, manifest = not folder.exists(), FileLock(folder / LOCK), None
         try:
             folder.mkdir(parents=True, exist_ok=True)
             lock.acquire(blocking=False)
@@ -60,6 +60,9 @@ class Manifest:
             with suppress(OSError):  # Before its release, so that nobody locks a deleted file.
                 Path(lock.lock_file).unlink()
             lock.release()
+            if is_new and not (manifest and manifest._was_added_to):
+                with suppress(OSError):
+                    folder.rmdir()
 
     @property
     def files(self) -> Collection[str]:
@@ -89,6 +92,7 @@ class Manifest:
 
     def add(self, entry: dict[str, Any]) -> None:
         """The line is written whole, or not at all."""
+        self._was_added_to = True
         line = (json.dumps({"version": VERSION} | entry) + "\n").encode()
         try:
             with self.path.open("a+b", buffering=0) as file:

@@ -25,8 +25,8 @@ Pairs = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True, eq=False)
-class Question:
-    """What a run asks of every picture."""
+class RunPlanner:
+    """Holds what a run asks of every picture."""
 
     world: World
     change: str
@@ -68,7 +68,7 @@ class Question:
 
 
 @lru_cache(maxsize=1024)
-def _planned(question: Question, facts: Pairs, change: Pairs) -> tuple[Plan, Planner]:
+def _planned(question: RunPlanner, facts: Pairs, change: Pairs) -> tuple[Plan, Planner]:
     if len(dict(change)) < len(set(change)):
         raise CausalError("Change: a factor is given two values. Keep one.")
     plan = make_plan(question.world, dict(facts), dict(change), **question.settings)

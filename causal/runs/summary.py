@@ -11,8 +11,7 @@ from ..inference import Bound, ImpossibleFacts, World, bound
 from ..soundness.rates import Comparison, Rate, rate_rows
 from ..soundness.verdict import NOT_READ
 from ..text.report import Report, paragraph, table
-
-Pairs = tuple[tuple[str, str], ...]
+from .planning import Pairs
 
 
 def summary(world: World, entries: Iterable[dict[str, Any]]) -> Report:

@@ -22,7 +22,7 @@ from ..soundness.questions import find_disputes, read
 from ..soundness.reports import outcome_of_checkable
 from ..soundness.retries import Result
 from .manifest import digest
-from .planning import Question
+from .planning import RunPlanner
 from .sources import Source
 
 PROMPTS_KEPT = 256
@@ -35,7 +35,7 @@ class Brief:
     """All that a worker needs to start."""
 
     load: Callable[[], tuple[Model, Settings, Judge | None]]
-    question: Question
+    question: RunPlanner
     keep: Tensor | None
     retries: int
     fills_facts: bool

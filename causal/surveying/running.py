@@ -27,7 +27,7 @@ Batch = tuple[Sequence[Tensor] | Tensor | CausalError, Facts]
 
 
 @dataclass(frozen=True)
-class Source:
+class Supply:
     cost: str
     total: int
     batches: Iterable[Batch]
@@ -52,17 +52,17 @@ class Survey:
     report: Report
 
 
-def from_model(model: Model, graph: Graph, meter: Meter | None = None, **sampling: Any) -> Source:
+def from_model(model: Model, graph: Graph, meter: Meter | None = None, **sampling: Any) -> Supply:
     """`sampling` has fields of `Sampling`."""
     planned = Sampling(model, graph, **sampling)
-    return Source(str(planned), planned.total, planned.batches(meter or Meter()), is_model=True)
+    return Supply(str(planned), planned.total, planned.batches(meter or Meter()), is_model=True)
 
 
-def from_pictures(pictures: Sequence[Tensor]) -> Source:
+def from_pictures(pictures: Sequence[Tensor]) -> Supply:
     return _judged_only(len(pictures), (([picture], {}) for picture in pictures))
 
 
-def from_files(folder: Path) -> Source:
+def from_files(folder: Path) -> Supply:
     def loaded(file: Path) -> Batch:
         try:
             return load_picture(file), {}
@@ -74,11 +74,11 @@ def from_files(folder: Path) -> Source:
     return _judged_only(len(files), map(loaded, files))
 
 
-def _judged_only(total: int, batches: Iterable[Batch]) -> Source:
-    return Source(f"The survey shows {counted(total, 'picture')} to the judge.", total, batches)
+def _judged_only(total: int, batches: Iterable[Batch]) -> Supply:
+    return Supply(f"The survey shows {counted(total, 'picture')} to the judge.", total, batches)
 
 
-def survey_of(tally: Tally, source: Source) -> Survey:
+def survey_of(tally: Tally, source: Supply) -> Survey:
     text = tally.csv()
     world = World(tally.graph, read_table(text, tally.graph))
     return Survey(text, world, survey_report(tally, from_model=source.is_model))

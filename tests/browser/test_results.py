@@ -137,7 +137,7 @@ def test_in_a_subgraph_a_node_forecasts_reports_and_keeps_no_preview(artist):
         label = page.locator(f"div[data-causal-label={name}]").or_(
             page.get_by_text(name, exact=True)
         )
-        expect(label.last).to_be_visible()
+        expect(label.filter(visible=True).first).to_be_visible()
     page.evaluate(
         f"""() => {{
             const inner = ["DDPMInvertNoise", "{sampler}"].map({NODE});
@@ -154,5 +154,5 @@ def test_in_a_subgraph_a_node_forecasts_reports_and_keeps_no_preview(artist):
     expect(artist.panel(sampler).locator("[data-freshness=fresh]")).to_contain_text("passes")
     assert not any(":" in key for key in page.evaluate("Object.keys(app.nodePreviewImages)"))
     page.wait_for_timeout(500)
-    assert not page.evaluate(f"({NODE})('DDPMInvertNoise').imgs?.length")
+    page.wait_for_function(f"() => !({NODE})('DDPMInvertNoise').imgs?.length")
     artist.screenshot("subgraph")

@@ -10,6 +10,7 @@ from PIL import Image
 from benchmarks import consequences, experiments, rungs, scenes, theta_sign
 from benchmarks.editors import ENTRIES
 from benchmarks.referee import GardenReferee, Referee
+from causal.choices import SIGLIP_JUDGES
 from causal.models import digits
 from causal.soundness.distance import l1
 from support.tiny_sdxl import save_tiny_sdxl
@@ -45,6 +46,7 @@ def test_a_checkpoint_is_measured_into_one_file(tmp_path, capsys):
     save_tiny_sdxl(tmp_path / "sdxl")
     provide_backbone(tmp_path)
     small = ["--pictures", "1", "--steps", "3", "--dds-rounds", "2", "--weights", str(tmp_path)]
+    small += ["--judge", SIGLIP_JUDGES[0]]
     scenes.main([str(tmp_path / "sdxl"), "--out", str(tmp_path / "out"), *small])
 
     cells = re.findall(r"(\d\.\d\d) \((\d\.\d\d)\)", capsys.readouterr().out)

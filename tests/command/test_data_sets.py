@@ -26,7 +26,7 @@ from causal.pictures.files import png
 from causal.planning.scenes import SCENES
 from causal.runs.manifest import Manifest
 from causal.runs.metadata import read_metadata
-from causal.runs.planning import Question
+from causal.runs.planning import RunPlanner
 from causal.soundness.questions import read
 
 GRAPH = read_graph(SCENES["garden"].graph)
@@ -145,7 +145,7 @@ def test_a_file_with_two_sets_of_facts_is_used_with_neither(tmp_path):
 
 def test_a_change_may_be_relative():
     world = World(read_graph("digit: 1, 2, 3\nage"))
-    question = Question(world, "digit = other, age = +30", {"seed": 0})
+    question = RunPlanner(world, "digit = other, age = +30", {"seed": 0})
     plans = [question.plan({"digit": "2", "age": "30"}, key) for key in range(200)]
     changes = Counter(tuple(plan.change.values()) for plan in plans)
     assert changes.keys() == {("60", "1"), ("60", "3")}

@@ -95,7 +95,7 @@ def test_keep_mask_and_noise_mask():
     assert max(moved[:4].max(), moved[:, :4].max()) < 1e-6
     assert moved[4:, 4:].min() > 0.01
     result = call("BDCLSEditSampler", inversion=inversion, target=TARGET, keep_mask=0 * keep)
-    assert "keep mask is empty" in report_text(result)
+    assert "mask" not in report_text(result)
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ def test_the_judge_goes_by_words_not_names(digits_model):
     (seen,) = read(digits_model.judge, digits.pictures(facts, 1), graph)
     assert {name: str(reading) for name, reading in seen.items()} == {
         "n": "a",
+        "ink": "red",  # With no words of its own, the value reads "red ink".
         "bar": "something else",
     }
 

@@ -170,7 +170,9 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     result = check_and_retry(sevens.editor, *inputs, retries=3)
 
     assert list(result.attempts) == [0, 0, 1, 0]
-    assert result.passes == at_rung(sevens.editor, 1).passes()
+    distinct = {(row.picture, row.target_prompt) for row in sevens.plan.rows}
+    looking = len(distinct) * sevens.editor.passes_to_look()
+    assert result.passes == looking + at_rung(sevens.editor, 1).passes()
     assert [v.outcome() for v in result.verdicts] == ["pass"] * 4
     assert [v.row for v in result.verdicts] == list(sevens.plan.rows)
     assert torch.equal(result.pictures[[0, 1, 3]], sevens.edited[[0, 1, 3]])
@@ -179,7 +181,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
 
     hopeless = with_fault(sevens.editor, lambda state, latent: state.latent)
     result = check_and_retry(hopeless, *inputs, retries=2)
-    assert result.passes == 2 * sevens.editor.passes()
+    assert result.passes == looking + 2 * sevens.editor.passes()
     assert torch.equal(result.pictures, spoiled)
     marked = str(retry_report(result.history, result.attempts, result.passes))
     assert "3 of 4 pass all three rules, 1 fail" in marked

@@ -30,6 +30,7 @@ function drag(stage, down) {
 
   /** @param {PointerEvent} event */
   function move(event) {
+    event.stopPropagation(); // With Shift held, early Nodes 2.0 would drag the node along.
     const at = stage.pointOf(event);
     const [dx, dy] = [at.x - from.x, at.y - from.y];
     hasMoved ||= Math.hypot(dx, dy) > LEAST_DRAG;

@@ -79,8 +79,11 @@ export function nodeAt(path) {
  * @param {string} path */
 export function dropPreview(path) {
   app.extensionManager._p?._s.get("nodeOutput")?.revokePreviewsByExecutionId(path);
-  const node = /** @type {Host} */ (nodeAt(path));
-  if (!node?.preview) return;
+}
+
+/** The classic canvas keeps its own copy, which may finish loading later still. @param {Host} node */
+export function dropDrawnPreview(node) {
+  if (!node.imgs?.[0]?.src.startsWith("blob:")) return;
   node.imgs = node.images = undefined; // So the node loads its own figure anew, if it has one.
   const at = node.widgets.findIndex((/** @type {Widget} */ { name }) => name === PREVIEW_WIDGET);
   if (at >= 0) node.widgets.splice(at, 1)[0].onRemove?.();

@@ -1,7 +1,7 @@
 // A node's report: a headline and any warnings, with the rest folded away.
 /** @import { Block, HostNode } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { loadStyle } from "../host/comfy.mjs";
+import { dropDrawnPreview, loadStyle } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
 import { onChange } from "../parts.mjs";
 import { h, render } from "../vendor/preact.mjs";
@@ -70,11 +70,16 @@ export function start(panel) {
     resize();
   };
   const empty = () => h("p", { class: "causal-report causal-faint" }, "Run to see the report.");
-  return onChange(
+  const redraw = onChange(
     () => Object.values(shownOn(panel.node)),
     () => {
       render(drawReport(panel.node, { onFold }) ?? empty(), panel.root);
       resize();
     },
   );
+  return () => {
+    redraw();
+    const { outcome, freshness } = shownOn(panel.node);
+    if (outcome && freshness === "fresh") dropDrawnPreview(panel.node);
+  };
 }

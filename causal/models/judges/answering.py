@@ -7,13 +7,14 @@ import torch
 from torch import Tensor, nn
 
 from ...soundness.judge import OwnQuestion, Question
-from .asking import is_ambience, named_values, parts, question_about, tells_apart
+from .asking import is_a_thing, is_ambience, named_values, parts, question_about, tells_apart
 from .remembering import Notes
 from .siglip import SiglipJudge
 from .vlm import Answerer
 
 NONE_OF_THESE = -2.0
-"""The log odds of a value that nobody listed, where the list has no absence of its own."""
+"""The log odds of a setting or a quality that nobody listed. Every picture has some weather, so
+a listed one is expected. Listed things get no such benefit."""
 TRUST_IN_AMBIENCE = 0.5
 """The weights were set on objects. Whether there is darkness or sunlight is a matter of degree."""
 
@@ -84,6 +85,7 @@ def _chances(
     if is_whole:
         odds = {v: TRUST_IN_AMBIENCE * o if is_ambience(named[v]) else o for v, o in odds.items()}
     odds |= {value: of_own[asked] for value, asked in _own(question).items()}
-    unlisted = -torch.inf if is_whole else NONE_OF_THESE if len(question) > 1 else 0.0
+    are_things = len(question) == 1 or (bool(named) and all(map(is_a_thing, named.values())))
+    unlisted = -torch.inf if is_whole else 0.0 if are_things else NONE_OF_THESE
     columns = [odds.get(value, torch.zeros(count)) for value in question]
     return torch.stack([*columns, torch.full((count,), unlisted)], 1).softmax(1)[:, :-1]
