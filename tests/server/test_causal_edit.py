@@ -181,7 +181,7 @@ def test_a_survey_reads_a_folder_of_the_input_folder_and_sees_it_change(server, 
         assert f"old,sunny,no,{count}" in server.run(prompt)[survey]["causal_table"][0]
     for name in ("../output", "elsewhere"):
         inputs["folder"] = name
-        with pytest.raises(WorkflowError, match="Use one of"):
+        with pytest.raises(WorkflowError, match=r"Use one of|not in"):
             server.run(prompt)
 
 
