@@ -113,10 +113,8 @@ def test_each_gesture_is_one_undo_step_and_comments_stay(artist):
 
     texts.pop()
     while texts:
-        artist.key("Control+z")
-        find = f"(old) => ({NODE})('{PLAN}')?.widgets.find((w) => w.name === 'graph').value === old"
-        page.wait_for_function(find, arg=texts.pop())
-        page.wait_for_timeout(300)  # The host drops a key that comes while it restores a state.
+        artist.undo()
+        assert artist.widget(PLAN, "graph") == texts.pop()
     assert artist.widget(PLAN, "facts") == "weather = sunny"
     expect(artist.factor("hat")).to_be_visible()
     expect(panel.locator(":focus")).to_have_count(1)

@@ -281,8 +281,7 @@ def test_random_gestures_agree_with_the_text_and_all_undo(page, server):
     assert len(history) > 20
     artist.click(some(factors))
     for earlier in reversed(history[:-1]):
-        artist.key("Control+z")
-        page.wait_for_timeout(400)
+        artist.undo()
         assert texts() == earlier
     artist.key("Escape")
     expect(page.locator("body > .causal-panel")).to_have_count(0)

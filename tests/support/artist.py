@@ -56,7 +56,9 @@ class Artist:
         self.page.wait_for_timeout(500)
 
     def open_empty(self, kind):
-        self.open({"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4})
+        empty = {"nodes": [], "links": [], "last_node_id": 0, "last_link_id": 0, "version": 0.4}
+        # Without this mark, early Nodes 2.0 enlarges every node after an undo, as a further step.
+        self.open(empty | {"extra": {"workflowRendererVersion": "Vue-corrected"}})
         self.page.evaluate(
             """(kind) => {
                 const node = LiteGraph.createNode(kind);
@@ -115,6 +117,15 @@ class Artist:
         self.characters += len(text)
         self.page.keyboard.type(text)
         self.key("Enter")
+
+    def undo(self):
+        """Waits for the host, which would drop a key that came while it restores a state."""
+        tracker = "app.extensionManager.workflow.activeWorkflow.changeTracker"
+        steps = self.page.evaluate(f"{tracker}.undoQueue.length")
+        self.key("Control+z")
+        done = f"() => {tracker}.undoQueue.length < {steps} && !{tracker}._restoringState"
+        self.page.wait_for_function(done)
+        self.page.wait_for_timeout(300)
 
     def paste(self, text):
         self.page.evaluate("(text) => navigator.clipboard.writeText(text)", text)
