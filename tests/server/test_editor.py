@@ -255,6 +255,7 @@ def test_random_gestures_agree_with_the_text_and_all_undo(page, server):
         return [artist.widget("CausalPlan", box) for box in boxes]
 
     def some(found):
+        expect(found.first).to_be_visible()
         return found.nth(rng.randrange(found.count()))
 
     gestures = [
