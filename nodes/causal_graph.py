@@ -10,10 +10,6 @@ from .host.display import shown
 from .host.files import table_files, table_path
 
 NO_PRESET, NO_FILE = "copy a preset…", "none"
-PRESETS = {
-    name: f"{scene.graph}\n# Facts to try: {scene.facts}\n# Change to try: {scene.change}\n"
-    for name, scene in SCENES.items()
-}
 
 
 class CausalGraph(io.ComfyNode):
@@ -21,7 +17,7 @@ class CausalGraph(io.ComfyNode):
     def define_schema(cls) -> io.Schema:
         preset = io.Combo.Input(
             "preset",
-            [NO_PRESET, *PRESETS],
+            [NO_PRESET, *SCENES],
             default=NO_PRESET,
             tooltip="Brings a ready-made graph, with its facts, change and scene.",
         )
@@ -31,7 +27,7 @@ class CausalGraph(io.ComfyNode):
             category=sockets.CATEGORY,
             description="What causes what. Draw it, type it, wire it, or paste it.",
             inputs=[
-                sockets.with_options(preset, presets=PRESETS),
+                preset,
                 sockets.text_box(
                     "text",
                     "Arrows, and optionally values and rules [causal diagram].",

@@ -73,7 +73,7 @@ def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, st
         for row in plan.rows:
             for name in plan.changed(row):
                 old, new = (
-                    _words(words_for(graph, side, name)) for side in (row.facts, row.expected)
+                    words_in(words_for(graph, side, name)) for side in (row.facts, row.expected)
                 )
                 telling = [w for w in new if w not in old] or [w for w in old if w not in new]
                 if telling and not any(map(knows, telling)):
@@ -83,5 +83,5 @@ def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, st
     return dict(sentences())
 
 
-def _words(text: str) -> Sequence[str]:
+def words_in(text: str) -> Sequence[str]:
     return re.findall(r"[^\W_]+", text.lower())

@@ -23,13 +23,17 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def _check_folder(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise CausalError(f"{folder} is a file. Give --out a folder.")
+
+
 class Manifest:
     """Lines are appended, and a file's last one counts. Only their places are kept in memory."""
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / NAME
-        if folder.exists() and not folder.is_dir():
-            raise CausalError(f"{folder} is a file. Give --out a folder.")
+        _check_folder(folder)
         self._places: dict[str, int] = {}
         self._superseded, self._was_added_to = 0, False
         for place, entry in self._read():
@@ -39,8 +43,7 @@ class Manifest:
     @contextmanager
     def for_writing(cls, folder: Path) -> Iterator["Manifest"]:
         """Refuses a second writer. At the end, lines that newer ones replaced are dropped."""
-        if folder.exists() and not folder.is_dir():
-            raise CausalError(f"{folder} is a file. Give --out a folder.")
+        _check_folder(folder)
         is_new, lock, manifest = not folder.exists(), FileLock(folder / LOCK), None
         try:
             folder.mkdir(parents=True, exist_ok=True)

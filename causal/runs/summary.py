@@ -9,6 +9,7 @@ from typing import Any
 from ..graph import Facts
 from ..inference import Bound, ImpossibleFacts, World, bound
 from ..soundness.rates import Comparison, Rate, rate_rows
+from ..soundness.reports import outcome_counts
 from ..soundness.verdict import NOT_READ
 from ..text.report import Report, paragraph, table
 from .planning import Pairs
@@ -26,11 +27,7 @@ def summary(world: World, entries: Iterable[dict[str, Any]]) -> Report:
         seen.setdefault(situation, Counter()).update(read.items())
     if not verdicts:
         return Report()
-    what = "all that could be checked" if unread else "all three rules"
-    others = sorted(
-        f"{count} {verdict}" for verdict, count in verdicts.items() if verdict != "pass"
-    )
-    counts = ", ".join([f"{verdicts['pass']} of {verdicts.total()} pass {what}", *others])
+    counts = outcome_counts(verdicts, some_unchecked=bool(unread))
     headline = paragraph(f"{counts}; not checked: {', '.join(unread)}." if unread else f"{counts}.")
     rates: dict[str, list[tuple[Bound, Rate]]] = {}
     for (facts, change), counted in seen.items():

@@ -28,10 +28,14 @@ def headline(verdicts: Sequence[Verdict]) -> str:
     if len(names) == len(verdicts[0].checks):
         return f"Nothing could be checked: the judge cannot read {listed(names, 4)}"
     outcomes = Counter(outcome_of_checkable(verdict, never) for verdict in verdicts)
-    others = [f"{count} {outcome}" for outcome, count in outcomes.items() if outcome != "pass"]
-    what = "all that could be checked" if names else "all three rules"
-    counts = ", ".join([f"{outcomes['pass']} of {len(verdicts)} pass {what}", *sorted(others)])
+    counts = outcome_counts(outcomes, some_unchecked=bool(names))
     return f"{counts}; not checked: {listed(names, 4)}" if names else counts
+
+
+def outcome_counts(outcomes: Counter[str], *, some_unchecked: bool) -> str:
+    others = [f"{count} {outcome}" for outcome, count in outcomes.items() if outcome != "pass"]
+    what = "all that could be checked" if some_unchecked else "all three rules"
+    return ", ".join([f"{outcomes['pass']} of {outcomes.total()} pass {what}", *sorted(others)])
 
 
 def outcome_of_checkable(verdict: Verdict, ignored: Collection[str] | None = None) -> str:

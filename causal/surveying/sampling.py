@@ -1,7 +1,6 @@
 """The model's own pictures, for each setting of the causes and with no consequence named."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +14,7 @@ from ..editing.diffusion import LatentEditor, Meter, Settings
 from ..editing.diffusion.generating import SETTLING_STEPS, Generate
 from ..errors import CausalError
 from ..graph import Facts, Graph, read_facts
+from ..models.encoding import words_in
 from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
 from ..planning.prompts import write_prompt
@@ -43,10 +43,7 @@ class Sampling:
     def __post_init__(self) -> None:
         knows = self.model.knows
         for name in self.settings[0] if knows else ():
-            words = [
-                re.findall(r"[^\W_]+", self.graph.factors[name].words(s[name]).lower())
-                for s in self.settings
-            ]
+            words = [words_in(self.graph.factors[name].words(s[name])) for s in self.settings]
             if knows and any(each and not any(map(knows, each)) for each in words):
                 raise CausalError(
                     f"This model cannot read the words of {name}. Use words that it knows, or SDXL."
