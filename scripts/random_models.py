@@ -13,6 +13,7 @@ import comfy.sdxl_clip
 import comfy.supported_models
 import torch
 from comfy.ldm.models.autoencoder import AutoencoderKL
+from safetensors.torch import save_file
 
 UNET = {
     "image_size": 32,
@@ -97,14 +98,22 @@ def random_model(kind: Any, config: dict[str, Any], marks: tuple[str, ...] = ())
 
 def save_sdxl_checkpoint(path: Path) -> None:
     """A whole SDXL checkpoint of 130 MB."""
-    config = _smallest_sdxl()
-    text = comfy.sdxl_clip.SDXLClipModel(device="meta", dtype=torch.float16)
-    parts = {
-        "model.diffusion_model.": config.get_model({}, device="meta").diffusion_model.state_dict(),
-        "first_stage_model.": AutoencoderKL(ddconfig=VAE, embed_dim=4).state_dict(),
-        "": config.process_clip_state_dict_for_saving(text.state_dict()),
+    _save(_checkpoint_shapes(_smallest_sdxl()), path)
+
+
+def save_full_size_sdxl(path: Path) -> None:
+    """A .safetensors checkpoint with the shapes of SDXL's own, which takes 7 GB."""
+    config = comfy.supported_models.SDXL(SDXL_UNET | {"dtype": torch.float16})
+    device = comfy.model_management.get_torch_device()
+    weights = {
+        name: (torch.randn(shape, device=device) / shape[1:].numel() ** 0.5).half().cpu()
+        if len(shape) > 1
+        else torch.full(shape, float(name.endswith("weight")), dtype=torch.float16)
+        for name, shape in _checkpoint_shapes(config).items()
+        if not name.endswith("position_ids")
     }
-    _save({prefix + k: v.shape for prefix, part in parts.items() for k, v in part.items()}, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file(weights, path)
 
 
 def save_sdxl_controlnet(path: Path) -> None:
@@ -118,6 +127,16 @@ def save_sdxl_lora(path: Path) -> None:
     """One that changes that checkpoint's last layer."""
     shapes = {"lora_up": (4, 4, 1, 1), "lora_down": (4, 320, 3, 3)}
     _save({f"lora_unet_out_2.{k}.weight": torch.Size(v) for k, v in shapes.items()}, path)
+
+
+def _checkpoint_shapes(config: Any) -> dict[str, torch.Size]:
+    text = comfy.sdxl_clip.SDXLClipModel(device="meta", dtype=torch.float16)
+    parts = {
+        "model.diffusion_model.": config.get_model({}, device="meta").diffusion_model.state_dict(),
+        "first_stage_model.": AutoencoderKL(ddconfig=VAE, embed_dim=4).state_dict(),
+        "": config.process_clip_state_dict_for_saving(text.state_dict()),
+    }
+    return {prefix + k: v.shape for prefix, part in parts.items() for k, v in part.items()}
 
 
 def _smallest_sdxl() -> Any:

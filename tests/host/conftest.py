@@ -6,10 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 
+from scripts.environment import ON_GPU
 from scripts.in_process import load_host
 
 _base = tempfile.TemporaryDirectory()
-load_host(Path(_base.name))
+load_host(Path(_base.name), cpu=not ON_GPU)
+
+collect_ignore = [] if ON_GPU else ["test_on_a_gpu.py"]
 
 
 @pytest.fixture(autouse=True)

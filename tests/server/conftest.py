@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from scripts.browser import open_editor
-from scripts.environment import PYTHON, ROOT, current_host
+from scripts.environment import ON_GPU, PYTHON, ROOT, current_host
 from scripts.server import serve
 from support.installing import install_pack
 
@@ -32,7 +32,7 @@ def server(tmp_path_factory):
     shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
     shutil.copy(ROOT / "scripts" / "random_models.py", editors)
     subprocess.run([PYTHON, "-B", "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
-    with serve(current_host(), base) as running:
+    with serve(current_host(), base, cpu=not ON_GPU) as running:
         yield running
 
 
