@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from .planning.scenes import SCENES
     from .scoring import score, score_editor, stray_changes
     from .soundness.distance import Distance
-    from .soundness.judge import Judge, Question
+    from .soundness.judge import Judge, NumberQuestion, Question
     from .soundness.reports import scores_json, scores_report
     from .soundness.retries import Result
     from .soundness.scores import Scores
@@ -46,6 +46,7 @@ __all__ = [
     "Distance",
     "Editor",
     "Judge",
+    "NumberQuestion",
     "Plan",
     "PlannedEdit",
     "Question",
@@ -100,7 +101,7 @@ _MODULES = {
     ".planning.scenes": ("SCENES",),
     ".scoring": ("score", "score_editor", "stray_changes"),
     ".soundness.distance": ("Distance",),
-    ".soundness.judge": ("Judge", "Question"),
+    ".soundness.judge": ("Judge", "NumberQuestion", "Question"),
     ".soundness.reports": ("scores_json", "scores_report"),
     ".soundness.retries": ("Result",),
     ".soundness.scores": ("Scores",),

@@ -102,6 +102,15 @@ export interface Value {
   question: string;
 }
 
+export interface Scale {
+  range: string;
+  words: string;
+  usual: string;
+  min: number;
+  max: number;
+  step: number;
+}
+
 export interface Chance {
   rule: string;
   value: string;
@@ -119,6 +128,7 @@ export interface Factor {
   to: string | null;
   summary: string;
   values: Value[];
+  scale: Scale | null;
   chances: Chance[];
 }
 

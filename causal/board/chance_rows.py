@@ -48,7 +48,7 @@ def _offers(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> Iterat
     def likeliest_first(name: str) -> list[str]:
         values = shown_values(graph.factors[name], facts, change)
         first = change.get(name) or (yes_and_no(values) or (facts.get(name),))[0]
-        return sorted(values, key=lambda value: value != first)
+        return sorted(values, key=lambda value: value != graph.factors[name].class_of(first or ""))
 
     used = [c for c in factor.causes if any(c in rule.conditions for rule in factor.rules)]
     visible = (c for c in factor.causes if c not in used and not graph.factors[c].hidden)

@@ -9,7 +9,9 @@ from ..errors import CausalError, chosen
 from ..graph import Factor, Graph, Rule
 from ..graph.formats.fences import unfenced
 from ..graph.names import checked_name
+from ..graph.scale import Scale, checked_scale
 from ..planning.scenes import SCENES
+from ..text.spelling import tidy
 from . import graph_edits as edits
 from .chance_rows import chance_rows
 from .document import Document, text_of
@@ -58,6 +60,8 @@ class _Gesture:
 
     def listed(self) -> tuple[Graph, Factor]:
         factor = self.factor()
+        if factor.scale:
+            raise CausalError(f"{factor.name} is a number. Remove its range to give it a list.")
         return edits.listing(self.graph, factor, shown_values(factor, self.facts, self.change))
 
     def saying(self, graph: Graph, renamed: Mapping[str, str] | None = None) -> Document:
@@ -114,7 +118,27 @@ class _Gesture:
         document = self.saying(edits.hide(self.graph, factor, not factor.hidden))
         return document if factor.hidden else self.restating(document, factor.name, lambda _: None)
 
+    def numbers(self) -> Document:
+        """`name` is the range, or empty for none. A fact or change that no longer fits goes."""
+        factor, typed = self.factor(), self.text("name").strip()
+        words = self.text("words") if "words" in self.sent else factor.scale and factor.scale.words
+        scale = Scale.read(typed)
+        if typed and scale is None:
+            raise CausalError("Write a range like 18..90, or with bins like 18..30..55..90.")
+        if scale:
+            scale = checked_scale(replace(scale, words=tidy(words or "")), "The diagram")
+        document = self.saying(edits.set_scale(self.graph, factor, scale))
+
+        def pair(value: str) -> tuple[str, str] | None:
+            fits = scale and (scale.number(value) is not None or value.startswith("+"))
+            return (factor.name, value) if fits else None
+
+        return self.restating(document, factor.name, pair)
+
     def add_value(self) -> Document:
+        """A range, typed as a factor's first value, makes it a number."""
+        if not self.factor().values and Scale.read(self.text("name").strip()):
+            return self.numbers()
         return self.saying(edits.add_value(*self.listed(), self.text("name")))
 
     def replace_value(self) -> Document:
@@ -165,6 +189,6 @@ _PARTS: Mapping[str, Callable[[_Gesture], Document]] = {
     for method in (
         *(_Gesture.add, _Gesture.rename, _Gesture.delete, _Gesture.join, _Gesture.unjoin),
         *(_Gesture.hide, _Gesture.add_value, _Gesture.replace_value, _Gesture.words),
-        *(_Gesture.chance, _Gesture.now, _Gesture.change_to),
+        *(_Gesture.chance, _Gesture.now, _Gesture.change_to, _Gesture.numbers),
     )
 }

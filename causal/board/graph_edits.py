@@ -9,6 +9,7 @@ import networkx as nx
 from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
+from ..graph.scale import Scale
 from ..text.spelling import fold, tidy
 
 
@@ -76,6 +77,19 @@ def hide(graph: Graph, factor: Factor, hidden: bool) -> Graph:
 
 def add_value(graph: Graph, factor: Factor, value: str) -> Graph:
     return _with(graph, replace(factor, values=(*factor.values, _unused_value(factor, value))))
+
+
+def set_scale(graph: Graph, factor: Factor, scale: Scale | None) -> Graph:
+    """Give a factor a range, or with None take it away. Rules for the other kind of value go."""
+    if scale is None or factor.scale is None:
+
+        def kept(rule: Rule) -> Rule | None:
+            return None if factor.name in rule.conditions else rule
+
+        graph = _with(graph, *(_with_rules(each, kept) for each in graph.factors.values()))
+        factor = Factor(factor.name, (), factor.hidden, factor.causes, factor.partners)
+    values = tuple(scale.intervals) if scale else ()
+    return _with(graph, replace(factor, scale=scale, values=values, closed=bool(scale)))
 
 
 def set_text(graph: Graph, factor: Factor, value: str, kind: str, text: str) -> Graph:

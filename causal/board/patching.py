@@ -61,7 +61,7 @@ def _meaning(graph: Graph) -> dict[str, object]:
             for r in factor.rules
         )
         is_open = not factor.closed and set(factor.values) != {"no", "yes"}
-        said = set(factor.values), is_open, factor.own_texts
+        said = set(factor.values), is_open, factor.own_texts, factor.scale
         return factor.hidden, factor.causes, factor.partners, said, rules
 
     return {name: of(factor) for name, factor in graph.factors.items()}

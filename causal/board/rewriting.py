@@ -89,7 +89,7 @@ class Rewriter:
 
     def _has_same_values(self, typed: str, name: str) -> bool:
         old, new = self.old.factor(typed, ""), self.new.factors[name]
-        return (old.values, old.own_texts) == (new.values, new.own_texts)
+        return (old.values, old.own_texts, old.scale) == (new.values, new.own_texts, new.scale)
 
     def _values(self, said: SaysValues) -> str:
         name = self._name(said.name)
@@ -198,6 +198,7 @@ class Rewriter:
         word = name if values == ("yes",) else values[0]
         users = [f for f in self.new.factors.values() if f.find(word) or fold(f.name) == fold(word)]
         is_listed = self.new.factors[name].closed or word == name
+        is_listed &= not self.new.factors[name].scale
         if others or rule.negated or len(values) > 1 or len(users) > 1 or not is_listed:
             return condition_text(rule.conditions, rule.negated).removeprefix(" if ")
         return quote_if_needed(word)

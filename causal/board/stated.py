@@ -19,7 +19,8 @@ def stated(text: str, graph: Graph) -> dict[str, str]:
         with suppress(CausalError):
             for name, value in typed_pairs(line, graph, ""):
                 if factor := graph.find(name):
-                    found[factor.name] = factor.find(value) or value
+                    is_step = factor.scale and value.startswith("+")
+                    found[factor.name] = value if is_step else factor.find(value) or value
     return found
 
 

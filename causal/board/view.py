@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph
+from ..graph.scale import PLACE, Scale
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
 from ..planning.making import make_plan
@@ -88,6 +89,12 @@ def _texts(plan: Plan) -> dict[str, str]:
     }
 
 
+def _scale_view(name: str, scale: Scale) -> dict[str, Any]:
+    low, high, step = map(float, (scale.low, scale.high, scale.step))
+    texts = {"range": str(scale), "words": scale.words, "usual": f"{name} {PLACE}"}
+    return texts | {"min": low, "max": high, "step": step}
+
+
 @dataclass
 class _Seen:
     graph: Graph
@@ -101,6 +108,7 @@ class _Seen:
 
     def add_plan(self, plan: Plan, descendants: str) -> None:
         self.plan, draws = plan, [plan.rows[0].drawn]
+        self.change = {**self.change, **plan.change}  # A step such as +30 has become a number.
         if descendants == "drawn":
             consequences = Consequences(plan.world.chances, plan.rows[0].facts, plan.change)
             draws = list(consequences.draw(RATE_DRAWS, np.random.default_rng(0))[0])
@@ -128,8 +136,9 @@ class _Seen:
                     "negative": factor.negatives.get(value, ""),
                     "question": factor.questions.get(value, ""),
                 }
-                for value in values
+                for value in (() if factor.scale else values)
             ],
+            "scale": factor.scale and _scale_view(name, factor.scale),
             "chances": [
                 {
                     "rule": key,
@@ -143,14 +152,17 @@ class _Seen:
 
     def _summary(self, name: str, role: Role | None, old: str) -> str:
         """What the factor's box says under its name."""
+        factor = self.graph.factors[name]
         if role is Role.SET:
             return f"{old or '?'} → {self.change[name]}"
         if role is not Role.FOLLOWS:
-            return old if role or old else ", ".join(self.graph.factors[name].values)
+            return old if role or old else str(factor.scale or ", ".join(factor.values))
         counts = self.counts.get(name, Counter())
         drawn = [(value, count / counts.total()) for value, count in counts.most_common() if value]
         if len(drawn) == 2 and None not in counts:  # One rate says both. Give that of what is new.
-            factor = self.graph.factors[name]
-            drawn = [min(drawn, key=lambda pair: (not factor.words(pair[0]), pair[0] == old))]
+            was = factor.class_of(old)
+            drawn = [min(drawn, key=lambda pair: (not factor.words(pair[0]), pair[0] == was))]
         rates = ", ".join(f"{value} {share:.0%}" for value, share in drawn[:3])
+        if not rates and self.plan and name in self.plan.rows[0].expected:
+            return old  # Nothing that it depends on has moved.
         return rates or ("left to the model" if self.plan else "")

@@ -30,5 +30,5 @@ def run(options: Namespace) -> None:
 
 
 def _fields(each: Bound) -> dict[str, object]:
-    names = ("lower", "upper", "exact", "query", "method", "reached", "notes")
+    names = ("lower", "upper", "exact", "query", "method", "reached", "notes", "intervals")
     return {name: getattr(each, name) for name in names}

@@ -76,7 +76,9 @@ def _label(factor: Factor, plan: Plan | None) -> _Label:
     if factor.hidden:
         return _Label(name, "hidden", _LOOKS["HIDDEN"])
     if plan is None:
-        return _Label(name, _wrapped(", ".join(factor.values), WRAP + 8, 2), _LOOKS[""])
+        return _Label(
+            name, _wrapped(str(factor.scale or ", ".join(factor.values)), WRAP + 8, 2), _LOOKS[""]
+        )
     role = plan.roles[factor.name].name
     old = _either([row.facts.get(factor.name) for row in plan.rows])
     new = _either([row.expected.get(factor.name) for row in plan.rows])

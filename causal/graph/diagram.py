@@ -11,6 +11,7 @@ from ..text.phrasing import listed
 from ..text.spelling import fold
 from .factor import Factor
 from .names import without_article
+from .number_rules import on_intervals
 from .rulebook import Rulebook
 
 
@@ -62,7 +63,7 @@ class Graph:
         if name not in self._rulebooks:
             factor = self.factors[name]
             causes = {cause: self.factors[cause].values for cause in factor.causes}
-            self._rulebooks[name] = Rulebook(factor, causes)
+            self._rulebooks[name] = Rulebook(on_intervals(factor, self.factors), causes)
         return self._rulebooks[name]
 
     def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
@@ -84,6 +85,10 @@ class Graph:
 
     def causes_of(self, names: Iterable[str]) -> set[str]:
         return {cause for name in names for cause in self.factors[name].causes}
+
+    def classes_of(self, facts: Mapping[str, str]) -> dict[str, str]:
+        """The facts as chances know them, with each number replaced by its interval."""
+        return {name: self.factors[name].class_of(value) for name, value in facts.items()}
 
     def with_values(self, *assignments: Mapping[str, str]) -> "Graph":
         """The graph in which factors with an open list of values also know these."""

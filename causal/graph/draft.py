@@ -12,7 +12,9 @@ from ..text.spelling import fold
 from .diagram import Graph
 from .factor import Factor, check_value_count
 from .names import checked_name, quote_if_needed
+from .number_rules import cut_at_thresholds, spelt_ranges
 from .rules import Rule
+from .scale import Scale
 from .slips import find_slips
 
 MAX_FACTORS = 500
@@ -31,6 +33,8 @@ class WordedValue(NamedTuple):
     words: str | None = None
     negative: str = ""
     question: str = ""
+    scale: Scale | None = None
+    """If it is a range of numbers, which is then the factor's only item."""
 
 
 WordedValues = Sequence[WordedValue]
@@ -155,6 +159,10 @@ def _limit(count: int, most: int, what: str, place: str) -> None:
 
 
 def factor_with_values(name: str, values: WordedValues, place: str) -> Factor:
+    if scale := next((each.scale for each in values if each.scale), None):
+        if len(values) > 1:
+            raise CausalError(f"{place}: {name} has both a range and other values. Keep one.")
+        return Factor(name, tuple(scale.intervals), closed=True, scale=scale)
     check_value_count(f"{place}: {name}", len(values))
     spellings: dict[str, str] = {}
     for value, *_ in values:
@@ -180,7 +188,7 @@ def _merged(first: Factor, second: Factor, places: str) -> Factor:
             raise clash
         return {**own, **others}
 
-    if set(map(fold, first.values)) != set(map(fold, second.values)):
+    if set(map(fold, first.values)) != set(map(fold, second.values)) or first.scale != second.scale:
         raise clash
     return replace(
         first,
@@ -201,12 +209,19 @@ def _with_rules(graph: Graph, typed: Sequence[tuple[str, Rule]]) -> Graph:
         factor = graph.factor(name, rule.place)
         rules[factor.name].append(_respelt(graph, factor, rule))
         _limit(len(rules[factor.name]), MAX_FACTOR_RULES, f"rules for {factor.name}", rule.place)
-    return Graph({name: replace(f, rules=tuple(rules[name])) for name, f in graph.factors.items()})
+    ruled = {name: replace(f, rules=tuple(rules[name])) for name, f in graph.factors.items()}
+    return Graph({factor.name: factor for factor in cut_at_thresholds(ruled)})
 
 
 def _respelt(graph: Graph, factor: Factor, rule: Rule) -> Rule:
     """The rule in the graph's own spellings, if it only speaks of the factor's causes."""
     conditions, negated = {}, set()
+    for name in sorted(rule.compared):
+        if (compared := graph.factor(name, rule.place)).scale is None:
+            raise CausalError(
+                f"{rule.place_of(name)}: {compared.name} is compared with a number, but has no "
+                f"range. Give it one, in a line such as {quote_if_needed(compared.name)}: 0..100"
+            )
     for name, values in rule.conditions.items():
         cause = graph.factor(name, rule.place)
         if cause.name == factor.name:
@@ -221,14 +236,20 @@ def _respelt(graph: Graph, factor: Factor, rule: Rule) -> Rule:
                 f"{quote_if_needed(factor.name)}, "
                 "or remove the condition."
             )
-        listed = {cause.spell(value, rule.place_of(value)) for value in values}
-        conditions[cause.name] = tuple(value for value in cause.values if value in listed)
+        conditions[cause.name] = _spelt(cause, values, rule)
         if name in rule.negated:
             negated.add(cause.name)
-    value = factor.spell(rule.value, rule.place_of(rule.value))
+    (value,) = _spelt(factor, [rule.value], rule)
     if factor.closed and len(factor.values) == 1 and rule.chance == 0:
         raise CausalError(
             f"{rule.place}: the rule forbids {value}, the only value of {factor.name}. Declare "
             "another value for it."
         )
     return replace(rule, value=value, conditions=conditions, negated=frozenset(negated))
+
+
+def _spelt(factor: Factor, values: Sequence[str], rule: Rule) -> tuple[str, ...]:
+    if factor.scale:
+        return spelt_ranges(factor, values, rule.place_of(values[0]))
+    listed = {factor.spell(value, rule.place_of(value)) for value in values}
+    return tuple(value for value in factor.values if value in listed)

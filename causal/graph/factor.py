@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..errors import CausalError, did_you_mean
-from ..text.phrasing import listed
+from ..text.phrasing import excerpt, listed
 from ..text.spelling import fold
+from .ranges import Range, number_text, read_number
 from .rules import Rule
+from .scale import Scale
 from .wording import absence_words, default_words, is_absent, is_denial, is_present
 
 MAX_VALUES = 100
@@ -29,6 +31,8 @@ class Factor:
     """The words that the artist gave values for the negative prompt."""
     questions: Mapping[str, str] = field(default_factory=dict)
     """The artist's own questions for a judge, by the value that a yes stands for."""
+    scale: Scale | None = None
+    """If it is a number. Facts then give the number, and `values` names its intervals."""
 
     @property
     def own_texts(self) -> tuple[dict[str, str], ...]:
@@ -38,6 +42,9 @@ class Factor:
     def words(self, value: str) -> str:
         """What a prompt says for a value. An absence has no words."""
         value = self.find(value) or value
+        if self.scale:
+            named = f"{self.name.replace('_', ' ')} {self.scale.said(value)}"
+            return self.scale.filled(value) or named
         if value not in self.wording:
             return default_words(self.name, value, self.values, closed=self.closed)
         words = self.wording[value]
@@ -48,6 +55,8 @@ class Factor:
     def short_words(self, value: str) -> str:
         """For the middle of a phrase, where a bare value needs no name: "a 30 year old"."""
         value, words = self.find(value) or value, self.words(value)
+        if self.scale:
+            return words if self.scale.words else self.scale.said(value)
         is_bare = words and value not in self.wording and not is_present(value, self.values)
         return value if is_bare else words
 
@@ -62,11 +71,26 @@ class Factor:
 
     def find(self, value: str) -> str | None:
         """The value as this factor spells it."""
-        return self._spellings.get(fold(value))
+        if self.scale is None:
+            return self._spellings.get(fold(value))
+        if (number := self.scale.number(value)) is not None:
+            return number_text(number)
+        asked = Range.read(fold(value))
+        return self._spellings.get(self.scale.name_of(asked)) if asked else None
+
+    def class_of(self, value: str) -> str:
+        """Which of `values` it counts as: itself, or for a number its interval."""
+        return self.scale.interval_of(value) if self.scale else value
+
+    def example_of(self, value: str, was: str | None = None) -> str:
+        """What a picture is asked to show for one of `values`: itself, or a number inside it."""
+        return self.scale.number_in(value, was) if self.scale else value
 
     def spell(self, value: str, place: str) -> str:
         """Like `find`, but a new value is kept if the list is open and refused if it is closed."""
         found = self.find(value)
+        if found is None and self.scale:
+            raise CausalError(f"{place}: {self._not_on_scale(self.scale, value)}")
         if found is None and self.closed:
             raise CausalError(
                 f'{place}: "{value}" is not a value of {self.name}, which has '
@@ -87,6 +111,19 @@ class Factor:
         check_value_count(self.name, len(spellings))
         return replace(self, values=tuple(spellings[key] for key in sorted(spellings)))
 
+    def _not_on_scale(self, scale: Scale, value: str) -> str:
+        runs = f"{self.name} is a number from {scale.low:f} to {scale.high:f}"
+        if read_number(value) is not None:
+            return f"{runs}, so it cannot be {excerpt(value)}. Correct that, or widen the range."
+        if Range.read(fold(value)):
+            return (
+                f'"{excerpt(value)}" is not one of the intervals of {self.name}, which are '
+                f"{listed(self.values)}. Give a number or one of those, or state bins in the graph."
+            )
+        return (
+            f'{runs}, and "{excerpt(value)}" is not a plain number. Write digits and a point alone.'
+        )
+
     @cached_property
     def _spellings(self) -> dict[str, str]:
         return {fold(value): value for value in self.values}
@@ -96,5 +133,5 @@ def check_value_count(name: str, count: int) -> None:
     if count > MAX_VALUES:
         raise CausalError(
             f"{name} has more than {MAX_VALUES} values. Group them into a few, such as "
-            "young and old in place of ages in years."
+            "young and old, or declare numbers as a range, such as age: 18..90"
         )

@@ -24,6 +24,8 @@ class Rule:
     """The causes that must have none of the values listed, as with `!=`."""
     places: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     """Where each name and value was typed, by its folded spelling."""
+    compared: frozenset[str] = field(default=frozenset(), compare=False, repr=False)
+    """The names that were typed beside < or >, and so must be numbers."""
 
     def allows(self, cause: str, value: str | None) -> bool:
         if cause not in self.conditions:

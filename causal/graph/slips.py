@@ -24,9 +24,9 @@ def find_slips(graph: Graph, places: Mapping[str, str], worded: Mapping[str, str
     yield from _near_names(graph, places)
     yield from _values_as_names(graph, places)
     for name, factor in graph.factors.items():
-        if factor.closed:
+        if factor.closed and not factor.scale:
             yield from _negations(factor, worded[name])
-        elif len(factor.values) > 1:
+        elif len(factor.values) > 1 and not factor.scale:
             yield from _near_values(graph, factor)
     lone = [name for name in places if not graph.factors[name].closed]
     if len(lone) == len(places) > 1 and not (graph.arrows or graph.links):

@@ -44,7 +44,8 @@ class Chances:
         return (*named, OTHER) if rulebook.needs_another_value else named
 
     def setting(self, facts: Facts) -> dict[str, int]:
-        return {name: self.values[name].index(value) for name, value in facts.items()}
+        classes = self.graph.classes_of(facts)
+        return {name: self.values[name].index(value) for name, value in classes.items()}
 
     def facts(self, setting: Assignment) -> dict[str, str]:
         return {name: self.values[name][code] for name, code in setting.items()}

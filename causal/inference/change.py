@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from typing import NamedTuple
 
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..graph.diagram import reachable
 from ..graph.facts import spelt, typed_pairs
+from ..graph.ranges import number_text, read_number
 from ..text.phrasing import excerpt
+from .numbers import untold
 from .world import World
-
-_NUMBER = re.compile(r"[-+]?[0-9]{1,12}(?:\.[0-9]{1,12})?")
 
 
 class Variable(NamedTuple):
@@ -31,6 +30,14 @@ def downstream(graph: Graph, facts: Mapping[str, object], change: Mapping[str, o
     return reached.difference(change)
 
 
+def moving_factors(world: World, facts: Facts, change: Facts) -> set[str]:
+    """What may differ after the change. A number acts by its interval, where the chances say how."""
+    graph = world.graph
+    reached = downstream(graph, graph.classes_of(facts), graph.classes_of(change))
+    has_numbers = any(graph.factors[name].scale for name in change)
+    return reached | untold(world.chances, facts, change) if has_numbers else reached
+
+
 def read_change(source: str | Facts, world: World, facts: Sequence[Facts] = ()) -> dict[str, str]:
     """`facts` has those of each picture, which `age = +30` and `age -= 30` count from."""
     pairs = typed_pairs(source, world.graph, "Change")
@@ -41,19 +48,26 @@ def read_change(source: str | Facts, world: World, facts: Sequence[Facts] = ()) 
 
 
 def _absolute(name: str, value: str, graph: Graph, facts: Sequence[Facts]) -> tuple[str, str]:
-    """`+5` is itself if it is a known value, or if the old value has a sign too."""
+    """In a list of values, `+5` is itself if it is one of them, or if the old one has a sign."""
     has_operator = name.endswith(("+", "-")) and not graph.find(name)
     name, step = (name[:-1], name[-1] + value) if has_operator else (name, value)
     factor = graph.factor(name, "Change")
     old = {each.get(factor.name, "") for each in facts}
-    is_signed = any(each.startswith(("+", "-")) for each in old)
-    if not has_operator and (not re.match(r"\+\s*\d", value) or factor.find(value) or is_signed):
+    is_listed = factor.find(value) or any(each.startswith(("+", "-")) for each in old)
+    if not has_operator and (
+        not re.match(r"\+\s*\.?\d", value) or (is_listed and not factor.scale)
+    ):
+        if factor.scale and value.startswith("-") and not factor.find(value):
+            raise CausalError(
+                f"Change: {factor.name} cannot be {excerpt(value)}. To count down from its present "
+                f"value, write {name} -= {excerpt(value[1:])}"
+            )
         return name, value
-    numbers = [*old, step.replace(" ", "")]
-    if len(old) != 1 or not all(map(_NUMBER.fullmatch, numbers)):
+    numbers = [n for n in map(read_number, [*old, step.replace(" ", "")]) if n is not None]
+    if len(old) != 1 or len(numbers) != 2:
         raise CausalError(
             f"Change: {excerpt(step)} counts from the present {factor.name}, so both must be plain "
             "numbers, and the facts must give one number for all pictures. State it, or write "
             "the new value itself."
         )
-    return name, f"{sum(map(Decimal, numbers), Decimal()).normalize():f}"
+    return name, number_text(numbers[0] + numbers[1])

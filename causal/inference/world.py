@@ -9,6 +9,7 @@ from ..graph.rules import percent
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, paragraph, table, warning
 from .chances import Chances
+from .numbers import interval_notes
 from .tables.table import Table
 
 
@@ -53,6 +54,7 @@ class World:
                 map(self._summary, graph.factors.values()),
             ),
             *chance_word_notes(graph),
+            *map(paragraph, interval_notes(graph)),
             *self._table_notes(),
         )
 
@@ -64,7 +66,8 @@ class World:
         rules = counted(len(factor.rules), "rule") if factor.rules else ""
         return [
             f"{factor.name} (hidden)" if factor.hidden else factor.name,
-            *(listed(names) for names in (factor.causes, factor.partners, factor.values)),
+            *(listed(names) for names in (factor.causes, factor.partners)),
+            str(factor.scale or listed(factor.values)),
             "table" if self.table and factor.name in self.table.values else rules,
         ]
 

@@ -45,6 +45,7 @@ def make_plan(
     typed = read_facts(facts, world.graph, "Facts")
     stated = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
     new = read_change(change, world, stated)
+    _check_numbers(world.graph, {"Facts": stated, "Change": [new]})
     assumed = old_values(world.graph, new)
     warnings = [*world.warnings, *value_warnings(world.graph, typed, new)]
     each = [assumed | facts for facts in stated]
@@ -118,6 +119,15 @@ def _check_settings(pictures: int, variations: int, seed: int, descendants: str)
         )
     if not 0 <= seed < 2**64:
         raise CausalError(f"Seed: {seed} is out of range. Use 0 to {2**64 - 1}.")
+
+
+def _check_numbers(graph: Graph, boxes: Mapping[str, Sequence[Facts]]) -> None:
+    """A bound can do with an interval, but a prompt needs the number."""
+    pairs = ((box, *pair) for box, each in boxes.items() for one in each for pair in one.items())
+    for box, name, value in pairs:
+        if (scale := graph.factors[name].scale) and scale.number(value) is None:
+            example = facts_text({name: scale.number_in(value)})
+            raise CausalError(f'{box}: an edit needs one number, not "{value}". Write {example}')
 
 
 def _check_read(each: Sequence[Facts], change: Facts) -> None:

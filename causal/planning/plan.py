@@ -7,7 +7,7 @@ from ..errors import CausalError
 from ..graph import Backdoor, Facts, facts_text, read_facts
 from ..inference import World
 from ..inference.chances import Gap
-from ..inference.change import downstream
+from ..inference.change import moving_factors
 from ..inference.consequences.drawing import Consequences
 from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted
@@ -83,10 +83,11 @@ class Plan:
                 f"The plan has no picture {picture}: the last is {self.pictures - 1}."
             )
         graph, row = self.world.graph, self.rows[picture * self.variations]
-        wanted = read_facts(query, graph, "Query")
-        moving = downstream(graph, row.facts, self.change) if self.descendants == "drawn" else set()
+        wanted = graph.classes_of(read_facts(query, graph, "Query"))
+        is_drawn, expected = self.descendants == "drawn", graph.classes_of(row.expected)
+        moving = moving_factors(self.world, row.facts, self.change) if is_drawn else set()
         settled = wanted.keys() - moving
-        if any(row.expected.get(name, wanted[name]) != wanted[name] for name in settled):
+        if any(expected.get(name, wanted[name]) != wanted[name] for name in settled):
             return 0.0
         drawn = {name: value for name, value in wanted.items() if name in moving}
         named = all(value in graph.factors[name].values for name, value in drawn.items())

@@ -12,9 +12,10 @@ from ..graph.names import quote_if_needed
 from ..graph.wording import OPPOSITES
 from ..inference import World
 from ..inference.chances import Gap
-from ..inference.change import downstream
+from ..inference.change import moving_factors
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings
+from ..inference.numbers import same_interval_warnings
 from ..planned_edit import PlannedEdit, derived_seed
 from ..text.spelling import fold
 from .instructions import write_instruction
@@ -63,6 +64,15 @@ class Planner:
             likeliest, consequences = self.descendants == "likeliest", situation.consequences
             draws, findings = consequences.draw(self.variations, rng, likeliest=likeliest)
             warnings = [*consequences.warnings, *_cautions(situation.world, facts, findings)]
+            warnings += same_interval_warnings(situation.world.chances, facts, self.change)
+            factors = situation.world.graph.factors
+            draws = [
+                {
+                    name: factors[name].example_of(value, facts.get(name))
+                    for name, value in each.items()
+                }
+                for each in draws
+            ]
         edits = (self.edit(facts, drawn, key, variation) for variation, drawn in enumerate(draws))
         return PlannedPicture(tuple(edits), tuple(warnings), tuple(dict.fromkeys(findings.gaps)))
 
@@ -89,7 +99,7 @@ class _Situation:
         self._prompt = partial(write_prompt, world.graph, scene)
         self._instruction = partial(write_instruction, pattern, world.graph)
         self._all_stay = dict.fromkeys(roles, Role.STAYS)
-        moving = downstream(world.graph, facts, change)
+        moving = moving_factors(world, facts, change)
         self._kept = {name: value for name, value in facts.items() if name not in moving}
         idle = change.items() <= facts.items()  # A null edit steers away from nothing.
         self._reached = () if idle else with_role(roles, Role.SET, Role.FOLLOWS)
@@ -148,14 +158,16 @@ def old_values(graph: Graph, change: Facts) -> dict[str, str]:
             pairs = [pair for pair in OPPOSITES if named <= set(pair) and pair[0].isalpha()]
             values = pairs[0] if pairs else values
         others = [value for value in values if fold(value) != fold(new)]
-        if len(values) == 2 and len(others) == 1:
+        if len(values) == 2 and len(others) == 1 and not factor.scale:
             old[name] = factor.find(others[0]) or others[0]
     return old
 
 
 def _check_old_values(graph: Graph, facts: Facts, change: Facts) -> None:
     for name in graph.ordered(change.keys() - facts.keys()):
-        old = next((value for value in graph.factors[name].values if value != change[name]), None)
+        factor = graph.factors[name]
+        others = (value for value in factor.values if value != factor.class_of(change[name]))
+        old = next(map(factor.example_of, others), None)
         raise CausalError(
             f"Facts: to change {name}, an edit needs the value that it has now. Add it to the "
             f"facts, like this: {quote_if_needed(name)} = {quote_if_needed(old) if old else '...'}"

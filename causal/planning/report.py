@@ -6,6 +6,7 @@ from itertools import islice
 
 from ..graph import Backdoor, Graph
 from ..inference.chances import Gap, gap_advice
+from ..inference.numbers import interval_notes
 from ..inference.world import chance_word_notes
 from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted, listed
@@ -38,6 +39,9 @@ def plan_report(
         *_first_lines(["For", "Text"], _instruction_lines(rows), "instructions"),
         *_open_descendants(graph, gaps),
         *(chance_word_notes(graph) if any(row.drawn for row in rows) else ()),
+        *map(
+            paragraph, interval_notes(graph, graph.with_ancestors(with_role(roles, Role.FOLLOWS)))
+        ),
     )
 
 

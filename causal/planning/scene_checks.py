@@ -56,9 +56,10 @@ def place_warnings(graph: Graph, scene: str, stated: Collection[str]) -> Iterato
 
 def _phrases(factor: Factor, *, by_name: bool) -> Sequence[str]:
     """The ways to mention a factor. A bare number, letter, yes or no is too common to count."""
+    values = () if factor.scale else factor.values
     phrases = [
-        *map(factor.words, factor.values),
-        *factor.values,
+        *map(factor.words, values),
+        *values,
         *([factor.name] if by_name else []),
     ]
     return [p for p in phrases if re.search(r"[^\W\d_]{2}", p) and fold(p) not in ("yes", "no")]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..graph import Graph
+from ..graph import Facts, Graph
 from ..pictures.files import read_bytes, write_whole
 from .sources import Source
 
@@ -20,6 +20,10 @@ def write_data_set(
     visible = [name for name, factor in graph.factors.items() if not factor.hidden]
     columns = {name: f"{name}_label" if _is_taken(name) else name for name in visible}
 
+    def labels(values: Facts, prefix: str = "") -> dict[str, str | float | None]:
+        numbers = {name: float(v) for name, v in values.items() if graph.factors[name].scale}
+        return {prefix + c: numbers.get(name, values.get(name)) for name, c in columns.items()}
+
     def lines() -> Iterator[bytes]:
         for source, entries in (pair for pair in made if pair[1]):
             copy, data = f"{SOURCES}/{source.stem}{source.path.suffix}", read_bytes(source.path)
@@ -29,8 +33,8 @@ def write_data_set(
                 row = {
                     "file_name": entry["file"],
                     "source_file_name": copy,
-                    **{column: entry["expected"].get(name) for name, column in columns.items()},
-                    **{f"source_{c}": entry["facts"].get(name) for name, c in columns.items()},
+                    **labels(entry["expected"]),
+                    **labels(entry["facts"], "source_"),
                     "variation": entry["variation"],
                     "prompt": entry["target_prompt"],
                     "verdict": entry["checkable_verdict"],

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from ..errors import CausalError
 from ..graph import Facts
 from ..graph.facts import typed_pairs
+from ..graph.ranges import number_text
 from ..inference import World
 from ..planning.making import make_plan, planner_of
 from ..planning.plan import Plan
@@ -43,7 +45,7 @@ class RunPlanner:
         return replace(usual, rows=tuple(edits))
 
     def _change(self, facts: Facts, key: int) -> Pairs:
-        """`digit = other` is any value but the picture's own, each as likely."""
+        """`digit = other` is any value but the picture's own, each as likely. A number is any."""
         seeds = np.random.SeedSequence(self.settings["seed"], spawn_key=(key, _OTHERS_STREAM))
         rng, graph = np.random.default_rng(seeds), self.world.graph
 
@@ -56,6 +58,9 @@ class RunPlanner:
                 or not factor.closed
             ):
                 return name, value
+            if scale := factor.scale:
+                anywhere = scale.low + Decimal(rng.random()) * (scale.high - scale.low)
+                return name, number_text(scale.rounded(anywhere))
             others = [each for each in factor.values if each != facts.get(factor.name)]
             if factor.name not in facts or not others:
                 raise CausalError(

@@ -88,7 +88,9 @@ class ScoreRun:
             return None
         drawn, factors = entry.get("drawn"), self.plan.world.graph.factors
         fits = isinstance(drawn, dict) and all(
-            name in self.plan.follows and value in factors[name].values
+            name in self.plan.follows
+            and isinstance(value, str)
+            and factors[name].find(value) == value
             for name, value in drawn.items()
         )
         return drawn if fits else None

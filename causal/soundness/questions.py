@@ -12,8 +12,9 @@ from .judge import Judge, OwnQuestion, Question, Readings, ask
 
 def read(judge: Judge, pictures: Iterable[Tensor], graph: Graph) -> list[Readings]:
     """Ask about every visible factor that has values."""
-    visible = (f for f in graph.factors.values() if f.values and not f.hidden)
-    return ask(judge, pictures, {factor.name: _question(factor) for factor in visible})
+    visible = [f for f in graph.factors.values() if f.values and not f.hidden]
+    questions = {factor.name: _question(factor) for factor in visible if not factor.scale}
+    return ask(judge, pictures, questions, {f.name: f.scale for f in visible if f.scale})
 
 
 def _question(factor: Factor) -> Question:
@@ -34,7 +35,7 @@ def find_disputes(picture: int, seen: Readings, facts: Facts) -> list[Dispute]:
     return [
         Dispute(picture, name, value, seen[name].value or "something else")
         for name, value in facts.items()
-        if name in seen and value in seen[name].chances and seen[name].shows(value) is False
+        if name in seen and seen[name].denies(value)
     ]
 
 

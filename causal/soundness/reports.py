@@ -79,6 +79,25 @@ def effectiveness_rows(scores: Scores) -> list[tuple[str, ...]]:
     ]
 
 
+def error_rows(scores: Scores) -> list[tuple[str, ...]]:
+    def number(mean: float | None) -> str:
+        return "not checked" if mean is None else f"{mean:.4g}"
+
+    return [
+        ("Absolute error", "Role", "This editor", "Do nothing", "Measured"),
+        *(
+            (
+                e.factor,
+                e.rule.value,
+                number(e.editor),
+                number(e.do_nothing),
+                f"{e.count} of {len(scores.verdicts)}",
+            )
+            for e in scores.errors
+        ),
+    ]
+
+
 def distance_rows(scores: Scores) -> list[tuple[str, ...]]:
     def number(mean: float | None) -> str:
         return "not checked" if mean is None else f"{mean:.3f}"
@@ -94,7 +113,12 @@ def distance_rows(scores: Scores) -> list[tuple[str, ...]]:
 
 def score_tables(scores: Scores) -> list[list[tuple[str, ...]]]:
     """Each starts with its header."""
-    tables = effectiveness_rows(scores), rate_rows(scores.rates), distance_rows(scores)
+    tables = (
+        effectiveness_rows(scores),
+        error_rows(scores),
+        rate_rows(scores.rates),
+        distance_rows(scores),
+    )
     return [rows for rows in tables if len(rows) > 1]
 
 
@@ -133,6 +157,7 @@ def scores_json(scores: Scores, files: FileNames | None = None) -> dict[str, Any
     return {
         "distances": [asdict(distances) | {"do_nothing": 0.0} for distances in scores.distances],
         "effectiveness": [asdict(e) | {"rule": e.rule.value} for e in scores.effectiveness],
+        "errors": [asdict(e) | {"rule": e.rule.value} for e in scores.errors],
         "pictures": [
             verdict_json(v) | file(v.row.picture, v.row.variation) for v in scores.verdicts
         ],
@@ -162,6 +187,7 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "rules": {rule.value: verdict.outcome(rule) for rule in Role},
         "factors": {
             check.factor: {"expected": check.expected, "seen": check.seen, "passed": check.passed}
+            | ({} if check.error is None else {"error": check.error})
             for check in verdict.checks
         },
         "stray": verdict.stray and verdict.stray.share,

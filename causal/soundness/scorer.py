@@ -26,7 +26,7 @@ from .drift import drift
 from .judge import Judge, Readings
 from .questions import find_disputes
 from .rates import PlanBounds
-from .scores import Distances, Drift, Scores, effectiveness_of
+from .scores import Distances, Drift, Scores, effectiveness_of, errors_of
 from .stray import where_to_stay
 from .verdict import Verdict, read_for, verdicts, with_strays
 
@@ -167,6 +167,7 @@ class Scorer:
         scores = replace(
             scores,
             effectiveness=effectiveness_of(judged, untouched),
+            errors=errors_of(judged, untouched),
             verdicts=judged,
             disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
         )

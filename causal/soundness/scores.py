@@ -57,6 +57,22 @@ class Effectiveness:
 
 
 @dataclass(frozen=True)
+class AbsoluteError:
+    """For one number, the mean distance between what was measured and what was planned."""
+
+    factor: str
+    rule: Role
+    editor: float | None
+    do_nothing: float | None
+    count: int
+
+    def __add__(self, other: "AbsoluteError") -> "AbsoluteError":
+        editor = _pooled((self.editor, self.count), (other.editor, other.count))
+        idle = _pooled((self.do_nothing, self.count), (other.do_nothing, other.count))
+        return replace(self, editor=editor, do_nothing=idle, count=self.count + other.count)
+
+
+@dataclass(frozen=True)
 class Drift:
     """How much one edit changed outside what should change, in L1."""
 
@@ -84,6 +100,7 @@ class Scores:
     """What the paper's 10 rounds and 5 cycles would cost on the same edits."""
     source: Pictures = field(default=(), repr=False)
     edited: Pictures = field(default=(), repr=False)
+    errors: Sequence[AbsoluteError] = ()
 
     @property
     def warnings(self) -> list[str]:
@@ -108,6 +125,7 @@ class Scores:
             self.paper_passes + other.paper_passes,
             [*self.source, *other.source],
             [*self.edited, *other.edited],
+            _merged([*self.errors, *other.errors], lambda e: (e.factor, e.rule)),
         )
 
 
@@ -127,6 +145,18 @@ def effectiveness_of(
             Effectiveness(check.factor, check.rule, checked, editor, *share(untouched, at))
         )
     return found
+
+
+def errors_of(judged: Sequence[Verdict], untouched: Sequence[Verdict]) -> list[AbsoluteError]:
+    checks = (
+        [check for verdict in each for check in verdict.checks] for each in (judged, untouched)
+    )
+    found = (
+        AbsoluteError(made.factor, made.rule, made.error, idle.error, 1)
+        for made, idle in zip(*checks, strict=True)
+        if made.error is not None
+    )
+    return _merged(found, lambda each: each.factor)
 
 
 def _pooled(*means: tuple[float | None, int]) -> float | None:

@@ -11,7 +11,7 @@ from ..planned_edit import PlannedEdit
 from ..planning.plan import Plan
 from ..planning.roles import Role, with_role
 from ..text.phrasing import counted
-from .judge import Judge, Readings
+from .judge import Judge, Reading, Readings
 from .questions import read
 from .stray import Stray, find_stray
 
@@ -31,6 +31,8 @@ class Check:
     """Whether the source had the expected value, so that a failure means that it moved."""
     half_done: bool = False
     """Whether the judge was sure of the old value, and is unsure that it has changed."""
+    error: float | None = None
+    """How far a measured number is from the planned one."""
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,19 @@ def _verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings) ->
         old, seen = shown or row.facts.get(name), after.get(name)
         expected = old if role is Role.STAYS else row.expected.get(name)
         passed = None if seen is None or expected is None else seen.shows(expected)
+        error = seen.error(row.expected.get(name, expected)) if seen else None
+        if passed and seen and _is_nearer_the_old(seen, row, name):
+            passed = None
         said = str(seen or NOT_READ)
         half_done = passed is None and shown is not None and expected not in (None, old)
-        checks.append(Check(name, role, expected, said, passed, expected == old, half_done))
+        checks.append(Check(name, role, expected, said, passed, expected == old, half_done, error))
     return Verdict(row, tuple(checks))
+
+
+def _is_nearer_the_old(seen: Reading, row: PlannedEdit, name: str) -> bool:
+    """A small step in a number is near enough even if it was never taken."""
+    old, new = (seen.error(side.get(name)) for side in (row.facts, row.expected))
+    return old is not None and new is not None and old < new
 
 
 def verdicts(

@@ -62,7 +62,7 @@ class Sampling:
         choices = [
             dict.fromkeys([given[name], change.get(name, given[name])])
             if name in given
-            else graph.factors[name].values
+            else list(map(graph.factors[name].example_of, graph.factors[name].values))
             for name in causes
         ]
         if math.prod(map(len, choices)) > MOST_SETTINGS:

@@ -127,7 +127,7 @@ class Tally:
                 if name in seen and seen[name].shows(asked[name]) is False:
                     self.left_out[DISOBEYED.format(name)] += 1
                     return
-                values.append(asked[name])
+                values.append(self.graph.factors[name].class_of(asked[name]))
                 continue
             chances = seen[name].chances
             if sum(chances.values()) <= 1 - SURE:

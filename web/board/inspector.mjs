@@ -1,5 +1,5 @@
 // All that can be said of the selected factor: its values, their words, its chances and arrows.
-/** @import { Arrow, Chance, Factor, Link, Value } from "../types.ts" */
+/** @import { Arrow, Chance, Factor, Link, Scale, Value } from "../types.ts" */
 /** @import { Stage } from "./stage.mjs" */
 import { button, named } from "../parts.mjs";
 import { h } from "../vendor/preact.mjs";
@@ -22,11 +22,10 @@ function field(value, onDone, more) {
     onInput(/** @type {Event} */ { target }) {
       const input = /** @type {HTMLInputElement} */ (target);
       input.dataset.isTouched = "yes";
-      if (input.type === "range")
-        /** @type {Element} */ (input.nextElementSibling).setAttribute(
-          "data-percent",
-          `${input.value}%`,
-        );
+      const shown = /** @type {HTMLInputElement} */ (input.nextElementSibling);
+      if (input.type !== "range") return;
+      if (shown.matches("input")) shown.value = input.value;
+      else shown.setAttribute("data-percent", `${input.value}%`);
     },
     async onChange(/** @type {Event} */ { target }) {
       const input = /** @type {HTMLInputElement} */ (target);
@@ -70,6 +69,35 @@ function valueRow(factor, { name, words, usual, negative }, act, plans) {
     }),
     button("×", () => act("replace_value", { value: name }), named(`Delete the value ${name}`)),
   );
+}
+
+/** @param {Factor} factor @param {Scale} scale @param {Act} act @param {boolean} plans */
+function numberRows({ name, now, to }, { range, words, usual, min, max, step }, act, plans) {
+  /** @param {string} text @param {string} kind @param {string | null} number @param {string} role */
+  const slider = (text, kind, number, role) => {
+    const state = (/** @type {string} */ value) => act(kind, { value: value.trim() });
+    return h(
+      "div",
+      { class: "causal-row causal-number", "data-role": role, "data-is-set": number !== null },
+      h("span", null, text),
+      field(number ?? String(min), state, { type: "range", min, max, step, "aria-label": `${name} ${text}` }),
+      field(number ?? "", state, { placeholder: "not set", ...named(`Type ${name} ${text}`) }),
+    );
+  };
+  return [
+    h(
+      "div",
+      { class: "causal-row causal-value" },
+      field(range, (text) => act("numbers", { name: text }), named(`The range of ${name}`)),
+      field(words, (text) => act("numbers", { name: range, words: text }), {
+        ...named(`Words for ${name}, with {} for the number`),
+        placeholder: usual,
+      }),
+      button("×", () => act("numbers", { name: "" }), named(`Remove the range of ${name}`)),
+    ),
+    plans && slider("now", "now", now, "stays"),
+    plans && slider("change to", "change_to", to, "set"),
+  ];
 }
 
 /** @param {Chance} chance @param {Act} act */
@@ -158,10 +186,11 @@ export function drawInspector(stage) {
         class: "causal-grow causal-name",
         ...named("Name"),
       }),
-      field("", (name) => act("add_value", { name }), {
-        placeholder: "+ value",
-        size: 9,
+      !factor.scale && field("", (name) => act("add_value", { name }), {
+        placeholder: "+ value or 0..9",
+        size: 12,
         ...named("Add a value"),
+        title: "Add a value. A range such as 18..90 makes the factor a number.",
       }),
       button("Hidden", () => act("hide"), {
         "aria-pressed": factor.hidden,
@@ -170,6 +199,7 @@ export function drawInspector(stage) {
       button("Delete", () => stage.remove(), { title: "Delete this factor (Delete)" }),
     ),
     factor.values.map((value) => valueRow(factor, value, act, plans)),
+    factor.scale && numberRows(factor, factor.scale, act, plans),
     factor.chances.map((chance) => chanceRow(chance, act)),
     linksRow(stage, factor),
     !factor.hidden && questionRows(factor, act),

@@ -33,7 +33,7 @@ class WiredFactor:
         values, rules = self.read_values([]), self.read_rules([])
         if values:
             factor = factor_with_values(name, values, f"{self.place}, values")
-            for rule in rules:
+            for rule in () if factor.scale else rules:
                 factor.spell(rule.value, rule.place)
 
     @property

@@ -12,11 +12,14 @@ from ...text.report import Block, Report, paragraph, table, warning
 from ..budget import Budget, TooMuchWork
 from ..chances import Assignment, Chances, Gap, gap_advice
 from ..change import downstream, read_change
+from ..numbers import interval_notes, same_interval_warnings, untold
 from ..world import World
 from .counterfactual import Counterfactual, is_asked
 from .intervals import ANYTHING, Interval, multiplied, part_interval
 from .search import AGREEMENT
 from .twin import build_twin
+
+UNTOLD = Interval(0.0, 1.0, "no chance says how it follows the number")
 
 
 class ImpossibleFacts(CausalError):
@@ -39,13 +42,15 @@ class Bound:
     """Missing chances that may have widened it."""
     warnings: tuple[str, ...] = ()
     """What may be wrong with the graph, the table or the facts that it comes from."""
+    intervals: tuple[str, ...] = ()
+    """For each number that bears on it, a sentence on how that was cut into intervals."""
 
     @property
     def label(self) -> str:
         return ", ".join(f"{name} = {value}" for name, value in self.query.items())
 
     def __str__(self) -> str:
-        lines = [f"{self.label}: {_range_text(self.lower, self.upper)}"]
+        lines = [f"{self.label}: {_range_text(self.lower, self.upper)}", *self.intervals]
         return "\n".join(lines + [f"Warning: {text}" for text in self.warnings])
 
 
@@ -61,10 +66,11 @@ def descendant_bounds(world: World, *, given: str | Facts, do: str | Facts) -> l
     """A bound for each value of each descendant. Of two values, only the one that it lacks now."""
     asker = _Asker(world, given, do, {})
     graph, bounds = asker.world.graph, []
+    now = graph.classes_of(asker.facts)
     for name in graph.ordered(graph.descendants(asker.change)):
         values = () if graph.factors[name].hidden else graph.factors[name].values
         if len(values) == 2:
-            values = values[:1] if asker.facts.get(name) == values[1] else values[1:]
+            values = values[:1] if now.get(name) == values[1] else values[1:]
         bounds += [asker.bound({name: value}) for value in values]
     return bounds
 
@@ -80,14 +86,18 @@ class _Asker:
         self.facts = read_facts(facts, self.world.graph, "Facts")
         self.change = read_facts(change, self.world.graph, "Change")
         self.chances, self.budget = self.world.chances, Budget()
+        self.warnings += tuple(same_interval_warnings(self.chances, self.facts, self.change))
+        self._untold = untold(self.chances, self.facts, self.change)
         self._facts, self._change = map(self.chances.setting, (self.facts, self.change))
         reached = downstream(self.chances.graph, self._facts, self._change)
         self._known = {n: v for n, v in self._facts.items() if n not in reached} | self._change
         _check_possible(self.chances, self._facts, self.budget)
 
     def bound(self, query: Facts) -> Bound:
-        query = read_facts(query, self.world.graph, "Query")
-        interval = self._interval(self.chances.setting(query))
+        graph = self.world.graph
+        query = graph.classes_of(read_facts(query, graph, "Query"))
+        is_told = self._untold.isdisjoint(query)
+        interval = self._interval(self.chances.setting(query)) if is_told else UNTOLD
         lower, upper = (min(1.0, max(0.0, float(end))) for end in (interval.lower, interval.upper))
         return Bound(
             query,
@@ -99,6 +109,7 @@ class _Asker:
             notes=() if interval.exact else tuple(_notes(interval)),
             gaps=interval.gaps if upper - lower > AGREEMENT else (),
             warnings=self.warnings,
+            intervals=tuple(interval_notes(graph, graph.with_ancestors(query))),
         )
 
     def _interval(self, query: Assignment) -> Interval:
@@ -176,6 +187,7 @@ def bounds_report(bounds: Sequence[Bound]) -> Report:
             "Every causal model that fits the whole diagram and its chances gives a chance in this "
             "range. Treating all descendants as one block would allow a wider one."
         ),
+        *map(paragraph, dict.fromkeys(text for each in bounds for text in each.intervals)),
         *_warnings(bounds),
         *gap_advice(gap for each in bounds for gap in each.gaps),
     )

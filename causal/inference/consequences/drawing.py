@@ -11,6 +11,7 @@ from ...graph.diagram import reachable
 from ..budget import Budget, TooMuchWork
 from ..chances import OTHER, Chances
 from ..change import Variable, downstream
+from ..numbers import untold
 from .group import Findings, Group, fixed_rng
 from .network import build_network
 
@@ -23,7 +24,8 @@ class Consequences:
     def __init__(self, chances: Chances, facts: Facts, change: Facts) -> None:
         self.chances = chances
         self.facts, self.change = chances.setting(facts), chances.setting(change)
-        self.moving = downstream(chances.graph, facts, change)
+        self.moving = downstream(chances.graph, self.facts, self.change)
+        self._untold = untold(chances, facts, change)
         self.nodes, self.warnings = build_network(chances, self.moving, Budget())
 
     def draw(
@@ -32,7 +34,7 @@ class Consequences:
         """`count` stratified draws, without the descendants that the chances leave open.
 
         With `likeliest`, each descendant in turn takes its likeliest value. Every call has a
-        budget of its own.
+        budget of its own. A number is drawn as its interval.
         """
         draws: list[dict[str, str]] = [{} for _ in range(count)]
         findings = Findings()
@@ -51,6 +53,8 @@ class Consequences:
 
         Exact, unless it takes more than RATE_POPULATION outcomes at once: then that many sample it.
         """
+        if not self._untold.isdisjoint(query):
+            return None
         rate, wanted, findings = 1.0, self.chances.setting(query), Findings()
         for group in (group for group in self._groups(wanted) if group.outputs):
             try:
@@ -73,7 +77,8 @@ class Consequences:
     def _named(self, names: Collection[str], codes: list[int]) -> Iterator[tuple[str, str]]:
         for name, code in zip(names, codes, strict=True):
             value = self.chances.values[name][code] if code >= 0 else OTHER
-            if value != OTHER and not self.chances.graph.factors[name].hidden:
+            is_open = value == OTHER or name in self._untold
+            if not is_open and not self.chances.graph.factors[name].hidden:
                 yield name, value
 
     def _groups(self, wanted: Collection[str]) -> list[Group]:

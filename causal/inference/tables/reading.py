@@ -72,8 +72,12 @@ def cell_value(cell: str, factor: Factor) -> str:
     value = tidy(cell)
     if _RULING.fullmatch(value):
         return ""
-    # Spreadsheets write 1 as 1.0, and people end a cell with a full stop.
-    return value if factor.find(value) else re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
+    if factor.find(value):
+        return value
+    # People end a cell with a full stop, and spreadsheets write 1 as 1.0.
+    if factor.scale:
+        return value.removesuffix(".")
+    return re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
 
 
 class _Column(dict[str, int]):
@@ -88,6 +92,8 @@ class _Column(dict[str, int]):
         name, value = self.factor.name, cell_value(cell, self.factor)
         if not value:
             raise CausalError(f"the cell for {name} is empty. Fill it in, or remove the row.")
+        if self.factor.scale:
+            value = self.factor.class_of(self.factor.spell(value, f"column {name}"))
         if fold(value) not in self._codes:
             value = self.factor.spell(checked_name(value, f"column {name}"), f"column {name}")
             check_value_count(name, len(self.spellings) + 1)

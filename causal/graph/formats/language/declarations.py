@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ....text.phrasing import excerpt
 from ...draft import WordedValue
 from ...names import in_quotes
+from ...scale import EXAMPLE as RANGE_EXAMPLE
+from ...scale import PLACE, Scale, checked_scale
 from .chances import MENTION, WORDS, split_chance
 from .tokens import QUOTED, Span
 
@@ -24,10 +27,25 @@ def read_values(span: Span, warnings: list[str]) -> list[WordedValue]:
     values = []
     for item in items:
         value, words, *more = split_words(item)
+        scale = Scale.read(value.text) if len(items) == 1 and value.is_words else None
+        if scale:
+            return [WordedValue(value.text, scale=_worded(scale, item))]
         values.append(WordedValue(value.value(), words, *more))
+        if PLACE in (words or ""):
+            warnings.append(
+                f"{value.place}: these words have {PLACE} for a number, but the factor is read as "
+                f"a list of values. {RANGE_EXAMPLE}"
+            )
         if words is None and not value.is_quoted:
             warnings += _doubts(value, alone=len(items) == 1)
     return values
+
+
+def _worded(scale: Scale, item: Span) -> Scale:
+    _, words, negative, question = split_words(item)
+    if negative or question:
+        raise item.error(f"a range takes neither not nor ask. {RANGE_EXAMPLE}")
+    return checked_scale(replace(scale, words=words or ""), item.place)
 
 
 def split_words(item: Span) -> tuple[Span, str | None, str, str]:

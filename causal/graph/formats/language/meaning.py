@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ....text.phrasing import excerpt, listed
 from ....text.spelling import fold
 from ...draft import Draft, WordedValue
 from ...names import in_quotes, quote_if_needed
+from ...ranges import Range
 from ...rules import Rule
 from ...wording import yes_and_no
 from .chances import MENTION, WORDS, split_chance
@@ -49,11 +51,26 @@ def words_heard(statement: Statement) -> Iterator[str]:
 
 def _named_values(statement: Statement) -> Iterator[tuple[Span, Span]]:
     for outcome in statement.outcomes:
-        if outcome.value is not None:
+        if outcome.value is not None and outcome.compares is None:
             yield outcome.name, outcome.value
     for condition in statement.conditions:
-        if condition.name is not None:
+        if condition.name is not None and not condition.ranges:
             yield from ((condition.name, value) for value in condition.values)
+
+
+def _narrowed(conditions: Sequence[Condition]) -> list[Condition]:
+    """`age > 30, age <= 55` is one condition."""
+    found: dict[object, Condition] = {}
+    for at, each in enumerate(conditions):
+        key = each.name.folded if each.name and each.ranges else at
+        if key in found:
+            both = (one.within(other) for one in found[key].ranges for other in each.ranges)
+            ranges: list[Range] = [one for one in dict.fromkeys(both) if not one.is_empty]
+            if not ranges:
+                raise each.values[0].error("no number fits both conditions. For either, write or.")
+            each = each._replace(ranges=ranges)
+        found[key] = each
+    return list(found.values())
 
 
 class _Reader:
@@ -64,7 +81,7 @@ class _Reader:
         """The factor and the value."""
         if outcome.value is not None:
             name = self._factor(outcome.name, adds_arrows)
-            return name, self._value(name, outcome.value)
+            return name, str(outcome.compares or self._value(name, outcome.value))
         found = self._alone(outcome.name)
         if found is None and not adds_arrows:
             raise outcome.name.error(f'"{excerpt(outcome.name.text)}" has no = in it. {EXAMPLE}')
@@ -88,8 +105,11 @@ class _Reader:
         conditions: dict[str, tuple[str, ...]] = {}
         negated, seen = set(), set()
         places = {outcome.value.folded: outcome.value.place} if outcome.value else {}
-        for condition in statement.conditions:
+        compared = {outcome.name.text} if outcome.compares else set()
+        for condition in _narrowed(statement.conditions):
             cause, values = self._condition(condition, statement.adds_arrows)
+            if condition.ranges:
+                compared.add(cause)
             if fold(cause) in seen:
                 raise condition.values[0].error(
                     f"the rule has two conditions on {cause}. For either value, write "
@@ -102,11 +122,14 @@ class _Reader:
             spans = filter(None, [condition.name, *condition.values])
             places |= {span.folded: span.place for span in spans}
         amount, word = outcome.chance.opposite() if outcome.negated else outcome.chance
-        return Rule(value, amount, word, conditions, outcome.name.place, frozenset(negated), places)
+        rule = Rule(value, amount, word, conditions, outcome.name.place, frozenset(negated), places)
+        return replace(rule, compared=frozenset(compared))
 
     def _condition(self, condition: Condition, adds_arrows: bool) -> tuple[str, tuple[str, ...]]:
         if condition.name is not None:
             name = self._factor(condition.name, adds_arrows)
+            if condition.ranges:
+                return name, tuple(map(str, condition.ranges))
             return name, tuple(self._value(name, value) for value in condition.values)
         pairs = [
             self._alone(span) or self._new_cause(span, adds_arrows) for span in condition.values
@@ -149,6 +172,8 @@ class _Reader:
         text = span.name()
         name, owners = self.known.factor(text), self.known.owners(text)
         pairs = list(owners.items())
+        if name is not None and self.known.is_number(name):
+            raise span.error(f"{name} is a number. Compare it with one, as in {span.typed} > 10")
         if name is not None and name not in owners:
             values = [each.value for each in self.known.values.get(fold(name), {}).values()]
             if yes := self._present_value(name, values):

@@ -12,6 +12,7 @@ from ...names import check_length, in_quotes
 from ...rules import Rule
 from . import arrows, declarations, rules, short_form
 from .chances import chance_follows
+from .comparisons import read_comparison
 from .meaning import read_statements, to_rule, words_heard
 from .outline import Said, SaysChances, SaysValues
 from .rules import SIGNS, VERBS
@@ -71,11 +72,11 @@ def read_pairs(text: str, place: str, graph: Graph) -> Iterator[tuple[str, str]]
     check_length(text, place)
     known = Vocabulary()
     for factor in graph.factors.values():
-        known.add_values(factor.name, map(WordedValue, factor.values), declared=factor.closed)
+        values = (WordedValue(value, scale=factor.scale) for value in factor.values)
+        known.add_values(factor.name, values, declared=factor.closed)
     for _, line in numbered_lines(text):
         span = tokenize(Line(line, place, False, _FACTS_EXAMPLE))
-        for name, value in rules.parse_pairs(span, known):
-            yield name.name(), value.value()
+        yield from rules.parse_pairs(span, known)
 
 
 def _statement_spans(text: str, warnings: list[str]) -> Iterator[Span]:
@@ -116,7 +117,7 @@ def _kind(span: Span, known: Vocabulary) -> _Kind:
         return "arrows"
     if span.keys[first] in SIGNS or short_form.find_verb(span) is not None:
         return "chances"
-    has_verb = span[:first].find_inside(*VERBS, "then") is not None
+    has_verb = span[:first].find_inside(*VERBS, "then") is not None or read_comparison(span[:first])
     return "chances" if has_verb and chance_follows(span, first) else "values"
 
 
@@ -129,6 +130,8 @@ def _is_rule_in_words(span: Span, known: Vocabulary) -> bool:
         return True
     at = span[:-1].find("if", "when")
     if at is not None and (span.find(*VERBS, "then", start=at) or known.mentions(span[:at].folded)):
+        return True
+    if at is not None and read_comparison(span[:at]):
         return True
     return short_form.find_verb(span) is not None
 

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from ....text.phrasing import excerpt
 from ...draft import MAX_FACTORS
+from ...ranges import Range
 from .chances import MENTION, Chance, read_chance, split_chance
+from .comparisons import read_comparison
 from .declarations import EXAMPLE as VALUES_EXAMPLE
 from .declarations import split_words
 from .tokens import QUOTED, Span
@@ -31,6 +33,8 @@ class Condition(NamedTuple):
     """None if values stand alone, as in `night brings`."""
     values: Sequence[Span]
     negated: bool = False
+    ranges: Sequence[Range] = ()
+    """Those of a comparison, whose one value is the whole clause."""
 
 
 class Outcome(NamedTuple):
@@ -44,6 +48,7 @@ class Outcome(NamedTuple):
     question: str = ""
     typed: str = ""
     """A phrase as it was typed, with its words and chance."""
+    compares: Range | None = None
 
 
 class Statement(NamedTuple):
@@ -106,9 +111,12 @@ def parse_short_form(span: Span, verb: int, known: Vocabulary) -> Statement:
     return Statement(outcomes, _conditions(span[:verb], known), adds_arrows=True)
 
 
-def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[Span, Span]]:
-    """The names and values of `weather = sunny, age is old`."""
+def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[str, str]]:
+    """The names and values of `weather = sunny, age is old, heat > 30`."""
     for clause in (c for item in span.split(",", ";") if item for c in _clauses(item, known)):
+        if (found := read_comparison(clause)) and known.is_number(found.name.text):
+            yield found.name.name(), " or ".join(map(str, found.ranges))
+            continue
         at = clause.find("=", ":")
         at = clause.find_inside("is", "are") if at is None else at
         if at is None:
@@ -117,7 +125,7 @@ def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[Span, Span]]:
                 meant.append(f"{name} = yes")
             hint = f' Did you mean "{meant[0]}"?' if meant else ""
             raise clause.error(f'"{excerpt(clause.typed)}" has no =.{hint} {span.line.example}')
-        yield clause[:at], clause[at + 1 :]
+        yield clause[:at].name(), clause[at + 1 :].value()
 
 
 def is_plain_phrase(text: str) -> bool:
@@ -164,6 +172,8 @@ def _clauses(span: Span, known: Vocabulary) -> list[Span]:
 
 
 def _starts_clause(before: Span, sign: int | None, part: Span, known: Vocabulary) -> bool:
+    if read_comparison(before) or read_comparison(part):
+        return True
     own = _sign(part)
     if sign is None:
         return bool(known.owners(before.text) or (own is None and known.owners(part.text)))
@@ -208,7 +218,10 @@ def _conditions(span: Span, known: Vocabulary) -> list[Condition]:
 
 def _condition(clause: Span, known: Vocabulary) -> Condition:
     at = _sign(clause)
-    if at is None or known.factor(clause.text) or known.owners(clause.text):
+    is_known = known.factor(clause.text) or known.owners(clause.text)
+    if not is_known and (found := read_comparison(clause)):
+        return Condition(found.name, [clause], ranges=found.ranges)
+    if at is None or is_known:
         negated = len(clause) > 1 and clause.keys[0] == "not"
         return Condition(None, (clause[1:] if negated else clause).split("or"), negated)
     values, negated = _after_sign(clause, at)
@@ -219,6 +232,9 @@ def _condition(clause: Span, known: Vocabulary) -> Condition:
 def _outcome(
     span: Span, known: Vocabulary, subject: Span | None = None, *, may_be_named: bool = False
 ) -> Outcome:
+    compared = _compared(span)
+    if compared and (subject is None or may_be_named or compared.name.folded == subject.folded):
+        return compared
     at = _sign(span) if subject is None or may_be_named else None
     negated = False
     if at is not None:
@@ -230,6 +246,18 @@ def _outcome(
         return Outcome(subject, span[:colon], read_chance(span[colon + 1 :]), negated)
     value, chance = (span, None) if known.declares(subject.text, span.text) else split_chance(span)
     return Outcome(subject, value, read_chance(chance) if chance else Chance(), negated)
+
+
+def _compared(span: Span) -> Outcome | None:
+    """`heat > 30`, and any chance."""
+    colon = span.find(":")
+    head, chance = split_chance(span) if colon is None else (span[:colon], span[colon + 1 :])
+    if (found := read_comparison(head)) is None:
+        return None
+    if len(found.ranges) > 1:
+        raise head.error("a rule gives the chance of one range. Give each a line of its own.")
+    amount = Chance() if chance is None else read_chance(chance)
+    return Outcome(found.name, head, amount, compares=found.ranges[0])
 
 
 def _phrases(span: Span) -> Iterator[Span]:
@@ -246,6 +274,8 @@ def _phrases(span: Span) -> Iterator[Span]:
 
 def _phrase(item: Span) -> Outcome:
     """`headlights`, `sky = dark` or `umbrella "holding an umbrella"`, and a chance in brackets."""
+    if compared := _compared(item):
+        return compared
     item, chance = _split_brackets(item)
     if (at := item.find(*SIGNS)) is not None:
         value, negated = _after_sign(item, at)

@@ -50,6 +50,9 @@ class Vocabulary:
         """The factor of this name, with or without an article."""
         return self.names.get(fold(name)) or self._bare_names.get(fold(without_article(name)))
 
+    def is_number(self, name: str) -> bool:
+        return any(v.scale for v in self.values.get(fold(self.factor(name) or ""), {}).values())
+
     def declares(self, name: str, value: str) -> bool:
         return fold(name) in self.declared and fold(value) in self.values[fold(name)]
 

@@ -38,4 +38,7 @@ def values_line(factor: Factor) -> str:
             parts += ["ask", in_quotes(factor.questions[value])]
         return " ".join(parts)
 
-    return f"{quote_if_needed(factor.name)}: {', '.join(map(item, factor.values))}"
+    name = quote_if_needed(factor.name)
+    if scale := factor.scale:
+        return f"{name}: {scale} {in_quotes(scale.words)}" if scale.words else f"{name}: {scale}"
+    return f"{name}: {', '.join(map(item, factor.values))}"
