@@ -118,7 +118,7 @@ def main() -> None:
                 row = f"{gigabytes:g} GB", *in_comfyui(base)
                 rows.append((*row, "" if arguments.no_command_line else on_the_command_line(base)))
             print(*rows[-1], file=sys.stderr)
-    columns = "Free memory", "KSampler", "Causal Edit", "`causal-edit edit`, with loading"
+    columns = "Free memory", "KSampler", "Causal Edit", "Command line, with loading"
     print(Report(paragraph(f"On {torch.cuda.get_device_name()}."), table(columns, rows)).markdown())
 
 

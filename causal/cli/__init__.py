@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from ..errors import CausalError
 from ..text.report import Report, paragraph
-from . import bound, edit, plan, score, survey
+from . import bound, edit, plan, score, survey, train
 
 
 class _Parser(argparse.ArgumentParser):
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input prints one message to standard error and returns 2."""
     parser = _Parser(prog="causal-edit", description="Causal image editing.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (plan, bound, edit, score, survey):
+    for command in (plan, bound, edit, score, survey, train):
         command.add_to(commands)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script

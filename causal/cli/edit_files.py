@@ -1,9 +1,7 @@
 """`causal-edit edit`: from the options to a run, which goes on past bad files."""
 
-import sys
 from argparse import Namespace
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -30,8 +28,8 @@ from ..runs.worker import Brief
 from ..soundness.judge import Judge
 from ..soundness.retries import check_retries
 from ..text.phrasing import counted
-from ..text.report import Report, paragraph, warning
 from .judges import named_judge
+from .messages import Messages
 from .options import read_world
 from .recipe import chooses_recipe, described, settings_for
 
@@ -39,26 +37,11 @@ DEFAULT_RETRIES = 2
 PLANNING = ("scene", "variations", "seed", "descendants")
 
 
-@dataclass
-class _Messages:
-    skipped: int = 0
-    _said: set[str] = field(default_factory=set)
-
-    def warn(self, text: str) -> None:
-        if text not in self._said:
-            self._said.add(text)
-            tqdm.write(str(Report(warning(text))), file=sys.stderr)
-
-    def skip(self, text: str) -> None:
-        self.skipped += 1
-        tqdm.write(str(Report(paragraph(f"Skipped: {text}"))), file=sys.stderr)
-
-
 def edit_files(options: Namespace) -> None:
     if not (options.images or options.metadata):
         raise CausalError("Name the pictures or their folder, or give --metadata.")
     settings = {name: getattr(options, name) for name in PLANNING}
-    question, messages = RunPlanner(read_world(options), options.do, settings), _Messages()
+    question, messages = RunPlanner(read_world(options), options.do, settings), Messages()
     with Manifest.for_writing(options.out) as manifest:
         sources = _sources(options, question, manifest, messages)
         total = len(sources) + messages.skipped
@@ -68,7 +51,7 @@ def edit_files(options: Namespace) -> None:
 
 
 def _sources(
-    options: Namespace, question: RunPlanner, manifest: Manifest, messages: _Messages
+    options: Namespace, question: RunPlanner, manifest: Manifest, messages: Messages
 ) -> list[Source]:
     graph = question.world.graph
     given = read_facts(options.given, graph, "Facts")
@@ -96,7 +79,7 @@ def _run(
     question: RunPlanner,
     sources: list[Source],
     manifest: Manifest,
-    messages: _Messages,
+    messages: Messages,
 ) -> None:
     is_data_set, retries = options.metadata is not None, _retries(options)
     plan = None if is_data_set or not sources else question.plan(sources[0].stated, sources[0].key)

@@ -31,7 +31,7 @@ def downstream(graph: Graph, facts: Mapping[str, object], change: Mapping[str, o
 
 
 def moving_factors(world: World, facts: Facts, change: Facts) -> set[str]:
-    """What may differ after the change. A number acts by its interval, where the chances say how."""
+    """What may differ after the change. A number acts by its interval if the chances say how."""
     graph = world.graph
     reached = downstream(graph, graph.classes_of(facts), graph.classes_of(change))
     has_numbers = any(graph.factors[name].scale for name in change)

@@ -1,6 +1,5 @@
 """A plan's prompts, encoded for a model."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -12,6 +11,7 @@ from ..planned_edit import PlannedEdit
 from ..planning.plan import Plan
 from ..planning.prompts import words_for
 from ..text.phrasing import listed
+from .miniature.networks import words
 
 MOST_REGIONS = 6
 """Each costs passes and prompts, so further changed factors share the last one."""
@@ -43,9 +43,9 @@ def encode_plan(plan: Plan, encode_text: Callable[[str], Conditioning]) -> Encod
 def _steering(plan: Plan, row: PlannedEdit, encode: Callable[[str], Conditioning]) -> RowSteering:
     absences = plan.absences(row)
     # What the facts leave unstated may be in the picture, so it is looked for like a removal.
-    unstated = {name: words for name, words in absences.items() if name not in row.facts}
+    unstated = {name: said for name, said in absences.items() if name not in row.facts}
     changed = (*plan.changed(row), *unstated)
-    withheld = [words for name, words in absences.items() if name not in changed]
+    withheld = [said for name, said in absences.items() if name not in changed]
     groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
     groups.append(changed[len(groups) :])
 
@@ -72,10 +72,12 @@ def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, st
         graph = plan.world.graph
         for row in plan.rows:
             for name in plan.changed(row):
-                old, new = (
-                    words_in(words_for(graph, side, name)) for side in (row.facts, row.expected)
-                )
-                telling = [w for w in new if w not in old] or [w for w in old if w not in new]
+                old, new = (words_for(graph, side, name) for side in (row.facts, row.expected))
+                telling = telling_words(old, new)
+                if scale := graph.factors[name].scale:
+                    number = scale.said(row.expected[name])
+                    telling = [new if new in row.target_prompt else number]
+                    telling = [] if knows(number) else telling
                 if telling and not any(map(knows, telling)):
                     quoted = listed(f'"{word}"' for word in telling)
                     yield name, f"This model cannot change {name}: it cannot read {quoted}."
@@ -83,5 +85,7 @@ def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, st
     return dict(sentences())
 
 
-def words_in(text: str) -> Sequence[str]:
-    return re.findall(r"[^\W_]+", text.lower())
+def telling_words(old: str, new: str) -> list[str]:
+    """Those that a model must read to tell the new text from the old."""
+    before, after = words(old), words(new)
+    return [w for w in after if w not in before] or [w for w in before if w not in after]

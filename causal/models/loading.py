@@ -26,7 +26,7 @@ def load_model(
 
     With no name, the embedded digits model. SDXL's UNet runs in fp16 on a GPU, all else in fp32.
     """
-    chosen = torch.device(device or _best_device())
+    chosen = torch.device(device or best_device())
     path = Path(name or WORLDS["digits"].MODEL_FILE)
     # A folder of pictures may well be called garden.
     if name in WORLDS and not (path.is_file() or (path / "model_index.json").is_file()):
@@ -40,7 +40,7 @@ def load_model(
     return sdxl_model(pipeline, chosen)
 
 
-def _best_device() -> str:
+def best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"

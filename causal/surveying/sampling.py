@@ -14,7 +14,7 @@ from ..editing.diffusion import LatentEditor, Meter, Settings
 from ..editing.diffusion.generating import SETTLING_STEPS, Generate
 from ..errors import CausalError
 from ..graph import Facts, Graph, read_facts
-from ..models.encoding import words_in
+from ..models.miniature.networks import words
 from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
 from ..planning.prompts import write_prompt
@@ -43,8 +43,8 @@ class Sampling:
     def __post_init__(self) -> None:
         knows = self.model.knows
         for name in self.settings[0] if knows else ():
-            words = [words_in(self.graph.factors[name].words(s[name])) for s in self.settings]
-            if knows and any(each and not any(map(knows, each)) for each in words):
+            said = [self.graph.factors[name].words(each[name]) for each in self.settings]
+            if knows and any(text and not any(map(knows, [text, *words(text)])) for text in said):
                 raise CausalError(
                     f"This model cannot read the words of {name}. Use words that it knows, or SDXL."
                 )

@@ -1,7 +1,8 @@
 """The file format of miniature models: a small SDXL-shaped UNet, its text encoder and a judge.
 
 A safetensors file holds `model.text.*`, `model.unet.*` under diffusers' names, and `judge.*`. Its
-metadata is JSON: `vocabulary`, `unet` (diffusers' settings) and, optionally, `judge` (`Phrases`).
+metadata is JSON: `vocabulary`, `unet` (diffusers' settings) and, optionally, `judge` (`Phrases`)
+and `numbers` (for each factor, its least and greatest value and its words).
 The UNet predicts v on Stable Diffusion's noise schedule.
 """
 
@@ -12,10 +13,12 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from ...errors import CausalError
+from ...pictures.files import write_whole
+from ...soundness.judge import NumberQuestion
 from .. import digits
 from .judge import MiniJudge, Phrases
 from .networks import WIDTH, TextEncoder, classifier, words
@@ -56,7 +59,8 @@ class Miniature:
             for name, tensor in weights.items()
         }
         about = {"vocabulary": [*self.text.ids], "unet": UNET_SETTINGS, "judge": self.judge.phrases}
-        save_file(tensors, path, {key: json.dumps(value) for key, value in about.items()})
+        about |= {"numbers": self.text.numbers} if self.text.numbers else {}
+        write_whole(path, save(tensors, {key: json.dumps(value) for key, value in about.items()}))
 
 
 def is_miniature(path: Path) -> bool:
@@ -76,7 +80,7 @@ def load_miniature(path: Path = digits.MODEL_FILE) -> Miniature:
     except (OSError, SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise CausalError(
             f"{path} is not a whole miniature model ({type(error).__name__}: {error}). "
-            "Copy the file again, or make one with scripts/train_miniature.py."
+            "Copy the file again, or make one with causal-edit train."
         ) from error
 
 
@@ -88,12 +92,14 @@ def _assemble(about: Mapping[str, str], tensors: Mapping[str, Tensor]) -> Miniat
         raise ValueError("its UNet has other settings than the miniature's")
     vocabulary = json.loads(about["vocabulary"])
     outputs = len(tensors["judge.15.bias"])
-    text, network = TextEncoder(vocabulary), classifier(outputs)
+    ranges = dict(json.loads(about.get("numbers", "{}")))
+    numbers = {name: NumberQuestion(*each) for name, each in ranges.items()}
+    text, network = TextEncoder(vocabulary, numbers), classifier(outputs)
     for module, prefix in ((text, "model.text."), (network, "judge.")):
         module.load_state_dict(part(prefix))
         module.eval().requires_grad_(False)
     phrases = json.loads(about["judge"]) if "judge" in about else _implied(vocabulary, outputs)
-    return Miniature(text, part("model.unet."), MiniJudge(network, phrases))
+    return Miniature(text, part("model.unet."), MiniJudge(network, phrases, numbers))
 
 
 def _implied(vocabulary: list[str], outputs: int) -> Phrases:

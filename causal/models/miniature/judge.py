@@ -1,15 +1,15 @@
 """The miniature model's judge: a classifier, asked in the words that the model was trained on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...soundness.judge import Question
+from ...soundness.judge import NumberQuestion, Question
 from ..digits import SIDE
-from .networks import words
+from .networks import Numbers, words
 
 Phrases = Mapping[str, Sequence[Sequence[str]]]
 """For each of the classifier's heads, in order, the wordings of each of its classes."""
@@ -19,20 +19,36 @@ Phrases = Mapping[str, Sequence[Sequence[str]]]
 class MiniJudge:
     network: nn.Module
     phrases: Phrases
+    numbers: Numbers = field(default_factory=dict)
+    """The outputs after the classes. Each runs from -1 to 1 over its number's range."""
 
     def __str__(self) -> str:
-        return f"Miniature judge of {', '.join(self.phrases) or 'no named factor'}"
+        names = [*self.phrases, *self.numbers]
+        return f"Miniature judge of {', '.join(names) or 'no named factor'}"
 
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
+        """Where several heads fit a question's words, the one of its own name answers."""
         sizes = [len(classes) for classes in self.phrases.values()]
         heads = self._outputs(pictures)[:, : sum(sizes)].split(sizes, 1) if sizes else ()
-        answers = {}
-        for logits, classes in zip(heads, self.phrases.values(), strict=True):
+        answers, settled = {}, set()
+        for logits, (head, classes) in zip(heads, self.phrases.items(), strict=True):
             for name, question in questions.items():
-                if members := _classes_of(list(question.values()), classes):
+                if name not in settled and (members := _classes_of([*question.values()], classes)):
                     chances = logits.softmax(1)
                     answers[name] = torch.stack([chances[:, each].sum(1) for each in members], 1)
+                    settled |= {name} & {head}
         return answers
+
+    def measure(
+        self, pictures: Tensor, questions: Mapping[str, NumberQuestion]
+    ) -> dict[str, Tensor]:
+        outputs = self.measure_unnamed(pictures).T
+        return {
+            name: own.low + (output + 1) / 2 * (own.high - own.low)
+            for own, output in zip(self.numbers.values(), outputs, strict=False)
+            for name, asked in questions.items()
+            if words(asked.words) == words(own.words)
+        }
 
     def measure_unnamed(self, pictures: Tensor) -> Tensor:
         """The numbers that it reads after its classes, such as where the garden's lady stands."""
@@ -55,9 +71,9 @@ def _classes_of(texts: Sequence[str], classes: Sequence[Sequence[str]]) -> list[
 
 
 def _class_named(text: str, classes: Sequence[Sequence[str]]) -> int | None:
-    """The one class with a wording that the text contains."""
+    """The one class with this very wording, or else with one that the text contains."""
     said = set(words(text))
-    named = [
-        i for i, wordings in enumerate(classes) if any(set(words(w)) <= said for w in wordings)
-    ]
-    return named[0] if len(named) == 1 else None
+    wordings = [(at, set(words(each))) for at, some in enumerate(classes) for each in some]
+    exact = {at for at, own in wordings if own == said}
+    named = exact or {at for at, own in wordings if own <= said}
+    return named.pop() if len(named) == 1 else None

@@ -1,32 +1,40 @@
 """The small networks around the miniature model's UNet: text encoder, VAE and classifier."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...editing.diffusion import Conditioning
+from ...graph.scale import PLACE
+from ...soundness.judge import NumberQuestion
 
 TOKENS, WIDTH = 20, 64
 PAD, START = 0, 1
 BLOCK = 2
 FILLERS = ("a", "an", "the", "and", "with", "of", "in", "on", "image", "photo", "picture")
 """Training scatters these through its captions, so they mean nothing."""
+ANCHORS = 9
+"""A number is one token, mixed from the two nearest of so many that span its range."""
+
+Numbers = Mapping[str, NumberQuestion]
 
 
 def words(text: str) -> list[str]:
-    return re.findall(r"[a-z0-9]+", text.lower())
+    return re.findall(r"[^\W_]+", text.lower())
 
 
 class TextEncoder(nn.Module):
     """Two causal transformer layers over at most 18 words. Unknown words are dropped."""
 
-    def __init__(self, vocabulary: Sequence[str]) -> None:
+    def __init__(self, vocabulary: Sequence[str], numbers: Numbers | None = None) -> None:
         super().__init__()
         self.ids = {word: i + 2 for i, word in enumerate(vocabulary)}
-        self.token = nn.Embedding(len(vocabulary) + 2, WIDTH)
+        self.numbers = dict(numbers or {})
+        self._phrases = [_phrase(each.words) for each in self.numbers.values()]
+        self.token = nn.Embedding(len(vocabulary) + 2 + ANCHORS * len(self.numbers), WIDTH)
         self.position = nn.Parameter(torch.randn(TOKENS, WIDTH) * 0.3)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(WIDTH, 4, 2 * WIDTH, 0.0, batch_first=True, norm_first=True)
@@ -35,16 +43,30 @@ class TextEncoder(nn.Module):
         self.norm = nn.LayerNorm(WIDTH)
 
     def knows(self, word: str) -> bool:
-        return word in self.ids and word not in FILLERS
+        """A number counts only inside the words that it was trained in."""
+        is_number = any(phrase.search(word) for phrase in self._phrases)
+        return is_number or (word in self.ids and word not in FILLERS)
 
-    def tokenize(self, text: str) -> list[int]:
-        known = [self.ids[word] for word in words(text) if word in self.ids]
-        ids = [START, *known[: TOKENS - 2]]
+    def tokenize(self, text: str) -> list[float]:
+        ids = [START, *self._known(text)][: TOKENS - 1]
         return ids + [PAD] * (TOKENS - len(ids))
+
+    def _known(self, text: str) -> Iterator[float]:
+        found = [(m, at) for at, each in enumerate(self._phrases) for m in each.finditer(text)]
+        ranges, done = list(self.numbers.values()), 0
+        for match, at in sorted(found, key=lambda each: (each[0].start(), -each[0].end())):
+            if match.start() >= done:
+                yield from (self.ids[w] for w in words(text[done : match.start()]) if w in self.ids)
+                low, high, _ = ranges[at]
+                share = min(max((float(match[1]) - low) / (high - low), 0), 1)
+                yield len(self.ids) + 2 + at * ANCHORS + share * (ANCHORS - 1)
+                done = match.end()
+        yield from (self.ids[word] for word in words(text[done:]) if word in self.ids)
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
         """The context and the pooled vector."""
-        hidden = self.token(ids) + self.position
+        below, above = (self.token(each.long()) for each in (ids.floor(), ids.ceil()))
+        hidden = below.lerp(above, (ids % 1).to(below.dtype)[..., None]) + self.position
         mask = nn.Transformer.generate_square_subsequent_mask(TOKENS, ids.device)
         for layer in self.layers:
             hidden = layer(hidden, mask, is_causal=True)
@@ -53,6 +75,13 @@ class TextEncoder(nn.Module):
 
     def encode(self, text: str) -> Conditioning:
         return Conditioning(*self(torch.tensor([self.tokenize(text)])))
+
+
+def _phrase(wording: str) -> re.Pattern[str]:
+    """Finds a number in its words. A leading article is left out, since it varies."""
+    before, _, after = re.sub(r"(?i)^an? ", "", wording).partition(PLACE)
+    number = r"(-?\d+(?:\.\d+)?)"
+    return re.compile(rf"(?<![\w.]){re.escape(before)}{number}{re.escape(after)}(?!\w)", re.I)
 
 
 class BlockVAE(nn.Module):

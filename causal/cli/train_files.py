@@ -1,0 +1,89 @@
+"""`causal-edit train`: from a folder and its metadata to a miniature, going on past bad files."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from tqdm import tqdm
+
+from ..errors import CausalError
+from ..graph import Graph
+from ..models.diffusers_library import device_name
+from ..models.digits import SIDE
+from ..models.loading import best_device
+from ..models.miniature.files import is_miniature
+from ..pictures.files import load_picture
+from ..pictures.listing import pictures_in
+from ..pictures.tensors import resize_pictures, rgb, to_bytes
+from ..runs.metadata import read_metadata
+from ..runs.sources import Source, by_name
+from ..text.phrasing import counted
+from ..training.course import Course
+from ..training.lessons import Lessons
+from ..training.vocabulary import Vocabulary
+from .messages import Messages
+from .options import read_graph_file
+
+USUAL_METADATA = ("metadata.csv", "metadata.jsonl")
+FEW_PICTURES = 500
+
+
+def train_files(options: Namespace) -> None:
+    _check(options)
+    graph, messages = read_graph_file(options.graph), Messages()
+    files, metadata = pictures_in(options.folder), options.metadata or _metadata_in(options.folder)
+    rows = read_metadata(metadata, graph, messages.skip, messages.warn)
+    sources = list(by_name(rows, {}, [options.folder], files, metadata.parent, messages.skip))
+    Vocabulary.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
+    lessons, device = _read(sources, graph, messages), best_device()
+    for text in lessons.vocabulary.warnings:
+        messages.warn(text)
+    pictures = counted(len(lessons.labels), "picture")
+    if len(lessons.labels) < FEW_PICTURES:
+        messages.warn(
+            f"With only {pictures}, the model may learn them by heart. Thousands suit it."
+        )
+    print(f"Training on {pictures} at {SIDE} px, on: {device_name(torch.device(device))}.")
+    course = Course(lessons, options.batch, options.seed, device)
+    judge, examination = course.judge(options.judge_steps)
+    print(examination, flush=True)
+    for model in course.models(options.steps, judge):
+        model.save(options.out)
+    print(f"Wrote {options.out}. Edit with it: --model {options.out} --judge own")
+    if messages.skipped:
+        raise CausalError(f"It was trained without the {messages.skipped} skipped above.")
+
+
+def _check(options: Namespace) -> None:
+    for name, least in {"steps": 1, "judge_steps": 10, "batch": 2, "seed": 0}.items():
+        if not least <= (value := getattr(options, name)) < 2**32:
+            raise CausalError(f"--{name.replace('_', '-')} is {value}. Use {least} to 2**32 - 1.")
+    out = options.out
+    if out.suffix != ".safetensors" or not out.resolve().parent.is_dir():
+        raise CausalError(f"--out is {out}. Name a .safetensors file in a folder that exists.")
+    if out.exists() and not (options.replace and is_miniature(out)):
+        raise CausalError(f"{out} exists. Name another file, or add --replace for a miniature.")
+
+
+def _metadata_in(folder: Path) -> Path:
+    found = [folder / name for name in USUAL_METADATA if (folder / name).is_file()]
+    if len(found) != 1:
+        has = "both {} and {}" if found else "neither {} nor {}"
+        raise CausalError(f"{folder} has {has.format(*USUAL_METADATA)}. Give --metadata FILE.")
+    return found[0]
+
+
+def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> Lessons:
+    pixels, labels = torch.empty(len(sources), SIDE, SIDE, 3, dtype=torch.uint8), []
+    for source in tqdm(sources, "Reading", unit="picture", disable=None):
+        try:
+            picture = resize_pictures(rgb(load_picture(source.path)), (SIDE, SIDE))
+        except CausalError as error:
+            messages.skip(str(error))
+            continue
+        pixels[len(labels)] = torch.from_numpy(to_bytes(picture[0]))
+        labels.append(source.stated)
+    if not labels:
+        raise CausalError("No picture could be read. Check the metadata's file names.")
+    return Lessons(pixels[: len(labels)], labels, Vocabulary.of(graph, labels))

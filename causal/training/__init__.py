@@ -1,0 +1,1 @@
+"""Training a miniature model and its judge on labelled pictures."""
