@@ -19,6 +19,7 @@ from .host.routes import add_routes
 from .invert import DDPMInvertNoise
 from .judge_loader import CausalJudgeLoader
 from .metrics import SoundnessMetrics
+from .miniature_loader import CausalMiniatureLoader
 from .other_editors import CausalCheckEdits, CausalHandOutEdits
 from .photo import CausalFitPhoto, CausalRestorePhoto
 from .read_picture import CausalReadPicture
@@ -51,4 +52,5 @@ class CausalEditExtension(ComfyExtension):
             CausalCheckEdits,
             CausalEdit,
             CausalSurvey,
+            CausalMiniatureLoader,
         ]

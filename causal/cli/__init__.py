@@ -16,16 +16,20 @@ class _Parser(argparse.ArgumentParser):
         raise CausalError(f"{message}. See {self.prog} --help.")
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. Bad input prints one message to standard error and returns 2."""
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="causal-edit", description="Causal image editing.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for command in (plan, bound, edit, score, survey, train):
         command.add_to(commands)
+    return parser.parse_args(arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Bad input prints one message to standard error and returns 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
-        options = parser.parse_args(arguments)
+        options = parse(arguments)
         options.run(options)
     except CausalError as error:
         print(Report(paragraph(f"causal-edit: {error}")), file=sys.stderr)

@@ -1,7 +1,7 @@
 """`causal-edit edit`: from the options to a run, which goes on past bad files."""
 
 from argparse import Namespace
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -36,8 +36,10 @@ from .recipe import chooses_recipe, described, settings_for
 DEFAULT_RETRIES = 2
 PLANNING = ("scene", "variations", "seed", "descendants")
 
+Loader = Callable[[str | None], Model]
 
-def edit_files(options: Namespace) -> None:
+
+def edit_files(options: Namespace, load: Loader = load_model) -> None:
     if not (options.images or options.metadata):
         raise CausalError("Name the pictures or their folder, or give --metadata.")
     settings = {name: getattr(options, name) for name in PLANNING}
@@ -45,7 +47,7 @@ def edit_files(options: Namespace) -> None:
     with Manifest.for_writing(options.out) as manifest:
         sources = _sources(options, question, manifest, messages)
         total = len(sources) + messages.skipped
-        _run(options, question, sources, manifest, messages)
+        _run(options, question, sources, manifest, messages, load)
     if messages.skipped:
         raise CausalError(f"{messages.skipped} of {counted(total, 'file')} could not be edited.")
 
@@ -80,6 +82,7 @@ def _run(
     sources: list[Source],
     manifest: Manifest,
     messages: Messages,
+    load: Loader,
 ) -> None:
     is_data_set, retries = options.metadata is not None, _retries(options)
     plan = None if is_data_set or not sources else question.plan(sources[0].stated, sources[0].key)
@@ -100,7 +103,7 @@ def _run(
     resumed = None
     if plan and not chooses_recipe(options):
         resumed = manifest.begun_without_depth(about(sources[0]))
-    brief = Brief(partial(_load, options, resumed), question, keep, retries, is_data_set)
+    brief = Brief(partial(_load, load, options, resumed), question, keep, retries, is_data_set)
     with open_pool(brief, options.workers, options.ray) as pool:
         settings, device, unread = pool.describe(plan)
         for text in unread:
@@ -131,9 +134,9 @@ def _run(
 
 
 def _load(
-    options: Namespace, resumed: Mapping[str, Any] | None
+    load: Loader, options: Namespace, resumed: Mapping[str, Any] | None
 ) -> tuple[Model, Settings, Judge | None]:
-    model = load_model(options.model)
+    model = load(options.model)
     return model, settings_for(model, options, resumed), named_judge(options.judge, model)
 
 

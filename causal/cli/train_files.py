@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from ..errors import CausalError
-from ..graph import Graph
+from ..graph import Facts, Graph
 from ..models.diffusers_library import device_name
 from ..models.digits import SIDE
 from ..models.loading import best_device
@@ -75,7 +75,8 @@ def _metadata_in(folder: Path) -> Path:
 
 
 def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> Lessons:
-    pixels, labels = torch.empty(len(sources), SIDE, SIDE, 3, dtype=torch.uint8), []
+    pixels = torch.empty(len(sources), SIDE, SIDE, 3, dtype=torch.uint8)
+    labels: list[Facts] = []
     for source in tqdm(sources, "Reading", unit="picture", disable=None):
         try:
             picture = resize_pictures(rgb(load_picture(source.path)), (SIDE, SIDE))

@@ -17,6 +17,7 @@ from ..pictures.files import read_bytes, write_error, write_whole
 NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 1
 LEFT_OUT = {"depth": "off", "unguided": 0.0, "judge": None, "retries": 0}
 """What a line from version 0.1 means by not having these fields."""
+_LINE_START = f'{{"version": {VERSION}, '.encode()
 
 
 def digest(data: bytes) -> str:
@@ -28,6 +29,17 @@ def _check_folder(folder: Path) -> None:
         raise CausalError(f"{folder} is a file. Give --out a folder.")
 
 
+def _is_torn(line: bytes) -> bool:
+    """Whether a power cut came in the middle of this line. Its picture was never written."""
+    if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
+
+
 class Manifest:
     """Lines are appended, and a file's last one counts. Only their places are kept in memory."""
 
@@ -36,6 +48,7 @@ class Manifest:
         _check_folder(folder)
         self._places: dict[str, int] = {}
         self._superseded, self._was_added_to = 0, False
+        self._torn_at: int | None = None
         for place, entry in self._read():
             self._note(entry["file"], place)
 
@@ -99,6 +112,9 @@ class Manifest:
         line = (json.dumps({"version": VERSION} | entry) + "\n").encode()
         try:
             with self.path.open("a+b", buffering=0) as file:
+                if self._torn_at is not None:
+                    file.truncate(self._torn_at)
+                    self._torn_at = None
                 end = file.seek(0, os.SEEK_END)
                 file.seek(max(end - 1, 0))
                 lead = b"" if file.read(1) in (b"", b"\n") else b"\n"
@@ -129,7 +145,9 @@ class Manifest:
         try:
             with self.path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
-                    if line.strip():
+                    if _is_torn(line):
+                        self._torn_at = place
+                    elif line.strip():
                         yield place, self._entry(number, line)
                     place += len(line)
         except FileNotFoundError:

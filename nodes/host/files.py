@@ -18,6 +18,19 @@ def local_judges() -> list[str]:
     return sorted(path.parent.name for path in model_folder().glob("*/preprocessor_config.json"))
 
 
+def miniature_files() -> list[str]:
+    return sorted(path.name for path in model_folder().glob("*.safetensors"))
+
+
+def miniature_path(name: str) -> Path:
+    if name not in miniature_files():
+        raise CausalError(
+            f'The miniature "{name}" is not in ComfyUI/models/causal_edit.'
+            f"{did_you_mean(name, miniature_files())} Copy the file there."
+        )
+    return model_folder() / name
+
+
 def input_folder() -> Path:
     return Path(folder_paths.get_input_directory())
 

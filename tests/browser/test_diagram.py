@@ -267,3 +267,18 @@ def test_a_table_can_be_uploaded(artist):
     artist.run()
     expect(panel.locator(".causal-report")).to_contain_text("The table has 4 rows")
     assert (artist.server.base / "input" / "hats.csv").read_bytes() == rows
+
+
+def test_a_number_has_sliders_that_move_the_plan(artist):
+    rules = "hair = grey: 70% if age > 55\nhair = grey: 5% if age <= 55"
+    graph = f'age -> hair\nage: 18..90 "a {{}} year old"\nhair: brown, grey\n{rules}'
+    panel = with_text(artist, graph=graph, facts="hair = brown")
+    artist.click(artist.factor("age"))
+    artist.click(panel.get_by_label("Type age now"))
+    artist.enter("30")
+    expect(panel.get_by_role("slider", name="age now")).to_have_value("30")
+    artist.click(panel.get_by_role("slider", name="age change to"), at=(0.75, 0.5))
+    expect(artist.factor("hair")).to_have_text(re.compile(r"grey 6\d%"))
+    assert re.fullmatch(r"age = 7\d", artist.widget(PLAN, "change"))
+    expect(panel.locator(".causal-plan")).to_contain_text("a 30 year old")
+    artist.screenshot("number")

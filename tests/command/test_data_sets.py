@@ -247,3 +247,20 @@ def test_a_kept_data_set_resumes(tmp_path, monkeypatch, capsys):
     assert main([*COMMAND, "--metadata", "in/rows.csv", "--out", "out", "--judge", "own"]) == 0
     assert "Wrote 0 pictures to out; 1 done before.\n1 of 1 pass" in capsys.readouterr().out
     assert Path("out/metadata.jsonl").read_bytes() == labels
+
+
+def test_a_killed_run_resumes_even_with_half_a_line(edit, capsys):
+    assert edit("--out", "whole") == 0
+    flags = ["--metadata", "in/rows.jsonl", "--out", "out"]
+    with subprocess.Popen([sys.executable, "-m", "causal", *COMMAND, *flags]) as run:
+        while run.poll() is None and not list(Path("out").glob("*.png")):
+            time.sleep(0.01)
+        run.kill()
+    done = len(list(Path("out").glob("*.png")))
+    with Path("out/manifest.jsonl").open("ab") as manifest:
+        manifest.write(Path("whole/manifest.jsonl").read_bytes()[:200])
+    assert edit() == 0
+    assert 0 < done < 4
+    assert f"{done} done before" in capsys.readouterr().out
+    assert_same("whole", "out")
+    assert Path("out/metadata.jsonl").read_bytes() == Path("whole/metadata.jsonl").read_bytes()

@@ -172,3 +172,21 @@ def test_random_gestures_keep_text_and_diagram_agreed_and_comments_in_place(name
         assert list(filter(None, map(comment_of, document.graph.split("\n")))) == comments
     assert done >= 25
     assert attempts.count(False) <= 2  # Seldom must the whole text be written anew.
+
+
+def test_a_range_makes_a_number_and_what_no_longer_fits_goes():
+    text = "age -> hair\nhair: brown, grey  # Mine.\n"
+    made = after(Document(text), "add_value", factor="age", name="18..90")
+    made = after(made, "numbers", factor="age", name="18..90", words="a {} year old")
+    made = after(
+        after(made, "now", factor="age", value="30"), "change_to", factor="age", value="80"
+    )
+    assert made.graph == f'{text}age: 18..90 "a {{}} year old"\n'
+    assert view(made, plans=True)["plan"]["source"] == "a 30 year old"
+    assert factors(made)["age"]["scale"].items() >= {"min": 18, "max": 90, "step": 1}.items()
+    narrower = after(made, "numbers", factor="age", name="18..60")
+    assert (narrower.facts, narrower.change) == ("age = 30", "")
+    assert read_graph(after(made, "numbers", factor="age", name="").graph) == read_graph(text)
+    for typed, message in (("young", "like 18..90"), ("90..18", "must rise")):
+        with pytest.raises(CausalError, match=message):
+            after(made, "numbers", factor="age", name=typed)

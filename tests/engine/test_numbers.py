@@ -2,6 +2,7 @@
 
 import random
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -224,3 +225,12 @@ def test_a_bad_number_is_explained(facts, change, message):
 def test_a_bad_cell_is_named(cell):
     with pytest.raises(CausalError, match=f"line 3: column age: .*{cell}"):
         world(AGEING.replace("18..90", "20..2000"), f"age;hair\n30;grey\n{cell};grey")
+
+
+def test_a_kept_graph_with_numbers_means_what_it_did():
+    text = (Path(__file__).parents[1] / "data/compatibility/numbers.graph").read_text()
+    factors = read_graph(text).factors
+    assert factors["age"].values == ("under 30", "30 to 55", "over 55 to under 75", "from 75")
+    assert factors["stoop"].values == ("under 0.5", "from 0.5")
+    assert greys(text, "age = 30, hair = brown", "age = 60") == pytest.approx((13 / 19, 14 / 19))
+    assert bound(world(text), given="", do="age = 75", query="stoop >= 0.5").lower == 0.9

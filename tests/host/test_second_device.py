@@ -1,12 +1,14 @@
 """Every node, with the models on a device other than the CPU."""
 
 import json
+import shutil
 
 import comfy.model_management
 import pytest
 import torch
 
 from causal_edit.causal.choices import ANSWERING_JUDGES
+from causal_edit.causal.models import garden
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes
@@ -77,7 +79,9 @@ def every_node(called):
     checked = call("CausalCheckEdits", plan=[plan], source=[pictures], judge=[judge], **returned)
     drift = [each["value"] for each in json.loads(checked[3])["drift"]]
     distances = torch.tensor([*(each["editor"] for each in scores["distances"]), *drift])
-    loaded = {"model": model, "clip": clip, "vae": vae, "judge": judge, "plan": alone}
+    shutil.copy(garden.MODEL_FILE, model_folder())
+    own = call("CausalMiniatureLoader", miniature=garden.MODEL_FILE.name)
+    loaded = {"model": own[0], "clip": own[1], "vae": own[2], "judge": own[3], "plan": alone}
     drawing = {name: [loaded[name]] for name in ("model", "clip", "vae", "judge")}
     texts = {name: [""] for name in ("scene", "facts", "change")} | {"folder": ["none"]}
     table = call("CausalSurvey", graph=[graph], count=[2], steps=[8], seed=[0], **drawing, **texts)[

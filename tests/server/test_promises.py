@@ -16,7 +16,7 @@ from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, 
 pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 STEP_BY_STEP = {"digits": "digits_demo", "garden": "garden_step_by_step"}
-FILE_MENUS = ("table_file", "folder")
+FILE_MENUS = ("table_file", "folder", "miniature")
 
 
 @pytest.fixture(scope="module")

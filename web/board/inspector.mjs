@@ -22,9 +22,9 @@ function field(value, onDone, more) {
     onInput(/** @type {Event} */ { target }) {
       const input = /** @type {HTMLInputElement} */ (target);
       input.dataset.isTouched = "yes";
-      const shown = /** @type {HTMLInputElement} */ (input.nextElementSibling);
+      const shown = /** @type {Element} */ (input.nextElementSibling);
       if (input.type !== "range") return;
-      if (shown.matches("input")) shown.value = input.value;
+      if (shown instanceof HTMLInputElement) shown.value = input.value;
       else shown.setAttribute("data-percent", `${input.value}%`);
     },
     async onChange(/** @type {Event} */ { target }) {
@@ -80,7 +80,13 @@ function numberRows({ name, now, to }, { range, words, usual, min, max, step }, 
       "div",
       { class: "causal-row causal-number", "data-role": role, "data-is-set": number !== null },
       h("span", null, text),
-      field(number ?? String(min), state, { type: "range", min, max, step, "aria-label": `${name} ${text}` }),
+      field(number ?? String(min), state, {
+        type: "range",
+        min,
+        max,
+        step,
+        "aria-label": `${name} ${text}`,
+      }),
       field(number ?? "", state, { placeholder: "not set", ...named(`Type ${name} ${text}`) }),
     );
   };
@@ -186,12 +192,13 @@ export function drawInspector(stage) {
         class: "causal-grow causal-name",
         ...named("Name"),
       }),
-      !factor.scale && field("", (name) => act("add_value", { name }), {
-        placeholder: "+ value or 0..9",
-        size: 12,
-        ...named("Add a value"),
-        title: "Add a value. A range such as 18..90 makes the factor a number.",
-      }),
+      !factor.scale &&
+        field("", (name) => act("add_value", { name }), {
+          placeholder: "+ value or 0..9",
+          size: 12,
+          ...named("Add a value"),
+          title: "Add a value. A range such as 18..90 makes the factor a number.",
+        }),
       button("Hidden", () => act("hide"), {
         "aria-pressed": factor.hidden,
         title: "No picture shows it (H)",

@@ -26,11 +26,11 @@ def read_values(span: Span, warnings: list[str]) -> list[WordedValue]:
     items = [c for item in listed for c in _choices(item, is_last=item is listed[-1])]
     values = []
     for item in items:
-        value, words, *more = split_words(item)
+        value, words, negative, question = split_words(item)
         scale = Scale.read(value.text) if len(items) == 1 and value.is_words else None
         if scale:
             return [WordedValue(value.text, scale=_worded(scale, item))]
-        values.append(WordedValue(value.value(), words, *more))
+        values.append(WordedValue(value.value(), words, negative, question))
         if PLACE in (words or ""):
             warnings.append(
                 f"{value.place}: these words have {PLACE} for a number, but the factor is read as "
