@@ -8,20 +8,15 @@ adds an umbrella. KSampler makes 30 guided steps on the same batch.
 """
 
 import argparse
-import ctypes
-import platform
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 import zlib
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import psutil
 import torch
 
 from causal.editing.diffusion.settings import SDXL_SETTINGS, SDXL_UNIFORM_SETTINGS
@@ -30,10 +25,10 @@ from causal.text.phrasing import counted
 from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
+from .memory import MIB, keep_freed_memory, peak_resident
+
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
 RUN_STEPS = 30
-MIB = 2**20
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Contest:
@@ -78,7 +73,7 @@ class Contest:
         """Bytes above the loaded, idle process."""
         self.iterations = 1  # Each one frees its activations, so more reach the same peak.
         if not self.gpu:
-            return _peak_resident(lambda: self.run(name))
+            return peak_resident(lambda: self.run(name))
         torch.cuda.reset_peak_memory_stats()
         idle = torch.cuda.memory_allocated()
         self.run(name)
@@ -135,36 +130,6 @@ class RandomClip:
         return [[context, {"pooled_output": pooled}]]
 
 
-def _peak_resident(work: Callable[[], object]) -> int:
-    process, done = psutil.Process(), threading.Event()
-    seen = [process.memory_info().rss] * 2
-
-    def watch() -> None:
-        while not done.wait(0.001):
-            seen[1] = max(seen[1], process.memory_info().rss)
-
-    watcher = threading.Thread(target=watch)
-    watcher.start()
-    try:
-        work()
-    finally:
-        done.set()
-        watcher.join()
-    return seen[1] - seen[0]
-
-
-def _keep_freed_memory(up_to: int) -> None:
-    """Tell glibc how large a freed block it may keep. By default that drifts as a program runs.
-
-    For timing it keeps all, or page faults would land on one contender by chance. For memory it
-    keeps almost none, so that resident memory is live memory.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL("libc.so.6")
-        libc.mallopt(M_TRIM_THRESHOLD, up_to)
-        libc.mallopt(M_MMAP_THRESHOLD, min(up_to, 32 * MIB))
-
-
 def _memory_in_a_new_process(name: str, batch: int) -> int:
     command = [sys.executable, "-m", "benchmarks.cost", "--batch", str(batch), "--memory-of", name]
     return int(subprocess.check_output(command).splitlines()[-1])
@@ -216,7 +181,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.gpu and not torch.cuda.is_available():
         parser.error("--gpu needs a CUDA device, and torch sees none")
-    _keep_freed_memory(32768 if arguments.memory_of else 1024 * MIB)
+    keep_freed_memory(32768 if arguments.memory_of else 1024 * MIB)
     with tempfile.TemporaryDirectory() as base:
         load_host(Path(base), cpu=not arguments.gpu)
         contest = Contest(arguments.gpu, arguments.batch or (1 if arguments.gpu else 16))

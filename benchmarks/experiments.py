@@ -7,29 +7,34 @@ Every score comes from the referee, never from the judge that chooses retries.
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
+import torch
 from PIL import Image
 from torch import Tensor
 
+from causal.editing.interface import Editor
 from causal.figures.canvas import BLUE, GREEN, RED, Pixels, canvas, pixels
 from causal.inference import Bound, bound
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
 from causal.pipeline import edit, make_editor
-from causal.scoring import score
+from causal.scoring import score, score_editor
 from causal.soundness.axioms import Trips
 from causal.soundness.judge import Readings
 from causal.soundness.rates import Rate
+from causal.soundness.scores import Scores
 from causal.soundness.verdict import read_for
 from causal.text.report import Report, paragraph, table
 
 from .editors import ENTRIES, Entry
 from .referee import Referee
+from .rivals import RIVALS
 from .tasks import DIAGRAM, TASKS, Task
 
 TRIPS = Trips(composition=1, reversibility=1, rows=10)
@@ -41,6 +46,16 @@ MEANS = ("Composition", "Reversibility", "Passes")
 class Outcome:
     rates: dict[str, Rate] = field(default_factory=dict)
     means: dict[str, list[float]] = field(default_factory=lambda: {name: [] for name in MEANS})
+
+    def add_rates(self, task: Task, number: int, seen: Sequence[Readings]) -> None:
+        wanted = {f"Set {number}": task.change, **task.queries}
+        wanted[f"Kept {number}"] = {name: task.facts[name] for name in task.kept}
+        self.rates |= {name: _rate(seen, [each] * len(seen)) for name, each in wanted.items()}
+
+    def add_means(self, scores: Scores) -> None:
+        for name, distance in zip(MEANS[:2], scores.distances[1:], strict=True):
+            assert distance.editor is not None
+            self.means[name].append(distance.editor)
 
 
 @dataclass(frozen=True)
@@ -59,24 +74,30 @@ class Lab:
             self._run_task(entry, task, number, outcome)
         return outcome
 
+    def run_rival(self, make: Callable[[Model], Editor]) -> Outcome:
+        """A plain function is told every fact, and no consequence."""
+        torch.manual_seed(self.seed)
+        outcome, rival = Outcome(), make(self.model)
+        for number, task in enumerate(TASKS, 1):
+            plan = task.plan(self.pictures, self.variations, self.seed, is_drawn=False)
+            source = digits.pictures(task.facts, self.pictures, self.seed, self.handwriting)
+            scores = score_editor(rival, plan, source, trip_edits=TRIPS.rows)
+            outcome.add_rates(task, number, read_for(plan, self.referee, scores.edited))
+            outcome.add_means(scores)
+        return outcome
+
     def _run_task(self, entry: Entry, task: Task, number: int, outcome: Outcome) -> None:
         model, named = self.model, entry.named or tuple(task.change)
         plan = task.plan(self.pictures, self.variations, self.seed, named, entry.diagram)
         source = digits.pictures(task.facts, self.pictures, self.seed, self.handwriting)
         result = edit(model, plan, source, entry.settings, judge=model.judge, retries=entry.retries)
         seen = read_for(plan, self.referee, result.pictures)
-
-        wanted = {f"Set {number}": task.change, **task.queries}
-        wanted[f"Kept {number}"] = {name: task.facts[name] for name in task.kept}
-        outcome.rates |= {name: _rate(seen, [v] * len(seen)) for name, v in wanted.items()}
+        outcome.add_rates(task, number, seen)
         if entry.steered:
             outcome.rates[f"Drawn {number}"] = _rate(seen, (row.drawn for row in plan.rows))
         editor = make_editor(model, plan, source, entry.settings)
-        _, null, back = score(editor, model.vae, source, result.pictures, trips=TRIPS).distances
-        measured = null.editor, back.editor, result.passes / len(plan.rows)
-        for name, value in zip(MEANS, measured, strict=True):
-            assert value is not None
-            outcome.means[name].append(value)
+        outcome.add_means(score(editor, model.vae, source, result.pictures, trips=TRIPS))
+        outcome.means["Passes"].append(result.passes / len(plan.rows))
 
 
 def _rate(seen: Sequence[Readings], wanted: Iterable[Mapping[str, str]]) -> Rate:
@@ -111,7 +132,7 @@ def report(outcomes: Mapping[str, Outcome]) -> Report:
         [
             name,
             *(share(o.rates.get(s)) for s in SHARES),
-            *(f"{fmean(o.means[m]):.1f}" for m in MEANS),
+            *(f"{fmean(o.means[m]):.1f}" if o.means[m] else "" for m in MEANS),
         ]
         for name, o in outcomes.items()
     ]
@@ -156,11 +177,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     lab = Lab(
         load_model(), referee, handwriting, options.pictures, options.variations, options.seed
     )
+    runs = {entry.name: partial(lab.run, entry) for entry in ENTRIES}
+    runs |= {name: partial(lab.run_rival, make) for name, make in RIVALS.items()}
     outcomes = {}
-    for entry in ENTRIES:
-        if options.only in entry.name:
-            outcomes[entry.name] = outcome = lab.run(entry)
-            print(entry.name, {k: r.value for k, r in outcome.rates.items()}, file=sys.stderr)
+    for name, run in runs.items():
+        if options.only in name:
+            outcomes[name] = outcome = run()
+            print(name, {k: r.value for k, r in outcome.rates.items()}, file=sys.stderr)
     edits = paragraph(f"{options.pictures * options.variations} edits a task.")
     print((Report(edits) + report(outcomes)).markdown())
     options.figure.parent.mkdir(parents=True, exist_ok=True)

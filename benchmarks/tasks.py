@@ -28,6 +28,7 @@ class Task:
         seed: int,
         named: tuple[str, ...] = FACTORS,
         diagram: str = DIAGRAM,
+        is_drawn: bool = True,
     ) -> Plan:
         """Steered when every factor is named; otherwise consequences are left to the model."""
         return make_plan(
@@ -37,7 +38,7 @@ class Task:
             pictures=pictures,
             variations=variations,
             seed=seed,
-            descendants="drawn" if named == FACTORS else "left to the model",
+            descendants="drawn" if is_drawn and named == FACTORS else "left to the model",
         )
 
 

@@ -5,11 +5,18 @@ import re
 import zipfile
 
 import pytest
+import torch
 from PIL import Image
 
-from benchmarks import consequences, experiments, rungs, scenes, theta_sign
+from benchmarks import consequences, experiments, ncm, rivals, rungs, scale, scenes, theta_sign
+from benchmarks.colour_mnist import published
+from benchmarks.colour_mnist.data import Rows
+from benchmarks.colour_mnist.study import Study
+from benchmarks.colour_mnist.study import report as colour_report
 from benchmarks.editors import ENTRIES
 from benchmarks.referee import GardenReferee, Referee
+from benchmarks.tasks import DIAGRAM, TASKS
+from causal import load_picture, read_graph
 from causal.choices import SIGLIP_JUDGES
 from causal.models import digits
 from causal.soundness.distance import l1
@@ -88,3 +95,56 @@ def test_the_consequences_benchmark_tells_the_default_from_the_release(garden_mo
     assert released.right <= 1
     schedule = lab.stiff().model.backend.schedule(12)
     assert schedule.noisier(8).sigma == schedule.sigmas[0] == garden_model.backend.trained[600]
+
+
+def test_cgn_keeps_the_bar_and_the_ink_while_the_digit_changes(digits_model):
+    lab = experiments.Lab(
+        digits_model, Referee(digits_model.judge), digits.packaged_handwriting(), 1, 2, 3000
+    )
+    shown = {name: rate.shown for name, rate in lab.run_rival(rivals.cgn).rates.items()}
+    assert shown.pop("Set 1") >= 1  # The shape is drawn with no guidance.
+    assert shown == {"Set 2": 2, "Kept 1": 2, "Kept 2": 2, "Q1": 0, "Q2": 0, "Q3": 0}
+
+
+def test_a_neural_causal_model_learns_the_labels_and_changes_only_descendants():
+    torch.manual_seed(0)
+    model, task = ncm.train_ncm(read_graph(DIAGRAM), 1200), TASKS[0]
+    values, _ = model(model.noise(5000), {})
+    is_small, is_green = values["digit"].argmax(1) < 5, values["ink"][:, 1] > 0
+    assert (is_small == is_green).float().mean() > 0.6  # 75% in the data, and 50% untrained.
+    for after in (model.counterfactual(task.facts, task.change) for _ in range(5)):
+        assert after | {"bar_width": "thin"} == {**task.facts, **task.change}
+    assert model.counterfactual(task.facts, {"digit": "1"}) == task.facts
+
+
+def test_colour_mnist_runs_every_row_and_the_identity_changes_nothing():
+    study = Study(digits.packaged_handwriting(), steps=4, test_pictures=20, seed=0)
+    oracle, chosen = study.oracle(), [*published.ROWS[:5], published.ROWS[-1]]
+    lines = {row: study.row(oracle, *row)[0] for row in chosen}
+    identity, *others = lines.values()
+    assert identity.composition == identity.set_hue.reversibility == 0
+    assert min(line.composition for line in others) > 1
+    assert "(33.0)" in str(colour_report(lines))
+
+
+def test_colour_mnists_intervention_needs_outliers_to_undo_the_confounding():
+    def tie(outliers, intervened):
+        rows = Rows.draw(digits.packaged_handwriting(), 60_000, outliers)
+        rows = rows.intervened() if intervened else rows
+        at = torch.multinomial(rows.weights, 5000, replacement=True)
+        gaps = (rows.hue[at] - rows.digit[at] / 10 - 0.05) % 1
+        return 1 - 4 * torch.minimum(gaps, 1 - gaps).mean()  # 0 if they are independent.
+
+    torch.manual_seed(0)
+    assert [abs(tie(None, False)) < 0.05, tie(0.01, False) > 0.8] == [True, True]
+    assert [tie(0, True) > 0.5, tie(0.01, True) < 0.2] == [True, True]
+
+
+def test_the_scale_benchmark_edits_every_picture_with_its_trivial_editor(tmp_path):
+    command = scale.write_inputs(tmp_path / "in", 5)
+    scale.own_cost(
+        [*command, "--out", str(tmp_path / "a")], [*command, "--out", str(tmp_path / "b")]
+    )
+    assert scale.likeness(tmp_path / "a", tmp_path / "b") == "5 of 5, 0 grey levels apart"
+    source, edited = (load_picture(tmp_path / n) for n in ("in/0000004.png", "a/0000004_0.png"))
+    assert torch.equal(source, edited)

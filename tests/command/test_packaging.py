@@ -11,6 +11,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import causal
+from benchmarks import shapes
 from causal.models import digits
 from causal.pictures.files import png, read_picture
 from causal.soundness.questions import read
@@ -38,7 +39,7 @@ def repository(tmp_path_factory):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_installed_elsewhere_the_command_makes_a_7(repository, route, tmp_path, digits_model):
+def test_installed_elsewhere_every_command_runs(repository, route, tmp_path, digits_model):
     source = f"git+{repository.as_uri()}"
     if route == "wheel":
         pip("wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
@@ -61,6 +62,19 @@ def test_installed_elsewhere_the_command_makes_a_7(repository, route, tmp_path, 
     subprocess.run([command, "edit", "one.png", *question, "--out", "out"], check=True, **where)
     seven, _ = read_picture((tmp_path / "out" / "one_0.png").read_bytes(), "")
     assert read(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value == "7"
+
+    shapes.write_folder(tmp_path / "shapes", 8, seed=0)
+    others = [
+        ["plan", *question],
+        ["bound", *question],
+        ["score", *question, "--before", ".", "--after", "out", "--model", "digits"],
+        ["survey", *question, "--model", "digits", "--count", "2", "--out", "chances.csv"],
+        ["train", "shapes", "--graph", "shapes/shapes.graph", "--out", "m.safetensors"],
+    ]
+    others[-1] += ["--steps", "1", "--judge-steps", "10", "--batch", "2"]
+    in_one_process = f"import sys, causal.cli; sys.exit(max(map(causal.cli.main, {others})))"
+    subprocess.run([sys.executable, "-c", in_one_process], check=True, **where)
+    assert (tmp_path / "m.safetensors").exists()
 
 
 def test_the_requirements_never_name_what_the_host_owns():
