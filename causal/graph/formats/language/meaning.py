@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 from ....text.phrasing import excerpt, listed
 from ....text.spelling import fold
@@ -15,6 +16,9 @@ from .chances import MENTION, WORDS, split_chance
 from .rules import EXAMPLE, Condition, Outcome, Statement
 from .tokens import Span
 from .vocabulary import Vocabulary
+
+LONGEST_PHRASE = 20
+"""How many of a phrase's words are searched for the name of a number."""
 
 _RULE_WORDS = re.compile(
     r"\b(?:if|when|unless|except|then|because|otherwise|or|is|are)\b"
@@ -106,7 +110,7 @@ class _Reader:
         negated, seen = set(), set()
         places = {outcome.value.folded: outcome.value.place} if outcome.value else {}
         compared = {outcome.name.text} if outcome.compares else set()
-        for condition in _narrowed(statement.conditions):
+        for condition in _narrowed([self._compared(each) for each in statement.conditions]):
             cause, values = self._condition(condition, statement.adds_arrows)
             if condition.ranges:
                 compared.add(cause)
@@ -124,6 +128,23 @@ class _Reader:
         amount, word = outcome.chance.opposite() if outcome.negated else outcome.chance
         rule = Rule(value, amount, word, conditions, outcome.name.place, frozenset(negated), places)
         return replace(rule, compared=frozenset(compared))
+
+    def _compared(self, condition: Condition) -> Condition:
+        """`heat over 30`, with no verb, compares if heat is a number."""
+        (span, *others) = condition.values
+        if condition.name is None and not others and (name := self._number_in(span)):
+            rest = span.cut(name.end)[1]
+            if name.start == span.start and (asked := Range.read(rest.typed)):
+                return condition._replace(name=name, values=[rest], ranges=[asked])
+        return condition
+
+    def _number_in(self, span: Span) -> Span | None:
+        """The number that a phrase with a digit in it names."""
+        if span.is_quoted or not re.search(r"\d", span.text):
+            return None
+        ends = combinations(range(min(len(span), LONGEST_PHRASE) + 1), 2)
+        parts = (span[start:end] for start, end in ends)
+        return next((part for part in parts if self.known.is_number(part.text)), None)
 
     def _condition(self, condition: Condition, adds_arrows: bool) -> tuple[str, tuple[str, ...]]:
         if condition.name is not None:
@@ -195,6 +216,11 @@ class _Reader:
         return "yes"
 
     def _new_factor(self, span: Span) -> tuple[str, str]:
+        if number := self._number_in(span):
+            raise span.error(
+                f"{number.text} is a number. Compare it with a sign, as in {number.typed} > 10, or "
+                "put the phrase in quotes if it is a thing of its own."
+            )
         name, values = self.draft.factor(span.name(), span.place), ("no", "yes")
         self.known.add_values(name, map(WordedValue, values), declared=True)
         self.draft.values(name, list(map(WordedValue, values)), span.place)
