@@ -17,7 +17,7 @@ WIDTH = 64
 
 @dataclass(frozen=True)
 class Oracle:
-    """Never unsure, so that its share of passes is the paper's accuracy."""
+    """Never unsure, as in the paper, so every edit counts."""
 
     digit: nn.Module
     hue: nn.Module

@@ -19,10 +19,10 @@ from .scoring import Line, examine
 
 TRAINED_ON, TRAINING_ROWS = 0.8, 60_000
 """The share of each digit's examples, and the pictures that are coloured from them."""
-PARTS = ("digit right", "hue error", "reversibility")
 COLUMNS = (
     *("Training data", "Editor", "Composition"),
-    *(f"Set {factor}: {part}" for factor in ("digit", "hue") for part in PARTS),
+    *("Set digit: right", "Hue error", "Reversibility"),
+    *("Set hue: digit kept", "Hue error", "Reversibility"),
 )
 
 
