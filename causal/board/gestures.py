@@ -9,7 +9,7 @@ from ..errors import CausalError, chosen
 from ..graph import Factor, Graph, Rule
 from ..graph.formats.fences import unfenced
 from ..graph.names import checked_name
-from ..graph.scale import Scale, checked_scale
+from ..numeric.scale import Scale, checked_scale
 from ..planning.scenes import SCENES
 from ..text.spelling import tidy
 from . import graph_edits as edits

@@ -9,7 +9,7 @@ import networkx as nx
 from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
-from ..graph.scale import Scale
+from ..numeric.scale import Scale
 from ..text.spelling import fold, tidy
 
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph
-from ..graph.scale import PLACE, Scale
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
+from ..numeric.scale import PLACE, Scale
 from ..planning.making import make_plan
 from ..planning.plan import Plan
 from ..planning.roles import Role, find_roles

@@ -21,7 +21,7 @@ from ..runs.sources import Source, by_name
 from ..text.phrasing import counted
 from ..training.course import Course
 from ..training.lessons import Lessons
-from ..training.vocabulary import Vocabulary
+from ..training.syllabus import Syllabus
 from .messages import Messages
 from .options import read_graph_file
 
@@ -35,9 +35,9 @@ def train_files(options: Namespace) -> None:
     files, metadata = pictures_in(options.folder), options.metadata or _metadata_in(options.folder)
     rows = read_metadata(metadata, graph, messages.skip, messages.warn)
     sources = list(by_name(rows, {}, [options.folder], files, metadata.parent, messages.skip))
-    Vocabulary.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
+    Syllabus.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
     lessons, device = _read(sources, graph, messages), best_device()
-    for text in lessons.vocabulary.warnings:
+    for text in lessons.syllabus.warnings:
         messages.warn(text)
     pictures = counted(len(lessons.labels), "picture")
     if len(lessons.labels) < FEW_PICTURES:
@@ -87,4 +87,4 @@ def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> Lesson
         labels.append(source.stated)
     if not labels:
         raise CausalError("No picture could be read. Check the metadata's file names.")
-    return Lessons(pixels[: len(labels)], labels, Vocabulary.of(graph, labels))
+    return Lessons(pixels[: len(labels)], labels, Syllabus.of(graph, labels))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..errors import CausalError, did_you_mean
+from ..numeric.ranges import Range, number_text, read_number
+from ..numeric.scale import Scale
 from ..text.phrasing import excerpt, listed
 from ..text.spelling import fold
-from .ranges import Range, number_text, read_number
 from .rules import Rule
-from .scale import Scale
 from .wording import absence_words, default_words, is_absent, is_denial, is_present
 
 MAX_VALUES = 100

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from ..errors import CausalError
+from ..numeric.ranges import Range
 from ..text.phrasing import excerpt, listed
 from .factor import Factor, check_value_count
 from .names import quote_if_needed
-from .ranges import Range
 from .rules import Rule
 
 

@@ -8,7 +8,7 @@ from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..graph.diagram import reachable
 from ..graph.facts import spelt, typed_pairs
-from ..graph.ranges import number_text, read_number
+from ..numeric.ranges import number_text, read_number
 from ..text.phrasing import excerpt
 from .numbers import untold
 from .world import World

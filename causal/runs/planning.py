@@ -12,8 +12,8 @@ import numpy as np
 from ..errors import CausalError
 from ..graph import Facts
 from ..graph.facts import typed_pairs
-from ..graph.ranges import number_text
 from ..inference import World
+from ..numeric.ranges import number_text
 from ..planning.making import make_plan, planner_of
 from ..planning.plan import Plan
 from ..planning.planner import Planner

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from ..graph.ranges import number_text
-from ..graph.scale import PLACE, Scale
+from ..numeric.ranges import number_text
+from ..numeric.scale import PLACE, Scale
 from ..pictures.tensors import rgb
 
 SURE = 0.8

@@ -29,7 +29,7 @@ class Course:
     def judge(self, steps: int) -> tuple[MiniJudge, Report]:
         """With its results on pictures that it was not trained on."""
         torch.manual_seed(self.seed)
-        order, known = torch.randperm(len(self.lessons.labels)), self.lessons.vocabulary
+        order, known = torch.randperm(len(self.lessons.labels)), self.lessons.syllabus
         held = min(max(round(HELD_OUT * len(order)), 1), MOST_HELD_OUT)
         taught = self.lessons.only(order[held:])
         counting = tqdm(range(steps), "Judge", unit="step", disable=None)
@@ -42,7 +42,7 @@ class Course:
         """Every so many steps, and at the end."""
         random.seed(self.seed)
         torch.manual_seed(self.seed)
-        text = self.lessons.vocabulary.text_encoder()
+        text = self.lessons.syllabus.text_encoder()
         painter = Painter(text, steps, self.device)
         for step in (bar := tqdm(range(1, steps + 1), "Model", unit="step", disable=None)):
             pictures, captions = self.lessons.captioned(self.batch)
@@ -53,7 +53,7 @@ class Course:
 
 
 def _examination(judge: MiniJudge, held: Lessons) -> Report:
-    known, rows = held.vocabulary, []
+    known, rows = held.syllabus, []
     readings = read(judge, held.pixels / 255, known.graph)
     for name in known.shown:
         pairs = zip(readings, held.labels, strict=True)

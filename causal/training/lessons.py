@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..graph import Facts
 from ..models.miniature.training import UNCAPTIONED, scattered
-from .vocabulary import Vocabulary
+from .syllabus import Syllabus
 
 MENTIONED = 0.8
 """How often a caption names each factor."""
@@ -23,11 +23,11 @@ class Lessons:
     pixels: Tensor
     """Bytes, count x 32 x 32 x 3."""
     labels: Sequence[Facts]
-    vocabulary: Vocabulary
+    syllabus: Syllabus
 
     def only(self, some: Tensor) -> "Lessons":
         labels = [self.labels[at] for at in some.tolist()]
-        return Lessons(self.pixels[some], labels, self.vocabulary)
+        return Lessons(self.pixels[some], labels, self.syllabus)
 
     def captioned(self, count: int) -> tuple[Tensor, list[str]]:
         """At the data's own rates, so that the model learns what goes with what."""
@@ -45,16 +45,16 @@ class Lessons:
     def _caption(self, facts: Facts) -> str:
         if random.random() < UNCAPTIONED:
             return ""
-        return scattered([p for p in self.vocabulary.parts(facts) if random.random() < MENTIONED])
+        return scattered([p for p in self.syllabus.parts(facts) if random.random() < MENTIONED])
 
     @cached_property
     def _targets(self) -> Tensor:
-        return self.vocabulary.targets(self.labels)
+        return self.syllabus.targets(self.labels)
 
     @cached_property
     def _shares(self) -> Tensor:
         """Running sums of weights toward independent factors: Monteiro's simulated intervention."""
-        listed, cells = len(self.vocabulary.phrases), self._targets.clone()
+        listed, cells = len(self.syllabus.phrases), self._targets.clone()
         cells[:, listed:] = ((cells[:, listed:] + 1) / 2 * BINS).floor().clamp(max=BINS - 1)
         cells = cells.nan_to_num(-1)
 

@@ -8,8 +8,8 @@ import pytest
 
 from causal import CausalError, World, bound, make_plan, read_graph, read_table
 from causal.graph import WiredFactor, to_text
-from causal.graph.ranges import Range
 from causal.inference import descendant_bounds
+from causal.numeric.ranges import Range
 
 AGEING = """
 age -> hair

@@ -79,6 +79,7 @@ def every_node(called):
     checked = call("CausalCheckEdits", plan=[plan], source=[pictures], judge=[judge], **returned)
     drift = [each["value"] for each in json.loads(checked[3])["drift"]]
     distances = torch.tensor([*(each["editor"] for each in scores["distances"]), *drift])
+    model_folder().mkdir(parents=True, exist_ok=True)
     shutil.copy(garden.MODEL_FILE, model_folder())
     own = call("CausalMiniatureLoader", miniature=garden.MODEL_FILE.name)
     loaded = {"model": own[0], "clip": own[1], "vae": own[2], "judge": own[3], "plan": alone}

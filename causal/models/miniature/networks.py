@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ...editing.diffusion import Conditioning
-from ...graph.scale import PLACE
+from ...numeric.scale import PLACE
 from ...soundness.judge import NumberQuestion
 
 TOKENS, WIDTH = 20, 64

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from ...ranges import NUMBER, Range
+from ....numeric.ranges import NUMBER, Range
 from .tokens import Span
 
 MARK = re.compile(r"[<>≤≥]")
@@ -17,13 +17,13 @@ _COMPARISON = re.compile(
 _TURNED = str.maketrans("<>≤≥", "><≥≤")
 
 
-class Comparison(NamedTuple):
+class Inequality(NamedTuple):
     name: Span
     ranges: tuple[Range, ...]
     """Any of them will do."""
 
 
-def read_comparison(clause: Span) -> Comparison | None:
+def read_comparison(clause: Span) -> Inequality | None:
     if not MARK.search(clause.typed):
         return None
     if whole := _one(clause):
@@ -34,10 +34,10 @@ def read_comparison(clause: Span) -> Comparison | None:
         return None
     if len({part.name.folded for part in found}) > 1:
         raise clause.error("or joins ranges of one factor. Give each factor a rule of its own.")
-    return Comparison(found[0].name, tuple(each for part in found for each in part.ranges))
+    return Inequality(found[0].name, tuple(each for part in found for each in part.ranges))
 
 
-def _one(clause: Span) -> Comparison | None:
+def _one(clause: Span) -> Inequality | None:
     found = _COMPARISON.fullmatch(clause.typed)
     if not found or not (found["before"] or found["after"]):
         return None
@@ -54,4 +54,4 @@ def _one(clause: Span) -> Comparison | None:
         asked = asked.within(Range.read(f"{sign} {number}") or asked)
     if asked.is_empty:
         raise clause.error(f"no number fits {clause.typed}. Turn a sign round.")
-    return Comparison(name, (asked,))
+    return Inequality(name, (asked,))

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
+from ....numeric.scale import EXAMPLE as RANGE_EXAMPLE
+from ....numeric.scale import PLACE, Scale, checked_scale
 from ....text.phrasing import excerpt
 from ...draft import WordedValue
 from ...names import in_quotes
-from ...scale import EXAMPLE as RANGE_EXAMPLE
-from ...scale import PLACE, Scale, checked_scale
 from .chances import MENTION, WORDS, split_chance
 from .tokens import QUOTED, Span
 

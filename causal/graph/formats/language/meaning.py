@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 
+from ....numeric.ranges import Range
 from ....text.phrasing import excerpt, listed
 from ....text.spelling import fold
 from ...draft import Draft, WordedValue
 from ...names import in_quotes, quote_if_needed
-from ...ranges import Range
 from ...rules import Rule
 from ...wording import yes_and_no
 from .chances import MENTION, WORDS, split_chance

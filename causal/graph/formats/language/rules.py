@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ....numeric.ranges import Range
 from ....text.phrasing import excerpt
 from ...draft import MAX_FACTORS
-from ...ranges import Range
 from .chances import MENTION, Chance, read_chance, split_chance
 from .comparisons import read_comparison
 from .declarations import EXAMPLE as VALUES_EXAMPLE

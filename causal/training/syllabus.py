@@ -9,10 +9,10 @@ from torch import Tensor
 
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph
-from ..graph.scale import EXAMPLE
 from ..models.encoding import telling_words
 from ..models.miniature.judge import Phrases
 from ..models.miniature.networks import FILLERS, TOKENS, Numbers, TextEncoder, words
+from ..numeric.scale import EXAMPLE
 from ..soundness.judge import number_question
 from ..text.phrasing import listed
 
@@ -20,14 +20,14 @@ OWN_WORDS = 'Give the values words of their own in the graph, as in: grade: a "t
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Syllabus:
     graph: Graph
     shown: Mapping[str, Sequence[str]]
     """For each factor that varies, the values that some picture has."""
     warnings: tuple[str, ...]
 
     @classmethod
-    def of(cls, graph: Graph, labels: Sequence[Facts]) -> "Vocabulary":
+    def of(cls, graph: Graph, labels: Sequence[Facts]) -> "Syllabus":
         seen = {
             name: sorted({facts[name] for facts in labels if name in facts})
             for name, factor in graph.factors.items()
@@ -40,9 +40,9 @@ class Vocabulary:
                 "No factor has two values among the pictures, so there is nothing to learn. Check "
                 f"that the metadata has a column for {listed(seen) or 'a factor of the graph'}."
             )
-        vocabulary = cls(graph, shown, tuple(_gaps(graph, seen)))
-        vocabulary._check()
-        return vocabulary
+        syllabus = cls(graph, shown, tuple(_gaps(graph, seen)))
+        syllabus._check()
+        return syllabus
 
     @property
     def listed_factors(self) -> list[Factor]:
