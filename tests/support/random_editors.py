@@ -27,6 +27,15 @@ def small_clip(tokenizer, encoder, **configs):
     return comfy.sd.CLIP(target, model_options=options | {"dtype": torch.float32})
 
 
+def without_attention(vae):
+    """At the templates' 1024 px it takes minutes on a CPU, and it changes no shape."""
+    network = vae.first_stage_model
+    for name, module in list(network.named_modules()):
+        if type(module).__name__ in ("AttentionBlock", "AttnBlock"):
+            network.set_submodule(name, torch.nn.Identity())
+    return vae
+
+
 def qwen_image_edit():
     config = {"image_model": "qwen_image", "num_layers": 1, "num_attention_heads": 1}
     config |= {"joint_attention_dim": WIDTH, "dtype": torch.float32}
@@ -71,7 +80,7 @@ class RandomEditor:
             "flux_kontext": flux_kontext,
         }[name]()
         randomise(clip.cond_stage_model)
-        return random_model(kind, config), clip, vae
+        return random_model(kind, config), clip, without_attention(vae)
 
 
 NODE_CLASS_MAPPINGS = {"RandomEditor": RandomEditor}
