@@ -27,10 +27,10 @@ from causal.models.loading import load_model
 from causal.models.miniature.judge import MiniJudge
 from causal.models.model import Model
 from causal.pictures.tensors import to_bytes
-from causal.pipeline import carry_out, make_editor
+from causal.pipeline.edit import carry_out, make_editor
 from causal.planning.plan import Plan
-from causal.soundness.judge import Judge
-from causal.soundness.verdict import read_for
+from causal.soundness.judging.judge import Judge
+from causal.soundness.judging.verdict import read_for
 from causal.text.report import Report, paragraph, table
 
 from .referee import GardenReferee, Referee

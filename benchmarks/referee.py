@@ -9,7 +9,7 @@ from torch import Tensor
 
 from causal.models import digits, garden
 from causal.models.miniature.judge import MiniJudge
-from causal.soundness.judge import Question
+from causal.soundness.judging.judge import Question
 from scripts.train_miniature import draw_digits, train_judge
 
 THIN, THICK = digits.BAR_HEIGHTS

@@ -7,19 +7,19 @@ import torch
 from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
-from causal.editing.diffusion.ladder import at_rung
-from causal.editing.rungs import DEEPEST, GENTLEST, rung_name
+from causal.editing.diffusion.escalation import at_rung
+from causal.editing.escalation import DEEPEST, GENTLEST, rung_name
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
 from causal.models.model import Model
-from causal.pipeline import make_editor
+from causal.pipeline.edit import make_editor
 from causal.planning.plan import Plan
 from causal.planning.roles import Role
-from causal.soundness.distance import Distance
-from causal.soundness.judge import Judge
-from causal.soundness.verdict import Verdict, read_for, verdicts
+from causal.soundness.judging.judge import Judge
+from causal.soundness.judging.verdict import Verdict, read_for, verdicts
+from causal.soundness.metrics.distance import Distance
 
-from .editors import generate
+from .papers.editors import generate
 
 RUNGS = range(GENTLEST, DEEPEST + 1)
 SHOWN = 8

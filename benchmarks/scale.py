@@ -28,14 +28,14 @@ import torch
 
 from causal import cli, load_model, load_picture, read_graph
 from causal.cli.edit_files import edit_files
+from causal.datasets.manifest import Manifest
 from causal.editing.diffusion import BDCLS
 from causal.editing.diffusion.state import Output, SamplerState
 from causal.models import garden
 from causal.models.model import Model
 from causal.pictures.files import png
 from causal.planning.scenes import SCENES
-from causal.runs.manifest import Manifest
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 from causal.text.report import Report, table
 
 from .memory import MIB, peak_resident

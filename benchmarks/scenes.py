@@ -22,21 +22,21 @@ import torch
 from PIL import Image
 
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
-from causal.choices import ANSWERING_JUDGES
 from causal.cli.recipe import described
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
+from causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal.models.judges.loading import load_judge
 from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
 from causal.models.model import Model
 from causal.pictures.files import write_whole
-from causal.pipeline import make_editor
+from causal.pipeline.edit import make_editor
 from causal.planning.plan import Plan
-from causal.soundness.distance import Distance
+from causal.soundness.metrics.distance import Distance
 from causal.text.report import Report, heading, table
 
-from .editors import generate
+from .papers.editors import generate
 from .rungs import CASES, SHOWN, climb
 
 PAPER = {

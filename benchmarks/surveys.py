@@ -15,9 +15,9 @@ from statistics import fmean
 from causal import SCENES, World, bound, edit, load_model, make_plan, read_graph, survey
 from causal.graph import Graph, facts_text
 from causal.models import digits, garden
-from causal.soundness.judge import Judge
-from causal.soundness.verdict import read_for
-from causal.surveying.sampling import Sampling
+from causal.soundness.judging.judge import Judge
+from causal.soundness.judging.verdict import read_for
+from causal.surveys.sampling import Sampling
 from causal.text.report import Report, table
 
 from .referee import GardenReferee, Referee

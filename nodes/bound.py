@@ -44,7 +44,7 @@ class CounterfactualBound(io.ComfyNode):
         cls, plan: Any, query: str, judge: Any = None, edited: Tensor | None = None
     ) -> io.NodeOutput:
         from ..causal.figures.bound import draw_bounds
-        from ..causal.soundness.rates import measure_rates
+        from ..causal.soundness.metrics.rates import measure_rates
 
         with advice("Wire the whole batch that was edited with this plan."):
             comparisons, report = measure_rates(plan, query, judge, edited)

@@ -5,11 +5,11 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..causal.editing.cache import Memo, Same
 from ..causal.editing.diffusion import DEPTHS, Meter
 from ..causal.errors import chosen
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph, warning
-from ..causal.whole_edit.memo import Memo, Same
 from . import sockets
 from .advice import advice
 from .host.display import announce, shown
@@ -101,9 +101,9 @@ class CausalEdit(io.ComfyNode):
         judge: Any = None,
         **dials: Any,
     ) -> io.NodeOutput:
-        from ..causal.pipeline import check_words
-        from ..causal.whole_edit.remembering import Sources
-        from ..causal.whole_edit.running import edit_photos
+        from ..causal.pipeline.edit import check_words
+        from ..causal.pipeline.remembering import Sources
+        from ..causal.pipeline.running import edit_photos
 
         depth = DEPTHS[REACHES[chosen("reach", reach, REACHES)]]
         whole = whole_model(model, clip, vae, strength=strength, depth=depth)

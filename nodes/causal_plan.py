@@ -2,8 +2,8 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.choices import INSTRUCTION_PATTERN
 from ..causal.errors import CausalError
+from ..causal.planning.choices import INSTRUCTION_PATTERN
 from . import planning, sockets
 from .host.display import shown
 

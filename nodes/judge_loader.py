@@ -1,7 +1,7 @@
 from comfy_api.latest import io
 
-from ..causal.choices import HUB_JUDGES
 from ..causal.errors import chosen
+from ..causal.models.judges.catalogue import HUB_JUDGES
 from . import sockets
 from .host.files import local_judges, model_folder
 from .host.memory import ManagedJudge, judge_dtype

@@ -82,10 +82,10 @@ class SoundnessMetrics(io.ComfyNode):
         **inputs: Any,
     ) -> io.NodeOutput:
         from ..causal.models.lpips import LPIPS
-        from ..causal.pipeline import editor_that_made
-        from ..causal.scoring import score, unplanned_edits
-        from ..causal.soundness.axioms import Trips
-        from ..causal.soundness.distance import Distance, l1
+        from ..causal.pipeline.edit import editor_that_made
+        from ..causal.pipeline.evaluate import score, unplanned_edits
+        from ..causal.soundness.metrics.axioms import Trips
+        from ..causal.soundness.metrics.distance import Distance, l1
 
         distances: dict[str, Distance] = {"L1": l1}
         if "LPIPS" in chosen("distance", distance, DISTANCES):

@@ -122,8 +122,8 @@ class CausalCheckEdits(io.ComfyNode):
         judge: list[Any] | None = None,
         keep_mask: list[Tensor] | None = None,
     ) -> io.NodeOutput:
-        from ..causal.soundness.reports import candidate_notes
-        from ..causal.soundness.scorer import Scorer, Shard
+        from ..causal.soundness.judging.reports import candidate_notes
+        from ..causal.soundness.metrics.measuring import Scorer, Shard
 
         sources, candidates = as_pictures(source, "source"), as_pictures(edited, "edited")
         planned = _plan_for(plan, sources)

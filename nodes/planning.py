@@ -5,10 +5,10 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.choices import DESCENDANT_MODES
 from ..causal.errors import CausalError
 from ..causal.pictures.batch_index import BatchIndex
 from ..causal.pictures.tensors import as_picture
+from ..causal.planning.choices import DESCENDANT_MODES
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, warning
 from . import sockets
@@ -66,7 +66,7 @@ def plan_from_inputs(
     """The plan, its report and its diagram."""
     from ..causal.figures.diagram import draw_diagram
     from ..causal.planning.making import make_plan
-    from ..causal.soundness.questions import disagreements
+    from ..causal.soundness.judging.questions import disagreements
 
     count = 1 if pictures is None else len(pictures)
     if read is not None and pictures is not None and len(read.facts) != count:

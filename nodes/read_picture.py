@@ -31,7 +31,7 @@ class CausalReadPicture(io.ComfyNode):
 
     @classmethod
     def execute(cls, graph: Any, judge: Any, pictures: Tensor, facts: str) -> io.NodeOutput:
-        from ..causal.soundness.reader import read_pictures
+        from ..causal.soundness.judging.reader import read_pictures
 
         read = read_pictures(graph.graph, judge, pictures, facts)
         return io.NodeOutput(read, ui=shown(read.report()))

@@ -4,7 +4,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.editing.diffusion import LatentEditor
-from ..causal.editing.diffusion.ladder import most_passes
+from ..causal.editing.diffusion.escalation import most_passes
 from ..causal.pictures.tensors import as_picture
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
@@ -54,8 +54,8 @@ class CausalCheckAndRetry(io.ComfyNode):
         retries: int,
     ) -> io.NodeOutput:
         from ..causal.figures.sheet import draw_sheet
-        from ..causal.pipeline import carry_out, editor_that_made
-        from ..causal.soundness.reports import headline, retry_report
+        from ..causal.pipeline.edit import carry_out, editor_that_made
+        from ..causal.soundness.judging.reports import headline, retry_report
 
         each = most_passes(editor)
         most = len(editor.setup.rows) * (retries * each + editor.passes_to_look())

@@ -22,7 +22,7 @@ def score_outputs() -> list[Any]:
 def score_results(scores: Any, *notes: Block) -> tuple[tuple[Any, ...], dict[str, Any]]:
     """The values of those outputs, and what the node shows."""
     from ..causal.figures.sheet import draw_scores
-    from ..causal.soundness.reports import scores_json, scores_report
+    from ..causal.soundness.metrics.reports import scores_json, scores_report
 
     headline, *rest = scores_report(scores).blocks
     report, sheet = Report(headline, *notes, *rest), as_picture(draw_scores(scores))

@@ -4,10 +4,10 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.choices import SURVEY_COUNT, SURVEY_STEPS
 from ..causal.editing.diffusion import Meter
 from ..causal.errors import CausalError, chosen
 from ..causal.pictures.given import as_pictures
+from ..causal.surveys.defaults import SURVEY_COUNT, SURVEY_STEPS
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .host.display import announce, shown
@@ -78,8 +78,8 @@ class CausalSurvey(io.ComfyNode):
 
     @classmethod
     def execute(cls, pictures: list[Tensor] | None = None, **lists: list[Any]) -> io.NodeOutput:
-        from ..causal.surveying.running import survey_of
-        from ..causal.surveying.tally import Tally, surveyed_graph
+        from ..causal.surveys.running import survey_of
+        from ..causal.surveys.tally import Tally, surveyed_graph
 
         inputs = {name: sockets.only_one(values, name) for name, values in lists.items()}
         tally = Tally(surveyed_graph(inputs.pop("graph").graph), inputs.pop("judge"))
@@ -94,7 +94,7 @@ class CausalSurvey(io.ComfyNode):
 def _source(graph: Any, pictures: Any, folder: str, facts: str, change: str, **rest: Any) -> Any:
     from comfy.model_management import throw_exception_if_processing_interrupted
 
-    from ..causal.surveying.running import from_files, from_model, from_pictures
+    from ..causal.surveys.running import from_files, from_model, from_pictures
 
     parts = [rest.pop(name, None) for name in ("model", "clip", "vae")]
     wired = [part is not None for part in parts]

@@ -6,7 +6,7 @@ import { afterLoading, app, loadStyle } from "./host/comfy.mjs";
 import { Panel } from "./host/panel.mjs";
 import { followRuns } from "./host/runs.mjs";
 
-const BOARD = { height: 400, width: 560, load: () => import("./board/board.mjs") };
+const BOARD = { height: 400, width: 560, load: () => import("./diagram_editor/board.mjs") };
 const RESULTS = { height: 300, width: 600, load: () => import("./results/viewer.mjs") };
 const REPORT = { height: 66, width: 0, load: () => import("./results/report.mjs") };
 const SURVEY = { height: 200, width: 520, load: () => import("./results/survey.mjs") };

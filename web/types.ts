@@ -79,7 +79,7 @@ export interface Outcome {
 
 export type Freshness = "fresh" | "waiting" | "stale";
 
-/** causal/board/document.py */
+/** causal/diagram_editor/document.py */
 export type Box = "graph" | "facts" | "change" | "scene" | "pattern" | "descendants" | "table";
 
 export interface WiredFactor {
@@ -93,7 +93,7 @@ export interface WiredFactor {
 export type Texts = Partial<Record<Box, string>>;
 export type Gesture = { kind: string } & Record<string, string>;
 
-/** causal/board/view.py */
+/** causal/diagram_editor/view.py */
 export interface Value {
   name: string;
   words: string;

@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..choices import DEPTH_NAMES, JUDGE_HELP, SEARCHES
+from ..editing.choices import DEPTH_NAMES, SEARCHES
+from ..models.judges.catalogue import JUDGE_HELP
 from .options import add_planning, add_question
 
 

@@ -7,6 +7,16 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..datasets.edit_run import EditRun
+from ..datasets.export import LABELS, write_data_set
+from ..datasets.folders import list_sources, real_path
+from ..datasets.manifest import Manifest, digest
+from ..datasets.metadata import read_metadata
+from ..datasets.planning import RunPlanner
+from ..datasets.pools import open_pool
+from ..datasets.sources import Source, by_name, by_position
+from ..datasets.summary import summary
+from ..datasets.worker import WorkerConfig
 from ..editing.diffusion import Settings
 from ..errors import CausalError
 from ..graph import read_facts, to_text
@@ -15,18 +25,8 @@ from ..models.loading import load_model
 from ..models.model import Model
 from ..pictures.files import load_mask, read_bytes
 from ..pictures.masks import mask_warnings
-from ..runs.data_set import LABELS, write_data_set
-from ..runs.editing import EditRun
-from ..runs.folders import list_sources, real_path
-from ..runs.manifest import Manifest, digest
-from ..runs.metadata import read_metadata
-from ..runs.planning import RunPlanner
-from ..runs.pools import open_pool
-from ..runs.sources import Source, by_name, by_position
-from ..runs.summary import summary
-from ..runs.worker import Brief
-from ..soundness.judge import Judge
-from ..soundness.retries import check_retries
+from ..pipeline.retry import check_retries
+from ..soundness.judging.judge import Judge
 from ..text.phrasing import counted
 from .judges import named_judge
 from .messages import Messages
@@ -103,8 +103,10 @@ def _run(
     resumed = None
     if plan and not chooses_recipe(options):
         resumed = manifest.begun_without_depth(about(sources[0]))
-    brief = Brief(partial(_load, load, options, resumed), question, keep, retries, is_data_set)
-    with open_pool(brief, options.workers, options.ray) as pool:
+    config = WorkerConfig(
+        partial(_load, load, options, resumed), question, keep, retries, is_data_set
+    )
+    with open_pool(config, options.workers, options.ray) as pool:
         settings, device, unread = pool.describe(plan)
         for text in unread:
             messages.warn(text)

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from ..choices import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..errors import CausalError
+from ..models.judges.catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
 from ..models.model import Model
-from ..soundness.judge import Judge
+from ..soundness.judging.judge import Judge
 
 SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 

@@ -5,10 +5,10 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..choices import DESCENDANT_MODES
 from ..graph import Graph, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
+from ..planning.choices import DESCENDANT_MODES
 from ..planning.making import make_plan
 from ..planning.plan import Plan
 from ..text.files import read_text

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from typing import Any
 
-from ..choices import INSTRUCTION_PATTERN
+from ..planning.choices import INSTRUCTION_PATTERN
 from .options import add_json, add_planning, add_question, read_plan, show
 
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..choices import JUDGE_HELP
+from ..models.judges.catalogue import JUDGE_HELP
 from .options import add_json, add_question
 
 

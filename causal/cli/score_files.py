@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from tqdm import tqdm
 
+from ..datasets.folders import Pairing, pair_edits
+from ..datasets.manifest import Manifest
+from ..datasets.score_run import ScoreRun
 from ..errors import CausalError
 from ..pictures.files import load_mask
 from ..planning.making import make_plan
 from ..planning.plan import Plan
-from ..runs.folders import Pairing, pair_edits
-from ..runs.manifest import Manifest
-from ..runs.scoring import ScoreRun
-from ..soundness.reports import scores_json, scores_report
-from ..soundness.scores import Scores
+from ..soundness.metrics.reports import scores_json, scores_report
+from ..soundness.metrics.scores import Scores
 from ..text.phrasing import counted
 from .judges import named_judge
 from .options import read_world, show

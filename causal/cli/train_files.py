@@ -7,6 +7,8 @@ from pathlib import Path
 import torch
 from tqdm import tqdm
 
+from ..datasets.metadata import read_metadata
+from ..datasets.sources import Source, by_name
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..models.diffusers_library import device_name
@@ -16,12 +18,10 @@ from ..models.miniature.files import is_miniature
 from ..pictures.files import load_picture
 from ..pictures.listing import pictures_in
 from ..pictures.tensors import resize_pictures, rgb, to_bytes
-from ..runs.metadata import read_metadata
-from ..runs.sources import Source, by_name
 from ..text.phrasing import counted
-from ..training.course import Course
-from ..training.lessons import Lessons
-from ..training.syllabus import Syllabus
+from ..training.dataset import LabelledPictures
+from ..training.labels import LabelSchema
+from ..training.train import Training
 from .messages import Messages
 from .options import read_graph_file
 
@@ -35,20 +35,20 @@ def train_files(options: Namespace) -> None:
     files, metadata = pictures_in(options.folder), options.metadata or _metadata_in(options.folder)
     rows = read_metadata(metadata, graph, messages.skip, messages.warn)
     sources = list(by_name(rows, {}, [options.folder], files, metadata.parent, messages.skip))
-    Syllabus.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
-    lessons, device = _read(sources, graph, messages), best_device()
-    for text in lessons.syllabus.warnings:
+    LabelSchema.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
+    dataset, device = _read(sources, graph, messages), best_device()
+    for text in dataset.schema.warnings:
         messages.warn(text)
-    pictures = counted(len(lessons.labels), "picture")
-    if len(lessons.labels) < FEW_PICTURES:
+    pictures = counted(len(dataset.labels), "picture")
+    if len(dataset.labels) < FEW_PICTURES:
         messages.warn(
             f"With only {pictures}, the model may learn them by heart. Thousands suit it."
         )
     print(f"Training on {pictures} at {SIDE} px, on: {device_name(torch.device(device))}.")
-    course = Course(lessons, options.batch, options.seed, device)
-    judge, examination = course.judge(options.judge_steps)
-    print(examination, flush=True)
-    for model in course.models(options.steps, judge):
+    training = Training(dataset, options.batch, options.seed, device)
+    judge, validation = training.judge(options.judge_steps)
+    print(validation, flush=True)
+    for model in training.models(options.steps, judge):
         model.save(options.out)
     print(f"Wrote {options.out}. Edit with it: --model {options.out} --judge own")
     if messages.skipped:
@@ -74,7 +74,7 @@ def _metadata_in(folder: Path) -> Path:
     return found[0]
 
 
-def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> Lessons:
+def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> LabelledPictures:
     pixels = torch.empty(len(sources), SIDE, SIDE, 3, dtype=torch.uint8)
     labels: list[Facts] = []
     for source in tqdm(sources, "Reading", unit="picture", disable=None):
@@ -87,4 +87,4 @@ def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> Lesson
         labels.append(source.stated)
     if not labels:
         raise CausalError("No picture could be read. Check the metadata's file names.")
-    return Lessons(pixels[: len(labels)], labels, Syllabus.of(graph, labels))
+    return LabelledPictures(pixels[: len(labels)], labels, LabelSchema.of(graph, labels))

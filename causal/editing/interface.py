@@ -9,8 +9,8 @@ from torch import Tensor
 from ..errors import CausalError
 from ..pictures.given import as_pictures
 from ..pictures.tensors import resize_pictures
-from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted
+from .planned_edit import PlannedEdit
 
 
 class Editor(Protocol):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from matplotlib.ticker import PercentFormatter
 
-from ..soundness.rates import Comparison
+from ..soundness.metrics.rates import Comparison
 from .canvas import BLUE, GREY, INK, RED, Pixels, canvas, pixels
 
 MOST_BANDS = 24

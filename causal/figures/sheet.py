@@ -10,9 +10,10 @@ from PIL import Image
 from torch import Tensor
 
 from ..pictures.tensors import Pictures, resize_pictures, rgb, to_bytes
-from ..soundness.reports import headline, score_tables
-from ..soundness.scores import Scores
-from ..soundness.verdict import Verdict
+from ..soundness.judging.reports import headline
+from ..soundness.judging.verdict import Verdict
+from ..soundness.metrics.reports import score_tables
+from ..soundness.metrics.scores import Scores
 from ..text.phrasing import excerpt
 from ..text.spelling import fold
 from .canvas import DPI, GREEN, GREY, INK, RED, Pixels, canvas, pixels

@@ -12,10 +12,10 @@ from ..numeric.scale import Scale
 from ..text.spelling import fold
 from .diagram import Graph
 from .factor import Factor, check_value_count
+from .lint import find_slips
 from .names import checked_name, quote_if_needed
 from .number_rules import cut_at_thresholds, spelt_ranges
 from .rules import Rule
-from .slips import find_slips
 
 MAX_FACTORS = 500
 MAX_ARROWS = 5_000

@@ -7,7 +7,7 @@ from functools import cache
 from ..editing.diffusion import Conditioning, Steering
 from ..editing.diffusion.conditioning import common_length, stack
 from ..editing.diffusion.steering import RowSteering
-from ..planned_edit import PlannedEdit
+from ..editing.planned_edit import PlannedEdit
 from ..planning.plan import Plan
 from ..planning.prompts import words_for
 from ..text.phrasing import listed

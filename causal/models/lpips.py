@@ -8,7 +8,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from ..errors import CausalError
-from ..soundness.distance import masked_mean
+from ..soundness.metrics.distance import masked_mean
 
 BACKBONE, WEIGHTS = "timm/vgg16.tv_in1k", "model.safetensors"
 """torchvision's ImageNet weights, which the package itself would fetch as a pickle."""

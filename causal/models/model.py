@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..editing.diffusion import Backend, Conditioning, Settings
 from ..editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from ..pictures.tensors import VAE
-from ..soundness.judge import Judge
+from ..soundness.judging.judge import Judge
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..choices import DESCENDANT_MODES
+from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError, Mismatch, did_you_mean
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
+from ..graph.lint import value_warnings
 from ..graph.names import check_length
-from ..graph.slips import value_warnings
 from ..inference import World
 from ..inference.change import read_change
-from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted, listed
+from .choices import DESCENDANT_MODES
 from .plan import Plan
 from .planner import Planner, old_values
 from .roles import Role, with_role

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..choices import INSTRUCTION_PATTERN
 from ..errors import CausalError, chosen
 from ..graph.names import check_length
 from ..text.phrasing import excerpt
+from .choices import INSTRUCTION_PATTERN
 
 PLACE_GROUPS = {"what": "change"} | {
     name: name for name in ("change", "add", "remove", "withhold", "free", "keep", "prompt")

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
 from ..graph import Backdoor, Facts, facts_text, read_facts
 from ..inference import World
 from ..inference.chances import Gap
 from ..inference.change import moving_factors
 from ..inference.consequences.drawing import Consequences
-from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted
 from ..text.report import Report
 from .prompts import absent_words, words_for, write_prompt

@@ -6,6 +6,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
+from ..editing.planned_edit import PlannedEdit, derived_seed
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..graph.names import quote_if_needed
@@ -16,7 +17,6 @@ from ..inference.change import moving_factors
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings
 from ..inference.numbers import same_interval_warnings
-from ..planned_edit import PlannedEdit, derived_seed
 from ..text.spelling import fold
 from .instructions import write_instruction
 from .pattern import Pattern

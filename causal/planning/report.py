@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from ..editing.planned_edit import PlannedEdit
 from ..graph import Backdoor, Graph
 from ..inference.chances import Gap, gap_advice
 from ..inference.numbers import interval_notes
 from ..inference.world import chance_word_notes
-from ..planned_edit import PlannedEdit
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, heading, paragraph, table, warning
 from .roles import Role, Roles, with_role

@@ -44,9 +44,9 @@ async def _board(request: web.Request) -> web.Response:
 
 
 def _answer(body: bytes) -> dict[str, Any]:
-    from ...causal.board.document import EDITED, Document
-    from ...causal.board.gestures import apply_gesture
-    from ...causal.board.view import view
+    from ...causal.diagram_editor.document import EDITED, Document
+    from ...causal.diagram_editor.gestures import apply_gesture
+    from ...causal.diagram_editor.view import view
 
     try:
         sent = json.loads(body)
@@ -62,7 +62,7 @@ def _answer(body: bytes) -> dict[str, Any]:
 
 
 async def _library(_: web.Request) -> web.Response:
-    from ...causal.board.request import REQUEST
+    from ...causal.diagram_editor.request import REQUEST
     from ...causal.planning.library import LIBRARY
     from ...causal.planning.scenes import SCENES
 

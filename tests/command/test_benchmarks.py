@@ -8,18 +8,18 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks import consequences, experiments, ncm, rivals, rungs, scale, scenes, theta_sign
-from benchmarks.colour_mnist import published
-from benchmarks.colour_mnist.data import Rows
-from benchmarks.colour_mnist.study import Study
-from benchmarks.colour_mnist.study import report as colour_report
-from benchmarks.editors import ENTRIES
+from benchmarks import consequences, rungs, scale, scenes
+from benchmarks.papers import experiments, ncm, rivals, theta_sign
+from benchmarks.papers.colour_mnist import published
+from benchmarks.papers.colour_mnist.data import Rows
+from benchmarks.papers.colour_mnist.study import Study, report as colour_report
+from benchmarks.papers.editors import ENTRIES
 from benchmarks.referee import GardenReferee, Referee
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal import load_picture, read_graph
-from causal.choices import SIGLIP_JUDGES
 from causal.models import digits
-from causal.soundness.distance import l1
+from causal.models.judges.catalogue import SIGLIP_JUDGES
+from causal.soundness.metrics.distance import l1
 from support.tiny_sdxl import save_tiny_sdxl
 from support.vgg import provide_backbone
 

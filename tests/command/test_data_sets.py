@@ -19,15 +19,15 @@ from PIL import Image
 
 from causal import CausalError, load_picture
 from causal.cli import main
+from causal.datasets.manifest import Manifest
+from causal.datasets.metadata import read_metadata
+from causal.datasets.planning import RunPlanner
 from causal.graph import read_graph
 from causal.inference import World
 from causal.models import garden
 from causal.pictures.files import png
 from causal.planning.scenes import SCENES
-from causal.runs.manifest import Manifest
-from causal.runs.metadata import read_metadata
-from causal.runs.planning import RunPlanner
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 
 GRAPH = read_graph(SCENES["garden"].graph)
 MIXED = {
@@ -209,7 +209,7 @@ def no_requests(monkeypatch):
 def test_a_run_can_join_a_cluster(edit, no_requests):
     script = f"""
 import subprocess, sys
-from causal.runs.ray_session import connected
+from causal.datasets.ray_session import connected
 with connected(1, None) as ray:
     address = ray.get_runtime_context().gcs_address
     flags = ["--metadata", "in/rows.jsonl", "--out", "ray", "--workers", "1", "--ray", address]

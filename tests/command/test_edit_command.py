@@ -15,7 +15,7 @@ from causal.models import digits
 from causal.pictures.files import png, read_picture
 from causal.pictures.tensors import rgb, to_bytes
 from causal.planning.scenes import SCENES
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 from support.tiny_sdxl import save_tiny_sdxl
 
 SCENE = SCENES["digits"]

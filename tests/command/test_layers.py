@@ -22,9 +22,9 @@ PACKAGE = ROOT / "causal"
         ("editing/interface.py", "causal.planning.plan", "not allowed to import causal.planning"),
         ("graph/diagram.py", "causal.models.loading", "not allowed to import causal.models"),
         ("planning/plan.py", "causal.cli.options", "not allowed to import causal.cli"),
-        ("editing/rungs.py", "causal.graph.names", "not allowed to import causal.graph"),
+        ("editing/escalation.py", "causal.graph.names", "not allowed to import causal.graph"),
         ("planning/roles.py", "torch", "not allowed to import torch"),
-        ("soundness/judge.py", "causal.soundness.scores", "No cycles BROKEN"),
+        ("soundness/judging/judge.py", "causal.soundness.judging.verdict", "No cycles BROKEN"),
         ("stray.py", "math", "not listed as layers: - causal.stray"),
     ],
 )
@@ -60,7 +60,7 @@ def test_each_types_name_has_one_meaning():
     for path in PACKAGE.rglob("*.py"):
         for name in type_names(path):
             homes[name].append(path.relative_to(PACKAGE).as_posix())
-    assert homes["PlannedEdit"] == ["planned_edit.py"]
+    assert homes["PlannedEdit"] == ["editing/planned_edit.py"]
     assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 

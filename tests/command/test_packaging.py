@@ -14,7 +14,7 @@ import causal
 from benchmarks import shapes
 from causal.models import digits
 from causal.pictures.files import png, read_picture
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 from scripts.environment import ROOT
 
 SCENE = causal.SCENES["digits"]

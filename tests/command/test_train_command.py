@@ -10,7 +10,7 @@ import torch
 import causal
 from benchmarks import shapes
 from causal.cli import main
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 GRAPH = causal.read_graph(shapes.GRAPH)

@@ -17,9 +17,9 @@ from causal.editing.diffusion import (
 )
 from causal.editing.diffusion.conditioning import mix, stack
 from causal.editing.diffusion.denoiser import Loaded
-from causal.editing.diffusion.ladder import at_rung
+from causal.editing.diffusion.escalation import at_rung
 from causal.editing.diffusion.steering import RowSteering, Steering
-from causal.editing.rungs import DEEPEST, GENTLEST
+from causal.editing.escalation import DEEPEST, GENTLEST
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, posterior_mean
 
 METHOD = BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full", depth=Depth())

@@ -3,8 +3,7 @@ from contextlib import suppress
 from itertools import combinations
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from causal.errors import CausalError
 from causal.graph import WiredFactor, read_graph, to_dagitty, to_mermaid, to_text

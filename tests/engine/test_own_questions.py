@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from causal.board.document import Document
-from causal.board.gestures import apply_gesture
+from causal.diagram_editor.document import Document
+from causal.diagram_editor.gestures import apply_gesture
 from causal.graph import read_graph, to_text
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "questions.graph"

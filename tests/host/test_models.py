@@ -165,8 +165,7 @@ def test_offloaded_weights_give_the_same_edit(monkeypatch):
 
 
 def test_the_host_runs_the_embedded_model_as_diffusers_does(digits_model):
-    from causal.editing.diffusion import Setup
-    from causal.editing.diffusion import invert as invert_outside
+    from causal.editing.diffusion import Setup, invert as invert_outside
     from causal.pictures.batch_index import BatchIndex
 
     model, clip, vae, _, pictures = call("CausalDemoLoader", count=2)

@@ -7,8 +7,8 @@ import comfy.model_management
 import pytest
 import torch
 
-from causal_edit.causal.choices import ANSWERING_JUDGES
 from causal_edit.causal.models import garden
+from causal_edit.causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes

@@ -11,7 +11,7 @@ from torchvision.transforms.functional import gaussian_blur
 
 from causal.errors import CausalError
 from causal.models.lpips import LPIPS, local_backbone
-from causal.soundness.distance import l1
+from causal.soundness.metrics.distance import l1
 from support.photos import PHOTOS, photo
 from support.vgg import provide_backbone
 

@@ -15,7 +15,7 @@ from causal.models import digits, garden
 from causal.models.loading import load_model
 from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
 from causal.models.miniature.networks import TextEncoder, classifier
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 from scripts.train_miniature import draw_digits, train_judge, train_model
 
 GRAPH = read_graph(DIAGRAM)

@@ -18,7 +18,7 @@ from causal.models.judges.asking import question_about
 from causal.models.judges.loading import load_judge, load_siglip
 from causal.pictures.files import save_picture
 from causal.pictures.tensors import as_picture
-from causal.soundness.questions import read
+from causal.soundness.judging.questions import read
 from support.photos import PHOTOS, photo
 from support.weights import drop_a_weight
 
@@ -182,7 +182,7 @@ def test_offline_messages_say_what_to_download_and_where_and_l1_still_works(tmp_
 import sys, pathlib, torch
 from causal import CausalError, load_judge, load_siglip
 from causal.models.lpips import LPIPS
-from causal.soundness.distance import l1
+from causal.soundness.metrics.distance import l1
 for load in (load_judge, load_siglip, LPIPS):
     try:
         load(folder=pathlib.Path(sys.argv[1]))

@@ -12,7 +12,7 @@ import causal
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures, to_bytes
 from causal.planning.roles import Role
-from causal.soundness.scorer import Scorer, Shard
+from causal.soundness.metrics.measuring import Scorer, Shard
 from support.vgg import provide_backbone
 
 SCENE = causal.SCENES["garden"]

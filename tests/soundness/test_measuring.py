@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import causal
-from causal.runs.summary import summary
+from causal.datasets.summary import summary
 
 WORLD = causal.World(
     causal.read_graph("""

@@ -13,8 +13,8 @@ from causal.inference import World
 from causal.models import digits
 from causal.planning.making import make_plan
 from causal.planning.scenes import SCENES
-from causal.soundness.rates import PlanBounds, Rate, measure_rates
-from causal.soundness.reader import read_pictures
+from causal.soundness.judging.reader import read_pictures
+from causal.soundness.metrics.rates import PlanBounds, Rate, measure_rates
 
 SEVEN = {"digit": "7", "ink": "red", "bar_color": "red"}
 

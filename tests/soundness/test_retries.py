@@ -7,7 +7,7 @@ import torch
 
 import causal
 from causal.models import garden
-from causal.soundness.reports import retry_report
+from causal.soundness.judging.reports import retry_report
 from support.retries import check_and_retry
 
 WORLD = causal.World(causal.read_graph(causal.SCENES["garden"].graph))

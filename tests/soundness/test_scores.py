@@ -7,15 +7,16 @@ import pytest
 import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
-from causal.editing.diffusion.ladder import at_rung
+from causal.editing.diffusion.escalation import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
-from causal.pipeline import edit, make_editor
+from causal.pipeline.edit import edit, make_editor
+from causal.pipeline.evaluate import score
 from causal.planning.roles import Role
-from causal.scoring import score
-from causal.soundness.axioms import Trips
-from causal.soundness.distance import l1
-from causal.soundness.reports import retry_report, scores_json, scores_report
+from causal.soundness.judging.reports import retry_report
+from causal.soundness.metrics.axioms import Trips
+from causal.soundness.metrics.distance import l1
+from causal.soundness.metrics.reports import scores_json, scores_report
 from support.retries import check_and_retry
 
 NO_TRIPS = Trips(0, 0)

@@ -9,8 +9,8 @@ import causal
 from benchmarks import strays
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures
-from causal.soundness.reports import headline
-from causal.soundness.stray import find_stray
+from causal.soundness.judging.reports import headline
+from causal.soundness.judging.stray import find_stray
 from support.photos import PHOTOS, photo
 
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}

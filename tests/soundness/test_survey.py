@@ -11,7 +11,7 @@ from causal.cli import main
 from causal.graph import to_text
 from causal.models import garden
 from causal.pictures.files import png
-from causal.surveying.tally import Tally
+from causal.surveys.tally import Tally
 
 GRAPH = without_chances(causal.read_graph(causal.SCENES["garden"].graph))
 MIX = {"sunny old no": 5, "rainy old yes": 6, "rainy old no": 2, "rainy young no": 3}

@@ -1,6 +1,6 @@
 """Checking and retrying given pictures, as the Check and Retry node does."""
 
-from causal.pipeline import carry_out, editor_that_made
+from causal.pipeline.edit import carry_out, editor_that_made
 
 
 def check_and_retry(recipe, vae, plan, judge, source, edited, retries):

@@ -14,8 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...choices import SEARCHES
 from ...errors import CausalError, chosen
+from ..choices import SEARCHES
 from .conditioning import Theta
 from .depth import DEEP_NOISE, Depth, Regions, deep_mask, find_regions, peak
 from .schedule import LAYOUT_TIME, Level

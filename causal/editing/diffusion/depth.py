@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...choices import DEPTH_NAMES
 from ...errors import CausalError
+from ..choices import DEPTH_NAMES
 from .conditioning import Conditioning
 from .schedule import Level, Schedule
 from .state import Costs, SamplerState

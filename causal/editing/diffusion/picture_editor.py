@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from ...pictures.tensors import VAE, rgb
-from ...planned_edit import PlannedEdit
+from ..planned_edit import PlannedEdit
 from .denoiser import Meter
-from .ladder import at_rung
+from .escalation import at_rung
 from .latent_editor import LatentEditor
 
 

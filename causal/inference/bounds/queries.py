@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ...errors import CausalError
 from ...graph import Facts, facts_text, read_facts
-from ...graph.slips import value_warnings
+from ...graph.lint import value_warnings
 from ...text.phrasing import listed
 from ...text.report import Block, Report, paragraph, table, warning
 from ..budget import Budget, TooMuchWork

@@ -19,8 +19,8 @@ from ...graph.names import checked_name
 from ...text.files import read_text
 from ...text.phrasing import excerpt
 from ...text.spelling import fold, tidy
-from .doubts import CONDITIONAL_FIX, find_doubts
 from .header import Header, find_header, lines_of
+from .lint import CONDITIONAL_FIX, find_doubts
 from .table import Codes, Floats, Table
 
 MAX_TABLE_BYTES = 200 * 10**6

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...soundness.judge import OwnQuestion, Question
+from ...soundness.judging.judge import OwnQuestion, Question
 from .asking import is_a_thing, is_ambience, named_values, parts, question_about, tells_apart
 from .remembering import Notes
 from .siglip import SiglipJudge

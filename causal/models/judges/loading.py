@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from ...choices import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ...errors import CausalError
 from ..pretrained import load_whole
 from .answering import AnsweringJudge, Weights
+from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from .siglip import SiglipJudge
 from .vlm import KINDS, Answerer
 

@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ...pictures.tensors import to_bytes
-from ...soundness.judge import Question
+from ...soundness.judging.judge import Question
 from .asking import is_a_thing, named_values, parts, tells_apart
 from .remembering import Notes
 

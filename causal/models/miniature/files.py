@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ...errors import CausalError
 from ...pictures.files import write_whole
-from ...soundness.judge import NumberQuestion
+from ...soundness.judging.judge import NumberQuestion
 from .. import digits
 from .judge import MiniJudge, Phrases
 from .networks import WIDTH, TextEncoder, classifier, words

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ...soundness.judge import NumberQuestion, Question
+from ...soundness.judging.judge import NumberQuestion, Question
 from ..digits import SIDE
 from .networks import Numbers, words
 

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ...editing.diffusion import Conditioning
 from ...numeric.scale import PLACE
-from ...soundness.judge import NumberQuestion
+from ...soundness.judging.judge import NumberQuestion
 
 TOKENS, WIDTH = 20, 64
 PAD, START = 0, 1

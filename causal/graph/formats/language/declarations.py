@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ....numeric.scale import EXAMPLE as RANGE_EXAMPLE
-from ....numeric.scale import PLACE, Scale, checked_scale
+from ....numeric.scale import EXAMPLE as RANGE_EXAMPLE, PLACE, Scale, checked_scale
 from ....text.phrasing import excerpt
 from ...draft import WordedValue
 from ...names import in_quotes

@@ -9,8 +9,7 @@ from ....text.phrasing import excerpt
 from ...draft import MAX_FACTORS
 from .chances import MENTION, Chance, read_chance, split_chance
 from .comparisons import read_comparison
-from .declarations import EXAMPLE as VALUES_EXAMPLE
-from .declarations import split_words
+from .declarations import EXAMPLE as VALUES_EXAMPLE, split_words
 from .tokens import QUOTED, Span
 from .vocabulary import Vocabulary
 

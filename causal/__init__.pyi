@@ -1,0 +1,38 @@
+from .editing.diffusion import (
+    BDCLS as BDCLS,
+    DDS as DDS,
+    DEPTHS as DEPTHS,
+    SEARCH_EFFORTS as SEARCH_EFFORTS,
+    Depth as Depth,
+    SDEdit as SDEdit,
+    Settings as Settings,
+)
+from .editing.interface import Editor as Editor
+from .editing.planned_edit import PlannedEdit as PlannedEdit
+from .errors import CausalError as CausalError
+from .graph import read_graph as read_graph
+from .inference import World as World, bound as bound, read_table as read_table
+from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
+from .models.loading import load_model as load_model
+from .pictures.files import load_picture as load_picture, save_picture as save_picture
+from .pictures.fitting import fit as fit
+from .pipeline.edit import edit as edit, make_editor as make_editor
+from .pipeline.evaluate import (
+    score as score,
+    score_editor as score_editor,
+    stray_changes as stray_changes,
+)
+from .pipeline.retry import Result as Result
+from .planning.making import make_plan as make_plan
+from .planning.plan import Plan as Plan
+from .planning.scenes import SCENES as SCENES
+from .soundness.judging.judge import (
+    Judge as Judge,
+    NumberQuestion as NumberQuestion,
+    Question as Question,
+)
+from .soundness.judging.verdict import Verdict as Verdict
+from .soundness.metrics.distance import Distance as Distance
+from .soundness.metrics.reports import scores_json as scores_json, scores_report as scores_report
+from .soundness.metrics.scores import Scores as Scores
+from .surveys.running import survey as survey

@@ -1,0 +1,117 @@
+"""Where workers run: in this process, or as Ray actors. Each is handed jobs and gives results."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, Protocol
+
+import torch
+
+from ..editing.diffusion import Settings
+from ..errors import CausalError
+from ..planning.plan import Plan
+from .ray_session import connected
+from .worker import Job, Made, Remark, Worker, WorkerConfig
+
+MOST_DEATHS = 3
+"""A picture on which workers keep dying is skipped."""
+
+
+class Pool(Protocol):
+    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+        """As `Worker.describe`."""
+
+    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
+        """In any order. A job is taken only when a worker is free."""
+
+
+class OwnProcess(Worker):
+    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
+        return (result for job in jobs for result in self.make(job))
+
+
+@contextmanager
+def open_pool(config: WorkerConfig, workers: int | None, address: str | None) -> Iterator[Pool]:
+    if workers is not None and workers < 1:
+        raise CausalError(f"--workers is {workers}. Use 1 or more.")
+    if address is None and workers in (None, 1):
+        yield OwnProcess(config)
+        return
+    with connected(workers or 1, address) as ray:
+        yield _Actors(ray, config, workers)
+
+
+class _Actor:
+    """It loads its model at the first call, so that a refusal comes back as that call's error."""
+
+    def __init__(self, config: WorkerConfig, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self._config, self._loaded = config, list[Worker]()
+
+    def _worker(self) -> Worker:
+        self._loaded = self._loaded or [Worker(self._config)]
+        return self._loaded[0]
+
+    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+        return self._worker().describe(plan)
+
+    def ping(self) -> None:
+        """Answers once the worker has started."""
+
+    def make(self, job: Job) -> list[Made | Remark]:
+        return list(self._worker().make(job))
+
+
+class _Actors:
+    def __init__(self, ray: Any, config: WorkerConfig, workers: int | None) -> None:
+        resources = ray.cluster_resources()
+        cpus, gpus = int(resources.get("CPU", 1)), int(resources.get("GPU", 0))
+        count = workers or gpus or cpus
+        if gpus and count > gpus:
+            raise CausalError(f"--workers is {count}, but each needs a GPU and there are {gpus}.")
+        if count > cpus:
+            raise CausalError(f"--workers is {count}, but the cluster has {cpus} CPUs.")
+        threads = max(1, min(cpus // count, torch.get_num_threads()))
+        kind = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_restarts=-1)(_Actor)
+        self._ray, self._actors = ray, [kind.remote(config, threads) for _ in range(count)]
+
+    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+        asked = [each.describe.remote(plan) for each in self._actors]
+        try:
+            (settings, device, unread), *_ = [self._get(each) for each in asked]
+        except self._ray.exceptions.RayError as error:
+            raise CausalError(
+                f"A worker could not start ({type(error).__name__}). Use fewer --workers, and "
+                "check that causal-edit is installed on every machine."
+            ) from error
+        return settings, f"{len(asked)} workers, the first on {device}", unread
+
+    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
+        """Each worker has a second job waiting, so that it never waits for the writer."""
+        waiting, free, errors = iter(jobs), self._actors * 2, self._ray.exceptions
+        running: dict[Any, tuple[Any, Job, int]] = {}
+        while True:
+            while free and (job := next(waiting, None)):
+                actor = free.pop(0)
+                running[actor.make.remote(job)] = actor, job, 0
+            if not running:
+                return
+            (done,), _ = self._ray.wait(list(running))
+            actor, job, deaths = running.pop(done)
+            try:
+                yield from self._get(done)
+            except (errors.RayActorError, errors.OutOfMemoryError):
+                # Ray's own retries would be used up while the worker is still starting.
+                self._ray.get(actor.ping.options(max_task_retries=-1).remote())
+                if deaths < MOST_DEATHS:
+                    running[actor.make.remote(job)] = actor, job, deaths + 1
+                    continue
+                yield Remark(f"{job.source.path}: its worker kept dying.", skips=True)
+            free.append(actor)
+
+    def _get(self, result: Any) -> Any:
+        try:
+            return self._ray.get(result)
+        except self._ray.exceptions.RayTaskError as error:
+            if isinstance(error.cause, CausalError):
+                raise error.cause from None
+            raise

@@ -1,0 +1,49 @@
+"""The ladder of retries: the same edit, made deeper or gentler by so many rungs."""
+
+from dataclasses import replace
+
+from ..escalation import DEEPEST, GENTLEST
+from .bdcls import BDCLS, SEARCH_EFFORTS
+from .depth import DEPTHS, Depth
+from .latent_editor import LatentEditor
+
+GUIDANCE = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
+"""What each rung multiplies cfg - 1 by, so that a distilled model stays at cfg 1."""
+GENTLER = {-1: Depth(3, threshold=0.55, elsewhere=0), -2: Depth(2, threshold=0.7, elsewhere=0)}
+GENTLER_START = 0.15
+"""The share of the noisiest levels that each gentler rung leaves out."""
+
+
+def at_rung(editor: LatentEditor, rung: int) -> LatentEditor:
+    """Rung 0 is the editor as it is. SDEdit and DDS have no rungs."""
+    method, setup = editor.method, editor.setup
+    if rung == 0 or not isinstance(method, BDCLS):
+        return editor
+    if rung > 0:
+        # A gentle start or a search would hold back the very levels that a deeper edit needs.
+        deeper = _deeper(method.depth, rung)
+        method = replace(method, depth=deeper, first_thetas="full", search=SEARCH_EFFORTS["off"])
+    else:
+        # Levels are dropped only from a schedule with no regions, where they move everything.
+        dropped = 0 if method.depth else -rung * GENTLER_START
+        setup = replace(setup, schedule=setup.schedule.skipping(dropped))
+        method = replace(method, depth=GENTLER[rung])
+    cfg = 1 + (setup.cfg - 1) * GUIDANCE[rung]
+    return replace(editor, method=method, setup=replace(setup, cfg=cfg))
+
+
+def _deeper(depth: Depth | None, rungs: int) -> Depth:
+    """So many of the named depths further on, and never shallower than it is."""
+
+    def reach(each: Depth) -> tuple[int, float]:
+        return each.everywhere, -each.threshold
+
+    named = [each for each in DEPTHS.values() if each is not None]
+    if depth is not None:
+        named = [each for each in named if reach(each) > reach(depth)] or [depth]
+    return named[min(rungs, len(named)) - 1]
+
+
+def most_passes(editor: LatentEditor) -> int:
+    """What one retry of one row costs on the costliest rung."""
+    return max(at_rung(editor, rung).passes() for rung in range(GENTLEST, DEEPEST + 1))

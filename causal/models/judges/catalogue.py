@@ -1,0 +1,18 @@
+"""The judges of photographs that can be chosen by name."""
+
+SIGLIP_JUDGES = (
+    "google/siglip2-base-patch16-224",
+    "google/siglip2-base-patch16-384",
+    "google/siglip2-so400m-patch14-384",
+)
+ANSWERING_JUDGES = (
+    "HuggingFaceTB/SmolVLM-500M-Instruct",
+    "HuggingFaceTB/SmolVLM-256M-Instruct",
+    "HuggingFaceTB/SmolVLM-Instruct",
+)
+"""The first is the best that was measured. The last has 2.2 billion weights."""
+HUB_JUDGES = (*SIGLIP_JUDGES, *ANSWERING_JUDGES)
+"""The only judges that are ever downloaded."""
+JUDGE_HELP = (
+    "own (a miniature's), photo (the best for photographs), siglip, a listed hub id or a folder"
+)

@@ -1,0 +1,1 @@
+"""From photographs to finished photographs: the one path behind every way to edit."""

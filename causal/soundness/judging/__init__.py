@@ -1,0 +1,1 @@
+"""Whether one edit worked: judges, verdicts and stray change."""

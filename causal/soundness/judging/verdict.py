@@ -1,0 +1,155 @@
+"""The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
+
+from collections.abc import Iterable, Mapping, Sequence, Sized
+from dataclasses import dataclass, replace
+
+from torch import Tensor
+
+from ...editing.planned_edit import PlannedEdit
+from ...errors import Mismatch
+from ...pictures.batch_index import BatchIndex
+from ...planning.plan import Plan
+from ...planning.roles import Role, with_role
+from ...text.phrasing import counted
+from .judge import Judge, Reading, Readings
+from .questions import read
+from .stray import Stray, find_stray
+
+NOT_READ = "not checked"
+
+
+@dataclass(frozen=True)
+class Check:
+    factor: str
+    rule: Role
+    expected: str | None
+    """None for a descendant left to the model, or a factor whose old value is unknown."""
+    seen: str
+    passed: bool | None
+    """None is "not checked", which never counts as a pass."""
+    already_shown: bool = False
+    """Whether the source had the expected value, so that a failure means that it moved."""
+    half_done: bool = False
+    """Whether the judge was sure of the old value, and is unsure that it has changed."""
+    error: float | None = None
+    """How far a measured number is from the planned one."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    row: PlannedEdit
+    checks: tuple[Check, ...]
+    stray: Stray | None = None
+    """What changed that no factor names. None if it is not known where the edit belongs."""
+
+    @property
+    def has_strayed(self) -> bool:
+        return self.stray is not None and not self.stray.passed
+
+    @property
+    def failures(self) -> list[Check]:
+        return [check for check in self.checks if check.passed is False]
+
+    @property
+    def shortfalls(self) -> list[Check]:
+        """What a retry might mend."""
+        return [check for check in self.checks if check.passed is False or check.half_done]
+
+    @property
+    def demerits(self) -> tuple[int, int, float]:
+        """Of several tries at one edit, the one with the least is the best."""
+        strayed = self.stray.share if self.stray and self.has_strayed else 0
+        return len(self.failures), len(self.shortfalls), strayed
+
+    @property
+    def fails(self) -> bool:
+        return bool(self.failures) or self.has_strayed
+
+    def outcome(self, rule: Role | None = None) -> str:
+        """Of one rule, or of all three: pass, fail, partly checked or not checked."""
+        results = [check.passed for check in self.checks if rule in (None, check.rule)]
+        if False in results or (self.has_strayed and rule in (None, Role.STAYS)):
+            return "fail"
+        if all(results):
+            return "pass"
+        return "partly checked" if any(results) else "not checked"
+
+    @property
+    def faults(self) -> str:
+        seen = (("" if c.seen == "unsure" else f" {c.seen},", c) for c in self.failures)
+        wrong = [f"{c.factor} is{what} not {c.expected}" for what, c in seen]
+        return "; ".join([*wrong, str(self.stray)] if self.has_strayed else wrong)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    rung: int
+    """How much deeper than the editor's own settings it was made; below 0 is gentler."""
+    verdict: Verdict
+    passes: int = 0
+    """What a retry cost. The first attempt was paid for before the check."""
+
+
+def read_for(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readings]:
+    """Ask about the plan's factors, including values that only the facts or the change name."""
+    return read(judge, pictures, plan.world.graph)
+
+
+def check_count(plan: Plan, edited: Sized) -> None:
+    if len(edited) != len(plan.rows):
+        raise Mismatch(
+            f"The plan has {counted(len(plan.rows), 'row')} "
+            f"({BatchIndex.of(plan.pictures, plan.variations)}), but "
+            f"{counted(len(edited), 'picture')} came in as edited. Give all of this plan's edits."
+        )
+
+
+def _verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings) -> Verdict:
+    """A factor that stays is compared with the source or, if the judge is unsure, the facts."""
+    checks = []
+    for name in with_role(plan.roles, Role.SET, Role.STAYS, Role.FOLLOWS):
+        role, shown = plan.roles[name], before[name].value if name in before else None
+        old, seen = shown or row.facts.get(name), after.get(name)
+        expected = old if role is Role.STAYS else row.expected.get(name)
+        passed = None if seen is None or expected is None else seen.shows(expected)
+        error = seen.error(row.expected.get(name, expected)) if seen else None
+        if passed and seen and _is_nearer_the_old(seen, row, name):
+            passed = None
+        said = str(seen or NOT_READ)
+        half_done = passed is None and shown is not None and expected not in (None, old)
+        checks.append(Check(name, role, expected, said, passed, expected == old, half_done, error))
+    return Verdict(row, tuple(checks))
+
+
+def _is_nearer_the_old(seen: Reading, row: PlannedEdit, name: str) -> bool:
+    """A small step in a number is near enough even if it was never taken."""
+    old, new = (seen.error(side.get(name)) for side in (row.facts, row.expected))
+    return old is not None and new is not None and old < new
+
+
+def verdicts(
+    plan: Plan,
+    rows: Sequence[PlannedEdit],
+    before: Sequence[Readings] | Mapping[int, Readings],
+    after: Sequence[Readings],
+) -> list[Verdict]:
+    """`before` has an entry for each source picture, and `after` one for each of `rows`."""
+    pairs = zip(rows, after, strict=True)
+    return [_verdict(plan, row, before[row.picture], seen) for row, seen in pairs]
+
+
+def with_strays(
+    judged: Sequence[Verdict],
+    sources: Mapping[int, Tensor],
+    edited: Iterable[Tensor],
+    stays: Mapping[tuple[int, int], Tensor],
+) -> list[Verdict]:
+    """Adds the check on stray change to each verdict whose edit has a mask in `stays`."""
+
+    def checked(verdict: Verdict, picture: Tensor) -> Verdict:
+        row = verdict.row
+        if (mask := stays.get((row.picture, row.variation))) is None:
+            return verdict
+        return replace(verdict, stray=find_stray(sources[row.picture], picture, mask))
+
+    return [checked(*pair) for pair in zip(judged, edited, strict=True)]

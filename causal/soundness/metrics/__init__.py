@@ -1,0 +1,1 @@
+"""How well an editor does over many edits: the three axioms, rates and distances."""

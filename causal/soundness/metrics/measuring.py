@@ -1,0 +1,236 @@
+"""Measuring edited pictures against their sources and their plan, whatever made them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import product
+from statistics import fmean
+
+import torch
+from torch import Tensor
+
+from ...editing.interface import Editor, HasFloor, passes_made, sources_of
+from ...editing.planned_edit import PlannedEdit, picture_numbers
+from ...errors import CausalError, Mismatch
+from ...inference import ImpossibleFacts
+from ...pictures.alignment import aligned
+from ...pictures.batch_index import BatchIndex
+from ...pictures.tensors import Pictures
+from ...planning.plan import Plan
+from ...planning.roles import Role
+from ...text.phrasing import counted
+from ..judging.judge import Judge, Readings
+from ..judging.questions import find_disputes
+from ..judging.stray import where_to_stay
+from ..judging.verdict import Verdict, read_for, verdicts, with_strays
+from .axioms import Trips, composition_trip, reversibility_trip, travel
+from .distance import Distance, l1
+from .drift import drift
+from .rates import PlanBounds
+from .scores import Distances, Drift, Scores, effectiveness_of, errors_of
+
+SIZE = "Size of the edit"
+
+
+@dataclass(frozen=True, eq=False)
+class Shard:
+    """Some edits, with what they started from."""
+
+    edits: Sequence[PlannedEdit]
+    sources: Mapping[int, Tensor]
+    """RGB, by picture number."""
+    masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
+    """By picture and variation. Distances count only the white, which is what should stay."""
+    notes: Sequence[str] = ()
+    stays: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
+    """Where a model says that nothing should change, for edits that have no mask."""
+
+    @classmethod
+    def of(cls, edits: Sequence[PlannedEdit], sources: Pictures, mask: Pictures | None) -> "Shard":
+        """Every variation of each source. There is one mask in all, a picture or an edit."""
+        shard = cls(edits, dict(zip(picture_numbers(edits), sources, strict=True)))
+        if mask is None:
+            return shard
+        if not all(each.any() for each in mask):
+            return replace(
+                shard, notes=["The mask is empty, so distances are over the whole picture."]
+            )
+        index = BatchIndex.of(len(sources), len(edits) // len(sources))
+        pairs = zip(edits, index.pick(torch.arange(len(mask)), "mask").tolist(), strict=True)
+        return replace(shard, masks={(e.picture, e.variation): mask[at] for e, at in pairs})
+
+    def beside(self, edit: PlannedEdit, picture: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """The edit's source, this picture and the mask, aligned."""
+        mask = self.masks.get((edit.picture, edit.variation))
+        source, picture, mask = aligned(self.sources[edit.picture], picture, mask)
+        if mask is not None and not mask.any():
+            raise CausalError("The editor cropped away all of the mask's white. Paint further in.")
+        return source, picture, mask
+
+    def drift(self, edit: PlannedEdit, picture: Tensor) -> Drift:
+        source, picture, mask = self.beside(edit, picture)
+        return Drift(edit.picture, edit.variation, drift(source, picture, mask), mask is not None)
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Without a plan and a judge, it measures distances alone."""
+
+    plan: Plan | None = None
+    judge: Judge | None = None
+    distances: Mapping[str, Distance] = field(default_factory=lambda: {"L1": l1})
+
+    def measure(self, shard: Shard, edited: Pictures, floor: Pictures | None = None) -> Scores:
+        """Score pictures that are already made, with no round trips.
+
+        `floor` is what a VAE alone makes of each edit's source.
+        """
+        return self._scores(shard, edited, floor, self._read_sources(shard), self._read(edited))
+
+    def best_of(self, shard: Shard, candidates: Pictures) -> tuple[list[int], Scores]:
+        """Choose among each edit's candidates, which are neighbours, and score those chosen.
+
+        A candidate is held to its own edit's drawn values, so choosing keeps the drawn mix. The
+        fewest faults win, and among passes the least drift. Without a judge, the first does.
+        """
+        count, spare = divmod(len(candidates), len(shard.edits))
+        if spare or not count:
+            raise Mismatch(
+                f"The plan has {counted(len(shard.edits), 'edit')}, but "
+                f"{counted(len(candidates), 'picture')} came in as edited. Give one for each, or "
+                "the same number of candidates for each."
+            )
+        edits = [edit for edit in shard.edits for _ in range(count)]
+        before, after = self._read_sources(shard), self._read(candidates)
+        judged = self._verdicts(shard, edits, candidates, before, after) if after else []
+
+        def rank(at: int) -> tuple[float, ...]:
+            # Doing nothing has the least drift, so drift counts only if the change was seen.
+            made = judged[at].outcome(Role.SET) == "pass"
+            moved = shard.drift(edits[at], candidates[at]).value if made else math.inf
+            return *judged[at].demerits, moved
+
+        groups = (range(first, first + count) for first in range(0, len(candidates), count))
+        chosen = [min(group, key=rank) if judged and count > 1 else group[0] for group in groups]
+        edited, seen = [candidates[at] for at in chosen], [after[at] for at in chosen if after]
+        return [at % count for at in chosen], self._scores(shard, edited, None, before, seen)
+
+    def with_trips(self, editor: Editor, shard: Shard, edited: Tensor, trips: Trips) -> Scores:
+        """Score pictures that `editor` made, and send some of them on round trips through it."""
+        chosen, start = trips.chosen(len(edited)), passes_made(editor)
+        some = replace(shard, edits=[shard.edits[at] for at in chosen])
+        floors = _Floors(editor, shard, chosen)
+        found = []
+        if rounds := trips.composition:
+            trip = composition_trip(some.edits, rounds)
+            end = travel(editor, sources_of(some.edits, shard.sources), trip)
+            name = f"Composition, {counted(rounds, 'round')}"
+            found += self._distances(name, some, end, floors.after(rounds))
+        if cycles := trips.reversibility:
+            end = travel(editor, edited[chosen], reversibility_trip(some.edits, cycles))
+            name = f"Reversibility, {counted(cycles, 'cycle')}"
+            found += self._distances(name, some, end, floors.after(2 * cycles))
+        passes = passes_made(editor) - start
+        if self.plan is not None and self.judge is not None and not shard.masks:
+            shard = replace(shard, stays=where_to_stay(editor, self.plan, shard.edits))
+        scores = self.measure(shard, edited, floors.once)
+        return replace(
+            scores,
+            distances=[*(each for each in scores.distances if each.score == SIZE), *found],
+            tripped=len(chosen) if found else 0,
+            passes=passes,
+            paper_passes=Trips(10, 5, trips.rows).forecast(editor, shard.edits),
+        )
+
+    def _scores(
+        self,
+        shard: Shard,
+        edited: Pictures,
+        floor: Pictures | None,
+        before: Mapping[int, Readings],
+        after: Sequence[Readings],
+    ) -> Scores:
+        edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
+        scores = Scores(
+            [*self._distances(SIZE, shard, edited, floor), *(Distances(*each) for each in untried)],
+            drift=[shard.drift(*pair) for pair in zip(edits, edited, strict=True)],
+            notes=shard.notes,
+            source=list(shard.sources.values()),
+            edited=edited,
+        )
+        if self.plan is None or self.judge is None:
+            return scores
+        judged = self._verdicts(shard, edits, edited, before, after)
+        untouched = verdicts(self.plan, edits, before, [before[edit.picture] for edit in edits])
+        facts = {edit.picture: edit.facts for edit in edits}
+        scores = replace(
+            scores,
+            effectiveness=effectiveness_of(judged, untouched),
+            errors=errors_of(judged, untouched),
+            verdicts=judged,
+            disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
+        )
+        try:
+            return replace(scores, rates=self._bounds.compare(edits, after))
+        except ImpossibleFacts as error:
+            return replace(scores, notes=[*scores.notes, str(error)])
+
+    def _verdicts(
+        self,
+        shard: Shard,
+        edits: Sequence[PlannedEdit],
+        edited: Pictures,
+        before: Mapping[int, Readings],
+        after: Sequence[Readings],
+    ) -> list[Verdict]:
+        assert self.plan is not None
+        judged = verdicts(self.plan, edits, before, after)
+        return with_strays(judged, shard.sources, edited, {**shard.stays, **shard.masks})
+
+    def _distances(
+        self, score: str, shard: Shard, pictures: Pictures, floor: Pictures | None
+    ) -> list[Distances]:
+        def mean(distance: Distance, of: Pictures | None) -> float | None:
+            if of is None:
+                return None
+            pairs = zip(shard.edits, of, strict=True)
+            return fmean(distance(*shard.beside(*pair)).item() for pair in pairs)
+
+        return [
+            Distances(score, label, mean(distance, pictures), mean(distance, floor), len(pictures))
+            for label, distance in self.distances.items()
+        ]
+
+    def _read(self, pictures: Iterable[Tensor]) -> list[Readings]:
+        if self.plan is None or self.judge is None:
+            return []
+        return read_for(self.plan, self.judge, pictures)
+
+    def _read_sources(self, shard: Shard) -> dict[int, Readings]:
+        return dict(zip(shard.sources, self._read(shard.sources.values()), strict=False))
+
+    @cached_property
+    def _bounds(self) -> PlanBounds:
+        assert self.plan is not None
+        return PlanBounds(self.plan)
+
+
+class _Floors:
+    """What an editor's VAE alone makes of the sources; None for an editor that has none."""
+
+    def __init__(self, editor: Editor, shard: Shard, chosen: Sequence[int]) -> None:
+        self._editor, self._chosen = editor, chosen
+        self.once: list[Tensor] | None = None
+        if isinstance(editor, HasFloor):
+            floors = editor.floor(torch.stack(list(shard.sources.values())))
+            by_picture = dict(zip(shard.sources, floors, strict=True))
+            self.once = [by_picture[edit.picture] for edit in shard.edits]
+
+    def after(self, times: int) -> Tensor | None:
+        if self.once is None or not isinstance(self._editor, HasFloor):
+            return None
+        pictures = torch.stack([self.once[at] for at in self._chosen])
+        for _ in range(times - 1):
+            pictures = self._editor.floor(pictures)
+        return pictures

@@ -1,0 +1,78 @@
+"""A whole training run: the judge and its validation first, then the model."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from statistics import fmean, median, mode
+
+import torch
+from tqdm import tqdm
+
+from ..models.miniature.files import Miniature
+from ..models.miniature.judge import MiniJudge
+from ..models.miniature.training import Painter, fit_judge
+from ..soundness.judging.questions import read
+from ..text.report import Report, paragraph, table
+from .dataset import LabelledPictures
+
+HELD_OUT, MOST_HELD_OUT = 0.1, 1000
+SAVE_EVERY = 250
+
+
+@dataclass(frozen=True)
+class Training:
+    dataset: LabelledPictures
+    batch: int
+    seed: int
+    device: str
+
+    def judge(self, steps: int) -> tuple[MiniJudge, Report]:
+        """With its results on pictures that it was not trained on."""
+        torch.manual_seed(self.seed)
+        order, known = torch.randperm(len(self.dataset.labels)), self.dataset.schema
+        held = min(max(round(HELD_OUT * len(order)), 1), MOST_HELD_OUT)
+        taught = self.dataset.only(order[held:])
+        counting = tqdm(range(steps), "Judge", unit="step", disable=None)
+        judge = fit_judge(
+            known.phrases, known.numbers, lambda: taught.balanced(self.batch), counting, self.device
+        )
+        return judge, _validation_report(judge, self.dataset.only(order[:held]))
+
+    def models(self, steps: int, judge: MiniJudge) -> Iterator[Miniature]:
+        """Every so many steps, and at the end."""
+        random.seed(self.seed)
+        torch.manual_seed(self.seed)
+        text = self.dataset.schema.text_encoder()
+        painter = Painter(text, steps, self.device)
+        for step in (bar := tqdm(range(1, steps + 1), "Model", unit="step", disable=None)):
+            pictures, captions = self.dataset.captioned(self.batch)
+            loss = painter.learn(pictures, torch.tensor(list(map(text.tokenize, captions))))
+            bar.set_postfix_str(f"loss {loss:.3f}", refresh=False)
+            if step % SAVE_EVERY == 0 or step == steps:
+                yield Miniature(*painter.averaged(), judge)
+
+
+def _validation_report(judge: MiniJudge, held: LabelledPictures) -> Report:
+    known, rows = held.schema, []
+    readings = read(judge, held.pixels / 255, known.graph)
+    for name in known.shown:
+        pairs = zip(readings, held.labels, strict=True)
+        cases = [(seen[name], facts[name]) for seen, facts in pairs if name in seen.keys() & facts]
+        truth = [value for _, value in cases]
+        if not cases:
+            rows.append((name, 0, "not checked", ""))
+        elif number := known.numbers.get(name):
+            middle = median(map(float, truth))
+            errors = (seen.error(value) for seen, value in cases)
+            error = fmean(number.high - number.low if e is None else e for e in errors)
+            guess = fmean(abs(float(value) - middle) for value in truth)
+            label = f"{name}, {number.low:g} to {number.high:g}"
+            rows.append((label, len(cases), f"off by {error:.3g}", f"off by {guess:.3g}"))
+        else:
+            right = fmean(seen.value == value for seen, value in cases)
+            guess = truth.count(mode(truth)) / len(truth)
+            rows.append((name, len(cases), f"{right:.0%} right", f"{guess:.0%} right"))
+    return Report(
+        paragraph("The judge, on pictures that it was not trained on. Unsure counts as wrong."),
+        table(("Factor", "Pictures", "The judge", "A constant guess"), rows),
+    )

@@ -1,0 +1,192 @@
+"""Gestures change the text in place, and the view follows the text."""
+
+import random
+from dataclasses import replace
+
+import pytest
+
+from causal import SCENES, CausalError, World, make_plan, read_graph
+from causal.diagram_editor import patching
+from causal.diagram_editor.document import Document
+from causal.diagram_editor.gestures import apply_gesture
+from causal.diagram_editor.request import REQUEST
+from causal.diagram_editor.view import view
+from causal.graph.formats.language.tokens import comment_of
+from support.gestures import random_gesture, shows
+
+NIGHT = """\
+# Mine.
+time: day "in daylight", night "at night"   # two are enough
+
+night brings: a dark sky, lamps (usually), headlights (70%)  // guesses
+time → mood, owls; pose
+"""
+START = Document(NIGHT, "time = day, pose = sitting  # seen", "time = night", "a street {time}")
+
+
+def after(document, kind, **more):
+    return apply_gesture(document, {"kind": kind, **more})
+
+
+def factors(document):
+    return {factor["name"]: factor for factor in view(document, plans=True)["factors"]}
+
+
+@pytest.mark.parametrize(
+    ("gesture", "old", "new"),
+    [
+        (
+            {"kind": "chance", "factor": "headlights", "percent": "35"}
+            | {"rule": "headlights = yes if time = night"},
+            "(70%)",
+            "(35%)",
+        ),
+        ({"kind": "delete", "factor": "lamps"}, " lamps (usually),", ""),
+        ({"kind": "rename", "factor": "lamps", "name": "lit lamps"}, "lamps", "lit lamps"),
+        (
+            {"kind": "replace_value", "factor": "time", "value": "day", "name": "noon"},
+            " day ",
+            " noon ",
+        ),
+        (
+            {"kind": "words", "factor": "time", "value": "night", "words": "late"},
+            "at night",
+            "late",
+        ),
+        ({"kind": "hide", "factor": "mood"}, "→ mood", "-> mood (hidden)"),
+        (
+            {"kind": "unjoin", "factor": "time", "arrow": "->", "other": "mood"},
+            "→ mood, owls; pose\n",
+            "-> owls; pose\nmood\n",
+        ),
+        (
+            {"kind": "add", "name": "fog", "other": "time", "arrow": "->"},
+            "→ mood, owls",
+            "-> mood, owls, fog",
+        ),
+        (
+            {"kind": "join", "factor": "pose", "arrow": "<->", "other": "time"},
+            "; pose\n",
+            "\npose <-> time\n",
+        ),
+    ],
+)
+def test_a_gesture_changes_only_its_own_words(gesture, old, new):
+    assert apply_gesture(START, gesture).graph == NIGHT.replace(old, new)
+
+
+def test_a_new_name_reaches_the_facts_the_change_and_the_scene():
+    now = after(START, "rename", factor="time", name="hour")
+    assert (now.facts, now.change) == ("hour = day, pose = sitting  # seen", "hour = night")
+    assert now.scene == "a street {hour}"
+    assert after(now, "delete", factor="hour").facts == "pose = sitting  # seen"
+
+
+def test_the_view_has_the_roles_rates_and_words_of_the_plan():
+    seen = view(START, plans=True)
+    boxes = {f["name"]: (f["role"], f["summary"]) for f in seen["factors"]}
+    assert boxes["time"] == ("set", "day → night")
+    assert boxes["headlights"] == ("follows", "yes 70%")
+    assert boxes["owls"] == ("follows", "left to the model")
+    assert boxes["pose"] == ("stays", "sitting")
+    asked = World(read_graph(NIGHT)), START.facts, START.change
+    (row,) = make_plan(*asked, scene=START.scene, descendants="likeliest").rows
+    assert (seen["plan"]["target"], seen["plan"]["instruction"]) == (
+        row.target_prompt,
+        row.instruction,
+    )
+
+
+def test_a_mistake_comes_with_its_place():
+    (slip,) = view(replace(START, graph=NIGHT + "nigth ends: sun"), plans=True)["problems"]
+    assert (slip["kind"], slip["box"], slip["line"], slip["column"]) == ("error", "graph", 6, 1)
+    (slip,) = view(replace(START, change="time = dusk"), plans=True)["problems"]
+    assert (slip["box"], slip["factor"]) == ("change", "time")
+
+
+@pytest.mark.parametrize(
+    ("gesture", "message"),
+    [
+        ({"kind": "join", "factor": "owls", "arrow": "->", "other": "time"}, "would be a cycle"),
+        ({"kind": "rename", "factor": "owls", "name": "TIME"}, 'already a factor "time"'),
+        ({"kind": "add", "name": " "}, "a name is empty"),
+        ({"kind": "add", "name": ["x"]}, "must be text"),
+        ({"kind": "chance", "factor": "owls", "rule": "x", "percent": "101"}, "0 to 100"),
+        ({"kind": "fly"}, "Use one of"),
+        ("add", "an object"),
+    ],
+)
+def test_a_gesture_that_cannot_be_done_says_why(gesture, message):
+    with pytest.raises(CausalError, match=message):
+        apply_gesture(START, gesture)
+
+
+def test_another_format_becomes_ours_and_keeps_its_comments():
+    now = after(Document("digraph {\n a -> b // why\n}"), "add", name="c")
+    assert now.graph == "# why\na -> b\nc\n"
+
+
+def test_wired_factors_show_but_are_changed_on_their_own_nodes():
+    wired = [{"name": "rain"}, {"name": "hat", "rules": "yes: 60% if rain = yes", "causes": [0]}]
+    document = Document.from_json({"wired": wired, "change": "rain = yes"})
+    assert factors(document)["hat"]["summary"] == "yes 60%"
+    assert after(document, "add", name="mud", other="rain", arrow="->").graph == "rain -> mud\n"
+    with pytest.raises(CausalError, match="comes from a Factor node"):
+        after(document, "delete", factor="hat")
+
+
+def test_a_chat_models_reply_is_read_fence_and_all():
+    block = REQUEST[REQUEST.index("```") : REQUEST.rindex("```") + 3].replace(
+        "```\n#", "```text\n#"
+    )
+    reply = f"Sure! Here's a graph:\r\n\r\n{block}\n\n- **night brings**: lights, mostly.\nEnjoy!"
+    pasted = after(Document(), "paste", text=reply)
+    assert (pasted.facts, pasted.change) == ("time = day", "time = night")
+    assert read_graph(pasted.graph) == read_graph(reply) == read_graph(block)
+    seen = view(pasted, plans=True)
+    assert (seen["problems"], seen["plan"]["source"]) == (
+        [],
+        "a photo of a city street, in daylight",
+    )
+
+
+@pytest.mark.parametrize("name", [*SCENES, "night", "nothing"])
+def test_random_gestures_keep_text_and_diagram_agreed_and_comments_in_place(name, monkeypatch):
+    own = {"night": START, "nothing": Document()}
+    document = own[name] if name in own else after(Document(), "scene", name=name)
+    comments = list(filter(None, map(comment_of, document.graph.split("\n"))))
+    rng, done, attempts, rewritten = random.Random(name), 0, [], patching._rewritten
+    monkeypatch.setattr(
+        patching, "_rewritten", lambda *a: attempts.append(a[2].keeps) or rewritten(*a)
+    )
+    for _ in range(40):
+        gesture = random_gesture(rng, factors(document))
+        try:
+            document = apply_gesture(document, gesture)
+        except CausalError as error:
+            refusal = str(error)
+        else:
+            refusal, done = "", done + 1
+            assert shows(factors(document), gesture), (gesture, document)
+        assert "Factor node" not in refusal, (gesture, document)
+        assert list(filter(None, map(comment_of, document.graph.split("\n")))) == comments
+    assert done >= 25
+    assert attempts.count(False) <= 2  # Seldom must the whole text be written anew.
+
+
+def test_a_range_makes_a_number_and_what_no_longer_fits_goes():
+    text = "age -> hair\nhair: brown, grey  # Mine.\n"
+    made = after(Document(text), "add_value", factor="age", name="18..90")
+    made = after(made, "numbers", factor="age", name="18..90", words="a {} year old")
+    made = after(
+        after(made, "now", factor="age", value="30"), "change_to", factor="age", value="80"
+    )
+    assert made.graph == f'{text}age: 18..90 "a {{}} year old"\n'
+    assert view(made, plans=True)["plan"]["source"] == "a 30 year old"
+    assert factors(made)["age"]["scale"].items() >= {"min": 18, "max": 90, "step": 1}.items()
+    narrower = after(made, "numbers", factor="age", name="18..60")
+    assert (narrower.facts, narrower.change) == ("age = 30", "")
+    assert read_graph(after(made, "numbers", factor="age", name="").graph) == read_graph(text)
+    for typed, message in (("young", "like 18..90"), ("90..18", "must rise")):
+        with pytest.raises(CausalError, match=message):
+            after(made, "numbers", factor="age", name=typed)
