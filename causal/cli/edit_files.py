@@ -14,7 +14,7 @@ from ..datasets.manifest import Manifest, digest
 from ..datasets.metadata import read_metadata
 from ..datasets.planning import RunPlanner
 from ..datasets.pools import open_pool
-from ..datasets.sources import Source, by_name, by_position
+from ..datasets.sources import SourceFile, by_name, by_position
 from ..datasets.summary import summary
 from ..datasets.worker import WorkerConfig
 from ..editing.diffusion import Settings
@@ -54,7 +54,7 @@ def edit_files(options: Namespace, load: Loader = load_model) -> None:
 
 def _sources(
     options: Namespace, question: RunPlanner, manifest: Manifest, messages: Messages
-) -> list[Source]:
+) -> list[SourceFile]:
     graph = question.world.graph
     given = read_facts(options.given, graph, "Facts")
     files = list_sources(options.images, manifest, messages.skip)
@@ -79,7 +79,7 @@ def _check_labels(options: Namespace, manifest: Manifest) -> None:
 def _run(
     options: Namespace,
     question: RunPlanner,
-    sources: list[Source],
+    sources: list[SourceFile],
     manifest: Manifest,
     messages: Messages,
     load: Loader,
@@ -94,7 +94,7 @@ def _run(
         messages.warn(text)
     asked = _asked(options, question)
 
-    def about(source: Source) -> dict[str, Any]:
+    def about(source: SourceFile) -> dict[str, Any]:
         if is_data_set:
             return asked | {"stated": dict(source.stated), "do": options.do}
         row = question.plan(source.stated, source.key).rows[0]

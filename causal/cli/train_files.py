@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from ..datasets.metadata import read_metadata
-from ..datasets.sources import Source, by_name
+from ..datasets.sources import SourceFile, by_name
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..models.diffusers_library import device_name
@@ -74,7 +74,7 @@ def _metadata_in(folder: Path) -> Path:
     return found[0]
 
 
-def _read(sources: Sequence[Source], graph: Graph, messages: Messages) -> LabelledPictures:
+def _read(sources: Sequence[SourceFile], graph: Graph, messages: Messages) -> LabelledPictures:
     pixels = torch.empty(len(sources), SIDE, SIDE, 3, dtype=torch.uint8)
     labels: list[Facts] = []
     for source in tqdm(sources, "Reading", unit="picture", disable=None):

@@ -10,7 +10,7 @@ from ..pictures.files import read_bytes, write_whole
 from .folders import real_path
 from .manifest import Manifest, digest
 from .pools import Pool
-from .sources import Source
+from .sources import SourceFile
 from .worker import Job, Remark
 
 LONGEST_NAME = 255
@@ -20,7 +20,7 @@ LONGEST_NAME = 255
 @dataclass
 class EditRun:
     manifest: Manifest
-    recipe: Callable[[Source], dict[str, Any]]
+    recipe: Callable[[SourceFile], dict[str, Any]]
     """All that decides a source's edits, as the manifest holds it."""
     variations: int
     inputs: Collection[Path]
@@ -32,7 +32,7 @@ class EditRun:
     done_before: int = 0
     _stems: dict[str, Path] = field(default_factory=dict)
 
-    def edit(self, sources: Iterable[Source], pool: Pool) -> None:
+    def edit(self, sources: Iterable[SourceFile], pool: Pool) -> None:
         for result in pool.results(self._jobs(sources)):
             if isinstance(result, Remark):
                 (self.skip if result.skips else self.warn)(result.text)
@@ -42,7 +42,7 @@ class EditRun:
             write_whole(self.manifest.path.with_name(result.entry["file"]), result.data)
             self.written += 1
 
-    def entries_of(self, source: Source) -> list[dict[str, Any]]:
+    def entries_of(self, source: SourceFile) -> list[dict[str, Any]]:
         """Of the edits that are there now, and that this run's recipe made."""
         try:
             found = map(self.manifest.made_by, self._recipes(source, read_bytes(source.path)))
@@ -50,7 +50,7 @@ class EditRun:
         except CausalError:
             return []
 
-    def _jobs(self, sources: Iterable[Source]) -> Iterator[Job]:
+    def _jobs(self, sources: Iterable[SourceFile]) -> Iterator[Job]:
         for source in sources:
             try:
                 job = self._job(source)
@@ -61,7 +61,7 @@ class EditRun:
             if job.missing:
                 yield job
 
-    def _job(self, source: Source) -> Job:
+    def _job(self, source: SourceFile) -> Job:
         data, missing, finished = read_bytes(source.path), {}, {}
         for variation, recipe in enumerate(self._recipes(source, data)):
             path = self.manifest.path.with_name(recipe["file"])
@@ -80,7 +80,7 @@ class EditRun:
                 missing[variation] = recipe
         return Job(source, data, missing, finished)
 
-    def _recipes(self, source: Source, data: bytes) -> list[dict[str, Any]]:
+    def _recipes(self, source: SourceFile, data: bytes) -> list[dict[str, Any]]:
         if (first := self._stems.setdefault(source.stem.casefold(), source.path)) != source.path:
             raise CausalError(
                 f"{source.path} and {first} would give edits of the same name. Rename one."

@@ -7,14 +7,14 @@ from typing import Any
 
 from ..graph import Facts, Graph
 from ..pictures.files import read_bytes, write_whole
-from .sources import Source
+from .sources import SourceFile
 
 LABELS, SOURCES = "metadata.jsonl", "sources"
 _OWN_COLUMNS = ("image", "source", "verdict", "variation", "prompt")
 
 
 def write_data_set(
-    folder: Path, graph: Graph, made: Iterable[tuple[Source, list[dict[str, Any]]]]
+    folder: Path, graph: Graph, made: Iterable[tuple[SourceFile, list[dict[str, Any]]]]
 ) -> None:
     """Each source is copied in, so that the folder is whole by itself."""
     visible = [name for name, factor in graph.factors.items() if not factor.hidden]

@@ -13,7 +13,7 @@ from .manifest import Manifest, digest
 from .metadata import Row
 
 
-class Source(NamedTuple):
+class SourceFile(NamedTuple):
     path: Path
     stem: str
     """What the names of its edits start with."""
@@ -21,7 +21,7 @@ class Source(NamedTuple):
     stated: Facts
 
 
-def by_position(files: Sequence[Path], facts: Facts, manifest: Manifest) -> list[Source]:
+def by_position(files: Sequence[Path], facts: Facts, manifest: Manifest) -> list[SourceFile]:
     """Keys are positions, as in ComfyUI. A picture that a run has begun keeps its own, and a
     new one whose position is taken gets a free one, so no two share their noise."""
     begun = {
@@ -37,7 +37,7 @@ def by_position(files: Sequence[Path], facts: Facts, manifest: Manifest) -> list
             return begun[file.stem]
         return next(free) if position in taken else position
 
-    return [Source(file, file.stem, key_of(at, file), facts) for at, file in enumerate(files)]
+    return [SourceFile(file, file.stem, key_of(at, file), facts) for at, file in enumerate(files)]
 
 
 def by_name(
@@ -47,7 +47,7 @@ def by_name(
     files: Sequence[Path],
     beside: Path,
     skip: Callable[[str], object],
-) -> Iterator[Source]:
+) -> Iterator[SourceFile]:
     """A key comes from the row's file name, so neither order nor other pictures matter.
 
     `named` are the command's files and folders, and `files` the pictures among them. A row's file
@@ -66,6 +66,8 @@ def by_name(
                 name.startswith("/") or ":" in name or ".." in parts
             )
             stem = "-".join([*parts[:-1], path.stem]) if is_inside else path.stem
-            yield Source(path, stem, int(digest(name.encode())[:12], 16), {**given, **row.facts})
+            yield SourceFile(
+                path, stem, int(digest(name.encode())[:12], 16), {**given, **row.facts}
+            )
     for file in unlisted.values():
         skip(f"{file} has no good row in the metadata.")

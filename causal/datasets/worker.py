@@ -13,8 +13,9 @@ from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
 from ..graph import Facts
 from ..models.model import Model
-from ..pictures.files import png, read_picture
+from ..pictures.files import png, read_source
 from ..pictures.fitting import fit
+from ..pictures.tensors import as_picture, to_bytes
 from ..pipeline.edit import HOPELESS_SIZE, carry_out, check_words, make_editor
 from ..pipeline.retry import Result
 from ..planning.plan import Plan
@@ -23,7 +24,7 @@ from ..soundness.judging.questions import find_disputes, read
 from ..soundness.judging.reports import outcome_of_checkable
 from .manifest import digest
 from .planning import RunPlanner
-from .sources import Source
+from .sources import SourceFile
 
 PROMPTS_KEPT = 256
 """Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
@@ -43,7 +44,7 @@ class WorkerConfig:
 
 
 class Job(NamedTuple):
-    source: Source
+    source: SourceFile
     data: bytes
     missing: Mapping[int, dict[str, Any]]
     """For each variation to make, the start of its line in the manifest."""
@@ -86,7 +87,8 @@ class Worker:
     def _make(self, job: Job) -> Iterator[Made | Remark]:
         model, path, remarks = self.model, job.source.path, list[str]()
         try:
-            picture, profile = read_picture(job.data, path)
+            source = read_source(job.data, path)
+            picture = as_picture(source.pixels)
         except CausalError as error:
             yield Remark(str(error), skips=True)
             return
@@ -108,7 +110,7 @@ class Worker:
         )
         rows = [plan.rows[variation] for variation in job.missing]
         for row, edited, outcome in self._edits(editor, plan, fitted.pictures, rows):
-            data = png(fitted.restore(edited[None])[0], profile)
+            data = png(replace(source, pixels=to_bytes(fitted.restore(edited[None])[0])))
             made = {"source": str(path), **_planned(row), **outcome, "sha256": digest(data)}
             yield Made(job.missing[row.variation] | made, data)
 

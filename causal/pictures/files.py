@@ -16,7 +16,9 @@ from torch import Tensor
 
 from ..errors import CausalError
 from .masks import faintness
-from .tensors import as_picture, resize_pictures, rgb, to_bytes
+from .metadata import Metadata
+from .source import Source, as_batch
+from .tensors import as_floats, as_picture, resize_pictures, rgb, to_bytes
 
 FIRST_ENDINGS = (".png", ".jpg", ".jpeg", ".webp", ".bmp", ".gif", ".tif", ".tiff")
 """Those that version 0.1 took. They come first in a folder, so that its runs can resume."""
@@ -55,8 +57,8 @@ def read_bytes(path: Path) -> bytes:
         raise CausalError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
 
 
-def read_picture(data: bytes, name: str | Path) -> tuple[Tensor, bytes | None]:
-    """A batch of one, upright, RGB or RGBA, and its colour profile if that still applies."""
+def read_source(data: bytes, name: str | Path) -> Source:
+    """A picture file's bytes, upright, in RGB or RGBA."""
     try:
         with Image.open(io.BytesIO(data), formats=FORMATS) as stored:
             stored.load()  # A TIFF turns itself upright here, and drops its tag.
@@ -71,7 +73,7 @@ def read_picture(data: bytes, name: str | Path) -> tuple[Tensor, bytes | None]:
         raise CausalError(
             f"{name} cannot be read as a picture{reason}. Save it again as PNG or JPEG."
         ) from error
-    return as_picture(np.asarray(image)), profile
+    return Source(np.asarray(image), Metadata(profile))
 
 
 def _grey_in_bytes(image: Image.Image) -> Image.Image:
@@ -97,7 +99,7 @@ def _grey_in_bytes(image: Image.Image) -> Image.Image:
 
 def load_picture(path: str | Path) -> Tensor:
     """A picture file as a batch of one, upright, in RGB or RGBA."""
-    return read_picture(read_bytes(Path(path)), path)[0]
+    return as_batch([read_source(read_bytes(Path(path)), path)])
 
 
 def load_mask(path: Path) -> Tensor:
@@ -118,8 +120,7 @@ def save_picture(picture: Tensor, path: str | Path) -> None:
 
 
 def png(
-    picture: Tensor,
-    profile: bytes | None = None,
+    picture: Tensor | Source,
     texts: Mapping[str, str] | None = None,
     *,
     quick: bool = False,
@@ -128,6 +129,9 @@ def png(
     buffer, info = io.BytesIO(), PngInfo()
     for key, text in (texts or {}).items():
         info.add_text(key, text)
+    profile = None
+    if isinstance(picture, Source):
+        picture, profile = as_floats(picture.pixels), picture.metadata.profile
     Image.fromarray(to_bytes(picture)).save(
         buffer, "PNG", icc_profile=profile, pnginfo=info, compress_level=1 if quick else -1
     )

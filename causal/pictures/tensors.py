@@ -1,12 +1,12 @@
 """Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from ..errors import Mismatch
@@ -67,13 +67,39 @@ def turned_upright(batch: Tensor, orientation: int) -> Tensor:
     return turned.flip(flips) if flips else turned
 
 
+def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:
+    """Floats from 0 to 1 as the nearest levels of uint8, uint16 or float32."""
+    levels = pictures.detach().float().cpu().clamp(0, 1)
+    if np.issubdtype(dtype, np.integer):
+        levels.mul_(_white(dtype)).round_()
+    return levels.numpy().astype(dtype, copy=False)
+
+
 def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
-    return (pictures.clamp(0, 1) * 255).round().to(torch.uint8).cpu().numpy()
+    return to_levels(pictures, np.uint8)
 
 
-def as_picture(pixels: NDArray[np.uint8]) -> Tensor:
-    """A batch of one, from height x width x channels bytes."""
-    return torch.tensor(pixels)[None] / 255
+def as_floats(levels: NDArray[Any]) -> Tensor:
+    """The inverse of `to_levels`."""
+    return torch.from_numpy(levels.astype(np.float32)).div_(_white(levels.dtype))
+
+
+def as_stored(picture: Tensor) -> NDArray[Any]:
+    """In 8 or 16 bits if its values are such levels, and otherwise as floats."""
+    for dtype in (np.uint8, np.uint16):
+        strips = picture.float().cpu().split(256)
+        if all(torch.equal(as_floats(to_levels(strip, dtype)), strip) for strip in strips):
+            return np.concatenate([to_levels(strip, dtype) for strip in strips])
+    return to_levels(picture, np.float32)
+
+
+def as_picture(pixels: NDArray[Any]) -> Tensor:
+    """A batch of one, from height x width x channels levels."""
+    return as_floats(pixels)[None]
+
+
+def _white(dtype: Any) -> int:
+    return np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1
 
 
 def _size(pictures: Tensor) -> str:

@@ -12,8 +12,8 @@ from PIL import Image
 from causal.cli import main
 from causal.graph import read_graph
 from causal.models import digits
-from causal.pictures.files import png, read_picture
-from causal.pictures.tensors import rgb, to_bytes
+from causal.pictures.files import load_picture, png, read_source
+from causal.pictures.tensors import as_picture, rgb, to_bytes
 from causal.planning.scenes import SCENES
 from causal.soundness.judging.questions import read
 from support.tiny_sdxl import save_tiny_sdxl
@@ -49,7 +49,7 @@ def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model):
     assert [entry["file"] for entry in entries] == ["a_0.png", "a_1.png", "b_0.png", "b_1.png"]
     assert files().keys() == {"manifest.jsonl", *(entry["file"] for entry in entries)}
     for entry in entries:
-        picture, _ = read_picture(Path("out", entry["file"]).read_bytes(), "")
+        picture = load_picture(Path("out", entry["file"]))
         (seen,) = read(digits_model.judge, picture, read_graph(SCENE.graph))
         assert (seen["digit"].value, seen["bar_width"].value) == ("7", entry["drawn"]["bar_width"])
         assert (entry["seed"], entry["passes"]) == (4, 48)
@@ -180,7 +180,7 @@ def test_every_kind_of_file_gives_the_same_greys(mode, kind):
     greys, stored = np.arange(256, dtype=np.uint8).reshape(16, 16), io.BytesIO()
     image = Image.fromarray(greys.astype(np.uint16) * 257 if mode == "I;16" else greys)
     image.convert(mode).save(stored, kind, **({"quality": 100} if kind == "JPEG" else {}))
-    picture, _ = read_picture(stored.getvalue(), "")
+    picture = as_picture(read_source(stored.getvalue(), "").pixels)
     assert np.abs(to_bytes(rgb(picture))[0] - greys[..., None].astype(int)).max() <= 1
 
 

@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 import causal
 from benchmarks import shapes
 from causal.models import digits
-from causal.pictures.files import png, read_picture
+from causal.pictures.files import load_picture, png
 from causal.soundness.judging.questions import read
 from scripts.environment import ROOT
 
@@ -60,7 +60,7 @@ def test_installed_elsewhere_every_command_runs(repository, route, tmp_path, dig
     question = ["--graph", "graph", "--given", SCENE.facts, "--do", SCENE.change]
     command = shutil.which("causal-edit", path=site / "bin")
     subprocess.run([command, "edit", "one.png", *question, "--out", "out"], check=True, **where)
-    seven, _ = read_picture((tmp_path / "out" / "one_0.png").read_bytes(), "")
+    seven = load_picture(tmp_path / "out" / "one_0.png")
     assert read(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value == "7"
 
     shapes.write_folder(tmp_path / "shapes", 8, seed=0)
