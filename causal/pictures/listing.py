@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..errors import CausalError
-from .files import ENDINGS, FIRST_ENDINGS, UNREAD_ENDINGS
+from .files import ENDINGS, UNREAD_ENDINGS
 
 
 def pictures_in(folder: Path) -> list[Path]:
@@ -13,5 +13,4 @@ def pictures_in(folder: Path) -> list[Path]:
     except OSError as error:
         raise CausalError(f"{folder} cannot be listed: {error.strerror}. Give a folder.") from error
     endings = ENDINGS + UNREAD_ENDINGS
-    files = [f for f in files if f.suffix.lower() in endings and not f.name.startswith(".")]
-    return sorted(files, key=lambda file: file.suffix.lower() not in FIRST_ENDINGS)
+    return [f for f in files if f.suffix.lower() in endings and not f.name.startswith(".")]

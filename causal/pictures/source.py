@@ -8,9 +8,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
-from .metadata import Metadata
-from .tensors import as_floats, as_stored, resize_pictures
+from .metadata import Metadata, shared_metadata
+from .tensors import as_floats, as_stored, resize_pictures, white_level
 
 Pixels = NDArray[Any]
 """Height x width x RGB or RGBA: uint8, uint16, or float32 from 0 to 1."""
@@ -29,8 +30,10 @@ class Source:
 
     @classmethod
     def of(cls, picture: Tensor) -> "Source":
-        """From one picture of height x width x channels, in the fewest bits that lose nothing."""
+        """From height x width x channels. A plain tensor gets the fewest bits that hold it."""
         picture = picture.expand(-1, -1, 3) if picture.shape[-1] == 1 else picture
+        if isinstance(picture, PhotoTensor):
+            return cls(as_stored(picture.as_subclass(Tensor), picture.depth), picture.metadata)
         return cls(as_stored(picture))
 
     @property
@@ -47,9 +50,38 @@ class Source:
         return torch.cat([resize_pictures(each, size, mode)[0] for each in channels], -1)
 
 
+class PhotoTensor(Tensor):
+    """Float pictures that hand their file's metadata and depth on to pictures made from them."""
+
+    metadata = Metadata()
+    depth: np.dtype[Any] = np.dtype(np.uint8)
+
+    @classmethod
+    def __torch_function__(cls, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = Tensor.__torch_function__(func, (), args, kwargs)
+        given = tree_leaves((args, kwargs))
+        origins = [(each.metadata, each.depth) for each in given if isinstance(each, cls)]
+        if type(result) is tuple:
+            return tuple(_carrying(each, origins) for each in result)
+        return _carrying(result, origins)
+
+    def __deepcopy__(self, memo: Any) -> Tensor:
+        return self.clone()
+
+
+def _carrying(value: Any, origins: Sequence[tuple[Metadata, np.dtype[Any]]]) -> Any:
+    """A result that cannot be a picture, such as a mean or a comparison, stays plain."""
+    if not (isinstance(value, Tensor) and value.ndim >= 3 and value.is_floating_point()):
+        return value
+    photo = value if isinstance(value, PhotoTensor) else value.as_subclass(PhotoTensor)
+    metadata, depths = zip(*origins, strict=True)
+    photo.metadata, photo.depth = shared_metadata(metadata), np.result_type(*depths)
+    return photo
+
+
 def as_batch(sources: Sequence[Source]) -> Tensor:
-    """Sources of one size as count x height x width x channels."""
+    """Sources of one size as count x height x width x channels, with the metadata they share."""
     batch = torch.empty(len(sources), *sources[0].pixels.shape)
-    for row, source in zip(batch, sources, strict=True):
-        row.copy_(as_floats(source.pixels))
-    return batch
+    for row, source in zip(batch.numpy(), sources, strict=True):
+        np.divide(source.pixels, white_level(source.pixels.dtype), out=row, dtype=np.float32)
+    return _carrying(batch, [(source.metadata, source.pixels.dtype) for source in sources])

@@ -12,6 +12,8 @@ from torch import Tensor
 from ..errors import Mismatch
 
 LARGEST_VAE_STRIDE = 64
+STRIP = 32
+"""How many rows of a large picture are converted at a time, to spare memory."""
 
 Pictures = Tensor | Sequence[Tensor]
 """A batch, or single pictures that may differ in size."""
@@ -26,7 +28,8 @@ class VAE(Protocol):
 
 
 def rgb(pictures: Tensor) -> Tensor:
-    """What a VAE sees: alpha is dropped and grey is spread over three channels."""
+    """What a VAE sees: alpha and metadata are dropped, and grey is spread over three channels."""
+    pictures = pictures.as_subclass(Tensor)
     colours = pictures[..., :3] if pictures.shape[-1] >= 3 else pictures[..., :1]
     return colours.expand(*pictures.shape[:-1], 3).float().cpu()
 
@@ -60,18 +63,18 @@ def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic"
     return pixels.clamp(0, 1).movedim(1, -1)
 
 
-def turned_upright(batch: Tensor, orientation: int) -> Tensor:
-    """Pictures or masks, turned as an EXIF orientation says."""
-    flips = {2: [2], 3: [1, 2], 4: [1], 6: [2], 7: [1, 2], 8: [1]}.get(orientation)
-    turned = batch.transpose(1, 2) if 5 <= orientation <= 8 else batch
-    return turned.flip(flips) if flips else turned
+def turned_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """A picture or a mask, height first, turned as an EXIF orientation says."""
+    flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
+    turned = pixels.swapaxes(0, 1) if 5 <= orientation <= 8 else pixels
+    return np.ascontiguousarray(np.flip(turned, tuple(flips)))
 
 
 def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:
     """Floats from 0 to 1 as the nearest levels of uint8, uint16 or float32."""
     levels = pictures.detach().float().cpu().clamp(0, 1)
     if np.issubdtype(dtype, np.integer):
-        levels.mul_(_white(dtype)).round_()
+        levels.mul_(white_level(dtype)).round_()
     return levels.numpy().astype(dtype, copy=False)
 
 
@@ -81,16 +84,21 @@ def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
 
 def as_floats(levels: NDArray[Any]) -> Tensor:
     """The inverse of `to_levels`."""
-    return torch.from_numpy(levels.astype(np.float32)).div_(_white(levels.dtype))
+    return torch.from_numpy(levels.astype(np.float32)).div_(white_level(levels.dtype))
 
 
-def as_stored(picture: Tensor) -> NDArray[Any]:
-    """In 8 or 16 bits if its values are such levels, and otherwise as floats."""
-    for dtype in (np.uint8, np.uint16):
-        strips = picture.float().cpu().split(256)
-        if all(torch.equal(as_floats(to_levels(strip, dtype)), strip) for strip in strips):
-            return np.concatenate([to_levels(strip, dtype) for strip in strips])
-    return to_levels(picture, np.float32)
+def as_stored(picture: Tensor, depth: DTypeLike | None = None) -> NDArray[Any]:
+    """At this depth. Without one, in 8 or 16 bits if its values are such levels, or as floats."""
+    for dtype in (np.uint8, np.uint16, np.float32) if depth is None else (depth,):
+        stored, is_settled = np.empty(picture.shape, dtype), dtype in (depth, np.float32)
+        for top in range(0, len(stored), STRIP):
+            strip = picture[top : top + STRIP].float().cpu()
+            stored[top : top + STRIP] = levels = to_levels(strip, dtype)
+            if not (is_settled or torch.equal(as_floats(levels), strip)):
+                break
+        else:
+            break
+    return stored
 
 
 def as_picture(pixels: NDArray[Any]) -> Tensor:
@@ -98,7 +106,7 @@ def as_picture(pixels: NDArray[Any]) -> Tensor:
     return as_floats(pixels)[None]
 
 
-def _white(dtype: Any) -> int:
+def white_level(dtype: Any) -> int:
     return np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1
 
 

@@ -9,12 +9,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
-from ...causal.pictures.files import lost_orientation
+from ...causal.pictures.decoding import orientation
 from ...causal.pictures.masks import as_masks
-from ...causal.pictures.tensors import rgb, turned_upright
+from ...causal.pictures.tensors import as_picture, resize_pictures, rgb, turned_upright
 from .files import input_folder
 
 MOST_SEARCHED = 500
@@ -42,10 +44,10 @@ def as_loaded(
     keep = None if keep is None or not keep.any() else as_masks(keep, "keep mask")
     file = _file_behind(node, name)
     if file is not None and "clipspace" in file:
-        turn = lost_orientation(rgb(pictures)[0], _newest_inputs())
+        turn = _lost_orientation(rgb(pictures)[0])
         is_own = keep is not None and keep.shape[1:] == pictures.shape[1:3]
-        keep = turned_upright(keep, turn) if keep is not None and is_own else keep
-        return Photo(turned_upright(pictures, turn), keep, is_painted=True)
+        keep = _turned(keep, turn) if keep is not None and is_own else keep
+        return Photo(_turned(pictures, turn), keep, is_painted=True)
     is_alpha = file is not None and file == _file_behind(node, "keep_mask")
     if keep is None or not is_alpha or keep.shape != pictures.shape[:3]:
         return Photo(pictures, keep)
@@ -63,6 +65,21 @@ def _file_behind(node: Any, name: str) -> str | None:
         if loader["class_type"] == "LoadImage":
             return str(loader["inputs"]["image"])
     return None
+
+
+def _turned(batch: Tensor, turn: int) -> Tensor:
+    return torch.from_numpy(np.stack([turned_upright(each, turn) for each in batch.numpy()]))
+
+
+def _lost_orientation(picture: Tensor) -> int:
+    glance = resize_pictures(picture[None], (32, 32), "area")
+    for file in _newest_inputs():
+        with suppress(Exception), Image.open(file, formats=("JPEG", "WEBP")) as stored:
+            if orientation(stored) > 1 and stored.size[::-1] == picture.shape[:2]:
+                own = as_picture(np.asarray(stored.convert("RGB")))
+                if (resize_pictures(own, (32, 32), "area") - glance).abs().mean() < 2 / 255:
+                    return orientation(stored)
+    return 1
 
 
 def _newest_inputs() -> Iterator[Path]:
