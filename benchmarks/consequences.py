@@ -19,7 +19,6 @@ from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
 from causal.editing.diffusion import DiffusionEditor, Schedule
-from causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from causal.graph import facts_text
 from causal.models import digits, garden
 from causal.models.diffusers_backend import DiffusersBackend
@@ -33,6 +32,7 @@ from causal.soundness.judging.judge import Judge
 from causal.soundness.judging.verdict import read_for
 from causal.text.report import Report, paragraph, table
 
+from .papers.settings import AUTHORS_SETTINGS, PLAIN_MINIATURE_SETTINGS
 from .referee import GardenReferee, Referee
 
 STIFF_TOP, RETRIES, SHOWN = 600, 4, 8
@@ -132,7 +132,7 @@ class Lab:
         return make_plan(*asked, pictures=self.count, seed=self.seed)
 
     def _settings(self, recipe: str) -> Settings:
-        released = {RELEASED: self.model.uniform_settings, RELEASED_SDXL: SDXL_UNIFORM_SETTINGS}
+        released = {RELEASED: PLAIN_MINIATURE_SETTINGS, RELEASED_SDXL: AUTHORS_SETTINGS}
         return released.get(recipe, self.model.settings)
 
     def _cell(self, plan: Plan, pictures: Tensor, passes: int) -> Cell:

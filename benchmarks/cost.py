@@ -19,13 +19,14 @@ from typing import Any
 
 import torch
 
-from causal.editing.diffusion.settings import SDXL_SETTINGS, SDXL_UNIFORM_SETTINGS
+from causal.models.families import SDXL_SETTINGS
 from causal.planning.scenes import SCENES
 from causal.text.phrasing import counted
 from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
 from .memory import MIB, keep_freed_memory, peak_resident
+from .papers.settings import AUTHORS_SETTINGS
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
 RUN_STEPS = 30
@@ -49,7 +50,7 @@ class Contest:
         """Seconds taken. `passes` then holds the forward passes for one row."""
         source, target, negative = self._texts(1) if warm_up else self.texts
         latent = {"samples": self.latent[:1] if warm_up else self.latent}
-        settings = SDXL_UNIFORM_SETTINGS if name == BACKPROP else SDXL_SETTINGS
+        settings = AUTHORS_SETTINGS if name == BACKPROP else SDXL_SETTINGS
         shared = {"model": self.model, "negative": negative, "cfg": settings.cfg}
         self.passes, start = 0, time.perf_counter()
         # Not inference mode, which would make the weights unusable for backpropagation.
@@ -88,7 +89,9 @@ class Contest:
             by_region = {"search": "off", "first_thetas": "full", "depth": "regions"}
             self.call("BDCLSEditSampler", inversion=inversion, target=target, **by_region)
         else:
-            method = BDCLS(search=replace(BACKPROP_SEARCH, iterations=self.iterations))
+            method = BDCLS(
+                1, replace(BACKPROP_SEARCH, iterations=self.iterations), "gentle start", depth=None
+            )
             read_editor(inversion.setup, target, method, None).run(inversion)
 
     def _texts(self, pictures: int) -> tuple[Any, Any, Any]:

@@ -37,6 +37,7 @@ from causal.soundness.metrics.distance import Distance
 from causal.text.report import Report, heading, table
 
 from .papers.editors import generate
+from .papers.settings import AUTHORS_SETTINGS, PLAIN_MINIATURE_SETTINGS
 from .rungs import CASES, SHOWN, climb
 
 PAPER = {
@@ -50,12 +51,12 @@ PARTS = ("rungs", "paper")
 Line = dict[str, Any]
 
 
-def editors(uniform: Settings, dds_rounds: int) -> dict[str, Settings]:
+def editors(one_depth: Settings, dds_rounds: int) -> dict[str, Settings]:
     return {
-        "DDPM inversion": replace(uniform, method=BDCLS.ddpm_inversion()),
-        "SDEdit": replace(uniform, method=SDEdit(), skip=0.4),
-        "DDS": replace(uniform, method=DDS(dds_rounds), skip=0.05),
-        "BD-CLS-Edit": uniform,
+        "DDPM inversion": replace(one_depth, method=BDCLS.ddpm_inversion()),
+        "SDEdit": replace(one_depth, method=SDEdit(), skip=0.4),
+        "DDS": replace(one_depth, method=DDS(dds_rounds), skip=0.05),
+        "BD-CLS-Edit": one_depth,
     }
 
 
@@ -150,9 +151,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def measure(options: argparse.Namespace) -> Findings:
     distance, model = LPIPS(options.weights), load_model(options.model)
-    default, uniform = (
+    default, one_depth = (
         replace(each, steps=options.steps or each.steps)
-        for each in (model.settings, model.uniform_settings)
+        for each in (model.settings, PLAIN_MINIATURE_SETTINGS if model.knows else AUTHORS_SETTINGS)
     )
     about = {
         "model": Path(options.model).name,
@@ -171,7 +172,7 @@ def measure(options: argparse.Namespace) -> Findings:
             outcome = climb(case, model, judge, distance, plan, default)
             findings.add("rungs", outcome.as_json(), f"{case.scene} {case.kind}", outcome.sheet)
     if "paper" in options.parts:
-        compared = editors(uniform, options.dds_rounds), options.pictures, options.seed
+        compared = editors(one_depth, options.dds_rounds), options.pictures, options.seed
         for line, sheet in beside_the_paper(model, distance, *compared):
             findings.add("paper", [line], line["scene"], sheet)
     return findings

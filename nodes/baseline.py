@@ -10,7 +10,14 @@ from . import sockets
 from .host.conditioning import read_editor
 from .host.display import shown
 from .host.running import run_edit
-from .sampler_inputs import edit_outputs, keep_input, make_setup, setup_inputs, target_input
+from .sampler_inputs import (
+    edit_outputs,
+    keep_input,
+    make_setup,
+    setup_inputs,
+    target_input,
+    unguided_input,
+)
 
 METHODS = ("DDPM inversion", "SDEdit", "DDS")
 
@@ -45,9 +52,10 @@ class CausalBaselineEditor(io.ComfyNode):
                     tooltip="The size of each of DDS's nudges.",
                 ),
                 keep_input(),
+                unguided_input(),
             ],
             outputs=edit_outputs(),
-            hidden=[io.Hidden.unique_id],
+            hidden=[io.Hidden.unique_id, io.Hidden.prompt],
         )
 
     @classmethod
@@ -62,6 +70,6 @@ class CausalBaselineEditor(io.ComfyNode):
     ) -> io.NodeOutput:
         made: list[Method] = [BDCLS.ddpm_inversion(), SDEdit(), DDS(dds_rounds, dds_rate)]
         picked = made[METHODS.index(chosen("method", method, METHODS))]
-        editor = read_editor(make_setup(**inputs), target, picked, keep_mask)
+        editor = read_editor(make_setup(cls, **inputs), target, picked, keep_mask)
         edited, report = run_edit(cls, editor)
         return io.NodeOutput({"samples": edited.latent}, editor, ui=shown(report))

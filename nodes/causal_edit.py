@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -6,7 +7,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.editing.cache import Memo, Same
-from ..causal.editing.diffusion import DEPTHS, Meter
+from ..causal.editing.diffusion import BDCLS, DEPTHS, Meter
 from ..causal.errors import chosen
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph, warning
@@ -106,7 +107,9 @@ class CausalEdit(io.ComfyNode):
         from ..causal.pipeline.running import edit_photos
 
         depth = DEPTHS[REACHES[chosen("reach", reach, REACHES)]]
-        whole = whole_model(model, clip, vae, strength=strength, depth=depth)
+        whole = whole_model(cls, model, clip, vae)
+        method = BDCLS(strength, depth=depth)
+        whole = replace(whole, settings=replace(whole.settings, method=method))
         unread = check_words(whole, plan, "Load an SDXL checkpoint, or pick this demo's own scene.")
         loaded = as_loaded(cls, "photo", photo, keep_mask, alpha_may_be_paint=False)
         keep = loaded.keep

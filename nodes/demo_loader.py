@@ -3,6 +3,7 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..causal.errors import chosen
+from ..causal.migrations.workflows import WORLD_BEFORE_THE_INPUT
 from ..causal.models.miniature.worlds import WORLDS
 from . import sockets
 
@@ -26,9 +27,9 @@ class CausalDemoLoader(io.ComfyNode):
         world = io.Combo.Input(
             "world",
             list(WORLDS),
-            default="digits",
+            default="garden",
             optional=True,
-            tooltip="Coloured digits under a bar, or a lady in a garden.",
+            tooltip="A lady in a garden, or coloured digits under a bar.",
         )
         factors = {name: list(each.VALUES) for name, each in WORLDS.items()}
         return io.Schema(
@@ -53,7 +54,9 @@ class CausalDemoLoader(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, count: int, seed: int, world: str = "digits", **facts: str) -> io.NodeOutput:
+    def execute(
+        cls, count: int, seed: int, world: str = WORLD_BEFORE_THE_INPUT, **facts: str
+    ) -> io.NodeOutput:
         from ..causal.models.miniature.files import load_miniature
         from .host.miniature import MiniClip, host_model, host_vae
 

@@ -32,7 +32,7 @@ class BDCLSEditSampler(io.ComfyNode):
                 io.Combo.Input(
                     "search",
                     list(SEARCH_EFFORTS),
-                    default="quick",
+                    default="off",
                     tooltip="How long to look for the best blend of the two prompts [theta]. "
                     "Quick costs half as much again as off, and paper 15 times as much.",
                 ),
@@ -40,7 +40,7 @@ class BDCLSEditSampler(io.ComfyNode):
                     io.Combo.Input(
                         "first_thetas",
                         list(FIRST_THETAS),
-                        default="gentle start",
+                        default="full",
                         tooltip="The blend before any search. A gentle or late start keeps the "
                         "layout; full lets large things change.",
                     )
@@ -56,7 +56,7 @@ class BDCLSEditSampler(io.ComfyNode):
                 io.Combo.Input(
                     "depth",
                     list(DEPTHS),
-                    default="off",
+                    default="regions",
                     optional=True,
                     tooltip="Regions: find where each changed thing is and edit deeply only "
                     "there, so that it can appear or vanish while the rest stays. Later choices "
@@ -81,7 +81,7 @@ class BDCLSEditSampler(io.ComfyNode):
         first_thetas: str,
         hold: bool,
         keep_mask: Tensor | None = None,
-        depth: str = "off",
+        depth: str = "regions",
     ) -> io.NodeOutput:
         from ..causal.figures.theta import draw_thetas
 

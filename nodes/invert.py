@@ -7,7 +7,7 @@ from ..causal.editing.diffusion.reports import inversion_report
 from . import sockets
 from .host.display import announce, shown
 from .host.sampling import progress
-from .sampler_inputs import make_setup, setup_inputs
+from .sampler_inputs import make_setup, setup_inputs, unguided_input
 
 
 class DDPMInvertNoise(io.ComfyNode):
@@ -18,34 +18,23 @@ class DDPMInvertNoise(io.ComfyNode):
             default=False,
             tooltip="Consequences left to the model follow more freely, and the rest drifts more.",
         )
-        unguided = io.Float.Input(
-            "unguided",
-            default=0.0,
-            min=0,
-            max=1,
-            step=0.01,
-            round=0.01,
-            optional=True,
-            tooltip="The cleanest share of the noise levels runs at cfg 1, at half the cost. "
-            "Those only settle detail, so 0.33 saves time and changes little.",
-        )
         return io.Schema(
             node_id="DDPMInvertNoise",
             display_name="DDPM Invert Noise",
             category=sockets.CATEGORY,
             description="Finds noise that rebuilds your picture exactly, anew for each variation.",
-            inputs=[*setup_inputs(), sockets.advanced(chained), sockets.advanced(unguided)],
+            inputs=[*setup_inputs(), sockets.advanced(chained), unguided_input()],
             outputs=[
                 sockets.Inversion.Output(
                     display_name="inversion", tooltip="The noise, with all that it was made with."
                 )
             ],
-            hidden=[io.Hidden.unique_id],
+            hidden=[io.Hidden.unique_id, io.Hidden.prompt],
         )
 
     @classmethod
     def execute(cls, **inputs: Any) -> io.NodeOutput:
-        setup = make_setup(**inputs)
+        setup = make_setup(cls, **inputs)
         report = inversion_report(setup)
         announce(cls, report)
         inversion = invert(setup, progress(setup.backend, len(setup.rows) * setup.inversion_passes))

@@ -95,7 +95,7 @@ def encoded_plan(plan: Any, clip: Any) -> tuple[Any, Any, Report]:
         BatchIndex.of(plan.pictures, plan.variations),
     )
     return (
-        tagged(encoded.source, "source", rows),
-        tagged(encoded.target, "target", rows, encoded.steering),
+        tagged(encoded.source, "source", rows, seed=plan.seed),
+        tagged(encoded.target, "target", rows, encoded.steering, plan.seed),
         Report(*map(warning, unreadable)),
     )

@@ -22,7 +22,7 @@ class CausalCheckAndRetry(io.ComfyNode):
             node_id="CausalCheckAndRetry",
             display_name="Check and Retry",
             category=sockets.CATEGORY,
-            description="Edits again the pictures that the judge fails: deeper if something is "
+            description="Edits again the pictures that the judge fails: stronger if something is "
             "missing, gentler if something moved.",
             inputs=[
                 *sockets.judged_inputs(optional=False),

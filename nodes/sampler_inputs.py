@@ -7,12 +7,12 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.editing.diffusion import Setup
-from ..causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from ..causal.errors import CausalError
 from . import sockets
 from .advice import advice
 from .host.conditioning import read_negative, read_source
 from .host.sampling import HostBackend
+from .host.whole_model import default_settings
 
 
 def setup_inputs() -> list[Any]:
@@ -25,31 +25,33 @@ def setup_inputs() -> list[Any]:
         io.Conditioning.Input("negative", tooltip="What to steer away from. It may be empty text."),
         io.Int.Input(
             "steps",
-            default=SDXL_UNIFORM_SETTINGS.steps,
-            min=1,
+            default=0,
+            min=0,
             max=1000,
-            tooltip="Noise levels before skipping. More is finer and slower.",
+            tooltip="Noise levels before skipping. More is finer and slower. 0 is automatic: "
+            "what suits the model.",
         ),
         io.Float.Input(
             "cfg",
-            default=SDXL_UNIFORM_SETTINGS.cfg,
+            default=0.0,
             min=0,
             max=100,
             step=0.1,
             round=0.01,
-            tooltip="How hard the prompts pull [guidance]. 1 halves the cost.",
+            tooltip="How hard the prompts pull [guidance]. 1 halves the cost. 0 is automatic: "
+            "what suits the model.",
         ),
         io.Float.Input(
             "skip",
-            default=SDXL_UNIFORM_SETTINGS.skip,
-            min=0,
+            default=-1.0,
+            min=-1,
             max=0.95,
             step=0.05,
             round=0.01,
             tooltip="The share of the noisiest steps to leave out. More keeps the layout, but "
-            "holds back consequences.",
+            "holds back consequences. -1 is automatic: what suits the model.",
         ),
-        sockets.seed("Another seed gives other edits. Keep it fixed to reuse the inversion."),
+        sockets.seed("0 uses the plan's seed. Another gives other edits of the same plan."),
         io.Sigmas.Input(
             "sigmas", optional=True, tooltip="A scheduler's levels in place of steps; skip applies."
         ),
@@ -61,6 +63,22 @@ def setup_inputs() -> list[Any]:
             )
         ),
     ]
+
+
+def unguided_input() -> Any:
+    return sockets.advanced(
+        io.Float.Input(
+            "unguided",
+            default=-1.0,
+            min=-1,
+            max=1,
+            step=0.01,
+            round=0.01,
+            optional=True,
+            tooltip="The cleanest share of the noise levels runs at cfg 1, at half the cost. "
+            "Those only settle detail. -1 is automatic: what suits the model.",
+        )
+    )
 
 
 def target_input() -> Any:
@@ -83,6 +101,7 @@ def edit_outputs() -> list[Any]:
 
 
 def make_setup(
+    node: Any,
     model: Any,
     latent: dict[str, Any],
     source: Any,
@@ -94,18 +113,19 @@ def make_setup(
     allow_oversize: bool,
     sigmas: Tensor | None = None,
     chained_noise: bool = False,
-    unguided: float = 0.0,
+    unguided: float = -1.0,
 ) -> Setup:
     backend, samples = HostBackend(model), latent["samples"]
     backend.check_latent(samples)
-    prompt, rows = read_source(source, len(samples))
+    prompt, rows, plan_seed = read_source(source, len(samples))
+    usual = default_settings(node, model)
     settings = replace(
-        SDXL_UNIFORM_SETTINGS,
-        steps=steps,
-        cfg=cfg,
-        skip=skip,
+        usual,
+        steps=steps or usual.steps,
+        cfg=cfg or usual.cfg,
+        skip=usual.skip if skip < 0 else skip,
         chained=chained_noise,
-        unguided=unguided,
+        unguided=usual.unguided if unguided < 0 else unguided,
     )
     setup = settings.setup(
         backend,
@@ -113,7 +133,7 @@ def make_setup(
         rows,
         prompt,
         read_negative(negative),
-        seed,
+        seed or plan_seed,
         sigmas=None if sigmas is None else sigmas.tolist(),
         noise_mask=latent.get("noise_mask"),
     )

@@ -62,7 +62,7 @@ class CausalSurvey(io.ComfyNode):
                 io.String.Output(display_name="table", tooltip="The counts, as CSV."),
                 sockets.report_output(),
             ],
-            hidden=[io.Hidden.unique_id],
+            hidden=[io.Hidden.unique_id, io.Hidden.prompt],
             is_input_list=True,
             is_output_node=True,
         )
@@ -83,7 +83,7 @@ class CausalSurvey(io.ComfyNode):
 
         inputs = {name: sockets.only_one(values, name) for name, values in lists.items()}
         tally = Tally(surveyed_graph(inputs.pop("graph").graph), inputs.pop("judge"))
-        source = _source(tally.graph, pictures, **inputs)
+        source = _source(cls, tally.graph, pictures, **inputs)
         announce(cls, Report(paragraph(source.cost)))
         source.count_into(tally, ProgressBar(source.total).update)
         survey = survey_of(tally, source)
@@ -91,7 +91,9 @@ class CausalSurvey(io.ComfyNode):
         return io.NodeOutput(survey.world, survey.csv, survey.report.markdown(), ui=ui)
 
 
-def _source(graph: Any, pictures: Any, folder: str, facts: str, change: str, **rest: Any) -> Any:
+def _source(
+    node: Any, graph: Any, pictures: Any, folder: str, facts: str, change: str, **rest: Any
+) -> Any:
     from comfy.model_management import throw_exception_if_processing_interrupted
 
     from ..causal.surveys.running import from_files, from_model, from_pictures
@@ -107,4 +109,4 @@ def _source(graph: Any, pictures: Any, folder: str, facts: str, change: str, **r
     if folder != NO_FOLDER:
         return from_files(input_folder() / chosen("folder", folder, picture_folders()))
     meter = Meter(lambda *_: throw_exception_if_processing_interrupted())
-    return from_model(whole_model(*parts), graph, meter, given=facts, do=change, **rest)
+    return from_model(whole_model(node, *parts), graph, meter, given=facts, do=change, **rest)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from causal.editing.diffusion import Settings
-from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.models.families import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES, Scene
 

@@ -23,7 +23,7 @@ def pytest_collection_modifyitems(items):
 def digits_model():
     from causal.models.loading import load_model
 
-    return load_model(device="cpu")
+    return load_model("digits", device="cpu")
 
 
 @pytest.fixture(scope="session")

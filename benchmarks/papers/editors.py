@@ -6,13 +6,14 @@ import torch
 from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, DDS, SDEdit, Settings
-from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_UNIFORM_SETTINGS
 from causal.editing.diffusion.state import Output, SamplerState
+from causal.models.families import MINIATURE_SETTINGS
 from causal.models.model import Model
 from causal.pipeline.edit import make_editor
 from causal.planning.plan import Plan
 
 from ..tasks import DIAGRAM, FACTORS
+from .settings import AUTHORS_SETTINGS, QUICK_SEARCH
 
 
 class Afresh(SDEdit):
@@ -51,8 +52,8 @@ _CHAINED = Settings(16, cfg=1.3, skip=0, method=_PLAIN, chained=True)
 ENTRIES = (
     Entry("Steered", MINIATURE_SETTINGS, FACTORS),
     Entry("Steered, with retries", MINIATURE_SETTINGS, FACTORS, retries=3),
-    Entry("Quick search", Settings(16, cfg=2, skip=0, method=BDCLS(first_thetas="full"))),
-    Entry("Quick search, the authors' settings", SDXL_UNIFORM_SETTINGS),
+    Entry("Quick search", Settings(16, cfg=2, skip=0, method=QUICK_SEARCH)),
+    Entry("Quick search, the authors' settings", AUTHORS_SETTINGS),
     Entry("Chained noise", _CHAINED),
     Entry("Chained noise, with retries", _CHAINED, retries=3),
     Entry("DDPM inversion", Settings(16, cfg=2, skip=0, method=_PLAIN)),

@@ -175,7 +175,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     handwriting = digits.mnist_handwriting()
     referee = Referee.train(handwriting, options.referee_steps)
     lab = Lab(
-        load_model(), referee, handwriting, options.pictures, options.variations, options.seed
+        load_model("digits"),
+        referee,
+        handwriting,
+        options.pictures,
+        options.variations,
+        options.seed,
     )
     runs = {entry.name: partial(lab.run, entry) for entry in ENTRIES}
     runs |= {name: partial(lab.run_rival, make) for name, make in RIVALS.items()}

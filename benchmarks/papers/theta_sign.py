@@ -18,7 +18,6 @@ from causal.editing.diffusion.backprop import BACKPROP_SEARCH
 from causal.editing.diffusion.batches import run_batch
 from causal.editing.diffusion.bdcls import Step, make_pull, rate
 from causal.editing.diffusion.conditioning import Theta
-from causal.editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from causal.editing.diffusion.state import PathPoint
 from causal.models import digits
 from causal.models.loading import load_model
@@ -27,11 +26,12 @@ from causal.pipeline.edit import make_editor
 from causal.text.report import Report, paragraph, table
 
 from ..tasks import TASKS
+from .settings import AUTHORS_SETTINGS, QUICK_SEARCH
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 SETTINGS = (
-    SDXL_UNIFORM_SETTINGS,
-    Settings(steps=30, cfg=2, skip=0, method=BDCLS(first_thetas="full")),
+    AUTHORS_SETTINGS,
+    Settings(steps=30, cfg=2, skip=0, method=QUICK_SEARCH),
 )
 SMALLEST_UPDATE = 0.02
 REFERENCE = "backpropagation"
@@ -67,8 +67,8 @@ def denoiser(model: Model, editor: LatentEditor) -> Denoiser:
 
 
 def measure(pictures: int, seed: int, precisions: list[str]) -> dict[str, Tensor]:
-    exact = load_model()
-    models = {name: load_model(dtype=PRECISIONS[name]) for name in precisions}
+    exact = load_model("digits")
+    models = {name: load_model("digits", dtype=PRECISIONS[name]) for name in precisions}
     updates: dict[str, list[Tensor]] = defaultdict(list)
     for settings in SETTINGS:
         for task in TASKS:

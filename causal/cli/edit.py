@@ -24,7 +24,7 @@ def add_to(commands: Any) -> None:
         "--model",
         metavar="M",
         help="garden or digits (the embedded models), a miniature file, an SDXL .safetensors "
-        "file, a diffusers folder or a hub id (default: digits)",
+        "file, a diffusers folder or a hub id",
     )
     add_planning(parser)
     add("--steps", type=int, metavar="N", help="noise levels before skipping")

@@ -20,8 +20,7 @@ def chooses_recipe(options: Namespace) -> bool:
 
 def settings_for(model: Model, options: Namespace, resumed: Mapping[str, Any] | None) -> Settings:
     """`resumed` is a manifest's line from version 0.1, which fills in for flags not given."""
-    uniform = options.depth == "off" or (options.depth is None and chooses_recipe(options))
-    base = model.uniform_settings if uniform or resumed else model.settings
+    base = model.settings
     given = {name: value for name in SAMPLER_FLAGS if (value := getattr(options, name)) is not None}
     values = described(base) | (_recorded(resumed, described(base)) if resumed else {}) | given
     assert isinstance(base.method, BDCLS)

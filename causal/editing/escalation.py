@@ -4,4 +4,4 @@ GENTLEST, DEEPEST = -2, 4
 
 
 def rung_name(rung: int) -> str:
-    return f"{'deeper' if rung > 0 else 'gentler'} {abs(rung)}" if rung else "as set"
+    return f"{'stronger' if rung > 0 else 'gentler'} {abs(rung)}" if rung else "as set"

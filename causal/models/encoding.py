@@ -62,6 +62,7 @@ def _steering(plan: Plan, row: PlannedEdit, encode: Callable[[str], Conditioning
         encode(row.reverse_absent) if row.reverse_absent else None,
         encode(", ".join([row.source_prompt, *withheld])) if withheld else None,
         tuple(map(sought, groups)),
+        tuple(groups),
     )
 
 

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import torch
 
+from ..errors import CausalError
 from .miniature.files import is_miniature
 from .miniature.loading import miniature_model
 from .miniature.worlds import WORLDS
 from .model import Model
-from .sdxl.loading import load_pipeline, sdxl_model
+from .sdxl.loading import MODEL_CHOICES, load_pipeline, sdxl_model
 
 NO_GPU = (
     "torch sees no GPU, so SDXL will run on the CPU, which is very slow. If you have an NVIDIA "
@@ -24,10 +25,11 @@ def load_model(
 ) -> Model:
     """An embedded world's name, a miniature file, an SDXL file, a diffusers folder or a hub id.
 
-    With no name, the embedded digits model. SDXL's UNet runs in fp16 on a GPU, all else in fp32.
+    SDXL's UNet runs in fp16 on a GPU, all else in fp32.
     """
-    chosen = torch.device(device or best_device())
-    path = Path(name or WORLDS["digits"].MODEL_FILE)
+    if not name:
+        raise CausalError(f"No model was named. {MODEL_CHOICES}")
+    chosen, path = torch.device(device or best_device()), Path(name)
     # A folder of pictures may well be called garden.
     if name in WORLDS and not (path.is_file() or (path / "model_index.json").is_file()):
         path = WORLDS[str(name)].MODEL_FILE
@@ -37,7 +39,7 @@ def load_model(
     pipeline = load_pipeline(str(name), dtype)
     if device is None and chosen.type == "cpu":
         logging.getLogger(__name__).warning(NO_GPU)
-    return sdxl_model(pipeline, chosen)
+    return sdxl_model(pipeline, chosen, str(name))
 
 
 def best_device() -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..editing.diffusion import Backend, Conditioning, Settings
-from ..editing.diffusion.settings import SDXL_UNIFORM_SETTINGS
 from ..pictures.tensors import VAE
 from ..soundness.judging.judge import Judge
 
@@ -15,13 +14,15 @@ class Model:
     vae: VAE
     encode_text: Callable[[str], Conditioning]
     settings: Settings
+    """The defaults of its family."""
     side: int
     """The side in pixels of the square pictures that it was trained on."""
     multiple: int
     """What a photograph's sides are fitted to a multiple of."""
     judge: Judge | None = None
-    uniform_settings: Settings = SDXL_UNIFORM_SETTINGS
     device: str = "CPU"
     """The name of what it runs on."""
     knows: Callable[[str], bool] | None = None
     """Whether it can read a word. None for a model that reads any text."""
+    weights: Callable[[], str] = str
+    """A digest of the files that it was loaded from. Empty for a model that ComfyUI loaded."""

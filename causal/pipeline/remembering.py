@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..editing.cache import Memo
 from ..editing.diffusion import (
+    BDCLS,
     Conditioning,
     DiffusionEditor,
     Inversion,
@@ -65,7 +66,7 @@ class RememberingEditor:
         self._memo, self._progress = memo, progress
         self._recipe = self._make_recipe(model, plan, keep, sources)
         prompts = [row.source_prompt for row in plan.rows], self._recipe.setup.source.tokens
-        levels = replace(model.settings, method=model.uniform_settings.method)
+        levels = replace(model.settings, method=BDCLS())
         self._inverted = replace(sources, keep=None), prompts, plan.seed, levels
         self.key = self._inverted, sources.keep, plan.rows, plan.scene, model.settings.method
         self._made: dict[tuple[int, int, Take], Tensor] = memo.get("made", self.key, dict)

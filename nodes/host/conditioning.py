@@ -34,6 +34,8 @@ class Tag:
     tokens: int
     lengths: tuple[int, ...] | None
     steering: Steering | None
+    seed: int
+    """The plan's."""
 
 
 def as_conditioning(prompt: Conditioning) -> list[Any]:
@@ -41,9 +43,13 @@ def as_conditioning(prompt: Conditioning) -> list[Any]:
 
 
 def tagged(
-    prompt: Conditioning, role: str, rows: BatchIndex, steering: Steering | None = None
+    prompt: Conditioning,
+    role: str,
+    rows: BatchIndex,
+    steering: Steering | None = None,
+    seed: int = 0,
 ) -> list[Any]:
-    tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering)
+    tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering, seed)
     return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
 
 
@@ -81,8 +87,8 @@ class TextEncoder:
         return prompt
 
 
-def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIndex]:
-    """The source prompt, and the rows that it makes of a latent with so many pictures."""
+def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIndex, int]:
+    """The source prompt, the rows that it makes of so many pictures, and its plan's seed."""
     source = _single(conditioning, "source")
     tag = source.extras.get(TAG)
     if tag is not None and tag.rows.pictures != pictures:
@@ -91,7 +97,7 @@ def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIn
             f"{pictures}. Wire the same pictures into VAE Encode and into Causal Plan or "
             "Backdoor Set."
         )
-    return source, BatchIndex.of(pictures) if tag is None else tag.rows
+    return (source, BatchIndex.of(pictures), 0) if tag is None else (source, tag.rows, tag.seed)
 
 
 def read_negative(conditioning: Any) -> tuple[Conditioning, ...]:

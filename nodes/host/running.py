@@ -16,4 +16,4 @@ def run_edit(
     announce(node, edit_report(editor, inverted))
     meter = progress(setup.backend, len(setup.rows) * editor.passes(inverted))
     edited = editor.run(inversion, meter)
-    return edited, edit_report(editor, inverted, edited.passes)
+    return edited, edit_report(editor, inverted, edited)

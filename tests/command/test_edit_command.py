@@ -32,7 +32,9 @@ def edit(tmp_path, monkeypatch):
     for name, picture in zip("ab", ONES, strict=False):
         Path("in", f"{name}.png").write_bytes(png(picture))
     question = ["--graph", "graph", "--given", SCENE.facts, "--do", SCENE.change]
-    return lambda *more: main(["edit", *question, "--out", "out", "--steps", "3", *more])
+    return lambda *more: main(
+        ["edit", *question, "--out", "out", "--steps", "3", "--model", "digits", *more]
+    )
 
 
 def manifest():

@@ -59,7 +59,11 @@ def test_installed_elsewhere_every_command_runs(repository, route, tmp_path, dig
     assert Path(imported.strip()).is_relative_to(site)
     question = ["--graph", "graph", "--given", SCENE.facts, "--do", SCENE.change]
     command = shutil.which("causal-edit", path=site / "bin")
-    subprocess.run([command, "edit", "one.png", *question, "--out", "out"], check=True, **where)
+    subprocess.run(
+        [command, "edit", "one.png", *question, "--model", "digits", "--out", "out"],
+        check=True,
+        **where,
+    )
     seven = load_picture(tmp_path / "out" / "one_0.png")
     assert read(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value == "7"
 

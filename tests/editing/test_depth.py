@@ -1,4 +1,4 @@
-"""Regions, deep levels and the ladder, on a denoiser whose factors each have a known place."""
+"""Regions, deep levels and escalation, on a denoiser whose factors each have a known place."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,6 @@ import torch
 from causal.editing.diffusion import (
     BDCLS,
     DEPTHS,
-    SEARCH_EFFORTS,
     Conditioning,
     Depth,
     LatentEditor,
@@ -22,7 +21,7 @@ from causal.editing.diffusion.steering import RowSteering, Steering
 from causal.editing.escalation import DEEPEST, GENTLEST
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, posterior_mean
 
-METHOD = BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full", depth=Depth())
+METHOD = BDCLS()
 PLACES = torch.zeros(4, 6, 8)
 PLACES[0], PLACES[1, :2, :2], PLACES[2, 4:, 5:], PLACES[3, :1, :2] = 1, 1, 1, 1
 LIGHT, HAT, PIN, BRIM = torch.eye(4) * torch.tensor([1, 2, 0.05, 1])
@@ -129,7 +128,7 @@ def test_each_rung_moves_the_picture_further_than_the_one_below(method):
     assert moved == sorted(set(moved))
 
 
-def test_the_ladder_keeps_cfg_1_and_leaves_a_baseline_as_it_is():
+def test_escalation_keeps_cfg_1_and_leaves_a_baseline_as_it_is():
     deepest = editor([HAT], method=replace(METHOD, depth=DEPTHS["everywhere"]))
     assert {at_rung(deepest, rung).setup.cfg for rung in range(GENTLEST, DEEPEST + 1)} == {1}
     assert at_rung(deepest, 1).method.depth == DEPTHS["everywhere"]

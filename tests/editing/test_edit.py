@@ -23,13 +23,14 @@ from support.analytic import (
     plain_edit,
     prompt,
     recorded,
+    searching,
     state_for,
 )
 
 TARGET = prompt(0.8)
 NO_SEARCH = SEARCH_EFFORTS["off"]
-METHODS = [BDCLS(), BDCLS(hold=True), BDCLS.ddpm_inversion(), SDEdit(), DDS(rounds=8)]
-METHODS += [BDCLS(depth=DEPTHS["beyond regions"])]
+METHODS = [searching(), searching(hold=True), BDCLS.ddpm_inversion(), SDEdit(), DDS(rounds=8)]
+METHODS += [BDCLS(), searching(depth=DEPTHS["beyond regions"])]
 
 
 def only_in_a_corner(denoise):
@@ -43,11 +44,11 @@ def only_in_a_corner(denoise):
 
 
 def edit(setup, method=None, target=TARGET, keep=None):
-    return LatentEditor(setup, target, method or BDCLS(), keep).run(invert(setup))
+    return LatentEditor(setup, target, method or searching(), keep).run(invert(setup))
 
 
 @pytest.mark.parametrize("steps", [4, 20, 50])
-@pytest.mark.parametrize("method", [BDCLS.ddpm_inversion(), BDCLS(strength=0.7)])
+@pytest.mark.parametrize("method", [BDCLS.ddpm_inversion(), searching(strength=0.7)])
 def test_equals_algorithm_2_followed_by_ddpm_sampling(steps, method):
     setup = analytic_setup(steps=steps)
     edited = edit(setup, method)
@@ -69,9 +70,9 @@ def test_equals_algorithm_2_followed_by_ddpm_sampling(steps, method):
 @pytest.mark.parametrize("hold", [False, True])
 def test_null_edit_and_zero_strength_are_exact_through_the_whole_loop(chained, hold):
     setup = analytic_setup(chained=chained)
-    real = edit(setup, BDCLS(hold=hold))
-    null = edit(setup, BDCLS(hold=hold), target=prompt(-0.5))
-    weightless = edit(setup, BDCLS(strength=0, hold=hold))
+    real = edit(setup, searching(hold=hold))
+    null = edit(setup, searching(hold=hold), target=prompt(-0.5))
+    weightless = edit(setup, searching(strength=0, hold=hold))
     assert not torch.allclose(real.latent, setup.latent, atol=0.1)
     assert torch.equal(null.latent, setup.latent)
     assert torch.equal(weightless.latent, setup.latent)
@@ -80,7 +81,7 @@ def test_null_edit_and_zero_strength_are_exact_through_the_whole_loop(chained, h
 
 def test_strength_is_a_dial():
     setup = analytic_setup()
-    moved = [(edit(setup, BDCLS(s)).latent - setup.latent).mean() for s in (0.3, 0.6, 1.0, 1.4)]
+    moved = [(edit(setup, searching(s)).latent - setup.latent).mean() for s in (0.3, 0.6, 1.0, 1.4)]
     assert 0 < moved[0] < moved[1] < moved[2] < moved[3]
 
 
@@ -89,12 +90,12 @@ def test_strength_is_a_dial():
     [("gentle start", [0.2] * 3 + [1] * 4), ("late start", [0] * 2 + [1] * 5), ("full", [1] * 7)],
 )
 def test_first_thetas(name, expected):
-    thetas = edit(analytic_setup(steps=7), BDCLS(search=NO_SEARCH, first_thetas=name)).thetas
+    thetas = edit(analytic_setup(steps=7), searching(search=NO_SEARCH, first_thetas=name)).thetas
     assert thetas[0].tolist() == pytest.approx(expected)
 
 
 def test_quick_search_moves_only_the_noisiest_third_and_each_row_its_own_way():
-    thetas = edit(analytic_setup(steps=12), BDCLS(first_thetas="full"), prompt(-0.45)).thetas
+    thetas = edit(analytic_setup(steps=12), searching(first_thetas="full"), prompt(-0.45)).thetas
     assert (thetas[:, :4] != 1).any(0).all()
     assert (thetas[:, 4:] == 1).all()
     assert not torch.equal(thetas[0], thetas[1])
@@ -120,12 +121,12 @@ def test_noise_depends_on_seed_picture_variation_and_attempt_alone():
     few, many = noise(analytic_setup(2, 2)), noise(analytic_setup(3, 5))
     assert torch.equal(few, many[[0, 1, 5, 6]])
     assert len(many.flatten(1).unique(dim=0)) == 15
-    retried = LatentEditor(analytic_setup(2, 2), TARGET, BDCLS()).attempt(1).setup
+    retried = LatentEditor(analytic_setup(2, 2), TARGET, searching()).attempt(1).setup
     for other in (retried, analytic_setup(2, 2, seed=3 + 2**32), analytic_setup(2, 2, seed=4)):
         assert (noise(other) != few).all()
 
 
-@pytest.mark.parametrize("method", [*METHODS, BDCLS(search=SEARCH_EFFORTS["paper"])])
+@pytest.mark.parametrize("method", [*METHODS, searching(search=SEARCH_EFFORTS["paper"])])
 @pytest.mark.parametrize("chained", [False, True])
 @pytest.mark.parametrize("target", [TARGET, prompt(0.8, tokens=3)])
 @pytest.mark.parametrize("unguided", [0, 0.8])
@@ -138,7 +139,7 @@ def test_the_forecast_is_the_count(method, chained, target, unguided):
 
 
 def test_an_inversion_only_saves_work_and_is_never_changed():
-    editor = LatentEditor(analytic_setup(), TARGET, BDCLS(hold=True))
+    editor = LatentEditor(analytic_setup(), TARGET, searching(hold=True))
     inversion = invert(editor.setup)
     before = recorded(inversion), inversion.setup.latent.clone()
     assert torch.equal(editor.run(inversion).latent, editor.run().latent)
@@ -152,7 +153,7 @@ def test_an_inversion_that_the_model_no_longer_reproduces_is_recomputed():
     inversion = invert(setup)
     for step, denoised in enumerate(recorded(inversion)):
         inversion.recording.write(step, range(2), denoised.bfloat16())
-    edited = LatentEditor(setup, TARGET, BDCLS(strength=0)).run(inversion)
+    edited = LatentEditor(setup, TARGET, searching(strength=0)).run(inversion)
     assert torch.equal(edited.latent, setup.latent)
 
 
@@ -178,7 +179,7 @@ def test_hold_damps_the_edit_only_where_the_prompts_nearly_agree():
 
     setup = analytic_setup(backend=AnalyticBackend(spoil=weak_on_the_left))
     free, held = (
-        (edit(setup, BDCLS(search=NO_SEARCH, hold=hold)).latent - setup.latent).abs()
+        (edit(setup, searching(search=NO_SEARCH, hold=hold)).latent - setup.latent).abs()
         for hold in (False, True)
     )
     assert held[..., :4].mean() < 0.7 * free[..., :4].mean()

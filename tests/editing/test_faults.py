@@ -9,7 +9,7 @@ import torch
 from causal.editing.diffusion import BDCLS, Depth, LatentEditor, Schedule, invert
 from causal.errors import CausalError
 from causal.pictures.masks import mask_warnings
-from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, prompt
+from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, prompt, searching
 
 TARGET = prompt(0.8)
 
@@ -83,7 +83,7 @@ def test_a_batch_that_runs_out_of_memory_is_halved(error):
         return limited
 
     editor = LatentEditor(
-        analytic_setup(7, backend=AnalyticBackend(spoil=cramped)), TARGET, BDCLS()
+        analytic_setup(7, backend=AnalyticBackend(spoil=cramped)), TARGET, searching()
     )
     inversion = invert(editor.setup)
     expected = editor.run(inversion).latent

@@ -12,8 +12,6 @@ from scripts.in_process import load_host
 _base = tempfile.TemporaryDirectory()
 load_host(Path(_base.name), cpu=not ON_GPU)
 
-collect_ignore = [] if ON_GPU else ["test_on_a_gpu.py"]
-
 
 @pytest.fixture(autouse=True)
 def as_the_executor_does():

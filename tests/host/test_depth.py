@@ -6,8 +6,8 @@ import comfy.model_management
 import pytest
 import torch
 
-from causal_edit.causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.models import garden
+from causal_edit.causal.models.families import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.models.miniature.files import load_miniature
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.miniature import host_model
@@ -52,7 +52,7 @@ def test_with_no_new_input_set_an_umbrella_is_withheld(cfg, negative):
         for target in (it.target, same_words)
     )
     assert umbrellas(unsteered) >= 3
-    assert umbrellas(steered) <= umbrellas(unsteered) / 3
+    assert umbrellas(steered) <= 1
 
 
 def test_the_targets_negative_is_the_users_and_the_absent_words_and_the_sources_is_the_users():

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
+from causal_edit.causal.models import digits
 from causal_edit.causal.models.miniature.files import load_miniature
 from causal_edit.nodes.host.miniature import MiniClip, host_model
 from scripts.host_nodes import call
@@ -90,7 +91,7 @@ def test_an_unchanged_prompt_returns_the_latent_of_the_trained_model(steps):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("windows", [1, 3])
 def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
-    mini = load_miniature()
+    mini = load_miniature(digits.MODEL_FILE)
     _, _, vae, _, pictures = call("CausalDemoLoader", count=1)
     encode = MiniClip(mini.text).encode_from_tokens_scheduled
     ((context, extras),) = encode("digit 7")

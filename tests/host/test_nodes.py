@@ -160,7 +160,7 @@ def test_the_photo_judge_runs_under_the_hosts_memory_management():
     result = call("CausalReadPicture", graph=graph, judge=judge, pictures=cat, facts="pet = dog")
     assert "pet = dog, but the judge sees cat" in report_text(result)
     assert judge.patcher in comfy.model_management.loaded_models()
-    with pytest.raises(ValueError, match="Use one of: google/siglip2"):
+    with pytest.raises(ValueError, match="Use one of: HuggingFaceTB"):
         call("CausalJudgeLoader", name="../../elsewhere")
 
 

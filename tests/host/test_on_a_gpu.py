@@ -9,10 +9,13 @@ from causal_edit.causal.models.miniature.files import load_miniature
 from causal_edit.causal.models.miniature.worlds import WORLDS
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.miniature import host_model
+from scripts.environment import ON_GPU
 from scripts.host_nodes import call
 from scripts.random_models import random_model
 from support.host_models import SDXL_UNET, latent_for, text, watch_calls
 from support.host_nodes import BY_REGION, edit, invert
+
+pytestmark = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA device")
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 HALVES = [torch.float16, torch.bfloat16]

@@ -117,7 +117,7 @@ def test_only_the_unet_and_the_vae_go_to_the_device_and_the_edit_is_the_same(tmp
     # diffusers itself loads by way of "meta", so only what follows the loading can run there.
     pipeline = diffusers.StableDiffusionXLPipeline.from_pretrained(tmp_path)
     with second_device() as device:
-        model = sdxl_model(pipeline, device)
+        model = sdxl_model(pipeline, device, str(tmp_path))
         assert (pipeline.unet.device, pipeline.vae.device) == (device, device)
         assert {pipeline.text_encoder.device.type, pipeline.text_encoder_2.device.type} == {"cpu"}
         torch.testing.assert_close(edited(model), expected, atol=1 / 255, rtol=0)

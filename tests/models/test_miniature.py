@@ -79,7 +79,7 @@ def test_training_learns_and_writes_a_file_that_loads(tmp_path):
     judge = train_judge(digits.PHRASES, draw_digits(handwriting), steps=60, batch=32)
     Miniature(text, unet, judge).save(tmp_path / "new")
     loaded = load_miniature(tmp_path / "new")
-    assert loaded.text.ids == load_miniature().text.ids
+    assert loaded.text.ids == load_miniature(digits.MODEL_FILE).text.ids
     assert all(torch.equal(loaded.unet_weights[k], v.half()) for k, v in unet.items())
     facts = {"digit": "7", "ink": "green", "bar_color": "red", "bar_width": "thick"}
     (seen,) = read(loaded.judge, digits.pictures(facts, 1), GRAPH)
@@ -129,4 +129,4 @@ def test_python_refuses_an_unfitted_photograph_and_unknown_words_at_once(garden_
         400,
     )
     with pytest.raises(CausalError, match='cannot read "rainy"'):
-        edit(load_model(), plan, fitted.pictures)
+        edit(load_model("digits"), plan, fitted.pictures)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from causal.cli.recipe import described
-from causal.editing.diffusion.settings import MINIATURE_SETTINGS, SDXL_SETTINGS
+from causal.models.families import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES
 from scripts.environment import ROOT

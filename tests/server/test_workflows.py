@@ -227,7 +227,21 @@ def test_the_command_line_gives_the_same_edit(server, object_info, tmp_path):
     question = ["--graph", str(tmp_path / "graph"), "--given", scene.facts, "--do", scene.change]
     settings = ["--variations", "2", "--seed", "5", "--steps", "6", "--search", "quick"]
     settings += ["--depth", "regions"]
-    assert main(["edit", str(tmp_path), *question, *settings, "--out", str(tmp_path / "out")]) == 0
+    assert (
+        main(
+            [
+                "edit",
+                str(tmp_path),
+                *question,
+                *settings,
+                "--model",
+                "digits",
+                "--out",
+                str(tmp_path / "out"),
+            ]
+        )
+        == 0
+    )
 
     ours = np.stack([np.asarray(Image.open(p)) for p in sorted(tmp_path.glob("out/*.png"))])
     assert np.abs(ours - pictures(server, shown["saved"])).max() <= 1

@@ -1,10 +1,19 @@
 """A denoiser that is known in closed form, and textbook inversion and sampling to compare with."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import torch
 
-from causal.editing.diffusion import Conditioning, Meter, Schedule, Setup, Steering
+from causal.editing.diffusion import (
+    BDCLS,
+    SEARCH_EFFORTS,
+    Conditioning,
+    Meter,
+    Schedule,
+    Setup,
+    Steering,
+)
 from causal.editing.diffusion.batches import run_batch
 from causal.editing.diffusion.conditioning import mix, per_row, stack
 from causal.editing.diffusion.denoiser import Loaded
@@ -14,6 +23,8 @@ from causal.pictures.batch_index import BatchIndex
 _ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)
 SIGMAS = ((1 - _ALPHAS) / _ALPHAS).sqrt().tolist()
 VARIANCE = 0.3
+searching = partial(BDCLS, search=SEARCH_EFFORTS["quick"], first_thetas="gentle start", depth=None)
+"""The authors' method, which blends prompts and has one depth for the whole picture."""
 
 
 def posterior_mean(x, signal, noise, centre):

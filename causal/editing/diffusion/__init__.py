@@ -10,6 +10,7 @@ from .picture_editor import DiffusionEditor
 from .schedule import Schedule
 from .settings import Settings
 from .setup import Backend, Setup
+from .state import Regional
 from .steering import Steering
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "Inversion",
     "LatentEditor",
     "Meter",
+    "Regional",
     "SDEdit",
     "Schedule",
     "Settings",

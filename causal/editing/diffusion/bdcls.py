@@ -17,7 +17,7 @@ from torch import Tensor
 from ...errors import CausalError, chosen
 from ..choices import SEARCHES
 from .conditioning import Theta
-from .depth import DEEP_NOISE, Depth, Regions, deep_mask, find_regions, peak
+from .depth import DEEP_NOISE, DEPTHS, Depth, Regions, deep_mask, find_regions, peak
 from .schedule import LAYOUT_TIME, Level
 from .state import Costs, Output, PathPoint, SamplerState
 
@@ -67,8 +67,8 @@ def sample_bdcls(state: SamplerState, method: "BDCLS") -> Output:
             offset = offset * hold_weight(disagreement)
         thetas.append(method.strength * state.for_each_row(theta))
     went_deep = deep_mask(state, method.depth, regions)
-    expected = regions.expected if regions else None
-    return Output(state.latent + offset, torch.stack(thetas, 1), went_deep, expected)
+    found = (regions.expected, regions.regional) if regions else (None, None)
+    return Output(state.latent + offset, torch.stack(thetas, 1), went_deep, *found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,11 +224,11 @@ class BDCLS:
 
     strength: float = 1.0
     """Multiplies every theta."""
-    search: ThetaSearch = SEARCH_EFFORTS["quick"]
-    first_thetas: str = "gentle start"
+    search: ThetaSearch = SEARCH_EFFORTS["off"]
+    first_thetas: str = "full"
     hold: bool = False
     """Damp the edit where the two prompts agree about the picture."""
-    depth: Depth | None = None
+    depth: Depth | None = DEPTHS["regions"]
     """Noisier levels before the schedule's, for the regions of the changed factors."""
 
     def __post_init__(self) -> None:
@@ -239,7 +239,7 @@ class BDCLS:
     @classmethod
     def ddpm_inversion(cls) -> "BDCLS":
         """The baseline of Huberman-Spiegelglas et al. (2024): the target prompt throughout."""
-        return cls(search=SEARCH_EFFORTS["off"], first_thetas="full")
+        return cls(depth=None)
 
     @property
     def blends(self) -> bool:

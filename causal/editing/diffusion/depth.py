@@ -16,7 +16,7 @@ from ...errors import CausalError
 from ..choices import DEPTH_NAMES
 from .conditioning import Conditioning
 from .schedule import Level, Schedule
-from .state import Costs, SamplerState
+from .state import Costs, Regional, SamplerState
 from .steering import RowSteering
 
 DEEP_STRIDE = 1.7
@@ -102,6 +102,7 @@ class Regions:
     """Whether any row has one."""
     expected: Tensor
     """Rows x height x width of the latent: 1 where the picture should change."""
+    regional: Sequence[Regional]
 
 
 def find_regions(state: SamplerState, depth: Depth) -> Regions:
@@ -110,8 +111,16 @@ def find_regions(state: SamplerState, depth: Depth) -> Regions:
     each = zip(rows, maps.unbind(1), shares, strict=True)
     deep, weights, prompts = zip(*(_row_regions(*row, depth) for row in each), strict=True)
     filled = [prompt or row.source for prompt, row in zip(prompts, rows, strict=True)]
-    return Regions(
-        torch.stack(deep), torch.stack(weights), filled, any(prompts), _expected(maps, rows)
+    found = any(prompts), _expected(maps, rows), tuple(map(_regional, rows, shares))
+    return Regions(torch.stack(deep), torch.stack(weights), filled, *found)
+
+
+def _regional(row: RowSteering, shares: Sequence[float]) -> Regional:
+    each = {name: share for group, share in zip(row.names, shares, strict=False) for name in group}
+    return Regional(
+        tuple(name for name, share in each.items() if 0 < share < WIDE),
+        tuple(name for name, share in each.items() if share >= WIDE),
+        tuple(name for name, share in each.items() if not share),
     )
 
 

@@ -1,4 +1,4 @@
-"""The ladder of retries: the same edit, made deeper or gentler by so many rungs."""
+"""Escalation: the same edit, made so many steps stronger or gentler for a retry."""
 
 from dataclasses import replace
 
@@ -8,19 +8,19 @@ from .depth import DEPTHS, Depth
 from .latent_editor import LatentEditor
 
 GUIDANCE = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
-"""What each rung multiplies cfg - 1 by, so that a distilled model stays at cfg 1."""
+"""What each step multiplies cfg - 1 by, so that a distilled model stays at cfg 1."""
 GENTLER = {-1: Depth(3, threshold=0.55, elsewhere=0), -2: Depth(2, threshold=0.7, elsewhere=0)}
 GENTLER_START = 0.15
-"""The share of the noisiest levels that each gentler rung leaves out."""
+"""The share of the noisiest levels that each gentler step leaves out."""
 
 
 def at_rung(editor: LatentEditor, rung: int) -> LatentEditor:
-    """Rung 0 is the editor as it is. SDEdit and DDS have no rungs."""
+    """The editor `rung` steps stronger, or below 0 gentler. SDEdit and DDS stay as they are."""
     method, setup = editor.method, editor.setup
     if rung == 0 or not isinstance(method, BDCLS):
         return editor
     if rung > 0:
-        # A gentle start or a search would hold back the very levels that a deeper edit needs.
+        # A gentle start or a search would hold back the very levels that a stronger edit needs.
         deeper = _deeper(method.depth, rung)
         method = replace(method, depth=deeper, first_thetas="full", search=SEARCH_EFFORTS["off"])
     else:
@@ -32,7 +32,7 @@ def at_rung(editor: LatentEditor, rung: int) -> LatentEditor:
     return replace(editor, method=method, setup=replace(setup, cfg=cfg))
 
 
-def _deeper(depth: Depth | None, rungs: int) -> Depth:
+def _deeper(depth: Depth | None, steps: int) -> Depth:
     """So many of the named depths further on, and never shallower than it is."""
 
     def reach(each: Depth) -> tuple[int, float]:
@@ -41,9 +41,9 @@ def _deeper(depth: Depth | None, rungs: int) -> Depth:
     named = [each for each in DEPTHS.values() if each is not None]
     if depth is not None:
         named = [each for each in named if reach(each) > reach(depth)] or [depth]
-    return named[min(rungs, len(named)) - 1]
+    return named[min(steps, len(named)) - 1]
 
 
 def most_passes(editor: LatentEditor) -> int:
-    """What one retry of one row costs on the costliest rung."""
+    """What one retry of one row costs at the costliest step of escalation."""
     return max(at_rung(editor, rung).passes() for rung in range(GENTLEST, DEEPEST + 1))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Protocol
 
 import torch
@@ -16,11 +17,8 @@ from .denoiser import Meter
 from .depth import Depth, find_regions
 from .recording import Recording
 from .setup import Setup
-from .state import Costs, Output, SamplerState
+from .state import Costs, Output, Regional, SamplerState
 from .steering import Steering
-
-_Rows = tuple[Tensor, Tensor, Tensor, Tensor | None]
-"""The tensors of `Edited`, for one batch."""
 
 
 class Method(Protocol):
@@ -64,6 +62,8 @@ class Edited:
     """Rows x height x width of the latent: 1 where the edit went deep."""
     expected: Tensor | None = None
     """Likewise, 1 where the picture should change, if the method has looked."""
+    regional: tuple[Regional, ...] | None = None
+    """For each row, which changed factors got a region. None if no regions were sought."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,10 +91,12 @@ class LatentEditor:
             raise CausalError("This inversion was made with another setup. Invert editor.setup.")
         before, batches = meter.passes, [*inversion.batches] if inversion else None
         outputs = in_batches(self.setup, partial(self._run_rows, inversion, meter), batches)
-        *parts, expected = zip(*outputs, strict=True)
+        *parts, expected, regional = zip(*outputs, strict=True)
         latent, thetas, regions = map(torch.cat, parts)
-        found = None if expected[0] is None else torch.cat(expected)
-        return Edited(latent, thetas, meter.passes - before, regions, found)
+        edited = Edited(latent, thetas, meter.passes - before, regions)
+        if expected[0] is None:
+            return edited
+        return replace(edited, expected=torch.cat(expected), regional=tuple(chain(*regional)))
 
     def expected_regions(self, meter: Meter) -> Tensor:
         """`Edited.expected`, without making the edit."""
@@ -144,22 +146,23 @@ class LatentEditor:
             return self.steering.select(setup.rows.indices)
         return Steering.between(setup.source.pick(setup.rows), self.target.pick(setup.rows))
 
-    def _run_rows(self, inversion: Inversion | None, meter: Meter, positions: range) -> _Rows:
+    def _run_rows(self, inversion: Inversion | None, meter: Meter, positions: range) -> Output:
         setup = self.setup.select(positions)
 
-        def edit(state: SamplerState) -> _Rows:
+        def edit(state: SamplerState) -> Output:
             state = replace(
                 state, free=free_region(state.latent, setup.rows, setup.noise_mask, self.keep)
             )
             if inversion is not None and inversion.batches.get(positions) == state.joined:
                 read = partial(inversion.recording.read, rows=positions, device=state.latent.device)
                 state = replace(state, recorded=read)
-            latent, thetas, regions, expected = self.method(state)
+            latent, thetas, regions, expected, regional = self.method(state)
             state.check_steps()
             if regions is None:
                 regions = torch.zeros(len(latent), *latent.shape[-2:])
             expected = None if expected is None else expected.cpu()
-            return setup.backend.unscale(latent).cpu(), thetas.cpu(), regions.cpu(), expected
+            latent = setup.backend.unscale(latent)
+            return Output(latent.cpu(), thetas.cpu(), regions.cpu(), expected, regional)
 
         return run_batch(
             setup,

@@ -1,16 +1,23 @@
-"""Sampler settings, and those that suit each kind of model."""
+"""Sampler settings, and how reports and manifests state them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, is_dataclass
+from typing import Any
 
 from torch import Tensor
 
 from ...pictures.batch_index import BatchIndex
+from ...text.phrasing import excerpt
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning
-from .depth import Depth
+from .depth import DEPTHS
 from .latent_editor import Method
 from .setup import Backend, Setup
+
+_UNSAID = [
+    *{"method": "BDCLS", "first_thetas": "full", "negative": "", "unguided": 0}.items(),
+    *{"hold": False, "chained": False}.items(),
+]
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,18 @@ class Settings:
     chained: bool = False
     negative: str = ""
     unguided: float = 0.0
-    """The cleanest share of the model's timesteps, where guidance is dropped to save passes."""
+    """Guidance is dropped, to save passes, at the noise of this cleanest share of SDXL's steps."""
     allow_oversize: bool = False
+    family: str = ""
+    """The kind of model that these are the defaults of, such as "distilled SDXL"."""
+
+    def __str__(self) -> str:
+        return settings_line(self.described())
+
+    def described(self) -> dict[str, Any]:
+        """All that decides the edit, as JSON values."""
+        names = "family", "steps", "cfg", "skip", "unguided", "chained", "negative"
+        return {name: getattr(self, name) for name in names} | describe_method(self.method)
 
     def setup(
         self,
@@ -38,6 +55,8 @@ class Settings:
         noise_mask: Tensor | None = None,
     ) -> Setup:
         """What to invert and edit with. `latent` has one entry for each picture."""
+        of_method = describe_method(self.method)
+        described = {key: value for key, value in self.described().items() if key not in of_method}
         return Setup(
             backend,
             rows.pick(latent.float().cpu(), "latent"),
@@ -50,18 +69,35 @@ class Settings:
             self.chained,
             noise_mask,
             self.unguided,
+            described if sigmas is None else described | {"steps": len(sigmas) - 1},
         )
 
 
-_BY_REGION = BDCLS(search=SEARCH_EFFORTS["off"], first_thetas="full", depth=Depth())
+def describe_method(method: Method) -> dict[str, Any]:
+    """Its name and its fields as JSON values. A search or a depth that has a name goes by it."""
+    found = {"method": type(method).__name__} | (asdict(method) if is_dataclass(method) else {})
+    if isinstance(method, BDCLS):
+        found["search"] = _name_of(method.search, SEARCH_EFFORTS) or found["search"]
+        found["depth"] = _name_of(method.depth, DEPTHS) or found["depth"]
+    return found
 
-SDXL_SETTINGS = Settings(steps=19, cfg=7.5, skip=0.2, method=_BY_REGION, unguided=0.33)
-"""Depth by region: 15 levels from about timestep 800, as LEDITS++ edits SDXL, after 4 deep ones."""
 
-MINIATURE_SETTINGS = Settings(steps=13, cfg=4, skip=0.4, method=_BY_REGION, unguided=0.33)
+def _name_of(choice: object, named: Mapping[str, object]) -> str | None:
+    return next((name for name, each in named.items() if each == choice), None)
 
-SDXL_UNIFORM_SETTINGS = Settings(steps=38, cfg=7.5, skip=0.2, method=BDCLS())
-"""One depth for the whole picture: the authors' guidance, skip and first thetas, with fewer steps
-and the quick search. The nodes' widgets default to these, and saved work depends on them."""
 
-MINIATURE_UNIFORM_SETTINGS = Settings(steps=12, cfg=1.5, skip=0.0, method=BDCLS.ddpm_inversion())
+def settings_line(described: Mapping[str, Any]) -> str:
+    """`SDXL: steps 19, guidance 7.5, ...`. What is seldom set is said only when it is."""
+
+    def said(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"({settings_line(value)})"
+        return "on" if value is True else f"{value:g}" if isinstance(value, float) else str(value)
+
+    shown = {key: value for key, value in described.items() if (key, value) not in _UNSAID}
+    family = shown.pop("family", "")
+    if "negative" in shown:
+        shown["negative"] = f'"{excerpt(shown["negative"])}"'
+    names = ("guidance" if key == "cfg" else key.replace("_", " ") for key in shown)
+    line = ", ".join(map("{} {}".format, names, map(said, shown.values())))
+    return f"{family[0].upper()}{family[1:]}: {line}" if family else line

@@ -1,9 +1,9 @@
 """A model, and what an inversion or an edit runs it on. ComfyUI and diffusers each supply one."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, TypeVar
 
 from torch import Tensor
 
@@ -65,7 +65,9 @@ class Setup:
     chained: bool = False
     noise_mask: Tensor | None = None
     unguided: float = 0.0
-    """The cleanest share of the model's timesteps, where guidance is dropped to save passes."""
+    """Guidance is dropped, to save passes, at levels whose `time` is below this."""
+    described: Mapping[str, Any] = field(default_factory=dict)
+    """The settings that it was made from, for reports."""
 
     def __post_init__(self) -> None:
         if not self.latent.isfinite().all():

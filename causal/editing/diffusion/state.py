@@ -1,6 +1,6 @@
 """What every editing method is given: a denoiser, the latents, and the path of their inversion."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...errors import CausalError
+from ...text.phrasing import listed
 from .conditioning import Theta, is_exactly, per_row
 from .denoiser import Denoiser, Ends
 from .schedule import CLEAN, LAYOUT_TIME, Level
@@ -37,6 +38,26 @@ class PathPoint(NamedTuple):
     denoised: Tensor
 
 
+@dataclass(frozen=True)
+class Regional:
+    """The changed factors of one row, by whether each got a region for the deep levels."""
+
+    regions: tuple[str, ...] = ()
+    wide: tuple[str, ...] = ()
+    """These matter to too much of the picture to have a region, as the weather does."""
+    unseen: tuple[str, ...] = ()
+    """Their words make no difference to the model."""
+
+    def __str__(self) -> str:
+        kinds = {
+            "a region was found for {}": self.regions,
+            "too much of the picture depends on {} for a region": self.wide,
+            "the model saw no difference in {}": self.unseen,
+        }
+        said = "; ".join(words.format(listed(names)) for words, names in kinds.items() if names)
+        return f"{said[0].upper()}{said[1:]}." if said else "Nothing was asked to change."
+
+
 class Output(NamedTuple):
     """What a method returns."""
 
@@ -47,6 +68,7 @@ class Output(NamedTuple):
     """Rows x height x width of the latent: 1 where the edit went deep."""
     expected: Tensor | None = None
     """Likewise, 1 where the picture should change, if the method has looked."""
+    regional: Sequence[Regional] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,11 +26,12 @@ class RowSteering:
     """The source, naming what is absent from it and must stay so."""
     sought: tuple[Conditioning, ...] = ()
     """Like `only`, but also naming things to remove that the facts omit, so that they are found."""
+    names: tuple[tuple[str, ...], ...] = (("the change",),)
+    """For each of `only`, the factors that it changes."""
 
     def reverse(self) -> "RowSteering":
-        return RowSteering(
-            self.target, self.source, self.all_but, self.only, self.absent_before, self.absent
-        )
+        ends = self.target, self.source, self.all_but, self.only
+        return RowSteering(*ends, self.absent_before, self.absent, names=self.names)
 
     @property
     def mapped(self) -> tuple[Conditioning, ...]:

@@ -11,7 +11,7 @@ ANSWERING_JUDGES = (
     "HuggingFaceTB/SmolVLM-Instruct",
 )
 """The first is the best that was measured. The last has 2.2 billion weights."""
-HUB_JUDGES = (*SIGLIP_JUDGES, *ANSWERING_JUDGES)
+HUB_JUDGES = (*ANSWERING_JUDGES, *SIGLIP_JUDGES)
 """The only judges that are ever downloaded."""
 JUDGE_HELP = (
     "own (a miniature's), photo (the best for photographs), siglip, a listed hub id or a folder"

@@ -1,8 +1,8 @@
 """The file format of miniature models: a small SDXL-shaped UNet, its text encoder and a judge.
 
 A safetensors file holds `model.text.*`, `model.unet.*` under diffusers' names, and `judge.*`. Its
-metadata is JSON: `vocabulary`, `unet` (diffusers' settings) and, optionally, `judge` (`Phrases`)
-and `numbers` (for each factor, its least and greatest value and its words).
+metadata is JSON: `vocabulary`, `unet` (diffusers' settings), `judge` (`Phrases`) and, optionally,
+`numbers` (for each factor, its least and greatest value and its words).
 The UNet predicts v on Stable Diffusion's noise schedule.
 """
 
@@ -17,11 +17,11 @@ from safetensors.torch import save
 from torch import Tensor
 
 from ...errors import CausalError
+from ...migrations.miniatures import upgraded_metadata
 from ...pictures.files import write_whole
 from ...soundness.judging.judge import NumberQuestion
-from .. import digits
-from .judge import MiniJudge, Phrases
-from .networks import WIDTH, TextEncoder, classifier, words
+from .judge import MiniJudge
+from .networks import WIDTH, TextEncoder, classifier
 
 UNET_SETTINGS: dict[str, Any] = {
     "sample_size": 16,
@@ -71,12 +71,12 @@ def is_miniature(path: Path) -> bool:
         return False
 
 
-def load_miniature(path: Path = digits.MODEL_FILE) -> Miniature:
+def load_miniature(path: Path) -> Miniature:
     try:
         with safe_open(path, "pt") as file:
             about = file.metadata() or {}
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return _assemble(about, tensors)
+        return _assemble(upgraded_metadata(about), tensors)
     except (OSError, SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise CausalError(
             f"{path} is not a whole miniature model ({type(error).__name__}: {error}). "
@@ -98,12 +98,5 @@ def _assemble(about: Mapping[str, str], tensors: Mapping[str, Tensor]) -> Miniat
     for module, prefix in ((text, "model.text."), (network, "judge.")):
         module.load_state_dict(part(prefix))
         module.eval().requires_grad_(False)
-    phrases = json.loads(about["judge"]) if "judge" in about else _implied(vocabulary, outputs)
+    phrases = json.loads(about["judge"])
     return Miniature(text, part("model.unet."), MiniJudge(network, phrases, numbers))
-
-
-def _implied(vocabulary: list[str], outputs: int) -> Phrases:
-    """Without names in the file, only the digits world's judge is known; others check nothing."""
-    classes = [wordings for head in digits.PHRASES.values() for wordings in head]
-    needed = {word for wordings in classes for wording in wordings for word in words(wording)}
-    return digits.PHRASES if outputs == len(classes) and needed <= set(vocabulary) else {}

@@ -1,16 +1,18 @@
 """A miniature as a model outside ComfyUI."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ...editing.diffusion.settings import MINIATURE_SETTINGS, MINIATURE_UNIFORM_SETTINGS
 from ...errors import CausalError
 from ...pictures.tensors import from_pixels, to_pixels
 from ..diffusers_backend import DiffusersBackend
 from ..diffusers_library import SD_SCHEDULE, device_name, diffusers, trained_sigmas
+from ..digest import weights_digest
+from ..families import MINIATURE_SETTINGS
 from ..model import Model
 from .files import UNET_SETTINGS, load_miniature
 from .networks import BLOCK, BlockVAE
@@ -46,7 +48,7 @@ def miniature_model(path: Path, device: torch.device, dtype: torch.dtype) -> Mod
         side,
         multiple=8,
         judge=mini.judge,
-        uniform_settings=MINIATURE_UNIFORM_SETTINGS,
         device=device_name(device),
         knows=mini.text.knows,
+        weights=cache(lambda: weights_digest(path)),
     )

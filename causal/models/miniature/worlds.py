@@ -5,5 +5,5 @@ from types import ModuleType
 
 from .. import digits, garden
 
-WORLDS: Mapping[str, ModuleType] = {"digits": digits, "garden": garden}
+WORLDS: Mapping[str, ModuleType] = {"garden": garden, "digits": digits}
 """Each has `MODEL_FILE`, `VALUES`, `PHRASES` and `pictures(facts, count, seed)`."""

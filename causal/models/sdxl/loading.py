@@ -1,21 +1,27 @@
 """Loading SDXL through diffusers, and refusing what the back end would misread."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from ...editing.diffusion.settings import SDXL_SETTINGS
 from ...errors import CausalError
 from ..diffusers_backend import DiffusersBackend
 from ..diffusers_library import device_name, diffusers, trained_sigmas
+from ..digest import weights_digest
+from ..families import family_settings
 from ..model import Model
 from ..pretrained import lacking, load_whole
 from .checkpoint import USE_COMFYUI, checkpoint_schedule
 from .text import encode_text
 from .vae import SdxlVAE
+
+MODEL_CHOICES = (
+    "Give an SDXL .safetensors file, a diffusers folder, a hub id, a miniature file, or garden or "
+    "digits for the demo models."
+)
 
 
 def load_pipeline(name: str, dtype: torch.dtype) -> Any:
@@ -28,9 +34,7 @@ def load_pipeline(name: str, dtype: torch.dtype) -> Any:
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
         reason, _, _ = str(error).strip().partition("\n")
         raise CausalError(
-            f"The model {name} could not be loaded: {reason} "
-            "Give digits or garden, a miniature file, an SDXL .safetensors file, a "
-            "diffusers folder or a hub id."
+            f"The model {name} could not be loaded: {reason} {MODEL_CHOICES}"
         ) from error
     _check_whole(pipeline, name)
     _check_kind(pipeline)
@@ -99,7 +103,7 @@ def _check_kind(pipeline: Any) -> None:
             raise CausalError(f"This model {fault}. {USE_COMFYUI}")
 
 
-def sdxl_model(pipeline: Any, device: torch.device) -> Model:
+def sdxl_model(pipeline: Any, device: torch.device, name: str) -> Model:
     """Only the UNet and the VAE go to the device, which leaves room on a card of 8 GB."""
     unet, vae, scheduler = pipeline.unet.to(device), pipeline.vae, pipeline.scheduler.config
     for encoder in (pipeline.text_encoder, pipeline.text_encoder_2):
@@ -113,7 +117,22 @@ def sdxl_model(pipeline: Any, device: torch.device) -> Model:
     vae = torch.nn.Module.to(vae, device, torch.float32)  # The stock VAE overflows in fp16.
     factor = pipeline.vae_scale_factor
     side = unet.config.sample_size * factor
-    encode = partial(encode_text, pipeline)
+    is_lcm = scheduler.get("_class_name") in ("LCMScheduler", "TCDScheduler")
     return Model(
-        backend, SdxlVAE(vae), encode, SDXL_SETTINGS, side, 8 * factor, device=device_name(device)
+        backend,
+        SdxlVAE(vae),
+        partial(encode_text, pipeline),
+        family_settings(["SDXL", "LCM"] if is_lcm else ["SDXL"], [name]),
+        side,
+        8 * factor,
+        device=device_name(device),
+        weights=cache(lambda: weights_digest(_on_disk(name))),
     )
+
+
+def _on_disk(name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).exists():
+        return Path(name)
+    return Path(hf_hub_download(name, "model_index.json", local_files_only=True)).parent

@@ -1,0 +1,1 @@
+"""Reads what earlier versions stored into today's form. Nothing else knows of old versions."""
