@@ -24,6 +24,7 @@ from .other_editors import CausalCheckEdits, CausalHandOutEdits
 from .photo import CausalFitPhoto, CausalRestorePhoto
 from .read_picture import CausalReadPicture
 from .retry import CausalCheckAndRetry
+from .save_photo import CausalSavePhoto
 from .survey import CausalSurvey
 
 
@@ -53,4 +54,5 @@ class CausalEditExtension(ComfyExtension):
             CausalEdit,
             CausalSurvey,
             CausalMiniatureLoader,
+            CausalSavePhoto,
         ]

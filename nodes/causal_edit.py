@@ -111,15 +111,13 @@ class CausalEdit(io.ComfyNode):
         method = BDCLS(strength, depth=depth)
         whole = replace(whole, settings=replace(whole.settings, method=method))
         unread = check_words(whole, plan, "Load an SDXL checkpoint, or pick this demo's own scene.")
-        loaded = as_loaded(cls, "photo", photo, keep_mask, alpha_may_be_paint=False)
-        keep = loaded.keep
-        if keep is not None and loaded.is_painted:
-            keep = (keep / SOLID_PAINT).clamp(max=1)
+        photos, keep = as_loaded(cls, "photo", photo, keep_mask).as_tensors()
+        keep = None if keep is None else (keep / SOLID_PAINT).clamp(max=1)
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):
             finished = edit_photos(
                 whole,
                 plan,
-                loaded.pictures,
+                photos,
                 keep=keep,
                 judge=judge,
                 memo=_memo_of(cls.hidden and cls.hidden.unique_id),
@@ -129,7 +127,7 @@ class CausalEdit(io.ComfyNode):
             )
         title, *rest = finished.report.blocks
         report = Report(title, *map(warning, unread), *rest)
-        viewer = for_viewer(cls, loaded.pictures, finished, dials["seed"])
+        viewer = for_viewer(cls, photos, finished, dials["seed"])
         return io.NodeOutput(finished.pictures, report.markdown(), ui=shown(report) | viewer)
 
     @classmethod

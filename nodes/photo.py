@@ -51,9 +51,10 @@ class CausalFitPhoto(io.ComfyNode):
         cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None
     ) -> io.NodeOutput:
         photo = as_loaded(cls, "pictures", pictures, keep_mask)
-        fitted = fit(photo.pictures, megapixels * 1024**2, keep=photo.keep)
+        pictures, keep_mask = photo.as_tensors()
+        fitted = fit(pictures, megapixels * 1024**2, keep=keep_mask)
         keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
-        warnings = [*photo.warnings, *fitted.warnings, *mask_warnings(None, photo.keep)]
+        warnings = [*photo.warnings, *fitted.warnings, *mask_warnings(None, keep_mask)]
         report = Report(paragraph(f"{fitted}."), *map(warning, warnings))
         return io.NodeOutput(fitted.pictures, keep, fitted, ui=shown(report))
 

@@ -36,7 +36,7 @@ def read_source(data: bytes, name: str | Path) -> Source:
             stored.info |= info
             credits, dpi, turn = read_credits(stored), _dpi(stored), orientation(stored)
             image, profile = with_rgb_profile(stored)
-            pixels = turned_upright(_pixels(image, data, tiff_turn), turn)
+            pixels = np.ascontiguousarray(turned_upright(_pixels(image, data, tiff_turn), turn))
     except ImportError as error:
         raise CausalError(f"{name} has 16 bits, which need PyAV. Run: pip install av") from error
     except Exception as error:  # Decoders raise many kinds on a damaged file.

@@ -81,7 +81,8 @@ def _carrying(value: Any, origins: Sequence[tuple[Metadata, np.dtype[Any]]]) -> 
 
 def as_batch(sources: Sequence[Source]) -> Tensor:
     """Sources of one size as count x height x width x channels, with the metadata they share."""
-    batch = torch.empty(len(sources), *sources[0].pixels.shape)
+    batch = torch.ones(len(sources), *sources[0].size, 3 + any(s.has_alpha for s in sources))
     for row, source in zip(batch.numpy(), sources, strict=True):
-        np.divide(source.pixels, white_level(source.pixels.dtype), out=row, dtype=np.float32)
+        own = row[..., : source.pixels.shape[-1]]
+        np.divide(source.pixels, white_level(source.pixels.dtype), out=own, dtype=np.float32)
     return _carrying(batch, [(source.metadata, source.pixels.dtype) for source in sources])

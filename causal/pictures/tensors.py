@@ -64,10 +64,10 @@ def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic"
 
 
 def turned_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """A picture or a mask, height first, turned as an EXIF orientation says."""
+    """A view of a picture or a mask, height first, turned as an EXIF orientation says."""
     flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
     turned = pixels.swapaxes(0, 1) if 5 <= orientation <= 8 else pixels
-    return np.ascontiguousarray(np.flip(turned, tuple(flips)))
+    return np.flip(turned, tuple(flips))
 
 
 def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:

@@ -47,14 +47,21 @@ def table_files() -> list[str]:
     return sorted(path.name for path in files if path.suffix.lower() in TABLE_ENDINGS)
 
 
-def table_path(name: str) -> Path:
-    folder = input_folder().resolve()
+def is_input(path: Path) -> bool:
+    """Whether this is a file in the input folder, and not a link that leads out of it."""
+    return path.is_file() and path.resolve().is_relative_to(input_folder().resolve())
+
+
+def input_file(name: str) -> Path | None:
     # Checked as text first: on Windows, merely resolving a network path would contact it.
-    written = PureWindowsPath(name)
-    if not (written.anchor or ".." in written.parts or "\0" in name):
-        path = (folder / name).resolve()
-        if path.is_relative_to(folder) and path.is_file():
-            return path
+    written, path = PureWindowsPath(name), input_folder() / name
+    leaves = written.anchor or ".." in written.parts or "\0" in name
+    return None if leaves or not is_input(path) else path
+
+
+def table_path(name: str) -> Path:
+    if path := input_file(name):
+        return path
     raise CausalError(
         f'The table "{name}" is not in ComfyUI\'s input folder, and no other place is read.'
         f"{did_you_mean(name, table_files())} Copy the file there, or paste it into the table box."

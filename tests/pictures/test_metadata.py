@@ -247,6 +247,10 @@ def test_joined_pictures_keep_only_what_they_share(photo):
     assert np.array_equal(joined.pixels, levels())
 
 
+def test_an_opaque_picture_joins_a_transparent_one():
+    assert as_batch([Source(BYTES), Source(levels(4))])[0, ..., 3].eq(1).all()
+
+
 def test_models_and_judges_get_plain_tensors(photo):
     plain = (rgb(photo), *as_pictures(photo, "photo"), photo.mean(), photo > 0)
     assert {type(each) for each in plain} == {torch.Tensor}

@@ -1,0 +1,150 @@
+"""Finds the original of a picture that the mask editor saved, and puts the paint on that.
+
+The editor's copy has 8 bits, the mask for alpha, no metadata and no rotation tag, and the browser
+has converted it to sRGB. Nothing in it names the original, so that is found by its pixels. Beside
+clipspace-painted-masked-N.png lie clipspace-mask-N.png, which is the picture without any colour
+painted on it, and clipspace-paint-N.png, which is that colour alone.
+"""
+
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image, ImageCms
+
+from ...causal.pictures.decoding import FORMATS, orientation, read_source
+from ...causal.pictures.files import ENDINGS, read_bytes
+from ...causal.pictures.source import Pixels, Source
+from ...causal.pictures.tensors import STRIP, turned_upright, white_level
+from .files import input_folder, is_input
+
+PREFIX, MERGED = "clipspace-", "clipspace-painted-masked-"
+MOST_SEARCHED = 500
+"""How many of the input folder's newest pictures may be the original."""
+BROWSER_ERROR = 4
+"""In levels of 255. Chromium's conversion of a profile came within 1 of LittleCMS's."""
+SAMPLED = np.s_[::37, ::37]
+
+
+class Original(NamedTuple):
+    source: Source
+    turn: int = 1
+    """The EXIF orientation that Load Image's picture and mask still need."""
+    is_converted: bool = False
+    """Whether Load Image's picture is in sRGB, and no longer in the source's profile."""
+
+
+def is_painted(path: Path) -> bool:
+    return path.name.startswith(PREFIX)
+
+
+def original_of(copy: Path) -> Original | None:
+    """With any colour that was painted on it. A turn or a flip made in the editor stays."""
+    plain = _layer(copy, "mask")
+    plain = _rgba(copy) if plain is None else plain
+    for file in _likeliest_first(plain):
+        with suppress(Exception):  # The folder may hold any kind of damaged file.
+            if found := _match(file, plain):
+                return _painted(found, copy)
+    return None
+
+
+def _rgba(path: Path) -> Pixels:
+    with Image.open(path, formats=FORMATS) as image:
+        return np.asarray(image.convert("RGBA"))
+
+
+def _layer(copy: Path, kind: str) -> Pixels | None:
+    path = copy.with_name(copy.name.replace(MERGED, f"{PREFIX}{kind}-"))
+    return _rgba(path) if path != copy and is_input(path) else None
+
+
+def _likeliest_first(plain: Pixels) -> list[Path]:
+    """A cut-out and its whole photograph may have the same colours.
+
+    The editor starts the mask from the transparency, so the file with the closest alpha is first.
+    """
+    mask, misfits = plain[SAMPLED][..., 3], {}
+    for file in _newest_inputs():
+        with suppress(Exception), Image.open(file, formats=FORMATS) as image:
+            if sorted(image.size) == sorted(plain.shape[:2]):
+                has_alpha = image.has_transparency_data and image.size == plain.shape[1::-1]
+                alpha = _rgba(file)[SAMPLED][..., 3] if has_alpha else 255
+                misfits[file] = np.count_nonzero(mask != alpha)
+    return sorted(misfits, key=misfits.__getitem__)
+
+
+def _newest_inputs() -> list[Path]:
+    files = (path for path in input_folder().rglob("*") if path.suffix.lower() in ENDINGS)
+    usable = (path for path in files if not is_painted(path) and is_input(path))
+    return sorted(usable, key=lambda path: -path.stat().st_mtime)[:MOST_SEARCHED]
+
+
+def _match(file: Path, plain: Pixels) -> Original | None:
+    """Every pixel must agree, or an earlier version of the picture could take its place."""
+    with Image.open(file, formats=FORMATS) as image:
+        stored = np.asarray(image.convert("RGB"))
+        tag, own_profile = orientation(image), image.info.get("icc_profile")
+    for shown, profile in _views(own_profile):
+        if _agree(turned_upright(stored, shown), plain[..., :3], profile):
+            source = read_source(read_bytes(file), file.name)
+            if shown == 1:
+                return Original(source, tag)
+            unturned = turned_upright(source.pixels, {6: 8, 8: 6}.get(tag, tag))
+            return Original(replace(source, pixels=turned_upright(unturned, shown)))
+    return None
+
+
+def _views(profile: bytes | None) -> Iterator[tuple[int, bytes | None]]:
+    """Each orientation in which the editor may have saved a picture, and from which profile."""
+    for turn in range(1, 9):
+        yield turn, None
+        if profile and profile[16:20] == b"RGB ":
+            yield turn, profile
+
+
+def _agree(stored: Pixels, shown: Pixels, profile: bytes | None) -> bool:
+    def is_close(part: tuple[slice, ...]) -> bool:
+        own = stored[part] if to_srgb is None else _converted(stored[part], to_srgb)
+        return bool(np.abs(own.astype(np.int16) - shown[part]).max() <= limit)
+
+    if stored.shape != shown.shape:
+        return False
+    to_srgb, limit = (_transform(profile, None), BROWSER_ERROR) if profile else (None, 0)
+    strips = ((slice(top, top + STRIP),) for top in range(0, len(stored), STRIP))
+    return is_close(SAMPLED) and all(map(is_close, strips))
+
+
+def _painted(original: Original, copy: Path) -> Original:
+    source, layer = original.source, _layer(copy, "paint")
+    pixels, profile = np.array(source.pixels, order="C"), source.metadata.profile
+    white = white_level(pixels.dtype)
+    if layer is not None and layer[..., 3].any():
+        layer = turned_upright(layer, original.turn)
+        where = layer[..., 3] > 0
+        colour = from_srgb(layer[where][None, :, :3], profile)[0] / np.float32(255)
+        opacity = layer[where][:, 3:] / np.float32(255)
+        pixels[where, :3] = np.rint(opacity * colour * white + (1 - opacity) * pixels[where, :3])
+    seen = turned_upright(_rgba(copy), original.turn)[SAMPLED][..., :3]
+    own = pixels[SAMPLED][..., :3] / white * 255
+    as_it_is, converted = (np.abs(own - x).mean() for x in (seen, from_srgb(seen, profile)))
+    return Original(replace(source, pixels=pixels), original.turn, bool(converted < as_it_is))
+
+
+def from_srgb(colours: Pixels, profile: bytes | None) -> Pixels:
+    """Height x width x RGB in 8 bits, as the profile would hold them."""
+    return colours if profile is None else _converted(colours, _transform(None, profile))
+
+
+def _transform(given: bytes | None, wanted: bytes | None) -> ImageCms.ImageCmsTransform:
+    """From one profile to another. None is sRGB."""
+    ends = (io.BytesIO(end) if end else ImageCms.createProfile("sRGB") for end in (given, wanted))
+    return ImageCms.buildTransform(next(ends), next(ends), "RGB", "RGB")
+
+
+def _converted(colours: Pixels, transform: ImageCms.ImageCmsTransform) -> Pixels:
+    return np.asarray(transform.apply(Image.fromarray(colours)))

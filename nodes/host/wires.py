@@ -1,0 +1,44 @@
+"""Which files a wire's pictures came from. Only the prompt tells."""
+
+from typing import Any, NamedTuple
+
+LOADERS = ("LoadImage", "LoadImageOutput", "LoadImageMask")
+RESTORERS = ("CausalEdit", "CausalFitPhoto")
+"""The nodes that put out what `as_loaded` gave them: upright, and in the original's colours."""
+
+
+class Load(NamedTuple):
+    file: str
+    is_picture: bool
+    """Whether the wire starts from the file's IMAGE, and not only from its MASK."""
+    is_direct: bool
+    is_restored: bool
+    """Whether it has passed through one of the RESTORERS."""
+
+
+def loads_behind(node: Any, name: str) -> list[Load]:
+    """Each file upstream of this input, through any nodes, nearest first."""
+    prompt = node.hidden and node.hidden.prompt
+    if not prompt or node.hidden.unique_id not in prompt:
+        return []
+    first = prompt[node.hidden.unique_id]["inputs"].get(name)
+    wires = [(*first, False)] if _is_wire(first, prompt) else []
+    loads: dict[str, Load] = {}
+    for at, (node_id, output, is_restored) in enumerate(wires):  # The list grows as it is read.
+        kind, inputs = prompt[node_id]["class_type"], prompt[node_id]["inputs"]
+        if kind in LOADERS and isinstance(file := inputs.get("image"), str):
+            is_picture = output == 0 and kind != "LoadImageMask"
+            known = loads.get(file, Load(file, False, at == 0, False))
+            loads[file] = known._replace(
+                is_picture=known.is_picture or is_picture,
+                is_restored=known.is_restored or is_restored,
+            )
+        for value in inputs.values():
+            if _is_wire(value, prompt):
+                wire = (*value, is_restored or kind in RESTORERS)
+                wires += [] if wire in wires else [wire]
+    return list(loads.values())
+
+
+def _is_wire(value: Any, prompt: dict[str, Any]) -> bool:
+    return isinstance(value, list) and len(value) == 2 and str(value[0]) in prompt
