@@ -3,14 +3,22 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch.nn.functional as F
+from numpy.typing import NDArray
+from PIL import Image
+from scipy import ndimage
 from torch import Tensor
 
 from .masks import resize_masks
-from .tensors import LARGEST_VAE_STRIDE, resize_pictures
+from .tensors import LARGEST_VAE_STRIDE, resize_pictures, rgb
 
 GLANCE = 64
+"""The side in pixels at which outlines are compared."""
+CLOSE_LOOK = 256
 """The side in pixels at which the ways to line up are compared."""
+CLEARLY = 0.85
+"""A crop is believed if it leaves less than this share of the whole frame's misfit."""
 
 Window = tuple[slice, slice]
 
@@ -20,11 +28,10 @@ def aligned(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """One source, its edit and its mask, as batches of one that show the same view at one size.
 
-    The edit may show all of the source, its middle scaled, or its middle as a VAE crops it. The
-    closest of those is taken, and the larger picture is averaged down to the smaller.
+    The larger picture is averaged down to the smaller.
     """
     source, edited = source[None], edited[None]
-    window = _window(source, edited)
+    window = shown_window(source.shape[1:3], rgb(source[0]), rgb(edited[0]))
     if mask is not None:
         mask = resize_masks(mask[None], source.shape[1:3])[:, window[0], window[1]]
     source = source[:, window[0], window[1]]
@@ -41,22 +48,40 @@ def outlines(pictures: Tensor) -> Tensor:
     return F.normalize(fine - fine.mean(1, keepdim=True))
 
 
-def _window(source: Tensor, edited: Tensor) -> Window:
-    whole, (height, width) = source.shape[1:3], edited.shape[1:3]
+def shown_window(whole: Sequence[int], source: Tensor, edited: Tensor) -> Window:
+    """The part of a source of size `whole` that its edit shows. `source` may be a smaller copy.
+
+    That is all of it, stretched, unless its middle is clearly more like the edit: either scaled,
+    or as a VAE crops it.
+    """
+    height, width = edited.shape[:2]
     scale = min(whole[0] / height, whole[1] / width)
     sizes = [tuple(whole), (max(1, round(height * scale)), max(1, round(width * scale)))]
     if 0 <= whole[0] - height < LARGEST_VAE_STRIDE and 0 <= whole[1] - width < LARGEST_VAE_STRIDE:
         sizes.append((height, width))
-    windows = [_middle(whole, size) for size in dict.fromkeys(sizes)]
-    if len(windows) == 1:
-        return windows[0]
+    everything, *crops = (_middle(whole, size) for size in dict.fromkeys(sizes))
+    if not crops:
+        return everything
+    size = min(width, source.shape[1], CLOSE_LOOK), min(height, source.shape[0], CLOSE_LOOK)
+    before, after = (Image.fromarray(each[..., 1].numpy()) for each in (source, edited))
+    seen = _detail(after.resize(size))
 
-    def glance(picture: Tensor) -> Tensor:
-        small = resize_pictures(picture, (GLANCE, GLANCE), "area")
-        return small - small.mean((1, 2), keepdim=True)  # So that a change of light counts less.
+    def misfit(window: Window) -> float:
+        rows, columns = window
+        box = np.array([columns.start, rows.start, columns.stop, rows.stop])
+        box = box * np.tile(before.size, 2) / np.tile(whole[::-1], 2)
+        return 1 - float((_detail(before.resize(size, box=tuple(box))) * seen).sum())
 
-    seen = glance(edited)
-    return min(windows, key=lambda w: (glance(source[:, w[0], w[1]]) - seen).abs().mean().item())
+    crop = min(crops, key=misfit)
+    return crop if misfit(crop) < CLEARLY * misfit(everything) - 1e-3 else everything
+
+
+def _detail(grey: Image.Image) -> NDArray[np.float32]:
+    """Fine detail as a unit vector, evened out so that no one bold edge decides."""
+    values = np.asarray(grey)
+    detail = values - ndimage.uniform_filter(values, 5)
+    detail /= np.sqrt(ndimage.uniform_filter(detail**2, 9).clip(0) + 1e-4)
+    return detail / (np.sqrt(np.square(detail).sum()) + 1e-6)
 
 
 def _middle(whole: Sequence[int], size: Sequence[int]) -> Window:

@@ -1,0 +1,88 @@
+"""What an editor loses when it changes nothing, estimated from a source and its edit."""
+
+import numpy as np
+
+from .planes import TO_YCC, Planes, fine, ramp, soft, ycc
+
+TILE, MOST_TILES = 12, 32
+"""A tile's side, and how many of them are looked at along each side of the picture."""
+ALIKE = 0.5
+"""The correlation of texture above which a tile shows the same thing in both pictures."""
+MOST_NOISE, MOST_JITTER = 0.02, 0.6
+"""No editor's noise is taken to be more than the first, plus the second times the texture."""
+
+
+def softened(fitted: Planes, edited: Planes) -> Planes:
+    """The fitted source, as soft or as sharp as the editor left what it did not touch."""
+    before, after = ycc(fitted), ycc(edited)
+    for plane, target in zip(before, after, strict=True):
+        slopes = _slopes(plane)
+        weights = _filter_weights(np.stack([_tiles(each) for each in (plane, *slopes, target)], 1))
+        for weight, slope in zip(weights, slopes, strict=True):
+            plane += float(weight) * slope
+    return np.einsum("ij,j...->i...", np.linalg.inv(TO_YCC), before).clip(0, 1)
+
+
+def _slopes(plane: Planes) -> list[Planes]:
+    """Their sums are the small filters: a blur, a sharpening or a shift by part of a pixel."""
+    wide = np.pad(plane, 1, "edge")
+    up, down, left, right = wide[:-2, 1:-1], wide[2:, 1:-1], wide[1:-1, :-2], wide[1:-1, 2:]
+    detail = fine(plane)
+    return [
+        down - up,
+        right - left,
+        up + down - 2 * plane,
+        left + right - 2 * plane,
+        detail,
+        soft(detail),
+    ]
+
+
+def _tiles(plane: Planes) -> Planes:
+    """Tiles x pixels: the fine detail of tiles from all over the plane."""
+    rows, columns = (patch_lines(side, TILE, MOST_TILES) for side in plane.shape)
+    tiles = plane[rows[:, None, :, None], columns[:, None]].reshape(
+        -1, rows.shape[1], columns.shape[1]
+    )
+    return fine(tiles).reshape(len(tiles), -1)
+
+
+def patch_lines(length: int, side: int, most: int) -> Planes:
+    """Patches x side: the rows or columns of patches that are spread evenly over a length."""
+    side = min(side, length)
+    starts = np.linspace(0, length - side, min(most, length // side)).astype(int)
+    return starts[:, None] + np.arange(side)
+
+
+def _filter_weights(tiles: Planes) -> Planes:
+    """Robust least squares for the slopes' weights. Each tile is allowed a gain of its own."""
+    products = np.einsum("tap,tbp->tab", tiles, tiles).astype(float) / tiles.shape[-1]
+    gram, both, target = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1] + 1e-12
+    weights = np.eye(gram.shape[1])[0]
+    for _ in range(8):
+        shared, energy = both @ weights, gram @ weights @ weights + 1e-12
+        gain, likeness = shared / energy, shared / np.sqrt(energy * target)
+        trust = ramp(likeness, ALIKE, 0.9) / (target * (1.002 - likeness**2) + 1e-6)
+        if (trust > 0).mean() < 0.05:
+            return 0 * weights[1:]
+        left = np.einsum("t,tab->ab", trust * gain**2, gram) + 1e-2 * np.eye(len(weights))
+        weights[1:] = np.linalg.solve(left[1:, 1:], ((trust * gain) @ both - left[0])[1:])
+    return weights[1:]
+
+
+def texture_of(picture: Planes) -> Planes:
+    """The strength of the fine detail about each pixel."""
+    return np.sqrt(soft(soft(np.square(fine(picture)).mean(0))))
+
+
+def noise_of(error: Planes, texture: Planes, most: float = 1.0) -> Planes:
+    """The usual size of the error where the texture is as strong, leaving out the real changes."""
+    step = 1 + int(np.sqrt(error.size) / 200)
+    errors, textures = (each[::step, ::step].ravel() for each in (error, texture))
+    edges = np.array([0, 30, 50, 70, 85, 95, 99, 100]) * len(errors) // 100
+    groups = [each for each in np.split(textures.argsort(kind="stable"), edges[1:-1]) if len(each)]
+    levels = np.array([textures[each].mean() for each in groups])
+    sizes = np.array([np.quantile(abs(errors[each]), 0.38) * 2 for each in groups])
+    sizes = np.minimum(sizes, most * (MOST_NOISE + MOST_JITTER * levels))
+    table = np.interp(np.arange(1024) / 2048, levels, np.maximum.accumulate(sizes))
+    return table.astype(np.float32).take((texture * 2048).astype(np.int32), mode="clip")

@@ -1,0 +1,144 @@
+"""Filtering and resampling planes: float32 arrays of [channels x] height x width.
+
+Resampling is a product with sparse matrices. Any rows of the result can be made alone, so that a
+photograph goes through in strips, and no threads are spent on waiting for each other.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+
+Planes = NDArray[Any]
+
+TO_YCC = np.array([[0.3, 0.59, 0.11], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]], np.float32)
+KERNELS = {
+    "linear": (1, lambda x: 1 - x),
+    "cubic": (
+        2,
+        lambda x: np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (1 - x) * (x - 2) ** 2 / 2),
+    ),
+}
+"""Each one's radius, and its weight at a distance."""
+
+
+def as_planes(pixels: NDArray[Any]) -> Planes:
+    """Height x width x channels of any depth, as three new planes from 0 to 1."""
+    planes = np.array(np.moveaxis(pixels[..., :3], -1, 0), np.float32, order="C")
+    if pixels.dtype.kind == "u":
+        planes /= np.iinfo(pixels.dtype).max
+    return planes
+
+
+def strips(size: Sequence[int], area: int) -> Iterator[slice]:
+    step = max(1, area // size[1])
+    return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))
+
+
+def resampler(old: int, new: int, kernel: str = "cubic") -> sparse.csr_array:
+    """New x old: how much each old pixel of a line weighs in each new one."""
+    at = np.arange(new)[:, None]
+    if kernel == "area" or old == new:
+        taps = at * old // new + np.arange(old // new + 2)
+        weights = 1.0 * (taps * new < (at + 1) * old)
+    else:
+        (radius, weigh), stretch, centre = (
+            KERNELS[kernel],
+            max(1, old / new),
+            (at + 0.5) * old / new,
+        )
+        taps = (centre - radius * stretch + 0.5) // 1 + np.arange(2 * radius * stretch + 1)
+        distance = abs(taps + 0.5 - centre) / stretch
+        weights = weigh(distance) * ((distance < radius) & (taps >= 0) & (taps < old))
+    weights, used = weights / weights.sum(1, keepdims=True), weights != 0
+    places = used.nonzero()[0], taps[used].astype(int)
+    return sparse.csr_array((weights[used], places), (new, old), np.float32)
+
+
+def resampled(planes: Planes, down: sparse.csr_array, across: sparse.csr_array) -> Planes:
+    if planes.ndim == 3:
+        return np.stack([resampled(plane, down, across) for plane in planes])
+    if down.shape[0] > down.shape[1]:  # Transposing is slow, so it is done on the fewer rows.
+        return down @ (across @ planes.T).T
+    return np.ascontiguousarray((across @ (down @ planes).T).T)
+
+
+def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
+    down, across = (
+        resampler(*sides, kernel) for sides in zip(planes.shape[-2:], size, strict=True)
+    )
+    return resampled(planes, down, across)
+
+
+def shrunk(planes: Planes, times: int) -> Planes:
+    return resized(planes, [-(-side // times) for side in planes.shape[-2:]])
+
+
+def sampled(pixels: NDArray[Any], down: sparse.csr_array, across: sparse.csr_array) -> Planes:
+    """Resample a picture of any size and depth, with only a strip of it in floats at a time."""
+    planes = np.empty((3, down.shape[0], across.shape[0]), np.float32)
+    for rows in strips(planes.shape[1:], planes[0].size * 2**19 // pixels[..., 0].size):
+        some, read = rows_of(down, rows)
+        planes[:, rows] = resampled(as_planes(pixels[read]), some, across)
+    return planes.clip(0, 1, out=planes)
+
+
+def rows_of(down: sparse.csr_array, rows: slice) -> tuple[sparse.csr_array, slice]:
+    """The part of a resampler that makes some rows, and the old rows that it reads."""
+    some = down[rows]
+    read = slice(some.indices.min(), some.indices.max() + 1)
+    return some[:, read], read
+
+
+def mean(planes: Planes, radius: int) -> Planes:
+    return ndimage.uniform_filter(planes, 2 * radius + 1, axes=(-2, -1))
+
+
+def around(planes: Planes, combine: np.ufunc, times: int = 1) -> Planes:
+    """Each pixel's 3 x 3 neighbours combined, as by np.maximum. The border is repeated."""
+    for _ in range(times):
+        wide = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(1, 1)] * 2, "edge")
+        wide = combine(combine(wide[..., :-2, :], wide[..., 1:-1, :]), wide[..., 2:, :])
+        planes = combine(combine(wide[..., :-2], wide[..., 1:-1]), wide[..., 2:])
+    return planes
+
+
+def soft(planes: Planes) -> Planes:
+    return around(planes, np.add) / 9
+
+
+def fine(planes: Planes) -> Planes:
+    return planes - soft(planes)
+
+
+def ycc(planes: Planes) -> Planes:
+    """Luma and two planes of chroma."""
+    return np.einsum("ij,j...->i...", TO_YCC, planes)
+
+
+def luma(planes: Planes) -> Planes:
+    return np.einsum("j,j...->...", TO_YCC[0], planes)
+
+
+def ramp(values: Planes, low: float, high: float) -> Planes:
+    return ((values - low) / (high - low)).clip(0, 1)
+
+
+class Enlarger:
+    """Resamples planes of one size to another, or to a window of it, a few rows at a time."""
+
+    def __init__(
+        self,
+        old: Sequence[int],
+        new: Sequence[int],
+        kernel: str,
+        window: Sequence[slice] = (slice(None),) * 2,
+    ) -> None:
+        sides = zip(old, new, window, strict=True)
+        self.down, self.across = (resampler(a, b, kernel)[part] for a, b, part in sides)
+
+    def __call__(self, planes: Planes, rows: slice) -> Planes:
+        some, read = rows_of(self.down, rows)
+        return resampled(planes[..., read, :].astype(np.float32, copy=False), some, self.across)
