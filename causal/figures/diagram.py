@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import sqrt
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,7 +19,7 @@ from ..graph import Factor, Graph
 from ..planning.plan import Plan
 from ..text.phrasing import counted, excerpt
 from .canvas import BLUE, DPI, GREY, INK, ORANGE, RED, Pixels, canvas, pixels
-from .diagram_layout import Box, Layering, Layout, Point, lay_out
+from .diagram_layout import Layout, lay_out
 
 NAME_SIZE, NOTE_SIZE, LINE_SPACING = 11.0, 8.5, 1.25
 PADDING, MARGIN, HEAD = 7.0, 16.0, 7.0
@@ -103,7 +104,7 @@ def _wrapped(text: str, width: int, most_lines: int) -> str:
     return "\n".join(lines[:most_lines]) + "…" * (len(lines) > most_lines)
 
 
-def _size(figure: Figure, label: _Label) -> Point:
+def _size(figure: Figure, label: _Label) -> tuple[float, float]:
     texts = [
         figure.text(0, 0, label.name, size=NAME_SIZE, weight="bold"),
         figure.text(0, 0, label.note, size=NOTE_SIZE),
@@ -114,25 +115,17 @@ def _size(figure: Figure, label: _Label) -> Point:
     return max(48.0, 1.04 * width + 2 * PADDING + 4), sum(label.heights) + 2 * PADDING
 
 
-def _best_layout(graph: Graph, sizes: Mapping[str, Point]) -> Layout:
-    """A layout whose `along` is the page's x, and `across` its y."""
-    layering = Layering(graph)
-    rightwards = lay_out(layering, sizes)
-    downwards = lay_out(layering, {name: size[::-1] for name, size in sizes.items()})
-    boxes = {n: Box(b.across, b.along, b.breadth, b.length) for n, b in downwards.boxes.items()}
-    curves = {edge: [(y, x) for x, y in curve] for edge, curve in downwards.curves.items()}
-
-    def screen_needed(layout: Layout) -> float:
-        (left, top), (right, bottom) = layout.extent
-        return max((right - left) / 1.5, bottom - top)
-
-    return min(rightwards, Layout(boxes, curves, downwards.omitted), key=screen_needed)
+def _best_layout(graph: Graph, sizes: Mapping[str, tuple[float, float]]) -> Layout:
+    """A layout whose points are the page's x and y."""
+    downwards = lay_out(graph, {name: size[::-1] for name, size in sizes.items()}).transposed()
+    layouts = lay_out(graph, sizes), downwards
+    return min(layouts, key=lambda layout: max(np.ptp(layout.extent, axis=0) / (1.5, 1)))
 
 
 def _legend(graph: Graph, layout: Layout) -> list[str]:
     lines = ["Dashed: they go together, through a cause that is not shown."] * bool(graph.links)
-    if layout.omitted:
-        lines.append(f"Too many to draw: {counted(layout.omitted, 'long arrow')} left out.")
+    if omitted := len(graph.arrows) + len(graph.links) - len(layout.curves):
+        lines.append(f"Too many to draw: {counted(omitted, 'long arrow')} left out.")
     return lines
 
 
@@ -175,26 +168,15 @@ def _take_head(points: np.ndarray) -> np.ndarray:
     return np.array([tip, points[-1] + sideways, points[-1] - sideways])
 
 
-def _draw_box(axes: Axes, box: Box, label: _Label) -> None:
+def _draw_box(axes: Axes, box: np.ndarray, label: _Label) -> None:
     look = label.look
     shape = f"round,pad=0,rounding_size={look.rounding}" if look.rounding else "square,pad=0"
-    patch = FancyBboxPatch((box.along, box.across), box.length, box.breadth, shape, zorder=3)
+    width, height = box[1] - box[0]
+    patch = FancyBboxPatch(box[0], width, height, shape, zorder=3)
     patch.set(fc=look.fill, ec=look.outline, lw=look.thickness, ls=look.dashes)
     axes.add_artist(patch)
-    x, y = box.along + box.length / 2, box.across + box.breadth / 2
+    x, y = box.mean(0)
     name_height, note_height = label.heights
-    for text, at, size, weight in (
-        (label.name, y - note_height / 2, NAME_SIZE, "bold"),
-        (label.note, y + name_height / 2 + 1, NOTE_SIZE, "normal"),
-    ):
-        axes.text(
-            x,
-            at,
-            text,
-            size=size,
-            weight=weight,
-            color=look.text,
-            ha="center",
-            va="center",
-            zorder=4,
-        )
+    style: dict[str, Any] = {"color": look.text, "ha": "center", "va": "center", "zorder": 4}
+    axes.text(x, y - note_height / 2, label.name, size=NAME_SIZE, weight="bold", **style)
+    axes.text(x, y + name_height / 2 + 1, label.note, size=NOTE_SIZE, **style)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from causal.figures import diagram_layout
-from causal.figures.diagram import draw_diagram
-from causal.figures.diagram_layout import Layering, lay_out
+from causal.figures.diagram import _legend, draw_diagram
+from causal.figures.diagram_layout import lay_out
 from causal.graph import read_graph
 from causal.inference import World
 from causal.planning.making import make_plan
@@ -18,7 +18,7 @@ def random_layout(seed):
     lines = [f"{a} -> {b}" for a, b in pairs if rng.random() < 0.08]
     lines += [f"{a} <-> {b}" for a, b in pairs if rng.random() < 0.03]
     graph = read_graph("\n".join(names + lines))
-    return graph, lay_out(Layering(graph), {name: tuple(rng.uniform(30, 160, 2)) for name in names})
+    return graph, lay_out(graph, {name: tuple(rng.uniform(30, 160, 2)) for name in names})
 
 
 def points_on(curve):
@@ -27,28 +27,25 @@ def points_on(curve):
     return np.vstack([weights @ curve[at : at + 4] for at in range(0, len(curve) - 1, 3)])
 
 
-def corners(box):
-    return np.array([[box.along, box.across], [box.along + box.length, box.across + box.breadth]])
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_no_line_crosses_a_box_and_no_boxes_overlap(seed):
     graph, layout = random_layout(seed)
     assert len(layout.curves) == len(graph.arrows) + len(graph.links)
     points = np.vstack([points_on(curve) for curve in layout.curves.values()])
-    boxes = [corners(layout.boxes[name]) for name in graph.factors]
+    boxes = [layout.boxes[name] for name in graph.factors]
     for low, high in boxes:
         assert not ((points > low + 1e-6) & (points < high - 1e-6)).all(axis=1).any()
     for one, other in combinations(boxes, 2):
         assert (one[1] <= other[0]).any() or (other[1] <= one[0]).any()
     for cause, effect in graph.arrows:
-        assert layout.boxes[cause].along < layout.boxes[effect].along
+        assert layout.boxes[cause][0, 0] < layout.boxes[effect][0, 0]
 
 
 def test_past_the_limit_the_longest_lines_are_left_out_and_counted(monkeypatch):
     monkeypatch.setattr(diagram_layout, "MAX_LANES", 5)
     graph, layout = random_layout(0)
-    assert 0 < layout.omitted == len(graph.arrows) + len(graph.links) - len(layout.curves)
+    assert (omitted := len(graph.arrows) + len(graph.links) - len(layout.curves)) > 1
+    assert f"{omitted} long arrows left out" in _legend(graph, layout)[-1]
 
 
 @pytest.mark.filterwarnings("error")
