@@ -31,6 +31,7 @@ from causal.planning.plan import Plan
 from causal.soundness.judging.judge import Judge
 from causal.soundness.judging.verdict import read_for
 from causal.text.report import Report, paragraph, table
+from scripts.digits_data import mnist_handwriting
 
 from .papers.settings import AUTHORS_SETTINGS, PLAIN_MINIATURE_SETTINGS
 from .referee import GardenReferee, Referee
@@ -180,7 +181,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options.out.mkdir(parents=True, exist_ok=True)
     rows: dict[tuple[str, str], list[Cell]] = {}
     for world in options.worlds:
-        handwriting = digits.mnist_handwriting() if world == "digits" else None
+        handwriting = mnist_handwriting() if world == "digits" else None
         referee: Judge = (
             GardenReferee.train(options.referee_steps)
             if handwriting is None

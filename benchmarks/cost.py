@@ -26,6 +26,7 @@ from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
 from .memory import MIB, keep_freed_memory, peak_resident
+from .papers.backprop import BACKPROP_SEARCH
 from .papers.settings import AUTHORS_SETTINGS
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
@@ -82,7 +83,6 @@ class Contest:
 
     def _edit(self, name: str, inversion: Any, target: Any) -> None:
         from causal_edit.causal.editing.diffusion import BDCLS
-        from causal_edit.causal.editing.diffusion.backprop import BACKPROP_SEARCH
         from causal_edit.nodes.host.conditioning import read_editor
 
         if name == OURS:

@@ -19,6 +19,7 @@ from causal.soundness.judging.judge import Judge
 from causal.soundness.judging.verdict import read_for
 from causal.surveys.sampling import Sampling
 from causal.text.report import Report, table
+from scripts.digits_data import mnist_handwriting
 
 from .referee import GardenReferee, Referee
 from .tasks import TASKS, Task
@@ -77,7 +78,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         referee: Judge = (
             GardenReferee.train(options.referee_steps)
             if world == "garden"
-            else Referee.train(digits.mnist_handwriting(), options.referee_steps)
+            else Referee.train(mnist_handwriting(), options.referee_steps)
         )
         for task in GARDEN_TASKS if world == "garden" else TASKS:
             rows += measure(world, task, referee, options.count, options.edits, options.seed)

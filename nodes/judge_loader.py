@@ -3,7 +3,7 @@ from comfy_api.latest import io
 from ..causal.errors import chosen
 from ..causal.models.judges.catalogue import HUB_JUDGES
 from . import sockets
-from .host.files import local_judges, model_folder
+from .host.files import local_judges, model_folders
 from .host.memory import ManagedJudge, judge_dtype
 
 
@@ -37,7 +37,7 @@ class CausalJudgeLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
-        from ..causal.models.judges.loading import load_judge
+        from ..causal.models.judges.loading import judge_on_cpu
 
-        judge = load_judge(chosen("The judge", name, _judges()), model_folder(), judge_dtype())
+        judge = judge_on_cpu(chosen("The judge", name, _judges()), model_folders(), judge_dtype())
         return io.NodeOutput(ManagedJudge(judge))

@@ -20,6 +20,7 @@ from causal.models.miniature.files import Miniature
 from causal.models.miniature.judge import MiniJudge, Phrases
 from causal.models.miniature.networks import FILLERS, TextEncoder, words
 from causal.models.miniature.training import UNCAPTIONED, Painter, fit_judge, scattered
+from scripts.digits_data import mnist_handwriting, sample_factors
 
 MENTIONED = (0.85, 0.8, 0.35, 0.35)
 """How often a caption names each factor."""
@@ -66,7 +67,7 @@ def train_model(
     tokens = torch.tensor([[text.tokenize(caption(c)) for _ in range(WORDINGS)] for c in cases])
     tokens = tokens.view(*(size + 1 for size in SIZES), WORDINGS, -1)
     for _ in tqdm(range(steps), "Steps", disable=None):
-        factors = digits.sample_factors(batch, generator)
+        factors = sample_factors(batch, generator)
         pictures = digits.render(factors, handwriting, generator)
         named = torch.rand(batch, len(SIZES)) < torch.tensor(MENTIONED)
         named &= torch.rand(batch, 1) > UNCAPTIONED
@@ -83,7 +84,7 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=512)
     arguments = parser.parse_args()
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    handwriting = digits.mnist_handwriting()
+    handwriting = mnist_handwriting()
     text, unet = train_model(handwriting, arguments.steps, arguments.batch, device=device)
     world = digits.PHRASES, draw_digits(handwriting)
     judge = train_judge(*world, arguments.judge_steps, arguments.batch, device=device)

@@ -48,6 +48,9 @@ function fixSeed(node) {
 const TOUCHES = {
   CausalDemoLoader: showOnlyTheChosenWorld,
   CausalFactor: titleByName,
+  BackdoorSet: fixSeed,
+  DDPMInvertNoise: fixSeed,
+  CausalBaselineEditor: fixSeed,
   CausalPlan: fixSeed,
   CausalEdit: fixSeed,
   CausalSurvey: fixSeed,

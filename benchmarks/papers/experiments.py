@@ -31,6 +31,7 @@ from causal.soundness.metrics.axioms import Trips
 from causal.soundness.metrics.rates import Rate
 from causal.soundness.metrics.scores import Scores
 from causal.text.report import Report, paragraph, table
+from scripts.digits_data import mnist_handwriting
 
 from ..referee import Referee
 from ..tasks import DIAGRAM, TASKS, Task
@@ -172,7 +173,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--referee-steps", type=int, default=1500)
     parser.add_argument("--figure", type=Path, default=Path("output/experiments.png"))
     options = parser.parse_args(arguments)
-    handwriting = digits.mnist_handwriting()
+    handwriting = mnist_handwriting()
     referee = Referee.train(handwriting, options.referee_steps)
     lab = Lab(
         load_model("digits"),

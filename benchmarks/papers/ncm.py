@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from causal.graph import Facts, Graph
 from causal.models import digits
+from scripts.digits_data import sample_factors
 
 from .descent import Descent
 
@@ -84,7 +85,7 @@ def train_ncm(graph: Graph, steps: int = STEPS) -> NeuralCausalModel:
     critic = _network(sum(map(len, digits.VALUES.values())), 1)
     making, judging = Descent(model, RATE, steps, 0.5), Descent(critic, 10 * RATE, steps, 0.5)
     for _ in range(steps):
-        labels = digits.sample_factors(BATCH, torch.default_generator)
+        labels = sample_factors(BATCH, torch.default_generator)
         real = torch.cat(list(map(_one_hot, digits.VALUES, labels.T)), 1)
         values, log_chance = model(model.noise(BATCH), {})
         made = torch.cat([values[name] for name in digits.VALUES], 1)

@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, Denoiser, LatentEditor, Meter, Settings, ThetaSearch
-from causal.editing.diffusion.backprop import BACKPROP_SEARCH
 from causal.editing.diffusion.batches import run_batch
 from causal.editing.diffusion.bdcls import Step, make_pull, rate
 from causal.editing.diffusion.conditioning import Theta
@@ -26,6 +25,7 @@ from causal.pipeline.edit import make_editor
 from causal.text.report import Report, paragraph, table
 
 from ..tasks import TASKS
+from .backprop import BACKPROP_SEARCH
 from .settings import AUTHORS_SETTINGS, QUICK_SEARCH
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}

@@ -1,9 +1,12 @@
 """Chances from rules and tables, bounds on counterfactuals, and drawing consequences."""
 
-from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
-from .tables.reading import read_table
-from .tables.table import Table
-from .world import World
+from ..text.packages import needing
+
+with needing("networkx", "scipy"):
+    from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
+    from .tables.reading import read_table
+    from .tables.table import Table
+    from .world import World
 
 __all__ = [
     "Bound",

@@ -20,7 +20,8 @@ from ..editing.diffusion.conditioning import (
     stack,
 )
 from ..editing.diffusion.denoiser import Ends, Loaded
-from ..editing.diffusion.memory import batch_limit, torch_ran_out_of_memory
+from ..editing.diffusion.memory import torch_ran_out_of_memory
+from .gpu_memory import unet_rows
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ class DiffusersBackend:
         return 1 if math.isclose(cfg, 1) else 2
 
     def rows_at_once(self, latent: Tensor) -> int:
-        return batch_limit(latent)
+        return unet_rows(self.unet, latent)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return torch_ran_out_of_memory(error)

@@ -4,15 +4,10 @@ from typing import Any
 
 import torch
 
-from ..errors import CausalError
+from ..text.packages import needing
 
-try:
+with needing("accelerate", "diffusers", "transformers"):
     import diffusers as diffusers
-except ImportError as error:
-    raise CausalError(
-        "Editing outside ComfyUI needs diffusers. In the project's folder, run: "
-        'pip install ".[diffusers]"'
-    ) from error
 
 SD_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}
 LAST_ALPHA = 4.9e-8

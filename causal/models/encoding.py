@@ -1,15 +1,17 @@
 """A plan's prompts, encoded for a model."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+
+import torch
 
 from ..editing.diffusion import Conditioning, Steering
 from ..editing.diffusion.conditioning import common_length, stack
 from ..editing.diffusion.steering import RowSteering
 from ..editing.planned_edit import PlannedEdit
 from ..planning.plan import Plan
-from ..planning.prompts import words_for
+from ..planning.prompts import led_by, words_for
 from ..text.phrasing import listed
 from .miniature.networks import words
 
@@ -41,27 +43,55 @@ def encode_plan(plan: Plan, encode_text: Callable[[str], Conditioning]) -> Encod
 
 
 def _steering(plan: Plan, row: PlannedEdit, encode: Callable[[str], Conditioning]) -> RowSteering:
-    absences = plan.absences(row)
+    """CLIP's pooled vector reads one window. If any of the row's prompts needs more, they all
+    start with the factors' words, and are filled to the same number of windows."""
+    as_written = _prompts(plan, row, encode, lambda text, _: encode(text))
+    if all(prompt.windows == 1 for prompt in as_written.partial_prompts()):
+        return as_written
+    led = _prompts(plan, row, encode, lambda text, words: encode(led_by(words, text)))
+    windows = max(prompt.windows for prompt in led.partial_prompts())
+    filled = cache(lambda text: _filled(encode(text), windows, encode("")))
+    return _prompts(plan, row, encode, lambda text, words: filled(led_by(words, text)))
+
+
+def _filled(prompt: Conditioning, windows: int, blank: Conditioning) -> Conditioning:
+    """With empty windows at its end, unless its tokens come from another encoder, as Flux's do."""
+    if prompt.tokens != prompt.windows * blank.tokens:
+        return prompt
+    parts = [prompt.context, *[blank.context] * (windows - prompt.windows)]
+    return replace(prompt, context=torch.cat(parts, 1), windows=windows)
+
+
+def _prompts(
+    plan: Plan,
+    row: PlannedEdit,
+    encode: Callable[[str], Conditioning],
+    encode_prompt: Callable[[str, Sequence[str]], Conditioning],
+) -> RowSteering:
+    """`encode_prompt` is given a prompt and its factors' words, those that change first."""
+    absences, graph = plan.absences(row), plan.world.graph
     # What the facts leave unstated may be in the picture, so it is looked for like a removal.
     unstated = {name: said for name, said in absences.items() if name not in row.facts}
     changed = (*plan.changed(row), *unstated)
     withheld = [said for name, said in absences.items() if name not in changed]
     groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
     groups.append(changed[len(groups) :])
+    names = dict.fromkeys([*changed, *row.expected])
 
-    def sought(group: Sequence[str]) -> Conditioning:
-        named = [unstated[name] for name in group if name in unstated]
-        return encode(", ".join([plan.partial_prompt(row, group), *named]))
+    def prompt(new: Collection[str], also: Sequence[str] = (), text: str = "") -> Conditioning:
+        words = [words_for(graph, row.expected if n in new else row.facts, n) for n in names]
+        text = ", ".join([text or plan.partial_prompt(row, new), *also])
+        return encode_prompt(text, [*also, *words])
 
     return RowSteering(
-        encode(row.source_prompt),
-        encode(row.target_prompt),
-        tuple(encode(plan.partial_prompt(row, group)) for group in groups),
-        tuple(encode(plan.partial_prompt(row, set(changed) - set(group))) for group in groups),
+        prompt((), text=row.source_prompt),
+        prompt(changed, text=row.target_prompt),
+        tuple(map(prompt, groups)),
+        tuple(prompt(set(changed) - set(group)) for group in groups),
         encode(row.absent) if row.absent else None,
         encode(row.reverse_absent) if row.reverse_absent else None,
-        encode(", ".join([row.source_prompt, *withheld])) if withheld else None,
-        tuple(map(sought, groups)),
+        prompt((), withheld) if withheld else None,
+        tuple(prompt(group, [unstated[n] for n in group if n in unstated]) for group in groups),
         tuple(groups),
     )
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from ..errors import CausalError
 from ..soundness.metrics.distance import masked_mean
+from ..text.packages import needing
 
 BACKBONE, WEIGHTS = "timm/vgg16.tv_in1k", "model.safetensors"
 """torchvision's ImageNet weights, which the package itself would fetch as a pickle."""
@@ -19,10 +20,8 @@ class LPIPS(nn.Module):
     def __init__(self, folder: Path) -> None:
         """Reads `folder`/vgg16.tv_in1k/model.safetensors if it exists, or else downloads it."""
         super().__init__()
-        try:
+        with needing("lpips"):
             import lpips
-        except ImportError as error:
-            raise CausalError("LPIPS needs a package: pip install lpips. L1 needs none.") from error
         path = backbone_file(folder)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)  # It uses torchvision's old arguments.

@@ -16,7 +16,7 @@ from .choices import DESCENDANT_MODES
 from .plan import Plan
 from .planner import Planner, old_values
 from .roles import Role, with_role
-from .scene_checks import place_warnings, scene_warnings
+from .scene_checks import place_warnings, read_scene, scene_warnings
 
 MAX_ROWS = 4096
 
@@ -42,6 +42,7 @@ def make_plan(
     pictures = pictures if read is None else len(read)
     _check_settings(pictures, variations, seed, descendants)
     check_length(scene, "The scene text")
+    scene, about_scene = read_scene(world.graph, scene, seed)
     typed = read_facts(facts, world.graph, "Facts")
     stated = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
     new = read_change(change, world, stated)
@@ -60,6 +61,7 @@ def make_plan(
     planned = [planner.picture(each[key % len(each)], key) for key in range(pictures)]
     rows = tuple(edit for picture in planned for edit in picture.edits)
     moving = with_role(planner.roles, Role.SET, Role.FOLLOWS)
+    warnings += about_scene
     warnings += scene_warnings(whole.graph, scene, moving, new)
     warnings += place_warnings(whole.graph, scene, set(each[0]).intersection(*each))
     warnings += _unconnected(whole.graph, new)

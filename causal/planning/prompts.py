@@ -1,7 +1,7 @@
 """Prompts from scene text and the words of factors' values."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ..graph import Factor, Facts, Graph
 
@@ -58,6 +58,12 @@ def write_prompt(graph: Graph, scene: str, values: Facts) -> str:
     if not (text and appended):
         return text or appended
     return f"{text} {appended}" if text.endswith(",") else f"{text}, {appended}"
+
+
+def led_by(phrases: Sequence[str], prompt: str) -> str:
+    """The prompt with these phrases moved to its start. One inside a sentence also stays there."""
+    first = [item for phrase in phrases for item in phrase.split(", ") if item]
+    return ", ".join([*first, *(item for item in prompt.split(", ") if item not in first)])
 
 
 def words_for(graph: Graph, values: Facts, name: str) -> str:

@@ -17,6 +17,7 @@ from ..models.miniature.networks import words
 from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
 from ..planning.prompts import write_prompt
+from ..planning.scene_checks import read_scene
 from ..text.phrasing import counted, listed
 from .defaults import SURVEY_COUNT, SURVEY_STEPS
 from .tally import consequences, with_visible_causes
@@ -95,9 +96,8 @@ class Sampling:
         # It gives the latent its shape, and nothing else.
         grey = model.vae.encode(torch.full((1, model.side, model.side, 3), 0.5))
         blank = (model.encode_text(""),)
-        prompts = [
-            model.encode_text(write_prompt(self.graph, self.scene, s)) for s in self.settings
-        ]
+        scene, _ = read_scene(self.graph, self.scene, self.seed)
+        prompts = [model.encode_text(write_prompt(self.graph, scene, s)) for s in self.settings]
         size = max(1, PIXELS_AT_ONCE // model.side**2)
         for start, at in product(range(0, self.count, size), range(len(self.settings))):
             some = rows.select(

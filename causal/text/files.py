@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-import chardet
-
 from ..errors import CausalError
+from .packages import needing
 
 _UNICODE = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
@@ -15,6 +14,8 @@ _UNICODE = (
 
 def read_text(source: bytes | Path, what: str, most_bytes: int) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with or without a byte order mark."""
+    with needing("chardet"):
+        import chardet
     data = source if isinstance(source, bytes) else _read_bytes(source, what, most_bytes + 1)
     if len(data) > most_bytes:
         raise CausalError(f"{what} is over the limit of {most_bytes // 10**6} MB. Make it smaller.")

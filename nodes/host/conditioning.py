@@ -77,7 +77,10 @@ class TextEncoder:
         self.extras: Any = None
 
     def __call__(self, text: str) -> Conditioning:
-        prompt = _single(self.clip.encode_from_tokens_scheduled(self.clip.tokenize(text)), "clip's")
+        tokens = self.clip.tokenize(text)
+        prompt = _single(self.clip.encode_from_tokens_scheduled(tokens), "clip's")
+        if isinstance(tokens, dict):  # By encoder: "l" and "g" are the CLIPs.
+            prompt = replace(prompt, windows=max(len(tokens.get(name, [[]])) for name in "lg"))
         self.extras = prompt.extras if self.extras is None else self.extras
         if not same(self.extras, prompt.extras):
             raise CausalError(

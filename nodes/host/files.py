@@ -13,22 +13,34 @@ def model_folder() -> Path:
     return Path(folder_paths.models_dir, "causal_edit")
 
 
+def model_folders() -> list[Path]:
+    """Ours, then those that extra_model_paths.yaml lists under `causal_edit`."""
+    extra, _ = folder_paths.folder_names_and_paths.get("causal_edit", ([], None))
+    return [model_folder(), *map(Path, extra)]
+
+
+def _in_model_folders(*patterns: str) -> list[Path]:
+    return [path for folder in model_folders() for each in patterns for path in folder.glob(each)]
+
+
 def local_judges() -> list[str]:
-    """Folders that hold a transformers model which reads pictures."""
-    return sorted(path.parent.name for path in model_folder().glob("*/preprocessor_config.json"))
+    """Folders that hold a model which reads pictures, as transformers 4 or 5 saves one."""
+    found = _in_model_folders("*/preprocessor_config.json", "*/processor_config.json")
+    return sorted({path.parent.name for path in found})
 
 
 def miniature_files() -> list[str]:
-    return sorted(path.name for path in model_folder().glob("*.safetensors"))
+    return sorted({path.name for path in _in_model_folders("*.safetensors")})
 
 
 def miniature_path(name: str) -> Path:
-    if name not in miniature_files():
-        raise CausalError(
-            f'The miniature "{name}" is not in ComfyUI/models/causal_edit.'
-            f"{did_you_mean(name, miniature_files())} Copy the file there."
-        )
-    return model_folder() / name
+    for path in _in_model_folders("*.safetensors"):
+        if path.name == name:
+            return path
+    raise CausalError(
+        f'The miniature "{name}" is not in ComfyUI/models/causal_edit.'
+        f"{did_you_mean(name, miniature_files())} Copy the file there."
+    )
 
 
 def input_folder() -> Path:

@@ -24,14 +24,13 @@ from ...causal.editing.diffusion.conditioning import (
     repeat_tokens,
 )
 from ...causal.editing.diffusion.denoiser import Ends, Loaded
+from ...causal.editing.diffusion.memory import MEMORY_MARGIN
 from ...causal.errors import CausalError
 from .conditioning import same
 
 T = TypeVar("T")
 Conds = dict[str, Any]
 """An entry's `model_conds`: what the network is given, by argument name."""
-
-MEMORY_MARGIN = 1.5
 
 
 class EditGuider(comfy.samplers.CFGGuider):

@@ -15,7 +15,9 @@ _STRENGTHS = "strength_model", "lora_model_strength", "model_weight", "strength"
 
 def model_files(prompt: Mapping[str, Any], node_id: str) -> tuple[list[str], list[str]]:
     """The checkpoints, and the LoRAs that are switched on, upstream of the node's `model`."""
-    files, loras, seen = [], [], set()
+    files: list[str] = []
+    loras: list[str] = []
+    seen = set()
     waiting = [prompt.get(node_id, {}).get("inputs", {}).get("model")]
     while waiting:
         link = waiting.pop()

@@ -44,11 +44,11 @@ async def _board(request: web.Request) -> web.Response:
 
 
 def _answer(body: bytes) -> dict[str, Any]:
-    from ...causal.diagram_editor.document import EDITED, Document
-    from ...causal.diagram_editor.gestures import apply_gesture
-    from ...causal.diagram_editor.view import view
-
     try:
+        from ...causal.diagram_editor.document import EDITED, Document
+        from ...causal.diagram_editor.gestures import apply_gesture
+        from ...causal.diagram_editor.view import view
+
         sent = json.loads(body)
         document, gesture = Document.from_json(sent["document"]), sent.get("gesture")
         if gesture is not None:
@@ -62,10 +62,12 @@ def _answer(body: bytes) -> dict[str, Any]:
 
 
 async def _library(_: web.Request) -> web.Response:
-    from ...causal.diagram_editor.request import REQUEST
-    from ...causal.planning.library import LIBRARY
-    from ...causal.planning.scenes import SCENES
-
+    try:
+        from ...causal.diagram_editor.request import REQUEST
+        from ...causal.planning.library import LIBRARY
+        from ...causal.planning.scenes import SCENES
+    except CausalError as error:  # A package is missing.
+        return web.json_response({"error": str(error)})
     names = [*LIBRARY, *(name for name in SCENES if name not in LIBRARY)]
     scenes = [{"name": n, "change": SCENES[n].change, "everyday": n in LIBRARY} for n in names]
     return web.json_response({"scenes": scenes, "request": REQUEST})

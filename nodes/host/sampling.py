@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ...causal.editing.diffusion import BatchPrompts, Conditioning, Meter, Schedule, Setup
 from ...causal.editing.diffusion.denoiser import Loaded
-from ...causal.editing.diffusion.memory import batch_limit, torch_ran_out_of_memory
+from ...causal.editing.diffusion.memory import rows_that_fit, torch_ran_out_of_memory
 from ...causal.editing.diffusion.state import STATEFUL_MODEL
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
@@ -26,8 +26,6 @@ from .guider import EditGuider
 
 T = TypeVar("T")
 
-USABLE_MEMORY = 0.8
-"""The share of the device's memory that weights and activations may plan on."""
 NATIVE_SIDES = {comfy.latent_formats.SD15: 512}
 NATIVE_SIDE = 1024
 PICTURE_EXTRAS = {
@@ -83,13 +81,11 @@ class HostBackend:
         return 1 if math.isclose(cfg, 1) and not always_guided else 2
 
     def rows_at_once(self, latent: Tensor) -> int:
-        """From total, not free, memory: a batch size that varied would vary the rounding."""
         if not isinstance(self.model.model.diffusion_model, UNetModel):
             return 1  # A transformer reads repeated tokens as more text, so no prompt is filled.
         total = comfy.model_management.get_total_memory(self.model.load_device)
-        room = USABLE_MEMORY * total - self.model.model_size()
         guided_row = self.model.model.memory_required([2, *latent.shape[1:]])
-        return max(1, min(batch_limit(latent), int(room / (1.5 * guided_row))))
+        return rows_that_fit(latent, total, self.model.model_size(), guided_row)
 
     def is_out_of_memory(self, error: Exception) -> bool:
         # Newer hosts have a test of their own, which also clears CUDA's pending error.

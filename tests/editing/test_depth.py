@@ -134,3 +134,16 @@ def test_escalation_keeps_cfg_1_and_leaves_a_baseline_as_it_is():
     assert at_rung(deepest, 1).method.depth == DEPTHS["everywhere"]
     sdedit = editor([HAT], method=SDEdit())
     assert at_rung(sdedit, 2) is sdedit
+
+
+def test_each_row_says_which_factors_got_a_region():
+    made = editor([LIGHT, HAT, 0 * PIN], [PIN])
+    names = [(("light",), ("hat", "scarf"), ("mood",)), (("pin",),)]
+    rows = (replace(row, names=own) for row, own in zip(made.steering.rows, names, strict=True))
+    made = replace(made, steering=Steering(tuple(rows)))
+    assert list(map(str, made.run().regional)) == [
+        "A region was found for hat and scarf; too much of the picture depends on light for a "
+        "region; the model saw no difference in mood.",
+        "A region was found for pin.",
+    ]
+    assert replace(made, method=BDCLS(depth=None)).run().regional is None

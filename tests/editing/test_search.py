@@ -5,8 +5,8 @@ from itertools import islice, pairwise
 import pytest
 import torch
 
+from benchmarks.papers.backprop import BackpropSearch
 from causal.editing.diffusion import SEARCH_EFFORTS, ThetaSearch
-from causal.editing.diffusion.backprop import BackpropSearch
 from causal.editing.diffusion.bdcls import Step, rate
 from support.analytic import analytic_setup, guided, prompt, state_for
 

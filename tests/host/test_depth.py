@@ -42,8 +42,12 @@ def umbrellas(pictures):
     return int((red_pixels(pictures).sum((1, 2)) > 10).sum())
 
 
-@pytest.mark.parametrize(("cfg", "negative"), [(1.0, ""), (1.5, ""), (4.0, ""), (4.0, "photo")])
-def test_with_no_new_input_set_an_umbrella_is_withheld(cfg, negative):
+@pytest.mark.parametrize(
+    ("cfg", "negative", "most"), [(1.0, "", 1), (1.5, "", 1), (4.0, "", 1), (4.0, "photo", 2)]
+)
+def test_absent_words_alone_withhold_an_umbrella(cfg, negative, most):
+    """With no regions. A negative of the user's own shares the attention with the absent words,
+    which then hold back fewer. The next test shows that the default edit withholds them all."""
     it = scene(SUNNY, "weather = rainy, umbrella = no", count=8, negative=negative)
     inversion = it.inverted(steps=8, cfg=cfg)
     same_words = call("CLIPTextEncode", clip=it.clip, text=it.plan.rows[0].target_prompt)[0]
@@ -52,7 +56,13 @@ def test_with_no_new_input_set_an_umbrella_is_withheld(cfg, negative):
         for target in (it.target, same_words)
     )
     assert umbrellas(unsteered) >= 3
-    assert umbrellas(steered) <= 1
+    assert umbrellas(steered) <= min(most, umbrellas(unsteered) / 3)
+
+
+def test_the_default_edit_withholds_every_umbrella_beside_a_negative():
+    it = scene(SUNNY, "weather = rainy, umbrella = no", count=8, negative="photo")
+    inversion = it.inverted(**levels_of(MINIATURE_SETTINGS))
+    assert umbrellas(it.vae.decode(edit(inversion, it.target, **BY_REGION))) == 0
 
 
 def test_the_targets_negative_is_the_users_and_the_absent_words_and_the_sources_is_the_users():
@@ -147,3 +157,24 @@ def test_words_that_the_demo_model_cannot_read_are_named():
     graph, asked = call("CausalGraph", text=SCENES["garden"].graph)[0], SCENES["garden"]
     result = call("BackdoorSet", graph=graph, clip=clip, facts=asked.facts, change=asked.change)
     assert 'cannot change weather: it cannot read "rainy"' in report_text(result)
+
+
+def test_the_six_nodes_as_they_are_added_give_causal_edits_edit_and_say_how():
+    it = scene(RAINY, "weather = sunny, umbrella = no", count=2)
+    given = {"latent": {"samples": it.latent}, "source": it.source, "negative": it.negative}
+    inverted = call("DDPMInvertNoise", model=it.model, **given)
+    result = call("BDCLSEditSampler", inversion=inverted[0], target=it.target)
+    loaded = {"model": it.model, "clip": it.clip, "vae": it.vae}
+    whole = call("CausalEdit", **loaded, photo=it.pictures, plan=it.plan)[0]
+    # Causal Edit puts the photograph's own pixels back where little changed.
+    by_steps = it.vae.decode(result[0]["samples"])
+    assert (by_steps - whole).abs().mean() < 0.05 * (by_steps - it.pictures).abs().mean()
+    assert umbrellas(by_steps) == 0
+    assert "Miniature: steps 13, guidance 4, skip 0.4, unguided 0.33." in report_text(inverted)
+    assert str(MINIATURE_SETTINGS) in report_text(result)
+    assert "2 edits: A region was found for umbrella; too much of" in report_text(result)
+
+
+def test_a_seed_of_0_is_the_plans():
+    it = scene(SUNNY, "weather = rainy", count=1, seed=5)
+    assert [it.inverted(seed=seed, steps=1).setup.seed for seed in (0, 9)] == [5, 9]

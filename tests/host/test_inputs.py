@@ -11,7 +11,7 @@ import torch
 from scripts.host_nodes import call
 from support.analytic import recorded
 from support.host_models import latent_for, sdxl, text, watch_calls, with_controlnet
-from support.host_nodes import edit, invert, report_text
+from support.host_nodes import SEARCHING, edit, invert, report_text
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 
@@ -42,7 +42,10 @@ def test_batches_are_cut_to_the_memory_at_hand_and_equal_their_rows_alone(monkey
     model, calls = watch_calls(sdxl())
     latent, target = latent_for(model, 5), text(2, rows=5)
     result = call(
-        "BDCLSEditSampler", inversion=invert(model, latent, SOURCE, NEGATIVE), target=target
+        "BDCLSEditSampler",
+        inversion=invert(model, latent, SOURCE, NEGATIVE),
+        target=target,
+        **SEARCHING,
     )
     whole = result[0]["samples"]
     assert {len(x) for x, _, _ in calls} == {10}
@@ -162,7 +165,7 @@ def test_progress_counts_passes_up_to_the_announced_total(monkeypatch):
     inversion = invert(model, latent_for(model, 3), SOURCE, NEGATIVE)
     assert updates[-1][:2] == (30, 30)
     updates.clear()
-    editor = call("BDCLSEditSampler", inversion=inversion, target=TARGET)[1]
+    editor = call("BDCLSEditSampler", inversion=inversion, target=TARGET, **SEARCHING)[1]
     assert {total for _, total, _ in updates} == {updates[-1][0]} == {3 * editor.passes(True)}
 
 

@@ -15,7 +15,7 @@ from causal_edit.nodes.host.miniature import MiniClip, host_model
 from scripts.host_nodes import call
 from support.analytic import guided, plain_edit, posterior_mean, recorded
 from support.host_models import MODELS, latent_for, sdxl, text, watch_calls
-from support.host_nodes import edit, invert, report_text
+from support.host_nodes import SEARCHING, edit, invert, report_text
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 
@@ -51,7 +51,7 @@ def test_a_real_edit_matches_plain_inversion_and_sampling(kind):
     form = model.model.latent_format
     clean = latent_for(model, 2)
     inversion = invert(model, form.process_out(clean), source, negative, steps=12)
-    result = call("BDCLSEditSampler", inversion=inversion, target=target, strength=0.9)
+    result = call("BDCLSEditSampler", inversion=inversion, target=target, strength=0.9, **SEARCHING)
 
     setup, thetas = inversion.setup, result[1].run(inversion).thetas
     levels = [level(sampling, sigma) for sigma in setup.schedule.sigmas[:-1]]
@@ -105,12 +105,12 @@ def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
     assert calls[-1][2]["c_crossattn"].shape[1] == 20 * windows
 
 
-def test_the_widgets_defaults_take_at_most_200_passes_all_of_one_shape_and_level():
+def test_the_authors_settings_take_at_most_200_passes_all_of_one_shape_and_level():
     model, calls = watch_calls(sdxl())
     inputs = {"latent": {"samples": latent_for(model, 2)}, "source": SOURCE, "negative": NEGATIVE}
-    (inversion,) = inverted = call("DDPMInvertNoise", model=model, **inputs)
+    (inversion,) = inverted = call("DDPMInvertNoise", model=model, steps=38, unguided=0, **inputs)
     assert len(inversion.setup.schedule) == len(calls) - 1 == 30
-    result = call("BDCLSEditSampler", inversion=inversion, target=TARGET)
+    result = call("BDCLSEditSampler", inversion=inversion, target=TARGET, **SEARCHING)
 
     passes = sum(len(x) for x, _, _ in calls) // 2
     assert passes == 62 + result[1].passes(inverted=True) <= 200
@@ -144,7 +144,9 @@ def test_no_tensor_is_float64_and_the_loop_never_reads_one_back():
     model, watches = sdxl(), [Watch(), Watch()]
     for steps, watch in zip((6, 12), watches, strict=True):
         inversion = invert(model, latent_for(model), SOURCE, NEGATIVE, steps=steps)
-        editor = call("BDCLSEditSampler", inversion=inversion, target=TARGET, hold=True)[1]
+        editor = call(
+            "BDCLSEditSampler", inversion=inversion, target=TARGET, hold=True, **SEARCHING
+        )[1]
         with watch:
             editor.run()
         assert torch.float32 in watch.dtypes

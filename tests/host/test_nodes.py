@@ -61,7 +61,7 @@ def test_prompts_of_unequal_length_share_a_batch_and_the_inversion(demo):
     model = sdxl()
     inversion = invert(model, latent_for(model), source, text(3))
     assert "(10 to invert, 14 to edit)" in report_text(
-        call("BDCLSEditSampler", inversion=inversion, target=target, search="off")
+        call("BDCLSEditSampler", inversion=inversion, target=target, search="off", depth="off")
     )
 
 

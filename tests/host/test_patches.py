@@ -63,7 +63,9 @@ def test_each_picture_keeps_its_own_hints_in_any_batch():
     def editor(hints):
         source, negative = with_controlnet(*with_controlnet(SOURCE, NEGATIVE, hints), hints)
         inversion = invert(model, latent_for(model, 2), source, negative)
-        return call("BDCLSEditSampler", inversion=inversion, target=TARGET, search="off")[1]
+        return call(
+            "BDCLSEditSampler", inversion=inversion, target=TARGET, search="off", depth="off"
+        )[1]
 
     both = editor(HINTS)
     second_alone = both.select([1]).run().latent

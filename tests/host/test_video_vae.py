@@ -27,7 +27,7 @@ def wired():
     _, clip, _, judge, source = call("CausalDemoLoader", count=2)
     latent = torch.cat([vae.encode(picture[None]) for picture in source])
     inversion = invert(model, latent, text(1), text(3), steps=2)
-    edit = call("BDCLSEditSampler", inversion=inversion, target=text(2), search="off")
+    edit = call("BDCLSEditSampler", inversion=inversion, target=text(2), search="off", depth="off")
     scene = SCENES["digits"]
     asked = {"facts": scene.facts, "change": scene.change, "variations": 1, "pictures": source}
     plan = call("BackdoorSet", graph=call("CausalGraph", text=scene.graph)[0], clip=clip, **asked)

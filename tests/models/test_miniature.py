@@ -16,13 +16,14 @@ from causal.models.loading import load_model
 from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
 from causal.models.miniature.networks import TextEncoder, classifier
 from causal.soundness.judging.questions import read
+from scripts.digits_data import sample_factors
 from scripts.train_miniature import draw_digits, train_judge, train_model
 
 GRAPH = read_graph(DIAGRAM)
 
 
 def test_the_demos_rules_are_the_worlds_true_chances():
-    sample = digits.sample_factors(400_000, torch.Generator().manual_seed(0))
+    sample = sample_factors(400_000, torch.Generator().manual_seed(0))
     columns = dict(zip(digits.VALUES, sample.T, strict=True))
 
     def among(name, values):

@@ -16,7 +16,7 @@ import torch
 import torch.nn.functional as F
 
 from causal import save_picture
-from causal.models.digits import mnist_handwriting
+from scripts.digits_data import mnist_handwriting
 
 from .published import GAN, ROWS
 from .study import Study, prepare_process, report

@@ -26,6 +26,8 @@ class Conditioning:
     """Whatever else the back end attaches, such as a ControlNet."""
     lengths: tuple[int, ...] | None = None
     """Each row's own token count, if rows were repeated to fill `context`."""
+    windows: int = 1
+    """How many windows of 75 tokens CLIP read the text in. The pooled vector is of the first."""
 
     @property
     def tokens(self) -> int:

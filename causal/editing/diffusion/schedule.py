@@ -13,6 +13,11 @@ from ...errors import CausalError
 MOST_STEPS = 1000
 LAYOUT_TIME = 0.3
 """Noisier levels decide what is in the picture, and cleaner ones its detail."""
+_BETAS = np.linspace(0.00085**0.5, 0.012**0.5, MOST_STEPS) ** 2
+SDXL_RATIOS = np.sqrt(1 / np.cumprod(1 - _BETAS) - 1)
+"""Of noise to signal, at each of Stable Diffusion's timesteps."""
+ROUNDING = 1e-3
+"""More than a model's own sigmas differ from those by, and less than a timestep."""
 
 Scaling = Callable[[float], tuple[float, float]]
 """A model's sigma -> (signal, noise), where a noisy latent is signal * clean + noise * e."""
@@ -28,13 +33,20 @@ class Level:
     """What the denoiser is told."""
     signal: float
     noise: float
-    time: float
-    """The share of the model's training timesteps that are less noisy: 1 at the top."""
 
     @property
     def ratio(self) -> float:
         """Of noise to signal, which is the same measure for every kind of model."""
         return self.noise / self.signal if self.signal else math.inf
+
+    @property
+    def time(self) -> float:
+        """The ratio on SDXL's scale: the share of its timesteps that are less noisy, up to 1.
+
+        Every threshold is stated on this scale, so all models switch at the same noise.
+        """
+        timestep = np.interp(self.ratio, SDXL_RATIOS, np.arange(MOST_STEPS))
+        return round(float(timestep), 2) / (MOST_STEPS - 1)
 
     def kept(self, cleaner: "Level") -> float:
         """k in the DDPM mean k x + (1 - k) D, with x divided by its signal.
@@ -48,7 +60,7 @@ class Level:
         return cleaner.noise * math.sqrt(1 - self.kept(cleaner))
 
 
-CLEAN = Level(sigma=0.0, signal=1.0, noise=0.0, time=0.0)
+CLEAN = Level(sigma=0.0, signal=1.0, noise=0.0)
 
 
 @dataclass(frozen=True)
@@ -75,19 +87,20 @@ class Schedule:
         sigmas: Sequence[float] | None = None,
         scaling: Scaling = diffusion_scaling,
     ) -> "Schedule":
-        """Evenly spaced levels from the model's `trained` sigmas, which rise, or else `sigmas`.
+        """The model's top, then its levels with the noise of SDXL's evenly spaced timesteps.
 
-        `skip` is the share of them to drop from the noisy end. At least one stays.
+        `trained` are its sigmas, which rise. `sigmas` are levels to take instead. `skip`
+        is the share of them to drop from the noisy end. At least one stays.
         """
-        most = max(MOST_STEPS, len(trained))
-        if not 1 <= steps <= most:
-            raise CausalError(f"steps is {steps:,}. Use 1 to {most:,}; 10 to 50 is usual.")
+        if not 1 <= steps <= MOST_STEPS:
+            raise CausalError(f"steps is {steps:,}. Use 1 to {MOST_STEPS:,}; 10 to 50 is usual.")
         if not 0 <= skip < 1:
             raise CausalError(f"skip is {skip}. Use a share from 0 up to, but not including, 1.")
         if sigmas is None:
-            timesteps = np.linspace(len(trained) - 1, 0, steps + 1).round()[:-1]
-            sigmas = [trained[int(timestep)] for timestep in timesteps]
-        levels = tuple(_level(sigma, trained, scaling) for sigma in _falling(sigmas))
+            timesteps = np.linspace(MOST_STEPS - 1, 0, steps + 1).round().astype(int)[1:-1]
+            ratios = SDXL_RATIOS[timesteps] * (1 - ROUNDING)
+            sigmas = [trained[-1], *(_reaching(ratio, trained, scaling).sigma for ratio in ratios)]
+        levels = tuple(_level(sigma, scaling) for sigma in _falling(sigmas))
         schedule = cls(levels, trained, scaling).skipping(skip)
         if schedule.levels[0].signal < 0:
             raise CausalError(
@@ -106,22 +119,21 @@ class Schedule:
         Above the model's top, the model is told its top, and the noisy latent is faded until it
         has the variance that the model expects there. That nears text-to-image sampling's start.
         """
-
-        def level(sigma: float) -> Level:
-            return _level(sigma, self.trained, self.scaling)
-
-        ratio, top = times * self.levels[0].ratio, level(self.trained[-1])
+        ratio, top = times * self.levels[0].ratio, _level(self.trained[-1], self.scaling)
         if ratio > top.ratio:
             signal = math.hypot(top.signal, top.noise) / math.hypot(1, ratio)
             return replace(top, signal=signal, noise=signal * ratio)
-        above = bisect(self.trained, ratio, key=lambda sigma: level(sigma).ratio)
-        return level(self.trained[min(above, len(self.trained) - 1)])
+        return _reaching(ratio, self.trained, self.scaling)
 
 
-def _level(sigma: float, trained: Sequence[float], scaling: Scaling) -> Level:
-    above = min(max(bisect(trained, sigma), 1), len(trained) - 1)
-    timestep = np.interp(sigma, trained[above - 1 : above + 1], (above - 1, above))
-    return Level(sigma, *scaling(sigma), float(timestep) / (len(trained) - 1))
+def _level(sigma: float, scaling: Scaling) -> Level:
+    return Level(sigma, *scaling(sigma))
+
+
+def _reaching(ratio: float, trained: Sequence[float], scaling: Scaling) -> Level:
+    """The model's cleanest level with at least this ratio of noise to signal, or else its top."""
+    above = bisect(trained, ratio, key=lambda sigma: _level(sigma, scaling).ratio)
+    return _level(trained[min(above, len(trained) - 1)], scaling)
 
 
 def _falling(sigmas: Sequence[float]) -> list[float]:

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-import clevercsv
-
 from ...errors import CausalError, did_you_mean
 from ...graph import Graph
+from ...text.packages import needing
 from ...text.phrasing import excerpt, listed
 from ...text.spelling import fold, visible
 
@@ -70,6 +69,8 @@ def find_header(text: str, graph: Graph) -> Header:
 
 def find_columns(text: str, graph: Graph) -> tuple[Header, list[list[str]]]:
     """The header is the early line that names the most factors. Also gives the first rows."""
+    with needing("clevercsv"):
+        import clevercsv
     lines = list(islice(lines_of(text), SEARCHED_LINES))
     if max(map(len, lines), default=0) > MAX_HEADER:
         raise CausalError(

@@ -1,6 +1,6 @@
 """Loading a judge from a folder, or from the fixed list of those that may be downloaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,9 @@ from typing import Any
 import torch
 
 from ...errors import CausalError
+from ...soundness.judging.judge import Judge
+from ...text.packages import needing
+from ..gpu_memory import JudgeOnCard
 from ..pretrained import load_whole
 from .answering import AnsweringJudge, Weights
 from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
@@ -21,39 +24,43 @@ WEIGHTS = {"SmolVLM-256M-Instruct": Weights(0.47, 0.54, -0.51)}
 
 def load_judge(
     name: str = ANSWERING_JUDGES[0], folder: str | Path = MODELS, dtype: torch.dtype | None = None
-) -> AnsweringJudge | SiglipJudge:
+) -> Judge:
     """`name` is a model's folder inside `folder`, or one of `HUB_JUDGES`.
 
-    A listed judge is downloaded only if `folder` has no copy of it. It is loaded on the CPU.
+    A listed judge is downloaded only if `folder` has no copy of it. It runs on the GPU, if any.
     """
-    source = _source(name, Path(folder))
-    if name in SIGLIP_JUDGES:
-        return load_siglip(name, folder)
-    with _loading(name, Path(folder)) as transformers:
+    if not torch.cuda.is_available():
+        return judge_on_cpu(name, [Path(folder)], dtype)
+    has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    judge = judge_on_cpu(
+        name, [Path(folder)], dtype or (torch.bfloat16 if has_bf16 else torch.float32)
+    )
+    return JudgeOnCard(judge, torch.device("cuda", torch.cuda.current_device()))
+
+
+def load_siglip(name: str = SIGLIP_JUDGES[0], folder: str | Path = MODELS) -> Judge:
+    """As `load_judge`, with SigLIP alone as the default."""
+    return load_judge(name, folder)
+
+
+def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None = None) -> Any:
+    """Each model comes from the first of the folders that holds it."""
+    source = _source(name, folders)
+    with _loading(name, folders) as transformers:
         kind = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False).model_type
-    if kind.startswith("siglip"):
-        return load_siglip(name, folder)
-    if kind not in KINDS:
-        raise CausalError(f"{source} holds a {kind} model. Use a SmolVLM or a SigLIP one.")
-    with _loading(name, Path(folder)) as transformers:
-        dtype = dtype or _cpu_dtype()
-        network = load_whole(transformers.AutoModelForImageTextToText, source).to(dtype)
-        answerer = Answerer(network, transformers.Idefics3Processor.from_pretrained(source))
+        if kind in ("siglip", "siglip2"):
+            processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
+            return SiglipJudge(load_whole(transformers.AutoModel, source).float(), processor)
+        if kind not in KINDS:
+            raise CausalError(
+                f"{source} holds a {kind} model. Use a SmolVLM one, or a SigLIP one with its text "
+                "and picture halves."
+            )
+        network = load_whole(transformers.AutoModelForImageTextToText, source)
+        processor = transformers.Idefics3Processor.from_pretrained(source)
+        answerer = Answerer(network.to(dtype or _cpu_dtype()), processor)
     weights = WEIGHTS.get(Path(name).name, Weights())
-    return AnsweringJudge(answerer, load_siglip(folder=folder), weights)
-
-
-def load_siglip(name: str = SIGLIP_JUDGES[0], folder: str | Path = MODELS) -> SiglipJudge:
-    """As `load_judge`, for SigLIP alone."""
-    source = _source(name, Path(folder))
-    with _loading(name, Path(folder)) as transformers:
-        network = load_whole(transformers.AutoModel, source)
-        processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
-    if (kind := network.config.model_type) not in ("siglip", "siglip2"):
-        raise CausalError(
-            f"{source} holds a {kind} model. Use a SigLIP one, with its text and picture halves."
-        )
-    return SiglipJudge(network.float(), processor)
+    return AnsweringJudge(answerer, judge_on_cpu(SIGLIP_JUDGES[0], folders), weights)
 
 
 def _cpu_dtype() -> torch.dtype:
@@ -62,12 +69,14 @@ def _cpu_dtype() -> torch.dtype:
     return torch.bfloat16 if has_it else torch.float32
 
 
-def _local(name: str, folder: Path) -> Path:
-    return folder / (name.partition("/")[2] if name in HUB_JUDGES else name)
+def _local(name: str, folders: Sequence[Path]) -> Path:
+    """Where the judge is, or else where it should be put."""
+    places = [each / (name.partition("/")[2] if name in HUB_JUDGES else name) for each in folders]
+    return next(filter(Path.is_dir, places), places[0])
 
 
-def _source(name: str, folder: Path) -> str:
-    local = _local(name, folder)
+def _source(name: str, folders: Sequence[Path]) -> str:
+    local = _local(name, folders)
     if not local.is_dir() and name not in HUB_JUDGES:
         raise CausalError(
             f"There is no judge in {local}. Put a model's folder there, or choose one of: "
@@ -77,11 +86,9 @@ def _source(name: str, folder: Path) -> str:
 
 
 @contextmanager
-def _loading(name: str, folder: Path) -> Iterator[Any]:
-    try:
+def _loading(name: str, folders: Sequence[Path]) -> Iterator[Any]:
+    with needing("transformers"):
         import transformers
-    except ImportError as error:
-        raise CausalError("The judge needs a package: pip install transformers.") from error
     try:
         yield transformers
     except CausalError:
@@ -89,9 +96,9 @@ def _loading(name: str, folder: Path) -> Iterator[Any]:
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
         needed = [name, SIGLIP_JUDGES[0]] if name in ANSWERING_JUDGES else [name]
         places = (
-            f"from https://huggingface.co/{each} into {_local(each, folder).absolute()}"
+            f"from https://huggingface.co/{each} into {_local(each, folders).absolute()}"
             if each in HUB_JUDGES
-            else f"into {_local(each, folder)} again"
+            else f"into {_local(each, folders)} again"
             for each in needed
         )
         raise CausalError(

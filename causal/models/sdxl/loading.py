@@ -12,6 +12,7 @@ from ..diffusers_backend import DiffusersBackend
 from ..diffusers_library import device_name, diffusers, trained_sigmas
 from ..digest import weights_digest
 from ..families import family_settings
+from ..gpu_memory import DENOISERS
 from ..model import Model
 from ..pretrained import lacking, load_whole
 from .checkpoint import USE_COMFYUI, checkpoint_schedule
@@ -108,6 +109,7 @@ def sdxl_model(pipeline: Any, device: torch.device, name: str) -> Model:
     unet, vae, scheduler = pipeline.unet.to(device), pipeline.vae, pipeline.scheduler.config
     for encoder in (pipeline.text_encoder, pipeline.text_encoder_2):
         encoder.float()
+    DENOISERS.add(unet)
     backend = DiffusersBackend(
         unet.requires_grad_(False),
         trained_sigmas(scheduler),

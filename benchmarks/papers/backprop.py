@@ -7,7 +7,7 @@ never use it.
 import torch
 from torch import Tensor
 
-from .bdcls import Pull, Step, ThetaSearch
+from causal.editing.diffusion.bdcls import Pull, Step, ThetaSearch
 
 
 class BackpropSearch(ThetaSearch):
