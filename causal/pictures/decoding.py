@@ -54,13 +54,15 @@ def read_source(data: bytes, name: str | Path) -> Source:
 def orientation(image: Image.Image) -> int:
     """Pillow's `exif_transpose` rewrites every tag, and fails on a damaged one."""
     with suppress(Exception):
-        return int(image.getexif()[Tag.Orientation])
+        if (turn := image.getexif()[Tag.Orientation]) in range(1, 9):
+            return int(turn)
     return 1
 
 
 def _dpi(image: Image.Image) -> tuple[float, float] | None:
     with suppress(Exception):
-        across, down = image.info.get("dpi") or _exif_dpi(image.getexif())
+        is_guessed = image.format in ("JPEG", "MPO") and not image.info.get("jfif_unit")  # As 72.
+        across, down = (not is_guessed and image.info.get("dpi")) or _exif_dpi(image.getexif())
         if all(1 < each < 1e6 for each in (across, down)):  # Pillow gives 1 for a TIFF with none.
             return round(float(across), 1), round(float(down), 1)
     return None

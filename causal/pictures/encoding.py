@@ -26,13 +26,12 @@ JPEG_KEPT = re.compile(rb"(?s)\xff([\xc0-\xdf]|\xe0\0\x10JFIF|\xe2..ICC_PROFILE|
 """The segments that hold pixels, the resolution and colours."""
 
 
-def png(
-    picture: Tensor | Source, texts: Mapping[str, str] | None = None, *, quick: bool = False
-) -> bytes:
-    """In 16 bits if the picture has them, which Pillow cannot write. `quick` compresses less."""
+def png(picture: Tensor | Source, texts: Mapping[str, str] | None = None) -> bytes:
+    """In 16 bits if the picture has them, which Pillow cannot write."""
     source = picture if isinstance(picture, Source) else Source.of(picture)
     (height, width), is_deep = source.size, source.pixels.dtype == np.uint16
-    file, packer = io.BytesIO(), zlib.compressobj(1 if quick else 4, strategy=zlib.Z_FILTERED)
+    # Grain does not repeat, so a search for more than runs takes long and gains nothing.
+    file, packer = io.BytesIO(), zlib.compressobj(strategy=zlib.Z_RLE)
     file.write(PNG_SIGNATURE)
     header = (width, height, 16 if is_deep else 8, 6 if source.has_alpha else 2)
     putchunk(file, b"IHDR", struct.pack(">2I2B3x", *header))
@@ -43,7 +42,7 @@ def png(
         strip = to_bytes(torch.tensor(strip)) if strip.dtype.kind == "f" else strip
         levels = strip.astype(">u2" if is_deep else "u1", order="C").view("u1")
         steps = np.diff(levels, axis=1, prepend=np.uint8(0)).reshape(len(strip), -1)
-        if packed := packer.compress(np.insert(steps, 0, 1, axis=1).data):  # Filter 1: steps.
+        if packed := packer.compress(np.insert(steps, 0, 1, axis=1).data):  # PNG's Sub filter.
             putchunk(file, b"IDAT", packed)
     putchunk(file, b"IDAT", packer.flush())
     putchunk(file, b"IEND")

@@ -24,7 +24,7 @@ def for_viewer(node: Any, photos: Tensor, finished: Any, seed: int) -> dict[str,
     def saved(picture: Tensor, stem: str, texts: Mapping[str, Any]) -> dict[str, str]:
         written = {} if args.disable_metadata else {k: json.dumps(v) for k, v in texts.items()}
         path = Path(folder_paths.get_temp_directory(), folder, f"{stem}.png")
-        write_whole(path, png(picture, texts=written, quick=True))
+        write_whole(path, png(picture, texts=written))
         return {"filename": path.name, "subfolder": folder, "type": "temp"}
 
     shots = []

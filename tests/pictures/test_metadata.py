@@ -54,7 +54,7 @@ def tiff(pixels, **options):
 def test_every_bit_of_a_png_is_read_and_written(dtype, picked):
     pixels = levels(max(picked) + 1, dtype)
     source = read(raw_png(pixels))
-    for each in (source, read(png(source)), read(png(source, quick=True))):
+    for each in (source, read(png(source))):
         assert each.pixels.dtype == dtype
         assert np.array_equal(each.pixels, pixels[..., picked])
 
@@ -214,6 +214,13 @@ def test_a_jpeg_is_copied_without_its_place_or_what_follows_it(options):
     assert IFD.GPSInfo not in Image.open(io.BytesIO(copied)).getexif()
     assert np.array_equal(read(copied).pixels, read(data).pixels)
     assert read(copied).metadata == ALL
+
+
+def test_a_copy_gains_no_resolution_or_rotation_that_the_jpeg_lacked():
+    exif = Image.Exif()
+    exif[Tag.Orientation] = 0
+    copied, _ = without_place(by_pillow(BYTES, "JPEG", exif=exif), "a")
+    assert (read(copied).size, read(copied).metadata) == ((40, 56), Metadata())
 
 
 @pytest.fixture
