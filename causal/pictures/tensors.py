@@ -72,10 +72,10 @@ def turned_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
 
 def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:
     """Floats from 0 to 1 as the nearest levels of uint8, uint16 or float32."""
-    levels = pictures.detach().float().cpu().clamp(0, 1)
+    levels = pictures.detach().float().cpu().numpy().clip(0, 1)
     if np.issubdtype(dtype, np.integer):
-        levels.mul_(white_level(dtype)).round_()
-    return levels.numpy().astype(dtype, copy=False)
+        np.rint(np.multiply(levels, white_level(dtype), out=levels), out=levels)
+    return levels.astype(dtype, copy=False)
 
 
 def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
@@ -84,7 +84,7 @@ def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
 
 def as_floats(levels: NDArray[Any]) -> Tensor:
     """The inverse of `to_levels`."""
-    return torch.from_numpy(levels.astype(np.float32)).div_(white_level(levels.dtype))
+    return torch.from_numpy(np.divide(levels, white_level(levels.dtype), dtype=np.float32))
 
 
 def as_stored(picture: Tensor, depth: DTypeLike | None = None) -> NDArray[Any]:
@@ -92,9 +92,9 @@ def as_stored(picture: Tensor, depth: DTypeLike | None = None) -> NDArray[Any]:
     for dtype in (np.uint8, np.uint16, np.float32) if depth is None else (depth,):
         stored, is_settled = np.empty(picture.shape, dtype), dtype in (depth, np.float32)
         for top in range(0, len(stored), STRIP):
-            strip = picture[top : top + STRIP].float().cpu()
+            strip = picture[top : top + STRIP].detach().float().cpu()
             stored[top : top + STRIP] = levels = to_levels(strip, dtype)
-            if not (is_settled or torch.equal(as_floats(levels), strip)):
+            if not (is_settled or np.array_equal(as_floats(levels), strip)):
                 break
         else:
             break
