@@ -15,7 +15,7 @@ import { Stage } from "./stage.mjs";
 import { drawLegend, drawPlan, drawProblems } from "./summary.mjs";
 import { drawGraphText, drawOtherTexts, labelledBox } from "./text.mjs";
 
-loadStyle("board/board.css");
+loadStyle("diagram_editor/board.css");
 
 let boardsMade = 0;
 
