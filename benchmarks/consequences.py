@@ -26,7 +26,8 @@ from causal.models.loading import load_model
 from causal.models.miniature.judge import MiniJudge
 from causal.models.model import Model
 from causal.pictures.tensors import to_bytes
-from causal.pipeline.edit import carry_out, make_editor
+from causal.pipeline.sampler import make_editor
+from causal.pipeline.step_by_step import carry_out
 from causal.planning.plan import Plan
 from causal.soundness.judging.judge import Judge
 from causal.soundness.judging.verdict import read_for

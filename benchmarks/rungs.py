@@ -12,7 +12,7 @@ from causal.editing.escalation import DEEPEST, GENTLEST, rung_name
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
 from causal.models.model import Model
-from causal.pipeline.edit import make_editor
+from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
 from causal.planning.roles import Role
 from causal.soundness.judging.judge import Judge

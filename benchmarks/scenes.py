@@ -31,7 +31,7 @@ from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
 from causal.models.model import Model
 from causal.pictures.files import write_whole
-from causal.pipeline.edit import make_editor
+from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
 from causal.soundness.metrics.distance import Distance
 from causal.text.report import Report, heading, table

@@ -16,15 +16,18 @@ from .models.judges.loading import load_judge as load_judge, load_siglip as load
 from .models.loading import load_model as load_model
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
 from .pictures.fitting import fit as fit
-from .pipeline.edit import edit as edit, make_editor as make_editor
+from .pictures.source import Source as Source
+from .pipeline.edit import edit as edit
 from .pipeline.evaluate import (
     score as score,
     score_editor as score_editor,
     stray_changes as stray_changes,
 )
-from .pipeline.retry import Result as Result
+from .pipeline.result import EditResult as EditResult, Result as Result
+from .pipeline.sampler import make_editor as make_editor
 from .planning.making import make_plan as make_plan
 from .planning.plan import Plan as Plan
+from .planning.request import Request as Request
 from .planning.scenes import SCENES as SCENES
 from .soundness.judging.judge import (
     Judge as Judge,

@@ -12,6 +12,10 @@ class Mismatch(CausalError):
     """Inputs that do not belong together, such as a plan and another number of pictures."""
 
 
+class MissingFact(CausalError):
+    """An edit needs a fact that was not stated. A judge may still read it from the picture."""
+
+
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, led by a space; empty if none is near."""
     by_folded = {option.casefold(): option for option in known}

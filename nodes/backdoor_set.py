@@ -19,6 +19,7 @@ class BackdoorSet(io.ComfyNode):
                 io.Clip.Input("clip", tooltip="The model's text encoder."),
                 *planning.question_inputs(),
                 *planning.picture_inputs("Needed to edit more than one picture."),
+                planning.judge_input(),
             ],
             outputs=[
                 sockets.Plan.Output(

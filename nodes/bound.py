@@ -7,6 +7,7 @@ from ..causal.pictures.tensors import as_picture
 from . import sockets
 from .advice import advice
 from .host.display import shown
+from .planning import complete
 
 
 class CounterfactualBound(io.ComfyNode):
@@ -47,7 +48,7 @@ class CounterfactualBound(io.ComfyNode):
         from ..causal.soundness.metrics.rates import measure_rates
 
         with advice("Wire the whole batch that was edited with this plan."):
-            comparisons, report = measure_rates(plan, query, judge, edited)
+            comparisons, report = measure_rates(complete(plan), query, judge, edited)
         plot = as_picture(draw_bounds(comparisons))
         ends = (comparisons[0].lower, comparisons[0].upper) if comparisons else (0.0, 1.0)
         return io.NodeOutput(*ends, plot, report.markdown(), ui=shown(report, plot))

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -6,11 +5,11 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing.cache import Memo, Same
-from ..causal.editing.diffusion import BDCLS, DEPTHS, Meter
+from ..causal.editing.cache import Cache, IdentityKey
+from ..causal.editing.diffusion import Meter
 from ..causal.errors import chosen
 from ..causal.text.phrasing import counted
-from ..causal.text.report import Report, paragraph, warning
+from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import advice
 from .host.display import announce, shown
@@ -24,13 +23,11 @@ REACHES = {
     "well beyond it": "beyond regions",
     "the whole picture": "everywhere",
 }
-SOLID_PAINT = 0.5
-"""The mask editor's brush is 70% opaque by default. From here on, paint keeps in full."""
 
 
 @lru_cache(maxsize=4)
-def _memo_of(_node_id: str | None) -> Memo:
-    return Memo()
+def _cache_of(_node_id: str | None) -> Cache:
+    return Cache()
 
 
 class CausalEdit(io.ComfyNode):
@@ -51,6 +48,7 @@ class CausalEdit(io.ComfyNode):
                 io.Combo.Input(
                     "reach",
                     list(REACHES),
+                    display_name="depth",
                     default=next(iter(REACHES)),
                     tooltip="Where shapes may be redrawn. Light and colour can change anywhere.",
                 ),
@@ -61,7 +59,7 @@ class CausalEdit(io.ComfyNode):
                     max=50,
                     tooltip="With a judge: the most new attempts at each picture that fails.",
                 ),
-                sockets.seed("Another seed draws the same consequences in another way."),
+                sockets.seed("0 uses the plan's seed. Another draws the same consequences anew."),
                 io.String.Input(
                     "again",
                     default="",
@@ -74,14 +72,19 @@ class CausalEdit(io.ComfyNode):
                 sockets.Judge.Input(
                     "judge",
                     optional=True,
-                    tooltip="Checks each edit, so that failures are retried.",
+                    tooltip="Reads the facts that you left out, and has failed edits retried.",
                 ),
+                *_sampler_inputs(),
             ],
             outputs=[
                 io.Image.Output(
                     display_name="pictures", tooltip="Every variation, at the photograph's size."
                 ),
                 sockets.report_output(),
+                sockets.changed_output(),
+                sockets.Plan.Output(
+                    display_name="plan", tooltip="As carried out, with the facts that were read."
+                ),
             ],
             hidden=[io.Hidden.unique_id, io.Hidden.prompt, io.Hidden.extra_pnginfo],
             is_output_node=True,
@@ -96,43 +99,78 @@ class CausalEdit(io.ComfyNode):
         vae: Any,
         photo: Tensor,
         plan: Any,
-        strength: float,
-        reach: str,
         keep_mask: Tensor | None = None,
         judge: Any = None,
         **dials: Any,
     ) -> io.NodeOutput:
-        from ..causal.pipeline.edit import check_words
-        from ..causal.pipeline.remembering import Sources
-        from ..causal.pipeline.running import edit_photos
+        from ..causal.pipeline.edit import edit_sources
+        from ..causal.pipeline.report import result_report
+        from ..causal.pipeline.result import Result
 
-        depth = DEPTHS[REACHES[chosen("reach", reach, REACHES)]]
         whole = whole_model(cls, model, clip, vae)
-        method = BDCLS(strength, depth=depth)
-        whole = replace(whole, settings=replace(whole.settings, method=method))
-        unread = check_words(whole, plan, "Load an SDXL checkpoint, or pick this demo's own scene.")
-        photos, keep = as_loaded(cls, "photo", photo, keep_mask).as_tensors()
-        keep = None if keep is None else (keep / SOLID_PAINT).clamp(max=1)
+        loaded = as_loaded(cls, "photo", photo, keep_mask)
+        inputs = [IdentityKey(each) for each in (model, clip, vae)]
+        cache = _cache_of(cls.hidden and cls.hidden.unique_id).get("model", inputs, Cache)
+        asked = whole, plan, loaded.sources, _options(**dials), judge
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):
-            finished = edit_photos(
-                whole,
-                plan,
-                photos,
-                keep=keep,
-                judge=judge,
-                memo=_memo_of(cls.hidden and cls.hidden.unique_id),
-                sources=Sources(*map(Same, (model, clip, vae, photo, keep_mask))),
-                progress=cls._progress,
-                **dials,
-            )
-        title, *rest = finished.report.blocks
-        report = Report(title, *map(warning, unread), *rest)
-        viewer = for_viewer(cls, photos, finished, dials["seed"])
-        return io.NodeOutput(finished.pictures, report.markdown(), ui=shown(report) | viewer)
+            result = Result(list(edit_sources(*asked, meter=_meter(cls), cache=cache)))
+        report = result_report(result, loaded.warnings)
+        pictures = result.pictures.as_subclass(Tensor)
+        ui = shown(report) | for_viewer(cls, loaded.sources, result.edits, dials["seed"])
+        return io.NodeOutput(pictures, report.markdown(), result.changed, result.plan, ui=ui)
 
-    @classmethod
-    def _progress(cls, passes: int) -> Meter:
-        """With no live preview, which would push the last result aside."""
-        announce(cls, Report(paragraph(f"Working: up to {counted(passes, 'pass')} of the model.")))
-        bar = ProgressBar(passes)
-        return Meter(lambda done, _: bar.update_absolute(min(done, passes)))
+
+def _sampler_inputs() -> list[Any]:
+    return [
+        io.Float.Input(
+            "guidance",
+            default=0.0,
+            min=0,
+            max=100,
+            step=0.5,
+            round=0.01,
+            optional=True,
+            tooltip="How hard the prompts pull [cfg]. 0 is automatic: what suits the model.",
+        ),
+        io.Int.Input(
+            "steps",
+            default=0,
+            min=0,
+            max=1000,
+            optional=True,
+            tooltip="More is finer and slower. 0 is automatic: what suits the model.",
+        ),
+        io.String.Input(
+            "negative",
+            default="",
+            optional=True,
+            tooltip="What to steer away from. What the plan withholds or removes is added to it.",
+        ),
+    ]
+
+
+def _options(
+    reach: str, seed: int, guidance: float = 0, steps: int = 0, negative: str = "", **same: Any
+) -> Any:
+    from ..causal.pipeline.options import Options
+
+    depth = REACHES[chosen("depth", reach, REACHES)]
+    return Options(
+        depth=depth,
+        seed=seed or None,
+        cfg=guidance or None,
+        steps=steps or None,
+        negative=negative or None,
+        **same,
+    )
+
+
+def _meter(node: Any) -> Meter:
+    """With no live preview, which would push the last result aside."""
+
+    def tell(passes: int) -> None:
+        announce(node, Report(paragraph(f"Working: up to {counted(passes, 'pass')} of the model.")))
+
+    bar = ProgressBar(1)
+    meter = Meter(lambda done, _: bar.update_absolute(done, max(done, meter.expected)), tell)
+    return meter

@@ -2,8 +2,10 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.errors import CausalError
+from ..causal.errors import CausalError, MissingFact
+from ..causal.pictures.tensors import as_picture
 from ..causal.planning.choices import INSTRUCTION_PATTERN
+from ..causal.text.report import Report, paragraph, warning
 from . import planning, sockets
 from .host.display import shown
 
@@ -38,6 +40,7 @@ class CausalPlan(io.ComfyNode):
                     tooltip="From Causal Graph, in place of the graph box: for tables and "
                     "Factor nodes.",
                 ),
+                planning.judge_input(),
             ],
             outputs=[
                 sockets.Plan.Output(
@@ -47,6 +50,7 @@ class CausalPlan(io.ComfyNode):
                     display_name="instructions", tooltip="To read: a line for each edit."
                 ),
                 planning.diagram_output(),
+                sockets.Graph.Output(display_name="graph", tooltip="For Read Picture or Survey."),
             ],
             is_output_node=True,
         )
@@ -59,11 +63,26 @@ class CausalPlan(io.ComfyNode):
 
         if wired_graph is not None and graph.strip():
             raise CausalError("There are two graphs. Clear the graph box, or unplug wired_graph.")
-        plan, report, diagram = planning.plan_from_inputs(
-            wired_graph or World(read_graph(graph)), **inputs
-        )
+        world = wired_graph or World(read_graph(graph))
+        try:
+            plan, report, diagram = planning.plan_from_inputs(world, **inputs)
+        except MissingFact as missing:
+            if inputs.get("judge") or inputs.get("read"):
+                raise
+            return _unfinished(world, inputs, missing)
         lines = "\n".join(" ".join(row.instruction.splitlines()) for row in plan.rows)
-        return io.NodeOutput(plan, lines, diagram, ui=shown(report))
+        return io.NodeOutput(plan, lines, diagram, world, ui=shown(report))
+
+
+def _unfinished(world: Any, inputs: dict[str, Any], missing: MissingFact) -> io.NodeOutput:
+    """The request alone, which Causal Edit completes with what its judge reads."""
+    from ..causal.figures.diagram import draw_diagram
+    from ..causal.planning.request import Request
+
+    question = {k: v for k, v in inputs.items() if k not in ("pictures", "read", "judge")}
+    report = Report(warning(str(missing)), paragraph("Or let a judge on Causal Edit read it."))
+    diagram = as_picture(draw_diagram(world.graph))
+    return io.NodeOutput(Request(world, **question), "", diagram, world, ui=shown(report))
 
 
 class CausalEncodePlan(io.ComfyNode):
@@ -83,5 +102,5 @@ class CausalEncodePlan(io.ComfyNode):
 
     @classmethod
     def execute(cls, plan: Any, clip: Any) -> io.NodeOutput:
-        source, target, warnings = planning.encoded_plan(plan, clip)
+        source, target, warnings = planning.encoded_plan(planning.complete(plan), clip)
         return io.NodeOutput(source, target, ui=shown(warnings))

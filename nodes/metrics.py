@@ -14,6 +14,7 @@ from .host.files import model_folder
 from .host.memory import ManagedDistance
 from .host.sampling import progress
 from .host.vae import StillVAE
+from .planning import complete
 from .score_outputs import score_outputs, score_results
 
 DISTANCES = ("L1", "L1 and LPIPS")
@@ -82,8 +83,8 @@ class SoundnessMetrics(io.ComfyNode):
         **inputs: Any,
     ) -> io.NodeOutput:
         from ..causal.models.lpips import LPIPS
-        from ..causal.pipeline.edit import editor_that_made
         from ..causal.pipeline.evaluate import score, unplanned_edits
+        from ..causal.pipeline.sampler import editor_that_made
         from ..causal.soundness.metrics.axioms import Trips
         from ..causal.soundness.metrics.distance import Distance, l1
 
@@ -91,7 +92,7 @@ class SoundnessMetrics(io.ComfyNode):
         if "LPIPS" in chosen("distance", distance, DISTANCES):
             distances["LPIPS"] = ManagedDistance(LPIPS(model_folder()))
         trips = Trips(null_rounds, cycles, trip_pictures)
-        made = editor, StillVAE(vae), source, edited, plan
+        made = editor, StillVAE(vae), source, edited, complete(plan)
         with advice(STEP_BY_STEP):
             passes = trips.forecast(editor_that_made(*made), unplanned_edits(editor))
         announce(cls, Report(paragraph(f"The round trips take up to {counted(passes, 'pass')}.")))

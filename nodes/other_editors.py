@@ -7,8 +7,11 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.errors import CausalError
+from ..causal.pictures.compositing import composite
 from ..causal.pictures.given import as_pictures
 from ..causal.pictures.masks import as_masks
+from ..causal.pictures.source import Source
+from ..causal.pictures.tensors import as_floats
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
@@ -104,7 +107,8 @@ class CausalCheckEdits(io.ComfyNode):
             outputs=[
                 io.Image.Output(
                     display_name="pictures",
-                    tooltip="The best for each variation, failing or not, as a list.",
+                    tooltip="The best for each variation, failing or not, composited into its "
+                    "source. They come as a list.",
                     is_output_list=True,
                 ),
                 *score_outputs(),
@@ -134,12 +138,20 @@ class CausalCheckEdits(io.ComfyNode):
         with advice(
             "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
         ):
-            chosen, scores = scorer.best_of(Shard.of(planned.rows, sources, painted), candidates)
+            shard = Shard.of(planned.rows, sources, painted)
+            chosen, scores = scorer.best_of(shard, _composited(sources, candidates))
         notes = candidate_notes(
             chosen, len(candidates) // len(chosen), judged=bool(scores.verdicts)
         )
         outputs, ui = score_results(scores, *notes)
         return io.NodeOutput([picture[None] for picture in scores.edited], *outputs, ui=ui)
+
+
+def _composited(sources: Sequence[Tensor], candidates: Sequence[Tensor]) -> list[Tensor]:
+    """Each source's candidates follow one another."""
+    photos = [Source.of(each) for each in sources]
+    owners = (photos[at * len(photos) // len(candidates)] for at in range(len(candidates)))
+    return [as_floats(composite(*pair).pixels) for pair in zip(owners, candidates, strict=True)]
 
 
 def _plan_for(plans: list[Any], sources: Sequence[Tensor]) -> Any:

@@ -1,13 +1,18 @@
+from typing import Any
+
+import numpy as np
 from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.pictures.fitting import FittedPhotos, fit
-from ..causal.pictures.masks import mask_warnings
+from ..causal.pictures.tensors import as_floats
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .advice import advice
 from .host.display import shown
 from .host.photos import as_loaded
+from .host.vae import StillVAE
+from .host.whole_model import native_size
 
 UNLIKE = (
     "These edits look nothing like the photograph that was fitted. Check that they come from the "
@@ -35,7 +40,10 @@ class CausalFitPhoto(io.ComfyNode):
                     tooltip="1 for SDXL and flow models, 0.25 for SD 1.5.",
                 ),
                 io.Mask.Input(
-                    "keep_mask", optional=True, tooltip="White comes back pixel for pixel."
+                    "keep_mask", optional=True, tooltip="What you paint comes back pixel for pixel."
+                ),
+                io.Model.Input(
+                    "model", optional=True, tooltip="Gives its own size, in place of megapixels."
                 ),
             ],
             outputs=[
@@ -48,14 +56,15 @@ class CausalFitPhoto(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None
+        cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None, model: Any = None
     ) -> io.NodeOutput:
-        photo = as_loaded(cls, "pictures", pictures, keep_mask)
-        pictures, keep_mask = photo.as_tensors()
-        fitted = fit(pictures, megapixels * 1024**2, keep=keep_mask)
+        loaded = as_loaded(cls, "pictures", pictures, keep_mask)
+        side, multiple = (1024 * megapixels**0.5, 64) if model is None else native_size(model)
+        fitted = fit(loaded.sources, side**2, multiple)
         keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
-        warnings = [*photo.warnings, *fitted.warnings, *mask_warnings(None, keep_mask)]
-        report = Report(paragraph(f"{fitted}."), *map(warning, warnings))
+        report = Report(
+            paragraph(f"{fitted}."), *map(warning, [*loaded.warnings, *fitted.warnings])
+        )
         return io.NodeOutput(fitted.pictures, keep, fitted, ui=shown(report))
 
 
@@ -66,20 +75,25 @@ class CausalRestorePhoto(io.ComfyNode):
             node_id="CausalRestorePhoto",
             display_name="Restore Photo",
             category=sockets.CATEGORY,
-            description="Returns edits to the photograph's size, and pastes kept regions back.",
+            description="Puts edits back into the photograph, with its own size and detail.",
             inputs=[
                 sockets.Fit.Input("fit", tooltip="From Fit Photo."),
                 io.Image.Input("edited", tooltip="The edits, from VAE Decode or Check and Retry."),
+                io.Vae.Input(
+                    "vae", optional=True, tooltip="Tells what the VAE lost from what was edited."
+                ),
             ],
             outputs=[
-                io.Image.Output(display_name="pictures", tooltip="Aligned with the originals.")
+                io.Image.Output(display_name="pictures", tooltip="Aligned with the originals."),
+                sockets.changed_output(),
             ],
         )
 
     @classmethod
-    def execute(cls, fit: FittedPhotos, edited: Tensor) -> io.NodeOutput:
+    def execute(cls, fit: FittedPhotos, edited: Tensor, vae: Any = None) -> io.NodeOutput:
+        unedited = vae and StillVAE(vae).decode(StillVAE(vae).encode(fit.pictures))
         with advice("Wire Restore Photo to the Fit Photo that this edit started from."):
-            restored = fit.restore(edited)
-        return io.NodeOutput(
-            restored, ui=shown(Report(*([] if fit.resembles(edited) else [warning(UNLIKE)])))
-        )
+            pixels, changed = zip(*fit.composites(edited, unedited), strict=True)
+        report = Report(*([] if fit.resembles(edited) else [warning(UNLIKE)]))
+        outputs = (as_floats(np.stack(each)) for each in (pixels, changed))
+        return io.NodeOutput(*outputs, ui=shown(report))

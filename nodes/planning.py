@@ -60,36 +60,63 @@ def diagram_output() -> Any:
     return io.Image.Output(display_name="diagram", tooltip="What is set, follows and stays.")
 
 
+def judge_input() -> Any:
+    return sockets.Judge.Input(
+        "judge", optional=True, tooltip="Reads the facts that you leave out, from the pictures."
+    )
+
+
 def plan_from_inputs(
-    world: Any, pictures: Tensor | None = None, read: Any = None, **question: Any
+    world: Any, pictures: Tensor | None = None, read: Any = None, judge: Any = None, **question: Any
 ) -> tuple[Any, Report, Tensor]:
     """The plan, its report and its diagram."""
     from ..causal.figures.diagram import draw_diagram
-    from ..causal.planning.making import make_plan
+    from ..causal.planning.making import for_pictures, plan_pictures
+    from ..causal.planning.request import Request
     from ..causal.soundness.judging.questions import disagreements
 
-    count = 1 if pictures is None else len(pictures)
-    if read is not None and pictures is not None and len(read.facts) != count:
+    request, objections = Request(world, **question), []
+    if (read := _read(request, pictures, read, judge)) is None:
+        plan = for_pictures(request, 1 if pictures is None else len(pictures))
+    else:
+        each = [seen | request.typed_facts for seen in read.facts]
+        plan, objections = (
+            plan_pictures(request, dict(enumerate(each))),
+            disagreements(read.readings, each),
+        )
+    report = Report(*map(warning, objections)) + plan.report()
+    return plan, report, as_picture(draw_diagram(plan.world.graph, plan))
+
+
+def _read(request: Any, pictures: Tensor | None, read: Any, judge: Any) -> Any:
+    from ..causal.soundness.judging.reader import read_pictures
+
+    if read is None and judge is not None:
+        if pictures is None:
+            raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
+        graph = request.world.graph.with_values(request.typed_facts)
+        return read_pictures(graph, judge, pictures)
+    if read is not None and pictures is not None and len(read.facts) != len(pictures):
         raise CausalError(
             f"Facts were read from {counted(len(read.facts), 'picture')}, but pictures has "
-            f"{count}. Wire the same pictures into both nodes."
+            f"{len(pictures)}. Wire the same pictures into both nodes."
         )
-    plan = make_plan(world, pictures=count, read=read and read.facts, **question)
-    facts = [row.facts for row in plan.first_rows]
-    objections = map(warning, disagreements(read.readings, facts) if read else [])
-    return (
-        plan,
-        Report(*objections) + plan.report(),
-        as_picture(draw_diagram(plan.world.graph, plan)),
-    )
+    return read
+
+
+def complete(plan: Any) -> Any:
+    """Causal Plan passes on a bare request if a fact is missing. Only Causal Edit can read it."""
+    from ..causal.planning.making import for_pictures
+
+    return plan and for_pictures(plan, getattr(plan, "pictures", 1))
 
 
 def encoded_plan(plan: Any, clip: Any) -> tuple[Any, Any, Report]:
     """The source and target conditioning, and warnings of words that a demo model lacks."""
-    from ..causal.models.encoding import encode_plan, unreadable_changes
+    from ..causal.models.encoding import encode_plan
+    from ..causal.pipeline.sampler import check_words
 
-    knows = getattr(clip, "knows", None)
-    unreadable = unreadable_changes(plan, knows).values() if knows else ()
+    unreadable = check_words(plan, getattr(clip, "knows", None))
     encoded, rows = (
         encode_plan(plan, TextEncoder(clip)),
         BatchIndex.of(plan.pictures, plan.variations),

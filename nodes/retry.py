@@ -13,6 +13,7 @@ from .advice import STEP_BY_STEP, advice
 from .host.display import announce, shown
 from .host.sampling import progress
 from .host.vae import StillVAE
+from .planning import complete
 
 
 class CausalCheckAndRetry(io.ComfyNode):
@@ -54,9 +55,12 @@ class CausalCheckAndRetry(io.ComfyNode):
         retries: int,
     ) -> io.NodeOutput:
         from ..causal.figures.sheet import draw_sheet
-        from ..causal.pipeline.edit import carry_out, editor_that_made
-        from ..causal.soundness.judging.reports import headline, retry_report
+        from ..causal.pipeline.report import result_report
+        from ..causal.pipeline.sampler import editor_that_made
+        from ..causal.pipeline.step_by_step import carry_out
+        from ..causal.soundness.judging.reports import headline
 
+        plan = complete(plan)
         each = most_passes(editor)
         most = len(editor.setup.rows) * (retries * each + editor.passes_to_look())
         cost = f"A retry takes up to {counted(each, 'pass')}; at most {most:,} in all."
@@ -65,7 +69,7 @@ class CausalCheckAndRetry(io.ComfyNode):
         with advice(STEP_BY_STEP):
             maker = editor_that_made(editor, StillVAE(vae), source, edited, plan, meter)
         result = carry_out(maker, plan, maker.sources, judge, retries, edited=edited)
-        report = retry_report(result.history, result.attempts, result.passes)
-        before, title = maker.sources, headline(result.verdicts)
-        sheet = as_picture(draw_sheet(before, result.pictures, title, result.verdicts))
-        return io.NodeOutput(result.pictures, sheet, report.markdown(), ui=shown(report, sheet))
+        report = result_report(result)
+        before, after = maker.sources, result.pictures.as_subclass(Tensor)
+        sheet = as_picture(draw_sheet(before, after, headline(result.verdicts), result.verdicts))
+        return io.NodeOutput(after, sheet, report.markdown(), ui=shown(report, sheet))

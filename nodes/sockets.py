@@ -47,6 +47,12 @@ def report_output() -> Any:
     return io.String.Output(display_name="report", tooltip="The report on the node, as Markdown.")
 
 
+def changed_output() -> Any:
+    return io.Mask.Output(
+        display_name="changed", tooltip="What changed. Black is your photograph, pixel for pixel."
+    )
+
+
 def with_options(widget: Any, **options: Any) -> Any:
     """Options that older hosts' input classes have no argument for, and their editors ignore."""
     widget.extra_dict.update(options)

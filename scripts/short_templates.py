@@ -2,7 +2,7 @@
 
 from causal.planning.scenes import SCENES, Scene
 
-from .template_parts import CHECKPOINT, JUDGE, Group, Node, Template, Wire, note
+from .template_parts import CHECKPOINT, JUDGE, Group, Node, Template, Wire, note, save_photo
 
 HEIGHT = 730
 GARDEN_NOTE = (
@@ -59,5 +59,6 @@ def short_templates() -> dict[str, Template]:
             model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}, title="An SDXL model"),
             photo=Node("LoadImage", {"image": "example.png"}, 320, "Your photograph"),
             judge=Node("CausalJudgeLoader", JUDGE, title="Judge (Ctrl+M turns it on)", muted=True),
+            save=save_photo(Wire("edit"), 300),
         ),
     }

@@ -53,6 +53,10 @@ def note(text: str, height: int) -> Node:
     return Node("MarkdownNote", {"text": text}, height, "Read me")
 
 
+def save_photo(pictures: Wire, height: int) -> Node:
+    return Node("CausalSavePhoto", {"pictures": pictures, "filename_prefix": "causal"}, height)
+
+
 CHANGE_THESE = "Change these"
 CHECKPOINT = "sd_xl_base_1.0.safetensors"
 JUDGE = {"name": ANSWERING_JUDGES[0]}

@@ -3,26 +3,32 @@
 from dataclasses import replace
 from typing import Any
 
-from causal.editing.diffusion import Settings
-from causal.models.families import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES, Scene
 
 from .editor_templates import editor_templates
 from .short_templates import short_templates
-from .template_parts import CHANGE_THESE, CHECKPOINT, JUDGE, Group, Node, Template, Wire, note
+from .template_parts import (
+    CHANGE_THESE,
+    CHECKPOINT,
+    JUDGE,
+    Group,
+    Node,
+    Template,
+    Wire,
+    note,
+    save_photo,
+)
 
 MODEL, CLIP, VAE = (Wire("model", output) for output in range(3))
 PLAN, SOURCE, TARGET = (Wire("plan", output) for output in range(3))
 DEMO_JUDGE, DEMO_PICTURES = Wire("model", 3), Wire("model", 4)
 
 
-def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Template:
+def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
     """The nodes that every template shares."""
     facts = {"facts": scene.facts, "change": scene.change, "scene": scene.scene}
     judged = {"plan": PLAN, "judge": judge, "edited": Wire("decode")}
-    levels = {key: getattr(settings, key) for key in ("steps", "cfg", "skip", "unguided")}
-    by_region = {"search": "off", "first_thetas": "full", "depth": "regions"}
     nodes = {
         "graph": Node("CausalGraph", {"text": scene.graph}, 680),
         "plan": Node(
@@ -39,13 +45,10 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire, settings: Settings) -> Temp
                 "latent": Wire("encode"),
                 "source": SOURCE,
                 "negative": Wire("negative"),
-                **levels,
             },
             0,
         ),
-        "edit": Node(
-            "BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET} | by_region, 570
-        ),
+        "edit": Node("BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET}, 570),
         "decode": Node("VAEDecode", {"samples": Wire("edit"), "vae": VAE}),
         "regions": Node("MaskPreview", {"mask": Wire("edit", 3)}, 260, "Where it went deep"),
         "bound": Node("CounterfactualBound", judged, 560),
@@ -70,7 +73,7 @@ DEMO_NOTES = {
 
 def _demo(world: str) -> Template:
     return (
-        _edit(SCENES[world], DEMO_PICTURES, DEMO_JUDGE, MINIATURE_SETTINGS)
+        _edit(SCENES[world], DEMO_PICTURES, DEMO_JUDGE)
         .changed("plan", variations=8)
         .adding(
             model=Node("CausalDemoLoader", {"world": world}),
@@ -105,14 +108,19 @@ CHECKS = Group("Costly checks", [(460, ["judge", "metrics"])])
 
 
 def _photo(scene: Scene, advice: str = MUTED_NOTE) -> Template:
-    base = _edit(scene, Wire("fit"), Wire("judge"), SDXL_SETTINGS)
+    base = _edit(scene, Wire("fit"), Wire("judge"))
     return base.changed("edit", keep_mask=Wire("fit", 1)).adding(
         note=note(PHOTO_NOTE + advice, 300),
         model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}),
         photo=Node("LoadImage", {"image": "example.png"}, 440),
-        fit=Node("CausalFitPhoto", {"pictures": Wire("photo"), "keep_mask": Wire("photo", 1)}),
-        restore=Node("CausalRestorePhoto", {"fit": Wire("fit", 2), "edited": Wire("decode")}),
-        save=Node("SaveImage", {"images": Wire("restore"), "filename_prefix": "causal"}, 400),
+        fit=Node(
+            "CausalFitPhoto",
+            {"pictures": Wire("photo"), "keep_mask": Wire("photo", 1), "model": MODEL},
+        ),
+        restore=Node(
+            "CausalRestorePhoto", {"fit": Wire("fit", 2), "edited": Wire("decode"), "vae": VAE}
+        ),
+        save=save_photo(Wire("restore"), 400),
         bound=Node("CounterfactualBound", {"plan": PLAN}, 470),
         judge=Node("CausalJudgeLoader", JUDGE, muted=True),
         metrics=replace(base.nodes["metrics"], muted=True),

@@ -56,5 +56,5 @@ def with_sheet(prompt: dict[str, Any]) -> tuple[dict[str, Any], list[Any]]:
     edit = only(prompt, "CausalEdit")
     wires = prompt[edit]["inputs"]
     inputs = {"edited": [edit, 0], "source": wires["photo"], "judge": wires["judge"]}
-    check = {"class_type": "CausalCheckEdits", "inputs": inputs | {"plan": wires["plan"]}}
+    check = {"class_type": "CausalCheckEdits", "inputs": inputs | {"plan": [edit, 3]}}
     return prompt | {"sheet": check}, ["sheet", 2]

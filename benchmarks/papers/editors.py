@@ -9,7 +9,7 @@ from causal.editing.diffusion import BDCLS, DDS, SDEdit, Settings
 from causal.editing.diffusion.state import Output, SamplerState
 from causal.models.families import MINIATURE_SETTINGS
 from causal.models.model import Model
-from causal.pipeline.edit import make_editor
+from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
 
 from ..tasks import DIAGRAM, FACTORS

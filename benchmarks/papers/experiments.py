@@ -23,8 +23,9 @@ from causal.inference import Bound, bound
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
-from causal.pipeline.edit import edit, make_editor
+from causal.pipeline.edit import edit
 from causal.pipeline.evaluate import score, score_editor
+from causal.pipeline.sampler import make_editor
 from causal.soundness.judging.judge import Readings
 from causal.soundness.judging.verdict import read_for
 from causal.soundness.metrics.axioms import Trips

@@ -26,7 +26,7 @@ BAR = max(digits.BAR_HEIGHTS)
 def _painted(model: Model, values: Sequence[Facts], seed: int) -> Tensor:
     """A new picture of each set of values."""
     world, blank = causal.World(causal.read_graph(DIAGRAM)), (model.side, model.side, 3)
-    plan = causal.make_plan(world, "", {"digit": values[0]["digit"]}, read=values, seed=seed)
+    plan = causal.make_plan(world, values, {"digit": values[0]["digit"]}, seed=seed)
     plan = replace(plan, rows=tuple(row.null() for row in plan.rows))
     return causal.edit(model, plan, torch.zeros(len(values), *blank), SAMPLING).pictures
 

@@ -6,15 +6,15 @@ from typing import Any
 
 from ..editing.choices import DEPTH_NAMES, SEARCHES
 from ..models.judges.catalogue import JUDGE_HELP
-from .options import add_planning, add_question
+from .options import add_metadata, add_planning, add_question
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "edit",
         help="edit pictures, without ComfyUI",
-        epilog="Sampler settings default to those that suit the model. --steps, --skip and "
-        "--search edit the whole picture at one depth, unless --depth is given too.",
+        epilog="Sampler settings default to those that suit the model. Naming one changes only "
+        "that one.",
     )
     add = parser.add_argument
     add("images", nargs="*", type=Path, metavar="IMAGE", help="picture files, or folders of them")
@@ -22,6 +22,7 @@ def add_to(commands: Any) -> None:
     add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
     add(
         "--model",
+        required=True,
         metavar="M",
         help="garden or digits (the embedded models), a miniature file, an SDXL .safetensors "
         "file, a diffusers folder or a hub id",
@@ -46,10 +47,10 @@ def add_to(commands: Any) -> None:
     add(
         "--judge",
         metavar="J",
-        help=f"check each edit with: {JUDGE_HELP}",
+        help=f"read the facts that are left out, and check each edit, with: {JUDGE_HELP}",
     )
     add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
-    add("--metadata", type=Path, metavar="FILE", help="CSV or JSON Lines: each picture's facts")
+    add_metadata(parser)
     add("--workers", type=int, metavar="N", help="edit in so many processes, with Ray")
     add("--ray", metavar="ADDRESS", help="edit on this Ray cluster")
     parser.set_defaults(run=run)

@@ -1,164 +1,131 @@
 """`causal-edit edit`: from the options to a run, which goes on past bad files."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from ..datasets.edit_run import EditRun
-from ..datasets.export import LABELS, write_data_set
+from ..datasets.export import DataSet
 from ..datasets.folders import list_sources, real_path
-from ..datasets.manifest import Manifest, digest
+from ..datasets.manifest import Manifest, digest, graph_digest
 from ..datasets.metadata import read_metadata
-from ..datasets.planning import RunPlanner
 from ..datasets.pools import open_pool
-from ..datasets.sources import SourceFile, by_name, by_position
+from ..datasets.recipe import Recipe
+from ..datasets.sources import SourceFile, files_of_rows, named_files
 from ..datasets.summary import summary
 from ..datasets.worker import WorkerConfig
-from ..editing.diffusion import Settings
-from ..errors import CausalError
-from ..graph import read_facts, to_text
-from ..graph.facts import typed_pairs
+from ..errors import CausalError, MissingFact
 from ..models.loading import load_model
 from ..models.model import Model
 from ..pictures.files import load_mask, read_bytes
-from ..pictures.masks import mask_warnings
-from ..pipeline.retry import check_retries
+from ..pipeline.options import Options
+from ..planning.making import for_pictures
+from ..planning.plan import Plan
+from ..planning.request import Request
 from ..soundness.judging.judge import Judge
 from ..text.phrasing import counted
 from .judges import named_judge
 from .messages import Messages
-from .options import read_world
-from .recipe import chooses_recipe, described, settings_for
+from .options import read_request
 
-DEFAULT_RETRIES = 2
-PLANNING = ("scene", "variations", "seed", "descendants")
-
-Loader = Callable[[str | None], Model]
+OPTION_FLAGS = ("steps", "cfg", "skip", "negative", "strength", "search", "depth", "retries")
+Loader = Callable[[str], Model]
 
 
-def edit_files(options: Namespace, load: Loader = load_model) -> None:
-    if not (options.images or options.metadata):
+def edit_files(flags: Namespace, load: Loader = load_model) -> None:
+    if not (flags.images or flags.metadata):
         raise CausalError("Name the pictures or their folder, or give --metadata.")
-    settings = {name: getattr(options, name) for name in PLANNING}
-    question, messages = RunPlanner(read_world(options), options.do, settings), Messages()
-    with Manifest.for_writing(options.out) as manifest:
-        sources = _sources(options, question, manifest, messages)
+    if flags.judge is None and flags.retries:
+        raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
+    request, messages = read_request(flags), Messages()
+    options = Options(**{k: v for k in OPTION_FLAGS if (v := getattr(flags, k)) is not None})
+    keep = None if flags.keep is None else load_mask(flags.keep)[0]
+    config = WorkerConfig(partial(_load, load, flags), request, options, keep)
+    with Manifest.for_writing(flags.out, request.world.graph) as manifest:
+        sources = _sources(flags, request, manifest, messages)
         total = len(sources) + messages.skipped
-        _run(options, question, sources, manifest, messages, load)
+        _run(flags, config, sources, manifest, messages)
     if messages.skipped:
         raise CausalError(f"{messages.skipped} of {counted(total, 'file')} could not be edited.")
 
 
 def _sources(
-    options: Namespace, question: RunPlanner, manifest: Manifest, messages: Messages
+    flags: Namespace, request: Request, manifest: Manifest, messages: Messages
 ) -> list[SourceFile]:
-    graph = question.world.graph
-    given = read_facts(options.given, graph, "Facts")
-    files = list_sources(options.images, manifest, messages.skip)
-    if options.metadata is None:
-        return by_position(files, given, manifest)
-    _check_labels(options, manifest)
-    for name, _ in typed_pairs(options.do, graph, "Change"):
-        graph.factor(name.rstrip("+- "), "Change")
-    rows = read_metadata(options.metadata, graph, messages.skip, messages.warn)
-    if not rows:
-        raise CausalError(f"{options.metadata} has no row that can be used.")
-    return list(by_name(rows, given, options.images, files, options.metadata.parent, messages.skip))
-
-
-def _check_labels(options: Namespace, manifest: Manifest) -> None:
-    labels = options.out / LABELS
-    is_ours = any("stated" in entry for entry in manifest.entries())
-    if real_path(labels) == real_path(options.metadata) or (labels.exists() and not is_ours):
-        raise CausalError(f"The data set's labels would replace {labels}. Use another --out.")
+    files = list_sources(flags.images, manifest, messages.skip)
+    if flags.metadata is None:
+        return named_files(flags.images, files)
+    rows = read_metadata(flags.metadata, request.world.graph, messages.skip, messages.warn)
+    return list(files_of_rows(rows, flags.images, files, flags.metadata.parent, messages.skip))
 
 
 def _run(
-    options: Namespace,
-    question: RunPlanner,
+    flags: Namespace,
+    config: WorkerConfig,
     sources: list[SourceFile],
     manifest: Manifest,
     messages: Messages,
-    load: Loader,
 ) -> None:
-    is_data_set, retries = options.metadata is not None, _retries(options)
-    plan = None if is_data_set or not sources else question.plan(sources[0].stated, sources[0].key)
-    keep = None if options.keep is None else load_mask(options.keep)
-    for text in (
-        *(w.text for w in (plan.report().warnings if plan else ())),
-        *mask_warnings(None, keep),
-    ):
-        messages.warn(text)
-    asked = _asked(options, question)
-
-    def about(source: SourceFile) -> dict[str, Any]:
-        if is_data_set:
-            return asked | {"stated": dict(source.stated), "do": options.do}
-        row = question.plan(source.stated, source.key).rows[0]
-        return asked | {"facts": dict(row.facts), "change": dict(row.change)}
-
-    resumed = None
-    if plan and not chooses_recipe(options):
-        resumed = manifest.begun_without_depth(about(sources[0]))
-    config = WorkerConfig(
-        partial(_load, load, options, resumed), question, keep, retries, is_data_set
-    )
-    with open_pool(config, options.workers, options.ray) as pool:
-        settings, device, unread = pool.describe(plan)
-        for text in unread:
-            messages.warn(text)
-        how = described(settings) | {"judge": options.judge, "retries": retries}
-        if resumed:
-            del how["depth"]  # So that the next run resumes in the same way.
-            print(f"Resuming with the settings in {manifest.path}; --depth regions gives today's.")
-        read = [*(source.path for source in sources), options.table, options.keep]
+    request, data_set = config.request, _data_set(flags, config.request, manifest)
+    plan = _shared_plan(flags, request)
+    read = [*(source.path for source in sources), flags.graph, flags.table, flags.keep]
+    with open_pool(config, flags.workers, flags.ray) as pool:
+        device, settings, fields = pool.describe(plan)
+        recipe = Recipe(request, _asked(flags, config) | fields)
+        inputs = {real_path(path) for path in read if path}
         run = EditRun(
-            manifest,
-            lambda source: about(source) | how,
-            options.variations,
-            {real_path(path) for path in read if path},
-            options.replace,
-            messages.warn,
-            messages.skip,
+            manifest, recipe, data_set, inputs, flags.replace, messages.warn, messages.skip
         )
-        print(f"Editing on: {device}.", flush=True)
-        run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool)
-    print(
-        f"Wrote {counted(run.written, 'picture')} to {options.out}; {run.done_before} done before."
-    )
-    if is_data_set and manifest.files:
-        write_data_set(options.out, question.world.graph, ((s, run.entries_of(s)) for s in sources))
-    if options.judge is not None:
-        print(summary(question.world, (entry for s in sources for entry in run.entries_of(s))))
+        print(f"Editing on: {device}. {settings}.", flush=True)
+        try:
+            run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool)
+        finally:  # Also after Ctrl+C, so that what was made has its labels.
+            if data_set is not None and run.files:
+                data_set.write_labels()
+    print(f"Wrote {counted(run.written, 'picture')} to {flags.out}; {run.done_before} done before.")
+    if report := str(summary(request.world, map(manifest.entry_of, run.files))):
+        print(report)
 
 
-def _load(
-    load: Loader, options: Namespace, resumed: Mapping[str, Any] | None
-) -> tuple[Model, Settings, Judge | None]:
-    model = load(options.model)
-    return model, settings_for(model, options, resumed), named_judge(options.judge, model)
+def _data_set(flags: Namespace, request: Request, manifest: Manifest) -> DataSet | None:
+    """A folder that is a data set stays one, whatever is edited into it."""
+    data_set = DataSet(manifest, request.world.graph)
+    if flags.metadata is None and not data_set.copies:
+        return None
+    data_set.check_folder(flags.metadata)
+    return data_set
 
 
-def _asked(options: Namespace, question: RunPlanner) -> dict[str, Any]:
-    """What decides the edits, apart from facts, change, the sampler's settings and the judge."""
-    graph = question.world.graph
-    if options.metadata is None:  # As version 0.1 took it: with the values that the run names.
-        graph = question.plan(read_facts(options.given, graph, "Facts"), 0).world.graph
-    files = {name: getattr(options, name) for name in ("table", "keep")}
+def _shared_plan(flags: Namespace, request: Request) -> Plan | None:
+    """Refuses a bad question before any model loads. None if facts have yet to come."""
+    may_be_missing = flags.metadata is not None or flags.judge is not None
+    with suppress(*[MissingFact] * may_be_missing):
+        plan = for_pictures(request, 1)
+        return None if flags.metadata else plan
+    return None
+
+
+def _load(load: Loader, flags: Namespace) -> tuple[Model, Judge | None]:
+    model = load(flags.model)
+    return model, named_judge(flags.judge, model)
+
+
+def _asked(flags: Namespace, config: WorkerConfig) -> dict[str, Any]:
+    """What decides the edits, apart from the facts, the change and the sampler's settings.
+
+    It holds no path, since a manifest is published with its data set.
+    """
+    files = {name: getattr(flags, name) for name in ("table", "keep")}
     return {
-        "model": options.model,
-        "graph_sha256": digest(to_text(graph).encode()),
+        "model": Path(flags.model).name,
+        "judge": flags.judge and Path(flags.judge).name,
+        "retries": config.options.retries if flags.judge else 0,
+        "graph_sha256": graph_digest(config.request.world.graph),
         **{f"{name}_sha256": path and digest(read_bytes(path)) for name, path in files.items()},
-        **{name: getattr(options, name) for name in ("scene", "descendants", "seed")},
+        **{name: getattr(flags, name) for name in ("scene", "descendants", "seed")},
     }
-
-
-def _retries(options: Namespace) -> int:
-    if options.judge is None and options.retries:
-        raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
-    retries = DEFAULT_RETRIES if options.retries is None else options.retries
-    check_retries(retries)
-    return 0 if options.judge is None else retries

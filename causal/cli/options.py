@@ -9,10 +9,11 @@ from ..graph import Graph, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
 from ..planning.choices import DESCENDANT_MODES
-from ..planning.making import make_plan
-from ..planning.plan import Plan
+from ..planning.request import Request
 from ..text.files import read_text
 from ..text.report import Report
+
+PLANNING_FLAGS = ("scene", "variations", "seed", "descendants", "pattern")
 
 
 def add_question(parser: ArgumentParser) -> None:
@@ -31,6 +32,11 @@ def add_planning(parser: ArgumentParser) -> None:
     add("--descendants", choices=DESCENDANT_MODES, default="drawn", help="default: drawn")
 
 
+def add_metadata(parser: ArgumentParser) -> None:
+    described = "CSV or JSON Lines: each picture's own facts"
+    parser.add_argument("--metadata", type=Path, metavar="FILE", help=described)
+
+
 def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of the report")
 
@@ -44,18 +50,10 @@ def read_world(options: Namespace) -> World:
     return World(graph, read_table(options.table, graph) if options.table else None)
 
 
-def read_plan(options: Namespace, pictures: int = 1, pattern: str = "") -> Plan:
-    return make_plan(
-        read_world(options),
-        options.given,
-        options.do,
-        scene=options.scene,
-        variations=options.variations,
-        seed=options.seed,
-        descendants=options.descendants,
-        pictures=pictures,
-        pattern=pattern,
-    )
+def read_request(options: Namespace) -> Request:
+    """From the flags of `add_question` and those of planning that the command has."""
+    planning = {k: v for k in PLANNING_FLAGS if (v := getattr(options, k, None)) is not None}
+    return Request(read_world(options), options.given, options.do, **planning)
 
 
 def show(options: Namespace, report: Report, fields: Mapping[str, object]) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..models.judges.catalogue import JUDGE_HELP
-from .options import add_json, add_question
+from .options import add_json, add_metadata, add_question
 
 
 def add_to(commands: Any) -> None:
@@ -28,6 +28,7 @@ def add_to(commands: Any) -> None:
         help="the seed of the plan that the edits followed, to hold each to its drawn consequences",
     )
     add("--variations", type=int, metavar="N", help="that plan's (default: the highest k, plus 1)")
+    add_metadata(parser)
     add_json(parser)
     parser.set_defaults(run=run)
 

@@ -1,22 +1,28 @@
 """`causal-edit score`: from the options to a report, going on past bad files."""
 
 from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from tqdm import tqdm
 
-from ..datasets.folders import Pairing, pair_edits
+from ..datasets.folders import Pairing, pair_edits, real_path
 from ..datasets.manifest import Manifest
+from ..datasets.metadata import read_metadata
 from ..datasets.score_run import ScoreRun
-from ..errors import CausalError
+from ..datasets.sources import files_of_rows
+from ..errors import CausalError, MissingFact
+from ..graph import Facts
 from ..pictures.files import load_mask
-from ..planning.making import make_plan
-from ..planning.plan import Plan
+from ..planning.making import for_pictures
+from ..planning.request import Request
 from ..soundness.metrics.reports import scores_json, scores_report
 from ..soundness.metrics.scores import Scores
 from ..text.phrasing import counted
 from .judges import named_judge
-from .options import read_world, show
+from .options import read_request, show
 
 UNKNOWN_DRAWS = (
     "What was drawn for some edits is not known, so their consequences count toward the rate "
@@ -31,14 +37,15 @@ def score_files(options: Namespace) -> None:
             f"No picture in {options.after} is an edit of one in {options.before}. Name the edits "
             f"of photo.jpg as photo_0.png, photo_1.png and so on. {' '.join(pairing.unmatched[:4])}"
         )
-    plan, notes = _plan(options, pairing), list(pairing.unmatched)
+    request, notes = _request(options, pairing), list(pairing.unmatched)
+    facts = _own_facts(options, request, notes.append)
     model = None
     if options.model is not None:
         from ..models.loading import load_model
 
         model = load_model(options.model)
     judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
-    run = ScoreRun(plan, judge, options.seed is not None, model=model)
+    run = ScoreRun(request, judge, options.seed is not None, model=model)
     run.keep = None if options.keep is None else load_mask(options.keep)
     try:
         run.manifest = Manifest(options.after)
@@ -47,25 +54,37 @@ def score_files(options: Namespace) -> None:
     scores = Scores()
     each = tqdm(pairing.edits.items(), "Pictures", unit="picture", disable=None)
     for number, (source, files) in enumerate(each):
-        scores += run.score(number, source, files)
+        scores += run.score(number, source, facts.get(real_path(source), {}), files)
     if not run.files:
         raise CausalError(f"No edit could be scored. {' '.join(run.unreadable[:4])}")
-    if any(plan.rows[0].drawn.keys() - v.row.drawn.keys() for v in scores.verdicts):
+    if run.has_unknown_draws and scores.verdicts:
         notes.append(UNKNOWN_DRAWS)
-    scores = replace(scores, notes=[*plan.warnings, *notes, *run.unreadable, *scores.notes])
+    scores = replace(scores, notes=[*notes, *run.unreadable, *scores.notes])
     show(options, scores_report(scores, run.files), scores_json(scores, run.files))
     if run.unreadable:
         raise CausalError(f"{counted(len(run.unreadable), 'file')} could not be read.")
 
 
-def _plan(options: Namespace, pairing: Pairing) -> Plan:
-    asked = read_world(options), options.given, options.do
+def _request(options: Namespace, pairing: Pairing) -> Request:
+    request = read_request(options)
+    with suppress(*[MissingFact] * any((options.metadata, options.judge, options.model))):
+        for_pictures(request, 1)  # A bad question is refused before any model loads.
     if options.seed is None:
         if options.variations is not None:
             raise CausalError("--variations describes the plan that --seed names. Add --seed.")
-        return make_plan(*asked)
+        return request
     last, file = max(pair for files in pairing.edits.values() for pair in files.items())
     variations = last + 1 if options.variations is None else options.variations
     if last >= variations:
         raise CausalError(f"{file} is past --variations {variations}: k counts from 0.")
-    return make_plan(*asked, seed=options.seed, variations=variations)
+    return replace(request, variations=variations)
+
+
+def _own_facts(
+    options: Namespace, request: Request, note: Callable[[str], None]
+) -> dict[Path, Facts]:
+    if options.metadata is None:
+        return {}
+    rows = read_metadata(options.metadata, request.world.graph, note, note)
+    found = files_of_rows(rows, [options.before], [], options.metadata.parent, note)
+    return {real_path(each.path): each.stated for each in found}

@@ -14,6 +14,7 @@ from .judges import named_judge
 from .options import read_graph_file
 
 SAMPLING_FLAGS = ("count", "scene", "given", "do", "seed", "steps", "cfg")
+TABLE_ENDINGS = (".csv", ".tsv", ".txt", "")
 
 
 def survey_files(options: Namespace) -> None:
@@ -48,8 +49,14 @@ def _check(options: Namespace, sampling: dict[str, Any]) -> None:
         raise CausalError(f"--{min(sampling)} is for a model's pictures. Drop it, or --pictures.")
     if options.out.is_dir() or not options.out.resolve().parent.is_dir():
         raise CausalError(f"--out is {options.out}. Name a file in a folder that exists.")
-    if options.out.exists() and (not options.replace or options.out.samefile(options.graph)):
-        raise CausalError(f"{options.out} exists. Name another file, or add --replace for a table.")
+    if options.out.exists() and not (options.replace and _is_table(options)):
+        raise CausalError(
+            f"{options.out} exists. Name another file; --replace writes only over a table."
+        )
+
+
+def _is_table(options: Namespace) -> bool:
+    return options.out.suffix.lower() in TABLE_ENDINGS and not options.out.samefile(options.graph)
 
 
 def _write(options: Namespace, tally: Tally, source: Supply) -> None:

@@ -8,7 +8,7 @@ import torch
 from tqdm import tqdm
 
 from ..datasets.metadata import read_metadata
-from ..datasets.sources import SourceFile, by_name
+from ..datasets.sources import SourceFile, files_of_rows
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..models.diffusers_library import device_name
@@ -34,7 +34,7 @@ def train_files(options: Namespace) -> None:
     graph, messages = read_graph_file(options.graph), Messages()
     files, metadata = pictures_in(options.folder), options.metadata or _metadata_in(options.folder)
     rows = read_metadata(metadata, graph, messages.skip, messages.warn)
-    sources = list(by_name(rows, {}, [options.folder], files, metadata.parent, messages.skip))
+    sources = list(files_of_rows(rows, [options.folder], files, metadata.parent, messages.skip))
     LabelSchema.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
     dataset, device = _read(sources, graph, messages), best_device()
     for text in dataset.schema.warnings:

@@ -12,16 +12,22 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ..errors import CausalError
+from ..graph import Graph, to_text
+from ..migrations.manifests import migrated
 from ..pictures.files import read_bytes, write_error, write_whole
 
-NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 1
-LEFT_OUT = {"depth": "off", "unguided": 0.0, "judge": None, "retries": 0}
-"""What a line from version 0.1 means by not having these fields."""
-_LINE_START = f'{{"version": {VERSION}, '.encode()
+NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 2
+_LINE_START = b'{"version": '
+_PARTIAL = f".{'[0-9a-f]' * 32}.partial"
+"""What `write_whole` leaves if it is killed."""
 
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
+
+
+def graph_digest(graph: Graph) -> str:
+    return digest(to_text(graph).encode())
 
 
 def _check_folder(folder: Path) -> None:
@@ -43,8 +49,8 @@ def _is_torn(line: bytes) -> bool:
 class Manifest:
     """Lines are appended, and a file's last one counts. Only their places are kept in memory."""
 
-    def __init__(self, folder: Path) -> None:
-        self.path = folder / NAME
+    def __init__(self, folder: Path, graph: Graph | None = None) -> None:
+        self.path, self._graph = folder / NAME, graph
         _check_folder(folder)
         self._places: dict[str, int] = {}
         self._superseded, self._was_added_to = 0, False
@@ -54,7 +60,7 @@ class Manifest:
 
     @classmethod
     @contextmanager
-    def for_writing(cls, folder: Path) -> Iterator["Manifest"]:
+    def for_writing(cls, folder: Path, graph: Graph | None = None) -> Iterator["Manifest"]:
         """Refuses a second writer. At the end, lines that newer ones replaced are dropped."""
         _check_folder(folder)
         is_new, lock, manifest = not folder.exists(), FileLock(folder / LOCK), None
@@ -69,7 +75,10 @@ class Manifest:
         except OSError as error:
             raise write_error(folder, error) from error
         try:
-            manifest = cls(folder)
+            manifest = cls(folder, graph)
+            for left in (*folder.glob(_PARTIAL), *folder.glob(f"sources/{_PARTIAL}")):
+                with suppress(OSError):
+                    left.unlink()
             yield manifest
             manifest._compact()
         finally:
@@ -95,16 +104,6 @@ class Manifest:
             lines.seek(self._places[file])
             entry = self._entry(0, lines.readline())
         return entry if entry.get("sha256") == digest(read_bytes(path)) else {}
-
-    def made_by(self, recipe: dict[str, Any]) -> dict[str, Any]:
-        """The entry of the file that is there now, if this very recipe made it."""
-        entry = self.entry_of(recipe["file"])
-        return entry if (LEFT_OUT | recipe).items() <= (LEFT_OUT | entry).items() else {}
-
-    def begun_without_depth(self, question: dict[str, Any]) -> dict[str, Any] | None:
-        """A line for this very question from a run that version 0.1 began, if there is one."""
-        lines = (entry for entry in self.entries() if "depth" not in entry)
-        return next((entry for entry in lines if question.items() <= entry.items()), None)
 
     def add(self, entry: dict[str, Any]) -> None:
         """The line is written whole, or not at all."""
@@ -138,7 +137,13 @@ class Manifest:
     def _compact(self) -> None:
         if self._superseded:
             with suppress(CausalError):  # If another program holds it open, it is right as it is.
-                write_whole(self.path, (f"{json.dumps(e)}\n".encode() for e in self.entries()))
+                write_whole(self.path, self._last_lines())
+
+    def _last_lines(self) -> Iterator[bytes]:
+        with self.path.open("rb") as lines:
+            for place in sorted(self._places.values()):
+                lines.seek(place)
+                yield lines.readline()
 
     def _read(self) -> Iterator[tuple[int, dict[str, Any]]]:
         place = 0
@@ -158,12 +163,11 @@ class Manifest:
     def _entry(self, number: int, line: bytes) -> dict[str, Any]:
         try:
             entry = json.loads(line.decode("utf-8-sig", "replace"))
-            valid = isinstance(entry["file"], str) and entry["version"] <= VERSION
+            if isinstance(entry["file"], str) and entry["version"] <= VERSION:
+                return migrated(entry, self._graph)
         except (ValueError, KeyError, TypeError):
-            valid = False
-        if not valid:
-            raise CausalError(
-                f"{self.path}, line {number}, is not an entry that this version of causal-edit "
-                "wrote. Mend or delete that line, or use another --out."
-            )
-        return entry
+            pass
+        raise CausalError(
+            f"{self.path}, line {number}, is not an entry that this version of causal-edit "
+            "can read. Mend or delete that line, or use another --out."
+        )

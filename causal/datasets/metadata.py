@@ -1,6 +1,8 @@
 """Each picture's own facts, from a CSV or JSON Lines file that has a `file_name` for each."""
 
+import hashlib
 import json
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -24,6 +26,12 @@ Record = Mapping[str, Any]
 class Row(NamedTuple):
     file_name: str
     facts: Facts
+
+
+def key_of(name: str) -> int:
+    """What a picture's draws and noise come from: its name, however its accents are stored."""
+    spelt = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
+    return int(hashlib.sha256(spelt).hexdigest()[:12], 16)
 
 
 def read_metadata(
@@ -50,6 +58,8 @@ def read_metadata(
         for heading in unused:
             if near := did_you_mean(heading, graph.factors):
                 warn(f'The column "{excerpt(heading)}" is not used.{near}')
+    if not rows.keys() - clashing:
+        raise CausalError(f"{path} has no row that can be used.")
     return [row for name, (_, row) in rows.items() if name not in clashing]
 
 

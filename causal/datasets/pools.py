@@ -2,22 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, Protocol
 
 import torch
 
-from ..editing.diffusion import Settings
 from ..errors import CausalError
 from ..planning.plan import Plan
 from .ray_session import connected
-from .worker import Job, Made, Remark, Worker, WorkerConfig
+from .worker import Description, Job, Made, Remark, Worker, WorkerConfig
 
 MOST_DEATHS = 3
 """A picture on which workers keep dying is skipped."""
 
 
 class Pool(Protocol):
-    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+    def describe(self, plan: Plan | None) -> Description:
         """As `Worker.describe`."""
 
     def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
@@ -26,7 +26,7 @@ class Pool(Protocol):
 
 class OwnProcess(Worker):
     def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
-        return (result for job in jobs for result in self.make(job))
+        return chain.from_iterable(map(self.make, jobs))
 
 
 @contextmanager
@@ -51,7 +51,7 @@ class _Actor:
         self._loaded = self._loaded or [Worker(self._config)]
         return self._loaded[0]
 
-    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+    def describe(self, plan: Plan | None) -> Description:
         return self._worker().describe(plan)
 
     def ping(self) -> None:
@@ -74,16 +74,16 @@ class _Actors:
         kind = ray.remote(num_cpus=1, num_gpus=min(gpus, 1), max_restarts=-1)(_Actor)
         self._ray, self._actors = ray, [kind.remote(config, threads) for _ in range(count)]
 
-    def describe(self, plan: Plan | None) -> tuple[Settings, str, list[str]]:
+    def describe(self, plan: Plan | None) -> Description:
         asked = [each.describe.remote(plan) for each in self._actors]
         try:
-            (settings, device, unread), *_ = [self._get(each) for each in asked]
+            first, *_ = [self._get(each) for each in asked]
         except self._ray.exceptions.RayError as error:
             raise CausalError(
                 f"A worker could not start ({type(error).__name__}). Use fewer --workers, and "
                 "check that causal-edit is installed on every machine."
             ) from error
-        return settings, f"{len(asked)} workers, the first on {device}", unread
+        return first._replace(device=f"{len(asked)} workers, the first on {first.device}")
 
     def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
         """Each worker has a second job waiting, so that it never waits for the writer."""

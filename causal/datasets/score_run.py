@@ -1,25 +1,29 @@
 """Scoring a folder of edits that any program made, one source at a time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
-from ..graph import Facts
+from ..graph import Facts, read_facts
 from ..inference import ImpossibleFacts, bound
 from ..models.model import Model
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
 from ..pictures.masks import shape_warnings
-from ..pictures.tensors import rgb
-from ..pipeline.edit import model_says_to_stay
-from ..planning.making import planner_of
+from ..pictures.source import Source
+from ..pictures.tensors import resize_pictures, rgb
+from ..pipeline.evaluate import model_says_to_stay
+from ..pipeline.facts import plan_sources
+from ..planning.making import change_of, plan_pictures, planner_for
 from ..planning.plan import Plan
+from ..planning.request import Request
 from ..soundness.judging.judge import Judge
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.scores import Scores
@@ -30,42 +34,43 @@ CERTAIN = 1 - 1e-9
 
 @dataclass
 class ScoreRun:
-    plan: Plan
-    """For one picture. All the sources have its facts."""
+    request: Request
     judge: Judge | None
     followed_draws: bool
-    """Whether the edits were made from this plan's draws, with their sources in the same order."""
+    """Whether the edits were made from this request's draws, with their sources in this order."""
     manifest: Manifest | None = None
     model: Model | None = None
     """The one whose VAE gives the floor, and that says where each edit should change its source."""
     keep: Tensor | None = None
     files: dict[tuple[int, int], str] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
+    has_unknown_draws: bool = False
+    _scorers: dict[Hashable, Scorer] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        self._scorer, self._planner = Scorer(self.plan, self.judge), planner_of(self.plan)
-
-    def score(self, number: int, source: Path, files: Mapping[int, Path]) -> Scores:
+    def score(self, number: int, source: Path, facts: Facts, files: Mapping[int, Path]) -> Scores:
         """The scores of one source's edits, without the pictures. Bad files are noted."""
         before = self._load(source) if files else None
         after = {k: p for k, file in files.items() if (p := self._load(file)) is not None}
         if before is None or not after:
             return Scores()
+        entries = {variation: self._entry(files[variation], facts) for variation in after}
         try:
             notes = [f"{source}: {w}" for w in shape_warnings(self.keep, before.shape[:2], "mask")]
+            plan = self._plan(number, before, facts, next(filter(None, entries.values()), {}))
         except CausalError as error:
             self.unreadable.append(f"{source}: {error}")
             return Scores()
         self.files |= {(number, variation): files[variation].name for variation in after}
-        planned = self._planner.picture(self.plan.rows[0].facts, number).edits
-        edits = [self._edit(planned, variation, files[variation]) for variation in after]
+        edits = [self._edit(plan, number, *each) for each in entries.items()]
         floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
         if self.model is not None and self.judge is not None and not shard.masks:
-            stays = model_says_to_stay(self.model, self.plan, edits, shard.sources)
+            stays = model_says_to_stay(self.model, plan, edits, shard.sources)
             shard = replace(shard, stays=stays)
-        scores = self._scorer.measure(shard, list(after.values()), floor)
-        return replace(scores, source=(), edited=(), notes=[*notes, *scores.notes])
+        values = tuple(factor.values for factor in plan.world.graph.factors.values())
+        scorer = self._scorers.setdefault(values, Scorer(plan, self.judge))  # It keeps its bounds.
+        scores = scorer.measure(shard, list(after.values()), floor)
+        return replace(scores, source=(), edited=(), notes=[*plan.warnings, *notes, *scores.notes])
 
     def _load(self, file: Path) -> Tensor | None:
         try:
@@ -74,41 +79,51 @@ class ScoreRun:
             self.unreadable.append(str(error))
             return None
 
-    def _edit(self, planned: Sequence[PlannedEdit], variation: int, file: Path) -> PlannedEdit:
-        drawn = self._recorded(file)
-        if drawn is None:
-            drawn = planned[variation].drawn if self.followed_draws else self._certain
-        return self._planner.edit(planned[0].facts, drawn, planned[0].picture, variation)
+    def _entry(self, file: Path, facts: Facts) -> dict[str, Any]:
+        """The manifest's, if `causal-edit edit` wrote this file for this very question."""
+        entry = self.manifest.entry_of(file.name) if self.manifest else {}
+        graph = self.request.world.graph
+        with suppress(CausalError, KeyError, TypeError):
+            stated = {**self.request.typed_facts, **facts}
+            asked = replace(self.request, seed=entry["seed"])
+            change = change_of(asked, entry["picture"], entry["facts"])
+            is_asked = stated.items() <= entry["facts"].items() and change == entry["change"]
+            if is_asked and read_facts(entry["drawn"], graph, "") == entry["drawn"]:
+                return entry
+        return {}
 
-    def _recorded(self, file: Path) -> Facts | None:
-        """What was drawn for a file that `causal-edit edit` wrote for this very question."""
-        asked = {"facts": dict(self.plan.rows[0].facts), "change": dict(self.plan.change)}
-        entry = {} if self.manifest is None else self.manifest.entry_of(file.name)
-        if not asked.items() <= entry.items():
-            return None
-        drawn, factors = entry.get("drawn"), self.plan.world.graph.factors
-        fits = isinstance(drawn, dict) and all(
-            name in self.plan.follows
-            and isinstance(value, str)
-            and factors[name].find(value) == value
-            for name, value in drawn.items()
-        )
-        return drawn if fits else None
+    def _plan(self, number: int, source: Tensor, facts: Facts, entry: Mapping[str, Any]) -> Plan:
+        if entry:
+            return plan_pictures(replace(self.request, change=entry["change"]), {0: entry["facts"]})
+        # A judge's facts would change the draws of a plan that was made without them.
+        reader = None if self.followed_draws else self.judge
+        given = Source(source.numpy(), facts=facts, key=number)
+        return plan_sources(self.request, [given], reader, [source], {})[0]
 
-    @cached_property
-    def _certain(self) -> Facts:
-        """The consequences that every edit must show, whatever was drawn for it."""
-        plan, certain = self.plan, {}
-        with suppress(ImpossibleFacts):
-            for name, value in plan.rows[0].drawn.items():
-                asked = bound(
-                    plan.world, given=plan.rows[0].facts, do=plan.change, query={name: value}
-                )
-                if asked.lower >= CERTAIN:
-                    certain[name] = value
-        return certain
+    def _edit(
+        self, plan: Plan, number: int, variation: int, entry: Mapping[str, Any]
+    ) -> PlannedEdit:
+        first = plan.rows[0]
+        drawn: Facts
+        if entry:
+            drawn = {name: value for name, value in entry["drawn"].items() if name in plan.follows}
+        elif self.followed_draws:
+            drawn = plan.rows[variation].drawn
+        else:
+            drawn = _certain(plan)
+            self.has_unknown_draws |= drawn != first.drawn
+        return planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
+
+
+def _certain(plan: Plan) -> Facts:
+    """The consequences that every edit must show, whatever was drawn for it."""
+    row = plan.rows[0]
+    asked = partial(bound, plan.world, given=row.facts, do=row.change)
+    with suppress(ImpossibleFacts):
+        return {k: v for k, v in row.drawn.items() if asked(query={k: v}).lower >= CERTAIN}
+    return {}
 
 
 def _through_vae(picture: Tensor, model: Model) -> Tensor:
-    fitted = fit(picture[None], model.side**2, model.multiple)
-    return fitted.restore(model.vae.decode(model.vae.encode(fitted.pictures)))[0]
+    small = fit(picture[None], model.side**2, model.multiple).pictures
+    return resize_pictures(model.vae.decode(model.vae.encode(small)), picture.shape[:2])[0]

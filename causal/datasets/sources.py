@@ -1,73 +1,68 @@
-"""The pictures of a run, each with its stated facts and the key that its draws come from."""
+"""The files of a run, each with its stated facts and the key that its draws come from."""
 
-import unicodedata
+import os
 from collections.abc import Callable, Iterator, Sequence
-from itertools import count
 from os.path import isdir, isfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import NamedTuple
 
 from ..graph import Facts
 from .folders import real_path
-from .manifest import Manifest, digest
-from .metadata import Row
+from .metadata import Row, key_of
 
 
 class SourceFile(NamedTuple):
     path: Path
-    stem: str
-    """What the names of its edits start with."""
+    name: str
+    """Its path inside the folder that it was found in. Nothing that is written says more."""
     key: int
     stated: Facts
 
 
-def by_position(files: Sequence[Path], facts: Facts, manifest: Manifest) -> list[SourceFile]:
-    """Keys are positions, as in ComfyUI. A picture that a run has begun keeps its own, and a
-    new one whose position is taken gets a free one, so no two share their noise."""
-    begun = {
-        entry["file"].rpartition("_")[0]: entry["picture"]
-        for entry in manifest.entries()
-        if isinstance(entry.get("picture"), int) and entry["picture"] >= 0
-    }
-    taken = set(begun.values())
-    free = (key for key in count(len(files)) if key not in taken)
+def named_files(named: Sequence[Path], files: Sequence[Path]) -> list[SourceFile]:
+    """`named` are the command's files and folders, and `files` the pictures among them.
 
-    def key_of(position: int, file: Path) -> int:
-        if file.stem in begun:
-            return begun[file.stem]
-        return next(free) if position in taken else position
-
-    return [SourceFile(file, file.stem, key_of(at, file), facts) for at, file in enumerate(files)]
+    A file that is named alone is picture 0, as it is in ComfyUI and in Python. Any other's key
+    comes from its name, so that neither order nor other pictures matter.
+    """
+    is_alone = len(named) == 1 and files == named
+    return [SourceFile(file, file.name, 0 if is_alone else key_of(file.name), {}) for file in files]
 
 
-def by_name(
+def files_of_rows(
     rows: Sequence[Row],
-    given: Facts,
     named: Sequence[Path],
     files: Sequence[Path],
     beside: Path,
     skip: Callable[[str], object],
 ) -> Iterator[SourceFile]:
-    """A key comes from the row's file name, so neither order nor other pictures matter.
+    """A row's file is looked for in the named folders, and then `beside` the metadata.
 
-    `named` are the command's files and folders, and `files` the pictures among them. A row's file
-    is looked for in those folders, and then `beside` the metadata.
+    Metadata may come from anybody, so a row reaches no other folder.
     """
     folders = [path for path in named if isdir(path)]  # noqa: PTH112
     unlisted = {real_path(file): file for file in files}
     places = [*folders, beside, *dict.fromkeys(path.parent for path in named)]
     for row in rows:
-        paths = (place / row.file_name for place in places)
-        path = next((path for path in paths if isfile(path)), places[0] / row.file_name)  # noqa: PTH113
-        if unlisted.pop(real_path(path), None) or folders or not named:
-            name = unicodedata.normalize("NFC", row.file_name)
-            parts = PurePosixPath(name).parts
-            is_inside = len(parts) > 1 and not (
-                name.startswith("/") or ":" in name or ".." in parts
-            )
-            stem = "-".join([*parts[:-1], path.stem]) if is_inside else path.stem
-            yield SourceFile(
-                path, stem, int(digest(name.encode())[:12], 16), {**given, **row.facts}
-            )
+        paths = (Path(os.path.normpath(place / row.file_name)) for place in places)
+        path = next(filter(isfile, paths), Path(os.path.normpath(places[0] / row.file_name)))
+        is_named = unlisted.pop(real_path(path), None) is not None
+        if not (is_named or folders or not named):
+            continue
+        name = _inside(path, [*folders, beside]) or (is_named and path.name)
+        if name:
+            yield SourceFile(path, name, key_of(row.file_name), row.facts)
+        else:
+            skip(f"{row.file_name} lies outside the folders of this run. Name its folder too.")
     for file in unlisted.values():
         skip(f"{file} has no good row in the metadata.")
+
+
+def _inside(path: Path, folders: Sequence[Path]) -> str | None:
+    """The path from the first folder that holds it. The file itself may be a link."""
+    for whole in (Path(os.path.abspath(path)), real_path(path.parent) / path.name):  # noqa: PTH100
+        for folder in folders:
+            for root in (os.path.abspath(folder), real_path(folder)):  # noqa: PTH100
+                if whole.is_relative_to(root):
+                    return whole.relative_to(root).as_posix()
+    return None

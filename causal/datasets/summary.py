@@ -12,37 +12,43 @@ from ..inference import Bound, ImpossibleFacts, World, bound
 from ..soundness.judging.reports import outcome_counts
 from ..soundness.judging.verdict import NOT_READ
 from ..soundness.metrics.rates import Comparison, Rate, rate_rows
+from ..text.phrasing import counted
 from ..text.report import Report, paragraph, table
-from .planning import Pairs
+
+Pairs = tuple[tuple[str, str], ...]
 
 
 def summary(world: World, entries: Iterable[dict[str, Any]]) -> Report:
-    """Empty if no judge saw the edits."""
+    """The verdicts, rates and errors need a judge."""
+    regions = Counter[str]()
     graph, verdicts, unread = world.graph, Counter[str](), dict[str, None]()
     seen: dict[tuple[Pairs, Pairs], Counter[tuple[str, str]]] = {}
     alike: dict[Hashable, tuple[Pairs, Pairs]] = {}
     errors: dict[str, list[tuple[float, float]]] = {}
-    for entry in (each for each in entries if each.get("judge")):
-        verdicts[entry.get("checkable_verdict", entry["verdict"])] += 1
-        read, facts, change = entry.get("seen", {}), entry["facts"], entry["change"]
+    for entry in filter(None, entries):
+        regions.update(filter(None, [entry.get("regions")]))
+        if not entry["judge"]:
+            continue
+        verdicts[entry["verdict"]] += 1
+        read, facts, change = entry["seen"], entry["facts"], entry["change"]
         unread |= {name: None for name, value in read.items() if value == NOT_READ}
         situation = tuple(facts.items()), tuple(change.items())
         situation = alike.setdefault(_as_chances_see(graph, facts, change), situation)
         seen.setdefault(situation, Counter()).update(graph.classes_of(read).items())
         for name, pair in _errors(graph, read, facts, entry.get("expected", {})):
             errors.setdefault(name, []).append(pair)
+    found = [paragraph(f"In {counted(n, 'edit')}: {text}") for text, n in regions.most_common(8)]
     if not verdicts:
-        return Report()
-    counts = outcome_counts(verdicts, some_unchecked=bool(unread))
-    headline = paragraph(f"{counts}; not checked: {', '.join(unread)}." if unread else f"{counts}.")
+        return Report(*found)
+    headline = paragraph(f"{outcome_counts(verdicts, unread)}.")
     rates: dict[str, list[tuple[Bound, Rate]]] = {}
-    for (facts, change), counted in seen.items():
-        for limits, rate in _rates(world, dict(facts), dict(change), counted):
+    for (facts, change), counts in seen.items():
+        for limits, rate in _rates(world, dict(facts), dict(change), counts):
             rates.setdefault(limits.label, []).append((limits, rate))
     tables = rate_rows([_pooled(each) for each in rates.values()]), _error_rows(errors)
     notes = dict.fromkeys(text for each in rates.values() for text in each[0][0].intervals)
     shown = (table(header, rows) for header, *rows in tables if rows)
-    return Report(headline, *shown, *map(paragraph, notes))
+    return Report(headline, *shown, *map(paragraph, notes), *found)
 
 
 def _as_chances_see(graph: Graph, facts: Facts, change: Facts) -> Hashable:

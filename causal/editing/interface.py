@@ -53,10 +53,10 @@ def passes_made(editor: Editor) -> int:
 
 
 def run_editor(
-    editor: Editor, pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int, rung: int = 0
+    editor: Editor, pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int
 ) -> Tensor:
-    """Call an editor with that attempt's seeds. Returns its pictures, checked, as one RGB batch."""
-    returned = editor(pictures, [edit.for_attempt(attempt, rung) for edit in edits], attempt)
+    """Call an editor. Returns its pictures, checked, as one RGB batch."""
+    returned = editor(pictures, edits, attempt)
     made = as_pictures(returned, "The editor's result")
     if len(made) != len(edits):
         raise CausalError(

@@ -35,6 +35,11 @@ class PlannedEdit:
     null_instructions: tuple[str, str] = field(default=("", ""), repr=False)
     """For the picture before this edit, and after it."""
 
+    @property
+    def label(self) -> str:
+        """As reports name it: 2.1 is the second picture's first variation."""
+        return f"{self.picture + 1}.{self.variation + 1}"
+
     def null(self) -> "PlannedEdit":
         """The edit that asks for no change: f(x, old, old)."""
         idle = self.null_instructions[0]

@@ -1,17 +1,25 @@
 """A change to some factors, and what it reaches."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..errors import CausalError
-from ..graph import Facts, Graph
+import numpy as np
+
+from ..errors import CausalError, MissingFact
+from ..graph import Factor, Facts, Graph
 from ..graph.diagram import reachable
 from ..graph.facts import spelt, typed_pairs
+from ..graph.wording import OPPOSITES
 from ..numeric.ranges import number_text, read_number
 from ..text.phrasing import excerpt
+from ..text.spelling import fold
 from .numbers import untold
 from .world import World
+
+ANY_OTHER = "other"
+MOST_NUMBERS = 1000
+"""A range with more steps than this is thinned out, evenly, before another number is drawn."""
 
 
 class Variable(NamedTuple):
@@ -38,22 +46,65 @@ def moving_factors(world: World, facts: Facts, change: Facts) -> set[str]:
     return reached | untold(world.chances, facts, change) if has_numbers else reached
 
 
-def read_change(source: str | Facts, world: World, facts: Sequence[Facts] = ()) -> dict[str, str]:
-    """`facts` has those of each picture, which `age = +30` and `age -= 30` count from."""
-    pairs = typed_pairs(source, world.graph, "Change")
-    change = spelt((_absolute(*pair, world.graph, facts) for pair in pairs), world.graph, "Change")
+def read_change(
+    source: str | Facts, world: World, facts: Facts, rng: np.random.Generator | None = None
+) -> dict[str, str]:
+    """The change to a picture with these facts, which `age = +30` and `age -= 30` count from.
+
+    `digit = other` is any value but the picture's own, each as likely, and `rng` draws it.
+    """
+    graph = world.graph
+    pairs = (_absolute(*pair, graph, facts) for pair in typed_pairs(source, graph, "Change"))
+    change = spelt((_settled(*pair, graph, facts, rng) for pair in pairs), graph, "Change")
     if not change:
         raise CausalError("Change: say what to change, such as weather = rainy.")
     return change
 
 
-def _absolute(name: str, value: str, graph: Graph, facts: Sequence[Facts]) -> tuple[str, str]:
+def _settled(
+    name: str, value: str, graph: Graph, facts: Facts, rng: np.random.Generator | None
+) -> tuple[str, str]:
+    factor = graph.factor(name, "Change")
+    if fold(value) != ANY_OTHER or factor.find(value):
+        return name, value
+    if factor.name not in facts:
+        raise MissingFact(
+            f"Change: {factor.name} = {ANY_OTHER} needs the value that it has now. State it in "
+            "the facts."
+        )
+    others = _other_values(factor, facts[factor.name])
+    if not others:
+        raise CausalError(
+            f"Change: the graph gives {factor.name} no other value. List its values, like this: "
+            f"{factor.name}: {facts[factor.name]}, ..."
+        )
+    if rng is None and len(others) > 1:
+        raise CausalError(
+            f"Change: a bound is about one change, and {factor.name} has several other values. "
+            f"Ask about one of them, such as {factor.name} = {others[0]}"
+        )
+    return name, others[int(rng.integers(len(others))) if rng else 0]
+
+
+def _other_values(factor: Factor, old: str) -> Sequence[str]:
+    values: Iterable[str] = factor.values
+    if scale := factor.scale:
+        steps = int((scale.high - scale.low) / scale.step)
+        marks = range(0, steps + 1, 1 + steps // MOST_NUMBERS)
+        numbers = (scale.low + at * scale.step for at in marks)
+        return [number_text(number) for number in numbers if number != scale.number(old)]
+    if not factor.closed and all(fold(value) == fold(old) for value in values):
+        values = next((pair for pair in OPPOSITES if fold(old) in pair), ())
+    return [value for value in values if fold(value) != fold(old)]
+
+
+def _absolute(name: str, value: str, graph: Graph, facts: Facts) -> tuple[str, str]:
     """In a list of values, `+5` is itself if it is one of them, or if the old one has a sign."""
     has_operator = name.endswith(("+", "-")) and not graph.find(name)
     name, step = (name[:-1], name[-1] + value) if has_operator else (name, value)
     factor = graph.factor(name, "Change")
-    old = {each.get(factor.name, "") for each in facts}
-    is_listed = factor.find(value) or any(each.startswith(("+", "-")) for each in old)
+    old = facts.get(factor.name, "")
+    is_listed = factor.find(value) or old.startswith(("+", "-"))
     if not has_operator and (
         not re.match(r"\+\s*\.?\d", value) or (is_listed and not factor.scale)
     ):
@@ -63,11 +114,10 @@ def _absolute(name: str, value: str, graph: Graph, facts: Sequence[Facts]) -> tu
                 f"value, write {name} -= {excerpt(value[1:])}"
             )
         return name, value
-    numbers = [n for n in map(read_number, [*old, step.replace(" ", "")]) if n is not None]
-    if len(old) != 1 or len(numbers) != 2:
-        raise CausalError(
+    start, distance = read_number(old), read_number(step.replace(" ", ""))
+    if start is None or distance is None:
+        raise (CausalError if old else MissingFact)(
             f"Change: {excerpt(step)} counts from the present {factor.name}, so both must be plain "
-            "numbers, and the facts must give one number for all pictures. State it, or write "
-            "the new value itself."
+            "numbers. State it in the facts, or write the new value itself."
         )
-    return name, number_text(numbers[0] + numbers[1])
+    return name, number_text(start + distance)

@@ -19,8 +19,8 @@ class BatchIndex:
     variations: int
     indices: tuple[int, ...]
     attempt: int = 0
-    first_picture: int = 0
-    """Where these pictures start in a longer list that is edited piece by piece."""
+    picture_keys: tuple[int, ...] = ()
+    """What each picture's noise comes from, if not from its position."""
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "BatchIndex":
@@ -36,8 +36,8 @@ class BatchIndex:
     @property
     def keys(self) -> list[tuple[int, int]]:
         """Each row's picture and variation."""
-        first = self.first_picture * self.variations
-        return [divmod(first + index, self.variations) for index in self.indices]
+        keys = self.picture_keys or range(self.pictures)
+        return [(keys[at // self.variations], at % self.variations) for at in self.indices]
 
     def select(self, positions: Sequence[int]) -> "BatchIndex":
         return replace(self, indices=tuple(self.indices[at] for at in positions))

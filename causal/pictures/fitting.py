@@ -1,7 +1,9 @@
-"""Fitting a photograph to a model's size, and bringing the edit back to the photograph's."""
+"""Fitting photographs to a model's size, and putting the edits back into them."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -9,57 +11,65 @@ from torch import Tensor
 from ..errors import Mismatch
 from .alignment import outlines
 from .batch_index import BatchIndex
-from .masks import as_masks, resize_masks, same_shape, shape_warnings
-from .tensors import resize_pictures, rgb
+from .compositing import Composite, composite
+from .inputs import as_sources
+from .masks import mask_warnings, resize_masks, same_shape, shape_warnings, solid
+from .source import Source, as_batch
+from .tensors import rgb
 
 LEAST_LIKENESS = 0.1
 """The correlation of outlines. Between 120 unrelated photographs it was at most 0.07."""
+VIEW_AREA = 1024**2
+NEAR_AREA = 1.25
+"""A picture within this factor of the area, whose sides suit the model, is not scaled."""
 
 
 @dataclass(frozen=True, eq=False)
 class FittedPhotos:
+    sources: Sequence[Source]
     pictures: Tensor
     keep: Tensor | None
-    """The keep mask at the fitted size."""
-    original: Tensor
-    original_keep: Tensor | None
-    warnings: tuple[str, ...] = ()
+    """At the fitted size: white on what is painted to be kept, and on what is transparent."""
 
     def __str__(self) -> str:
-        before, after = (f"{p.shape[2]}x{p.shape[1]}" for p in (self.original, self.pictures))
+        before, after = (f"{w}x{h}" for h, w in (self.sources[0].size, self.pictures.shape[1:3]))
         return f"{before} fitted to {after}"
 
-    def restore(self, edited: Tensor) -> Tensor:
-        """The edits at the original size, with its own pixels wherever the keep mask is white.
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(text for each in self.sources for text in keep_warnings(each)))
 
-        There may be any number of variations of each picture. Alpha comes from the original.
+    def restore(self, edited: Tensor, unedited: Tensor | None = None) -> Tensor:
+        """The edits composited into their photographs, as `composites` describes."""
+        each = len(edited) // len(self.sources)
+        made = enumerate(self.composites(edited, unedited))
+        marked = [replace(source.metadata, is_edited=True) for source in self.sources]
+        return as_batch([Source(new.pixels, marked[at // each]) for at, new in made])
+
+    def composites(self, edited: Tensor, unedited: Tensor | None = None) -> list[Composite]:
+        """Each photograph may have any number of variations, which follow one another.
+
+        `unedited` is the fitted pictures after the editor's VAE. It tells what the VAE lost from
+        what the edit changed.
         """
-        count, (height, width) = len(self.original), self.original.shape[1:3]
+        count = len(self.sources)
         if len(edited) % count:
             raise Mismatch(
                 f"{len(edited)} edited pictures cannot be variations of the {count} that were "
                 "fitted. Give the same number of edits for each."
             )
         self._check_size(edited)
-        alpha = self.original.shape[-1] == 4
-        restored = torch.empty(len(edited), height, width, 3 + alpha)
-        rows = BatchIndex.of(count, len(edited) // count)
-        for at in range(len(edited)):  # One by one: a 12-megapixel picture takes 140 MB.
-            row = rows.select([at])
-            original = row.pick(self.original, "photograph")
-            picture = resize_pictures(rgb(edited[at : at + 1]), (height, width))
-            if self.original_keep is not None:
-                keep = row.pick(self.original_keep, "keep mask")[..., None]
-                picture = keep * rgb(original) + (1 - keep) * picture
-            restored[at] = torch.cat([picture, original[..., 3:]], -1)[0] if alpha else picture[0]
-        return restored
+        is_alike = unedited is not None and unedited.shape[1:3] == edited.shape[1:3]
+        rows = zip(BatchIndex.of(count, len(edited) // count).keys, rgb(edited), strict=True)
+        floors = list(rgb(unedited)) if unedited is not None and is_alike else [None] * count
+        return [put_back(self.sources[at], picture, floors[at]) for (at, _), picture in rows]
 
     def _check_size(self, edited: Tensor) -> None:
         """Edits of another size must still show the photograph, as upscaled ones do."""
         size, fitted = edited.shape[1:3], self.pictures.shape[1:3]
         if size == fitted:
             return
-        shapes = (fitted, self.original.shape[1:3])
+        shapes = (fitted, self.sources[0].size)
         if not any(same_shape(size, shape) for shape in shapes) or not self.resembles(edited):
             raise Mismatch(
                 f"These {size[1]}x{size[0]} pictures are not edits of the photograph that was "
@@ -72,19 +82,49 @@ class FittedPhotos:
         return (sources * outlines(rgb(edited))).sum(1).mean().item() >= LEAST_LIKENESS
 
 
-def fit(
-    pictures: Tensor, area: float, multiple: int = 64, keep: Tensor | None = None
-) -> FittedPhotos:
+def fit(pictures: Any, area: float, multiple: int = 64, keep: Tensor | None = None) -> FittedPhotos:
     """Scale to about `area` pixels, with sides that are multiples of `multiple`.
 
     Nothing is cropped. The slight stretch that this takes is undone by `FittedPhotos.restore`.
     """
-    pictures, (height, width) = pictures.cpu(), pictures.shape[1:3]
-    scale = math.sqrt(area / (height * width))
-    size = tuple(max(1, round(side * scale / multiple)) * multiple for side in (height, width))
-    if keep is None:
-        return FittedPhotos(resize_pictures(rgb(pictures), size), None, pictures, None)
-    keep = as_masks(keep, "keep mask")
-    warnings = tuple(shape_warnings(keep, (height, width), "keep mask"))
-    small, large = resize_masks(keep, size), resize_masks(keep, (height, width))
-    return FittedPhotos(resize_pictures(rgb(pictures), size), small, pictures, large, warnings)
+    sources = as_sources(pictures, keep)
+    if len({source.size for source in sources}) > 1:
+        raise Mismatch("These pictures differ in size. Fit each one alone.")
+    size = fitted_size(sources[0].size, area, multiple)
+    small = torch.stack([source.resized(size) for source in sources])
+    held = torch.stack([_held(*pair) for pair in zip(sources, small, strict=True)])
+    return FittedPhotos(sources, rgb(small), held if held.any() else None)
+
+
+def fitted_size(size: Sequence[int], area: float, multiple: int) -> tuple[int, ...]:
+    times = area / math.prod(size)
+    if 1 / NEAR_AREA <= times <= NEAR_AREA and not any(side % multiple for side in size):
+        return tuple(size)
+    return tuple(max(1, round(side * math.sqrt(times) / multiple)) * multiple for side in size)
+
+
+def put_back(source: Source, edited: Tensor, unedited: Tensor | None) -> Composite:
+    """One edit in its photograph, with what is painted to be kept."""
+    keep = None if source.keep is None else solid(source.keep)
+    return composite(replace(source, keep=keep), edited, unedited)
+
+
+def view_of(source: Source) -> Tensor:
+    """What a judge is shown: RGB of at most a megapixel, and grey where it is transparent."""
+    scale = min(1, math.sqrt(VIEW_AREA / math.prod(source.size)))
+    view = source.resized([max(1, round(side * scale)) for side in source.size], "area")
+    return view if not source.has_alpha else 0.5 + view[..., 3:] * (view[..., :3] - 0.5)
+
+
+def keep_warnings(source: Source) -> list[str]:
+    if source.keep is None:
+        return []
+    stretched = shape_warnings(source.keep, source.size, "keep mask")
+    return [*stretched, *mask_warnings(None, solid(source.keep))]
+
+
+def _held(source: Source, small: Tensor) -> Tensor:
+    held = (small[..., 3] == 0).float() if source.has_alpha else torch.zeros(small.shape[:2])
+    if source.keep is None:
+        return held
+    return held.maximum(resize_masks(solid(source.keep)[None], small.shape[:2])[0])

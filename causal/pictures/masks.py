@@ -10,6 +10,8 @@ from ..errors import CausalError
 from .batch_index import BatchIndex
 
 FAINTEST = 0.05
+SOLID_PAINT = 0.5
+"""The mask editor's brush is 70% opaque by default. From this opacity on, paint keeps in full."""
 SAME_SHAPE = 0.1
 """How far, as a logarithm, two ratios of width to height may differ."""
 
@@ -19,6 +21,11 @@ def as_masks(mask: Tensor, name: str) -> Tensor:
     if not mask.isfinite().all():
         raise CausalError(f"The {name} has non-finite values. Check what made it.")
     return mask.reshape(-1, *mask.shape[-2:]).float().cpu().clamp(0, 1)
+
+
+def solid(keep: Tensor) -> Tensor:
+    """How much a painted keep mask holds each pixel. Fainter paint than solid holds it in part."""
+    return (keep / SOLID_PAINT).clamp_(max=1)
 
 
 def resize_masks(mask: Tensor, size: tuple[int, ...]) -> Tensor:
@@ -81,7 +88,7 @@ def mask_warnings(noise_mask: Tensor | None, keep: Tensor | None) -> list[str]:
     if keep is not None and keep.max() >= FAINTEST and _is_mostly_grey(keep):
         warnings.append(
             "Most of the keep mask's paint is grey, so what is under it still changes in part. To "
-            "keep it exactly, paint with the brush's opacity and hardness at 1."
+            "keep it exactly, paint it solid white."
         )
     if keep is not None and keep.min() >= 1:
         warnings.append("The keep mask is all white, so nothing can change. Paint only what stays.")

@@ -1,190 +1,185 @@
-"""Plan, edit, judge, retry: the one path that nodes, the command line and benchmarks share."""
+"""The one path from photographs to finished photographs.
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+    source -> read facts -> plan -> fit -> editor -> composite -> judge -> result
+                                             ^-------- retry -------'
+
+Nodes, the command line, workers and `causal.edit` only convert its inputs and outputs.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
+from typing import Any
 
 from torch import Tensor
 
-from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
-from ..editing.interface import Editor, passes_made, run_editor, sources_of
+from ..editing.cache import Cache
+from ..editing.diffusion import Meter, Settings
+from ..editing.interface import Editor, passes_made, run_editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
-from ..errors import CausalError, Mismatch
-from ..models.encoding import encode_plan, unreadable_changes
+from ..errors import CausalError
+from ..graph import Facts
 from ..models.model import Model
-from ..pictures.batch_index import BatchIndex
-from ..pictures.fitting import fit
-from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
+from ..pictures.compositing import Composite
+from ..pictures.fitting import keep_warnings, put_back, view_of
+from ..pictures.inputs import as_sources
+from ..pictures.source import Source
 from ..planning.plan import Plan
+from ..planning.request import Request
+from ..soundness.judging.checker import Checker
 from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import where_to_stay
-from ..soundness.judging.verdict import check_count
-from ..text.phrasing import counted
-from .retry import Result, check_and_retry, check_retries
+from ..soundness.judging.verdict import Verdict
+from .again import read_requests
+from .editors import ReadyEditor, ready_function, ready_sampler
+from .facts import plan_sources
+from .options import Options
+from .result import EditResult, Result
+from .retry import Draft, Retrier
+from .sampler import check_words
 
-HOPELESS_SIZE = 10
-"""Times a model's own area. From here on, an edit would run out of memory or take hours."""
-
-
-def make_editor(
-    model: Model,
-    plan: Plan,
-    pictures: Tensor,
-    settings: Settings | None = None,
-    keep: Tensor | None = None,
-    only: int | None = None,
-) -> LatentEditor:
-    """The recipe of an edit, for a model loaded outside ComfyUI. The plan's seed is used.
-
-    With `only`, `pictures` is that one picture of the plan, and gets the edits that it would
-    get among the others.
-    """
-    settings, rows = settings or model.settings, BatchIndex.of(plan.pictures, plan.variations)
-    if only is not None:
-        rows = replace(BatchIndex.of(1, plan.variations), first_picture=only)
-        plan = replace(plan, rows=tuple(row for row in plan.rows if row.picture == only))
-    _check_pictures(rows.pictures, pictures)
-    if not settings.allow_oversize:
-        _check_size(model, pictures)
-    check_words(model, plan, "Use a model that knows them, or words that this one knows.")
-    encoded, negative = encode_plan(plan, model.encode_text), model.encode_text(settings.negative)
-    latent = model.vae.encode(rgb(pictures))
-    setup = settings.setup(model.backend, latent, rows, encoded.source, (negative,), plan.seed)
-    return LatentEditor(setup, encoded.target, settings.method, keep, encoded.steering)
-
-
-def as_editor(
-    model: Model | Editor,
-    plan: Plan,
-    pictures: Tensor,
-    settings: Settings | None = None,
-    keep: Tensor | None = None,
-    meter: Meter | None = None,
-) -> Editor:
-    """Our sampler on a model, or a plain function as it is."""
-    if isinstance(model, Model):
-        recipe = make_editor(model, plan, pictures, settings, keep)
-        return DiffusionEditor(recipe, model.vae, rgb(pictures), meter or Meter())
-    if not callable(model) or settings is not None or keep is not None:
-        raise CausalError(
-            "Give a model from load_model, or a function (pictures, edits, attempt) -> pictures. "
-            "Only a model takes settings and a keep mask."
-        )
-    _check_pictures(plan.pictures, pictures)
-    return model
+BLURRED_SIZE = 10
+"""Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
 
 
 def edit(
     model: Model | Editor,
-    plan: Plan,
-    pictures: Tensor,
+    plan: Plan | Request,
+    pictures: Any,
     settings: Settings | None = None,
     *,
     keep: Tensor | None = None,
     judge: Judge | None = None,
-    retries: int = 0,
     meter: Meter | None = None,
+    **options: Any,
 ) -> Result:
-    """Edit `pictures` as planned. With a judge, check each edit and retry those that fail."""
-    editor = as_editor(model, plan, pictures, settings, keep, meter)
-    return carry_out(editor, plan, pictures, judge, retries)
+    """Edit pictures of any size as planned, with our sampler on a model or with any function.
 
-
-def carry_out(
-    editor: Editor,
-    plan: Plan,
-    pictures: Tensor,
-    judge: Judge | None = None,
-    retries: int = 0,
-    *,
-    edits: Sequence[PlannedEdit] | None = None,
-    edited: Tensor | None = None,
-) -> Result:
-    """Make all of a plan's edits or only `edits`, whose sources `pictures` are.
-
-    `edited` is the first attempt, if that has been made.
+    `pictures` is a file's path, a batch, an earlier result, or a list of them. `options` are the
+    fields of `Options`. A judge reads the facts that are left out, and has failures retried.
     """
-    check_retries(retries)
-    edits, start = plan.rows if edits is None else edits, passes_made(editor)
-    sources = dict(zip(picture_numbers(edits), rgb(pictures), strict=True))
-    if edited is None:
-        edited = run_editor(editor, sources_of(edits, sources), edits, 0)
-    if judge is None:
-        return Result(edited, (), [0] * len(edited), passes_made(editor) - start)
-    checked = check_and_retry(editor, plan, judge, edits, sources, edited, retries)
-    return replace(checked, passes=passes_made(editor) - start)
+    sources = as_sources(pictures.edits if isinstance(pictures, Result) else pictures, keep)
+    chosen = Options(settings=settings, **options)
+    return Result(list(edit_sources(model, plan, sources, chosen, judge, meter=meter)))
 
 
-def editor_that_made(
-    recipe: LatentEditor,
-    vae: VAE,
-    source: Tensor,
-    edited: Tensor,
-    plan: Plan | None = None,
+def edit_sources(
+    model: Model | Editor,
+    plan: Plan | Request,
+    sources: Sequence[Source],
+    options: Options,
+    judge: Judge | None = None,
+    *,
     meter: Meter | None = None,
-) -> DiffusionEditor:
-    """The editor of pictures that were made step by step, once they are seen to belong to it."""
-    rows = recipe.setup.rows
-    if len(edited) != len(rows):
-        raise Mismatch(
-            f"The editor made {rows}, but {counted(len(edited), 'picture')} came in as edited. "
-            "Give all that this editor made."
-        )
-    if len(source) != rows.pictures:
-        raise Mismatch(
-            f"The editor started from {counted(rows.pictures, 'picture')}, but {len(source)} "
-            "came in as the source. Give the pictures that were encoded."
-        )
-    if plan is not None:
-        check_count(plan, edited)
-        if (planned := BatchIndex.of(plan.pictures, plan.variations)).keys != rows.keys:
-            raise Mismatch(
-                f"The editor made {rows}, but the plan has {planned}. Give the plan that this "
-                "edit's prompts came from."
+    cache: Cache | None = None,
+    finished: Mapping[int, Facts] | None = None,
+) -> Iterator[EditResult]:
+    """Yield each edit as it is finished, picture by picture. None is held once it is yielded.
+
+    `cache` belongs to this model. When a run resumes one source, `finished` has what was drawn
+    for the variations that it made before, which are not made again.
+    """
+    if not isinstance(model, Model):
+        if not callable(model):
+            raise CausalError(
+                "Give a model from load_model, or a function of (pictures, edits, attempt)."
             )
-    return DiffusionEditor(recipe, vae, cropped_like(rgb(source), edited), meter or Meter())
+        options.check_for_a_function()
+    views, done = [view_of(source) for source in sources] if judge else [], finished or {}
+    plan, disputes = plan_sources(plan, sources, judge, views, done)
+    requests, unmatched = read_requests(options.again, plan.rows)
+    keys, of_plan = picture_numbers(plan.rows), [*_plan_warnings(model, plan), *unmatched]
+    pairs = zip(disputes, sources, strict=True)
+    of_sources = [[*disputed, *_source_warnings(model, source)] for disputed, source in pairs]
+    for same_size in _runs_of_one_size(sources):
+        part, some = plan.of_pictures(same_size), sources[same_size]
+        if isinstance(model, Model):
+            ready = ready_sampler(model, part, some, options, meter or Meter(), cache)
+        else:
+            ready = ready_function(model, part, some, cache)
+        seen = dict(zip(keys[same_size], views[same_size], strict=False))
+        checker = None if judge is None else Checker(part, judge, seen, ready.editor)
+        job = _Job(plan, ready, keys[same_size], some, checker, of_sources[same_size], of_plan)
+        rows = [row for row in part.rows if row.variation not in done]
+        for first in range(0, len(rows), ready.rows_at_once):
+            drafts = job.drafts(rows[first : first + ready.rows_at_once], options, requests)
+            yield from map(job.result, drafts)
 
 
-def model_says_to_stay(
-    model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
-) -> dict[tuple[int, int], Tensor]:
-    """`where_to_stay` for edits that the model did not make, of sources of any size."""
-    stays: dict[tuple[int, int], Tensor] = {}
-    for number, source in sources.items():
-        own = [edit for edit in edits if edit.picture == number]
-        rows = tuple(replace(edit, picture=0, variation=at) for at, edit in enumerate(own))
-        alone = replace(plan, rows=rows, pictures=1, variations=len(rows))
-        if model.knows and unreadable_changes(alone, model.knows):
-            continue
-        size = fit(source[None], model.side**2, model.multiple).pictures.shape[1:3]
-        editor = as_editor(model, alone, resize_pictures(source[None], size, "area"))
-        found = where_to_stay(editor, alone, rows)
-        stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
-    return stays
+@dataclass(frozen=True)
+class _Job:
+    """Sources of one size, and the editor that is ready for them."""
 
+    plan: Plan
+    ready: ReadyEditor
+    keys: Sequence[int]
+    sources: Sequence[Source]
+    checker: Checker | None
+    source_warnings: Sequence[Sequence[str]]
+    plan_warnings: Sequence[str]
 
-def check_words(model: Model, plan: Plan, advice: str) -> list[str]:
-    """Refuse a change that a miniature cannot read. Returns warnings of such consequences."""
-    unreadable = unreadable_changes(plan, model.knows) if model.knows else {}
-    if refusals := [unreadable[name] for name in plan.change if name in unreadable]:
-        raise CausalError(" ".join([*refusals, advice]))
-    return list(unreadable.values())
+    def drafts(
+        self, edits: Sequence[PlannedEdit], options: Options, requests: Mapping[str, list[str]]
+    ) -> list[Draft]:
+        passes = partial(passes_made, self.ready.editor)
+        retrier = Retrier(self._make, self.checker and self._check, passes)
+        drafts = retrier.best(edits, options.retries if self.ready.can_change else 0)
+        for draft in (draft for draft in drafts if draft.edit.label in requests):
+            retrier.again(draft, requests[draft.edit.label])
+        return drafts
 
-
-def _check_pictures(planned: int, pictures: Tensor) -> None:
-    if not isinstance(pictures, Tensor) or pictures.ndim != 4:
-        raise CausalError("Give the pictures as one tensor of count x height x width x channels.")
-    if len(pictures) != planned:
-        raise Mismatch(
-            f"The plan is for {counted(planned, 'picture')}, but {len(pictures)} came in. "
-            f"Plan with pictures={len(pictures)}."
+    def result(self, draft: Draft) -> EditResult:
+        edit, kept = draft.edit, draft.attempts[draft.kept]
+        pixels, changed = self._composite(edit, draft.picture)
+        failed = {check.factor for check in kept.verdict.failures} if kept.verdict else ()
+        regions, at = self.ready.found.regional, self.keys.index(edit.picture)
+        return EditResult(
+            pixels,
+            replace(self.sources[at].metadata, is_edited=True),
+            facts={name: value for name, value in edit.expected.items() if name not in failed},
+            changed=changed,
+            plan=self.plan,
+            edit=edit,
+            attempts=draft.attempts,
+            kept=draft.kept,
+            settings=self.ready.settings,
+            regions=regions.get((edit.picture, edit.variation, kept.number, kept.rung), ""),
+            source_warnings=self.source_warnings[at],
+            plan_warnings=self.plan_warnings,
         )
 
+    def _make(self, edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
+        pictures = self.ready.pictures[[self.keys.index(edit.picture) for edit in edits]]
+        return run_editor(self.ready.call, pictures, edits, attempt)
 
-def _check_size(model: Model, pictures: Tensor) -> None:
-    height, width = pictures.shape[1:3]
-    if height * width > HOPELESS_SIZE * model.side**2:
-        raise CausalError(
-            f"The pictures are {width}x{height}, but this model was trained at {model.side} px. "
-            "Scale them with causal.fit(pictures, model.side**2, model.multiple), or set "
-            "allow_oversize in the settings."
+    def _check(self, edits: Sequence[PlannedEdit], made: Tensor) -> list[Verdict]:
+        """The judge sees what the user would get. Only a small view of each is kept."""
+        assert self.checker is not None
+        whole = (self._composite(*each).pixels for each in zip(edits, made, strict=True))
+        return self.checker(edits, map(view_of, map(Source, whole)))
+
+    def _composite(self, edit: PlannedEdit, made: Tensor) -> Composite:
+        at, unedited = self.keys.index(edit.picture), self.ready.unedited
+        return put_back(self.sources[at], made, None if unedited is None else unedited[at])
+
+
+def _runs_of_one_size(sources: Sequence[Source]) -> Iterator[slice]:
+    for _, run in groupby(range(len(sources)), lambda at: sources[at].pixels.shape):
+        positions = list(run)
+        yield slice(positions[0], positions[-1] + 1)
+
+
+def _plan_warnings(model: Model | Editor, plan: Plan) -> list[str]:
+    unread = check_words(plan, model.knows) if isinstance(model, Model) else []
+    return [*(each.text for each in plan.report().warnings), *unread]
+
+
+def _source_warnings(model: Model | Editor, source: Source) -> Iterator[str]:
+    yield from keep_warnings(source)
+    side = model.side if isinstance(model, Model) and model.knows else math.inf
+    if math.prod(source.size) > BLURRED_SIZE * side**2:
+        yield (
+            f"The picture is edited at {side} px, this miniature's size, so what is new in it is "
+            "blurred. For photographs, use an SDXL checkpoint."
         )

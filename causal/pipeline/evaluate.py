@@ -1,29 +1,33 @@
 """Scoring an editor on effectiveness, composition and reversibility (Monteiro et al. 2023)."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from torch import Tensor
 
-from ..editing.diffusion import LatentEditor, Meter
+from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
 from ..editing.interface import Editor
 from ..editing.planned_edit import PlannedEdit
 from ..errors import chosen
+from ..models.encoding import unreadable_changes
 from ..models.lpips import LPIPS
 from ..models.model import Model
+from ..pictures.fitting import fitted_size
 from ..pictures.given import as_pictures
 from ..pictures.masks import as_masks, resize_masks
-from ..pictures.tensors import VAE, cropped_like, rgb
+from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
 from ..planning.making import for_pictures
 from ..planning.plan import Plan
 from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import Stray, find_stray
+from ..soundness.judging.stray import Stray, find_stray, where_to_stay
 from ..soundness.judging.verdict import check_count
 from ..soundness.metrics.axioms import Trips
 from ..soundness.metrics.distance import Distance, l1
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.scores import Scores
-from .edit import as_editor, carry_out, editor_that_made, model_says_to_stay
+from .sampler import editor_that_made, make_editor
+from .step_by_step import carry_out
 
 ONE_TRIP_EACH = Trips()
 
@@ -49,7 +53,7 @@ def score_editor(
     plan = for_pictures(plan, len(as_pictures(pictures, "The source")))
     trips = Trips(rounds, cycles, len(plan.rows) if trip_edits is None else trip_edits)
     scorer = Scorer(plan, judge, _distances(distance, folder))
-    editor = as_editor(function, plan, pictures)
+    editor = _as_editor(function, plan, pictures)
     shard = Shard.of(plan.rows, rgb(pictures), None if mask is None else as_masks(mask, "mask"))
     return scorer.with_trips(editor, shard, carry_out(editor, plan, pictures).pictures, trips)
 
@@ -87,6 +91,30 @@ def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) ->
         None if mask is None else find_stray(sources[row.picture], picture, mask)
         for row, picture, mask in zip(plan.rows, made, masks, strict=True)
     ]
+
+
+def model_says_to_stay(
+    model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
+) -> dict[tuple[int, int], Tensor]:
+    """`where_to_stay` for edits that the model did not make, of sources of any size."""
+    stays: dict[tuple[int, int], Tensor] = {}
+    for number, source in sources.items():
+        own = [edit for edit in edits if edit.picture == number]
+        rows = tuple(replace(edit, picture=0, variation=at) for at, edit in enumerate(own))
+        alone = replace(plan, rows=rows, stated=plan.stated[:1])
+        if model.knows and unreadable_changes(alone, model.knows):
+            continue
+        size = fitted_size(source.shape[:2], model.side**2, model.multiple)
+        editor = _as_editor(model, alone, resize_pictures(source[None], size, "area"))
+        found = where_to_stay(editor, alone, rows)
+        stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
+    return stays
+
+
+def _as_editor(model: Model | Editor, plan: Plan, pictures: Tensor) -> Editor:
+    if not isinstance(model, Model):
+        return model
+    return DiffusionEditor(make_editor(model, plan, pictures), model.vae, rgb(pictures))
 
 
 def unplanned_edits(editor: LatentEditor) -> list[PlannedEdit]:

@@ -1,75 +1,123 @@
-"""What is said of each finished picture: on screen, in its file's name and in its metadata."""
+"""What comes out of the pipeline: each finished picture, with all that is known of it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ..editing.diffusion import Settings
 from ..editing.planned_edit import PlannedEdit
-from ..graph import facts_text
-from ..graph.names import without_article
+from ..pictures.source import Source, as_batch
+from ..pictures.tensors import as_floats
 from ..planning.plan import Plan
-from ..soundness.judging.reports import outcome_of_checkable
-from ..soundness.judging.verdict import Verdict
-from ..text.phrasing import excerpt
-from .again import Take
+from ..soundness.judging.verdict import NOT_READ, Verdict
+from ..text.phrasing import listed
+from .retry import Attempt
 
 
-@dataclass(frozen=True)
-class Shot:
-    number: int
-    """Its place among all the edits, from 1."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class EditResult(Source):
+    """One finished picture. It is also a source, whose facts are those after the edit."""
+
+    changed: NDArray[np.uint8]
+    """Height x width. Wherever it is 0, the pixels are those of the picture that was edited."""
+    plan: Plan
+    """As it was carried out, with any facts that the judge read."""
     edit: PlannedEdit
-    caption: str
-    verdict: Verdict | None
-    attempts: int
-    take: Take
+    attempts: Sequence[Attempt]
+    kept: int
+    """The position in `attempts` of the one that this picture is from."""
+    settings: Settings | None = None
+    """What our sampler used. None for another editor."""
+    regions: str = ""
+    """A sentence on which factors got a region, if the editor looked for any."""
+    source_warnings: Sequence[str] = ()
+    """About this picture, such as a fact that the judge denies."""
+    plan_warnings: Sequence[str] = ()
 
     @property
-    def depth(self) -> str:
-        rung = self.take.rung
-        return f"{'stronger' if rung > 0 else 'gentler'} {abs(rung)}" if rung else ""
+    def warnings(self) -> list[str]:
+        return [*self.source_warnings, *self.plan_warnings]
 
     @property
-    def file_stem(self) -> str:
-        """Letters, digits, dashes and underscores only, so any file system takes it."""
-        parts = (facts_text(self.edit.change), str(self.number), self.caption, self.depth)
-        return "_".join(re.sub(r"[\W_]+", "-", part)[:40].strip("-") for part in parts if part)
+    def verdict(self) -> Verdict | None:
+        """None without a judge."""
+        return self.attempts[self.kept].verdict
+
+    @property
+    def passes(self) -> int:
+        return sum(attempt.passes for attempt in self.attempts)
 
     def as_json(self) -> dict[str, Any]:
+        """What was planned, and how it came out."""
         edit, verdict = self.edit, self.verdict
+        texts = ("picture", "variation", "source_prompt", "target_prompt", "absent")
         return {
-            "number": self.number,
-            "picture": edit.picture,
-            "variation": edit.variation,
-            "caption": self.caption,
-            "change": dict(edit.change),
-            "drawn": dict(edit.drawn),
-            "prompt": edit.target_prompt,
-            "verdict": outcome_of_checkable(verdict) if verdict else "not checked",
+            **{name: getattr(edit, name) for name in texts},
+            **{n: dict(getattr(edit, n)) for n in ("facts", "change", "drawn", "expected")},
+            "verdict": verdict.outcome() if verdict else NOT_READ,
             "faults": verdict.faults if verdict else "",
-            "attempts": self.attempts,
-            "depth": self.depth,
+            "seen": {check.factor: check.seen for check in verdict.checks} if verdict else {},
+            "attempt": self.kept,
+            "passes": self.passes,
+            "regions": self.regions,
+            "warnings": self.warnings,
         }
 
 
-def captions(plan: Plan) -> list[str]:
-    """What followed in each edit. What tells the variations apart comes first."""
-    varying = [n for n in plan.follows if len({row.drawn.get(n) for row in plan.rows}) > 1]
-    names = [*varying, *(name for name in plan.follows if name not in varying)]
-    return [_caption(plan, row, names, varying) for row in plan.rows]
+@dataclass(frozen=True, eq=False)
+class Result:
+    """All the edits of one call, picture by picture. Each sequence has an entry for each."""
 
+    edits: Sequence[EditResult]
 
-def _caption(plan: Plan, row: PlannedEdit, names: Sequence[str], varying: Sequence[str]) -> str:
-    factors = plan.world.graph.factors
-    said = [
-        factors[name].words(row.drawn[name])
-        or (f"no {without_article(name)}" if name in varying else "")
-        for name in names
-        if name in row.drawn
-    ]
-    changed = (
-        factors[name].words(value) or f"no {without_article(name)}"
-        for name, value in row.change.items()
-    )
-    return excerpt(", ".join(filter(None, said)) or ", ".join(changed), 200)
+    @cached_property
+    def pictures(self) -> Tensor:
+        """Count x height x width x channels, at the size of the pictures that were edited."""
+        return as_batch(self.edits)
+
+    @property
+    def plan(self) -> Plan:
+        return self.edits[0].plan
+
+    @property
+    def changed(self) -> Tensor:
+        """Count x height x width, from 0 to 1: the masks of what changed."""
+        return as_floats(np.stack([each.changed for each in self.edits]))
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """Empty without a judge."""
+        return [each.verdict for each in self.edits if each.verdict]
+
+    @property
+    def attempts(self) -> list[int]:
+        """Which attempt each picture is from; 0 is the first."""
+        return [each.kept for each in self.edits]
+
+    @property
+    def history(self) -> list[Sequence[Attempt]]:
+        """Every attempt at each picture."""
+        return [each.attempts for each in self.edits]
+
+    @property
+    def passes(self) -> int:
+        """What this call cost. What a cache had is free."""
+        return sum(each.passes for each in self.edits)
+
+    @property
+    def warnings(self) -> list[str]:
+        """One that is not about all the pictures says which it is about."""
+        about: dict[str, dict[int, None]] = {}
+        for each in self.edits:
+            for text in each.warnings:
+                about.setdefault(text, {})[each.edit.picture + 1] = None
+        everyone = len({each.edit.picture for each in self.edits})
+        return [
+            text if len(numbers) == everyone else f"Picture {listed(map(str, numbers))}: {text}"
+            for text, numbers in about.items()
+        ]

@@ -1,96 +1,111 @@
-"""Checking each edit, and making the failures again in the way that their faults call for."""
+"""Making edits, checking each one, and making the failures again as their faults call for."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
 from ..editing.escalation import DEEPEST, GENTLEST
-from ..editing.interface import Editor, passes_made, run_editor, sources_of
 from ..editing.planned_edit import PlannedEdit
-from ..errors import CausalError
-from ..pictures.tensors import resize_pictures, rgb
-from ..planning.plan import Plan
-from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import where_to_stay
-from ..soundness.judging.verdict import Attempt, Verdict, read_for, verdicts, with_strays
-
-MOST_RETRIES = 50
+from ..soundness.judging.verdict import Verdict
+from .options import MOST_RETRIES
 
 
-@dataclass(frozen=True, eq=False)
-class Result:
-    """Edited pictures. Every sequence has an entry for each edited row, in order."""
+@dataclass(frozen=True)
+class Attempt:
+    number: int = 0
+    """What its noise comes from. The first attempt's is 0."""
+    rung: int = 0
+    """How many steps stronger than the editor's own settings it is. Below 0 is gentler."""
+    verdict: Verdict | None = None
+    passes: int = 0
 
-    pictures: Tensor
-    verdicts: Sequence[Verdict]
-    """Empty without a judge."""
-    attempts: Sequence[int]
-    """Which attempt each picture is from; 0 is the first."""
-    passes: int
-    history: Sequence[Sequence[Attempt]] = ()
-    """Every attempt at each picture. Empty without a judge."""
-
-
-def check_retries(retries: int) -> None:
-    if not 0 <= retries <= MOST_RETRIES:
-        raise CausalError(f"retries is {retries}. Use 0 to {MOST_RETRIES}; 4 reach every depth.")
+    def after(self, request: str) -> "Attempt":
+        """What a user asks for next. A stronger or gentler one keeps its noise, and so its look."""
+        if request == "again":
+            return Attempt(max(self.number, MOST_RETRIES) + 1, self.rung)
+        return Attempt(self.number, _clamped(self.rung + (1 if request == "stronger" else -1)))
 
 
-def check_and_retry(
-    editor: Editor,
-    plan: Plan,
-    judge: Judge,
-    edits: Sequence[PlannedEdit],
-    sources: Mapping[int, Tensor],
-    edited: Tensor,
-    retries: int,
-) -> Result:
-    """Make the edits that the judge fails, or finds half done, again, up to `retries` times each.
+@dataclass(eq=False)
+class Draft:
+    """One edit while it is being worked on."""
 
-    An edit keeps its drawn values: redrawing them would favour the outcomes that the editor finds
-    easy. One that never passes keeps its attempt with the fewest faults.
+    edit: PlannedEdit
+    attempts: list[Attempt] = field(default_factory=list)
+    kept: int = 0
+    picture: Tensor = field(init=False)
+    """What the editor made at the attempt that is kept."""
+
+
+@dataclass(frozen=True)
+class Retrier:
+    make: Callable[[Sequence[PlannedEdit], int], Tensor]
+    """The editor's pictures for these edits at this attempt."""
+    check: Callable[[Sequence[PlannedEdit], Tensor], Sequence[Verdict]] | None
+    passes: Callable[[], int]
+    """Those that the editor has made so far."""
+
+    def best(
+        self, edits: Sequence[PlannedEdit], retries: int, made: Tensor | None = None
+    ) -> list[Draft]:
+        """Make the edits, unless they are `made`, and those that fail up to `retries` more times.
+
+        An edit keeps its drawn values: redrawing them would favour the outcomes that the editor
+        finds easy. One that never passes keeps its attempt with the fewest faults.
+        """
+        drafts = [Draft(edit) for edit in edits]
+        self._attempt(drafts, Attempt(), made)
+        for number in range(1, retries + 1):
+            waiting = defaultdict(list)
+            for draft in drafts:
+                if (rung := next_rung(draft.attempts[-1])) is not None:
+                    waiting[rung].append(draft)
+            for rung, failing in waiting.items():
+                self._attempt(failing, Attempt(number, rung))
+        return drafts
+
+    def again(self, draft: Draft, requests: Sequence[str]) -> None:
+        """Follow a user's requests in turn. Only the last is made, and it is kept as it comes."""
+        wanted = draft.attempts[draft.kept].after(requests[0])
+        for request in requests[1:]:
+            draft.attempts.append(wanted)
+            wanted = wanted.after(request)
+        self._attempt([draft], wanted, is_final=True)
+
+    def _attempt(
+        self,
+        drafts: Sequence[Draft],
+        wanted: Attempt,
+        made: Tensor | None = None,
+        is_final: bool = False,
+    ) -> None:
+        edits = [draft.edit for draft in drafts]
+        before, asked = self.passes(), [e.for_attempt(wanted.number, wanted.rung) for e in edits]
+        made = self.make(asked, wanted.number) if made is None else made
+        verdicts = self.check(edits, made) if self.check else [None] * len(edits)
+        share, spare = divmod(self.passes() - before, len(edits))
+        for at, (draft, verdict) in enumerate(zip(drafts, verdicts, strict=True)):
+            best = draft.attempts[draft.kept].verdict if draft.attempts else None
+            if is_final or not (best and verdict) or verdict.demerits < best.demerits:
+                draft.kept, draft.picture = len(draft.attempts), made[at]
+            draft.attempts.append(
+                Attempt(wanted.number, wanted.rung, verdict, share + (at < spare))
+            )
+
+
+def next_rung(last: Attempt) -> int | None:
+    """Stronger if something is missing, gentler if something moved, and as before if both.
+
+    Stray change counts only once the factors are right, so that it never holds back a stronger
+    attempt that is needed. None if there is nothing to mend.
     """
-    before = dict(zip(sources, read_for(plan, judge, sources.values()), strict=True))
-    start = passes_made(editor)
-    stays = where_to_stay(editor, plan, edits)
-
-    def judged(positions: Sequence[int], pictures: Tensor) -> list[Verdict]:
-        after = read_for(plan, judge, pictures)
-        found = verdicts(plan, [edits[at] for at in positions], before, after)
-        return with_strays(found, sources, pictures, stays)
-
-    pictures = rgb(edited).clone()
-    history = [[Attempt(0, found)] for found in judged(range(len(pictures)), pictures)]
-    for number in range(1, retries + 1):
-        waiting = defaultdict(list)
-        for at, tried in enumerate(history):
-            if tried[-1].verdict.shortfalls or tried[-1].verdict.has_strayed:
-                waiting[next_rung(tried[-1])].append(at)
-        for rung, failing in waiting.items():
-            again, spent = [edits[at] for at in failing], passes_made(editor)
-            made = run_editor(editor, sources_of(again, sources), again, number, rung)
-            made = resize_pictures(made, pictures.shape[1:3])
-            each = round((passes_made(editor) - spent) / len(failing))
-            for at, picture, found in zip(failing, made, judged(failing, made), strict=True):
-                history[at].append(Attempt(rung, found, each))
-                if _best(history[at]) == number:
-                    pictures[at] = picture
-    chosen = [_best(tried) for tried in history]
-    best = [tried[number].verdict for tried, number in zip(history, chosen, strict=True)]
-    return Result(pictures, best, chosen, passes_made(editor) - start, history)
-
-
-def next_rung(last: Attempt) -> int:
-    """Deeper if something is missing, gentler if something moved, and as before if both.
-
-    Stray change counts once the factors are right, so that it never holds back a needed rung.
-    """
+    if last.verdict is None or not (last.verdict.shortfalls or last.verdict.has_strayed):
+        return None
     moved = [check.already_shown for check in last.verdict.shortfalls] or [True]
-    step = (not all(moved)) - any(moved)
-    return min(max(last.rung + step, GENTLEST), DEEPEST)
+    return _clamped(last.rung + (not all(moved)) - any(moved))
 
 
-def _best(tried: Sequence[Attempt]) -> int:
-    return min(range(len(tried)), key=lambda number: tried[number].verdict.demerits)
+def _clamped(rung: int) -> int:
+    return min(max(rung, GENTLEST), DEEPEST)

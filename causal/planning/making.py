@@ -1,29 +1,31 @@
 """Making a whole plan from what a user typed, and checking that input."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from functools import lru_cache
 
-from ..editing.planned_edit import PlannedEdit
-from ..errors import CausalError, Mismatch, did_you_mean
+import numpy as np
+
+from ..editing.planned_edit import PlannedEdit, picture_numbers
+from ..errors import CausalError, Mismatch
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
 from ..graph.lint import value_warnings
-from ..graph.names import check_length
 from ..inference import World
 from ..inference.change import read_change
 from ..text.phrasing import counted, listed
-from .choices import DESCENDANT_MODES
 from .plan import Plan
 from .planner import Planner, old_values
+from .request import Request
 from .roles import Role, with_role
-from .scene_checks import place_warnings, read_scene, scene_warnings
+from .scene_checks import place_warnings, scene_warnings
 
 MAX_ROWS = 4096
+_CHANGE_STREAM = 2**32
+"""No variation has this number, so the draw for `other` is apart from all the rest."""
 
 
 def make_plan(
     world: World,
-    facts: str | Facts,
+    facts: str | Facts | Sequence[str | Facts],
     change: str | Facts,
     *,
     scene: str = "",
@@ -31,96 +33,107 @@ def make_plan(
     seed: int = 0,
     descendants: str = "drawn",
     pictures: int = 1,
-    read: Sequence[Mapping[str, str]] | None = None,
     pattern: str = "",
 ) -> Plan:
     """Plan `variations` edits of each picture. A picture's key is its position.
 
-    `read` holds the facts that a judge read, one mapping for each picture, and then sets their
-    number. Typed facts win over them. `pattern` is the wording of the instructions.
+    `facts` are those of all the pictures, or a list with each picture's own, which then sets their
+    number. `pattern` is the wording of the instructions.
     """
-    pictures = pictures if read is None else len(read)
-    _check_settings(pictures, variations, seed, descendants)
-    check_length(scene, "The scene text")
-    scene, about_scene = read_scene(world.graph, scene, seed)
-    typed = read_facts(facts, world.graph, "Facts")
-    stated = [read_facts(seen, world.graph, "Facts read") | typed for seen in read or [{}]]
-    new = read_change(change, world, stated)
-    _check_numbers(world.graph, {"Facts": stated, "Change": [new]})
-    assumed = old_values(world.graph, new)
-    warnings = [*world.warnings, *value_warnings(world.graph, typed, new)]
-    each = [assumed | facts for facts in stated]
-    if read is not None:
-        _check_read(each, new)
-    whole = world.with_values(*each, new)
-    new = read_facts(new, whole.graph, "Change")
-    each = [read_facts(facts, whole.graph, "Facts") for facts in each]
-    settings: dict[str, Any] = {"variations": variations, "seed": seed, "descendants": descendants}
-    settings |= {"scene": scene, "pattern": pattern}
-    planner = Planner(world, new, **settings)
-    planned = [planner.picture(each[key % len(each)], key) for key in range(pictures)]
-    rows = tuple(edit for picture in planned for edit in picture.edits)
-    moving = with_role(planner.roles, Role.SET, Role.FOLLOWS)
-    warnings += about_scene
-    warnings += scene_warnings(whole.graph, scene, moving, new)
-    warnings += place_warnings(whole.graph, scene, set(each[0]).intersection(*each))
-    warnings += _unconnected(whole.graph, new)
-    warnings += [warning for picture in planned for warning in picture.warnings]
-    return Plan(
-        whole,
-        new,
-        rows,
-        pictures,
-        roles=planner.roles,
-        backdoor=find_backdoor(whole.graph, new, set(each[0]).intersection(*each)),
-        warnings=tuple(dict.fromkeys([*warnings, *_idle_warnings(rows, new)])),
-        gaps=tuple(dict.fromkeys(gap for picture in planned for gap in picture.gaps)),
-        facts_were_read=read is not None,
-        inferred=tuple(name for name in assumed if any(name not in facts for facts in stated)),
-        **settings,
-    )
+    asked = change, scene, variations, seed, descendants, pattern
+    if isinstance(facts, str | Mapping) or not isinstance(facts, Sequence):
+        return for_pictures(Request(world, facts, *asked), pictures)
+    return plan_pictures(Request(world, "", *asked), dict(enumerate(facts)))
 
 
-def for_pictures(plan: Plan, count: int) -> Plan:
-    """The plan for so many pictures. One picture's typed facts serve any number of them."""
-    if count == plan.pictures:
+def for_pictures(plan: Plan | Request, count: int) -> Plan:
+    """The plan for so many pictures. One set of typed facts serves any number of them."""
+    if isinstance(plan, Plan) and count == plan.pictures:
         return plan
-    if plan.pictures > 1 or plan.facts_were_read:
+    request, facts = facts_of(plan, count)
+    return plan_pictures(request, dict(enumerate(facts)))
+
+
+def facts_of(plan: Plan | Request, count: int) -> tuple[Request, Sequence[Facts]]:
+    """What was asked, and the facts that were stated for each of so many pictures."""
+    request = plan.request if isinstance(plan, Plan) else plan
+    if isinstance(plan, Request) or plan.stated == (request.typed_facts,):
+        _check_size(count, request.variations)
+        return request, [request.typed_facts] * count
+    if count != plan.pictures:
         raise Mismatch(
             f"The plan is for {counted(plan.pictures, 'picture')}, but {count} came in. "
             f"Make it for {count}."
         )
-    again = make_plan(
-        plan.world, plan.rows[0].facts, plan.change, pictures=count, **_settings(plan)
+    return request, plan.stated
+
+
+def plan_pictures(
+    request: Request,
+    facts: Mapping[int, str | Facts],
+    finished: Mapping[int, Facts] | None = None,
+) -> Plan:
+    """`facts` has each picture's own, by its key. They win over the request's.
+
+    When a run resumes one picture, `finished` has what was drawn for each variation so far.
+    """
+    world, typed = request.world, request.typed_facts
+    _check_size(len(facts), request.variations)
+    stated = [typed | read_facts(own, world.graph, "Facts") for own in facts.values()]
+    changes = [change_of(request, *picture) for picture in zip(facts, stated, strict=True)]
+    _check_numbers(world.graph, {"Facts": stated, "Change": changes})
+    warnings = [*world.warnings, *value_warnings(world.graph, typed, changes[0])]
+    each = [old_values(world.graph, new) | old for old, new in zip(stated, changes, strict=True)]
+    whole = world.with_values(*each, *changes)
+    each = [read_facts(old, whole.graph, "Facts") for old in each]
+    changes = [read_facts(new, whole.graph, "Change") for new in changes]
+    planned = [
+        planner_for(request, new).picture(old, key, finished or {})
+        for key, old, new in zip(facts, each, changes, strict=True)
+    ]
+    rows, change = tuple(edit for picture in planned for edit in picture.edits), changes[0]
+    roles, always_known = planner_for(request, change).roles, set(each[0]).intersection(*each)
+    moving = with_role(roles, Role.SET, Role.FOLLOWS)
+    scene, about_scene = request.read_scene
+    warnings += [*about_scene, *scene_warnings(whole.graph, scene, moving, change)]
+    warnings += place_warnings(whole.graph, scene, always_known)
+    warnings += _unconnected(whole.graph, change)
+    warnings += [warning for picture in planned for warning in picture.warnings]
+    return Plan(
+        request,
+        whole,
+        rows,
+        tuple(stated),
+        roles,
+        find_backdoor(whole.graph, change, always_known),
+        tuple(dict.fromkeys([*warnings, *_idle_warnings(rows)])),
+        tuple(dict.fromkeys(gap for picture in planned for gap in picture.gaps)),
     )
-    warnings = tuple(dict.fromkeys([*plan.warnings, *again.warnings]))
-    return replace(again, warnings=warnings, inferred=plan.inferred)
 
 
-def planner_of(plan: Plan) -> Planner:
-    """Plans further pictures, or edits with given consequences, as this plan's were."""
-    return Planner(plan.world, plan.change, **_settings(plan))
+def planner_for(request: Request, change: Facts) -> Planner:
+    """Pictures that are planned one by one, as in a data set, still share its work."""
+    return _planner(request, tuple(change.items()))
 
 
-def _settings(plan: Plan) -> dict[str, Any]:
-    names = ("scene", "variations", "seed", "descendants", "pattern")
-    return {name: getattr(plan, name) for name in names}
+@lru_cache(maxsize=256)
+def _planner(request: Request, change: tuple[tuple[str, str], ...]) -> Planner:
+    return Planner(request, dict(change))
 
 
-def _check_settings(pictures: int, variations: int, seed: int, descendants: str) -> None:
-    if descendants not in DESCENDANT_MODES:
-        raise CausalError(
-            f'Descendants: "{descendants}" is not a choice.'
-            f"{did_you_mean(descendants, DESCENDANT_MODES)} There are {listed(DESCENDANT_MODES)}."
-        )
+def change_of(request: Request, key: int, facts: Facts) -> Facts:
+    """What the request's change comes to for one picture."""
+    seeds = np.random.SeedSequence(request.seed, spawn_key=(key, _CHANGE_STREAM))
+    return read_change(request.change, request.world, facts, np.random.default_rng(seeds))
+
+
+def _check_size(pictures: int, variations: int) -> None:
     if min(pictures, variations) < 1 or pictures * variations > MAX_ROWS:
         raise CausalError(
             f"A plan cannot have {counted(pictures, 'picture')} with "
             f"{counted(variations, 'variation')}. Use at least one of each, and at most "
             f"{MAX_ROWS:,} edits in all."
         )
-    if not 0 <= seed < 2**64:
-        raise CausalError(f"Seed: {seed} is out of range. Use 0 to {2**64 - 1}.")
 
 
 def _check_numbers(graph: Graph, boxes: Mapping[str, Sequence[Facts]]) -> None:
@@ -130,15 +143,6 @@ def _check_numbers(graph: Graph, boxes: Mapping[str, Sequence[Facts]]) -> None:
         if (scale := graph.factors[name].scale) and scale.number(value) is None:
             example = facts_text({name: scale.number_in(value)})
             raise CausalError(f'{box}: an edit needs one number, not "{value}". Write {example}')
-
-
-def _check_read(each: Sequence[Facts], change: Facts) -> None:
-    for name in change:
-        if unsure := [str(at) for at, facts in enumerate(each, 1) if name not in facts]:
-            raise CausalError(
-                f"Facts: the judge is unsure of the {name} in picture {listed(unsure)}, and an "
-                f"edit needs the value that it has now. Type it in the facts: {name} = ..."
-            )
 
 
 def _unconnected(graph: Graph, change: Facts) -> Iterator[str]:
@@ -153,11 +157,11 @@ def _unconnected(graph: Graph, change: Facts) -> Iterator[str]:
             )
 
 
-def _idle_warnings(rows: Sequence[PlannedEdit], change: Facts) -> Iterator[str]:
-    same = {row.picture + 1 for row in rows if change.items() <= row.facts.items()}
+def _idle_warnings(rows: Sequence[PlannedEdit]) -> Iterator[str]:
+    change, everyone = rows[0].change, picture_numbers(rows)
+    same = picture_numbers(row for row in rows if row.change.items() <= row.facts.items())
     if same:
-        everywhere = len(same) == rows[-1].picture + 1
-        where = "" if everywhere else f" in picture {listed(map(str, sorted(same)))}"
+        where = "" if same == everyone else f" in picture {listed(str(key + 1) for key in same)}"
         yield f"The facts already say {facts_text(change)}{where}, so there is nothing to change."
     elif any(row.source_prompt == row.target_prompt for row in rows):
         yield (

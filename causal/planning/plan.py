@@ -1,7 +1,7 @@
 """A plan: what is set, what follows and what stays, and the edits of each picture."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
@@ -14,33 +14,52 @@ from ..text.phrasing import counted
 from ..text.report import Report
 from .prompts import absent_words, words_for, write_prompt
 from .report import plan_report
+from .request import Request
 from .roles import Role, Roles, with_role
 
 
 @dataclass(frozen=True)
 class Plan:
+    request: Request
     world: World
     """Its graph also has the values that only the facts or the change name."""
-    change: Facts
     rows: tuple[PlannedEdit, ...]
     """Picture by picture."""
-    pictures: int
-    variations: int
-    seed: int
-    descendants: str
-    """One of DESCENDANT_MODES."""
+    stated: tuple[Facts, ...]
+    """Each picture's facts as they were given. Its rows also have those that follow from them."""
     roles: Roles
     backdoor: Backdoor
     """For the factors that every picture's facts state."""
     warnings: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    scene: str = ""
-    pattern: str = ""
-    """The wording of the instructions. Empty is the usual one."""
-    facts_were_read: bool = False
-    """Whether a judge read the facts, so that they hold for no other pictures."""
-    inferred: tuple[str, ...] = ()
-    """The changed factors whose old value was not stated, but is the only other that they have."""
+
+    @property
+    def change(self) -> Facts:
+        """The first picture's. With `digit = other` or `age = +30`, each row has its own."""
+        return self.rows[0].change
+
+    @property
+    def pictures(self) -> int:
+        return len(self.stated)
+
+    @property
+    def variations(self) -> int:
+        return len(self.rows) // self.pictures
+
+    @property
+    def seed(self) -> int:
+        return self.request.seed
+
+    @property
+    def inferred(self) -> tuple[str, ...]:
+        """The changed factors whose old value was not stated, but is their only other one."""
+        return tuple(name for name in self.change if any(name not in each for each in self.stated))
+
+    def of_pictures(self, positions: slice) -> "Plan":
+        """The same plan for some of its pictures."""
+        firsts = range(0, len(self.rows), self.variations)[positions]
+        rows = (row for first in firsts for row in self.rows[first : first + self.variations])
+        return replace(self, rows=tuple(rows), stated=self.stated[positions])
 
     @property
     def first_rows(self) -> tuple[PlannedEdit, ...]:
@@ -74,7 +93,7 @@ class Plan:
         """A row's source prompt, with only these factors as they are in its target."""
         values = {name: value for name, value in row.facts.items() if name not in changed}
         values |= {name: value for name, value in row.expected.items() if name in changed}
-        return write_prompt(self.world.graph, self.scene, values)
+        return write_prompt(self.world.graph, self.request.read_scene[0], values)
 
     def drawn_rate(self, query: str | Facts, picture: int = 0) -> float | None:
         """The rate of the query under the model that draws; None if the prompts leave it open."""
@@ -84,8 +103,8 @@ class Plan:
             )
         graph, row = self.world.graph, self.rows[picture * self.variations]
         wanted = graph.classes_of(read_facts(query, graph, "Query"))
-        is_drawn, expected = self.descendants == "drawn", graph.classes_of(row.expected)
-        moving = moving_factors(self.world, row.facts, self.change) if is_drawn else set()
+        is_drawn, expected = self.request.descendants == "drawn", graph.classes_of(row.expected)
+        moving = moving_factors(self.world, row.facts, row.change) if is_drawn else set()
         settled = wanted.keys() - moving
         if any(expected.get(name, wanted[name]) != wanted[name] for name in settled):
             return 0.0
@@ -93,7 +112,7 @@ class Plan:
         named = all(value in graph.factors[name].values for name, value in drawn.items())
         if not named or not settled <= row.expected.keys():
             return None
-        return Consequences(self.world.chances, row.facts, self.change).rate(drawn)
+        return Consequences(self.world.chances, row.facts, row.change).rate(drawn)
 
     def report(self) -> Report:
         asked = self.world.graph, self.roles, self.backdoor, self.rows

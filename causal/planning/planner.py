@@ -1,13 +1,13 @@
 """Plans one picture alone, from its facts and a key. No other picture affects the result."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from ..editing.planned_edit import PlannedEdit, derived_seed
-from ..errors import CausalError
+from ..errors import MissingFact
 from ..graph import Facts, Graph
 from ..graph.names import quote_if_needed
 from ..graph.wording import OPPOSITES
@@ -21,6 +21,7 @@ from ..text.spelling import fold
 from .instructions import write_instruction
 from .pattern import Pattern
 from .prompts import absent_words, write_prompt
+from .request import Request
 from .roles import Role, Roles, find_roles, with_role
 
 FACTS_REMEMBERED = 64
@@ -36,25 +37,18 @@ class PlannedPicture:
 class Planner:
     """Holds what a run's pictures have in common. Those with the same facts share the work."""
 
-    def __init__(
-        self,
-        world: World,
-        change: Facts,
-        *,
-        scene: str = "",
-        variations: int = 1,
-        seed: int = 0,
-        descendants: str = "drawn",
-        pattern: str = "",
-    ) -> None:
-        self.world, self.change = world.with_values(change), change
-        self.variations, self.seed, self.descendants = variations, seed, descendants
-        self.roles = find_roles(world.graph, change)
-        self._wording = scene, Pattern(pattern)
+    def __init__(self, request: Request, change: Facts) -> None:
+        self.world, self.change = request.world.with_values(change), change
+        self.variations, self.seed = request.variations, request.seed
+        self.descendants, self.roles = request.descendants, find_roles(request.world.graph, change)
+        self._wording = request.read_scene[0], Pattern(request.pattern)
         self._situation = lru_cache(FACTS_REMEMBERED)(self._new_situation)
 
-    def picture(self, facts: Facts, key: int) -> PlannedPicture:
-        """Draw each variation's consequences, with random numbers from the seed and `key`."""
+    def picture(self, facts: Facts, key: int, finished: Mapping[int, Facts]) -> PlannedPicture:
+        """Draw each variation's consequences, with random numbers from the seed and `key`.
+
+        The `finished` variations keep what was drawn for them before.
+        """
         situation = self._situation(tuple(facts.items()))
         warnings: list[str] = []
         draws: Sequence[Facts] = [{}] * self.variations
@@ -73,6 +67,7 @@ class Planner:
                 }
                 for each in draws
             ]
+        draws = _completing(draws, finished)
         edits = (self.edit(facts, drawn, key, variation) for variation, drawn in enumerate(draws))
         return PlannedPicture(tuple(edits), tuple(warnings), tuple(dict.fromkeys(findings.gaps)))
 
@@ -133,6 +128,17 @@ class _Situation:
         )
 
 
+def _completing(wanted: Sequence[Facts], finished: Mapping[int, Facts]) -> Sequence[Facts]:
+    """The draws, rearranged so that the new variations and the finished ones have their mix."""
+    if all(wanted[at] == drawn for at, drawn in finished.items()):
+        return wanted
+    rest = list(wanted)
+    for drawn in finished.values():
+        if drawn in rest:
+            rest.remove(drawn)
+    return [finished[at] if at in finished else rest.pop(0) for at in range(len(wanted))]
+
+
 def _cautions(world: World, facts: Facts, findings: Findings) -> Iterator[str]:
     if findings.over_budget:
         yield (
@@ -168,7 +174,7 @@ def _check_old_values(graph: Graph, facts: Facts, change: Facts) -> None:
         factor = graph.factors[name]
         others = (value for value in factor.values if value != factor.class_of(change[name]))
         old = next(map(factor.example_of, others), None)
-        raise CausalError(
+        raise MissingFact(
             f"Facts: to change {name}, an edit needs the value that it has now. Add it to the "
             f"facts, like this: {quote_if_needed(name)} = {quote_if_needed(old) if old else '...'}"
         )

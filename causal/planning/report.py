@@ -74,7 +74,8 @@ def _role_lines(
         role = roles[name]
         value = " / ".join(dict.fromkeys(row.facts.get(name, "not stated") for row in rows))
         if role is Role.SET:
-            value, why = f"{value} -> {change[name]}", "you change it"
+            new = " / ".join(dict.fromkeys(row.change[name] for row in rows))
+            value, why = f"{value} -> {new}", "you change it"
         elif role is Role.FOLLOWS:
             causes = listed(cause for cause in graph.factors[name].causes if cause in moving)
             value, why = f"{value} -> {_mix(rows, name)}", f"caused by {causes}"

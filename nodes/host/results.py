@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +10,48 @@ import folder_paths
 from comfy.cli_args import args
 from torch import Tensor
 
+from ...causal.editing.escalation import rung_name
 from ...causal.pictures.files import png, write_whole
+from ...causal.pictures.source import Source
 
 RESULTS = "causal_results"
 MOST_SHOWN = 64
 
 
-def for_viewer(node: Any, photos: Tensor, finished: Any, seed: int) -> dict[str, Any]:
+def for_viewer(
+    node: Any, sources: Sequence[Source], results: Sequence[Any], seed: int
+) -> dict[str, Any]:
     """Each file holds its own description and, like those of Save Image, the workflow."""
+    from ...causal.pipeline.captions import captions, file_stem
+
     folder, hidden = f"causal_edit/{uuid.uuid4().hex}", node.hidden
     workflow = {"prompt": hidden.prompt, **(hidden.extra_pnginfo or {})} if hidden else {}
 
-    def saved(picture: Tensor, stem: str, texts: Mapping[str, Any]) -> dict[str, str]:
+    def saved(picture: Source | Tensor, stem: str, texts: Mapping[str, Any]) -> dict[str, str]:
         written = {} if args.disable_metadata else {k: json.dumps(v) for k, v in texts.items()}
         path = Path(folder_paths.get_temp_directory(), folder, f"{stem}.png")
         write_whole(path, png(picture, texts=written))
         return {"filename": path.name, "subfolder": folder, "type": "temp"}
 
-    shots = []
-    for shot, picture in zip(finished.shots[:MOST_SHOWN], finished.pictures, strict=False):
-        about = shot.as_json() | {"seed": str(seed)}
-        files = {"after": saved(picture, shot.file_stem, workflow | {"causal_edit": about})}
-        if shot.verdict and shot.verdict.stray:
-            files["stray"] = saved(shot.verdict.stray.overlay, f"stray_{shot.number}", {})
-        shots.append(about | files)
-    used = dict.fromkeys(shot["picture"] for shot in shots)
-    before = {at: saved(photos[at], f"before_{at + 1}", {}) for at in used}
-    return {RESULTS: [shot | {"before": before[shot["picture"]]} for shot in shots]}
+    shown, plan = [], results[0].plan
+    named = zip(results[:MOST_SHOWN], captions(plan.world.graph, plan.rows), strict=False)
+    for number, (result, caption) in enumerate(named, 1):
+        about = _described(result) | {"number": number, "caption": caption, "seed": str(seed)}
+        stem = file_stem(result.edit, str(number), caption, about["depth"])
+        files = {"after": saved(result, stem, workflow | {"causal_edit": about})}
+        if result.verdict and result.verdict.stray:
+            files["stray"] = saved(result.verdict.stray.overlay, f"stray_{number}", {})
+        shown.append(about | files)
+    used = dict.fromkeys(each["picture"] for each in shown)
+    before = {at: saved(sources[at], f"before_{at + 1}", {}) for at in used}
+    return {RESULTS: [each | {"before": before[each["picture"]]} for each in shown]}
+
+
+def _described(result: Any) -> dict[str, Any]:
+    rung = result.attempts[result.kept].rung
+    return result.as_json() | {
+        "prompt": result.edit.target_prompt,
+        "attempts": len(result.attempts),
+        "depth": rung_name(rung) if rung else "",
+        "settings": result.settings.described(),
+    }

@@ -15,16 +15,14 @@ MINIATURE_SIDE = 64
 
 def whole_model(node: Any, model: Any, clip: Any, vae: Any) -> Model:
     """`node` is the running node's class. See `default_settings`."""
-    backend = HostBackend(model)
-    return Model(
-        backend,
-        StillVAE(vae),
-        TextEncoder(clip),
-        default_settings(node, model),
-        side=backend.native_side,
-        multiple=8 if backend.native_side <= MINIATURE_SIDE else 64,
-        knows=getattr(clip, "knows", None),
-    )
+    parts = HostBackend(model), StillVAE(vae), TextEncoder(clip), default_settings(node, model)
+    return Model(*parts, *native_size(model), knows=getattr(clip, "knows", None))
+
+
+def native_size(model: Any) -> tuple[int, int]:
+    """The side that it was trained at, and what a picture's sides should be a multiple of."""
+    side = HostBackend(model).native_side
+    return side, 8 if side <= MINIATURE_SIDE else 64
 
 
 def default_settings(node: Any, model: Any) -> Settings:

@@ -3,7 +3,6 @@
 import json
 import os
 import select
-import shutil
 import socket
 import subprocess
 import sys
@@ -21,9 +20,7 @@ from causal import CausalError, load_picture
 from causal.cli import main
 from causal.datasets.manifest import Manifest
 from causal.datasets.metadata import read_metadata
-from causal.datasets.planning import RunPlanner
 from causal.graph import read_graph
-from causal.inference import World
 from causal.models import garden
 from causal.pictures.files import png
 from causal.planning.scenes import SCENES
@@ -102,7 +99,7 @@ def test_given_and_a_judge_fill_gaps_and_bad_rows_are_named(edit, capsys):
     errors = capsys.readouterr().err
     assert entries().keys() == {"sunny_old_0.png", "sunny_young_0.png"}
     assert entries()["sunny_old_0.png"]["facts"] == MIXED["sunny_old.png"]
-    assert "sunny_young.png: its facts say age = old, but the judge sees young" in errors
+    assert "sunny_young.png: The facts say age = old, but the judge sees young" in errors
     for said in ("line 3", 'Did you mean "rainy"', "gone.png", "rainy_young.png has no good row"):
         assert said in errors
 
@@ -141,15 +138,6 @@ def test_a_file_with_two_sets_of_facts_is_used_with_neither(tmp_path):
         row.file_name for row in read_metadata(tmp_path / "rows", GRAPH, skipped.append, str)
     ] == ["b.png"]
     assert ["line 4: line 2" in skipped[0], "line 5" in skipped[1]] == [True, True]
-
-
-def test_a_change_may_be_relative():
-    world = World(read_graph("digit: 1, 2, 3\nage"))
-    question = RunPlanner(world, "digit = other, age = +30", {"seed": 0})
-    plans = [question.plan({"digit": "2", "age": "30"}, key) for key in range(200)]
-    changes = Counter(tuple(plan.change.values()) for plan in plans)
-    assert changes.keys() == {("60", "1"), ("60", "3")}
-    assert min(changes.values()) > 80
 
 
 def test_more_variations_and_more_files_leave_the_finished_ones_valid(edit):
@@ -240,15 +228,6 @@ def test_two_workers_give_the_same_edits_even_if_one_is_killed(edit, no_requests
     assert_same("out", "ray")
 
 
-def test_a_kept_data_set_resumes(tmp_path, monkeypatch, capsys):
-    shutil.copytree(Path(__file__).parents[1] / "data/compatibility/data_set", tmp_path / "kept")
-    monkeypatch.chdir(tmp_path / "kept")
-    labels = Path("out/metadata.jsonl").read_bytes()
-    assert main([*COMMAND, "--metadata", "in/rows.csv", "--out", "out", "--judge", "own"]) == 0
-    assert "Wrote 0 pictures to out; 1 done before.\n1 of 1 pass" in capsys.readouterr().out
-    assert Path("out/metadata.jsonl").read_bytes() == labels
-
-
 def test_a_killed_run_resumes_even_with_half_a_line(edit, capsys):
     assert edit("--out", "whole") == 0
     flags = ["--metadata", "in/rows.jsonl", "--out", "out"]
@@ -259,7 +238,11 @@ def test_a_killed_run_resumes_even_with_half_a_line(edit, capsys):
     done = len(list(Path("out").glob("*.png")))
     with Path("out/manifest.jsonl").open("ab") as manifest:
         manifest.write(Path("whole/manifest.jsonl").read_bytes()[:200])
+    Path("out/sources").mkdir(exist_ok=True)
+    for folder in ("out", "out/sources"):
+        Path(folder, f".{'a1' * 16}.partial").write_bytes(b"half a picture")
     assert edit() == 0
+    assert list(Path("out").rglob("*.partial")) == []
     assert 0 < done < 4
     assert f"{done} done before" in capsys.readouterr().out
     assert_same("whole", "out")

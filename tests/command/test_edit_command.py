@@ -20,7 +20,6 @@ from support.tiny_sdxl import save_tiny_sdxl
 
 SCENE = SCENES["digits"]
 ONES = digits.pictures({"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}, 3)
-KEPT_RUN = Path(__file__).parents[1] / "data" / "compatibility" / "edit"
 
 
 @pytest.fixture
@@ -45,16 +44,22 @@ def files(folder="out"):
     return {p.name: (p.read_bytes(), p.stat().st_mtime_ns) for p in Path(folder).iterdir()}
 
 
-def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model):
+def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model, monkeypatch):
+    calls, network = [], type(digits_model.backend.unet)
+    forward = network.forward
+    monkeypatch.setattr(
+        network, "forward", lambda self, x, *a, **k: calls.append(x) or forward(self, x, *a, **k)
+    )
     assert edit("in", "--variations", "2", "--steps", "12", "--seed", "4") == 0
     entries = manifest()
     assert [entry["file"] for entry in entries] == ["a_0.png", "a_1.png", "b_0.png", "b_1.png"]
     assert files().keys() == {"manifest.jsonl", *(entry["file"] for entry in entries)}
+    assert sum(entry["passes"] for entry in entries) == sum(map(len, calls))
     for entry in entries:
         picture = load_picture(Path("out", entry["file"]))
         (seen,) = read(digits_model.judge, picture, read_graph(SCENE.graph))
         assert (seen["digit"].value, seen["bar_width"].value) == ("7", entry["drawn"]["bar_width"])
-        assert (entry["seed"], entry["passes"]) == (4, 48)
+        assert entry["seed"] == 4
         assert "digit 1" in entry["source_prompt"]
         assert "digit 7" in entry["target_prompt"]
 
@@ -68,12 +73,6 @@ def test_it_resumes_and_makes_a_lost_file_again(edit, capsys):
     assert {k for k, v in files().items() if v != before[k]} == {"b_1.png", "manifest.jsonl"}
     assert np.abs(np.asarray(Image.open("out/b_1.png")) - lost).max() <= 1
     assert len(manifest()) == 4
-
-
-def test_a_kept_manifest_still_resumes(edit, capsys):
-    shutil.copytree(KEPT_RUN, "out")
-    assert edit("out/one.png") == 0
-    assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("other", [("--seed", "1"), ("--cfg", "2"), ("--do", "digit = 4")])
@@ -159,7 +158,7 @@ def test_a_large_turned_photo_comes_back_upright_with_its_kept_region_and_alpha(
     keep[150:] = 255
     Image.fromarray(keep).save("keep.png")
     assert edit("photo.png", "--keep", "keep.png") == 0
-    assert "photo.png is edited at 32 px" in capsys.readouterr().err
+    assert "photo.png: The picture is edited at 32 px" in capsys.readouterr().err
     changed = np.asarray(Image.open("out/photo_0.png")) != np.asarray(upright)
     assert changed[:150, :, :3].any()
     assert not changed[150:].any()
@@ -192,4 +191,5 @@ def test_it_edits_with_a_diffusers_sdxl_folder(edit):
         assert edit("in/a.png", "--model", "sdxl", "--strength", strength, "--out", out) == 0
     assert Image.open("out/a_0.png").size == (32, 32)
     assert files()["a_0.png"][0] != files("still")["a_0.png"][0]
-    assert (manifest()[0]["cfg"], manifest()[0]["search"]) == (7.5, "quick")
+    assert np.array_equal(Image.open("still/a_0.png"), Image.open("in/a.png"))
+    assert (manifest()[0]["cfg"], manifest()[0]["depth"]) == (7.5, "regions")

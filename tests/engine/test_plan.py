@@ -188,9 +188,9 @@ def test_over_budget_descendants_are_left_to_the_model(monkeypatch):
     assert "too much work" in digits().warnings[0]
 
 
-def test_typed_facts_win_over_those_read_from_each_picture():
-    read = [{"digit": "1", "ink": "green"}, {"digit": "7", "ink": "green", "bar_color": "green"}]
-    made = plan(DIGITS.graph, "ink = red", "digit = 7", read=read, pictures=9)
+def test_each_picture_may_have_its_own_facts():
+    facts = ["digit = 1, ink = red", {"digit": "7", "ink": "red", "bar_color": "green"}]
+    made = plan(DIGITS.graph, facts, "digit = 7", pictures=9)
     assert [row.source_prompt for row in made.rows] == [
         "digit 1, red ink",
         "digit 7, red ink, green bar",

@@ -8,7 +8,7 @@ import pytest
 
 from causal import SCENES, World, bound, make_plan, read_graph
 from causal.inference import budget
-from causal.planning.making import planner_of
+from causal.planning.making import plan_pictures
 
 FACTORS = [f"f{number}" for number in range(30)]
 
@@ -35,7 +35,7 @@ def slowed(clock):
 
 
 def test_4096_different_pictures_of_30_factors_all_get_their_consequences():
-    plan = make_plan(tangled_world(), "", "f0 = yes", read=random_facts(4096))
+    plan = make_plan(tangled_world(), random_facts(4096), "f0 = yes")
     assert [len(row.drawn) for row in plan.rows] == [29] * 4096
     assert plan.warnings == ()
 
@@ -59,7 +59,8 @@ def test_the_answers_are_the_same_on_a_machine_a_hundred_times_slower(monkeypatc
 def test_a_picture_planned_alone_gets_the_edits_that_it_gets_among_others():
     scene = SCENES["sunny to rainy"]
     seen = [{"weather": "sunny", "age": age} for age in ("old", "young", "old", "young")]
-    plan = make_plan(World(read_graph(scene.graph)), "", scene.change, read=seen, variations=5)
-    planner = planner_of(plan)
+    plan = make_plan(World(read_graph(scene.graph)), seen, scene.change, variations=5)
     for key in (3, 0, 2):
-        assert planner.picture(seen[key], key).edits == plan.rows[5 * key : 5 * key + 5]
+        assert (
+            plan_pictures(plan.request, {key: seen[key]}).rows == plan.rows[5 * key : 5 * key + 5]
+        )

@@ -1,4 +1,4 @@
-"""Saved workflows must keep loading: inputs, their order and defaults may only be added to."""
+"""Stored workflows keep loading: inputs and their order are only ever added to."""
 
 import json
 import urllib.request
@@ -6,8 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from causal.cli.recipe import described
-from causal.models.families import MINIATURE_SETTINGS, SDXL_SETTINGS
 from causal.planning.library import LIBRARY
 from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
@@ -26,7 +24,7 @@ def ours(object_info):
 
 def interface(node):
     def described(name, kind, options):
-        kept = {key: options[key] for key in ("default", "min", "max") if key in options}
+        kept = {key: options[key] for key in ("min", "max") if key in options}
         menu = [] if name in FILE_MENUS else options.get("options", [])
         return {"type": kind, **kept, **({"options": menu} if menu else {})}
 
@@ -40,7 +38,7 @@ def interface(node):
     return {**sections, "widgets": list(widget_slots(node)), "outputs": outputs}
 
 
-def test_ids_inputs_widget_order_and_defaults_are_frozen(ours):
+def test_ids_inputs_and_widget_order_are_only_added_to(ours):
     kept = (json.loads(path.read_text(encoding="utf-8")) for path in KEPT.glob("nodes*.json"))
     frozen = [pair for interfaces in kept for pair in interfaces.items()]
     assert dict(frozen).keys() == ours.keys(), "Add a file for a new node. Never remove a node."
@@ -53,10 +51,12 @@ def test_ids_inputs_widget_order_and_defaults_are_frozen(ours):
             for name, was in then[section].items():
                 spec = now[section][name]
                 assert set(was.pop("options", ())) <= set(spec.pop("options", ())), (node_id, name)
-                assert spec == was, (node_id, name)
+                assert spec["type"] == was["type"], (node_id, name)
+                assert spec.get("min", 0) <= was.get("min", 0), (node_id, name)
+                assert spec.get("max", 0) >= was.get("max", 0), (node_id, name)
 
 
-@pytest.mark.parametrize("path", sorted(KEPT.glob("workflows/*.json")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(KEPT.rglob("workflows/*.json")), ids=lambda path: path.stem)
 def test_every_value_in_a_kept_workflow_still_reaches_a_fitting_input(path, object_info, ours):
     workflow = json.loads(path.read_text(encoding="utf-8"))
     for node in workflow["nodes"]:
@@ -105,19 +105,6 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
         prompt = to_prompt(template(file), object_info)
         assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
-
-
-@pytest.mark.parametrize(
-    "path",
-    sorted(path for path in TEMPLATES.glob("*.json") if b"BDCLSEditSampler" in path.read_bytes()),
-    ids=lambda path: path.stem,
-)
-def test_a_template_holds_its_models_default_settings(path, object_info):
-    prompt = to_prompt(template(path.stem), object_info)
-    inputs = [prompt[only(prompt, k)]["inputs"] for k in ("DDPMInvertNoise", "BDCLSEditSampler")]
-    wanted = described(SDXL_SETTINGS if "sdxl" in path.stem else MINIATURE_SETTINGS)
-    del wanted["negative"]
-    assert wanted.items() <= (inputs[0] | inputs[1]).items()
 
 
 def test_the_first_sdxl_template_has_at_most_six_nodes():

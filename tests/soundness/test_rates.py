@@ -94,7 +94,7 @@ def test_facts_are_read_for_each_picture_and_typed_ones_win(digits_model):
     assert read.report().warnings == []
 
     # Thin has chance 25% under a 7 and 90% under a 1: at least 15/25, and 65/75 from thick.
-    plan = make_plan(World(graph), "", "digit = 1", read=read.facts)
+    plan = make_plan(World(graph), read.facts, "digit = 1")
     (mean,) = compare(plan, "bar_width = thin")
     assert (mean.lower, mean.upper) == pytest.approx(((0.6 + 13 / 15) / 2, 1))
 

@@ -10,10 +10,11 @@ from benchmarks.tasks import DIAGRAM, TASKS
 from causal.editing.diffusion.escalation import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
-from causal.pipeline.edit import edit, make_editor
+from causal.pipeline.edit import edit
 from causal.pipeline.evaluate import score
+from causal.pipeline.report import result_report
+from causal.pipeline.sampler import make_editor
 from causal.planning.roles import Role
-from causal.soundness.judging.reports import retry_report
 from causal.soundness.metrics.axioms import Trips
 from causal.soundness.metrics.distance import l1
 from causal.soundness.metrics.reports import scores_json, scores_report
@@ -184,7 +185,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     result = check_and_retry(hopeless, *inputs, retries=2)
     assert result.passes == looking + 2 * sevens.editor.passes()
     assert torch.equal(result.pictures, spoiled)
-    marked = str(retry_report(result.history, result.attempts, result.passes))
+    marked = str(result_report(result))
     assert "3 of 4 pass all three rules, 1 fail" in marked
     assert "2.1" in marked
 

@@ -67,7 +67,7 @@ def _scores(
     world, total = causal.World(causal.read_graph(GRAPH)), causal.Scores()
     for change, some in zip(changes, order.tensor_split(len(changes)), strict=True):
         facts = [{"digit": str(test.digit[at].item()), "hue": f"{test.hue[at]:.4f}"} for at in some]
-        plan = causal.make_plan(world, "", change, read=facts)
+        plan = causal.make_plan(world, facts, change)
         total += causal.score_editor(editor, plan, test.pictures(some).movedim(1, -1), judge=oracle)
     return total
 

@@ -51,9 +51,19 @@ class Loaded(NamedTuple):
 class Meter:
     """Counts network passes over any number of runs, and tells a watcher after each step."""
 
-    def __init__(self, watch: Callable[[int, Tensor], object] | None = None) -> None:
-        self.passes = 0
-        self._watch = watch
+    def __init__(
+        self,
+        watch: Callable[[int, Tensor], object] | None = None,
+        announce: Callable[[int], object] | None = None,
+    ) -> None:
+        self.passes = self.expected = 0
+        self._watch, self._announce = watch, announce
+
+    def expect(self, passes: int) -> None:
+        """Note that a run of at most so many passes is about to start."""
+        self.expected = self.passes + passes
+        if self._announce is not None:
+            self._announce(passes)
 
     def counting(self, denoise: Denoiser, passes_per_call: Callable[[float], int]) -> Denoiser:
         def counted(

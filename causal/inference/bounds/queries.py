@@ -80,7 +80,7 @@ class _Asker:
 
     def __init__(self, world: World, given: str | Facts, do: str | Facts, query: Facts) -> None:
         facts = read_facts(given, world.graph, "Facts")
-        change = read_change(do, world, [facts])
+        change = read_change(do, world, facts)
         self.warnings = (*world.warnings, *value_warnings(world.graph, facts, change))
         self.world = world.with_values(facts, change, query)
         self.facts = read_facts(facts, self.world.graph, "Facts")

@@ -30,6 +30,16 @@ class Dispute(NamedTuple):
     stated: str
     seen: str
 
+    def warning(self, where: str = "") -> str:
+        return (
+            f"The facts say {self.factor} = {self.stated}, but the judge sees {self.seen}{where}. "
+            "The facts are used as typed; correct them if they were written for another picture."
+        )
+
+
+def sure_facts(seen: Readings) -> dict[str, str]:
+    return {name: each.value for name, each in seen.items() if each.value is not None}
+
 
 def find_disputes(picture: int, seen: Readings, facts: Facts) -> list[Dispute]:
     return [
@@ -40,14 +50,12 @@ def find_disputes(picture: int, seen: Readings, facts: Facts) -> list[Dispute]:
 
 
 def dispute_warnings(disputes: Iterable[Dispute]) -> list[str]:
-    pictures: dict[tuple[str, str, str], list[str]] = {}
+    pictures: dict[Dispute, list[str]] = {}
     for dispute in dict.fromkeys(disputes):
-        pictures.setdefault(dispute[1:], []).append(str(dispute.picture + 1))
+        pictures.setdefault(dispute._replace(picture=0), []).append(str(dispute.picture + 1))
     return [
-        f"The facts say {name} = {stated}, but the judge sees {seen} in "
-        f"{counted(len(numbers), 'source picture')} (number {listed(numbers)}). "
-        "The facts are used as typed; correct them if they were written for another picture."
-        for (name, stated, seen), numbers in pictures.items()
+        each.warning(f" in {counted(len(numbers), 'source picture')} (number {listed(numbers)})")
+        for each, numbers in pictures.items()
     ]
 
 

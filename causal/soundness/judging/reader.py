@@ -9,7 +9,7 @@ from ...graph import Facts, Graph, read_facts
 from ...text.phrasing import counted
 from ...text.report import Report, table, warning
 from .judge import Judge, Readings
-from .questions import disagreements, read
+from .questions import disagreements, read, sure_facts
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,7 @@ class ReadFacts:
     @property
     def facts(self) -> list[dict[str, str]]:
         """For each picture, what the judge is sure of. Typed facts win."""
-        return [
-            {name: r.value for name, r in seen.items() if r.value is not None} | dict(self.typed)
-            for seen in self.readings
-        ]
+        return [sure_facts(seen) | dict(self.typed) for seen in self.readings]
 
     def report(self) -> Report:
         def said(name: str, seen: Readings) -> str:

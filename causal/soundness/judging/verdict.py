@@ -34,6 +34,12 @@ class Check:
     error: float | None = None
     """How far a measured number is from the planned one."""
 
+    @property
+    def counts(self) -> bool:
+        """Whether it bears on the verdict. The change always does, and another factor unless it
+        has no expected value or the judge cannot read it at all."""
+        return self.rule is Role.SET or not (self.expected is None or self.seen == NOT_READ)
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -67,10 +73,11 @@ class Verdict:
 
     def outcome(self, rule: Role | None = None) -> str:
         """Of one rule, or of all three: pass, fail, partly checked or not checked."""
-        results = [check.passed for check in self.checks if rule in (None, check.rule)]
+        checks = [check for check in self.checks if rule in (None, check.rule)]
+        results = [check.passed for check in checks if check.counts]
         if False in results or (self.has_strayed and rule in (None, Role.STAYS)):
             return "fail"
-        if all(results):
+        if all(results) and (results or not checks):
             return "pass"
         return "partly checked" if any(results) else "not checked"
 
@@ -79,15 +86,6 @@ class Verdict:
         seen = (("" if c.seen == "unsure" else f" {c.seen},", c) for c in self.failures)
         wrong = [f"{c.factor} is{what} not {c.expected}" for what, c in seen]
         return "; ".join([*wrong, str(self.stray)] if self.has_strayed else wrong)
-
-
-@dataclass(frozen=True)
-class Attempt:
-    rung: int
-    """How much deeper than the editor's own settings it was made; below 0 is gentler."""
-    verdict: Verdict
-    passes: int = 0
-    """What a retry cost. The first attempt was paid for before the check."""
 
 
 def read_for(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readings]:

@@ -61,5 +61,6 @@ def reversibility_trip(edits: Sequence[PlannedEdit], cycles: int) -> Trip:
 
 def travel(editor: Editor, pictures: Tensor, trip: Trip) -> Tensor:
     for number, leg in enumerate(trip):
-        pictures = run_editor(editor, pictures, leg, FIRST_ATTEMPT + number)
+        attempt = FIRST_ATTEMPT + number
+        pictures = run_editor(editor, pictures, [e.for_attempt(attempt) for e in leg], attempt)
     return pictures

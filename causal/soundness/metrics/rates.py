@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from torch import Tensor
 
 from ...editing.planned_edit import PlannedEdit
-from ...graph import Facts, facts_text
+from ...graph import facts_text
 from ...inference import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
 from ...planning.plan import Plan
 from ...text.phrasing import counted
@@ -103,23 +103,27 @@ class PlanBounds:
     """A plan's bounds for the query, or with none for each descendant. Each is computed once."""
 
     def __init__(self, plan: Plan, query: str = "") -> None:
-        self._bound = partial(bound, plan.world, do=plan.change)
-        facts = plan.rows[0].facts
+        self._world, first = plan.world, plan.rows[0]
         if query.strip():
-            self._first = [self._bound(given=facts, query=query)]
+            self._first = [bound(plan.world, given=first.facts, do=first.change, query=query)]
         else:
-            self._first = descendant_bounds(plan.world, given=facts, do=plan.change)
-        self._known = {tuple(facts.items()): self._first}
+            self._first = descendant_bounds(plan.world, given=first.facts, do=first.change)
+        self._known = {_situation(first): self._first}
 
     def compare(self, edits: Sequence[PlannedEdit], seen: Sequence[Readings]) -> list[Comparison]:
         """`seen` is read from the edited pictures. It may be empty."""
-        columns = zip(*(self._given(edit.facts) for edit in edits), strict=True)
+        columns = zip(*map(self._of, edits), strict=True)
         return [Comparison(bounds, _rate(bounds[0].query, seen)) for bounds in columns]
 
-    def _given(self, facts: Facts) -> list[Bound]:
-        if (key := tuple(facts.items())) not in self._known:
-            self._known[key] = [self._bound(given=facts, query=b.query) for b in self._first]
+    def _of(self, edit: PlannedEdit) -> list[Bound]:
+        if (key := _situation(edit)) not in self._known:
+            asked = partial(bound, self._world, given=edit.facts, do=edit.change)
+            self._known[key] = [asked(query=each.query) for each in self._first]
         return self._known[key]
+
+
+def _situation(edit: PlannedEdit) -> tuple[str, str]:
+    return facts_text(edit.facts), facts_text(edit.change)
 
 
 def rate_rows(comparisons: Sequence[Comparison]) -> list[tuple[str, ...]]:
@@ -134,7 +138,7 @@ def _report(plan: Plan, comparisons: Sequence[Comparison], seen: Sequence[Readin
     if any(each.verdict == "too few" for each in comparisons):
         limit = f"{100 * WIDEST_INTERVAL:.0f} points"
         blocks.append(paragraph(f"Too few: the interval is over {limit} wide. Add variations."))
-    situations = len({facts_text(row.facts) for row in plan.rows})
+    situations = len(set(map(_situation, plan.rows)))
     if situations > 1:
         blocks.append(
             paragraph(

@@ -7,7 +7,7 @@ import torch
 
 import causal
 from causal.models import garden
-from causal.soundness.judging.reports import retry_report
+from causal.pipeline.report import result_report
 from support.retries import check_and_retry
 
 WORLD = causal.World(causal.read_graph(causal.SCENES["garden"].graph))
@@ -47,7 +47,7 @@ def test_an_edit_that_is_too_shallow_is_mended_and_its_attempts_are_listed(garde
 
     assert [tried[0].verdict.faults for tried in result.history] == ["umbrella is yes, not no"] * 3
     assert [verdict.outcome() for verdict in result.verdicts] == ["pass"] * 3
-    report = str(retry_report(result.history, result.attempts, result.passes))
+    report = str(result_report(result))
     assert "Retries mended 3 pictures" in report
     assert all(said in report for said in ("3.1", "as set", "stronger 1", "(kept)"))
 

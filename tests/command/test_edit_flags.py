@@ -1,7 +1,6 @@
-"""`causal-edit edit`: which recipe the flags choose, judges, retries and resumed runs."""
+"""`causal-edit edit`: the flags, judges and retries."""
 
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +13,6 @@ from causal.models import garden
 from causal.pictures.files import png
 from causal.planning.scenes import SCENES
 
-KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}
 CLEARING = [
     "--given",
@@ -52,21 +50,22 @@ def test_by_default_the_umbrella_goes(edit, capsys):
     assert (line["verdict"], line["attempt"]) == ("not checked", 0)
     assert shows_red("a.png")
     assert not shows_red("out/a_0.png")
-    assert "Editing on: " in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert all(said in printed for said in ("Editing on: ", "steps 13, guidance 4", "for umbrella"))
 
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
         (("--cfg", "3"), (13, 3, 0.4, "regions")),
-        (("--steps", "2"), (2, 1.5, 0, "off")),
-        (("--skip", "0.9"), (12, 1.5, 0.9, "off")),
-        (("--search", "off"), (12, 1.5, 0, "off")),
-        (("--depth", "off"), (12, 1.5, 0, "off")),
+        (("--steps", "13"), (13, 4, 0.4, "regions")),
+        (("--skip", "0.9"), (13, 4, 0.9, "regions")),
+        (("--search", "off"), (13, 4, 0.4, "regions")),
+        (("--depth", "off"), (13, 4, 0.4, "off")),
         (("--steps", "2", "--depth", "everywhere"), (2, 4, 0.4, "everywhere")),
     ],
 )
-def test_released_flags_keep_their_recipe(edit, flags, expected):
+def test_a_flag_changes_only_its_own_setting(edit, flags, expected):
     assert edit("--model", "garden", *flags) == 0
     assert tuple(lines()[0][name] for name in ("steps", "cfg", "skip", "depth")) == expected
 
@@ -75,7 +74,7 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
     Path("in").mkdir()
     for name, picture in zip("bc", garden.pictures(RAINY, 2, seed=1), strict=True):
         Path("in", f"{name}.png").write_bytes(png(picture))
-    shallow = ["--model", "garden", "--skip", "0.5", "--cfg", "4", "--judge", "own"]
+    shallow = ["--model", "garden", "--skip", "0.5", "--depth", "off", "--judge", "own"]
     asked = ["edit", "in", "--graph", "graph", *CLEARING, "--out", "out", *shallow]
     assert main([*asked, "--retries", "0"]) == 0
     first = lines()
@@ -93,8 +92,9 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ((), 'cannot read "sunny"'),
-        ((), "Give --model"),
+        ((), "required: --model"),
+        (("--model", "digits"), 'cannot read "sunny"'),
+        (("--model", "digits"), "Use an SDXL checkpoint"),
         (("--model", "garden", "--retries", "2"), "needs a judge"),
         (("--model", "garden", "--judge", "own", "--retries", "-1"), "retries is -1"),
         (("--model", "garden", "--judge", "mine"), 'no judge "mine"'),
@@ -115,33 +115,6 @@ def test_a_consequence_that_the_model_cannot_read_gets_a_warning(edit, capsys):
     assert (
         'Warning: This model cannot change bees: it cannot read "bees"' in capsys.readouterr().err
     )
-
-
-def test_a_released_run_resumes_with_the_settings_that_it_recorded(edit, capsys):
-    scene = SCENES["digits"]
-    Path("graph").write_text(scene.graph)
-    shutil.copytree(KEPT / "edit", "out")
-    asked = ["--graph", "graph", "--given", scene.facts, "--do", scene.change, "--out", "out"]
-    assert main(["edit", "out/one.png", *asked]) == 0
-    assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
-
-    Path("out/one_0.png").unlink()
-    for written in (1, 0):
-        assert main(["edit", "out/one.png", *asked]) == 0
-        assert f"Wrote {written} picture" in capsys.readouterr().out
-    again, kept = (np.asarray(Image.open(f / "one_0.png")) for f in (Path("out"), KEPT / "edit"))
-    assert np.abs(again.astype(int) - kept).max() <= 1
-
-    Path("out/manifest.jsonl").write_text(json.dumps(lines()[0] | {"search": "fast"}))
-    assert main(["edit", "out/one.png", *asked]) == 2
-    assert "search = 'fast'" in capsys.readouterr().err
-
-
-def test_a_kept_run_with_depth_and_verdicts_resumes(edit, capsys):
-    shutil.copytree(KEPT / "edit_by_region", "out")
-    shutil.move("out/a.png", "a.png")
-    assert edit("--model", "garden", "--judge", "own") == 0
-    assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
 
 
 def test_an_edit_that_never_fits_in_memory_gets_one_message(edit, capsys, monkeypatch):

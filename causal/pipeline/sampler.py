@@ -1,0 +1,99 @@
+"""Our diffusion sampler, set up for one plan."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from torch import Tensor
+
+from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
+from ..editing.diffusion.setup import OVERSIZE
+from ..editing.planned_edit import picture_numbers
+from ..errors import CausalError, Mismatch
+from ..models.encoding import encode_plan, unreadable_changes
+from ..models.model import Model
+from ..pictures.batch_index import BatchIndex
+from ..pictures.tensors import VAE, cropped_like, rgb
+from ..planning.plan import Plan
+from ..soundness.judging.verdict import check_count
+from ..text.phrasing import counted
+
+
+def make_editor(
+    model: Model,
+    plan: Plan,
+    pictures: Tensor,
+    settings: Settings | None = None,
+    keep: Tensor | None = None,
+    only: int | None = None,
+) -> LatentEditor:
+    """The recipe of an edit of pictures that are already fitted. The plan's seed is used.
+
+    With `only`, `pictures` is that one picture of the plan, and gets the edits that it would
+    get among the others.
+    """
+    settings = settings or model.settings
+    plan = plan if only is None else plan.of_pictures(slice(only, only + 1))
+    if not isinstance(pictures, Tensor) or pictures.ndim != 4:
+        raise CausalError("Give the pictures as one tensor of count x height x width x channels.")
+    if len(pictures) != plan.pictures:
+        raise Mismatch(
+            f"The plan is for {counted(plan.pictures, 'picture')}, but {len(pictures)} came in. "
+            f"Plan with pictures={len(pictures)}."
+        )
+    if pictures[0, ..., 0].numel() > OVERSIZE * model.side**2 and not settings.allow_oversize:
+        raise CausalError(
+            f"The pictures have over {OVERSIZE:g} times the area that this model was trained on. "
+            "Scale them with causal.fit(pictures, model.side**2, model.multiple), or set "
+            "allow_oversize in the settings."
+        )
+    check_words(plan, model.knows)
+    return recipe_of(model, plan, model.vae.encode(rgb(pictures)), settings, keep, plan.seed)
+
+
+def recipe_of(
+    model: Model, plan: Plan, latent: Tensor, settings: Settings, keep: Tensor | None, seed: int
+) -> LatentEditor:
+    keys = tuple(picture_numbers(plan.rows))
+    rows = replace(BatchIndex.of(plan.pictures, plan.variations), picture_keys=keys)
+    encoded, negative = encode_plan(plan, model.encode_text), model.encode_text(settings.negative)
+    setup = settings.setup(model.backend, latent, rows, encoded.source, (negative,), seed)
+    return LatentEditor(setup, encoded.target, settings.method, keep, encoded.steering)
+
+
+def check_words(plan: Plan, knows: Callable[[str], bool] | None) -> list[str]:
+    """Refuse a change that a miniature cannot read. Returns warnings of such consequences."""
+    unreadable = unreadable_changes(plan, knows) if knows else {}
+    if refusals := [unreadable[name] for name in plan.change if name in unreadable]:
+        advice = "Use an SDXL checkpoint, or the words of this miniature's own world."
+        raise CausalError(" ".join([*refusals, advice]))
+    return list(unreadable.values())
+
+
+def editor_that_made(
+    recipe: LatentEditor,
+    vae: VAE,
+    source: Tensor,
+    edited: Tensor,
+    plan: Plan | None = None,
+    meter: Meter | None = None,
+) -> DiffusionEditor:
+    """The editor of pictures that were made step by step, once they are seen to belong to it."""
+    rows = recipe.setup.rows
+    if len(edited) != len(rows):
+        raise Mismatch(
+            f"The editor made {rows}, but {counted(len(edited), 'picture')} came in as edited. "
+            "Give all that this editor made."
+        )
+    if len(source) != rows.pictures:
+        raise Mismatch(
+            f"The editor started from {counted(rows.pictures, 'picture')}, but {len(source)} "
+            "came in as the source. Give the pictures that were encoded."
+        )
+    if plan is not None:
+        check_count(plan, edited)
+        if (planned := BatchIndex.of(plan.pictures, plan.variations)).keys != rows.keys:
+            raise Mismatch(
+                f"The editor made {rows}, but the plan has {planned}. Give the plan that this "
+                "edit's prompts came from."
+            )
+    return DiffusionEditor(recipe, vae, cropped_like(rgb(source), edited), meter or Meter())

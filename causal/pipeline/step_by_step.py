@@ -1,0 +1,51 @@
+"""Checking and retrying edits that are made step by step, at the size that the editor works at."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from ..editing.interface import Editor, passes_made, run_editor, sources_of
+from ..editing.planned_edit import PlannedEdit, picture_numbers
+from ..pictures.tensors import rgb
+from ..planning.plan import Plan
+from ..soundness.judging.checker import Checker
+from ..soundness.judging.judge import Judge
+from .options import Options
+from .result import EditResult, Result
+from .retry import Retrier
+
+
+def carry_out(
+    editor: Editor,
+    plan: Plan,
+    pictures: Tensor,
+    judge: Judge | None = None,
+    retries: int = 0,
+    *,
+    edited: Tensor | None = None,
+) -> Result:
+    """The editor's own pictures, not composited. `edited` is the first attempt, if that is made."""
+    sources = dict(zip(picture_numbers(plan.rows), rgb(pictures), strict=True))
+
+    def make(edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
+        return run_editor(editor, sources_of(edits, sources), edits, attempt)
+
+    checker = None if judge is None else Checker(plan, judge, sources, editor)
+    retrier = Retrier(make, checker, partial(passes_made, editor))
+    first = None if edited is None else rgb(edited)
+    drafts = retrier.best(plan.rows, Options(retries=retries).retries, first)
+    return Result(
+        [
+            EditResult(
+                each.picture.numpy(),
+                changed=np.full(each.picture.shape[:2], 255, np.uint8),
+                plan=plan,
+                edit=each.edit,
+                attempts=each.attempts,
+                kept=each.kept,
+            )
+            for each in drafts
+        ]
+    )

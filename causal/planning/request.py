@@ -1,0 +1,49 @@
+"""What an artist asks for, before any picture has been looked at."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..errors import CausalError, did_you_mean
+from ..graph import Facts, read_facts
+from ..graph.names import check_length
+from ..inference import World
+from ..text.phrasing import listed
+from .choices import DESCENDANT_MODES
+from .scene_checks import read_scene
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """A plan is made from this and each picture's facts, which a judge may have yet to read."""
+
+    world: World
+    facts: str | Facts
+    """What is true of every picture."""
+    change: str | Facts
+    """As it was typed. `digit = other` and `age = +30` depend on the picture."""
+    scene: str = ""
+    variations: int = 1
+    seed: int = 0
+    descendants: str = "drawn"
+    pattern: str = ""
+    """The wording of the instructions. Empty is the usual one."""
+
+    def __post_init__(self) -> None:
+        if self.descendants not in DESCENDANT_MODES:
+            raise CausalError(
+                f'Descendants: "{self.descendants}" is not a choice.'
+                f"{did_you_mean(self.descendants, DESCENDANT_MODES)} There are "
+                f"{listed(DESCENDANT_MODES)}."
+            )
+        if not 0 <= self.seed < 2**64:
+            raise CausalError(f"Seed: {self.seed} is out of range. Use 0 to {2**64 - 1}.")
+        check_length(self.scene, "The scene text")
+
+    @property
+    def typed_facts(self) -> dict[str, str]:
+        return read_facts(self.facts, self.world.graph, "Facts")
+
+    @cached_property
+    def read_scene(self) -> tuple[str, list[str]]:
+        """The scene as it goes into the prompts, and warnings about what was left out."""
+        return read_scene(self.world.graph, self.scene, self.seed)
