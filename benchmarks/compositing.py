@@ -25,6 +25,8 @@ from causal.pictures.tensors import as_floats, resize_pictures, to_bytes, to_lev
 from .memory import MIB, keep_freed_memory, peak_resident
 
 SHRINK = 4
+EDGE = 2 * SHRINK
+"""So many pixels around a thing hold its outline, which the fitted picture has only blurred."""
 GRAIN = 0.02
 LARGE, FITTED = (4000, 6000), (832, 1280)
 
@@ -116,6 +118,7 @@ def results(source: Tensor, edited: Tensor, unedited: Tensor) -> dict[str, Tenso
 def figures(photo: Tensor, other: Tensor, loss: Loss) -> Iterator[tuple[str, str, float]]:
     """One photograph's figures, each with its row and its column."""
     thing, within = oval(photo), oval(photo, 0.14)
+    beyond = torch.from_numpy(ndimage.distance_transform_edt(~thing) > EDGE)
     unedited = loss(fitted(photo))
     for name, source, truth in edits(photo, other):
         before = unedited if source is photo else loss(fitted(source))
@@ -127,6 +130,7 @@ def figures(photo: Tensor, other: Tensor, loss: Loss) -> Iterator[tuple[str, str
             elif name.startswith("Thing"):
                 yield f"{name}: dB inside", way, psnr(result[thing], truth[thing])
                 yield f"{name}: dB outside", way, psnr(result[~thing], truth[~thing])
+                yield f"{name}: dB beyond its edge", way, psnr(result[beyond], truth[beyond])
                 yield f"{name}: % exact outside", way, 100 * exact[~thing].mean().item()
             else:
                 yield f"{name}: dB", way, psnr(result, truth)
@@ -138,9 +142,9 @@ def figures(photo: Tensor, other: Tensor, loss: Loss) -> Iterator[tuple[str, str
 
 
 def grain_figures(photo: Tensor, loss: Loss) -> Iterator[tuple[str, str, float]]:
-    """A plain thing is added to the photograph, which has been given grain of a known strength."""
+    """A plain thing is added to the photograph, whose grain is replaced by a known one."""
     grain = GRAIN * torch.randn(*photo.shape[:2], 1, generator=torch.Generator().manual_seed(0))
-    source = (photo + grain).clamp(0, 1)
+    source = (resized(fitted(photo), photo.shape) + grain).clamp(0, 1)
     truth = with_thing(source, torch.tensor([[[0.7, 0.3, 0.25]]]))
     for way, result in results(source, loss(fitted(truth)), loss(fitted(source))).items():
         ratio = finest(result)[oval(photo, 0.12)].std() / finest(grain).std()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .losses import noise_of
 from .planes import Planes, luma, mean, ramp, resized, shrunk, soft
 
 FLAT = 1e-5
@@ -12,6 +13,9 @@ UNLIKE, ALIKE = 0.4, 0.7
 """Correlations of texture: below the first a thing is new, and above the second it is the same."""
 SAME_COLOUR = 0.08
 MOST_GAIN = 3
+JITTER, DRAWN = 2, 4
+"""Times the usual error: detail below the first is the editor's noise, and above the second its
+work."""
 
 
 class Light(NamedTuple):
@@ -50,15 +54,28 @@ def light_of(before: Planes, after: Planes, share: Planes) -> Light:
     likeness = luma(both) / np.sqrt(luma(was) * luma(now) + 1e-14)
     known = total * np.maximum(luma(was), luma(now)) / (np.maximum(luma(was), luma(now)) + 4 * FLAT)
     same = ramp(likeness, UNLIKE, ALIKE)
-    gain = np.sqrt(now / (was + 1e-9)).clip(0, MOST_GAIN)
-    usual = _spread(gain, (same * known / total) ** 2 * (total + 0.1))
+    slope = np.sqrt(both.clip(0) / (was + 1e-9) * np.sqrt(now / (was + 1e-9))).clip(0, MOST_GAIN)
+    slope = 1 + (slope - 1) * ramp(total, 0.01, 0.1)
+    usual = _spread(slope, (same**2 * known / total) ** 2)
     near = np.exp(-np.square(local(abs(after - before).max(0)) / SAME_COLOUR))
     likely = np.maximum(near, ramp(_spread(same[None], known**2)[0], 0.3, 0.7))
     sure = (known / total) ** 2
     same = sure * same + (1 - sure) * likely
-    slope = np.sqrt(both.clip(0) / (was + 1e-9) * gain).clip(0, MOST_GAIN)
     gain = usual + (slope - usual) * same * was / (was + FLAT)
     return Light(resized(same, size), resized(gain, size), colour)
+
+
+def relit_jitter(
+    before: Planes, after: Planes, gain: Planes, texture: Planes, same: Planes, trust: float
+) -> Planes:
+    """The part of what the light does not explain that is only the editor's noise.
+
+    Taking it away leaves the source's lettering, where the editor's was garbled. Rain stays.
+    """
+    detail = after - soft(soft(after)) - gain * (before - soft(soft(before)))
+    size = np.sqrt(soft(np.square(detail).mean(0)))
+    usual = noise_of(size, texture * luma(gain), trust, same > 0.5)
+    return detail * (1 - ramp(size / (usual + 1e-4), JITTER, DRAWN))
 
 
 def _colour_left(old: Planes, new: Planes) -> Planes:

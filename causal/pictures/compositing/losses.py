@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .planes import TO_YCC, Planes, fine, ramp, soft, ycc
+from .planes import TO_YCC, Planes, fine, luma, ramp, resized, shrunk, soft, ycc
 
 TILE, MOST_TILES = 12, 32
 """A tile's side, and how many of them are looked at along each side of the picture."""
@@ -70,19 +70,32 @@ def _filter_weights(tiles: Planes) -> Planes:
     return weights[1:]
 
 
+def agreement(one: Planes, other: Planes) -> float:
+    """1 if much of the texture lines up, and 0 if the frame moved or all was drawn afresh."""
+    first, second = _tiles(soft(luma(one))), _tiles(soft(luma(other)))
+    was, now = np.square(first).sum(1), np.square(second).sum(1)
+    likeness = ((first * second).sum(1) + 1e-9) / (np.sqrt(was * now) + 1e-9)
+    return float(ramp(np.quantile(likeness[was >= np.median(was)], 0.75), 0.5, 0.75))
+
+
 def texture_of(picture: Planes) -> Planes:
-    """The strength of the fine detail about each pixel."""
-    return np.sqrt(soft(soft(np.square(fine(picture)).mean(0))))
+    """The strength of the detail about each pixel. An editor's errors reach beyond an edge."""
+    energy = np.square(picture - soft(soft(picture))).mean(0)
+    return np.sqrt(resized(soft(soft(shrunk(energy, 3))), energy.shape) + soft(energy) / 4)
 
 
-def noise_of(error: Planes, texture: Planes, most: float = 1.0) -> Planes:
-    """The usual size of the error where the texture is as strong, leaving out the real changes."""
-    step = 1 + int(np.sqrt(error.size) / 200)
-    errors, textures = (each[::step, ::step].ravel() for each in (error, texture))
-    edges = np.array([0, 30, 50, 70, 85, 95, 99, 100]) * len(errors) // 100
-    groups = [each for each in np.split(textures.argsort(kind="stable"), edges[1:-1]) if len(each)]
+def noise_of(error: Planes, texture: Planes, most: float, calm: Planes) -> Planes:
+    """The usual size of the error where the texture is as strong, among the `calm` pixels."""
+    some = (slice(None, None, 1 + int(np.sqrt(error.size) / 200)),) * 2
+    errors, textures = (each[some][calm[some]] for each in (error, texture))
+    if len(errors) < 32:
+        return np.zeros_like(error)
+    edges = np.array([10, 30, 50, 70, 85, 95]) * len(errors) // 100
+    groups = np.split(textures.argsort(kind="stable"), edges)
     levels = np.array([textures[each].mean() for each in groups])
-    sizes = np.array([np.quantile(abs(errors[each]), 0.38) * 2 for each in groups])
-    sizes = np.minimum(sizes, most * (MOST_NOISE + MOST_JITTER * levels))
-    table = np.interp(np.arange(1024) / 2048, levels, np.maximum.accumulate(sizes))
+    low, high = np.transpose([np.quantile(abs(errors[each]), (0.38, 0.9)) for each in groups])
+    sizes = np.minimum(np.minimum(high / 1.64, 4 * low), most * (MOST_NOISE + MOST_JITTER * levels))
+    sizes = np.maximum.accumulate(sizes)
+    strengths = np.arange(1024) / 2048
+    table = np.interp(strengths, levels, sizes) * np.maximum(1, strengths / (levels[-1] + 0.01))
     return table.astype(np.float32).take((texture * 2048).astype(np.int32), mode="clip")

@@ -5,6 +5,7 @@ photograph goes through in strips, and no threads are spent on waiting for each 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from scipy import ndimage, sparse
 
 Planes = NDArray[Any]
 
+WHOLE = slice(None), slice(None)
 TO_YCC = np.array([[0.3, 0.59, 0.11], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]], np.float32)
 KERNELS = {
     "linear": (1, lambda x: 1 - x),
@@ -32,11 +34,12 @@ def as_planes(pixels: NDArray[Any]) -> Planes:
     return planes
 
 
-def strips(size: Sequence[int], area: int) -> Iterator[slice]:
+def strips(size: Sequence[int], area: int = 2**18) -> Iterator[slice]:
     step = max(1, area // size[1])
     return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))
 
 
+@lru_cache(64)
 def resampler(old: int, new: int, kernel: str = "cubic") -> sparse.csr_array:
     """New x old: how much each old pixel of a line weighs in each new one."""
     at = np.arange(new)[:, None]
@@ -65,6 +68,25 @@ def resampled(planes: Planes, down: sparse.csr_array, across: sparse.csr_array) 
     return np.ascontiguousarray((across @ (down @ planes).T).T)
 
 
+class Enlarger:
+    """Resamples planes of one size to another, or to a window of it, a few rows at a time."""
+
+    def __init__(
+        self, old: Sequence[int], new: Sequence[int], kernel: str, window: Sequence[slice] = WHOLE
+    ) -> None:
+        self.down, self.across = (resampler(old[n], new[n], kernel)[window[n]] for n in (0, 1))
+
+    def __call__(self, planes: Planes, rows: slice) -> Planes:
+        some, read = self.reading(rows)
+        return resampled(planes[..., read, :], some, self.across)
+
+    def reading(self, rows: slice) -> tuple[sparse.csr_array, slice]:
+        """The part of the matrix that makes some rows, and the old rows that it reads."""
+        some = self.down[rows]
+        read = slice(some.indices.min(), some.indices.max() + 1)
+        return some[:, read], read
+
+
 def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
     down, across = (
         resampler(*sides, kernel) for sides in zip(planes.shape[-2:], size, strict=True)
@@ -73,23 +95,18 @@ def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Plan
 
 
 def shrunk(planes: Planes, times: int) -> Planes:
+    if times == 1:
+        return planes
     return resized(planes, [-(-side // times) for side in planes.shape[-2:]])
 
 
-def sampled(pixels: NDArray[Any], down: sparse.csr_array, across: sparse.csr_array) -> Planes:
+def sampled(pixels: NDArray[Any], size: Sequence[int]) -> Planes:
     """Resample a picture of any size and depth, with only a strip of it in floats at a time."""
-    planes = np.empty((3, down.shape[0], across.shape[0]), np.float32)
-    for rows in strips(planes.shape[1:], planes[0].size * 2**19 // pixels[..., 0].size):
-        some, read = rows_of(down, rows)
-        planes[:, rows] = resampled(as_planes(pixels[read]), some, across)
+    planes, reducer = np.empty((3, *size), np.float32), Enlarger(pixels.shape, size, "cubic")
+    for rows in strips(size, planes[0].size * 2**19 // pixels[..., 0].size):
+        some, read = reducer.reading(rows)
+        planes[:, rows] = resampled(as_planes(pixels[read]), some, reducer.across)
     return planes.clip(0, 1, out=planes)
-
-
-def rows_of(down: sparse.csr_array, rows: slice) -> tuple[sparse.csr_array, slice]:
-    """The part of a resampler that makes some rows, and the old rows that it reads."""
-    some = down[rows]
-    read = slice(some.indices.min(), some.indices.max() + 1)
-    return some[:, read], read
 
 
 def mean(planes: Planes, radius: int) -> Planes:
@@ -124,21 +141,3 @@ def luma(planes: Planes) -> Planes:
 
 def ramp(values: Planes, low: float, high: float) -> Planes:
     return ((values - low) / (high - low)).clip(0, 1)
-
-
-class Enlarger:
-    """Resamples planes of one size to another, or to a window of it, a few rows at a time."""
-
-    def __init__(
-        self,
-        old: Sequence[int],
-        new: Sequence[int],
-        kernel: str,
-        window: Sequence[slice] = (slice(None),) * 2,
-    ) -> None:
-        sides = zip(old, new, window, strict=True)
-        self.down, self.across = (resampler(a, b, kernel)[part] for a, b, part in sides)
-
-    def __call__(self, planes: Planes, rows: slice) -> Planes:
-        some, read = rows_of(self.down, rows)
-        return resampled(planes[..., read, :].astype(np.float32, copy=False), some, self.across)
