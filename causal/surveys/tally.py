@@ -13,6 +13,7 @@ from ..graph import Facts, Graph
 from ..soundness.judging.judge import SURE, Judge, Readings
 from ..soundness.judging.questions import read
 from ..soundness.metrics.rates import Rate
+from ..text.cells import as_text
 from ..text.phrasing import listed
 
 NONE_OF_THESE = "showed none of the values of {}"
@@ -102,8 +103,8 @@ class Tally:
                 if all(row[at] != value for row in rows):
                     rows[(*first[:at], value, *first[at + 1 :])] = 0
         text = io.StringIO()
-        lines = [(*self.columns, "count"), *((*row, rows[row]) for row in sorted(rows))]
-        csv.writer(text, lineterminator="\n").writerows(lines)
+        lines = [(*self.columns, "count"), *((*row, str(rows[row])) for row in sorted(rows))]
+        csv.writer(text, lineterminator="\n").writerows(map(as_text, line) for line in lines)
         return text.getvalue()
 
     def _readable(self, known: set[str]) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from benchmarks.surveys import without_chances
 from causal.cli import main
 from causal.graph import to_text
 from causal.models import garden
-from causal.pictures.files import png
+from causal.pictures.encoding import png
 from causal.surveys.tally import Tally
 
 GRAPH = without_chances(causal.read_graph(causal.SCENES["garden"].graph))
@@ -117,3 +117,16 @@ def test_what_the_judge_cannot_read_is_named(garden_model):
     assert "Nothing was learnt of puddles and splashes" in str(found.report)
     with pytest.raises(causal.CausalError, match="cannot read wind and waves"):
         causal.survey(causal.read_graph("wind -> waves"), garden_model.judge, mixed())
+
+
+@pytest.mark.parametrize("odd", ["=1+1", "+cmd, now", "-A1", "@sum", "'=1"])
+def test_names_that_a_spreadsheet_would_run_are_written_as_text_and_read_back(odd):
+    class Fixed:
+        def weigh(self, pictures, questions):
+            return {name: torch.tensor([[0.0, 1.0]] * len(pictures)) for name in questions}
+
+    graph = causal.read_graph(f'"{odd}" -> b\n"{odd}": plain "a", "{odd}" "b"\nb: no, yes')
+    found = causal.survey(graph, Fixed(), torch.zeros(2, 8, 8, 3))
+    header, row = csv.reader(found.csv.splitlines())
+    assert (header, row) == ([f"'{odd}", "b", "count"], [f"'{odd}", "yes", "2"])
+    assert causal.read_table(found.csv, graph).values[odd] == ("plain", odd)

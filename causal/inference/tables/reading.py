@@ -16,6 +16,7 @@ from ...errors import CausalError
 from ...graph import Factor, Graph
 from ...graph.factor import check_value_count
 from ...graph.names import checked_name
+from ...text.cells import without_text_marks
 from ...text.files import read_text
 from ...text.phrasing import excerpt
 from ...text.spelling import fold, tidy
@@ -43,6 +44,7 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
         )
     text = source if isinstance(source, str) else read_text(source, "The table", MAX_TABLE_BYTES)
     _check_size(text)
+    text = without_text_marks(text)
     header = find_header(text, graph)
     columns = [_Column(graph.factors[name]) for name in header.factors]
     codes, weights = _read_rows(text, header, columns)
