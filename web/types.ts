@@ -42,8 +42,8 @@ export type Block =
   | { kind: "heading" | "paragraph" | "warning" | "code"; text: string }
   | { kind: "table"; header: string[]; rows: string[][] };
 
-/** causal/whole_edit/shots.py */
-export interface Shot {
+/** nodes/host/results.py */
+export interface EditResult {
   number: number;
   caption: string;
   verdict: string;
@@ -67,7 +67,7 @@ export interface Run {
 /** What one node last showed, and the run that made it. */
 export interface Outcome {
   report: Block[];
-  shots: Shot[];
+  results: EditResult[];
   /** A survey's, as CSV. */
   table?: string;
   run: Run;

@@ -46,7 +46,10 @@ function fixSeed(node) {
 
 /** @type {Record<string, (node: HostNode) => void>} */
 const TOUCHES = {
-  CausalDemoLoader: showOnlyTheChosenWorld,
+  CausalDemoLoader(node) {
+    showOnlyTheChosenWorld(node);
+    fixSeed(node);
+  },
   CausalFactor: titleByName,
   BackdoorSet: fixSeed,
   DDPMInvertNoise: fixSeed,

@@ -35,16 +35,16 @@ export function shownOn(node) {
 function record(run, path, news) {
   const ofWorkflow = outcomes.get(run.workflow) ?? new Map();
   outcomes.set(run.workflow, ofWorkflow);
-  ofWorkflow.set(path, { report: [], shots: [], run, ...ofWorkflow.get(path), ...news });
+  ofWorkflow.set(path, { report: [], results: [], run, ...ofWorkflow.get(path), ...news });
 }
 
 /** @param {Run} run @param {string} path @param {Host} output */
 function recordOutput(run, path, output) {
   if (!output?.[REPORT]) return;
-  const [shots, table] = [output.causal_results ?? [], output.causal_table?.[0]];
+  const [results, table] = [output.causal_results ?? [], output.causal_table?.[0]];
   record(run, path, {
     report: output[REPORT],
-    shots,
+    results,
     table,
     run,
     forecast: undefined,

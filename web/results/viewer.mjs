@@ -1,5 +1,5 @@
 // Causal Edit's results: one variation large, under a before/after slider, and all in a strip.
-/** @import { Shot } from "../types.ts" */
+/** @import { EditResult } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
 import { api } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
@@ -31,15 +31,15 @@ function picture(file, alt, more = {}) {
   return h("img", { src: urlOf(file), alt, draggable: false, onLoad, ...more });
 }
 
-/** @param {Shot} shot */
+/** @param {EditResult} result */
 function status({ verdict, attempts, depth }) {
   const tries = `${attempts} attempt${attempts === 1 ? "" : "s"}`;
   const rest = ` · ${tries}${depth && ` · ${depth}`}`;
   return h("span", { class: "causal-faint" }, h("b", { "data-verdict": verdict }, verdict), rest);
 }
 
-/** @param {Shot} shot @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
-function comparison(shot, { split, showsStray }, set) {
+/** @param {EditResult} result @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
+function comparison(result, { split, showsStray }, set) {
   const onInput = (/** @type {Event} */ { target }) =>
     set({ split: /** @type {HTMLInputElement} */ (target).valueAsNumber });
   return h(
@@ -48,13 +48,13 @@ function comparison(shot, { split, showsStray }, set) {
     h(
       "div",
       { class: "causal-compare", style: { "--split": `${split}%` } },
-      picture(shot.after, "After", { class: "causal-after" }),
-      picture(shot.before, "Before", { class: "causal-before" }),
+      picture(result.after, "After", { class: "causal-after" }),
+      picture(result.before, "Before", { class: "causal-before" }),
       showsStray &&
-        shot.stray &&
-        h("img", { src: urlOf(shot.stray), alt: "Stray change", class: "causal-stray" }),
+        result.stray &&
+        h("img", { src: urlOf(result.stray), alt: "Stray change", class: "causal-stray" }),
       h("span", { class: "causal-divider" }),
-      shot.stray &&
+      result.stray &&
         button("Stray change", () => set({ showsStray: !showsStray }), {
           "aria-pressed": showsStray,
           title: "Show what changed where nothing should",
@@ -66,34 +66,34 @@ function comparison(shot, { split, showsStray }, set) {
   );
 }
 
-/** @param {Shot[]} shots @param {Shot} chosen @param {(shot: Shot) => void} choose */
-function strip(shots, chosen, choose) {
+/** @param {EditResult[]} results @param {EditResult} chosen @param {(result: EditResult) => void} choose */
+function strip(results, chosen, choose) {
   const onKeyDown = (/** @type {KeyboardEvent} */ event) => {
     const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key] ?? 0;
-    const at = shots.indexOf(chosen) + step;
-    if (!step || !shots[at]) return;
+    const at = results.indexOf(chosen) + step;
+    if (!step || !results[at]) return;
     event.preventDefault();
-    choose(shots[at]);
+    choose(results[at]);
     /** @type {HTMLElement} */ (/** @type {Element} */ (event.currentTarget).children[at]).focus();
   };
-  const card = (/** @type {Shot} */ shot) =>
+  const card = (/** @type {EditResult} */ result) =>
     h(
       "button",
       {
         type: "button",
-        "aria-pressed": shot === chosen,
-        tabIndex: shot === chosen ? 0 : -1,
-        title: shot.caption,
-        onClick: () => choose(shot),
+        "aria-pressed": result === chosen,
+        tabIndex: result === chosen ? 0 : -1,
+        title: result.caption,
+        onClick: () => choose(result),
       },
-      picture(shot.after, "", { loading: "lazy" }),
-      h("span", { class: "causal-caption" }, h("b", null, `${shot.number} `), shot.caption),
-      status(shot),
+      picture(result.after, "", { loading: "lazy" }),
+      h("span", { class: "causal-caption" }, h("b", null, `${result.number} `), result.caption),
+      status(result),
     );
   return h(
     "div",
     { class: "causal-strip", role: "group", ...named("Variations"), onKeyDown },
-    ...shots.map(card),
+    ...results.map(card),
   );
 }
 
@@ -108,27 +108,27 @@ export function start(panel) {
 
   function results() {
     const { outcome, freshness } = shownOn(node);
-    const shot = outcome?.shots.find(({ number }) => number === state.number) ?? outcome?.shots[0];
+    const result = outcome?.results.find(({ number }) => number === state.number) ?? outcome?.results[0];
     const asked = requestsOf(node);
     const reset =
       asked &&
       button("Reset", () => runWith(node, outcome?.run, ""), {
         title: `Go back to the first takes, without: ${asked}`,
       });
-    if (!outcome || !shot) {
+    if (!outcome || !result) {
       const invitation = h("p", null, outcome ? "" : "Press Run. Your edit appears here. ", reset);
       return [h("div", { class: "causal-waiting causal-faint" }, invitation)];
     }
     const asks = Object.entries(REQUESTS).map(([request, title]) => {
-      const requests = [asked, `${shot.number} ${request.toLowerCase()}`]
+      const requests = [asked, `${result.number} ${request.toLowerCase()}`]
         .filter(Boolean)
         .join(", ");
       return button(request, () => runWith(node, outcome.run, requests), { title });
     });
     const save = () =>
       Object.assign(document.createElement("a"), {
-        href: urlOf(shot.after),
-        download: shot.after.filename,
+        href: urlOf(result.after),
+        download: result.after.filename,
       }).click();
     return [
       h(
@@ -136,20 +136,20 @@ export function start(panel) {
         { class: "causal-row causal-actions" },
         h(
           "div",
-          { class: "causal-grow", title: [shot.caption, shot.faults].join("\n") },
-          h("p", null, h("b", null, `${shot.number} `), shot.caption),
-          h("p", null, status(shot), shot.faults && `: ${shot.faults}`),
+          { class: "causal-grow", title: [result.caption, result.faults].join("\n") },
+          h("p", null, h("b", null, `${result.number} `), result.caption),
+          h("p", null, status(result), result.faults && `: ${result.faults}`),
         ),
         reset,
         ...asks,
-        button("Save", save, { title: `Save as ${shot.after.filename}` }),
+        button("Save", save, { title: `Save as ${result.after.filename}` }),
         windowButton(panel, draw),
       ),
       h(
         "div",
         { class: "causal-results", "data-freshness": freshness },
-        comparison(shot, state, set),
-        outcome.shots.length > 1 && strip(outcome.shots, shot, ({ number }) => set({ number })),
+        comparison(result, state, set),
+        outcome.results.length > 1 && strip(outcome.results, result, ({ number }) => set({ number })),
       ),
     ];
   }
