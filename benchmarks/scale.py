@@ -33,7 +33,7 @@ from causal.editing.diffusion import BDCLS
 from causal.editing.diffusion.state import Output, SamplerState
 from causal.models import garden
 from causal.models.model import Model
-from causal.pictures.files import png
+from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
 from causal.soundness.judging.questions import read
 from causal.text.report import Report, table

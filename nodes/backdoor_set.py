@@ -30,12 +30,13 @@ class BackdoorSet(io.ComfyNode):
                 io.String.Output(display_name="target prompts", tooltip="A line for each edit."),
                 planning.diagram_output(),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,
         )
 
     @classmethod
     def execute(cls, graph: Any, clip: Any, **inputs: Any) -> io.NodeOutput:
-        plan, report, diagram = planning.plan_from_inputs(graph, **inputs)
+        plan, report, diagram = planning.plan_from_inputs(cls, graph, **inputs)
         source, target, warnings = planning.encoded_plan(plan, clip)
         return io.NodeOutput(
             plan,

@@ -52,6 +52,7 @@ class CausalPlan(io.ComfyNode):
                 planning.diagram_output(),
                 sockets.Graph.Output(display_name="graph", tooltip="For Read Picture or Survey."),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,
         )
         return sockets.found_by(schema, "diagram", "confounder", "intervention", "what if")
@@ -65,7 +66,7 @@ class CausalPlan(io.ComfyNode):
             raise CausalError("There are two graphs. Clear the graph box, or unplug wired_graph.")
         world = wired_graph or World(read_graph(graph))
         try:
-            plan, report, diagram = planning.plan_from_inputs(world, **inputs)
+            plan, report, diagram = planning.plan_from_inputs(cls, world, **inputs)
         except MissingFact as missing:
             if inputs.get("judge") or inputs.get("read"):
                 raise

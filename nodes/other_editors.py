@@ -1,8 +1,10 @@
 """Handing a plan's edits to any editor as lists, and checking what comes back."""
 
 from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import Any
 
+import torch
 from comfy_api.latest import io
 from torch import Tensor
 
@@ -17,6 +19,7 @@ from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import advice
 from .host.display import shown
+from .host.photos import as_loaded, check_mask_count
 from .score_outputs import score_outputs, score_results
 
 MOST_CANDIDATES = 16
@@ -56,6 +59,7 @@ class CausalHandOutEdits(io.ComfyNode):
                 ),
                 listed(io.String, "negative", "What each edit must not show. It may be empty."),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_input_list=True,
         )
 
@@ -63,10 +67,8 @@ class CausalHandOutEdits(io.ComfyNode):
     def execute(
         cls, plan: list[Any], pictures: list[Tensor], candidates: list[int]
     ) -> io.NodeOutput:
-        sources, tries = (
-            as_pictures(pictures, "pictures"),
-            range(sockets.only_one(candidates, "candidates")),
-        )
+        sources = as_pictures(_floats(_loaded(cls, "pictures", pictures)), "pictures")
+        tries = range(sockets.only_one(candidates, "candidates"))
         rows = _plan_for(plan, sources).rows
         edits = [row.for_attempt(attempt) for row in rows for attempt in tries]
         each = f", as {len(tries)} candidates for each of {len(rows):,}" if len(tries) > 1 else ""
@@ -113,6 +115,7 @@ class CausalCheckEdits(io.ComfyNode):
                 ),
                 *score_outputs(),
             ],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_input_list=True,
             is_output_node=True,
         )
@@ -129,11 +132,9 @@ class CausalCheckEdits(io.ComfyNode):
         from ..causal.soundness.judging.reports import candidate_notes
         from ..causal.soundness.metrics.measuring import Scorer, Shard
 
-        sources, candidates = as_pictures(source, "source"), as_pictures(edited, "edited")
-        planned = _plan_for(plan, sources)
-        masks = [mask for batch in keep_mask or () for mask in as_masks(batch, "keep mask")]
-        # Load Image gives a mask even when nothing is painted.
-        painted = masks if any(mask.any() for mask in masks) else None
+        photos = _loaded(cls, "source", source, keep_mask or ())
+        sources, candidates = as_pictures(_floats(photos), "source"), as_pictures(edited, "edited")
+        planned, painted = _plan_for(plan, sources), _paint(photos)
         scorer = Scorer(planned, sockets.only_one(judge or [None], "judge"))
         with advice(
             "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
@@ -145,6 +146,29 @@ class CausalCheckEdits(io.ComfyNode):
         )
         outputs, ui = score_results(scores, *notes)
         return io.NodeOutput([picture[None] for picture in scores.edited], *outputs, ui=ui)
+
+
+def _loaded(
+    node: Any, name: str, batches: Sequence[Tensor], keep_masks: Sequence[Tensor] = ()
+) -> list[Source]:
+    """There may be one mask for all the pictures, or one for each."""
+    masks = [mask for batch in keep_masks for mask in as_masks(batch, "keep mask")]
+    check_mask_count(len(masks), sum(map(len, batches)))
+    each, sources = cycle(masks), []
+    for batch in batches:
+        own = torch.stack(list(islice(each, len(batch)))) if masks else None
+        sources += as_loaded(node, name, batch, own).sources
+    return sources
+
+
+def _floats(photos: Sequence[Source]) -> list[Tensor]:
+    return [as_floats(photo.pixels) for photo in photos]
+
+
+def _paint(photos: Sequence[Source]) -> list[Tensor] | None:
+    if all(photo.keep is None for photo in photos):
+        return None
+    return [torch.zeros(photo.size) if photo.keep is None else photo.keep for photo in photos]
 
 
 def _composited(sources: Sequence[Tensor], candidates: Sequence[Tensor]) -> list[Tensor]:

@@ -13,6 +13,7 @@ from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, warning
 from . import sockets
 from .host.conditioning import TextEncoder, tagged
+from .host.photos import as_seen
 
 
 def question_inputs() -> list[Any]:
@@ -67,7 +68,12 @@ def judge_input() -> Any:
 
 
 def plan_from_inputs(
-    world: Any, pictures: Tensor | None = None, read: Any = None, judge: Any = None, **question: Any
+    node: Any,
+    world: Any,
+    pictures: Tensor | None = None,
+    read: Any = None,
+    judge: Any = None,
+    **question: Any,
 ) -> tuple[Any, Report, Tensor]:
     """The plan, its report and its diagram."""
     from ..causal.figures.diagram import draw_diagram
@@ -76,26 +82,24 @@ def plan_from_inputs(
     from ..causal.soundness.judging.questions import disagreements
 
     request, objections = Request(world, **question), []
-    if (read := _read(request, pictures, read, judge)) is None:
+    if (read := _read(node, request, pictures, read, judge)) is None:
         plan = for_pictures(request, 1 if pictures is None else len(pictures))
     else:
         each = [seen | request.typed_facts for seen in read.facts]
-        plan, objections = (
-            plan_pictures(request, dict(enumerate(each))),
-            disagreements(read.readings, each),
-        )
+        plan = plan_pictures(request, dict(enumerate(each)))
+        objections = disagreements(read.readings, each)
     report = Report(*map(warning, objections)) + plan.report()
     return plan, report, as_picture(draw_diagram(plan.world.graph, plan))
 
 
-def _read(request: Any, pictures: Tensor | None, read: Any, judge: Any) -> Any:
+def _read(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: Any) -> Any:
     from ..causal.soundness.judging.reader import read_pictures
 
     if read is None and judge is not None:
         if pictures is None:
             raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
         graph = request.world.graph.with_values(request.typed_facts)
-        return read_pictures(graph, judge, pictures)
+        return read_pictures(graph, judge, as_seen(node, pictures))
     if read is not None and pictures is not None and len(read.facts) != len(pictures):
         raise CausalError(
             f"Facts were read from {counted(len(read.facts), 'picture')}, but pictures has "
@@ -117,10 +121,8 @@ def encoded_plan(plan: Any, clip: Any) -> tuple[Any, Any, Report]:
     from ..causal.pipeline.sampler import check_words
 
     unreadable = check_words(plan, getattr(clip, "knows", None))
-    encoded, rows = (
-        encode_plan(plan, TextEncoder(clip)),
-        BatchIndex.of(plan.pictures, plan.variations),
-    )
+    encoded = encode_plan(plan, TextEncoder(clip))
+    rows = BatchIndex.of(plan.pictures, plan.variations)
     return (
         tagged(encoded.source, "source", rows, seed=plan.seed),
         tagged(encoded.target, "target", rows, encoded.steering, plan.seed),

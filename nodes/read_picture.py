@@ -5,6 +5,7 @@ from torch import Tensor
 
 from . import sockets
 from .host.display import shown
+from .host.photos import as_seen
 
 
 class CausalReadPicture(io.ComfyNode):
@@ -26,6 +27,7 @@ class CausalReadPicture(io.ComfyNode):
                 ),
             ],
             outputs=[sockets.Facts.Output(display_name="read", tooltip="For Backdoor Set.")],
+            hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,
         )
 
@@ -33,5 +35,5 @@ class CausalReadPicture(io.ComfyNode):
     def execute(cls, graph: Any, judge: Any, pictures: Tensor, facts: str) -> io.NodeOutput:
         from ..causal.soundness.judging.reader import read_pictures
 
-        read = read_pictures(graph.graph, judge, pictures, facts)
+        read = read_pictures(graph.graph, judge, as_seen(cls, pictures), facts)
         return io.NodeOutput(read, ui=shown(read.report()))

@@ -2,7 +2,7 @@
 
 from causal.planning.scenes import SCENES, Scene
 
-from .template_parts import CHANGE_THESE, JUDGE, Group, Node, Template, Wire, note
+from .template_parts import CHANGE_THESE, JUDGE, Group, Node, Template, Wire, note, save_photo
 
 INSTRUCTION, PICTURE, SEED, PROMPT, NEGATIVE = (Wire("hand", output) for output in range(5))
 PHOTO_NOTE = (
@@ -27,7 +27,7 @@ def _around(scene: Scene, pictures: Wire, judge: Wire, vae: Wire, **sampling: ob
         "sample": Node("KSampler", wires | sampling),
         "decode": Node("VAEDecode", {"samples": Wire("sample"), "vae": vae}),
         "check": Node("CausalCheckEdits", checked, 680),
-        "save": Node("SaveImage", {"images": Wire("check"), "filename_prefix": "causal"}, 400),
+        "save": save_photo(Wire("check"), 400),
     }
     return Template(nodes, [])
 

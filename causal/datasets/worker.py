@@ -12,7 +12,8 @@ from ..editing.diffusion import Meter
 from ..errors import CausalError
 from ..graph import Facts
 from ..models.model import Model
-from ..pictures.files import png, read_source
+from ..pictures.decoding import read_source
+from ..pictures.encoding import png
 from ..pipeline.edit import edit_sources
 from ..pipeline.options import Options
 from ..pipeline.sampler import check_words

@@ -18,8 +18,9 @@ from ...causal.errors import CausalError
 from ...causal.pictures.alignment import outlines
 from ...causal.pictures.decoding import read_source
 from ...causal.pictures.files import read_bytes
+from ...causal.pictures.fitting import view_of
 from ...causal.pictures.masks import as_masks, resize_masks, same_shape
-from ...causal.pictures.source import Pixels, Source, as_batch
+from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP, as_floats, to_bytes, to_levels, turned_upright
 from .files import input_file
 from .mask_editor import Original, from_srgb, is_painted, original_of
@@ -45,12 +46,6 @@ LOST_ALPHA = (
 class Loaded(NamedTuple):
     sources: list[Source]
     warnings: list[str]
-
-    def as_tensors(self) -> tuple[Tensor, Tensor | None]:
-        """The pictures and their masks as plain batches."""
-        keeps = [source.keep for source in self.sources if source.keep is not None]
-        pictures = as_batch(self.sources).as_subclass(Tensor)
-        return pictures, torch.stack(keeps) if keeps else None
 
 
 class Origin(NamedTuple):
@@ -78,6 +73,11 @@ def as_loaded(node: Any, name: str, pictures: Tensor, keep_mask: Tensor | None) 
         keep = None if mask is None else _paint(mask, mask_origins, source, origin)
         sources.append(replace(source, keep=keep))
     return Loaded(sources, list(dict.fromkeys(warnings)))
+
+
+def as_seen(node: Any, pictures: Tensor) -> list[Tensor]:
+    """A node's input `pictures`, as a judge is shown them."""
+    return [view_of(source) for source in as_loaded(node, "pictures", pictures, None).sources]
 
 
 def as_delivered(node: Any, name: str, pictures: Tensor, warnings: list[str]) -> Iterator[Source]:
@@ -200,12 +200,16 @@ def _one_each(mask: Tensor | None, count: int) -> Sequence[Tensor | None]:
     if mask is None or not mask.any():
         return [None] * count
     masks = as_masks(mask, "keep mask")
-    if len(masks) not in (1, count):
+    check_mask_count(len(masks), count)
+    return list(masks.expand(count, -1, -1))
+
+
+def check_mask_count(masks: int, pictures: int) -> None:
+    if masks not in (0, 1, pictures):
         raise CausalError(
-            f"There are {len(masks)} keep masks for {count} pictures. Give one mask for them all, "
+            f"There are {masks} keep masks for {pictures} pictures. Give one mask for them all, "
             "or one for each."
         )
-    return list(masks.expand(count, -1, -1))
 
 
 def _paint(

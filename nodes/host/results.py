@@ -11,8 +11,10 @@ from comfy.cli_args import args
 from torch import Tensor
 
 from ...causal.editing.escalation import rung_name
-from ...causal.pictures.files import png, write_whole
+from ...causal.pictures.encoding import png
+from ...causal.pictures.files import write_whole
 from ...causal.pictures.source import Source
+from .outputs import workflow_texts
 
 RESULTS = "causal_results"
 MOST_SHOWN = 64
@@ -24,13 +26,11 @@ def for_viewer(
     """Each file holds its own description and, like those of Save Image, the workflow."""
     from ...causal.pipeline.captions import captions, file_stem
 
-    folder, hidden = f"causal_edit/{uuid.uuid4().hex}", node.hidden
-    workflow = {"prompt": hidden.prompt, **(hidden.extra_pnginfo or {})} if hidden else {}
+    folder, workflow = f"causal_edit/{uuid.uuid4().hex}", workflow_texts(node)
 
-    def saved(picture: Source | Tensor, stem: str, texts: Mapping[str, Any]) -> dict[str, str]:
-        written = {} if args.disable_metadata else {k: json.dumps(v) for k, v in texts.items()}
+    def saved(picture: Source | Tensor, stem: str, texts: Mapping[str, str]) -> dict[str, str]:
         path = Path(folder_paths.get_temp_directory(), folder, f"{stem}.png")
-        write_whole(path, png(picture, texts=written))
+        write_whole(path, png(picture, {} if args.disable_metadata else texts))
         return {"filename": path.name, "subfolder": folder, "type": "temp"}
 
     shown, plan = [], results[0].plan
@@ -38,7 +38,7 @@ def for_viewer(
     for number, (result, caption) in enumerate(named, 1):
         about = _described(result) | {"number": number, "caption": caption, "seed": str(seed)}
         stem = file_stem(result.edit, str(number), caption, about["depth"])
-        files = {"after": saved(result, stem, workflow | {"causal_edit": about})}
+        files = {"after": saved(result, stem, workflow | {"causal_edit": json.dumps(about)})}
         if result.verdict and result.verdict.stray:
             files["stray"] = saved(result.verdict.stray.overlay, f"stray_{number}", {})
         shown.append(about | files)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 LOADERS = ("LoadImage", "LoadImageOutput", "LoadImageMask")
-RESTORERS = ("CausalEdit", "CausalFitPhoto")
+RESTORERS = ("CausalEdit", "CausalFitPhoto", "CausalHandOutEdits", "CausalCheckEdits")
 """The nodes that put out what `as_loaded` gave them: upright, and in the original's colours."""
 
 

@@ -22,7 +22,7 @@ from causal.datasets.manifest import Manifest
 from causal.datasets.metadata import read_metadata
 from causal.graph import read_graph
 from causal.models import garden
-from causal.pictures.files import png
+from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
 from causal.soundness.judging.questions import read
 

@@ -21,7 +21,7 @@ def showing(prompt, **outputs):
 def checked(server, prompt):
     """The JSON of Check Edits, the pictures that it kept, and all that was shown."""
     shown = server.run(showing(prompt, json=[only(prompt, "CausalCheckEdits"), 3]))
-    kept = pictures(server, shown[only(prompt, "SaveImage")])
+    kept = pictures(server, shown[only(prompt, "CausalSavePhoto")])
     return json.loads(shown["json"]["text"][0]), kept, shown
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 from causal.cli import main
 from causal.models import digits, garden
-from causal.pictures.files import png
+from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
 from scripts.demo import run_demo
 from scripts.server import WorkflowError

@@ -1,6 +1,6 @@
 """Filling in the facts from the source pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
@@ -37,7 +37,9 @@ class ReadFacts:
         return f"Facts read from {counted(len(self.readings), 'picture')}"
 
 
-def read_pictures(graph: Graph, judge: Judge, pictures: Tensor, typed: str = "") -> ReadFacts:
+def read_pictures(
+    graph: Graph, judge: Judge, pictures: Iterable[Tensor], typed: str = ""
+) -> ReadFacts:
     stated = read_facts(typed, graph, "Facts")
     visible = tuple(name for name, factor in graph.factors.items() if not factor.hidden)
     return ReadFacts(visible, stated, read(judge, pictures, graph.with_values(stated)))
