@@ -57,8 +57,8 @@ CASES = {
 }
 """Each factor's value before and after. The last factor is the consequence."""
 DEFAULT, RETRIED = "Default", f"Default, up to {RETRIES} retries"
-RELEASED, RELEASED_SDXL = "0.1, the miniature's settings", "0.1, SDXL's settings"
-RECIPES = (RELEASED, RELEASED_SDXL, DEFAULT)
+PLAIN, AUTHORS = "One depth, plain", "One depth, the authors' settings"
+RECIPES = (PLAIN, AUTHORS, DEFAULT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +134,8 @@ class Lab:
         return make_plan(*asked, pictures=self.count, seed=self.seed)
 
     def _settings(self, recipe: str) -> Settings:
-        released = {RELEASED: PLAIN_MINIATURE_SETTINGS, RELEASED_SDXL: AUTHORS_SETTINGS}
-        return released.get(recipe, self.model.settings)
+        one_depth = {PLAIN: PLAIN_MINIATURE_SETTINGS, AUTHORS: AUTHORS_SETTINGS}
+        return one_depth.get(recipe, self.model.settings)
 
     def _cell(self, plan: Plan, pictures: Tensor, passes: int) -> Cell:
         pairs = zip(plan.rows, read_for(plan, self.referee, pictures), strict=True)

@@ -22,7 +22,6 @@ import torch
 from PIL import Image
 
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
-from causal.cli.recipe import described
 from causal.figures.canvas import Pixels
 from causal.figures.sheet import draw_sheet
 from causal.models.judges.catalogue import ANSWERING_JUDGES
@@ -162,7 +161,7 @@ def measure(options: argparse.Namespace) -> Findings:
         "judge": options.judge,
         "pictures": options.pictures,
         "seed": options.seed,
-        "settings": described(default),
+        "settings": default.described(),
     }
     findings = Findings(options.out / "results.zip", about)
     if "rungs" in options.parts:

@@ -50,7 +50,9 @@ class CausalPlan(io.ComfyNode):
                     display_name="instructions", tooltip="To read: a line for each edit."
                 ),
                 planning.diagram_output(),
-                sockets.Graph.Output(display_name="graph", tooltip="For Read Picture or Survey."),
+                sockets.Graph.Output(
+                    display_name="graph", tooltip="For Read Picture or Survey, further on."
+                ),
             ],
             hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,

@@ -66,7 +66,9 @@ class BDCLSEditSampler(io.ComfyNode):
             outputs=[
                 *edit_outputs(),
                 io.Image.Output(display_name="theta plot", tooltip="The blend at each step."),
-                io.Mask.Output(display_name="regions", tooltip="White where each edit went deep."),
+                io.Mask.Output(
+                    display_name="regions", tooltip="White where shapes could be redrawn."
+                ),
             ],
             hidden=[io.Hidden.unique_id],
         )

@@ -145,7 +145,11 @@ class CausalCheckEdits(io.ComfyNode):
             chosen, len(candidates) // len(chosen), judged=bool(scores.verdicts)
         )
         outputs, ui = score_results(scores, *notes)
-        return io.NodeOutput([picture[None] for picture in scores.edited], *outputs, ui=ui)
+        pictures = [
+            torch.cat([picture, as_floats(photos[row.picture].pixels[..., 3:])], -1)[None]
+            for row, picture in zip(planned.rows, scores.edited, strict=True)
+        ]
+        return io.NodeOutput(pictures, *outputs, ui=ui)
 
 
 def _loaded(

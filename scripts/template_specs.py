@@ -50,7 +50,7 @@ def _edit(scene: Scene, pictures: Wire, judge: Wire) -> Template:
         ),
         "edit": Node("BDCLSEditSampler", {"inversion": Wire("invert"), "target": TARGET}, 570),
         "decode": Node("VAEDecode", {"samples": Wire("edit"), "vae": VAE}),
-        "regions": Node("MaskPreview", {"mask": Wire("edit", 3)}, 260, "Where it went deep"),
+        "regions": Node("MaskPreview", {"mask": Wire("edit", 3)}, 260, "Regions"),
         "bound": Node("CounterfactualBound", judged, 560),
         "metrics": Node(
             "SoundnessMetrics",

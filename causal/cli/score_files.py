@@ -12,9 +12,8 @@ from ..datasets.folders import Pairing, pair_edits, real_path
 from ..datasets.manifest import Manifest
 from ..datasets.metadata import read_metadata
 from ..datasets.score_run import ScoreRun
-from ..datasets.sources import files_of_rows
+from ..datasets.sources import SourceFile, files_of_rows
 from ..errors import CausalError, MissingFact
-from ..graph import Facts
 from ..pictures.files import load_mask
 from ..planning.making import for_pictures
 from ..planning.request import Request
@@ -38,7 +37,7 @@ def score_files(options: Namespace) -> None:
             f"of photo.jpg as photo_0.png, photo_1.png and so on. {' '.join(pairing.unmatched[:4])}"
         )
     request, notes = _request(options, pairing), list(pairing.unmatched)
-    facts = _own_facts(options, request, notes.append)
+    rows = _rows(options, request, notes.append)
     model = None
     if options.model is not None:
         from ..models.loading import load_model
@@ -54,7 +53,8 @@ def score_files(options: Namespace) -> None:
     scores = Scores()
     each = tqdm(pairing.edits.items(), "Pictures", unit="picture", disable=None)
     for number, (source, files) in enumerate(each):
-        scores += run.score(number, source, facts.get(real_path(source), {}), files)
+        given = rows.get(real_path(source), SourceFile(source, source.name, number, {}))
+        scores += run.score(number, given._replace(path=source), files)
     if not run.files:
         raise CausalError(f"No edit could be scored. {' '.join(run.unreadable[:4])}")
     if run.has_unknown_draws and scores.verdicts:
@@ -80,11 +80,11 @@ def _request(options: Namespace, pairing: Pairing) -> Request:
     return replace(request, variations=variations)
 
 
-def _own_facts(
+def _rows(
     options: Namespace, request: Request, note: Callable[[str], None]
-) -> dict[Path, Facts]:
+) -> dict[Path, SourceFile]:
     if options.metadata is None:
         return {}
     rows = read_metadata(options.metadata, request.world.graph, note, note)
     found = files_of_rows(rows, [options.before], [], options.metadata.parent, note)
-    return {real_path(each.path): each.stated for each in found}
+    return {real_path(each.path): each for each in found}

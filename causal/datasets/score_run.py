@@ -28,6 +28,7 @@ from ..soundness.judging.judge import Judge
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.scores import Scores
 from .manifest import Manifest
+from .sources import SourceFile
 
 CERTAIN = 1 - 1e-9
 
@@ -37,7 +38,7 @@ class ScoreRun:
     request: Request
     judge: Judge | None
     followed_draws: bool
-    """Whether the edits were made from this request's draws, with their sources in this order."""
+    """Whether the edits were made from this request's draws, by their sources' keys."""
     manifest: Manifest | None = None
     model: Model | None = None
     """The one whose VAE gives the floor, and that says where each edit should change its source."""
@@ -47,8 +48,9 @@ class ScoreRun:
     has_unknown_draws: bool = False
     _scorers: dict[Hashable, Scorer] = field(default_factory=dict)
 
-    def score(self, number: int, source: Path, facts: Facts, files: Mapping[int, Path]) -> Scores:
+    def score(self, number: int, given: SourceFile, files: Mapping[int, Path]) -> Scores:
         """The scores of one source's edits, without the pictures. Bad files are noted."""
+        source, facts = given.path, given.stated
         before = self._load(source) if files else None
         after = {k: p for k, file in files.items() if (p := self._load(file)) is not None}
         if before is None or not after:
@@ -56,7 +58,7 @@ class ScoreRun:
         entries = {variation: self._entry(files[variation], facts) for variation in after}
         try:
             notes = [f"{source}: {w}" for w in shape_warnings(self.keep, before.shape[:2], "mask")]
-            plan = self._plan(number, before, facts, next(filter(None, entries.values()), {}))
+            plan = self._plan(given.key, before, facts, next(filter(None, entries.values()), {}))
         except CausalError as error:
             self.unreadable.append(f"{source}: {error}")
             return Scores()
@@ -92,12 +94,12 @@ class ScoreRun:
                 return entry
         return {}
 
-    def _plan(self, number: int, source: Tensor, facts: Facts, entry: Mapping[str, Any]) -> Plan:
+    def _plan(self, key: int, source: Tensor, facts: Facts, entry: Mapping[str, Any]) -> Plan:
         if entry:
             return plan_pictures(replace(self.request, change=entry["change"]), {0: entry["facts"]})
         # A judge's facts would change the draws of a plan that was made without them.
         reader = None if self.followed_draws else self.judge
-        given = Source(source.numpy(), facts=facts, key=number)
+        given = Source(source.numpy(), facts=facts, key=key)
         return plan_sources(self.request, [given], reader, [source], {})[0]
 
     def _edit(

@@ -54,6 +54,12 @@ class JudgeOnCard:
             for unet in away:
                 unet.to(self.device)
 
+    def to(self, device: torch.device | str) -> Any:
+        """The judge on another card, or on the CPU."""
+        if (device := torch.device(device)).type != "cuda":
+            return self.judge.to(device)
+        return self if device.index is None else JudgeOnCard(self.judge, device)
+
     def _make_room(self) -> list[nn.Module]:
         """Bring the judge onto the card, if it can fit. Returns the UNets that gave way."""
         if next(self.judge.parameters()).device == self.device:

@@ -91,8 +91,8 @@ def test_the_consequences_benchmark_tells_the_default_from_the_release(garden_mo
     for each in (lab, lab.stiff()):
         cells = dict(each.run("Removed", consequences.DEFAULT))
         assert cells[consequences.RETRIED].right == 4
-    ((_, released),) = lab.stiff().run("Removed", consequences.RELEASED)
-    assert released.right <= 1
+    ((_, one_depth),) = lab.stiff().run("Removed", consequences.PLAIN)
+    assert one_depth.right <= 1
     schedule = lab.stiff().model.backend.schedule(12)
     assert schedule.noisier(8).sigma == schedule.sigmas[0] == garden_model.backend.trained[600]
 

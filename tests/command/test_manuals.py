@@ -16,8 +16,18 @@ from causal.pictures.tensors import to_bytes
 from scripts.environment import ROOT
 from support.tiny_sdxl import save_tiny_sdxl
 
-RELEASED = json.loads((ROOT / "tests/data/compatibility/manual.json").read_text(encoding="utf-8"))
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+KEPT = ROOT / "tests" / "data" / "compatibility"
+RELEASED = json.loads((KEPT / "manual.json").read_text(encoding="utf-8"))
+LATER = [json.loads(path.read_text(encoding="utf-8")) for path in KEPT.glob("*/manual.json")]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+UPGRADES = {"load_model()": 'load_model("digits")'}
+
+
+def upgraded(code):
+    for old, new in UPGRADES.items():
+        assert f"`{new}`" in (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+        code = code.replace(old, new)
+    return code
 
 
 def blocks(page, language=""):
@@ -44,8 +54,18 @@ def test_a_pages_programs_print_what_their_comments_say(page, photo, capsys):
 
 @pytest.mark.parametrize("example", RELEASED["programs"], ids=lambda example: example["page"])
 def test_a_released_program_prints_what_it_did(example, capsys):
-    exec(example["code"], {})
+    exec(upgraded(example["code"]), {})
     assert capsys.readouterr().out == example["printed"]
+
+
+@pytest.mark.parametrize(
+    "code", [each["code"] for manual in LATER for each in manual["programs"]], ids=len
+)
+def test_a_later_releases_program_prints_what_its_comments_say(code, photo, capsys):
+    photo.save("photo.jpg")
+    exec(upgraded(code), {})
+    printed, said = capsys.readouterr().out, re.findall(r"^# (.*)", code, re.M)
+    assert printed.splitlines() == said if said else "weather" in printed
 
 
 def test_released_graphs_and_tables_read_as_they_did():

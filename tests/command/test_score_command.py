@@ -109,3 +109,16 @@ def test_the_edit_commands_own_folder_is_held_to_its_manifest(score):
 )
 def test_refusals_name_the_fix(score, options, message):
     assert message in " ".join(score(*options, code=2).split())
+
+
+def test_with_metadata_the_seed_names_the_draws_that_plan_gave(score, capsys):
+    Path("before/rows.csv").write_text(
+        "file_name,age\nb ü.png,old\na_1.png,old\n", encoding="utf-8"
+    )
+    asked = ["--metadata", "before/rows.csv", "--seed", "3", "--variations", "12"]
+    assert main(["plan", *QUESTION, *asked, "--json"]) == 0
+    for at, drawn in enumerate(json.loads(capsys.readouterr().out)["drawn"]):
+        picture = 1 - at // 12
+        made = garden.pictures({**PLAN.rows[0].expected, **drawn}, 2)[picture]
+        causal.save_picture(made, f"after/{STEMS[picture]}_{at % 12}.png")
+    assert set(outcomes(score("--model", "garden", *asked)).values()) == {"pass"}

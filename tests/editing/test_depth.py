@@ -142,8 +142,8 @@ def test_each_row_says_which_factors_got_a_region():
     rows = (replace(row, names=own) for row, own in zip(made.steering.rows, names, strict=True))
     made = replace(made, steering=Steering(tuple(rows)))
     assert list(map(str, made.run().regional)) == [
-        "A region was found for hat and scarf; too much of the picture depends on light for a "
-        "region; the model saw no difference in mood.",
+        "A region was found for hat and scarf; no region was needed for light, whose effects are "
+        "all over the picture; the model saw no difference in mood.",
         "A region was found for pin.",
     ]
     assert replace(made, method=BDCLS(depth=None)).run().regional is None

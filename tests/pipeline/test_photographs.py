@@ -109,7 +109,7 @@ def test_the_report_says_what_was_used_and_what_got_a_region(garden_model):
     plan = causal.make_plan(WORLD, SCENE.facts, "weather = rainy, umbrella = yes")
     report = str(result_report(causal.edit(garden_model, plan, lady(), cfg=3)))
     assert "steps 13, guidance 3," in report
-    assert "found for umbrella; too much of the picture depends on weather" in report
+    assert "found for umbrella; no region was needed for weather" in report
 
 
 def test_a_cache_wraps_any_editor():

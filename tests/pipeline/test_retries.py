@@ -35,7 +35,7 @@ def test_the_fault_chooses_the_rung(garden_model, facts, shown, rung):
     editor = causal.make_editor(model, plan, source)
     result = check_and_retry(editor, model.vae, plan, model.judge, source, drawn(*shown), 1)
     assert [attempt.rung for attempt in result.history[0]] == [0, rung]
-    assert (result.attempts[0], result.verdicts[0].shortfalls) == (1, [])
+    assert (result.attempts[0], result.verdicts[0].outcome()) == (1, "pass")
 
 
 def test_an_edit_that_is_too_shallow_is_mended_and_its_attempts_are_listed(garden_model):
@@ -89,5 +89,5 @@ def test_an_umbrella_that_the_facts_do_not_mention_is_still_found_and_removed(ga
         WORLD, "weather = rainy, age = old", "weather = sunny", descendants="likeliest", pictures=8
     )
     source = garden.pictures({"weather": "rainy", "age": "old", "umbrella": "yes"}, 8)
-    result = causal.edit(garden_model, plan, source, judge=garden_model.judge)
-    assert sum(not verdict.shortfalls for verdict in result.verdicts) >= 6
+    result = causal.edit(garden_model, plan, source, judge=garden_model.judge, retries=0)
+    assert sum(verdict.outcome() == "pass" for verdict in result.verdicts) >= 6

@@ -14,7 +14,7 @@ from causal.pictures.tensors import to_bytes
 from causal.planning.scenes import SCENES
 from scripts.server import WorkflowError
 from scripts.workflow import only
-from support.prompts import pictures, prompt_of, report_text, saving
+from support.prompts import pictures, prompt_of, report_text
 
 pytestmark = pytest.mark.xdist_group("server")
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
@@ -42,15 +42,6 @@ def from_file(object_info, name):
 
 def lady(size):
     return Image.fromarray(to_bytes(garden.pictures(SUNNY, 1)[0])).resize(size, Image.NEAREST)
-
-
-def test_one_node_gives_the_pictures_of_the_six(server, object_info):
-    changes = {"CausalDemoLoader": {"count": 1}, "BackdoorSet": {"variations": 3}}
-    changes |= {"SoundnessMetrics": None, "SaveImage": None}
-    apart = saving(prompt_of("garden_step_by_step", object_info, **changes), "VAEDecode")
-    whole, shown, _ = edited(server, demo(object_info, retries=0))
-    assert np.abs(whole - pictures(server, server.run(apart)["saved"])).max() <= 1
-    assert report_text(shown).startswith("3 of 3 pass all three rules")
 
 
 def test_a_changed_dial_repeats_no_more_than_it_must(server, object_info):

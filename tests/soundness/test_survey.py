@@ -126,7 +126,7 @@ def test_names_that_a_spreadsheet_would_run_are_written_as_text_and_read_back(od
             return {name: torch.tensor([[0.0, 1.0]] * len(pictures)) for name in questions}
 
     graph = causal.read_graph(f'"{odd}" -> b\n"{odd}": plain "a", "{odd}" "b"\nb: no, yes')
-    found = causal.survey(graph, Fixed(), torch.zeros(2, 8, 8, 3))
+    found = causal.survey(graph, Fixed(), mixed()[:2])
     header, row = csv.reader(found.csv.splitlines())
     assert (header, row) == ([f"'{odd}", "b", "count"], [f"'{odd}", "yes", "2"])
     assert causal.read_table(found.csv, graph).values[odd] == ("plain", odd)

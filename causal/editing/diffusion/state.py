@@ -51,7 +51,7 @@ class Regional:
     def __str__(self) -> str:
         kinds = {
             "a region was found for {}": self.regions,
-            "too much of the picture depends on {} for a region": self.wide,
+            "no region was needed for {}, whose effects are all over the picture": self.wide,
             "the model saw no difference in {}": self.unseen,
         }
         said = "; ".join(words.format(listed(names)) for words, names in kinds.items() if names)
