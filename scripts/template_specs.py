@@ -3,8 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from causal.planning.library import LIBRARY
-from causal.planning.scenes import SCENES, Scene
+from causal.planning.scenes import EVERYDAY, SCENES, Scene
 
 from .editor_templates import editor_templates
 from .short_templates import short_templates
@@ -260,7 +259,7 @@ def _baselines(scene: Scene) -> Template:
 
 def templates() -> dict[str, Template]:
     rain = SCENES["sunny to rainy"]
-    papers = [name for name in SCENES if name not in DEMO_NOTES and name not in LIBRARY]
+    papers = [name for name in SCENES if name not in DEMO_NOTES and name not in EVERYDAY]
     scenes = {f"sdxl {name}": _scene(SCENES[name]) for name in papers}
     # Seed 0 happens to draw the rare outcome, a bag in the garden: a puzzling first picture.
     scenes["sdxl store to garden"] = scenes["sdxl store to garden"].changed("plan", seed=1)

@@ -10,7 +10,7 @@ from ..graph import Factor, Graph, Rule
 from ..graph.formats.fences import unfenced
 from ..graph.names import checked_name
 from ..numeric.scale import Scale, checked_scale
-from ..planning.scenes import SCENES
+from ..planning.scenes import SCENES, split_suggestions
 from ..text.spelling import tidy
 from . import graph_edits as edits
 from .chance_rows import chance_rows
@@ -19,7 +19,6 @@ from .patching import editable, patched
 from .stated import restated, shown_values, stated, with_place_renamed
 
 _TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
-_SUGGESTION = re.compile(r"^# *(facts|change|scene)(?: to try)?: *(.*)\n?", re.I | re.M)
 
 
 def apply_gesture(document: Document, gesture: Any) -> Document:
@@ -39,9 +38,8 @@ def _pick_scene(document: Document, gesture: Mapping[str, Any]) -> Document:
 def _paste(document: Document, gesture: Mapping[str, Any]) -> Document:
     """A chat model's reply. Its `# facts:`, `# change:` and `# scene:` lines go to their boxes."""
     text = unfenced(re.sub(r"\r\n?", "\n", text_of(gesture, "text")))
-    found = {box.lower(): line.strip() for box, line in _SUGGESTION.findall(text)}
+    graph, found = split_suggestions(text)
     boxes: dict[str, Any] = {"facts": "", "change": ""} | found if found else {}
-    graph = re.sub(r"\n{3,}", "\n\n", _SUGGESTION.sub("", text)).strip("\n") + "\n"
     return replace(document, graph=graph, **boxes)
 
 

@@ -64,10 +64,9 @@ def _answer(body: bytes) -> dict[str, Any]:
 async def _library(_: web.Request) -> web.Response:
     try:
         from ...causal.diagram_editor.request import REQUEST
-        from ...causal.planning.library import LIBRARY
-        from ...causal.planning.scenes import SCENES
+        from ...causal.planning.scenes import EVERYDAY, SCENES
     except CausalError as error:  # A package is missing.
         return web.json_response({"error": str(error)})
-    names = [*LIBRARY, *(name for name in SCENES if name not in LIBRARY)]
-    scenes = [{"name": n, "change": SCENES[n].change, "everyday": n in LIBRARY} for n in names]
+    names = [*EVERYDAY, *(name for name in SCENES if name not in EVERYDAY)]
+    scenes = [{"name": n, "change": SCENES[n].change, "everyday": n in EVERYDAY} for n in names]
     return web.json_response({"scenes": scenes, "request": REQUEST})

@@ -7,7 +7,7 @@ import pytest
 
 from causal import SCENES, CausalError, World, make_plan, read_graph
 from causal.graph import facts_text
-from causal.planning.library import LIBRARY
+from causal.planning.scenes import EVERYDAY
 
 TIME = "time: day, night\n"
 HAT = "weather -> hat\n"
@@ -150,7 +150,7 @@ def plainly_stated(text, facts):
     return words[now] if name.strip() == changed else now, chances
 
 
-@pytest.mark.parametrize("name", LIBRARY)
+@pytest.mark.parametrize("name", EVERYDAY)
 def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(name):
     scene, rng, outcomes = SCENES[name], random.Random(name), set()
 

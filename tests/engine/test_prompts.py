@@ -6,7 +6,7 @@ import pytest
 
 from causal import SCENES, CausalError, World, bound, make_plan, read_graph
 from causal.graph import to_text
-from causal.planning.library import LIBRARY
+from causal.planning.scenes import EVERYDAY
 
 
 def plan(text, facts, change, **options):
@@ -119,7 +119,7 @@ def test_what_cannot_be_a_value_is_refused(facts, change, message):
         plan("age -> hair", facts, change)
 
 
-@pytest.mark.parametrize("name", LIBRARY)
+@pytest.mark.parametrize("name", EVERYDAY)
 def test_a_library_scene_names_no_subject_and_marks_its_guesses(name):
     scene = SCENES[name]
     assert "guesses" in scene.graph

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from causal.planning.library import LIBRARY
-from causal.planning.scenes import SCENES
+from causal.planning.scenes import EVERYDAY, SCENES
 from scripts.environment import ROOT
 from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
 
@@ -99,7 +98,7 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
     names = sorted(path.stem for path in TEMPLATES.glob("*.json"))
     assert names in map(sorted, server.request("/api/workflow_templates").values())
     assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
-    for name in SCENES.keys() - LIBRARY.keys():
+    for name in SCENES.keys() - EVERYDAY.keys():
         scene = SCENES[name]
         file = STEP_BY_STEP.get(name) or "sdxl_" + name.replace(" ", "_")
         prompt = to_prompt(template(file), object_info)
