@@ -17,6 +17,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from benchmarks.drawn_rates import drawn_rate
 from causal.editing.interface import Editor
 from causal.figures.canvas import BLUE, GREEN, RED, Pixels, canvas, pixels
 from causal.inference import Bound, bound
@@ -114,7 +115,7 @@ def true_bounds() -> dict[str, tuple[Bound, float | None]]:
         plan = task.plan(1, 1, 0)
         for name, query in task.queries.items():
             allowed = bound(plan.world, given=task.facts, do=task.change, query=query)
-            found[name] = allowed, plan.drawn_rate(query)
+            found[name] = allowed, drawn_rate(plan, query)
     return found
 
 

@@ -4,12 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ..editing.planned_edit import PlannedEdit
-from ..errors import CausalError
-from ..graph import Backdoor, Facts, facts_text, read_facts
+from ..graph import Backdoor, Facts, facts_text
 from ..inference import World
 from ..inference.chances import Gap
-from ..inference.change import moving_factors
-from ..inference.consequences.drawing import Consequences
 from ..text.phrasing import counted
 from ..text.report import Report
 from .prompts import absent_words, words_for, write_prompt
@@ -94,25 +91,6 @@ class Plan:
         values = {name: value for name, value in row.facts.items() if name not in changed}
         values |= {name: value for name, value in row.expected.items() if name in changed}
         return write_prompt(self.world.graph, self.request.read_scene[0], values)
-
-    def drawn_rate(self, query: str | Facts, picture: int = 0) -> float | None:
-        """The rate of the query under the model that draws; None if the prompts leave it open."""
-        if not 0 <= picture < self.pictures:
-            raise CausalError(
-                f"The plan has no picture {picture}: the last is {self.pictures - 1}."
-            )
-        graph, row = self.world.graph, self.rows[picture * self.variations]
-        wanted = graph.classes_of(read_facts(query, graph, "Query"))
-        is_drawn, expected = self.request.descendants == "drawn", graph.classes_of(row.expected)
-        moving = moving_factors(self.world, row.facts, row.change) if is_drawn else set()
-        settled = wanted.keys() - moving
-        if any(expected.get(name, wanted[name]) != wanted[name] for name in settled):
-            return 0.0
-        drawn = {name: value for name, value in wanted.items() if name in moving}
-        named = all(value in graph.factors[name].values for name, value in drawn.items())
-        if not named or not settled <= row.expected.keys():
-            return None
-        return Consequences(self.world.chances, row.facts, row.change).rate(drawn)
 
     def report(self) -> Report:
         asked = self.world.graph, self.roles, self.backdoor, self.rows

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from benchmarks.drawn_rates import drawn_rate
 from causal import SCENES, CausalError, World, make_plan, read_graph
 from causal.graph import facts_text
 from causal.planning.scenes import EVERYDAY
@@ -173,6 +174,6 @@ def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(nam
         outcomes.add("another plan")
         words, chances = plainly_stated(text, plan.change)
         assert words in plan.rows[0].target_prompt, text
-        rates = {k: plan.drawn_rate(facts_text({k: "yes"})) for k in plan.rows[0].drawn}
+        rates = {k: drawn_rate(plan, facts_text({k: "yes"})) for k in plan.rows[0].drawn}
         assert rates == pytest.approx(chances), text
     assert outcomes >= {"error", "same", "another plan"}

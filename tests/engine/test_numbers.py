@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.drawn_rates import drawn_rate
 from causal import CausalError, World, bound, make_plan, read_graph, read_table
 from causal.graph import WiredFactor, to_text
 from causal.inference import descendant_bounds
@@ -51,7 +52,7 @@ def test_the_draws_meet_that_bound_and_every_text_has_the_number():
     assert row.target_prompt == "an 80 year old, grey hair"
     assert row.instruction.startswith("Make it an 80 year old. Make the hair grey.")
     assert (row.change, row.reverse().change) == ({"age": "80"}, {"age": "30"})
-    assert plan.drawn_rate("hair = grey") == pytest.approx(13 / 19)
+    assert drawn_rate(plan, "hair = grey") == pytest.approx(13 / 19)
 
 
 def test_the_graph_the_plan_and_the_bound_say_how_the_number_is_cut():
@@ -117,7 +118,7 @@ def test_a_change_inside_an_interval_holds_what_the_rules_cover_and_frees_the_re
     assert plan.rows[0].expected == {"age": "50", "hair": "brown"}
     assert any('"up to 55", so the change does not affect hair' in text for text in plan.warnings)
     assert [(b.lower, b.upper) for b in descendant_bounds(wrinkling, **asked)] == [(0, 0), (0, 1)]
-    assert plan.drawn_rate("wrinkles = yes") is None
+    assert drawn_rate(plan, "wrinkles = yes") is None
 
 
 def test_a_number_that_follows_keeps_its_place_in_its_interval():

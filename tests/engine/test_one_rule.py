@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from benchmarks.drawn_rates import drawn_rate
 from causal import CausalError, World, bound, make_plan, read_graph
 
 PARTY = "party -> balloons\nballoons = yes: usually if party = yes\n"
@@ -23,11 +24,11 @@ def test_usually_gives_9_of_10(facts):
 
 def test_one_rule_for_each_link_carries_down_a_chain():
     text = PARTY + "balloons -> cat\ncat = hiding if balloons = yes\ncat = asleep if balloons = no"
-    assert plan(text, "balloons = no", "party = yes").drawn_rate("cat = hiding") == pytest.approx(
+    assert drawn_rate(plan(text, "balloons = no", "party = yes"), "cat = hiding") == pytest.approx(
         0.9
     )
     text = "party brings: balloons\nballoons bring: ribbons (70%)"
-    assert plan(text, "ribbons = no", "party = yes").drawn_rate("ribbons = yes") == pytest.approx(
+    assert drawn_rate(plan(text, "ribbons = no", "party = yes"), "ribbons = yes") == pytest.approx(
         0.7
     )
 
@@ -52,7 +53,7 @@ def test_the_rate_lies_in_the_bound_whatever_the_missing_chances_are(seed):
     known, facts = head + rules(1, other), {"x": 0, "z": other, "y": rng.integers(size)}
     query = {"y": rng.integers(size)}
     made = plan(known, facts, "x = 1", variations=200, seed=seed)
-    rate = made.drawn_rate(query)
+    rate = drawn_rate(made, query)
     assert np.mean([row.drawn["y"] == str(query["y"]) for row in made.rows]) == pytest.approx(
         rate, abs=1 / 200
     )

@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from benchmarks.drawn_rates import drawn_rate
 from causal.errors import CausalError
 from causal.graph import facts_text, read_graph
 from causal.inference import World, budget
@@ -49,7 +50,7 @@ def test_roles_and_prompts():
     )
     assert row.drawn == {"shadows": "soft", "umbrella": "yes"}
     assert row.expected == {"age": "old", "weather": "rainy", **row.drawn}
-    assert made.drawn_rate("umbrella = yes") == 1
+    assert drawn_rate(made, "umbrella = yes") == 1
     assert '"rarely" is 10%' in str(made.report())
 
 
@@ -65,8 +66,8 @@ def test_every_scene_is_steered_and_has_a_backdoor_set(name):
 def test_left_to_the_model_names_no_descendant():
     made = plan(descendants="left to the model")
     assert made.rows[0].target_prompt == "an old lady, on a rainy day"
-    assert made.drawn_rate("umbrella = yes") is None
-    assert made.drawn_rate("age = old, weather = rainy") == 1
+    assert drawn_rate(made, "umbrella = yes") is None
+    assert drawn_rate(made, "age = old, weather = rainy") == 1
 
 
 def test_arrows_alone_are_enough():
@@ -91,7 +92,7 @@ def test_the_lines_that_the_report_offers_make_a_descendant_drawn():
     made = plan(facts=facts)
     assert made.rows[0].drawn == {"shadows": "soft"}
     (lines,) = (block.text for block in made.report().blocks if getattr(block, "kind", 0) == "code")
-    assert plan(EXAMPLE + lines, facts).drawn_rate("umbrella = yes") == pytest.approx(4 / 9)
+    assert drawn_rate(plan(EXAMPLE + lines, facts), "umbrella = yes") == pytest.approx(4 / 9)
 
 
 def test_a_rule_that_needs_an_unstated_cause_asks_for_it():
@@ -128,7 +129,7 @@ def test_impossible_facts_are_warned_of_and_the_edit_goes_ahead():
 
 @pytest.mark.parametrize("variations", [8, 32])
 def test_the_mix_is_within_one_picture_of_the_rate(variations):
-    assert digits().drawn_rate({"bar_width": "thick"}) == pytest.approx(13 / 18)
+    assert drawn_rate(digits(), {"bar_width": "thick"}) == pytest.approx(13 / 18)
     for seed in range(20):
         thick = mix(digits(variations=variations, seed=seed), "bar_width")["thick"]
         assert abs(thick - variations * 13 / 18) < 1
@@ -140,7 +141,7 @@ def test_the_mix_holds_when_a_cause_is_drawn_too_and_stays_out_of_the_prompts():
     for seed in range(20):
         made = plan(text, facts, variations=32, seed=seed)
         assert abs(mix(made, "umbrella")["yes"] - 32 * rate) < 1
-    assert made.drawn_rate("umbrella = yes") == pytest.approx(rate)
+    assert drawn_rate(made, "umbrella = yes") == pytest.approx(rate)
     assert not any("lady" in row.source_prompt + row.target_prompt for row in made.rows)
 
 
@@ -159,7 +160,7 @@ def test_draws_stay_right_when_there_are_too_many_outcomes_to_list():
     lines = ["x -> m", "m = yes: 80% if x = 1", "m = no if x = 0"]
     lines += [f"m -> f{n}; f{n} = yes: 50% if m = yes; f{n} = no if m = no" for n in range(30)]
     made = plan("\n".join(lines), "x = 0", "x = 1", variations=500)
-    assert made.drawn_rate("f28 = yes, f29 = yes") == pytest.approx(0.2)
+    assert drawn_rate(made, "f28 = yes, f29 = yes") == pytest.approx(0.2)
     both = [row.drawn["f8"] == row.drawn["f9"] == "yes" for row in made.rows]
     assert np.mean(both) == pytest.approx(0.2, abs=0.04)
 
@@ -170,7 +171,7 @@ def test_draws_stay_right_when_there_are_too_many_outcomes_to_list():
 def test_confounded_descendants_are_drawn_inside_their_bound(bound_case, name):
     case, world = bound_case(name)
     made = make_plan(world, facts_text(case["given"]), facts_text(case["do"]))
-    assert case["lower"] - 2e-3 <= made.drawn_rate(case["query"]) <= case["upper"] + 2e-3
+    assert case["lower"] - 2e-3 <= drawn_rate(made, case["query"]) <= case["upper"] + 2e-3
 
 
 def test_the_coupling_matches_gumbel_noise():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from benchmarks.drawn_rates import drawn_rate
 from causal.graph import facts_text, find_backdoor, read_graph
 from causal.inference import World, bound, read_table
 from causal.planning.making import make_plan
@@ -46,7 +47,7 @@ def test_drawn_frequencies_lie_in_the_bound(random_model, links):
         if not all(query.keys() <= row.drawn.keys() for row in plan.rows):
             assert any(gap.unseen for gap in plan.gaps), seed
             continue
-        found, rate = bound(world, given=given, do=do, query=query), plan.drawn_rate(query)
+        found, rate = bound(world, given=given, do=do, query=query), drawn_rate(plan, query)
         hits = np.mean([query.items() <= row.drawn.items() for row in plan.rows])
         assert found.lower - 1e-3 <= rate <= found.upper + 1e-3, seed
         assert hits == pytest.approx(rate, abs=0.06), seed

@@ -12,10 +12,8 @@ from ..budget import Budget, TooMuchWork
 from ..chances import OTHER, Chances
 from ..change import Variable, downstream
 from ..numbers import untold
-from .group import Findings, Group, fixed_rng
+from .group import Findings, Group
 from .network import build_network
-
-RATE_POPULATION = 20_000
 
 
 class Consequences:
@@ -25,7 +23,7 @@ class Consequences:
         self.chances = chances
         self.facts, self.change = chances.setting(facts), chances.setting(change)
         self.moving = downstream(chances.graph, self.facts, self.change)
-        self._untold = untold(chances, facts, change)
+        self.untold = untold(chances, facts, change)
         self.nodes, self.warnings = build_network(chances, self.moving, Budget())
 
     def draw(
@@ -48,40 +46,18 @@ class Consequences:
                 draw.update(self._named(group.outputs, codes))
         return draws, findings
 
-    def rate(self, query: Facts) -> float | None:
-        """The share of draws that the query holds in; None if some leave it open.
-
-        Exact, unless it takes more than RATE_POPULATION outcomes at once: then that many sample it.
-        """
-        if not self._untold.isdisjoint(query):
-            return None
-        rate, wanted, findings = 1.0, self.chances.setting(query), Findings()
-        for group in (group for group in self._groups(wanted) if group.outputs):
-            try:
-                population = group.population(
-                    RATE_POPULATION, RATE_POPULATION, fixed_rng(), findings
-                )
-            except TooMuchWork:
-                return None
-            values = population.members[:, list(group.outputs.values())]
-            if (values < 0).any():
-                return None
-            hits = (values == [wanted[name] for name in group.outputs]).all(axis=1)
-            rate *= float(population.weights[hits].sum() / population.weights.sum())
-        return rate
-
     @cached_property
     def _moving_groups(self) -> list[Group]:
-        return self._groups(self.moving)
+        return self.groups(self.moving)
 
     def _named(self, names: Collection[str], codes: list[int]) -> Iterator[tuple[str, str]]:
         for name, code in zip(names, codes, strict=True):
             value = self.chances.values[name][code] if code >= 0 else OTHER
-            is_open = value == OTHER or name in self._untold
+            is_open = value == OTHER or name in self.untold
             if not is_open and not self.chances.graph.factors[name].hidden:
                 yield name, value
 
-    def _groups(self, wanted: Collection[str]) -> list[Group]:
+    def groups(self, wanted: Collection[str]) -> list[Group]:
         """Split the variables into groups that are independent of each other, given the facts."""
         needed = reachable([*wanted, *self.facts], lambda name: self.nodes[name].causes)
         moved = reachable(wanted, lambda name: self.moving.intersection(self.nodes[name].causes))
