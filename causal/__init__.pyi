@@ -1,17 +1,14 @@
-from .editing.diffusion import (
-    BDCLS as BDCLS,
-    DDS as DDS,
-    DEPTHS as DEPTHS,
-    SEARCH_EFFORTS as SEARCH_EFFORTS,
-    Depth as Depth,
-    SDEdit as SDEdit,
-    Settings as Settings,
-)
+from .editing.diffusion.baselines import DDS as DDS, SDEdit as SDEdit
+from .editing.diffusion.bdcls import BDCLS as BDCLS, SEARCH_EFFORTS as SEARCH_EFFORTS
+from .editing.diffusion.depth import DEPTHS as DEPTHS, Depth as Depth
+from .editing.diffusion.settings import Settings as Settings
 from .editing.interface import Editor as Editor
 from .editing.planned_edit import PlannedEdit as PlannedEdit
 from .errors import CausalError as CausalError
-from .graph import read_graph as read_graph
-from .inference import World as World, bound as bound, read_table as read_table
+from .graph.formats.reading import read_graph as read_graph
+from .inference.bounds.queries import bound as bound
+from .inference.tables.reading import read_table as read_table
+from .inference.world import World as World
 from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
 from .models.loading import load_model as load_model
 from .pictures.files import load_picture as load_picture, save_picture as save_picture

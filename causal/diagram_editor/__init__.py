@@ -3,4 +3,4 @@
 from ..text.packages import needing
 
 with needing("networkx"):
-    import networkx  # noqa: F401
+    import networkx

@@ -3,4 +3,4 @@
 from ..text.packages import needing
 
 with needing("matplotlib"):
-    import matplotlib  # noqa: F401
+    import matplotlib

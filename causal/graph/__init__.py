@@ -13,20 +13,3 @@ with needing("networkx"):
     from .formats.reading import read_graph
     from .formats.wiring import WiredFactor
     from .rules import CHANCE_WORDS, Rule
-
-__all__ = [
-    "CHANCE_WORDS",
-    "Backdoor",
-    "Factor",
-    "Facts",
-    "Graph",
-    "Rule",
-    "WiredFactor",
-    "facts_text",
-    "find_backdoor",
-    "read_facts",
-    "read_graph",
-    "to_dagitty",
-    "to_mermaid",
-    "to_text",
-]

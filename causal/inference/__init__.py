@@ -7,14 +7,3 @@ with needing("networkx", "scipy"):
     from .tables.reading import read_table
     from .tables.table import Table
     from .world import World
-
-__all__ = [
-    "Bound",
-    "ImpossibleFacts",
-    "Table",
-    "World",
-    "bound",
-    "bounds_report",
-    "descendant_bounds",
-    "read_table",
-]

@@ -12,29 +12,3 @@ from .settings import Settings
 from .setup import Backend, Setup
 from .state import Regional
 from .steering import Steering
-
-__all__ = [
-    "BDCLS",
-    "DDS",
-    "DEPTHS",
-    "FIRST_THETAS",
-    "SEARCH_EFFORTS",
-    "Backend",
-    "BatchPrompts",
-    "Conditioning",
-    "Denoiser",
-    "Depth",
-    "DiffusionEditor",
-    "Edited",
-    "Inversion",
-    "LatentEditor",
-    "Meter",
-    "Regional",
-    "SDEdit",
-    "Schedule",
-    "Settings",
-    "Setup",
-    "Steering",
-    "ThetaSearch",
-    "invert",
-]
