@@ -1,25 +1,40 @@
 """Holding the edits of some pictures to their plan, attempt after attempt."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from torch import Tensor
 
 from ...editing.planned_edit import PlannedEdit
 from ...planning.plan import Plan
-from .judge import Judge
-from .stray import where_to_stay
-from .verdict import Verdict, read_for, verdicts, with_strays
+from .judge import Judge, Readings
+from .stray import find_stray, where_to_stay
+from .verdict import Verdict, read_for, verdicts
 
 
+@dataclass(frozen=True, eq=False)
 class Checker:
-    def __init__(
-        self, plan: Plan, judge: Judge, sources: Mapping[int, Tensor], editor: object
-    ) -> None:
-        """`sources` are RGB, by key. The editor may know where each of its edits belongs."""
-        self._plan, self._judge, self._sources, self._editor = plan, judge, sources, editor
-        self._before = dict(zip(sources, read_for(plan, judge, sources.values()), strict=True))
+    plan: Plan
+    judge: Judge
+    sources: Mapping[int, Tensor]
+    """RGB, by key."""
+    editor: object = None
+    """It may know where each of its edits belongs."""
+    masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
+    """By picture and variation, white where nothing should change. They win over the editor's."""
+
+    @cached_property
+    def before(self) -> dict[int, Readings]:
+        seen = read_for(self.plan, self.judge, self.sources.values())
+        return dict(zip(self.sources, seen, strict=True))
 
     def __call__(self, edits: Sequence[PlannedEdit], pictures: Iterable[Tensor]) -> list[Verdict]:
-        plan, shown = self._plan, list(pictures)
-        found = verdicts(plan, edits, self._before, read_for(plan, self._judge, shown))
-        return with_strays(found, self._sources, shown, where_to_stay(self._editor, plan, edits))
+        shown = list(pictures)
+        found = verdicts(self.plan, edits, self.before, read_for(self.plan, self.judge, shown))
+        stays = {**where_to_stay(self.editor, self.plan, edits), **self.masks}
+        for at, edit in enumerate(edits):
+            if (mask := stays.get((edit.picture, edit.variation))) is not None:
+                stray = find_stray(self.sources[edit.picture], shown[at], mask)
+                found[at] = replace(found[at], stray=stray)
+        return found

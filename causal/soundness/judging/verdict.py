@@ -1,7 +1,7 @@
 """The three rules of a causal edit (Pan and Bareinboim 2025, theorem 1), picture by picture."""
 
 from collections.abc import Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 from torch import Tensor
 
@@ -13,7 +13,7 @@ from ...planning.roles import Role, with_role
 from ...text.phrasing import counted
 from .judge import Judge, Reading, Readings
 from .questions import read
-from .stray import Stray, find_stray
+from .stray import Stray
 
 NOT_READ = "not checked"
 
@@ -45,6 +45,8 @@ class Check:
 class Verdict:
     row: PlannedEdit
     checks: tuple[Check, ...]
+    seen: Readings = field(default_factory=dict, repr=False, compare=False)
+    """What the judge made of the edited picture."""
     stray: Stray | None = None
     """What changed that no factor names. None if it is not known where the edit belongs."""
 
@@ -116,7 +118,7 @@ def _verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings) ->
         said = str(seen or NOT_READ)
         half_done = passed is None and shown is not None and expected not in (None, old)
         checks.append(Check(name, role, expected, said, passed, expected == old, half_done, error))
-    return Verdict(row, tuple(checks))
+    return Verdict(row, tuple(checks), after)
 
 
 def _is_nearer_the_old(seen: Reading, row: PlannedEdit, name: str) -> bool:
@@ -134,20 +136,3 @@ def verdicts(
     """`before` has an entry for each source picture, and `after` one for each of `rows`."""
     pairs = zip(rows, after, strict=True)
     return [_verdict(plan, row, before[row.picture], seen) for row, seen in pairs]
-
-
-def with_strays(
-    judged: Sequence[Verdict],
-    sources: Mapping[int, Tensor],
-    edited: Iterable[Tensor],
-    stays: Mapping[tuple[int, int], Tensor],
-) -> list[Verdict]:
-    """Adds the check on stray change to each verdict whose edit has a mask in `stays`."""
-
-    def checked(verdict: Verdict, picture: Tensor) -> Verdict:
-        row = verdict.row
-        if (mask := stays.get((row.picture, row.variation))) is None:
-            return verdict
-        return replace(verdict, stray=find_stray(sources[row.picture], picture, mask))
-
-    return [checked(*pair) for pair in zip(judged, edited, strict=True)]

@@ -1,7 +1,7 @@
 """Measuring edited pictures against their sources and their plan, whatever made them."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -20,15 +20,16 @@ from ...pictures.tensors import Pictures
 from ...planning.plan import Plan
 from ...planning.roles import Role
 from ...text.phrasing import counted
-from ..judging.judge import Judge, Readings
+from ..judging.checker import Checker
+from ..judging.judge import Judge
 from ..judging.questions import find_disputes
 from ..judging.stray import where_to_stay
-from ..judging.verdict import Verdict, read_for, verdicts, with_strays
+from ..judging.verdict import verdicts
 from .axioms import Trips, composition_trip, reversibility_trip, travel
 from .distance import Distance, l1
 from .drift import drift
 from .rates import PlanBounds
-from .scores import Distances, Drift, Scores, effectiveness_of, errors_of
+from .scores import Distances, Drift, Scores
 
 SIZE = "Size of the edit"
 
@@ -86,7 +87,28 @@ class Scorer:
 
         `floor` is what a VAE alone makes of each edit's source.
         """
-        return self._scores(shard, edited, floor, self._read_sources(shard), self._read(edited))
+        edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
+        scores = Scores(
+            [*self._distances(SIZE, shard, edited, floor), *(Distances(*each) for each in untried)],
+            drift=[shard.drift(*pair) for pair in zip(edits, edited, strict=True)],
+            notes=shard.notes,
+            source=list(shard.sources.values()),
+            edited=edited,
+        )
+        if (checker := self._checker(shard)) is None:
+            return scores
+        before, facts = checker.before, {edit.picture: edit.facts for edit in edits}
+        scores = replace(
+            scores,
+            verdicts=checker(edits, edited),
+            untouched=verdicts(checker.plan, edits, before, [before[e.picture] for e in edits]),
+            disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
+        )
+        try:
+            rates = self._bounds.compare(edits, [verdict.seen for verdict in scores.verdicts])
+        except ImpossibleFacts as error:
+            return replace(scores, notes=[*scores.notes, str(error)])
+        return replace(scores, rates=rates)
 
     def best_of(self, shard: Shard, candidates: Pictures) -> tuple[list[int], Scores]:
         """Choose among each edit's candidates, which are neighbours, and score those chosen.
@@ -102,8 +124,8 @@ class Scorer:
                 "the same number of candidates for each."
             )
         edits = [edit for edit in shard.edits for _ in range(count)]
-        before, after = self._read_sources(shard), self._read(candidates)
-        judged = self._verdicts(shard, edits, candidates, before, after) if after else []
+        checker = self._checker(shard)
+        judged = checker(edits, candidates) if checker and count > 1 else []
 
         def rank(at: int) -> tuple[float, ...]:
             # Doing nothing has the least drift, so drift counts only if the change was seen.
@@ -112,29 +134,29 @@ class Scorer:
             return *judged[at].demerits, moved
 
         groups = (range(first, first + count) for first in range(0, len(candidates), count))
-        chosen = [min(group, key=rank) if judged and count > 1 else group[0] for group in groups]
-        edited, seen = [candidates[at] for at in chosen], [after[at] for at in chosen if after]
-        return [at % count for at in chosen], self._scores(shard, edited, None, before, seen)
+        chosen = [min(group, key=rank) if judged else group[0] for group in groups]
+        return [at % count for at in chosen], self.measure(shard, [candidates[at] for at in chosen])
 
     def with_trips(self, editor: Editor, shard: Shard, edited: Tensor, trips: Trips) -> Scores:
         """Score pictures that `editor` made, and send some of them on round trips through it."""
         chosen, start = trips.chosen(len(edited)), passes_made(editor)
         some = replace(shard, edits=[shard.edits[at] for at in chosen])
-        floors = _Floors(editor, shard, chosen)
-        found = []
+        sources, found = sources_of(some.edits, shard.sources), []
         if rounds := trips.composition:
-            trip = composition_trip(some.edits, rounds)
-            end = travel(editor, sources_of(some.edits, shard.sources), trip)
+            end = travel(editor, sources, composition_trip(some.edits, rounds))
             name = f"Composition, {counted(rounds, 'round')}"
-            found += self._distances(name, some, end, floors.after(rounds))
+            found += self._distances(name, some, end, _floor(editor, sources, rounds))
         if cycles := trips.reversibility:
             end = travel(editor, edited[chosen], reversibility_trip(some.edits, cycles))
             name = f"Reversibility, {counted(cycles, 'cycle')}"
-            found += self._distances(name, some, end, floors.after(2 * cycles))
+            found += self._distances(name, some, end, _floor(editor, sources, 2 * cycles))
         passes = passes_made(editor) - start
         if self.plan is not None and self.judge is not None and not shard.masks:
             shard = replace(shard, stays=where_to_stay(editor, self.plan, shard.edits))
-        scores = self.measure(shard, edited, floors.once)
+        once = _floor(editor, torch.stack(list(shard.sources.values())), 1)
+        floors = {} if once is None else dict(zip(shard.sources, once, strict=True))
+        floor = [floors[edit.picture] for edit in shard.edits] if floors else None
+        scores = self.measure(shard, edited, floor)
         return replace(
             scores,
             distances=[*(each for each in scores.distances if each.score == SIZE), *found],
@@ -143,50 +165,10 @@ class Scorer:
             paper_passes=Trips(10, 5, trips.rows).forecast(editor, shard.edits),
         )
 
-    def _scores(
-        self,
-        shard: Shard,
-        edited: Pictures,
-        floor: Pictures | None,
-        before: Mapping[int, Readings],
-        after: Sequence[Readings],
-    ) -> Scores:
-        edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
-        scores = Scores(
-            [*self._distances(SIZE, shard, edited, floor), *(Distances(*each) for each in untried)],
-            drift=[shard.drift(*pair) for pair in zip(edits, edited, strict=True)],
-            notes=shard.notes,
-            source=list(shard.sources.values()),
-            edited=edited,
-        )
+    def _checker(self, shard: Shard) -> Checker | None:
         if self.plan is None or self.judge is None:
-            return scores
-        judged = self._verdicts(shard, edits, edited, before, after)
-        untouched = verdicts(self.plan, edits, before, [before[edit.picture] for edit in edits])
-        facts = {edit.picture: edit.facts for edit in edits}
-        scores = replace(
-            scores,
-            effectiveness=effectiveness_of(judged, untouched),
-            errors=errors_of(judged, untouched),
-            verdicts=judged,
-            disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
-        )
-        try:
-            return replace(scores, rates=self._bounds.compare(edits, after))
-        except ImpossibleFacts as error:
-            return replace(scores, notes=[*scores.notes, str(error)])
-
-    def _verdicts(
-        self,
-        shard: Shard,
-        edits: Sequence[PlannedEdit],
-        edited: Pictures,
-        before: Mapping[int, Readings],
-        after: Sequence[Readings],
-    ) -> list[Verdict]:
-        assert self.plan is not None
-        judged = verdicts(self.plan, edits, before, after)
-        return with_strays(judged, shard.sources, edited, {**shard.stays, **shard.masks})
+            return None
+        return Checker(self.plan, self.judge, shard.sources, masks={**shard.stays, **shard.masks})
 
     def _distances(
         self, score: str, shard: Shard, pictures: Pictures, floor: Pictures | None
@@ -202,35 +184,16 @@ class Scorer:
             for label, distance in self.distances.items()
         ]
 
-    def _read(self, pictures: Iterable[Tensor]) -> list[Readings]:
-        if self.plan is None or self.judge is None:
-            return []
-        return read_for(self.plan, self.judge, pictures)
-
-    def _read_sources(self, shard: Shard) -> dict[int, Readings]:
-        return dict(zip(shard.sources, self._read(shard.sources.values()), strict=False))
-
     @cached_property
     def _bounds(self) -> PlanBounds:
         assert self.plan is not None
         return PlanBounds(self.plan)
 
 
-class _Floors:
-    """What an editor's VAE alone makes of the sources; None for an editor that has none."""
-
-    def __init__(self, editor: Editor, shard: Shard, chosen: Sequence[int]) -> None:
-        self._editor, self._chosen = editor, chosen
-        self.once: list[Tensor] | None = None
-        if isinstance(editor, HasFloor):
-            floors = editor.floor(torch.stack(list(shard.sources.values())))
-            by_picture = dict(zip(shard.sources, floors, strict=True))
-            self.once = [by_picture[edit.picture] for edit in shard.edits]
-
-    def after(self, times: int) -> Tensor | None:
-        if self.once is None or not isinstance(self._editor, HasFloor):
-            return None
-        pictures = torch.stack([self.once[at] for at in self._chosen])
-        for _ in range(times - 1):
-            pictures = self._editor.floor(pictures)
-        return pictures
+def _floor(editor: Editor, pictures: Tensor, times: int) -> Tensor | None:
+    """After so many trips through an editor's VAE alone; None for an editor that has none."""
+    if not isinstance(editor, HasFloor):
+        return None
+    for _ in range(times):
+        pictures = editor.floor(pictures)
+    return pictures

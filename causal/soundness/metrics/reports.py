@@ -9,69 +9,36 @@ from ...text.report import Report, heading, paragraph, table, warning
 from ..judging.reports import FileNames, headline, verdict_json, verdict_table
 from .drift import ALLOWED_SHARE
 from .rates import Comparison, rate_rows
-from .scores import Scores
-
-
-def effectiveness_rows(scores: Scores) -> list[tuple[str, ...]]:
-    def percent(share: float | None) -> str:
-        return "not checked" if share is None else f"{share:.0%}"
-
-    return [
-        ("Effectiveness", "Role", "This editor", "Do nothing", "Judged"),
-        *(
-            (
-                e.factor,
-                e.rule.value,
-                percent(e.editor),
-                percent(e.do_nothing),
-                f"{e.checked} of {len(scores.verdicts)}",
-            )
-            for e in scores.effectiveness
-        ),
-    ]
-
-
-def error_rows(scores: Scores) -> list[tuple[str, ...]]:
-    def number(mean: float | None) -> str:
-        return "not checked" if mean is None else f"{mean:.4g}"
-
-    return [
-        ("Absolute error", "Role", "This editor", "Do nothing", "Measured"),
-        *(
-            (
-                e.factor,
-                e.rule.value,
-                number(e.editor),
-                number(e.do_nothing),
-                f"{e.count} of {len(scores.verdicts)}",
-            )
-            for e in scores.errors
-        ),
-    ]
-
-
-def distance_rows(scores: Scores) -> list[tuple[str, ...]]:
-    def number(mean: float | None) -> str:
-        return "not checked" if mean is None else f"{mean:.3f}"
-
-    masked = all(each.masked for each in scores.drift)
-    drift = "Drift in the mask" if masked else "Drift, estimated"
-    return [
-        ("Distance from the source", "In", "This editor", "Do nothing", "VAE alone"),
-        *((d.score, d.distance, number(d.editor), "0", number(d.vae)) for d in scores.distances),
-        (drift, "L1", number(scores.mean_drift), "0", ""),
-    ]
+from .scores import AbsoluteError, Effectiveness, Scores
 
 
 def score_tables(scores: Scores) -> list[list[tuple[str, ...]]]:
     """Each starts with its header."""
-    tables = (
-        effectiveness_rows(scores),
-        error_rows(scores),
-        rate_rows(scores.rates),
-        distance_rows(scores),
-    )
-    return [rows for rows in tables if len(rows) > 1]
+
+    def row(each: Effectiveness | AbsoluteError, form: str, count: int) -> tuple[str, ...]:
+        means = _cell(each.editor, form), _cell(each.do_nothing, form)
+        return each.factor, each.rule.value, *means, f"{count} of {len(scores.verdicts)}"
+
+    drift = "Drift in the mask" if all(each.masked for each in scores.drift) else "Drift, estimated"
+    effectiveness = [
+        ("Effectiveness", "Role", "This editor", "Do nothing", "Judged"),
+        *(row(each, ".0%", each.checked) for each in scores.effectiveness),
+    ]
+    errors = [
+        ("Absolute error", "Role", "This editor", "Do nothing", "Measured"),
+        *(row(each, ".4g", each.count) for each in scores.errors),
+    ]
+    distances = [
+        ("Distance from the source", "In", "This editor", "Do nothing", "VAE alone"),
+        *((d.score, d.distance, _cell(d.editor), "0", _cell(d.vae)) for d in scores.distances),
+        (drift, "L1", _cell(scores.mean_drift), "0", ""),
+    ]
+    tables = effectiveness, errors, rate_rows(scores.rates), distances
+    return [[*rows] for rows in tables if len(rows) > 1]
+
+
+def _cell(number: float | None, form: str = ".3f") -> str:
+    return "not checked" if number is None else format(number, form)
 
 
 def scores_report(scores: Scores, files: FileNames | None = None) -> Report:

@@ -11,7 +11,7 @@ from typing import TypeVar
 from ...pictures.tensors import Pictures
 from ...planning.roles import Role
 from ..judging.questions import Dispute, dispute_warnings
-from ..judging.verdict import Verdict
+from ..judging.verdict import Check, Verdict
 from .rates import Comparison
 
 T = TypeVar("T")
@@ -45,16 +45,6 @@ class Effectiveness:
     sources_checked: int
     """The count behind `do_nothing`."""
 
-    def __add__(self, other: "Effectiveness") -> "Effectiveness":
-        return Effectiveness(
-            self.factor,
-            self.rule,
-            self.checked + other.checked,
-            _pooled(*((each.editor, each.checked) for each in (self, other))),
-            _pooled(*((each.do_nothing, each.sources_checked) for each in (self, other))),
-            self.sources_checked + other.sources_checked,
-        )
-
 
 @dataclass(frozen=True)
 class AbsoluteError:
@@ -65,11 +55,6 @@ class AbsoluteError:
     editor: float | None
     do_nothing: float | None
     count: int
-
-    def __add__(self, other: "AbsoluteError") -> "AbsoluteError":
-        editor = _pooled((self.editor, self.count), (other.editor, other.count))
-        idle = _pooled((self.do_nothing, self.count), (other.do_nothing, other.count))
-        return replace(self, editor=editor, do_nothing=idle, count=self.count + other.count)
 
 
 @dataclass(frozen=True)
@@ -86,8 +71,9 @@ class Drift:
 @dataclass(frozen=True, eq=False)
 class Scores:
     distances: Sequence[Distances] = ()
-    effectiveness: Sequence[Effectiveness] = ()
     verdicts: Sequence[Verdict] = ()
+    untouched: Sequence[Verdict] = field(default=(), repr=False)
+    """The verdicts that the sources would get, if handed back as the edits."""
     rates: Sequence[Comparison] = ()
     drift: Sequence[Drift] = ()
     disputes: Sequence[Dispute] = ()
@@ -100,7 +86,24 @@ class Scores:
     """What the paper's 10 rounds and 5 cycles would cost on the same edits."""
     source: Pictures = field(default=(), repr=False)
     edited: Pictures = field(default=(), repr=False)
-    errors: Sequence[AbsoluteError] = ()
+
+    @property
+    def effectiveness(self) -> list[Effectiveness]:
+        found = []
+        for (factor, rule), pairs in self._checks().items():
+            editor, checked = _mean(made.passed for made, _ in pairs)
+            do_nothing, sources = _mean(idle.passed for _, idle in pairs)
+            found.append(Effectiveness(factor, rule, checked, editor, do_nothing, sources))
+        return found
+
+    @property
+    def errors(self) -> list[AbsoluteError]:
+        found = []
+        for (factor, rule), pairs in self._checks().items():
+            editor, count = _mean(made.error for made, _ in pairs)
+            do_nothing, _ = _mean(idle.error for made, idle in pairs if made.error is not None)
+            found += [AbsoluteError(factor, rule, editor, do_nothing, count)] if count else []
+        return found
 
     @property
     def warnings(self) -> list[str]:
@@ -114,8 +117,8 @@ class Scores:
     def __add__(self, other: "Scores") -> "Scores":
         return Scores(
             _merged([*self.distances, *other.distances], lambda d: (d.score, d.distance)),
-            _merged([*self.effectiveness, *other.effectiveness], lambda e: (e.factor, e.rule)),
             [*self.verdicts, *other.verdicts],
+            [*self.untouched, *other.untouched],
             _merged([*self.rates, *other.rates], lambda rate: rate.label),
             [*self.drift, *other.drift],
             [*self.disputes, *other.disputes],
@@ -125,38 +128,21 @@ class Scores:
             self.paper_passes + other.paper_passes,
             [*self.source, *other.source],
             [*self.edited, *other.edited],
-            _merged([*self.errors, *other.errors], lambda e: (e.factor, e.rule)),
         )
 
-
-def effectiveness_of(
-    judged: Sequence[Verdict], untouched: Sequence[Verdict]
-) -> list[Effectiveness]:
-    """`untouched` are the verdicts that the sources would get, if handed back as the edits."""
-
-    def share(of: Sequence[Verdict], at: int) -> tuple[float | None, int]:
-        results = [passed for verdict in of if (passed := verdict.checks[at].passed) is not None]
-        return (fmean(results) if results else None), len(results)
-
-    found = []
-    for at, check in enumerate(judged[0].checks):
-        editor, checked = share(judged, at)
-        found.append(
-            Effectiveness(check.factor, check.rule, checked, editor, *share(untouched, at))
-        )
-    return found
+    def _checks(self) -> dict[tuple[str, Role], list[tuple[Check, Check]]]:
+        """For each factor, its check in every edit beside that in the edit's untouched source."""
+        pairs = defaultdict(list)
+        for verdict, untouched in zip(self.verdicts, self.untouched, strict=True):
+            for made, idle in zip(verdict.checks, untouched.checks, strict=True):
+                pairs[made.factor, made.rule].append((made, idle))
+        return pairs
 
 
-def errors_of(judged: Sequence[Verdict], untouched: Sequence[Verdict]) -> list[AbsoluteError]:
-    checks = (
-        [check for verdict in each for check in verdict.checks] for each in (judged, untouched)
-    )
-    found = (
-        AbsoluteError(made.factor, made.rule, made.error, idle.error, 1)
-        for made, idle in zip(*checks, strict=True)
-        if made.error is not None
-    )
-    return _merged(found, lambda each: each.factor)
+def _mean(values: Iterable[float | None]) -> tuple[float | None, int]:
+    """Of those that are known, and their count."""
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None, len(known)
 
 
 def _pooled(*means: tuple[float | None, int]) -> float | None:
