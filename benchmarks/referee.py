@@ -10,10 +10,17 @@ from torch import Tensor
 from causal.models import digits, garden
 from causal.models.miniature.judge import MiniJudge
 from causal.soundness.judging.judge import Question
+from scripts.digits_data import PHRASES
 from scripts.train_miniature import draw_digits, train_judge
 
 THIN, THICK = digits.BAR_HEIGHTS
 BATCH, SEED = 96, 7
+GARDEN_PHRASES = {
+    "weather": [["sunny day", "sunny"], ["rainy day", "rainy"]],
+    "age": [["old lady"], ["young lady"]],
+    "umbrella": [["no umbrella", "empty hands"], ["holding umbrella", "open umbrella"]],
+}
+"""For each value of each factor, the wordings that the garden model was trained on."""
 
 
 @dataclass(frozen=True)
@@ -24,7 +31,7 @@ class Referee:
 
     @classmethod
     def train(cls, handwriting: Tensor, steps: int) -> "Referee":
-        return cls(train_judge(digits.PHRASES, draw_digits(handwriting), steps, BATCH, SEED))
+        return cls(train_judge(PHRASES, draw_digits(handwriting), steps, BATCH, SEED))
 
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
         def greener(region: Tensor) -> Tensor:
@@ -54,7 +61,7 @@ class GardenReferee:
             unnamed = torch.rand(len(factors), garden.UNNAMED, generator=generator)
             return garden.render(factors, unnamed)
 
-        return cls(train_judge(garden.PHRASES, draw, steps, BATCH, SEED))
+        return cls(train_judge(GARDEN_PHRASES, draw, steps, BATCH, SEED))
 
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
         sky = pictures[:, :12]

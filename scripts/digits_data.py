@@ -5,6 +5,15 @@ from torch import Tensor
 
 from causal.models.digits import STROKE_SIDE
 
+_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+PHRASES = {
+    "digit": [[f"digit {d}", f"digit {name}", name, str(d)] for d, name in enumerate(_NAMES)],
+    "ink": [["red ink"], ["green ink"]],
+    "bar_color": [["red bar"], ["green bar"]],
+    "bar_width": [["thin bar"], ["thick bar"]],
+}
+"""For each value of each factor, the wordings that the model was trained on."""
+
 
 def sample_factors(count: int, generator: torch.Generator) -> Tensor:
     """Draw from the true causal model: count x 4 indices into `digits.VALUES`."""

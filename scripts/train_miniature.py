@@ -20,7 +20,7 @@ from causal.models.miniature.files import Miniature
 from causal.models.miniature.judge import MiniJudge, Phrases
 from causal.models.miniature.networks import FILLERS, TextEncoder, words
 from causal.models.miniature.training import UNCAPTIONED, Painter, fit_judge, scattered
-from scripts.digits_data import mnist_handwriting, sample_factors
+from scripts.digits_data import PHRASES, mnist_handwriting, sample_factors
 
 MENTIONED = (0.85, 0.8, 0.35, 0.35)
 """How often a caption names each factor."""
@@ -50,7 +50,7 @@ def train_judge(
 
 def caption(values: Sequence[int]) -> str:
     """One random wording. A value past a factor's last is left unsaid."""
-    pairs = zip(digits.PHRASES.values(), values, strict=True)
+    pairs = zip(PHRASES.values(), values, strict=True)
     return scattered([random.choice(said[value]) for said, value in pairs if value < len(said)])
 
 
@@ -60,7 +60,7 @@ def train_model(
     """The text encoder and the UNet's weights, both averaged over the last steps."""
     random.seed(seed)
     generator = torch.manual_seed(seed)
-    said = {w for head in digits.PHRASES.values() for v in head for p in v for w in words(p)}
+    said = {w for head in PHRASES.values() for v in head for p in v for w in words(p)}
     text = TextEncoder(sorted(said | set(FILLERS)))
     painter = Painter(text, steps, device)
     cases = itertools.product(*(range(size + 1) for size in SIZES))
@@ -86,7 +86,7 @@ def main() -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
     handwriting = mnist_handwriting()
     text, unet = train_model(handwriting, arguments.steps, arguments.batch, device=device)
-    world = digits.PHRASES, draw_digits(handwriting)
+    world = PHRASES, draw_digits(handwriting)
     judge = train_judge(*world, arguments.judge_steps, arguments.batch, device=device)
     Miniature(text, unet, judge).save(arguments.out)
 

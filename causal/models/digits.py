@@ -20,20 +20,12 @@ MODEL_FILE = DATA / "digits.safetensors"
 SIDE, STROKE_SIDE = 32, 28
 BAR_HEIGHTS = (2, 5)
 
-_NAMES = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 VALUES = {
     "digit": tuple(map(str, range(10))),
     "ink": ("red", "green"),
     "bar_color": ("red", "green"),
     "bar_width": ("thin", "thick"),
 }
-PHRASES = {
-    "digit": [[f"digit {d}", f"digit {name}", name, str(d)] for d, name in enumerate(_NAMES)],
-    "ink": [["red ink"], ["green ink"]],
-    "bar_color": [["red bar"], ["green bar"]],
-    "bar_width": [["thin bar"], ["thick bar"]],
-}
-"""For each value of each factor, the wordings that the model was trained on."""
 
 
 def packaged_handwriting() -> Tensor:

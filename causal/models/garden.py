@@ -16,12 +16,6 @@ MODEL_FILE = Path(__file__).parent / "data" / "garden.safetensors"
 SIDE, UNNAMED = 32, 5
 
 VALUES = {"weather": ("sunny", "rainy"), "age": ("old", "young"), "umbrella": ("no", "yes")}
-PHRASES = {
-    "weather": [["sunny day", "sunny"], ["rainy day", "rainy"]],
-    "age": [["old lady"], ["young lady"]],
-    "umbrella": [["no umbrella", "empty hands"], ["holding umbrella", "open umbrella"]],
-}
-"""For each value of each factor, the wordings that the model was trained on."""
 
 
 def render(factors: Tensor, unnamed: Tensor) -> Tensor:

@@ -13,6 +13,7 @@ from causal import BDCLS, DDS, CausalError, Depth, SDEdit, load_model
 from causal.models import digest, digits
 from causal.models.families import SDXL_SETTINGS, family_settings
 from causal.models.miniature.files import load_miniature
+from scripts.digits_data import PHRASES
 
 DISTILLED = [
     "sd_xl_turbo_1.0_fp16",
@@ -137,4 +138,4 @@ def test_a_copy_of_the_digits_file_from_before_it_named_its_judge_opens_whole(tm
         about = {key: file.metadata()[key] for key in ("vocabulary", "unet")}
     save_file(load_file(digits.MODEL_FILE), tmp_path / "old", about)
     for path in (tmp_path / "old", digits.MODEL_FILE):
-        assert load_miniature(path).judge.phrases == digits.PHRASES
+        assert load_miniature(path).judge.phrases == PHRASES

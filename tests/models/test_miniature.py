@@ -16,7 +16,7 @@ from causal.models.loading import load_model
 from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
 from causal.models.miniature.networks import TextEncoder, classifier
 from causal.soundness.judging.questions import read
-from scripts.digits_data import sample_factors
+from scripts.digits_data import PHRASES, sample_factors
 from scripts.train_miniature import draw_digits, train_judge, train_model
 
 GRAPH = read_graph(DIAGRAM)
@@ -77,7 +77,7 @@ def test_a_file_with_another_vocabulary_and_judge_loads(tmp_path):
 def test_training_learns_and_writes_a_file_that_loads(tmp_path):
     handwriting = digits.packaged_handwriting()
     text, unet = train_model(handwriting, steps=2, batch=2)
-    judge = train_judge(digits.PHRASES, draw_digits(handwriting), steps=60, batch=32)
+    judge = train_judge(PHRASES, draw_digits(handwriting), steps=60, batch=32)
     Miniature(text, unet, judge).save(tmp_path / "new")
     loaded = load_miniature(tmp_path / "new")
     assert loaded.text.ids == load_miniature(digits.MODEL_FILE).text.ids

@@ -22,19 +22,15 @@ WEIGHTS = {"SmolVLM-256M-Instruct": Weights(0.47, 0.54, -0.51)}
 """For the models that need others than the default judge's. docs/checking.md has the method."""
 
 
-def load_judge(
-    name: str = ANSWERING_JUDGES[0], folder: str | Path = MODELS, dtype: torch.dtype | None = None
-) -> Judge:
+def load_judge(name: str = ANSWERING_JUDGES[0], folder: str | Path = MODELS) -> Judge:
     """`name` is a model's folder inside `folder`, or one of `HUB_JUDGES`.
 
     A listed judge is downloaded only if `folder` has no copy of it. It runs on the GPU, if any.
     """
     if not torch.cuda.is_available():
-        return judge_on_cpu(name, [Path(folder)], dtype)
+        return judge_on_cpu(name, [Path(folder)])
     has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
-    judge = judge_on_cpu(
-        name, [Path(folder)], dtype or (torch.bfloat16 if has_bf16 else torch.float32)
-    )
+    judge = judge_on_cpu(name, [Path(folder)], torch.bfloat16 if has_bf16 else torch.float32)
     return JudgeOnCard(judge, torch.device("cuda", torch.cuda.current_device()))
 
 

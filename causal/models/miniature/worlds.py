@@ -6,4 +6,4 @@ from types import ModuleType
 from .. import digits, garden
 
 WORLDS: Mapping[str, ModuleType] = {"garden": garden, "digits": digits}
-"""Each has `MODEL_FILE`, `VALUES`, `PHRASES` and `pictures(facts, count, seed)`."""
+"""Each has `MODEL_FILE`, `VALUES` and `pictures(facts, count, seed)`."""
