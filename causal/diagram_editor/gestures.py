@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import CausalError, chosen
-from ..graph import Factor, Graph, Rule
+from ..graph import Factor, Graph
 from ..graph.formats.fences import unfenced
+from ..graph.formats.reading import in_our_language
 from ..graph.names import checked_name
 from ..numeric.scale import Scale, checked_scale
 from ..planning.scenes import SCENES, split_suggestions
@@ -15,7 +16,7 @@ from ..text.spelling import tidy
 from . import graph_edits as edits
 from .chance_rows import chance_rows
 from .document import Document, text_of
-from .patching import editable, patched
+from .patching import patched
 from .stated import restated, shown_values, stated, with_place_renamed
 
 _TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
@@ -46,7 +47,8 @@ def _paste(document: Document, gesture: Mapping[str, Any]) -> Document:
 class _Gesture:
     def __init__(self, document: Document, sent: Mapping[str, Any]) -> None:
         self.document, self.sent = document, sent
-        self.source = editable(document)
+        # Other formats have no place for values or chances, so they become our language first.
+        self.source = replace(document, graph=in_our_language(document.graph))
         self.graph = self.source.read_graph()
         self.facts, self.change = (stated(t, self.graph) for t in (document.facts, document.change))
 
@@ -69,22 +71,17 @@ class _Gesture:
         self, document: Document, name: str, pair: Callable[[str], tuple[str, str] | None]
     ) -> Document:
         """`pair` gives the factor's new name and value from its old value, in facts and change."""
-        boxes = {"facts": self.facts, "change": self.change}
-        texts = {
+        texts: dict[str, Any] = {
             box: restated(getattr(document, box), self.graph, {name: pair(values[name])})
-            for box, values in boxes.items()
+            for box, values in (("facts", self.facts), ("change", self.change))
             if name in values and pair(values[name]) != (name, values[name])
         }
-        return replace(
-            document,
-            facts=texts.get("facts", document.facts),
-            change=texts.get("change", document.change),
-        )
+        return replace(document, **texts)
 
     def add(self) -> Document:
         """With `other`, the new factor is joined from that one."""
         name = edits.unused_name(self.graph, self.text("name"))
-        graph = edits.add_factor(self.graph, name)
+        graph = Graph.of([*self.graph.factors.values(), Factor(name)])
         if self.text("other"):
             other = graph.factors[self.factor("other").name]
             graph = edits.join(graph, other, self.text("arrow"), graph.factors[name])
@@ -164,11 +161,9 @@ class _Gesture:
         if percent and not (re.fullmatch(r"[0-9]{1,3}", percent) and int(percent) <= 100):
             raise CausalError("A chance is a whole percentage, from 0 to 100.")
         chance = int(percent) / 100 if percent else None
-        return self.saying(edits.set_chance(self.graph, factor, self._rule(factor), chance))
-
-    def _rule(self, factor: Factor) -> Rule:
         rows = chance_rows(self.graph, factor, self.facts, self.change)
-        return rows[chosen("The chance", self.text("rule"), rows)].rule
+        rule = rows[chosen("The chance", self.text("rule"), rows)].rule
+        return self.saying(edits.set_chance(self.graph, factor, rule, chance))
 
     def now(self) -> Document:
         return replace(self.document, facts=self._stating(self.document.facts))

@@ -4,17 +4,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import networkx as nx
-
 from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
 from ..numeric.scale import Scale
 from ..text.spelling import fold, tidy
-
-
-def add_factor(graph: Graph, name: str) -> Graph:
-    return Graph.of([*graph.factors.values(), Factor(unused_name(graph, name))])
 
 
 def unused_name(graph: Graph, name: str, but: str = "") -> str:
@@ -56,7 +50,7 @@ def join(graph: Graph, one: Factor, arrow: str, other: Factor) -> Graph:
     if chosen("The arrow", arrow, ("->", "<->")) == "<->":
         ends = ((one, other.name), (other, one.name))
         return _with(graph, *(replace(f, partners=_adding(f.partners, n)) for f, n in ends))
-    if nx.has_path(graph.directed, other.name, one.name):
+    if one.name in graph.descendants([other.name]):
         raise CausalError(
             f"{other.name} already causes {one.name}, so this would be a cycle. If they only go "
             'together, draw "goes together" instead.'
@@ -134,11 +128,7 @@ def set_chance(graph: Graph, factor: Factor, rule: Rule, chance: float | None) -
     """Give `rule` this chance, adding it if the factor has none like it. None deletes it."""
 
     def is_it(other: Rule) -> bool:
-        return (other.value, other.conditions, other.negated) == (
-            rule.value,
-            rule.conditions,
-            rule.negated,
-        )
+        return other.value == rule.value and other.has_conditions_of(rule)
 
     def changed(other: Rule) -> Rule | None:
         if not is_it(other):

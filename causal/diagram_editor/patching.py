@@ -10,7 +10,6 @@ from functools import cache
 from ..errors import CausalError
 from ..graph import Factor, Graph, to_text
 from ..graph.formats.language.outline import Said
-from ..graph.formats.reading import in_our_language
 from .document import Document
 from .rewriting import Rewriter
 
@@ -31,11 +30,6 @@ def patched(document: Document, old: Graph, new: Graph, renamed: Mapping[str, st
         if said == _meaning(new) or said == as_read():
             return text
     raise CausalError("That part of the graph comes from a Factor node. Change it on that node.")
-
-
-def editable(document: Document) -> Document:
-    """Other formats have no place for values or chances, so they become our language first."""
-    return replace(document, graph=in_our_language(document.graph))
 
 
 def _as_read(graph: Graph) -> Graph:

@@ -74,7 +74,7 @@ class Rewriter:
         self.factors.pop(name, None)
         marked = name in self.hidden or (marked and self.new.factors[name].hidden)
         self.hidden.pop(name, None)
-        return quote_if_needed(name) + (" (hidden)" if marked else "")
+        return _as_written(name, marked)
 
     def _count_wired(self, factor: WiredFactor) -> None:
         name = self._name(factor.name) or ""

@@ -60,11 +60,9 @@ class Graph:
         return factor
 
     def rulebook(self, name: str) -> Rulebook:
-        if name not in self._rulebooks:
-            factor = self.factors[name]
-            causes = {cause: self.factors[cause].values for cause in factor.causes}
-            self._rulebooks[name] = Rulebook(on_intervals(factor, self.factors), causes)
-        return self._rulebooks[name]
+        factor = self.factors[name]
+        causes = {cause: self.factors[cause].values for cause in factor.causes}
+        return Rulebook(on_intervals(factor, self.factors), causes)
 
     def ordered(self, names: Iterable[str]) -> tuple[str, ...]:
         return tuple(sorted(names, key=self._ranks.__getitem__))
@@ -122,10 +120,6 @@ class Graph:
         """The factor "a dark sky" is also found as "dark sky"."""
         bare = {fold(without_article(name)): factor for name, factor in self.factors.items()}
         return bare | {fold(name): factor for name, factor in self.factors.items()}
-
-    @cached_property
-    def _rulebooks(self) -> dict[str, Rulebook]:
-        return {}
 
     @cached_property
     def _ranks(self) -> dict[str, int]:

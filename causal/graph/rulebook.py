@@ -147,7 +147,7 @@ class Rulebook:
             for cause in causes
         }
         where = {cause: values for cause, values in where.items() if values}
-        same = all(_same_conditions(rule, rules[0]) for rule in rules)
+        same = all(rule.has_conditions_of(rules[0]) for rule in rules)
         places = listed(dict.fromkeys(rule.place for rule in rules))
         return CausalError(
             f"{places}: the rules for {self.factor.name} {problem}{condition_text(where)}. "
@@ -159,7 +159,7 @@ def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]
     """Scale the chance words (usually, rarely) of one situation so that its chances total 100%."""
     chances = {rule.value: rule.chance for rule in tier}
     worded = {rule.value: rule.chance for rule in tier if rule.word}
-    if not worded or not all(_same_conditions(rule, tier[0]) for rule in tier):
+    if not worded or not all(rule.has_conditions_of(tier[0]) for rule in tier):
         return chances
     total = sum(worded.values())
     room = 1 - (sum(chances.values()) - total)
@@ -184,10 +184,6 @@ def _implies(rule: Rule, other: Rule, cause: str) -> bool:
     if cause in other.negated:
         return own.issuperset(others) if cause in rule.negated else own.isdisjoint(others)
     return cause not in rule.negated and own.issubset(others)
-
-
-def _same_conditions(rule: Rule, other: Rule) -> bool:
-    return (rule.conditions, rule.negated) == (other.conditions, other.negated)
 
 
 def _members(rules: int) -> Iterator[int]:

@@ -32,6 +32,9 @@ class Rule:
             return True
         return (value in self.conditions[cause]) != (cause in self.negated)
 
+    def has_conditions_of(self, other: "Rule") -> bool:
+        return (self.conditions, self.negated) == (other.conditions, other.negated)
+
     def place_of(self, word: str) -> str:
         return self.places.get(fold(word), self.place)
 

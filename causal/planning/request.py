@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..errors import CausalError, did_you_mean
+from ..errors import CausalError, chosen
 from ..graph import Facts, read_facts
 from ..graph.names import check_length
 from ..inference import World
-from ..text.phrasing import listed
 from .choices import DESCENDANT_MODES
 from .scene_checks import read_scene
 
@@ -29,12 +28,7 @@ class Request:
     """The wording of the instructions. Empty is the usual one."""
 
     def __post_init__(self) -> None:
-        if self.descendants not in DESCENDANT_MODES:
-            raise CausalError(
-                f'Descendants: "{self.descendants}" is not a choice.'
-                f"{did_you_mean(self.descendants, DESCENDANT_MODES)} There are "
-                f"{listed(DESCENDANT_MODES)}."
-            )
+        chosen("descendants", self.descendants, DESCENDANT_MODES)
         if not 0 <= self.seed < 2**64:
             raise CausalError(f"Seed: {self.seed} is out of range. Use 0 to {2**64 - 1}.")
         check_length(self.scene, "The scene text")

@@ -155,7 +155,8 @@ def _last_step_alone(chances: Chances, part: Part) -> Interval:
         range(len(chances.values[term.name])) if isinstance(term, Variable) else [term]
         for term in new.inputs
     ]
-    if len(asked) > 1 or prod(map(len, options)) > MAX_SETTINGS or not _is_after(new):
+    is_after = isinstance(new.output, Variable) and new.output.after
+    if len(asked) > 1 or prod(map(len, options)) > MAX_SETTINGS or not is_after:
         return ANYTHING
     cases = [
         replace(mechanism, copies=(*old, new._replace(inputs=inputs)))
@@ -166,7 +167,3 @@ def _last_step_alone(chances: Chances, part: Part) -> Interval:
     each = [_closed_form(chances, case) for case in cases]
     lower, upper = min(i.lower for i in each), max(i.upper for i in each)
     return Interval(lower, upper, "closed form on the last step", doubts=(TOO_LARGE,))
-
-
-def _is_after(copy: Copy) -> bool:
-    return isinstance(copy.output, Variable) and copy.output.after

@@ -55,13 +55,6 @@ def slot_row(chances: Chances, mechanism: Mechanism, slot: Slot) -> ChanceRow:
     return chances.row(slot.name, dict(zip(mechanism.inputs[slot.name], slot.setting, strict=True)))
 
 
-def response_types(
-    chances: Chances, mechanism: Mechanism, events: Sequence[Event], budget: Budget
-) -> Types:
-    build = _single_types if len(mechanism.inputs) == 1 else _district_types
-    return build(chances, mechanism, events, budget)
-
-
 class _TypeBlock:
     """The types over some slots, as a run of columns."""
 
@@ -106,7 +99,7 @@ def _polytope(equations: list[Equation], events: list[Equation], budget: Budget)
     return Polytope(matrix(equations), totals, matrix(events), budget)
 
 
-def _single_types(
+def single_types(
     chances: Chances, mechanism: Mechanism, events: Sequence[Event], budget: Budget
 ) -> Types:
     """Types only over the slots that the events touch, and jointly only where pairs form cycles."""
@@ -154,7 +147,7 @@ def _slot_equations(slot: Slot, row: ChanceRow, blocks: list[_TypeBlock]) -> Ite
                 yield np.concatenate([a, b]), np.concatenate([ones, -more]), 0
 
 
-def _district_types(
+def district_types(
     chances: Chances, mechanism: Mechanism, events: Sequence[Event], budget: Budget
 ) -> Types:
     """Types over every slot, since untouched ones carry information; failing that, the touched."""

@@ -18,7 +18,7 @@ from ..chances import ChanceRow, Chances
 from ..change import Variable
 from ..tables.table import Floats
 from .counterfactual import Mechanism, Part, Term
-from .response_types import Event, Slot, Types, response_types, slot_row
+from .response_types import Event, Slot, Types, district_types, single_types, slot_row
 
 Indices = NDArray[np.intp]
 _State = tuple[int, ...]
@@ -46,7 +46,7 @@ class Choices:
 
     @cached_property
     def types(self) -> Types:
-        return response_types(*self._source)
+        return (single_types if self.single else district_types)(*self._source)
 
     @property
     def doubt(self) -> str:
