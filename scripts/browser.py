@@ -20,6 +20,7 @@ FLAGS = (
 SETTINGS = {
     "Comfy.TutorialCompleted": True,
     "LiteGraph.Canvas.MinFontSizeForLOD": 0,  # Text stays in screenshots when zoomed out.
+    "LiteGraph.Canvas.MaximumFps": 10,  # With no GPU, drawing the canvas takes a whole core.
     "Comfy.Minimap.Visible": False,
     "Comfy.Workflow.ShowMissingModelsWarning": False,
     "Comfy.VueNodes.Enabled": False,

@@ -44,6 +44,11 @@ function fixSeed(node) {
   if (control) control.value = "fixed";
 }
 
+/** Older editors ignore an input's display name. @param {HostNode} node */
+function labelDepth(node) {
+  Object.assign(widgetOf(node, "reach") ?? {}, { label: "depth" });
+}
+
 /** @type {Record<string, (node: HostNode) => void>} */
 const TOUCHES = {
   CausalDemoLoader(node) {
@@ -55,7 +60,10 @@ const TOUCHES = {
   DDPMInvertNoise: fixSeed,
   CausalBaselineEditor: fixSeed,
   CausalPlan: fixSeed,
-  CausalEdit: fixSeed,
+  CausalEdit(node) {
+    labelDepth(node);
+    fixSeed(node);
+  },
   CausalSurvey: fixSeed,
 };
 

@@ -30,7 +30,7 @@ def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(ar
     artist.press(artist.panel(PLAN), "garden")
     artist.run()
     expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
-    assert artist.gestures <= 5
+    assert artist.gestures + 2 <= 5  # With the two that open a template.
     expect(viewer.locator("summary")).to_have_text("4 of 4 pass all three rules")
     cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
     assert cards.all_text_contents() == [
@@ -114,6 +114,23 @@ def test_results_stay_with_their_node_and_go_stale_when_a_run_fails(artist):
     artist.screenshot("stale")
 
 
+def test_the_samplers_settings_show_when_asked_for_and_stay_once_set(artist):
+    def shown():
+        labels = (
+            f"({NODE})('{EDIT}').widgets.filter((w) => !w.hidden).map((w) => w.label ?? w.name)"
+        )
+        return {"depth", "guidance", "steps", "negative"} & set(artist.page.evaluate(labels))
+
+    viewer = artist.open_empty(EDIT)
+    assert shown() == {"depth"}
+    artist.press(viewer, "Settings")
+    assert shown() == {"depth", "guidance", "steps", "negative"}
+    artist.set_widget(EDIT, "steps", 30)
+    artist.screenshot("settings")
+    artist.press(viewer, "Settings")
+    assert shown() == {"depth", "steps"}
+
+
 def test_a_missing_file_is_named(artist):
     artist.open("sdxl_any_photo")
     expect(artist.factor("weather")).to_contain_text("dry → rainy")
@@ -137,6 +154,7 @@ def test_in_a_subgraph_a_node_forecasts_reports_and_keeps_no_preview(artist):
         label = page.locator(f"div[data-causal-label={name}]").or_(
             page.get_by_text(name, exact=True)
         )
+        # Nodes 2.0 also keeps a hidden copy of each box, so the order of the matches is not fixed.
         expect(label.filter(visible=True).first).to_be_visible()
     page.evaluate(
         f"""() => {{
@@ -154,5 +172,6 @@ def test_in_a_subgraph_a_node_forecasts_reports_and_keeps_no_preview(artist):
     expect(artist.panel(sampler).locator("[data-freshness=fresh]")).to_contain_text("passes")
     assert not any(":" in key for key in page.evaluate("Object.keys(app.nodePreviewImages)"))
     page.wait_for_timeout(500)
+    # The host draws the preview again for a moment, until the panel's next look drops it.
     page.wait_for_function(f"() => !({NODE})('DDPMInvertNoise').imgs?.length")
     artist.screenshot("subgraph")

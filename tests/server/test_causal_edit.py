@@ -25,12 +25,12 @@ def demo(object_info, plan=None, **dials):
     return prompt_of("garden_demo", object_info, **changes, CausalEdit=dials)
 
 
-def edited(server, prompt):
+def edited(server, prompt, saver="SaveImage"):
     """The pictures, what the node showed, and the passes that it says that it took."""
     outputs = server.run(prompt)
     shown = outputs[only(prompt, "CausalEdit")]
     passes = int(re.search(r"This run took (\d+) pass", report_text(shown))[1])
-    return pictures(server, outputs[only(prompt, "SaveImage")]), shown, passes
+    return pictures(server, outputs[only(prompt, saver)]), shown, passes
 
 
 def from_file(object_info, name):
@@ -114,7 +114,7 @@ def test_the_first_sdxl_template_runs_with_the_demo_model_standing_in(server, ob
     prompt = prompt_of("sdxl_any_photo", object_info, CausalPlan=vars(SCENES["garden"]))
     loader = demo(object_info)
     prompt[only(prompt, "CheckpointLoaderSimple")] = loader[only(loader, "CausalDemoLoader")]
-    assert edited(server, prompt)[0].shape == (2, 512, 512, 3)
+    assert edited(server, prompt, "CausalSavePhoto")[0].shape == (2, 512, 512, 3)
 
 
 @pytest.mark.parametrize(

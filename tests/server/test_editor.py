@@ -82,7 +82,7 @@ def test_a_template_opens_whole_and_tidy(page, object_info, name):
 
 
 def test_kept_workflows_still_open(page, object_info):
-    paths = sorted(KEPT.glob("*.json"))
+    paths = sorted(KEPT.parent.rglob("workflows/*.json"))
     assert paths
     for workflow in (json.loads(path.read_text(encoding="utf-8")) for path in paths):
         load(page, workflow)

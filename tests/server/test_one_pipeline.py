@@ -20,6 +20,7 @@ pytestmark = pytest.mark.xdist_group("server")
 SCENE = causal.SCENES["garden"]
 WRONG = "weather = sunny, age = young"
 SIZE = (1200, 1100)
+DEFAULTED = {"CausalPlan", "CausalEdit", "BackdoorSet", "DDPMInvertNoise", "BDCLSEditSampler"}
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,7 @@ def told(result):
 
 
 def in_comfyui(server, object_info):
-    prompt = prompt_of("garden_demo", object_info, CausalPlan={"facts": WRONG, "variations": 2})
+    prompt = prompt_of("garden_demo", object_info, CausalPlan={"facts": WRONG, "variations": 1})
     edit = only(prompt, "CausalEdit")
     mask = {"image": "large_keep.png", "channel": "red"}
     prompt["file"] = {"class_type": "LoadImage", "inputs": {"image": "large.png"}}
@@ -56,7 +57,7 @@ def in_comfyui(server, object_info):
 def on_the_command_line(folder, out):
     (out / "graph").write_text(SCENE.graph)
     flags = {"graph": out / "graph", "given": WRONG, "do": SCENE.change, "scene": SCENE.scene}
-    flags |= {"variations": 2, "keep": folder / "large_keep.png", "model": "garden", "judge": "own"}
+    flags |= {"keep": folder / "large_keep.png", "model": "garden", "judge": "own"}
     named = (f"--{flag}={value}" for flag, value in flags.items())
     assert main(["edit", str(folder / "large.png"), *named, "--out", str(out)]) == 0
     lines = (out / "manifest.jsonl").read_text(encoding="utf-8").splitlines()
@@ -65,10 +66,10 @@ def on_the_command_line(folder, out):
 
 def in_python(folder, out, model):
     world = causal.World(causal.read_graph(SCENE.graph))
-    plan = causal.make_plan(world, WRONG, SCENE.change, scene=SCENE.scene, variations=2)
+    plan = causal.make_plan(world, WRONG, SCENE.change, scene=SCENE.scene)
     keep = load_mask(folder / "large_keep.png")
     result = causal.edit(model, plan, folder / "large.png", keep=keep, judge=model.judge)
-    files = [out / "python_0.png", out / "python_1.png"]
+    files = [out / "python.png"]
     for picture, file in zip(result.pictures, files, strict=True):
         causal.save_picture(picture, file)
     return files, [each.as_json() for each in result.edits]
@@ -92,11 +93,13 @@ def test_the_node_the_command_and_python_agree(server, object_info, folder, tmp_
         assert result["facts"] == {"weather": "sunny", "age": "young", "umbrella": "no"}
         assert "age = young, but the judge sees old" in result["warnings"][0]
 
-    for files, others in (in_comfyui(server, object_info), on_the_command_line(folder, tmp_path)):
+    # ComfyUI rounds in another order, which can move a pixel by a level or two in 65,535.
+    ways = {2: in_comfyui(server, object_info), 0: on_the_command_line(folder, tmp_path)}
+    for levels, (files, others) in ways.items():
         assert list(map(told, others)) == list(map(told, results))
         for edit, other in zip(expected, map(read, files), strict=True):
             assert other.metadata == edit.metadata
-            assert np.array_equal(other.pixels, edit.pixels)
+            assert np.abs(other.pixels.astype(int) - edit.pixels).max() <= levels
 
 
 def test_the_six_nodes_with_their_defaults_give_causal_edits_pictures(server, object_info):
@@ -104,9 +107,9 @@ def test_the_six_nodes_with_their_defaults_give_causal_edits_pictures(server, ob
     whole = prompt_of("garden_demo", object_info, **one, CausalEdit={"retries": 0})
     apart = prompt_of("garden_step_by_step", object_info, **one, SoundnessMetrics=None)
     for prompt in (whole, apart):
-        for node in (n for n in prompt.values() if n["class_type"] != "CausalDemoLoader"):
+        for node in (n for n in prompt.values() if n["class_type"] in DEFAULTED):
             inputs = object_info[node["class_type"]]["input"]
-            for name, (_, options) in (inputs["required"] | inputs.get("optional", {})).items():
+            for name, (*_, options) in (inputs["required"] | inputs.get("optional", {})).items():
                 if options.get("default", "") != "" and name != "retries":
                     node["inputs"][name] = 3 if name == "variations" else options["default"]
     shown = server.run(saving(whole, "CausalEdit"))

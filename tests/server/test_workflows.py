@@ -73,7 +73,7 @@ def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     prompt = prompt_of("sdxl_sunny_to_rainy", object_info, **changes)
     shown = server.run(prompt)
 
-    (edited,) = pictures(server, shown[only(prompt, "SaveImage")])
+    (edited,) = pictures(server, shown[only(prompt, "CausalSavePhoto")])
     changed = (edited != original[..., :3]).any(-1)
     assert not changed[100:200, 100:200].any()
     assert changed.mean() > 0.9
@@ -94,7 +94,7 @@ def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(serv
             "BDCLSEditSampler": {"depth": "off"},
         }
         prompt = prompt_of("sdxl_lora_controlnet", object_info, **changes)
-        return pictures(server, server.run(prompt)[only(prompt, "SaveImage")])
+        return pictures(server, server.run(prompt)[only(prompt, "CausalSavePhoto")])
 
     both = edited(lora=10, control=1)
     assert both.shape == (1, 512, 512, 3)
@@ -115,7 +115,7 @@ def test_other_templates_run_with_the_demo_model_standing_in(server, object_info
         if node["class_type"] == "CausalReadPicture":
             node["inputs"]["facts"] = "weather = sunny"
     shown = server.run(prompt)
-    assert pictures(server, shown[only(prompt, "SaveImage")]).shape == (1, 512, 512, 3)
+    assert pictures(server, shown[only(prompt, "CausalSavePhoto")]).shape == (1, 512, 512, 3)
     assert shown.keys() >= {k for k, n in prompt.items() if n["class_type"] == "PreviewImage"}
 
 

@@ -3,13 +3,21 @@
 import { isWired, redrawWidgets, setHidden } from "./comfy.mjs";
 
 const BOXES = ["graph", "text", "table", "facts", "change", "scene", "pattern", "again"];
+const SETTINGS = ["guidance", "steps", "negative"];
 export const SHOWS_BOXES = "causal_shows_boxes";
+export const SHOWS_SETTINGS = "causal_shows_settings";
 
-/** A box stays on show if a wire ends at it, or if the artist wants to wire one.
+/** A box stays on show if a wire ends at it, or if the artist wants to wire one. So does a setting
+ * of the sampler, and one that is not automatic is never hidden.
  * @param {HostNode} node */
 export function hideBoxes(node) {
-  for (const widget of node.widgets?.filter(({ name }) => BOXES.includes(name)) ?? []) {
-    const hidden = !node.properties?.[SHOWS_BOXES] && !isWired(node, widget.name);
+  for (const widget of node.widgets ?? []) {
+    const isSetting = SETTINGS.includes(widget.name);
+    if (!isSetting && !BOXES.includes(widget.name)) continue;
+    const isWanted = isSetting
+      ? node.properties?.[SHOWS_SETTINGS] || widget.value
+      : node.properties?.[SHOWS_BOXES];
+    const hidden = !isWanted && !isWired(node, widget.name);
     if (hidden === Boolean(widget.hidden)) continue;
     setHidden(widget, hidden);
     redrawWidgets(node);

@@ -1,6 +1,7 @@
 // Causal Edit's results: one variation large, under a before/after slider, and all in a strip.
 /** @import { EditResult } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
+import { hideBoxes, SHOWS_SETTINGS } from "../host/boxes.mjs";
 import { api } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
 import { button, named, onChange, windowButton } from "../parts.mjs";
@@ -108,7 +109,8 @@ export function start(panel) {
 
   function results() {
     const { outcome, freshness } = shownOn(node);
-    const result = outcome?.results.find(({ number }) => number === state.number) ?? outcome?.results[0];
+    const result =
+      outcome?.results.find(({ number }) => number === state.number) ?? outcome?.results[0];
     const asked = requestsOf(node);
     const reset =
       asked &&
@@ -149,13 +151,34 @@ export function start(panel) {
         "div",
         { class: "causal-results", "data-freshness": freshness },
         comparison(result, state, set),
-        outcome.results.length > 1 && strip(outcome.results, result, ({ number }) => set({ number })),
+        outcome.results.length > 1 &&
+          strip(outcome.results, result, ({ number }) => set({ number })),
       ),
     ];
   }
 
+  function settingsButton() {
+    const isShown = Boolean(node.properties[SHOWS_SETTINGS]);
+    const toggle = () => {
+      node.properties[SHOWS_SETTINGS] = !isShown;
+      hideBoxes(node);
+      draw();
+    };
+    return button("Settings", toggle, {
+      "aria-pressed": isShown,
+      title:
+        "Show guidance, steps and the negative prompt, which are automatic unless you set them",
+    });
+  }
+
   function draw() {
-    render(h("div", { class: "causal-viewer" }, drawReport(node), ...results()), panel.root);
+    const top = h(
+      "div",
+      { class: "causal-top" },
+      drawReport(node),
+      !panel.fillsWindow && settingsButton(),
+    );
+    render(h("div", { class: "causal-viewer" }, top, ...results()), panel.root);
   }
   return onChange(
     () => [...Object.values(shownOn(node)), panel.fillsWindow, requestsOf(node)],
