@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..source import Pixels
+from .cast import cast_of
 from .changes import changed_share
 from .finish import finish_of, sharpened
-from .light import light_of, relit_jitter, with_colour
+from .light import jitter, light_of, with_colour
 from .losses import agreement, softened, texture_of
 from .planes import Enlarger, Planes, as_planes, luma, ramp, resized, sampled, strips, ycc
 
@@ -53,21 +54,26 @@ def layers_of(pixels: Pixels, fitted: Planes, edit: Pixels, unedit: Pixels | Non
     """At the size of `fitted`, the reduced source. There are none if nothing changed."""
     size = fitted.shape[1:]
     after = sampled(edit, size)
+    cast = cast_of(fitted, after) if unedit is None else None
+    if cast is not None:
+        after -= cast
     before = softened(fitted, after) if unedit is None else sampled(unedit, size)
     loss = None if unedit is None else ycc(before - softened(fitted, before))
     texture, trust = texture_of(before), min(agreement(fitted, before), agreement(before, after))
     share = changed_share(before, after, texture, trust, loss)
     if not share.any():
         return None
-    same, gain, colour = light_of(before, after, share)
+    same, gain, nearby_gain, colour = light = light_of(before, after, share)
     finish = finish_of(pixels, after, before)
     before = with_colour(before, colour)
-    base = same * (after - gain * before - relit_jitter(before, after, gain, texture, same, trust))
+    base = same * (after - gain * before - jitter(before, after, light, texture, trust))
     large = (np.minimum(pixels.shape[:2], edit.shape[:2]) > 1.25 * np.array(size)).any()
     if not large:
         base += (1 - same) * sharpened(after, finish.sharpening)
+    elif cast is not None:
+        base -= (1 - same) * cast
     tone, missing = luma(after), np.sqrt((1 - same**2).clip(0))
-    strength = resized(finish.strength, size) * luma(gain).clip(0, 1.5) * missing
+    strength = resized(finish.strength, size) * nearby_gain.clip(0, 1.5) * missing
     strength *= ramp(np.minimum(tone, 1 - tone), 0, 0.04)  # Black and white have no grain.
     faded, new = colour if colour.min() < 0.99 else None, 1 - same if large else None
     return Layers(share, base, same * gain, strength, finish.grain, faded, new)

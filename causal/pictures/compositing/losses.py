@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from .planes import TO_YCC, Planes, fine, luma, ramp, resized, shrunk, soft, ycc
+from .planes import TO_YCC, Planes, band, fine, luma, ramp, resized, shrunk, soft, ycc
 
 TILE, MOST_TILES = 12, 32
 """A tile's side, and how many of them are looked at along each side of the picture."""
 ALIKE = 0.5
 """The correlation of texture above which a tile shows the same thing in both pictures."""
+LINED_UP = 0.75, 0.87
+"""The correlation of the better tiles, at half size: from a moved frame's to a steady one's."""
+SOFTEST = 0.6
+"""An editor that leaves less than this share of the detail has blurred the picture on purpose."""
 MOST_NOISE, MOST_JITTER = 0.02, 0.6
 """No editor's noise is taken to be more than the first, plus the second times the texture."""
 
@@ -20,6 +24,8 @@ def softened(fitted: Planes, edited: Planes) -> Planes:
         weights = _filter_weights(np.stack([_tiles(each) for each in (plane, *slopes, target)], 1))
         for weight, slope in zip(weights, slopes, strict=True):
             plane += float(weight) * slope
+    if band(before[0]).std() < SOFTEST * band(luma(fitted)).std():
+        return fitted
     return np.einsum("ij,j...->i...", np.linalg.inv(TO_YCC), before).clip(0, 1)
 
 
@@ -72,10 +78,10 @@ def _filter_weights(tiles: Planes) -> Planes:
 
 def agreement(one: Planes, other: Planes) -> float:
     """1 if much of the texture lines up, and 0 if the frame moved or all was drawn afresh."""
-    first, second = _tiles(soft(luma(one))), _tiles(soft(luma(other)))
+    first, second = (_tiles(soft(shrunk(luma(each), 2))) for each in (one, other))
     was, now = np.square(first).sum(1), np.square(second).sum(1)
     likeness = ((first * second).sum(1) + 1e-9) / (np.sqrt(was * now) + 1e-9)
-    return float(ramp(np.quantile(likeness[was >= np.median(was)], 0.75), 0.5, 0.75))
+    return float(ramp(np.quantile(likeness[was >= np.median(was)], 0.75), *LINED_UP))
 
 
 def texture_of(picture: Planes) -> Planes:

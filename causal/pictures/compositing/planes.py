@@ -88,6 +88,8 @@ class Enlarger:
 
 
 def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
+    if planes.shape[-2:] == tuple(size):
+        return planes
     down, across = (
         resampler(*sides, kernel) for sides in zip(planes.shape[-2:], size, strict=True)
     )
@@ -128,6 +130,12 @@ def soft(planes: Planes) -> Planes:
 
 def fine(planes: Planes) -> Planes:
     return planes - soft(planes)
+
+
+def band(planes: Planes) -> Planes:
+    """The detail that is compared: fine, but not so fine that a VAE makes it all up."""
+    smooth = soft(planes)
+    return 0.3 * planes + 0.7 * smooth - soft(smooth)
 
 
 def ycc(planes: Planes) -> Planes:
