@@ -163,34 +163,36 @@ def report_quality(photos: Sequence[Tensor], loss: Loss) -> None:
         print(f"{row:44}", " | ".join(cells))
 
 
-def cost(work: Callable[[], object]) -> str:
+def cpu_seconds(work: Callable[[], object]) -> float:
     def seconds() -> float:
         start = time.process_time()
         work()
         return time.process_time() - start
 
-    return f"{min(seconds() for _ in range(3)):.2f} CPU s, {peak_resident(work) / MIB:.0f} MiB"
+    return min(seconds() for _ in range(3))
 
 
 def report_cost(photo: Tensor) -> None:
-    keep_freed_memory(MIB)
     large = resized(photo, LARGE)
     large += GRAIN * torch.randn(*LARGE, 1, generator=torch.Generator().manual_seed(0))
     small = resized(large, FITTED)
     unedited, local = through_jpeg(small), through_jpeg(with_thing(small, small.flip(0)))
     everything = through_jpeg(night(with_thing(small, small.flip(0))))
-    for dtype in (np.uint8, np.uint16):
-        source = Source(to_levels(large, dtype))
-        print(f"24 MP as {dtype.__name__}; the result takes {source.pixels.nbytes / MIB:.0f} MiB")
-        works: dict[str, Callable[[], object]] = {
-            "plain resize": partial(lambda d: to_levels(resized(everything, LARGE), d), dtype),
-            "a thing added": partial(composite, source, local, unedited),
-            "and night": partial(composite, source, everything, unedited),
-            "and night, without unedited": partial(composite, source, everything),
-            "all drawn afresh, without unedited": partial(composite, source, everything.flip(0)),
-        }
-        for name, work in works.items():
-            print(f"  {name:36}{cost(work)}")
+    source, deep = (Source(to_levels(large, dtype)) for dtype in (np.uint8, np.uint16))
+    works: dict[str, Callable[[], object]] = {
+        "upscaling alone": lambda: to_bytes(resized(everything, LARGE)),
+        "a thing added": partial(composite, source, local, unedited),
+        "and night": partial(composite, source, everything, unedited),
+        "and night, in 16 bits": partial(composite, deep, everything, unedited),
+        "and night, without unedited": partial(composite, source, everything),
+        "and night, from a 24 MP edit": partial(composite, source, resized(everything, LARGE)),
+    }
+    # Timed first, with the allocator as a user has it. Measuring memory changes its settings.
+    times = [cpu_seconds(work) for work in works.values()]
+    keep_freed_memory(MIB)
+    print(f"24 MP, whose result alone takes {source.pixels.nbytes / MIB:.0f} MiB in 8 bits")
+    for (name, work), seconds in zip(works.items(), times, strict=True):
+        print(f"  {name:32}{seconds:.2f} CPU s, {peak_resident(work) / MIB:.0f} MiB")
 
 
 def read_photo(path: Path) -> Tensor:

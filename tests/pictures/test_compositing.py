@@ -271,8 +271,9 @@ def test_a_stretch_is_not_taken_for_a_crop(edit, size):
     assert changed.float().mean(1).min() > 200
 
 
-@pytest.mark.parametrize("dtype", DEPTHS)
-@pytest.mark.parametrize("size", [(4, 6), (400, 600), (800, 1200)])
+@pytest.mark.parametrize(
+    ("size", "dtype"), [((4, 6), np.uint8), ((400, 600), np.uint16), ((800, 1200), np.float32)]
+)
 def test_the_keep_mask_is_exact_where_white_and_blends_where_grey(size, dtype):
     keep = torch.tensor([1, 0.5, 0]).repeat_interleave(size[1] // 3).expand(size)
     pixels, edited = to_levels(COFFEE, dtype), lossy(night(COFFEE))

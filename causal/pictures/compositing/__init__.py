@@ -50,7 +50,7 @@ def composite(source: Source, edited: Tensor, unedited: Tensor | None = None) ->
     if pixels[window].shape != pixels.shape:
         fitted = _fitted(pixels[window], edit)
     layers = layers_of(pixels[window], fitted, edit, unedit)
-    return _blended(source, window, layers.enlarged(pixels[window], edit) if layers else ())
+    return _blended(source, window, layers.in_strips(pixels[window], edit) if layers else ())
 
 
 def _equal(one: Pixels, other: Pixels) -> bool:

@@ -12,9 +12,10 @@ BOLD, LEAST_BOLD = 0.1, 0.001
 """So is any cast, unless more than the second share of the picture changed by the first."""
 MOST_MISFIT = 0.008
 """The median difference that a cast may leave unexplained."""
+NO_CAST = np.zeros((3, 1, 1), np.float32)
 
 
-def cast_of(before: Planes, after: Planes) -> Planes | None:
+def cast_of(before: Planes, after: Planes) -> Planes:
     """What to take from the edit so that the parts it left alone have the source's colours."""
     old, new = (resized(each, (SIDE, SIDE)).reshape(3, -1) for each in (before, after))
     terms, shift, weights = _terms(new).astype(float), new - old, np.ones(SIDE**2)
@@ -28,7 +29,7 @@ def cast_of(before: Planes, after: Planes) -> Planes | None:
         weights = (1 + np.square(misfit / (2 * usual))) ** -2
     strength = np.quantile(abs(curve @ terms).max(0)[misfit < usual], 0.95)
     if strength > MOST_CAST or usual > MOST_MISFIT or (misfit > BOLD).mean() < LEAST_BOLD:
-        return None
+        return NO_CAST
     cast = np.einsum("ij,j...->i...", curve.astype(np.float32), _terms(after))
     return cast.clip(-MOST_CAST, MOST_CAST, out=cast)
 

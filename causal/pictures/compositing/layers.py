@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..source import Pixels
-from .cast import cast_of
+from .cast import NO_CAST, cast_of
 from .changes import changed_share
 from .finish import finish_of, sharpened
-from .light import jitter, light_of, with_colour
+from .light import Light, jitter, light_of, with_colour
 from .losses import agreement, softened, texture_of
-from .planes import Enlarger, Planes, as_planes, luma, ramp, resized, sampled, strips, ycc
+from .planes import Planes, as_planes, enlarged, luma, ramp, resized, sampled, strips, ycc
 
 Strip = tuple[slice, Planes, Planes]
 """Some rows, the edit there at the source's size, and how much of it to take."""
+LARGE = 1.25
+"""An edit with sides this many times the layers' has detail that they cannot hold."""
 
 
 class Layers(NamedTuple):
@@ -25,55 +27,63 @@ class Layers(NamedTuple):
     gain: Planes
     strength: Planes
     grain: Planes
-    colour: Planes | None
-    """How much of the source's colour goes into that sum, if not all."""
+    colour: Planes
+    """How much of the source's colour goes into that sum."""
     new: Planes | None
     """How much of the edit itself to add, if it has more detail than `base` can hold."""
 
-    def enlarged(self, pixels: Pixels, edit: Pixels) -> Iterator[Strip]:
+    def in_strips(self, pixels: Pixels, edit: Pixels) -> Iterator[Strip]:
         size = pixels.shape[:2]
-        cubic, linear = (Enlarger(self.share.shape, size, each) for each in ("cubic", "linear"))
-        whole = Enlarger(edit.shape, size, "cubic")
         grain = self.grain.take(range(size[1]), 2, mode="wrap")
-        for rows in strips(size):
-            share = linear(self.share, rows)
+        weights = enlarged([self.share, self.strength, self.colour], size, "linear")
+        # These share a kernel, since the base cancels the source's tone times the gain.
+        terms = enlarged([*self.gain, *self.base], size, "cubic")
+        drawn = None if self.new is None else _weighted(edit, self.new, size)
+        for rows, (share, strength, colour), term in zip(strips(size), weights, terms, strict=True):
+            if drawn is not None:
+                term[3:] += next(drawn)
             if not share.any():
                 continue
             picture = as_planes(pixels[rows])
-            if self.colour is not None:
-                picture = with_colour(picture, linear(self.colour, rows))
-            picture *= cubic(self.gain, rows)
-            picture += cubic(self.base, rows)
-            picture += linear(self.strength, rows) * grain.take(np.r_[rows], 1, mode="wrap")
-            if self.new is not None:
-                picture += cubic(self.new, rows) * whole(np.moveaxis(edit, -1, 0), rows)
+            if colour.min() < 0.99:
+                picture = with_colour(picture, colour)
+            picture *= term[:3]
+            picture += term[3:]
+            picture += strength * grain.take(np.r_[rows], 1, mode="wrap")
             yield rows, picture.clip(0, 1, out=picture), share
+
+
+def _weighted(edit: Pixels, weight: Planes, size: tuple[int, ...]) -> Iterator[Planes]:
+    pieces = enlarged(list(np.moveaxis(edit, -1, 0)), size, "cubic")
+    return map(np.multiply, pieces, enlarged([weight], size, "cubic"))
 
 
 def layers_of(pixels: Pixels, fitted: Planes, edit: Pixels, unedit: Pixels | None) -> Layers | None:
     """At the size of `fitted`, the reduced source. There are none if nothing changed."""
     size = fitted.shape[1:]
     after = sampled(edit, size)
-    cast = cast_of(fitted, after) if unedit is None else None
-    if cast is not None:
+    if unedit is None:
+        cast = cast_of(fitted, after)
         after -= cast
-    before = softened(fitted, after) if unedit is None else sampled(unedit, size)
-    loss = None if unedit is None else ycc(before - softened(fitted, before))
+        before, loss = softened(fitted, after), None
+    else:
+        before, cast = sampled(unedit, size), NO_CAST
+        loss = ycc(before - softened(fitted, before))
     texture, trust = texture_of(before), min(agreement(fitted, before), agreement(before, after))
     share = changed_share(before, after, texture, trust, loss)
     if not share.any():
         return None
-    same, gain, nearby_gain, colour = light = light_of(before, after, share)
-    finish = finish_of(pixels, after, before)
-    before = with_colour(before, colour)
-    base = same * (after - gain * before - jitter(before, after, light, texture, trust))
-    large = (np.minimum(pixels.shape[:2], edit.shape[:2]) > 1.25 * np.array(size)).any()
-    if not large:
-        base += (1 - same) * sharpened(after, finish.sharpening)
-    elif cast is not None:
-        base -= (1 - same) * cast
-    tone, missing = luma(after), np.sqrt((1 - same**2).clip(0))
-    strength = resized(finish.strength, size) * nearby_gain.clip(0, 1.5) * missing
-    strength *= ramp(np.minimum(tone, 1 - tone), 0, 0.04)  # Black and white have no grain.
-    faded, new = colour if colour.min() < 0.99 else None, 1 - same if large else None
-    return Layers(share, base, same * gain, strength, finish.grain, faded, new)
+    light, finish = light_of(before, after, share), finish_of(pixels, after, before)
+    same, before = light.same, with_colour(before, light.colour)
+    base = same * (after - light.gain * before - jitter(before, after, light, texture, trust))
+    large = (np.minimum(pixels.shape[:2], edit.shape[:2]) > LARGE * np.array(size)).any()
+    base += (1 - same) * (-cast if large else sharpened(after, finish.sharpening))
+    strength = resized(finish.strength, size) * _grain_wanted(luma(after), light)
+    new = 1 - same if large else None
+    return Layers(share, base, same * light.gain, strength, finish.grain, light.colour, new)
+
+
+def _grain_wanted(tone: Planes, light: Light) -> Planes:
+    """As much as makes up the source's, under the new light. Black and white have none."""
+    missing = np.sqrt((1 - light.same**2).clip(0))
+    return missing * light.nearby_gain.clip(0, 1.5) * ramp(np.minimum(tone, 1 - tone), 0, 0.04)

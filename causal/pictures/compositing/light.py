@@ -108,7 +108,10 @@ def jitter(before: Planes, after: Planes, light: Light, texture: Planes, trust: 
 
 def with_colour(picture: Planes, colour: Planes) -> Planes:
     grey = luma(picture)
-    return grey + colour * (picture - grey)
+    faded = picture - grey
+    faded *= colour
+    faded += grey
+    return faded
 
 
 def _local(planes: Planes, weight: Planes | None = None) -> Planes:

@@ -15,6 +15,8 @@ from scipy import ndimage, sparse
 Planes = NDArray[Any]
 
 WHOLE = slice(None), slice(None)
+STRIPS_WIDENED = 12
+"""Widening takes two slow transposes, so it is done for this many strips at once."""
 TO_YCC = np.array([[0.3, 0.59, 0.11], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]], np.float32)
 KERNELS = {
     "linear": (1, lambda x: 1 - x),
@@ -34,7 +36,7 @@ def as_planes(pixels: NDArray[Any]) -> Planes:
     return planes
 
 
-def strips(size: Sequence[int], area: int = 2**18) -> Iterator[slice]:
+def strips(size: Sequence[int], area: int = 2**16) -> Iterator[slice]:
     step = max(1, area // size[1])
     return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))
 
@@ -87,6 +89,22 @@ class Enlarger:
         return some[:, read], read
 
 
+def enlarged(planes: Sequence[Planes], size: Sequence[int], kernel: str) -> Iterator[Planes]:
+    """Planes of one size at another, as one piece for each of `strips(size)`."""
+    enlarger, every = Enlarger(planes[0].shape, size, kernel), list(strips(size))
+    for first in range(0, len(every), STRIPS_WIDENED):
+        group = every[first : first + STRIPS_WIDENED]
+        top = group[0].start
+        down, read = enlarger.reading(slice(top, group[-1].stop))
+        lines = np.stack([plane[read] for plane in planes], 1).reshape(-1, planes[0].shape[1])
+        if lines.shape[1] != size[1]:
+            lines = np.ascontiguousarray((enlarger.across @ lines.T).T)
+        lines = lines.reshape(down.shape[1], -1)
+        for rows in group:
+            strip = down[rows.start - top : rows.stop - top] @ lines
+            yield strip.reshape(-1, len(planes), size[1]).swapaxes(0, 1)
+
+
 def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
     if planes.shape[-2:] == tuple(size):
         return planes
@@ -118,14 +136,25 @@ def mean(planes: Planes, radius: int) -> Planes:
 def around(planes: Planes, combine: np.ufunc, times: int = 1) -> Planes:
     """Each pixel's 3 x 3 neighbours combined, as by np.maximum. The border is repeated."""
     for _ in range(times):
-        wide = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(1, 1)] * 2, "edge")
-        wide = combine(combine(wide[..., :-2, :], wide[..., 1:-1, :]), wide[..., 2:, :])
-        planes = combine(combine(wide[..., :-2], wide[..., 1:-1]), wide[..., 2:])
+        planes = _with_neighbours(planes, combine)
+        planes = _with_neighbours(planes.swapaxes(-1, -2), combine).swapaxes(-1, -2)
     return planes
 
 
+def _with_neighbours(lines: Planes, combine: np.ufunc) -> Planes:
+    """Along the last axis, with no padded copy."""
+    result = np.empty_like(lines)
+    combine(lines[..., 1:], lines[..., :-1], out=result[..., 1:])
+    combine(lines[..., 0], lines[..., 0], out=result[..., 0])
+    combine(result[..., :-1], lines[..., 1:], out=result[..., :-1])
+    combine(result[..., -1], lines[..., -1], out=result[..., -1])
+    return result
+
+
 def soft(planes: Planes) -> Planes:
-    return around(planes, np.add) / 9
+    """The mean of each pixel's 3 x 3 neighbours."""
+    total = around(planes, np.add)
+    return np.multiply(total, 1 / 9, out=total)
 
 
 def fine(planes: Planes) -> Planes:
