@@ -1,6 +1,6 @@
 """How near the compositor comes to edits whose full-size result is known, and what it costs.
 
-python -m benchmarks.compositing FOLDER [--vae stabilityai/sd-vae-ft-mse]
+python -m benchmarks.compositing FOLDER [--vae stabilityai/sdxl-vae]
 """
 
 import argparse

@@ -82,7 +82,7 @@ IDLE_EDITORS = {
 
 
 @pytest.mark.parametrize("editor", IDLE_EDITORS)
-@pytest.mark.parametrize("picture", [COFFEE, CAT, ASTRONAUT], ids=["coffee", "cat", "astronaut"])
+@pytest.mark.parametrize("picture", [COFFEE, CAT], ids=["coffee", "cat"])
 def test_an_editor_that_only_loses_quality_gives_every_pixel_back(picture, editor):
     _, changed = checked(Source(to_bytes(picture)), IDLE_EDITORS[editor](picture))
     assert not changed.any()

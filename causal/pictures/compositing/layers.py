@@ -1,6 +1,6 @@
 """The small layers that turn a source into its edit, and their enlargement a strip at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,15 +35,15 @@ class Layers(NamedTuple):
     def in_strips(self, pixels: Pixels, edit: Pixels) -> Iterator[Strip]:
         size = pixels.shape[:2]
         grain = self.grain.take(range(size[1]), 2, mode="wrap")
-        weights = enlarged([self.share, self.strength, self.colour], size, "linear")
+        touched = resized(self.share.max(1, keepdims=True), (size[0], 1))
+        wanted = [rows for rows in strips(size) if touched[rows].any()]
+        weights = enlarged([self.share, self.strength, self.colour], size, "linear", wanted)
         # These share a kernel, since the base cancels the source's tone times the gain.
-        terms = enlarged([*self.gain, *self.base], size, "cubic")
-        drawn = None if self.new is None else _weighted(edit, self.new, size)
-        for rows, (share, strength, colour), term in zip(strips(size), weights, terms, strict=True):
+        terms = enlarged([*self.gain, *self.base], size, "cubic", wanted)
+        drawn = None if self.new is None else _weighted(edit, self.new, size, wanted)
+        for rows, (share, strength, colour), term in zip(wanted, weights, terms, strict=True):
             if drawn is not None:
                 term[3:] += next(drawn)
-            if not share.any():
-                continue
             picture = as_planes(pixels[rows])
             if colour.min() < 0.99:
                 picture = with_colour(picture, colour)
@@ -53,9 +53,11 @@ class Layers(NamedTuple):
             yield rows, picture.clip(0, 1, out=picture), share
 
 
-def _weighted(edit: Pixels, weight: Planes, size: tuple[int, ...]) -> Iterator[Planes]:
-    pieces = enlarged(list(np.moveaxis(edit, -1, 0)), size, "cubic")
-    return map(np.multiply, pieces, enlarged([weight], size, "cubic"))
+def _weighted(
+    edit: Pixels, weight: Planes, size: Sequence[int], rows: Sequence[slice]
+) -> Iterator[Planes]:
+    pieces = enlarged(list(np.moveaxis(edit, -1, 0)), size, "cubic", rows)
+    return map(np.multiply, pieces, enlarged([weight], size, "cubic", rows))
 
 
 def layers_of(pixels: Pixels, fitted: Planes, edit: Pixels, unedit: Pixels | None) -> Layers | None:

@@ -6,6 +6,7 @@ photograph goes through in strips, and no threads are spent on waiting for each 
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -89,20 +90,22 @@ class Enlarger:
         return some[:, read], read
 
 
-def enlarged(planes: Sequence[Planes], size: Sequence[int], kernel: str) -> Iterator[Planes]:
-    """Planes of one size at another, as one piece for each of `strips(size)`."""
-    enlarger, every = Enlarger(planes[0].shape, size, kernel), list(strips(size))
-    for first in range(0, len(every), STRIPS_WIDENED):
-        group = every[first : first + STRIPS_WIDENED]
+def enlarged(
+    planes: Sequence[Planes], size: Sequence[int], kernel: str, rows: Sequence[slice]
+) -> Iterator[Planes]:
+    """Planes of one size at another, as one piece for each of some strips from the top down."""
+    enlarger, height = Enlarger(planes[0].shape, size, kernel), next(strips(size)).stop
+    for _, run in groupby(rows, lambda strip: strip.start // (height * STRIPS_WIDENED)):
+        group = list(run)
         top = group[0].start
         down, read = enlarger.reading(slice(top, group[-1].stop))
         lines = np.stack([plane[read] for plane in planes], 1).reshape(-1, planes[0].shape[1])
         if lines.shape[1] != size[1]:
             lines = np.ascontiguousarray((enlarger.across @ lines.T).T)
         lines = lines.reshape(down.shape[1], -1)
-        for rows in group:
-            strip = down[rows.start - top : rows.stop - top] @ lines
-            yield strip.reshape(-1, len(planes), size[1]).swapaxes(0, 1)
+        for strip in group:
+            piece = down[strip.start - top : strip.stop - top] @ lines
+            yield piece.reshape(-1, len(planes), size[1]).swapaxes(0, 1)
 
 
 def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
