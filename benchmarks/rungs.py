@@ -9,7 +9,7 @@ from torch import Tensor
 from causal import SCENES, Settings, World, make_plan, read_graph
 from causal.editing.diffusion.escalation import at_rung
 from causal.editing.escalation import DEEPEST, GENTLEST, rung_name
-from causal.figures.canvas import Pixels
+from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
 from causal.models.model import Model
 from causal.pipeline.sampler import make_editor
@@ -94,7 +94,7 @@ class Outcome:
     unfit: int
     """Sources that were left out, since the judge saw the consequence otherwise than prompted."""
     tallies: dict[int, Tally]
-    sheet: Pixels | None
+    sheet: Drawing | None
 
     def as_json(self) -> list[dict[str, object]]:
         """A line for each rung. Distance, region and passes are means."""

@@ -22,7 +22,7 @@ import torch
 from PIL import Image
 
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
-from causal.figures.canvas import Pixels
+from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
 from causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal.models.judges.loading import load_judge
@@ -78,7 +78,7 @@ def unsteered_plan(name: str, pictures: int, seed: int) -> Plan:
 
 def beside_the_paper(
     model: Model, distance: Distance, settings: dict[str, Settings], pictures: int, seed: int
-) -> Iterator[tuple[Line, Pixels]]:
+) -> Iterator[tuple[Line, Drawing]]:
     for name, published in PAPER.items():
         plan, shown, distances = unsteered_plan(name, pictures, seed), [], []
         for number in range(pictures):
@@ -105,7 +105,7 @@ class Findings:
     parts: dict[str, list[Line]] = field(default_factory=dict)
     sheets: dict[str, bytes] = field(default_factory=dict)
 
-    def add(self, part: str, lines: Sequence[Line], name: str, sheet: Pixels | None) -> None:
+    def add(self, part: str, lines: Sequence[Line], name: str, sheet: Drawing | None) -> None:
         self.parts.setdefault(part, []).extend(lines)
         if sheet is not None:
             picture = io.BytesIO()

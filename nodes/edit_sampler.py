@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ..causal.editing.diffusion import BDCLS, DEPTHS, FIRST_THETAS, SEARCH_EFFORTS, Inversion
 from ..causal.errors import chosen
+from ..causal.migrations.workflows import depth_meant
 from ..causal.pictures.masks import resize_masks
 from ..causal.pictures.tensors import as_picture
 from . import sockets
@@ -83,11 +84,11 @@ class BDCLSEditSampler(io.ComfyNode):
         first_thetas: str,
         hold: bool,
         keep_mask: Tensor | None = None,
-        depth: str = "regions",
+        depth: str | None = None,
     ) -> io.NodeOutput:
         from ..causal.figures.theta import draw_thetas
 
-        setup = inversion.setup
+        setup, depth = inversion.setup, depth or depth_meant(search)
         effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
         method = BDCLS(strength, effort, first_thetas, hold, DEPTHS[chosen("depth", depth, DEPTHS)])
         editor = read_editor(setup, target, method, keep_mask)

@@ -37,13 +37,14 @@ class CausalFitPhoto(io.ComfyNode):
                     max=16,
                     step=0.05,
                     round=0.01,
-                    tooltip="1 for SDXL and flow models, 0.25 for SD 1.5.",
+                    tooltip="1 for SDXL and flow models, 0.25 for SD 1.5. With a model wired, 1 is "
+                    "its own size.",
                 ),
                 io.Mask.Input(
                     "keep_mask", optional=True, tooltip="What you paint comes back pixel for pixel."
                 ),
                 io.Model.Input(
-                    "model", optional=True, tooltip="Gives its own size, in place of megapixels."
+                    "model", optional=True, tooltip="Gives the size that it was trained at."
                 ),
             ],
             outputs=[
@@ -59,8 +60,8 @@ class CausalFitPhoto(io.ComfyNode):
         cls, pictures: Tensor, megapixels: float, keep_mask: Tensor | None = None, model: Any = None
     ) -> io.NodeOutput:
         loaded = as_loaded(cls, "pictures", pictures, keep_mask)
-        side, multiple = (1024 * megapixels**0.5, 64) if model is None else native_size(model)
-        fitted = fit(loaded.sources, side**2, multiple)
+        side, multiple = (1024, 64) if model is None else native_size(model)
+        fitted = fit(loaded.sources, megapixels * side**2, multiple)
         keep = fitted.pictures[..., 0] * 0 if fitted.keep is None else fitted.keep
         report = Report(
             paragraph(f"{fitted}."), *map(warning, [*loaded.warnings, *fitted.warnings])

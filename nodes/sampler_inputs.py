@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ..causal.editing.diffusion import Setup
 from ..causal.errors import CausalError
+from ..causal.migrations.workflows import unguided_meant
 from . import sockets
 from .advice import advice
 from .host.conditioning import read_negative, read_source
@@ -113,12 +114,13 @@ def make_setup(
     allow_oversize: bool,
     sigmas: Tensor | None = None,
     chained_noise: bool = False,
-    unguided: float = -1.0,
+    unguided: float | None = None,
 ) -> Setup:
     backend, samples = HostBackend(model), latent["samples"]
     backend.check_latent(samples)
     prompt, rows, plan_seed = read_source(source, len(samples))
     usual = default_settings(node, model)
+    unguided = unguided_meant(steps) if unguided is None else unguided
     settings = replace(
         usual,
         steps=steps or usual.steps,

@@ -14,6 +14,9 @@ ROOT = Path(__file__).resolve().parents[1]
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PINNED_HOST = VENV / "comfyui"
+BYTECODE = VENV / "bytecode"
+"""Python's cache goes here, so that nothing is written into a host, which may be the user's own."""
+CACHED = {"PYTHONPYCACHEPREFIX": str(BYTECODE)}
 HOST_VARIABLE = "CAUSAL_EDIT_COMFYUI"
 ON_GPU = os.environ.get("CAUSAL_EDIT_GPU") == "1"
 """Whether the tests run ComfyUI on a CUDA device, and add those that need one."""
@@ -67,7 +70,7 @@ def current_host() -> Path:
 def run(*command: str | Path, env: dict[str, str] | None = None) -> None:
     """Run a command in the project's folder, and stop if it fails."""
     sys.stdout.flush()
-    if status := subprocess.call(command, cwd=ROOT, env=os.environ | (env or {})):
+    if status := subprocess.call(command, cwd=ROOT, env=os.environ | CACHED | (env or {})):
         sys.exit(f"Stopped: {' '.join(map(str, command))} ended with status {status}.")
 
 
@@ -114,8 +117,6 @@ def _pinned_host() -> Path:
         host = Path(scratch, HOST_IN_WHEEL)
         (host / "extra_model_paths.yaml").unlink()  # The wheel's own; it names a missing folder.
         shutil.move(host, PINNED_HOST)  # Last, so that an interrupted run leaves no half a host.
-    # Hosts are run without writing bytecode, in case they are the user's.
-    subprocess.call([PYTHON, "-W", "ignore", "-m", "compileall", "-qq", PINNED_HOST])
     return PINNED_HOST
 
 
@@ -133,7 +134,8 @@ def _install(host: Path, extras: str) -> None:
     stamp.unlink(missing_ok=True)
     requirements = VENV / "host-requirements.txt"
     requirements.write_text(wanted, encoding="utf-8")
-    _pip("install", "--requirement", requirements, "--editable", f".[{extras}]")
+    # Compiling every module takes minutes, and few of them are ever imported.
+    _pip("install", "--no-compile", "--requirement", requirements, "--editable", f".[{extras}]")
     stamp.write_text(" ".join([digest, *extras.split(",")]))
 
 

@@ -4,14 +4,14 @@ import importlib.util
 import sys
 from pathlib import Path
 
-from .environment import ROOT, current_host
+from .environment import BYTECODE, ROOT, current_host
 
 PACK = "causal_edit"
 
 
 def load_host(base: Path, cpu: bool = True) -> None:
     """Make `comfy`, the host's `nodes` and the pack, as `causal_edit`, importable."""
-    sys.dont_write_bytecode = True  # The host may be the user's own.
+    sys.pycache_prefix = str(BYTECODE)
     sys.path.insert(0, str(current_host()))  # First, or our `nodes` would hide the host's.
     from comfy.cli_args import args
 

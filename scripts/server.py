@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .environment import PYTHON
+from .environment import CACHED, PYTHON
 
 CLIENT = "causal-edit"
 START_SECONDS, RUN_SECONDS = 300, 1800
@@ -89,7 +89,7 @@ def serve(
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     command = [
-        *(str(PYTHON), "-B", str(host / "main.py")),
+        *(str(PYTHON), str(host / "main.py")),
         *(["--cpu"] if cpu else []),
         *("--listen", "127.0.0.1", "--port", str(port)),
         *("--disable-api-nodes", "--disable-auto-launch", "--preview-method", "latent2rgb"),
@@ -97,7 +97,7 @@ def serve(
         *("--database-url", f"sqlite:///{(base / 'user' / 'db.sqlite').as_posix()}"),
         *options,
     ]
-    env = os.environ | {"PYTHONUTF8": "1"}
+    env = os.environ | CACHED | {"PYTHONUTF8": "1"}
     with (base / "server.log").open("wb") as log:
         process = subprocess.Popen(command, cwd=base, env=env, stdout=log, stderr=log)
     server = Server(f"http://127.0.0.1:{port}", base, process)

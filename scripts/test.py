@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 if not __package__:  # Run as a file, so its own folder is on the path and the project is not.
@@ -26,24 +27,14 @@ from scripts.environment import (
 APT_TRIES, APT_PAUSE = 30, 10
 
 
-def install_browser() -> None:
-    if find_chromium():
-        return
-    if _has_apt():
+def install_programs() -> None:
+    """Graphviz's `dot` is the reference for our reader of DOT files."""
+    found = {"chromium": find_chromium(), "graphviz": shutil.which("dot")}
+    if _has_apt() and (missing := [name for name, path in found.items() if not path]):
         _apt("update")
-        _apt("install", "--no-install-recommends", "chromium")
-    else:
-        run(PYTHON, "-m", "playwright", "install", "chromium")
-
-
-def install_graphviz() -> None:
-    """Its `dot` is the reference for our reader of DOT files."""
-    if shutil.which("dot"):
-        return
-    if not _has_apt():
+        _apt("install", "--no-install-recommends", *missing)
+    if not shutil.which("dot"):
         sys.exit("The tests need Graphviz's dot on the PATH. See graphviz.org/download.")
-    _apt("update")
-    _apt("install", "--no-install-recommends", "graphviz")
 
 
 def _has_apt() -> bool:
@@ -80,16 +71,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_host_option(parser)
     arguments, for_pytest = parser.parse_known_args()
-    host = prepare(arguments.comfyui, "diffusers,metrics,ray,dev")
-    install_browser()
-    install_graphviz()
+    with ThreadPoolExecutor() as pool:  # pip leaves a core idle, and these need nothing from it.
+        beside = [pool.submit(install_programs), pool.submit(check_browser_code)]
+        host = prepare(arguments.comfyui, "diffusers,metrics,ray,dev")
+    for job in beside:
+        job.result()
+    if not find_chromium():
+        run(PYTHON, "-m", "playwright", "install", "chromium")
     new_frontend()
-    check_browser_code()
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON.with_name("lint-imports"), "--no-cache")
     check_types()
-    run(PYTHON, "-B", "-m", "pytest", "-n", "2", *for_pytest, env={HOST_VARIABLE: str(host)})
+    run(PYTHON, "-m", "pytest", "-n", "2", *for_pytest, env={HOST_VARIABLE: str(host)})
 
 
 if __name__ == "__main__":

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from benchmarks.drawn_rates import drawn_rate
 from causal.editing.interface import Editor
-from causal.figures.canvas import BLUE, GREEN, RED, Pixels, canvas, pixels
+from causal.figures.canvas import BLUE, GREEN, RED, Drawing, canvas, pixels
 from causal.inference import Bound, bound
 from causal.models import digits
 from causal.models.loading import load_model
@@ -142,7 +142,7 @@ def report(outcomes: Mapping[str, Outcome]) -> Report:
     return Report(table(["Editor", *bounds], rates), table(["Editor", *SHARES, *MEANS], others))
 
 
-def draw(outcomes: Mapping[str, Outcome]) -> Pixels:
+def draw(outcomes: Mapping[str, Outcome]) -> Drawing:
     panels = {name: (each.lower, each.upper) for name, (each, _) in true_bounds().items()}
     panels["Kept 1"] = 0.95, 1.0
     titles = ("Q1: bar thickens", "Q2: bar reddens", "Q3: bar thins", "Ink and bar colour kept")

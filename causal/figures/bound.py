@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from matplotlib.ticker import PercentFormatter
 
 from ..soundness.metrics.rates import Comparison
-from .canvas import BLUE, GREY, INK, RED, Pixels, canvas, pixels
+from .canvas import BLUE, GREY, INK, RED, Drawing, canvas, pixels
 
 MOST_BANDS = 24
 
 
-def draw_bounds(comparisons: Sequence[Comparison]) -> Pixels:
+def draw_bounds(comparisons: Sequence[Comparison]) -> Drawing:
     drawn = comparisons[:MOST_BANDS]
     with canvas(5.2, 1.2 + 0.7 * max(1, len(drawn))) as figure:
         figure.set_layout_engine("constrained")

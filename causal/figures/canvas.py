@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
+Drawing = NDArray[np.uint8]
 """An RGB picture, height x width x 3."""
 
 DPI = 120
@@ -47,7 +47,7 @@ def canvas(width: float, height: float) -> Iterator[Figure]:
         yield figure
 
 
-def pixels(figure: Figure) -> Pixels:
+def pixels(figure: Figure) -> Drawing:
     """Draw the figure. Call it inside `canvas`, whose settings the drawing reads."""
     drawn = FigureCanvasAgg(figure)
     drawn.draw()

@@ -18,7 +18,7 @@ from matplotlib.path import Path
 from ..graph import Factor, Graph
 from ..planning.plan import Plan
 from ..text.phrasing import counted, excerpt
-from .canvas import BLUE, DPI, GREY, INK, ORANGE, RED, Pixels, canvas, pixels
+from .canvas import BLUE, DPI, GREY, INK, ORANGE, RED, Drawing, canvas, pixels
 from .diagram_layout import Layout, lay_out
 
 NAME_SIZE, NOTE_SIZE, LINE_SPACING = 11.0, 8.5, 1.25
@@ -60,7 +60,7 @@ class _Label:
         return name_lines * NAME_SIZE * LINE_SPACING, note_lines * NOTE_SIZE * LINE_SPACING
 
 
-def draw_diagram(graph: Graph, plan: Plan | None = None) -> Pixels:
+def draw_diagram(graph: Graph, plan: Plan | None = None) -> Drawing:
     """Causes come above or to the left of their effects, whichever shows the graph larger."""
     labels = {name: _label(factor, plan) for name, factor in graph.factors.items()}
     with canvas(1, 1) as figure:

@@ -16,7 +16,7 @@ from ..soundness.metrics.reports import score_tables
 from ..soundness.metrics.scores import Scores
 from ..text.phrasing import excerpt
 from ..text.spelling import fold
-from .canvas import DPI, GREEN, GREY, INK, RED, Pixels, canvas, pixels
+from .canvas import DPI, GREEN, GREY, INK, RED, Drawing, canvas, pixels
 
 COLUMNS, MOST_LINES = 8, 12
 GAP, TITLE, CAPTION, TABLE_LINE = 12, 52, 38, 22
@@ -28,7 +28,7 @@ MARKS = {"pass": ("✓", GREEN), "fail": ("✗", RED)}
 TextTable = Sequence[Sequence[str]]
 
 
-def draw_scores(scores: Scores) -> Pixels:
+def draw_scores(scores: Scores) -> Drawing:
     title, tables = headline(scores.verdicts), score_tables(scores)
     return draw_sheet(scores.source, scores.edited, title, scores.verdicts, tables)
 
@@ -39,7 +39,7 @@ def draw_sheet(
     title: str,
     verdicts: Sequence[Verdict] = (),
     tables: Sequence[TextTable] = (),
-) -> Pixels:
+) -> Drawing:
     """A line for each picture, continued when it has more variations than fit."""
     variations = len(edited) // len(source)
     lines = [

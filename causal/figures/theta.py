@@ -4,12 +4,12 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-from .canvas import BLUE, GREY, Pixels, canvas, pixels
+from .canvas import BLUE, GREY, Drawing, canvas, pixels
 
 MOST_LINES = 64
 
 
-def draw_thetas(thetas: Tensor, searched: int = 0) -> Pixels:
+def draw_thetas(thetas: Tensor, searched: int = 0) -> Drawing:
     """A faint line for each row and a bold one for their mean. Searched steps are shaded."""
     values = thetas.numpy()
     steps = np.arange(1, values.shape[1] + 1)

@@ -36,7 +36,7 @@ from .editors import ReadyEditor, ready_function, ready_sampler
 from .facts import plan_sources
 from .options import Options
 from .result import EditResult, Result
-from .retry import Draft, Retrier
+from .retry import Retrier, WorkingEdit
 from .sampler import check_words
 
 BLURRED_SIZE = 10
@@ -121,7 +121,7 @@ class _Job:
 
     def drafts(
         self, edits: Sequence[PlannedEdit], options: Options, requests: Mapping[str, list[str]]
-    ) -> list[Draft]:
+    ) -> list[WorkingEdit]:
         passes = partial(passes_made, self.ready.editor)
         retrier = Retrier(self._make, self.checker and self._check, passes)
         drafts = retrier.best(edits, options.retries if self.ready.can_change else 0)
@@ -129,7 +129,7 @@ class _Job:
             retrier.again(draft, requests[draft.edit.label])
         return drafts
 
-    def result(self, draft: Draft) -> EditResult:
+    def result(self, draft: WorkingEdit) -> EditResult:
         edit, kept = draft.edit, draft.attempts[draft.kept]
         pixels, changed = self._composite(edit, draft.picture)
         failed = {check.factor for check in kept.verdict.failures} if kept.verdict else ()

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..editing.cache import Cache, cached
 from ..editing.diffusion import Conditioning, DiffusionEditor, Meter, Settings
-from ..editing.diffusion.picture_editor import Findings
+from ..editing.diffusion.picture_editor import Found
 from ..editing.interface import Editor, HasFloor
 from ..models.model import Model
 from ..pictures.fitting import fit
@@ -36,7 +36,7 @@ class ReadyEditor:
     """What it makes of those with no edit, if that is known."""
     rows_at_once: int
     settings: Settings | None = None
-    found: Findings = field(default_factory=Findings)
+    found: Found = field(default_factory=Found)
 
     @property
     def can_change(self) -> bool:
@@ -85,7 +85,7 @@ def ready_sampler(
         edited = inverted, _digest(fitted.keep), plan.rows, plan.request.scene, settings.method
         editor = replace(
             editor,
-            found=cache.get("findings", edited, Findings),
+            found=cache.get("findings", edited, Found),
             inversions=cache.get("inversions", inverted, dict),
         )
         call = cached(editor, cache.get("edits", edited, dict))

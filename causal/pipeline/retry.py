@@ -29,7 +29,7 @@ class Attempt:
 
 
 @dataclass(eq=False)
-class Draft:
+class WorkingEdit:
     """One edit while it is being worked on."""
 
     edit: PlannedEdit
@@ -49,13 +49,13 @@ class Retrier:
 
     def best(
         self, edits: Sequence[PlannedEdit], retries: int, made: Tensor | None = None
-    ) -> list[Draft]:
+    ) -> list[WorkingEdit]:
         """Make the edits, unless they are `made`, and those that fail up to `retries` more times.
 
         An edit keeps its drawn values: redrawing them would favour the outcomes that the editor
         finds easy. One that never passes keeps its attempt with the fewest faults.
         """
-        drafts = [Draft(edit) for edit in edits]
+        drafts = [WorkingEdit(edit) for edit in edits]
         self._attempt(drafts, Attempt(), made)
         for number in range(1, retries + 1):
             waiting = defaultdict(list)
@@ -66,7 +66,7 @@ class Retrier:
                 self._attempt(failing, Attempt(number, rung))
         return drafts
 
-    def again(self, draft: Draft, requests: Sequence[str]) -> None:
+    def again(self, draft: WorkingEdit, requests: Sequence[str]) -> None:
         """Follow a user's requests in turn. Only the last is made, and it is kept as it comes."""
         wanted = draft.attempts[draft.kept].after(requests[0])
         for request in requests[1:]:
@@ -76,7 +76,7 @@ class Retrier:
 
     def _attempt(
         self,
-        drafts: Sequence[Draft],
+        drafts: Sequence[WorkingEdit],
         wanted: Attempt,
         made: Tensor | None = None,
         is_final: bool = False,

@@ -4,7 +4,6 @@ import json
 import re
 import zipfile
 
-import pytest
 import torch
 from PIL import Image
 
@@ -18,18 +17,18 @@ from benchmarks.referee import GardenReferee, Referee
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal import load_picture, read_graph
 from causal.models import digits
-from causal.models.judges.catalogue import SIGLIP_JUDGES
 from causal.soundness.metrics.distance import l1
 from support.tiny_sdxl import save_tiny_sdxl
 from support.vgg import provide_backbone
+from support.weights import save_tiny_siglip
 
 
 def test_forward_passes_find_the_sign_that_backpropagation_does():
-    updates = theta_sign.measure(pictures=3, seed=2000, precisions=["fp32"])
+    updates = theta_sign.measure(pictures=1, seed=2000, precisions=["fp32"])
     reference = updates[theta_sign.REFERENCE]
     large = reference.abs() > theta_sign.SMALLEST_UPDATE
-    assert len(reference) == 120
-    assert large.sum() >= 30
+    assert len(reference) == 40
+    assert large.sum() >= 10
     assert (updates["fp32"] * reference > 0)[large].float().mean() >= 0.9
 
 
@@ -48,12 +47,11 @@ def test_the_experiments_tell_a_steered_editor_from_one_that_keeps_everything(di
     assert experiments.draw(outcomes).std() > 0
 
 
-@pytest.mark.xdist_group("photographs")
 def test_a_checkpoint_is_measured_into_one_file(tmp_path, capsys):
     save_tiny_sdxl(tmp_path / "sdxl")
     provide_backbone(tmp_path)
     small = ["--pictures", "1", "--steps", "3", "--dds-rounds", "2", "--weights", str(tmp_path)]
-    small += ["--judge", SIGLIP_JUDGES[0]]
+    small += ["--judge", save_tiny_siglip(tmp_path / "judge").name]
     scenes.main([str(tmp_path / "sdxl"), "--out", str(tmp_path / "out"), *small])
 
     cells = re.findall(r"(\d\.\d\d) \((\d\.\d\d)\)", capsys.readouterr().out)

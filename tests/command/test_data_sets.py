@@ -143,6 +143,7 @@ def test_a_file_with_two_sets_of_facts_is_used_with_neither(tmp_path):
 def test_more_variations_and_more_files_leave_the_finished_ones_valid(edit):
     def run(variations):
         facts = ["--given", "weather = sunny, age = old, umbrella = no", "--steps", "1"]
+        facts += ["--depth", "off", "--cfg", "1"]  # Only the draws matter here.
         assert main([*COMMAND, "in", "--out", "out", *facts, "--variations", variations]) == 0
 
     run("3")

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,8 @@ from packaging.requirements import Requirement
 import causal
 from benchmarks import shapes
 from causal.models import digits
-from causal.pictures.files import load_picture, png
+from causal.pictures.encoding import png
+from causal.pictures.files import load_picture
 from causal.soundness.judging.questions import read
 from scripts.environment import ROOT
 
@@ -38,16 +38,14 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_installed_elsewhere_every_command_runs(repository, route, tmp_path, digits_model):
-    source = f"git+{repository.as_uri()}"
-    if route == "wheel":
-        pip("wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
-        (source,) = tmp_path.glob("*.whl")
-        tops = {name.split("/")[0] for name in zipfile.ZipFile(source).namelist()}
-        assert {top for top in tops if not top.endswith(".dist-info")} == {"causal"}
+def test_installed_elsewhere_every_command_runs(repository, tmp_path, digits_model):
+    """pip builds a wheel from the repository, and installs that."""
     site = tmp_path / "site"
-    pip("install", "--no-deps", "--target", site, source)
+    pip("install", "--no-deps", "--no-compile", "--target", site, f"git+{repository.as_uri()}")
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {
+        "bin",
+        "causal",
+    }
     facts = {"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}
     (tmp_path / "one.png").write_bytes(png(digits.pictures(facts, 1)[0]))
     (tmp_path / "graph").write_text(SCENE.graph)
@@ -98,7 +96,7 @@ def test_the_exports_are_frozen_and_documented():
     promised = """BDCLS DDS SCENES SEARCH_EFFORTS CausalError SDEdit Settings World bound edit
         load_model load_siglip make_editor make_plan read_graph read_table score DEPTHS Depth fit
         Distance Editor Judge Plan PlannedEdit Question Result Scores Verdict load_picture
-        save_picture score_editor scores_json scores_report"""
+        save_picture score_editor scores_json scores_report EditResult Request Source"""
     assert set(promised.split()) <= set(causal.__all__)
     manual = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
     for name in causal.__all__:

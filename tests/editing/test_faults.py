@@ -130,6 +130,6 @@ def test_masks_that_do_nothing_or_stop_everything_get_a_warning():
     black, white, half = torch.zeros(1, 4, 4), torch.ones(1, 4, 4), torch.eye(4)[None]
     assert mask_warnings(half, half) == mask_warnings(white, None) == []
     assert mask_warnings(None, black) == []  # Load Image gives one when nothing is painted.
-    assert "opacity" in mask_warnings(None, 0.7 * half)[0]
+    assert "paint it solid white" in mask_warnings(None, 0.7 * half)[0]
     assert "nothing can change" in mask_warnings(None, white)[0]
     assert "noise mask is empty" in mask_warnings(black, None)[0]

@@ -200,8 +200,8 @@ def test_each_picture_may_have_its_own_facts():
     assert "in picture 2" in made.warnings[0]
 
 
-def test_scene_text_is_kept_as_it_is():
-    scene = "(masterpiece:1.2), <lora:rainy:0.8>, {red|blue} {} {{ %s \\(x\\) [a:b:0.5]"
+def test_scene_text_with_no_choice_or_lora_tag_is_kept_as_it_is():
+    scene = "(masterpiece:1.2), <b>, {} {{ %s \\(x\\) [a:b:0.5]"
     made = plan(scene=scene)
     assert made.rows[0].source_prompt.startswith(scene + ", an old lady")
     assert made.rows[0].target_prompt.startswith(scene + ", an old lady")
@@ -237,7 +237,7 @@ def test_warnings(settings, message):
         ({"change": ""}, "say what to change"),
         ({"change": "weather = rany"}, 'Did you mean "rainy"?'),
         ({"variations": 0}, "at least one of each"),
-        ({"read": []}, "at least one of each"),
+        ({"facts": []}, "at least one of each"),
         ({"variations": 5000}, "at most 4,096"),
         ({"seed": -1}, "out of range"),
         ({"descendants": "draw"}, 'Did you mean "drawn"?'),

@@ -34,9 +34,11 @@ def slowed(clock):
     return lambda: 100 * clock()
 
 
-def test_4096_different_pictures_of_30_factors_all_get_their_consequences():
-    plan = make_plan(tangled_world(), random_facts(4096), "f0 = yes")
-    assert [len(row.drawn) for row in plan.rows] == [29] * 4096
+def test_different_pictures_of_30_factors_do_not_share_one_budget(monkeypatch):
+    """A sixteenth of the most pictures, with a sixteenth of the budget."""
+    monkeypatch.setattr(budget, "MAX_WORK", budget.MAX_WORK // 16)
+    plan = make_plan(tangled_world(), random_facts(256), "f0 = yes")
+    assert [len(row.drawn) for row in plan.rows] == [29] * 256
     assert plan.warnings == ()
 
 

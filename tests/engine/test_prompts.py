@@ -108,7 +108,7 @@ def test_a_change_may_count_from_the_old_number(facts, change, new):
         ("age = young", "age = +30", "both must be plain numbers"),
         ("", "age = +30", "both must be plain numbers"),
         ("age = 30", "age = +30 years", "both must be plain numbers"),
-        (["age = 30"], "age = 60", "Facts: give text.*not a list"),
+        ([["age = 30"]], "age = 60", "Facts: give text.*not a list"),
         ("age = 30", None, "Change: give text.*not a NoneType"),
         ({"age": None}, "age = 60", "Facts: 'age' is set to None"),
         ({"age": [30, 40]}, "age = 60", "one value"),

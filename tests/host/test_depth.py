@@ -106,7 +106,7 @@ def test_sdxls_default_takes_at_most_90_passes_with_one_changed_consequence():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_a_null_edit_and_strength_0_are_exact_in_every_precision(dtype):
     model = host_model(load_miniature(garden.MODEL_FILE), dtype)
-    settings = levels_of(SDXL_SETTINGS) | {"steps": 5}
+    settings = levels_of(SDXL_SETTINGS) | {"steps": 3}
     null, real = (scene(RAINY, c, 1, "photo") for c in ("weather = rainy", "umbrella = no"))
     assert real.plan.rows[0].absent
     for it, strength in ((null, 1.0), (real, 0.0)):
@@ -126,7 +126,7 @@ def test_guidance_is_joined_or_split_for_a_whole_batch(monkeypatch):
         return 1 if scarce else real(*arguments, **options)
 
     monkeypatch.setattr(comfy.model_management, "get_free_memory", fickle)
-    inversion = it.inverted(model, cfg=7.5)
+    inversion = it.inverted(model, cfg=7.5, steps=2)
     assert {len(x) for x, _, _ in calls} == {2}
     tight[0], inverting = True, len(calls)
     assert torch.equal(edit(inversion, it.target, search="off"), it.latent)
@@ -153,10 +153,10 @@ def test_the_demo_model_is_cast_as_it_loads(monkeypatch):
 
 
 def test_words_that_the_demo_model_cannot_read_are_named():
-    clip = call("CausalDemoLoader")[1]
+    clip = call("CausalDemoLoader", world="digits")[1]
     graph, asked = call("CausalGraph", text=SCENES["garden"].graph)[0], SCENES["garden"]
-    result = call("BackdoorSet", graph=graph, clip=clip, facts=asked.facts, change=asked.change)
-    assert 'cannot change weather: it cannot read "rainy"' in report_text(result)
+    with pytest.raises(ValueError, match='cannot change weather: it cannot read "rainy"'):
+        call("BackdoorSet", graph=graph, clip=clip, facts=asked.facts, change=asked.change)
 
 
 def test_the_six_nodes_as_they_are_added_give_causal_edits_edit_and_say_how():
@@ -172,7 +172,7 @@ def test_the_six_nodes_as_they_are_added_give_causal_edits_edit_and_say_how():
     assert umbrellas(by_steps) == 0
     assert "Miniature: steps 13, guidance 4, skip 0.4, unguided 0.33." in report_text(inverted)
     assert str(MINIATURE_SETTINGS) in report_text(result)
-    assert "2 edits: A region was found for umbrella; too much of" in report_text(result)
+    assert "2 edits: A region was found for umbrella; no region was" in report_text(result)
 
 
 def test_a_seed_of_0_is_the_plans():

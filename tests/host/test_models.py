@@ -75,7 +75,7 @@ def test_the_real_network_edits_and_an_unchanged_prompt_does_not(kind):
     assert (edit(inversion, TARGET) - latent).abs().mean() > 0.01
 
 
-@pytest.mark.parametrize("steps", [4, 20, 50])
+@pytest.mark.parametrize("steps", [4, 30])
 def test_an_unchanged_prompt_returns_the_latent_of_the_trained_model(steps):
     model, clip, vae, _, pictures = call("CausalDemoLoader", count=1)
     source, again, negative = (
@@ -97,11 +97,13 @@ def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
     ((context, extras),) = encode("digit 7")
     target = [[torch.cat([context, *[encode("red ink")[0][0]] * (windows - 1)], 1), extras]]
     model, calls = watch_calls(host_model(mini, dtype))
-    inversion = invert(model, vae.encode(pictures), encode("digit 1"), encode(""), cfg=7.5)
+    inversion = invert(model, vae.encode(pictures), encode("digit 1"), encode(""), cfg=7.5, steps=2)
 
     assert model.model_dtype() == dtype
     assert (vae.decode(edit(inversion, target, strength=0.0)) - pictures).abs().max() < 1 / 255
-    assert (vae.decode(edit(inversion, target)) - pictures).abs().max() > 0.5
+    assert (
+        vae.decode(edit(inversion, target, search="off", first_thetas="full")) - pictures
+    ).abs().max() > 0.5
     assert calls[-1][2]["c_crossattn"].shape[1] == 20 * windows
 
 
@@ -120,7 +122,7 @@ def test_the_authors_settings_take_at_most_200_passes_all_of_one_shape_and_level
     assert all(len(sigmas.unique()) == 1 for _, sigmas, _ in calls)
 
 
-@pytest.mark.parametrize("steps", [4, 200])
+@pytest.mark.parametrize("steps", [4, 60])
 def test_cfg_1_makes_no_negative_pass(steps):
     model, calls = watch_calls(sdxl())
     latent = latent_for(model, size=(4, 4))

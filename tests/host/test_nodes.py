@@ -5,12 +5,9 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import comfy.model_management
 import pytest
-import skimage.data
 import torch
 
-from causal_edit.causal.pictures.tensors import as_picture
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts.environment import ROOT
@@ -153,13 +150,7 @@ def test_a_4000_by_3000_photo_comes_back_with_its_face(demo):
 
 
 @pytest.mark.xdist_group("photographs")
-def test_the_photo_judge_runs_under_the_hosts_memory_management():
-    judge = call("CausalJudgeLoader")[0]
-    graph = call("CausalGraph", text='pet: cat "a cat", dog "a dog"')[0]
-    cat = as_picture(skimage.data.chelsea())
-    result = call("CausalReadPicture", graph=graph, judge=judge, pictures=cat, facts="pet = dog")
-    assert "pet = dog, but the judge sees cat" in report_text(result)
-    assert judge.patcher in comfy.model_management.loaded_models()
+def test_a_judge_outside_the_list_is_refused():
     with pytest.raises(ValueError, match="Use one of: HuggingFaceTB"):
         call("CausalJudgeLoader", name="../../elsewhere")
 

@@ -8,10 +8,11 @@ import pytest
 import torch
 
 from causal_edit.causal.models import garden
-from causal_edit.causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal_edit.causal.planning.scenes import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes
+from support.host_nodes import report_text
+from support.photos import photo as real_photo
 from support.second_device import DEVICE, second_device
 from support.vgg import provide_backbone
 
@@ -66,13 +67,7 @@ def every_node(called):
     retried = call("CausalCheckAndRetry", edited=unedited, retries=1, **judged)[0]
     scored = {"distance": "L1 and LPIPS", "mask": handed_on(face), "cycles": 1, "null_rounds": 0}
     scores = json.loads(call("SoundnessMetrics", edited=edited, **judged, **scored)[2])
-    photo_judge = call("CausalJudgeLoader", name=ANSWERING_JUDGES[0])[0]
-    call(
-        "CounterfactualBound",
-        plan=plan,
-        judge=photo_judge,
-        edited=edited[:1, :8].expand(4, -1, -1, -1),
-    )
+    call("CounterfactualBound", plan=plan, judge=judge, edited=edited)
     restored = call("CausalRestorePhoto", fit=fit, edited=edited)[0]
     handed = call("CausalHandOutEdits", plan=[plan], pictures=[pictures], candidates=[1])[1]
     returned = {"edited": [*handed[:1], edited[1:]], "keep_mask": [handed_on(face)]}
@@ -89,7 +84,9 @@ def every_node(called):
         1
     ]
     assert table.startswith("age,weather,umbrella,count")
-    whole = call("CausalEdit", **loaded, photo=photo, keep_mask=handed_on(face), again="1 gentler")
+    dials = {"again": "1 gentler", "steps": 3, "retries": 0}
+    whole = call("CausalEdit", **loaded, photo=photo, keep_mask=handed_on(face), **dials)
+    call("CausalSavePhoto", pictures=handed_on(whole[0]))
     return model, [
         t.cpu() for t in (whole[0], restored, retried, edit[3], *baselines, distances / 255)
     ]
@@ -102,11 +99,10 @@ def on_the_cpu():
         return every_node(set())[1]
 
 
-@pytest.mark.xdist_group("photographs")
-@pytest.mark.parametrize("moved", [(), WITH_GPU_ONLY], ids=["as usual", "--gpu-only"])
-def test_every_node_gives_the_cpus_result(on_the_cpu, moved, monkeypatch):
-    manager, called = comfy.model_management, set()
-    for name in (*ALWAYS_ON_THE_GPU, *moved):
+@pytest.fixture(params=[(), WITH_GPU_ONLY], ids=["as usual", "--gpu-only"])
+def elsewhere(request, monkeypatch):
+    manager = comfy.model_management
+    for name in (*ALWAYS_ON_THE_GPU, *request.param):
         monkeypatch.setattr(manager, name, lambda: DEVICE)
     for name in ("get_free_memory", "get_total_memory"):
         real = getattr(manager, name)
@@ -114,13 +110,32 @@ def test_every_node_gives_the_cpus_result(on_the_cpu, moved, monkeypatch):
             manager, name, lambda _=None, *a, real=real, **k: real(torch.device("cpu"), *a, **k)
         )
     monkeypatch.setattr(manager, "current_loaded_models", [])
+    # The CPU does this device's arithmetic, and most can only emulate bf16.
+    monkeypatch.setattr(manager, "should_use_bf16", lambda *_, **__: False)
     with second_device():
-        model, results = every_node(called)
-        assert next(model.model.diffusion_model.parameters()).device == DEVICE
+        yield
 
+
+@pytest.mark.xdist_group("second device")
+def test_every_node_gives_the_cpus_result(on_the_cpu, elsewhere):
+    called = {"CausalJudgeLoader"}  # It has the next test.
+    model, results = every_node(called)
+    assert next(model.model.diffusion_model.parameters()).device == DEVICE
     ours = {k for k, node in host_nodes.registry().items() if "causal_edit" in node.__module__}
     assert called == ours
     torch.testing.assert_close(results, on_the_cpu, atol=0.01, rtol=0)
+
+
+@pytest.mark.xdist_group("photographs")
+@pytest.mark.parametrize("elsewhere", [WITH_GPU_ONLY], indirect=True, ids=["--gpu-only"])
+def test_the_photo_judge_reads_on_the_device_under_the_hosts_memory_management(elsewhere):
+    judge = host_nodes.call("CausalJudgeLoader")[0]
+    graph = host_nodes.call("CausalGraph", text='pet: cat "a cat", dog "a dog"')[0]
+    asked = {"graph": graph, "judge": judge, "pictures": real_photo("cat").to(DEVICE)}
+    result = host_nodes.call("CausalReadPicture", **asked, facts="pet = dog")
+    assert "pet = dog, but the judge sees cat" in report_text(result)
+    assert judge.patcher in comfy.model_management.loaded_models()
+    assert {each.device for each in judge.patcher.model.parameters()} == {DEVICE}
 
 
 def test_the_second_device_notices_a_mix():

@@ -5,7 +5,6 @@ import skimage.data
 import torch
 
 from causal_edit.causal.pictures.tensors import as_picture
-from causal_edit.causal.planning.scenes import SCENES
 from scripts import random_models
 from scripts.host_nodes import call
 from support.host_nodes import report_text
@@ -17,10 +16,9 @@ def test_a_photograph_comes_back_at_its_size_with_its_mask_kept(tmp_path):
     model.model.latent_format.native_side = 96
     photo, keep = as_picture(skimage.data.coffee()), torch.zeros(1, 400, 600)
     keep[:, 100:200, 100:200] = 1
-    plan = call("CausalPlan", **vars(SCENES["day to night"]))[0]
-    result = call(
-        "CausalEdit", model=model, clip=clip, vae=vae, photo=photo, plan=plan, keep_mask=keep
-    )
+    plan = call("CausalPlan", graph="night brings: darkness", change="night = yes")[0]
+    loaded = {"model": model, "clip": clip, "vae": vae}
+    result = call("CausalEdit", **loaded, photo=photo, plan=plan, keep_mask=keep, steps=2)
 
     changed = (result[0] != photo).any(-1)
     assert not changed[keep == 1].any()

@@ -96,7 +96,7 @@ def test_an_instruction_editors_template_runs_on_a_small_random_model(server, ob
         return checked(server, {k: node for k, node in prompt.items() if k not in stand_ins})[:2]
 
     scores, two = run(variations=2, descendants="likeliest")
-    assert two.shape == (2, 1024, 1024, 3)
+    assert two.shape == (2, 512, 512, 3)  # The photograph's size, and not the editor's.
     assert len(scores["drift"]) == 2
     assert np.abs(two[0] - two[1]).mean() > 1  # One instruction, and two seeds.
     _, (reworded,) = run(variations=1, descendants="likeliest", pattern="Only {change}, please.")

@@ -16,7 +16,7 @@ from .latent_editor import Inversion, LatentEditor, invert
 
 
 @dataclass(frozen=True)
-class Findings:
+class Found:
     """What an editor learns of its sources on the way. A cache may keep it for the next run."""
 
     expected: dict[Hashable, Tensor] = field(default_factory=dict)
@@ -34,7 +34,7 @@ class DiffusionEditor:
     sources: Tensor
     """The RGB pictures that the recipe's latents came from, which need no encoding again."""
     meter: Meter = field(default_factory=Meter)
-    found: Findings = field(default_factory=Findings)
+    found: Found = field(default_factory=Found)
     inversions: dict[Hashable, Any] | None = None
     """Where to keep the first attempts' inversions. Without it, edits invert as they go."""
 

@@ -45,8 +45,9 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
     with _loading(name, folders) as transformers:
         kind = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False).model_type
         if kind in ("siglip", "siglip2"):
+            network = load_whole(transformers.AutoModel, source).float()
             processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
-            return SiglipJudge(load_whole(transformers.AutoModel, source).float(), processor)
+            return SiglipJudge(network, processor)
         if kind not in KINDS:
             raise CausalError(
                 f"{source} holds a {kind} model. Use a SmolVLM one, or a SigLIP one with its text "
