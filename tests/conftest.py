@@ -5,7 +5,7 @@ import pytest
 # The models here are tiny, so a second test process pays better than a second thread.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Ray's workers would give way to the other test process, and so hardly run.
-os.environ.setdefault("RAY_worker_niceness", "0")  # noqa: SIM112
+os.environ.setdefault("RAY_worker_niceness", "0")
 
 
 def pytest_addoption(parser):
