@@ -16,7 +16,7 @@ PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 PINNED_HOST = VENV / "comfyui"
 BYTECODE = VENV / "bytecode"
 """Python's cache goes here, so that nothing is written into a host, which may be the user's own."""
-CACHED = {"PYTHONPYCACHEPREFIX": str(BYTECODE)}
+CACHED = {"PYTHONPYCACHEPREFIX": str(BYTECODE), "PYTHONDONTWRITEBYTECODE": ""}
 HOST_VARIABLE = "CAUSAL_EDIT_COMFYUI"
 ON_GPU = os.environ.get("CAUSAL_EDIT_GPU") == "1"
 """Whether the tests run ComfyUI on a CUDA device, and add those that need one."""

@@ -11,11 +11,12 @@ PACK = "causal_edit"
 
 def load_host(base: Path, cpu: bool = True) -> None:
     """Make `comfy`, the host's `nodes` and the pack, as `causal_edit`, importable."""
-    sys.pycache_prefix = str(BYTECODE)
+    sys.pycache_prefix, sys.dont_write_bytecode = str(BYTECODE), False
     sys.path.insert(0, str(current_host()))  # First, or our `nodes` would hide the host's.
     from comfy.cli_args import args
 
     args.cpu, args.base_directory = cpu, str(base)
+    args.use_pytorch_cross_attention = True  # As on an NVIDIA card. It is faster on a CPU too.
     # Later, the host's comfy/ folder joins the path and its utils.py would hide this package.
     importlib.import_module("utils.install_util")
     spec = importlib.util.spec_from_file_location(PACK, ROOT / "__init__.py")

@@ -90,7 +90,7 @@ def serve(
         port = probe.getsockname()[1]
     command = [
         *(str(PYTHON), str(host / "main.py")),
-        *(["--cpu"] if cpu else []),
+        *(["--cpu", "--use-pytorch-cross-attention"] if cpu else []),
         *("--listen", "127.0.0.1", "--port", str(port)),
         *("--disable-api-nodes", "--disable-auto-launch", "--preview-method", "latent2rgb"),
         *("--base-directory", str(base)),

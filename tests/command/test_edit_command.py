@@ -52,7 +52,7 @@ def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model, monkeypat
     monkeypatch.setattr(
         network, "forward", lambda self, x, *a, **k: calls.append(x) or forward(self, x, *a, **k)
     )
-    assert edit("in", "--variations", "2", "--steps", "12", "--seed", "4") == 0
+    assert edit("in", "--variations", "2", "--steps", "12", "--judge", "own", "--seed", "4") == 0
     entries = manifest()
     assert [entry["file"] for entry in entries] == ["a_0.png", "a_1.png", "b_0.png", "b_1.png"]
     assert files().keys() == {"manifest.jsonl", *(entry["file"] for entry in entries)}

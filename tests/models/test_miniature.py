@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from benchmarks.referee import GardenReferee, Referee
 from benchmarks.tasks import DIAGRAM
-from causal import SCENES, World, edit, fit, make_plan
+from causal import SCENES, World, edit, fit, make_editor, make_plan
 from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.models import digits, garden
@@ -118,12 +118,12 @@ def test_a_value_with_no_words_is_all_the_other_classes(digits_model):
     assert {name: reading.value for name, reading in seen.items()} == {"n": "other"}
 
 
-def test_python_refuses_an_unfitted_photograph_and_unknown_words_at_once(garden_model):
+def test_the_bare_sampler_refuses_an_unfitted_photograph_and_unknown_words_at_once(garden_model):
     scene = SCENES["garden"]
     plan = make_plan(World(read_graph(scene.graph)), scene.facts, scene.change)
     photograph = torch.zeros(1, 1, 1, 3).expand(1, 3000, 4000, 3)
-    with pytest.raises(CausalError, match=r"4000x3000.*causal\.fit"):
-        edit(garden_model, plan, photograph)
+    with pytest.raises(CausalError, match=r"3 times the area.*causal\.fit"):
+        make_editor(garden_model, plan, photograph)
     fitted = fit(photograph[:, :300, :400], garden_model.side**2, garden_model.multiple)
     assert fitted.restore(edit(garden_model, plan, fitted.pictures).pictures).shape[1:3] == (
         300,

@@ -114,6 +114,7 @@ def test_the_demo_loader_shows_the_chosen_worlds_facts(page):
 
 def test_the_six_nodes_run_report_save_and_reload(page, server):
     load(page, template("garden_step_by_step"))
+    set_widget(page, "CausalDemoLoader", "count", 1)
     set_widget(page, "BackdoorSet", "variations", 3)
     set_widget(page, "BackdoorSet", "scene", "a photo of {age}")
     page.evaluate(
@@ -130,8 +131,8 @@ def test_the_six_nodes_run_report_save_and_reload(page, server):
     reports = [report(page, kind) for kind in kinds]
     assert "a photo of an old lady, a rainy day" in reports[0]
     assert "69.6% to 78.3%" in reports[1]
-    assert "of 12 pass all three rules" in reports[2]
-    assert page.get_by_text("of 12 pass all three rules").is_visible()
+    assert "of 3 pass all three rules" in reports[2]
+    assert page.get_by_text("of 3 pass all three rules").is_visible()
     drawn = page.locator("[data-node=CounterfactualBound] table").first
     assert not drawn.is_visible()
     page.locator("[data-node=CounterfactualBound] summary").click()

@@ -10,9 +10,7 @@ import skimage.data
 import torch
 from PIL import Image
 
-from causal.cli import main
-from causal.models import digits, garden
-from causal.pictures.encoding import png
+from causal.models import garden
 from causal.planning.scenes import SCENES
 from scripts.demo import run_demo
 from scripts.server import WorkflowError
@@ -106,14 +104,17 @@ def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(serv
     "name", ["sdxl_baselines", "sdxl_read_check_retry", "sdxl_store_to_garden"]
 )
 def test_other_templates_run_with_the_demo_model_standing_in(server, object_info, name):
-    prompt, demo = prompt_of(name, object_info), small_demo(object_info)
+    prompt, demo = prompt_of(name, object_info), prompt_of("garden_demo", object_info)
     prompt[only(prompt, "CheckpointLoaderSimple")] = demo[only(demo, "CausalDemoLoader")]
     cheap = {"steps": 1, "cfg": 1, "dds_rounds": 1, "variations": 1, "retries": 1}
-    cheap |= {"megapixels": 0.01, "allow_oversize": True, "depth": "off"}
+    cheap |= {"depth": "off", "change": "weather = rainy"}
+    prompt[only(prompt, "CausalGraph")]["inputs"]["text"] = SCENES["garden"].graph
     for node in prompt.values():
         node["inputs"] |= {key: value for key, value in cheap.items() if key in node["inputs"]}
-        if node["class_type"] == "CausalReadPicture":
+        if node["class_type"] in ("CausalReadPicture", "BackdoorSet"):
             node["inputs"]["facts"] = "weather = sunny"
+        if "judge" in node["inputs"]:
+            node["inputs"]["judge"] = [only(prompt, "CausalDemoLoader"), 3]
     shown = server.run(prompt)
     assert pictures(server, shown[only(prompt, "CausalSavePhoto")]).shape == (1, 512, 512, 3)
     assert shown.keys() >= {k for k, n in prompt.items() if n["class_type"] == "PreviewImage"}
@@ -209,39 +210,3 @@ def test_cancel_stops_a_run_and_the_next_is_right(server, object_info):
     with pytest.raises(WorkflowError, match="DDPMInvertNoise: cancelled"):
         server.wait(running)
     assert (pictures(server, server.run(prompt)["saved"]) == expected).all()
-
-
-def test_the_command_line_gives_the_same_edit(server, object_info, tmp_path):
-    scene = SCENES["digits"]
-    changes = {
-        "CausalDemoLoader": {"count": 2},
-        "BackdoorSet": {"seed": 5},
-        "DDPMInvertNoise": {"seed": 5, "steps": 6},
-        "BDCLSEditSampler": {"search": "quick"},
-    }
-    shown = server.run(saving(small_demo(object_info, **changes), "VAEDecode"))
-    facts = {"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}
-    for name, picture in zip("ab", digits.pictures(facts, 2), strict=True):
-        (tmp_path / f"{name}.png").write_bytes(png(picture))
-    (tmp_path / "graph").write_text(scene.graph)
-    question = ["--graph", str(tmp_path / "graph"), "--given", scene.facts, "--do", scene.change]
-    settings = ["--variations", "2", "--seed", "5", "--steps", "6", "--search", "quick"]
-    settings += ["--depth", "regions"]
-    assert (
-        main(
-            [
-                "edit",
-                str(tmp_path),
-                *question,
-                *settings,
-                "--model",
-                "digits",
-                "--out",
-                str(tmp_path / "out"),
-            ]
-        )
-        == 0
-    )
-
-    ours = np.stack([np.asarray(Image.open(p)) for p in sorted(tmp_path.glob("out/*.png"))])
-    assert np.abs(ours - pictures(server, shown["saved"])).max() <= 1

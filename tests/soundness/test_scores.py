@@ -107,7 +107,7 @@ def test_recolouring_a_non_descendant_fails_only_its_own_score(digits_model, sev
     assert "bar_color is green, not red" in str(scores_report(scores))
 
 
-def test_what_cannot_be_judged_is_never_passed(digits_model, sevens):
+def test_what_cannot_be_judged_is_named_and_left_out_of_the_verdict(digits_model, sevens):
     diagram = DIAGRAM + "pose\nmood: happy, sad"
     plan = TASKS[0].plan(2, 2, 0, named=("digit", "ink"), diagram=diagram)
     model = digits_model
@@ -117,7 +117,8 @@ def test_what_cannot_be_judged_is_never_passed(digits_model, sevens):
     unchecked = {name for name, share in effectiveness(scores).items() if share is None}
     assert unchecked == {"pose", "mood", "bar_width"}  # The bar's colour is held to the source's.
     outcomes = [scores.verdicts[0].outcome(rule) for rule in (*Role, None)]
-    assert outcomes == ["pass", "partly checked", "not checked", "partly checked"]
+    assert outcomes == ["pass", "pass", "not checked", "pass"]
+    assert "pass all that could be checked; not checked: " in str(scores_report(scores))
     without = score(sevens.editor, model.vae, sevens.source, sevens.edited, trips=NO_TRIPS)
     assert "were not checked" in str(scores_report(without))
 
@@ -193,12 +194,12 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
 def test_the_pipeline_edits_one_picture_as_it_would_among_others(digits_model, sevens):
     model, settings = digits_model, replace(digits_model.settings, steps=8)
     result = edit(model, sevens.plan, sevens.source, settings, judge=model.judge, retries=1)
-    assert torch.equal(result.pictures, sevens.edited)
+    assert (result.pictures - sevens.edited).abs().max() <= 0.5 / 255  # The source's 8 bits.
     assert result.passes == 4 * sevens.editor.passes()
     alone = make_editor(model, sevens.plan, sevens.source[1:], settings, only=1).run()
     torch.testing.assert_close(model.vae.decode(alone.latent), sevens.edited[2:], atol=1e-3, rtol=0)
     with pytest.raises(CausalError, match="plan is for 2 pictures, but 1 came in"):
-        edit(model, sevens.plan, sevens.source[1:])
+        make_editor(model, sevens.plan, sevens.source[1:])
 
 
 def test_the_sheet_marks_failures_in_red(digits_model, sevens):

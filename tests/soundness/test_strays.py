@@ -81,7 +81,7 @@ def test_a_stray_change_fails_the_verdict_and_is_retried_gentler(garden_model):
 def test_our_editor_finds_the_regions_on_its_way_and_none_for_a_free_consequence(garden_model):
     source, judge = garden.pictures(RAINY, 2), garden_model.judge
     plan = causal.make_plan(WORLD, RAINY, "weather = sunny", pictures=2)
-    checked = causal.edit(garden_model, plan, source, judge=judge)
+    checked = causal.edit(garden_model, plan, source, judge=judge, retries=0)
     assert checked.passes == causal.edit(garden_model, plan, source).passes
     assert all(verdict.stray for verdict in checked.verdicts)
 
