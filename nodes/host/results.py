@@ -33,10 +33,12 @@ def for_viewer(
         write_whole(path, png(picture, {} if args.disable_metadata else texts))
         return {"filename": path.name, "subfolder": folder, "type": "temp"}
 
-    shown, plan = [], results[0].plan
+    shown: list[dict[str, Any]] = []
+    plan = results[0].plan
     named = zip(results[:MOST_SHOWN], captions(plan.world.graph, plan.rows), strict=False)
     for number, (result, caption) in enumerate(named, 1):
-        about = _described(result) | {"number": number, "caption": caption, "seed": str(seed)}
+        about: dict[str, Any] = _described(result) | {"number": number, "caption": caption}
+        about["seed"] = str(seed)
         stem = file_stem(result.edit, str(number), caption, about["depth"])
         files = {"after": saved(result, stem, workflow | {"causal_edit": json.dumps(about)})}
         if result.verdict and result.verdict.stray:
