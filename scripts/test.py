@@ -25,6 +25,8 @@ from scripts.environment import (
 )
 
 APT_TRIES, APT_PAUSE = 30, 10
+KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+"""glibc would hand each freed tensor back to the system, and then fault its pages in again."""
 
 
 def install_programs() -> None:
@@ -83,7 +85,8 @@ def main() -> None:
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON.with_name("lint-imports"), "--no-cache")
     check_types()
-    run(PYTHON, "-m", "pytest", "-n", "2", *for_pytest, env={HOST_VARIABLE: str(host)})
+    env = KEPT_MEMORY | {HOST_VARIABLE: str(host)}
+    run(PYTHON, "-m", "pytest", "-n", "2", *for_pytest, env=env)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -6,9 +7,16 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Ray's workers would give way to the other test process, and so hardly run.
 os.environ.setdefault("RAY_worker_niceness", "0")
+# With torch and its kin loaded, a full collection takes half a second.
+gc.set_threshold(50_000, 20, 100)
 
 
 def pytest_addoption(parser):
+    parser.addoption(
+        "--every-editor",
+        action="store_true",
+        help="run the browser tests on both frontends with both kinds of node, not one kind each",
+    )
     parser.addoption(
         "--dynamic-vram",
         action="store_true",

@@ -8,6 +8,7 @@ precision computes its update from the same offset and theta, with its own sourc
 
 import argparse
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
@@ -66,11 +67,13 @@ def denoiser(model: Model, editor: LatentEditor) -> Denoiser:
     return run_batch(setup, editor.target, editor.steering, lambda state: state.model, Meter())
 
 
-def measure(pictures: int, seed: int, precisions: list[str]) -> dict[str, Tensor]:
+def measure(
+    pictures: int, seed: int, precisions: list[str], recipes: Sequence[Settings] = SETTINGS
+) -> dict[str, Tensor]:
     exact = load_model("digits")
     models = {name: load_model("digits", dtype=PRECISIONS[name]) for name in precisions}
     updates: dict[str, list[Tensor]] = defaultdict(list)
-    for settings in SETTINGS:
+    for settings in recipes:
         for task in TASKS:
             plan = task.plan(pictures, 1, seed, named=("digit", "ink"))
             editor = make_editor(exact, plan, digits.pictures(task.facts, pictures, seed), settings)

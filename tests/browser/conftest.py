@@ -18,16 +18,22 @@ def server(request, tmp_path_factory):
         yield request.param, running
 
 
-@pytest.fixture(scope="module", params=["classic", "nodes2"])
+def pytest_generate_tests(metafunc):
+    if metafunc.config.getoption("--every-editor"):
+        metafunc.parametrize("page", ["usual", "other"], indirect=True, scope="module")
+
+
+@pytest.fixture(scope="module")
 def page(request, server):
-    """Each frontend and each kind of node is seen in both themes."""
-    (frontend, running), is_new_kind = server, request.param == "nodes2"
-    theme = "light" if is_new_kind == (frontend == "pinned") else "dark"
+    """Classic nodes go with the pinned frontend, and Nodes 2.0 with the newest."""
+    frontend, running = server
+    is_new_kind = (frontend == "newest") == (getattr(request, "param", "usual") == "usual")
+    theme = "light" if is_new_kind else "dark"
     settings = {"Comfy.VueNodes.Enabled": is_new_kind, "Comfy.ColorPalette": theme}
     with open_editor(running, 1366, 768, settings) as opened:
         opened.set_default_timeout(60_000)
         opened.context.grant_permissions(["clipboard-read", "clipboard-write"])
-        yield f"{frontend}_{request.param}", opened
+        yield f"{frontend}_{'nodes2' if is_new_kind else 'classic'}", opened
 
 
 @pytest.fixture

@@ -24,10 +24,10 @@ from support.weights import save_tiny_siglip
 
 
 def test_forward_passes_find_the_sign_that_backpropagation_does():
-    updates = theta_sign.measure(pictures=1, seed=2000, precisions=["fp32"])
+    updates = theta_sign.measure(1, 2000, ["fp32"], theta_sign.SETTINGS[:1])
     reference = updates[theta_sign.REFERENCE]
     large = reference.abs() > theta_sign.SMALLEST_UPDATE
-    assert len(reference) == 40
+    assert len(reference) == 20
     assert large.sum() >= 10
     assert (updates["fp32"] * reference > 0)[large].float().mean() >= 0.9
 

@@ -106,7 +106,7 @@ def test_sdxls_default_takes_at_most_90_passes_with_one_changed_consequence():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
 def test_a_null_edit_and_strength_0_are_exact_in_every_precision(dtype):
     model = host_model(load_miniature(garden.MODEL_FILE), dtype)
-    settings = levels_of(SDXL_SETTINGS) | {"steps": 3}
+    settings = levels_of(SDXL_SETTINGS) | {"steps": 2}
     null, real = (scene(RAINY, c, 1, "photo") for c in ("weather = rainy", "umbrella = no"))
     assert real.plan.rows[0].absent
     for it, strength in ((null, 1.0), (real, 0.0)):

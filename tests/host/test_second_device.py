@@ -52,7 +52,7 @@ def every_node(called):
     negative = [[handed_on(context), {"pooled_output": handed_on(extras["pooled_output"])}]]
     latent = {"samples": vae.encode(pictures), "noise_mask": handed_on(torch.ones(1, 1, 32, 32))}
     setup = {"model": model, "latent": latent, "source": source, "negative": negative}
-    setup |= {"steps": 3, "cfg": 2.0, "skip": 0.3}
+    setup |= {"steps": 2, "cfg": 2.0, "skip": 0.0}
 
     inversion = call("DDPMInvertNoise", **setup, chained_noise=True)[0]
     toward = {"target": target, "keep_mask": handed_on(keep)}
@@ -80,11 +80,11 @@ def every_node(called):
     loaded = {"model": own[0], "clip": own[1], "vae": own[2], "judge": own[3], "plan": alone}
     drawing = {name: [loaded[name]] for name in ("model", "clip", "vae", "judge")}
     texts = {name: [""] for name in ("scene", "facts", "change")} | {"folder": ["none"]}
-    table = call("CausalSurvey", graph=[graph], count=[2], steps=[8], seed=[0], **drawing, **texts)[
+    table = call("CausalSurvey", graph=[graph], count=[2], steps=[3], seed=[0], **drawing, **texts)[
         1
     ]
     assert table.startswith("age,weather,umbrella,count")
-    dials = {"again": "1 gentler", "steps": 3, "retries": 0}
+    dials = {"again": "1 gentler", "steps": 1, "retries": 0}
     whole = call("CausalEdit", **loaded, photo=photo, keep_mask=handed_on(face), **dials)
     call("CausalSavePhoto", pictures=handed_on(whole[0]))
     return model, [

@@ -86,6 +86,10 @@ def test_an_instruction_editors_template_runs_on_a_small_random_model(server, ob
         prompt = prompt_of(name, object_info, **changes)
         prompt["random"] = {"class_type": "RandomEditor", "inputs": {"name": name}}
         del prompt[only(prompt, "CausalCheckEdits")]["inputs"]["judge"]
+        # A quarter of the size each way: at the template's 1024 px, an edit takes half a minute.
+        scale = prompt[only(prompt, "FluxKontextImageScale")]
+        scale["class_type"] = "ImageScaleBy"
+        scale["inputs"] |= {"upscale_method": "area", "scale_by": 0.5}
         stand_ins = {
             k: LOADERS[n["class_type"]] for k, n in prompt.items() if n["class_type"] in LOADERS
         }

@@ -45,6 +45,7 @@ def test_the_demo_makes_it_rain_with_umbrellas_at_the_right_rate_and_nobody_move
 def test_the_released_demo_still_turns_1s_into_7s_and_thickens_the_bar(server, object_info):
     released = json.loads((KEPT / "workflows" / "digits_demo.json").read_text(encoding="utf-8"))
     prompt = saving(to_prompt(released, object_info), "VAEDecode")
+    prompt[only(prompt, "BDCLSEditSampler")]["inputs"]["depth"] = "off"  # As the editor opens it.
     shown = server.run(prompt)
     edited = pictures(server, shown["saved"])
 
@@ -65,14 +66,14 @@ def test_the_released_demo_still_turns_1s_into_7s_and_thickens_the_bar(server, o
 
 def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     original = np.array(Image.fromarray(skimage.data.coffee()).resize((400, 300)).convert("RGBA"))
-    original[100:200, 100:200, 3] = 0  # What the mask editor saves.
+    original[100:200, 100:200, 3] = 0  # Load Image gives this as the mask.
     Image.fromarray(original).save(server.base / "input" / "photo.png")
     changes = RANDOM_SDXL | {"LoadImage": {"image": "photo.png"}}
     prompt = prompt_of("sdxl_sunny_to_rainy", object_info, **changes)
     shown = server.run(prompt)
 
     (edited,) = pictures(server, shown[only(prompt, "CausalSavePhoto")])
-    changed = (edited != original[..., :3]).any(-1)
+    changed = (edited != original)[..., :3].any(-1)
     assert not changed[100:200, 100:200].any()
     assert changed.mean() > 0.9
     assert "69.6% to 78.3%" in report_text(shown[only(prompt, "CounterfactualBound")])
@@ -92,6 +93,10 @@ def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(serv
             "BDCLSEditSampler": {"depth": "off"},
         }
         prompt = prompt_of("sdxl_lora_controlnet", object_info, **changes)
+        # The LoRA has no text part. With the checkpoint's own encoder, prompts are encoded once.
+        for node in prompt.values():
+            if node["inputs"].get("clip") == [only(prompt, "LoraLoader"), 1]:
+                node["inputs"]["clip"] = [only(prompt, "CheckpointLoaderSimple"), 1]
         return pictures(server, server.run(prompt)[only(prompt, "CausalSavePhoto")])
 
     both = edited(lora=10, control=1)
@@ -124,7 +129,7 @@ def test_the_wired_workflow_plans_as_its_typed_twin_does(server, object_info):
     prompt = prompt_of("sdxl_wired_graph", object_info)
     kept = ("CausalFactor", "CausalGraph", "BackdoorSet")
     wired = {k: node for k, node in prompt.items() if node["class_type"] in kept}
-    demo, plan = small_demo(object_info), only(wired, "BackdoorSet")
+    demo, plan = prompt_of("garden_demo", object_info), only(wired, "BackdoorSet")
     wired["demo"] = demo[only(demo, "CausalDemoLoader")]
     wired[plan]["inputs"] |= {"clip": ["demo", 1], "pictures": ["demo", 4], "variations": 10}
     from_wires = report_text(server.run(wired)[plan])

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 DEVICE = torch.device("meta")
 aten = torch.ops.aten
@@ -41,8 +40,16 @@ def _near(value):
     return value.near if isinstance(value, Far) else value
 
 
+def _mapped(change, value):
+    """An operator's values nest only in lists. torch's general tree_map is far slower."""
+    if type(value) in (list, tuple):
+        return type(value)([_mapped(change, each) for each in value])
+    return change(value) if isinstance(value, torch.Tensor) else value
+
+
 def _run(function, args, kwargs):
-    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    tensors = []
+    _mapped(tensors.append, (args, list(kwargs.values())))
     takes_far = gives_far = any(isinstance(each, Far) for each in tensors)
     if kwargs.get("device") is not None:
         gives_far = torch.device(kwargs["device"]).type == DEVICE.type
@@ -53,10 +60,10 @@ def _run(function, args, kwargs):
         near = [each for each in tensors if each.ndim and not isinstance(each, Far)]
         if near:
             raise RuntimeError(f"Expected all tensors to be on the same device: {function}")
-    result = function(*tree_map(_near, args), **tree_map(_near, kwargs))
+    result = function(*_mapped(_near, args), **{k: _mapped(_near, v) for k, v in kwargs.items()})
     if function._schema.is_mutable and args and result is _near(args[0]):
         return args[0]
-    return tree_map(lambda r: Far(r) if gives_far and isinstance(r, torch.Tensor) else r, result)
+    return _mapped(Far, result) if gives_far else result
 
 
 class _Operators(TorchDispatchMode):

@@ -96,6 +96,8 @@ def _blended(source: Source, window: Window, parts: Iterable[Strip]) -> Composit
         pixels, changed = (each[window][rows] for each in result)
         if source.keep is not None:
             share *= 1 - kept(keep, rows)
+        if source.has_alpha:  # What is fully transparent keeps the colours that it hides.
+            share *= pixels[..., 3] > 0
         changed[:] = np.rint(255 * share)
         if partly := changed.min() < 255:
             picture *= share
