@@ -1,10 +1,13 @@
 """The exact rate at which a plan draws an outcome, to hold beside the outcome's bound."""
 
+import numpy as np
+
 from causal.graph import Facts, read_facts
 from causal.inference.budget import TooMuchWork
-from causal.inference.change import moving_factors
+from causal.inference.change import reach_of
 from causal.inference.consequences.drawing import Consequences
 from causal.inference.consequences.group import Findings, fixed_rng
+from causal.inference.consequences.network import LOST, UNKNOWN
 from causal.planning.plan import Plan
 
 POPULATION = 20_000
@@ -15,7 +18,7 @@ def drawn_rate(plan: Plan, query: str | Facts) -> float | None:
     graph, row = plan.world.graph, plan.rows[0]
     wanted = graph.classes_of(read_facts(query, graph, "Query"))
     is_drawn, expected = plan.request.descendants == "drawn", graph.classes_of(row.expected)
-    moving = moving_factors(plan.world, row.facts, row.change) if is_drawn else set()
+    moving = reach_of(plan.world, row.facts, row.change).moving if is_drawn else set()
     settled = wanted.keys() - moving
     if any(expected.get(name, wanted[name]) != wanted[name] for name in settled):
         return 0.0
@@ -37,7 +40,8 @@ def _rate(consequences: Consequences, query: Facts) -> float | None:
         except TooMuchWork:
             return None
         values = population.members[:, list(group.outputs.values())]
-        if (values < 0).any():
+        is_left_alone = [name in consequences.chances.verbs for name in group.outputs]
+        if ((values == LOST) | ((values == UNKNOWN) & ~np.array(is_left_alone))).any():
             return None
         hits = (values == [wanted[name] for name in group.outputs]).all(axis=1)
         rate *= float(population.weights[hits].sum() / population.weights.sum())

@@ -47,6 +47,33 @@ class Graph:
         directed.add_edges_from(self.arrows)
         return nx.freeze(directed)
 
+    @cached_property
+    def subjects(self) -> dict[str, str]:
+        """Each factor's subject, or "" for the whole picture. An effect shares its causes'."""
+        found: dict[str, str] = {}
+        for name, factor in self.factors.items():
+            inherited = {found[cause] for cause in factor.causes} - {""}
+            found[name] = factor.subject or (min(inherited) if len(inherited) == 1 else "")
+        return found
+
+    @cached_property
+    def conditional(self) -> set[str]:
+        """The factors that only verbs speak of. Each matters in some pictures alone."""
+
+        def has_only_verbs(name: str) -> bool:
+            rules = self.factors[name].rules
+            return bool(rules) and all(rule.verb for rule in rules)
+
+        return {
+            name
+            for name, factor in self.factors.items()
+            if not factor.partners
+            and (
+                has_only_verbs(name) if factor.causes else self.directed[name] and not factor.rules
+            )
+            and all(map(has_only_verbs, self.directed[name]))
+        }
+
     def find(self, name: str) -> Factor | None:
         return self._spellings.get(fold(name))
 
@@ -95,6 +122,28 @@ class Graph:
             for name, value in assignment.items():
                 factors[name] = factors[name].with_values([value])
         return self if factors == self.factors else replace(self, factors=factors)
+
+    def renamed(self, names: Mapping[str, str]) -> "Graph":
+        """The graph with new names for some factors, wherever they are mentioned."""
+
+        def now(name: str) -> str:
+            return names.get(name, name)
+
+        def renamed(factor: Factor) -> Factor:
+            rules = (
+                replace(
+                    rule,
+                    conditions={now(cause): values for cause, values in rule.conditions.items()},
+                    negated=frozenset(map(now, rule.negated)),
+                )
+                for rule in factor.rules
+            )
+            causes, partners = tuple(map(now, factor.causes)), tuple(map(now, factor.partners))
+            return replace(
+                factor, name=now(factor.name), causes=causes, partners=partners, rules=tuple(rules)
+            )
+
+        return Graph.of(map(renamed, self.factors.values()))
 
     def latent_projection(self, hidden: Collection[str]) -> "Graph":
         """Remove these factors, replacing paths through them by arrows and `<->`."""

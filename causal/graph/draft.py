@@ -15,7 +15,7 @@ from .factor import Factor, check_value_count
 from .lint import find_slips
 from .names import checked_name, quote_if_needed
 from .number_rules import cut_at_thresholds, spelt_ranges
-from .rules import Rule
+from .rules import ENDS, Rule
 
 MAX_FACTORS = 500
 MAX_ARROWS = 5_000
@@ -35,6 +35,7 @@ class WordedValue(NamedTuple):
     question: str = ""
     scale: Scale | None = None
     """If it is a range of numbers, which is then the factor's only item."""
+    instruction: str = ""
 
 
 WordedValues = Sequence[WordedValue]
@@ -52,6 +53,7 @@ class Draft:
         self._links: set[frozenset[str]] = set()
         self._values: list[tuple[str, WordedValues, str]] = []
         self._rules: list[tuple[str, Rule]] = []
+        self._subjects: list[tuple[str, str, str]] = []
 
     def factor(self, name: str, place: str, *, hidden: bool = False) -> str:
         """Add a factor if it is new. Returns its first spelling."""
@@ -87,13 +89,16 @@ class Draft:
         self._rules.append((name, rule))
         _limit(len(self._rules), MAX_RULES, "rules", rule.place)
 
+    def subject(self, name: str, subject: str, place: str) -> None:
+        self._subjects.append((name, subject, place))
+
     def finish(self) -> Graph:
         declared = self._declared()
         if not self._names:
             raise EmptyGraph(
                 "The graph is empty. Start with an arrow, such as: weather -> umbrella"
             )
-        graph = _with_rules(self._diagram(declared), self._rules)
+        graph = _with_subjects(_with_rules(self._diagram(declared), self._rules), self._subjects)
         for name, factor in graph.factors.items():
             if len(factor.rules) > 1:
                 graph.rulebook(name).check()
@@ -172,8 +177,9 @@ def factor_with_values(name: str, values: WordedValues, place: str) -> Factor:
     wording = {spellings[fold(v.value)]: v.words for v in values if v.words is not None}
     negatives = {spellings[fold(v.value)]: v.negative for v in values if v.negative}
     questions = {spellings[fold(v.value)]: v.question for v in values if v.question}
+    instructions = {spellings[fold(v.value)]: v.instruction for v in values if v.instruction}
     listed = Factor(name, tuple(spellings.values()), wording=wording, closed=True)
-    return replace(listed, negatives=negatives, questions=questions)
+    return replace(listed, negatives=negatives, questions=questions, instructions=instructions)
 
 
 def _merged(first: Factor, second: Factor, places: str) -> Factor:
@@ -195,7 +201,22 @@ def _merged(first: Factor, second: Factor, places: str) -> Factor:
         wording=both(first.wording, second.wording),
         negatives=both(first.negatives, second.negatives),
         questions=both(first.questions, second.questions),
+        instructions=both(first.instructions, second.instructions),
     )
+
+
+def _with_subjects(graph: Graph, typed: Sequence[tuple[str, str, str]]) -> Graph:
+    factors, spellings = dict(graph.factors), dict[str, str]()
+    for name, subject, place in typed:
+        factor = factors[graph.factor(name, place).name]
+        subject = spellings.setdefault(fold(subject), subject)
+        if factor.subject not in ("", subject):
+            raise CausalError(
+                f"{place}: {factor.name} already belongs to {factor.subject}. Give each subject "
+                "a factor with a name of its own."
+            )
+        factors[factor.name] = replace(factor, subject=subject)
+    return Graph(factors)
 
 
 def _with_rules(graph: Graph, typed: Sequence[tuple[str, Rule]]) -> Graph:
@@ -240,7 +261,7 @@ def _respelt(graph: Graph, factor: Factor, rule: Rule) -> Rule:
         if name in rule.negated:
             negated.add(cause.name)
     (value,) = _spelt(factor, [rule.value], rule)
-    if factor.closed and len(factor.values) == 1 and rule.chance == 0:
+    if factor.closed and len(factor.values) == 1 and (rule.chance == 0 or rule.verb == ENDS):
         raise CausalError(
             f"{rule.place}: the rule forbids {value}, the only value of {factor.name}. Declare "
             "another value for it."

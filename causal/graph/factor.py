@@ -33,11 +33,15 @@ class Factor:
     """The artist's own questions for a judge, by the value that a yes stands for."""
     scale: Scale | None = None
     """If it is a number. Facts then give the number, and `values` names its intervals."""
+    instructions: Mapping[str, str] = field(default_factory=dict)
+    """The artist's own sentence for a change to each value, such as "Make it rain"."""
+    subject: str = ""
+    """Whom it belongs to, such as "the man on the left", if not to the whole picture."""
 
     @property
     def own_texts(self) -> tuple[dict[str, str], ...]:
         """All that the artist wrote about its values."""
-        return dict(self.wording), dict(self.negatives), dict(self.questions)
+        return tuple(map(dict, (self.wording, self.negatives, self.questions, self.instructions)))
 
     def words(self, value: str) -> str:
         """What a prompt says for a value. An absence has no words."""

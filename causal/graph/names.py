@@ -17,6 +17,10 @@ _KEYWORD = re.compile(
     r"^(?:usually|sometimes|rarely|always|never) | (?:usually|sometimes|rarely|always|never)$",
     re.IGNORECASE,
 )
+NOT_IN_A_PHRASE = re.compile(
+    r"[()%％]|\b(?:if|unless|otherwise|brings|usually|sometimes|rarely|always|never)\b|^ends\b",
+    re.IGNORECASE,
+)
 _ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) (?=\S)", re.IGNORECASE)
 
 
@@ -53,3 +57,8 @@ def in_quotes(text: str) -> str:
 def quote_if_needed(name: str) -> str:
     """The name as the graph language reads it back: in quotes if it needs them."""
     return name if _PLAIN.fullmatch(name) and not _KEYWORD.search(name) else in_quotes(name)
+
+
+def quote_in_a_phrase(name: str) -> str:
+    """After `brings:`, a few more words would be taken for part of the statement."""
+    return in_quotes(name) if NOT_IN_A_PHRASE.search(name) else quote_if_needed(name)

@@ -17,10 +17,10 @@ Stated = Mapping[str, float]
 
 
 class Rulebook:
-    """One factor's rules. A set of rules is an integer with a bit for each."""
+    """One factor's plain rules. A set of rules is an integer with a bit for each."""
 
     def __init__(self, factor: Factor, cause_values: Mapping[str, Sequence[str]]) -> None:
-        self.factor, self.rules = factor, factor.rules
+        self.factor, self.rules = factor, [rule for rule in factor.rules if not rule.verb]
         mentioned = {cause for rule in self.rules for cause in rule.conditions}
         self._values = {name: values for name, values in cause_values.items() if name in mentioned}
         self._holding: dict[tuple[str, str | None], int] = {}
@@ -78,7 +78,7 @@ class Rulebook:
             self._narrower[index] = sum(
                 1 << at
                 for at, other in enumerate(self.rules)
-                if _within(other, rule) and not _within(rule, other)
+                if other.is_within(rule) and not rule.is_within(other)
             )
         return self._narrower[index]
 
@@ -170,20 +170,6 @@ def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]
 
 def _or_another(values: Sequence[str]) -> Sequence[str | None]:
     return values if len(values) > 1 else [*values, None]
-
-
-def _within(rule: Rule, other: Rule) -> bool:
-    """Whether `other` holds wherever `rule` does."""
-    return rule.conditions.keys() >= other.conditions.keys() and all(
-        _implies(rule, other, cause) for cause in other.conditions
-    )
-
-
-def _implies(rule: Rule, other: Rule, cause: str) -> bool:
-    own, others = set(rule.conditions[cause]), other.conditions[cause]
-    if cause in other.negated:
-        return own.issuperset(others) if cause in rule.negated else own.isdisjoint(others)
-    return cause not in rule.negated and own.issubset(others)
 
 
 def _members(rules: int) -> Iterator[int]:

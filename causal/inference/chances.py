@@ -10,6 +10,7 @@ from ..graph.rules import TOLERANCE, rule_text
 from ..text.phrasing import listed
 from ..text.report import Block, code, paragraph
 from .tables.table import Table
+from .verbs import Shares, Verbs
 
 OTHER = ""
 """Stands for the values that nobody has named. No name is empty, so it clashes with none."""
@@ -34,6 +35,11 @@ class Chances:
         self.graph = graph.latent_projection(_unmodelled(graph, self.tabled))
         self._rulebooks = {n: graph.rulebook(n) for n in self.graph.factors if n not in self.tabled}
         self.values = {name: self._values(name) for name in self.graph.factors}
+        self.verbs = {
+            name: Verbs(rulebook.factor, self.values[name])
+            for name, rulebook in self._rulebooks.items()
+            if any(rule.verb for rule in rulebook.factor.rules)
+        }
         self._rows: dict[tuple[object, ...], ChanceRow] = {}
 
     def _values(self, name: str) -> tuple[str, ...]:
@@ -77,8 +83,20 @@ class Chances:
         if self.table and name in self.tabled:
             found = self.table.chances(name, setting)
             return [(None,) * len(values) if found is None else tuple(found.tolist())]
-        possible = self._rulebooks[name].possible(self.facts(setting))
-        return [_as_row(stated, values) for stated in possible]
+        known = self.facts(setting)
+        if name in self.verbs and any(r.holds(known) is not False for r in self.verbs[name].rules):
+            return [(None,) * len(values)]  # A verb says what happens, not how often it is seen.
+        return [_as_row(stated, values) for stated in self._rulebooks[name].possible(known)]
+
+    def transition(self, name: str, old: Assignment, was: int, new: Assignment) -> Shares | None:
+        """What a factor's verbs make of it as its causes change. None if they do not decide."""
+        verbs, values = self.verbs[name], self.values[name]
+        before, after = self.facts(old), self.facts(new)
+        if not verbs.governs(before, after):
+            return None
+        row = self.row(name, new)
+        usual = None if None in row else dict(zip(values, completed(row), strict=True))
+        return verbs.after(before, values[was], after, usual)
 
     def gap(self, name: str, setting: Assignment) -> "Gap":
         """How to supply the chances that `row` lacks."""

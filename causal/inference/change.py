@@ -10,8 +10,10 @@ from ..errors import CausalError, MissingFact
 from ..graph import Factor, Facts, Graph
 from ..graph.diagram import reachable
 from ..graph.facts import spelt, typed_pairs
+from ..graph.rules import MAY_BRING
 from ..graph.wording import OPPOSITES
 from ..numeric.ranges import number_text, read_number
+from ..numeric.scale import Scale
 from ..text.phrasing import excerpt
 from ..text.spelling import fold
 from .numbers import untold
@@ -38,12 +40,49 @@ def downstream(graph: Graph, facts: Mapping[str, object], change: Mapping[str, o
     return reached.difference(change)
 
 
-def moving_factors(world: World, facts: Facts, change: Facts) -> set[str]:
-    """What may differ after the change. A number acts by its interval if the chances say how."""
-    graph = world.graph
-    reached = downstream(graph, graph.classes_of(facts), graph.classes_of(change))
+class Reach(NamedTuple):
+    """How far a change goes in one picture."""
+
+    moving: set[str]
+    """What may differ afterwards."""
+    idle: set[str]
+    """What descends from the change, but is not moved by any verb in this picture."""
+    left_alone: set[str]
+    """Those of the moving that stay as they are wherever no value is drawn."""
+    waiting_for: tuple[str, ...]
+    """Facts that are not stated, and on which further consequences depend."""
+    conditions: tuple[str, ...]
+    """Those, and the facts that would tell whether there is anything to remove."""
+    surely_there: set[str]
+    """What the facts have brought for certain, such as the shadow of a thing."""
+
+
+def reach_of(world: World, facts: Facts, change: Facts) -> Reach:
+    """A verb acts only where its conditions hold, and a number acts by its interval."""
+    graph, chances = world.graph, world.chances
+    old, new = graph.classes_of(facts), graph.classes_of({**facts, **change})
     has_numbers = any(graph.factors[name].scale for name in change)
-    return reached | untold(world.chances, facts, change) if has_numbers else reached
+    nudged = untold(chances, facts, change) if has_numbers else set()
+    changed = {name for name in change if old.get(name) != new[name]}
+    reached, moving = downstream(graph, old, graph.classes_of(change)), set[str]()
+    open_causes, left_alone, waiting = set[str](), set[str](), set[str]()
+    telling = {name for v in chances.verbs.values() for name in v.may_have_brought(old, new)}
+    there = {name for name, verbs in chances.verbs.items() if verbs.surely_brought(old)}
+    for name, factor in graph.factors.items():
+        verbs, moved = chances.verbs.get(name), (changed | moving).intersection(factor.causes)
+        is_moving = name in nudged or (name in reached and bool(moved))
+        if is_moving and verbs and verbs.is_pure and moved <= verbs.causes and name not in nudged:
+            acting = verbs.acting(old, old.get(name), new, moving | open_causes)
+            waiting |= verbs.waiting_for(old, new, moving | open_causes)
+            is_moving = bool(acting)
+            left_alone |= {name} if MAY_BRING not in acting and len(factor.values) == 2 else set()
+        if is_moving:
+            moving.add(name)
+            new.pop(name, None)
+        elif name not in new and (factor.rules or name in chances.tabled):
+            open_causes.add(name)  # It has chances of its own, so it can be drawn.
+    unknown = graph.ordered(waiting), graph.ordered(waiting | telling)
+    return Reach(moving, reached - moving, left_alone & moving, *unknown, there)
 
 
 def read_change(
@@ -105,6 +144,8 @@ def _absolute(name: str, value: str, graph: Graph, facts: Facts) -> tuple[str, s
     factor = graph.factor(name, "Change")
     old = facts.get(factor.name, "")
     is_listed = factor.find(value) or old.startswith(("+", "-"))
+    if factor.scale and (share := re.fullmatch(r"([+-])\s*([\d.]+)\s*%", step)):
+        return name, _by_share(factor.scale, factor.name, old, share[1] + share[2])
     if not has_operator and (
         not re.match(r"\+\s*\.?\d", value) or (is_listed and not factor.scale)
     ):
@@ -121,3 +162,14 @@ def _absolute(name: str, value: str, graph: Graph, facts: Facts) -> tuple[str, s
             "numbers. State it in the facts, or write the new value itself."
         )
     return name, number_text(start + distance)
+
+
+def _by_share(scale: Scale, name: str, old: str, percent: str) -> str:
+    """`-50%` halves the present number."""
+    start, share = read_number(old), read_number(percent)
+    if start is None or share is None:
+        raise (CausalError if old else MissingFact)(
+            f"Change: {excerpt(percent)}% counts from the present {name}, so both must be plain "
+            "numbers. State it in the facts, or write the new value itself."
+        )
+    return number_text(scale.rounded(start * (1 + share / 100)))

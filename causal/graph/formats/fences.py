@@ -2,25 +2,33 @@
 
 import re
 
-_FENCE = re.compile(r"[ \t]*(?:```+|~~~+)[\w-]*[ \t]*")
-_TALK = re.compile(r"[^#>=\n]*\w[^#>=\n]*[.!?:][*_\s]*")
+_FENCE = re.compile(r"[ \t]*(?:```+|~~~+) ?[\w-]*[ \t]*")
+STATEMENT = re.compile(
+    r"<?-+>|<-|[→←↔]|\w\s*!?=\s*\S|\b(?:brings?|ends?)\s*:|\w:.*\w\s+[\"“]", re.I
+)
+"""What marks a line as the graph language, and not as talk."""
 
 
 def unfenced(text: str) -> str:
-    """The text less its fences. Any talk around them becomes comments. Lines keep their numbers.
+    """The first fenced block, with what lies around it as comments. Lines keep their numbers.
 
-    Only the first fenced block is then the graph, since later ones tend to be alternatives.
+    Later blocks tend to be alternatives. Statements beside a lone block count, if no talk does.
     """
     lines = text.split("\n")
     fences = [at for at, line in enumerate(lines) if _FENCE.fullmatch(line)]
     if len(fences) < 2:
         return text
-    before, after = lines[: fences[0]], lines[fences[1] + 1 :]
-    has_talk = any(_TALK.fullmatch(line[:400]) for line in before + after)
-    for at, line in enumerate(lines):
-        is_outside = at < fences[0] or at > fences[1]
-        if _FENCE.fullmatch(line):
-            lines[at] = ""
-        elif has_talk and is_outside and line.strip() and not line.startswith("#"):
-            lines[at] = f"# {line}"
+    outside = [
+        at for at, line in enumerate(lines) if line.strip() and not fences[0] <= at <= fences[1]
+    ]
+    is_graph = len(fences) == 2 and all(_is_statement(lines[at]) for at in outside)
+    for at in () if is_graph else outside:
+        lines[at] = f"# > {lines[at]}"
+    for at in fences:
+        lines[at] = ""
     return "\n".join(lines)
+
+
+def _is_statement(line: str) -> bool:
+    is_plain = re.match(r"\s*[\w\"“]", line) and not line.rstrip().endswith((".", "!", "?", ":"))
+    return bool(is_plain and STATEMENT.search(line[:400]))

@@ -10,7 +10,8 @@ from .foreign import Cursor, Sketch
 _EXAMPLE = "flowchart LR; w[weather] --> u[umbrella]; age <--> w"
 _HIDDEN_CLASSES = {"hidden", "latent"}
 
-_GAP = re.compile(r"(?:[\s;]|%%\{(?s:.{0,5000}?)\}%%|%%.*)*")
+_HIDDEN_MARK = re.compile(r"(?<=\S) ?\((?:hidden|latent|unobserved)\)$", re.IGNORECASE)
+_GAP = re.compile(r"(?:[\s;]|%%\{(?s:.{0,5000}?)\}%%|%%.*|# >.*)*")
 _SPACE = re.compile(r"[ \t]*")
 _END = re.compile(r"(?=[ \t]*(?:[;\n]|%%|\Z))")
 _HEADER = re.compile(r"(?:flowchart(?:-elk)?|graph)\b[ \t]*(?:T[BD]|BT|LR|RL)?", re.IGNORECASE)
@@ -25,7 +26,8 @@ _SUBGRAPH = re.compile(
 _SUBGRAPH_END = re.compile("end" + _END.pattern)
 _NODE = re.compile(
     r"""(?P<id>\w+(?:[-.]\w+)*)
-    (?: [ \t]*(?:[\[({]{1,3}[/\\]?|>) (?:[ \t]*"(?P<quoted>[^"]*)"[ \t]*|(?P<label>[^\[\](){}"]*?))
+    (?: [ \t]*(?:[\[({]{1,3}[/\\]?|>) (?:[ \t]*"(?P<quoted>[^"]*)"[ \t]*|
+        (?P<label>[^\[\](){}"]*?(?:(?<=\w[ ])\([^\[\](){}"]{1,99}\)[^\[\](){}"]{0,99}?)?))
         [/\\]?[\])}]{1,3}
       | @\{(?P<settings>(?:"[^"]*"|[^{}"])*)\} )?
     (?: :::(?P<class>\w+(?:-\w+)*) )?""",
@@ -121,7 +123,9 @@ class _Reader(Cursor):
         self.mention(node)
         setting = _LABEL_SETTING.search(match["settings"] or "")
         if label := match["quoted"] or match["label"] or (setting and "".join(setting.groups(""))):
-            self.sketch.labels[node] = _unescaped(label)
+            name, marks = _HIDDEN_MARK.subn("", label.strip())
+            self.sketch.labels[node] = _unescaped(name)
+            self.sketch.hidden.update([node] * marks)
         if match["class"] in _HIDDEN_CLASSES:
             self.sketch.hidden.add(node)
         return node
@@ -146,7 +150,7 @@ def _unescaped(label: str) -> str:
     """A label's text, without its line breaks, emphasis and icons."""
     if label.startswith("`"):
         label = re.sub(r"\*+|\b_+|_+\b", "", label.strip("`"))
-    text = re.sub(r"(?i)</?(?:b|i|u|em|strong|small|su[bp])>|\bfa[a-z]?:fa-[\w-]+", "", label)
+    text = re.sub(r"(?i)</?(?!br)[a-z]\w*(?:\s[^<>]*)?/?>|\bfa[a-z]?:fa-[\w-]+", "", label)
     return re.sub(
         r"(?:&#?|#)(\d{1,7}|[a-z]{2,8});",
         lambda code: html.unescape(f"&{'#' * code[1].isdigit()}{code[1]};"),

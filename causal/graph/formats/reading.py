@@ -19,6 +19,8 @@ from .mermaid import read_mermaid
 from .wiring import WiredFactor, read_wired, vocabulary, with_causes
 
 SNIFFED = 2_000
+CHECK = "# Please check: "
+"""Starts a comment that is also shown as a warning, as the doubts of a draft are."""
 
 # What surrounds a diagram copied from Markdown or R: fences, front matter, dagitty('...').
 _WRAPPING = re.compile(
@@ -74,6 +76,7 @@ def read_graph(text: str, wired: Sequence[WiredFactor] = ()) -> Graph:
 def read_outlined(text: str, wired: Sequence[WiredFactor] = ()) -> tuple[Graph, Sequence[Said]]:
     """The graph, and the text's statements if it is in the graph language."""
     text, draft, factors = _unwrapped(text), Draft(), list(with_causes(wired))
+    draft.warnings += re.findall(rf"^{CHECK}(.+)", text, re.MULTILINE)
     outline: Sequence[Said] = ()
     if read := _reader(text):
         read(text).copy_to(draft)
@@ -92,6 +95,10 @@ def in_our_language(text: str) -> str:
     comments = [each for each in found if each.startswith(("#", "//", "/*", "%%"))]
     lines = (line.strip("#/*% ") for comment in comments for line in comment.split("\n"))
     return "".join(f"# {line}\n" for line in lines if line) + to_text(read_graph(text))
+
+
+def is_in_another_format(text: str) -> bool:
+    return _reader(_unwrapped(text)) is not None
 
 
 def _unwrapped(text: str) -> str:

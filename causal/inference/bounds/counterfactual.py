@@ -90,7 +90,8 @@ class Counterfactual:
             return graph.factors[name].causes if name in moving else chances.given(name, scope)
 
         copied = graph.causes_of(self.moved).union(self.query).difference(self.moved, self.change)
-        factual = reachable(copied.union(self.facts), inputs)
+        changed_by_verbs = self.moved.intersection(chances.verbs)  # They start from the old value.
+        factual = reachable(copied.union(self.facts, changed_by_verbs), inputs)
         for district in _districts(graph, moving) + _districts(graph, factual - moving):
             if moving.isdisjoint(district) and chances.tabled.issuperset(district):
                 # Only its observed distribution matters, and the table gives that one by one.

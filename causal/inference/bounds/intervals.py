@@ -7,12 +7,13 @@ from math import prod
 from typing import cast
 
 from ..budget import TOO_LARGE, Budget, TooMuchWork
-from ..chances import ChanceRow, Chances, Gap, span
+from ..chances import Chances, Gap, span
 from ..change import Variable
 from .counterfactual import Copy, Mechanism, Part
 from .response_types import Slot, slot_row
 from .search import AGREEMENT, RatioSearch
 from .twin import Twin, build_twin
+from .verb_types import tian_pearl, transition
 
 MAX_SETTINGS = 1024
 
@@ -64,14 +65,6 @@ def part_interval(chances: Chances, part: Part, budget: Budget) -> Interval:
         return _last_step_alone(chances, part)
 
 
-def tian_pearl(old: ChanceRow, was: int, new: ChanceRow, wanted: int) -> tuple[float, float]:
-    """max(0, (p + q - 1) / p) to min(1, q / p), at the worst case of any chance that is missing."""
-    (p, _), (least_q, most_q) = span(old, was), span(new, wanted)
-    if p == 0:
-        return float(least_q == 1), float(most_q > 0)
-    return max(0.0, 1 - (1 - least_q) / p), min(1.0, most_q / p)
-
-
 def _has_closed_form(mechanism: Mechanism) -> bool:
     """One factor with no `<->`, where all is known but the value that the query asks about."""
     *old, new = mechanism.copies
@@ -91,6 +84,12 @@ def _closed_form(chances: Chances, mechanism: Mechanism) -> Interval:
         ends = span(after, wanted)
     elif old.inputs == new.inputs:
         ends = float(was == wanted), float(was == wanted)
+    elif new.name in chances.verbs:
+        shares = transition(chances, mechanism, _slot(old), was, _slot(new))
+        ends = (
+            sum(share for values, share in shares if values == [wanted]),
+            sum(share for values, share in shares if wanted in values),
+        )
     else:
         ends = tian_pearl(before, was, after, wanted)
     gaps = _gaps(chances, mechanism, [_slot(new), _slot(old)])
@@ -142,7 +141,7 @@ def _gaps(chances: Chances, mechanism: Mechanism, slots: Iterable[Slot]) -> tupl
     return tuple(
         chances.gap(slot.name, dict(zip(mechanism.inputs[slot.name], slot.setting, strict=True)))
         for slot in slots
-        if None in slot_row(chances, mechanism, slot)
+        if None in slot_row(chances, mechanism, slot) and slot.name not in chances.verbs
     )
 
 

@@ -28,6 +28,9 @@ NOT_A_CLIQUE = (
     "Some factors are tied by a chain of <-> but not directly, so this range may be wider than "
     "the true one."
 )
+TIED_VERBS = (
+    "A factor that is brought or ended is tied by <->, so its verbs do not narrow this range."
+)
 
 
 class Slot(NamedTuple):
@@ -85,7 +88,7 @@ class _TypeBlock:
         return self.equation(self.holds(given) * (self.holds(event) - chance), 0)
 
 
-def _polytope(equations: list[Equation], events: list[Equation], budget: Budget) -> Polytope:
+def polytope_of(equations: list[Equation], events: list[Equation], budget: Budget) -> Polytope:
     budget.spend(sum(30 + len(columns) / 20 for columns, _, _ in (*equations, *events)))
     width = 1 + max(columns.max(initial=0) for columns, _, _ in equations)
 
@@ -119,7 +122,7 @@ def single_types(
         equations += _slot_equations(slot, rows[slot], blocks)
     home = {s: next(b for b in homes[min(s)] if s <= b.values.keys()) for s in set(touched)}
     seen = [home[slots].chance(event, 0) for slots, event in zip(touched, events, strict=True)]
-    return Types(_polytope(equations, seen, budget), "" if faithful else TOO_LARGE)
+    return Types(polytope_of(equations, seen, budget), "" if faithful else TOO_LARGE)
 
 
 def _slot_groups(
@@ -162,8 +165,10 @@ def district_types(
         for event, chance, given in known:
             equations.append(block.chance(event, chance, given))
             at_most(len(equations) * block.size, MAX_CELLS)
-    polytope = _polytope(equations, [block.chance(event, 0) for event in events], budget)
+    polytope = polytope_of(equations, [block.chance(event, 0) for event in events], budget)
+    has_verbs = not chances.verbs.keys().isdisjoint(mechanism.inputs)
     doubt = "" if _is_one_clique_but_for(loners, chances, mechanism) else NOT_A_CLIQUE
+    doubt = TIED_VERBS if has_verbs else doubt
     return Types(polytope, doubt if every else TOO_LARGE, polytope.make_feasible(totals=1))
 
 

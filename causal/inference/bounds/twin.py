@@ -19,6 +19,7 @@ from ..change import Variable
 from ..tables.table import Floats
 from .counterfactual import Mechanism, Part, Term
 from .response_types import Event, Slot, Types, district_types, single_types, slot_row
+from .verb_types import verb_types
 
 Indices = NDArray[np.intp]
 _State = tuple[int, ...]
@@ -36,7 +37,9 @@ class Choices:
         self.rows: dict[Slot, ChanceRow] = {
             slot: slot_row(chances, mechanism, slot) for slot in slots
         }
+        self._has_verbs = self.single and mechanism.copies[0].name in chances.verbs
         known = self.single and all(None not in row for row in self.rows.values())
+        known &= not self._has_verbs
         self.fixed = known and all(len(event) == 1 for event in events)
         self._greedy = known and len({event[0] for event in events}) == 1
 
@@ -46,6 +49,8 @@ class Choices:
 
     @cached_property
     def types(self) -> Types:
+        if self._has_verbs:
+            return verb_types(*self._source)
         return (single_types if self.single else district_types)(*self._source)
 
     @property

@@ -24,7 +24,7 @@ class Consequences:
         self.facts, self.change = chances.setting(facts), chances.setting(change)
         self.moving = downstream(chances.graph, self.facts, self.change)
         self.untold = untold(chances, facts, change)
-        self.nodes, self.warnings = build_network(chances, self.moving, Budget())
+        self.nodes, self.warnings = build_network(chances, self.facts, self.moving, Budget())
 
     def draw(
         self, count: int, rng: np.random.Generator, *, likeliest: bool = False

@@ -140,7 +140,9 @@ class Group:
         if not step.after:
             return node.before(values)
         count = len(node.causes)
-        return node.after(values[:count], values[count], values[count + 1 :], findings.gaps)
+        old, new = values[:count], values[count + 1 :]
+        new = tuple(was if now == UNKNOWN else now for was, now in zip(old, new, strict=True))
+        return node.after(old, values[count], new, findings.gaps)
 
     def _certain_result(self, findings: Findings) -> list[int] | None:
         """The result of a lone step, whose inputs are all known, unless it needs a draw."""

@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from statistics import fmean
 
+from ...graph.rules import TOLERANCE
 from ...text.phrasing import listed
 from ..budget import Budget
 from ..chances import ChanceRow, Chances, Gap, completed, rest
+from ..verbs import Shares
 from .coupling import carried_over
 from .latent import FittedFactor, fit_district
 
@@ -76,6 +78,40 @@ class Node:
         return [float(each == value) for each in range(LOST, self.size)]
 
 
+class _VerbNode(Node):
+    """A factor that is brought or ended. Unless the facts state it, it is never guessed."""
+
+    is_stated = False
+
+    def before(self, values: ValueCodes) -> Sequence[float]:
+        shares = self.chances.verbs[self.name].prior(self.chances.facts(self._setting(values)))
+        if not any(sure := self._sure_part(shares)):
+            return super().before(values)
+        return _rounded([0, 1 - sum(sure), *sure])
+
+    def after(self, old: ValueCodes, was: int, new: ValueCodes, gaps: list[Gap]) -> Sequence[float]:
+        if old == new:
+            return self._surely(was if self.is_stated else UNKNOWN)
+        each = []
+        for value in [was] if self.is_stated else range(self.size):
+            shares = self.chances.transition(
+                self.name, self._setting(old), value, self._setting(new)
+            )
+            if shares is None:
+                return super().after(old, was, new, gaps)
+            each.append(self._sure_part(shares))
+        sure = [min(column) for column in zip(*each, strict=True)]  # whatever it was
+        lost = max(1 - sum(row) for row in each)
+        return _rounded([lost, 1 - lost - sum(sure), *sure])
+
+    def _sure_part(self, shares: Shares) -> list[float]:
+        return [shares.get(frozenset([value]), 0.0) for value in self.chances.values[self.name]]
+
+
+def _rounded(weights: Sequence[float]) -> list[float]:
+    return [weight if weight > TOLERANCE else 0 for weight in weights]
+
+
 class _FittedNode(Node):
     def __init__(self, chances: Chances, name: str, fitted: FittedFactor) -> None:
         super().__init__(chances, name, fitted.causes, fitted.size)
@@ -93,7 +129,7 @@ class _UnfittedNode(Node):
 
 
 def build_network(
-    chances: Chances, moving: Collection[str], budget: Budget
+    chances: Chances, stated: Collection[str], moving: Collection[str], budget: Budget
 ) -> tuple[dict[str, Node], list[str]]:
     """The nodes, causes first, and warnings about how well they fit the table.
 
@@ -104,6 +140,9 @@ def build_network(
         name: Node(chances, name, chances.given(name, chances.tabled), len(values))
         for name, values in chances.values.items()
     }
+    for name in chances.verbs:
+        nodes[name] = node = _VerbNode(chances, name, nodes[name].causes, nodes[name].size)
+        node.is_stated = name in stated
     hidden: dict[str, Node] = {}
     warnings = []
     confounded = graph.ordered(chances.tabled.intersection(moving))

@@ -25,11 +25,12 @@ def read_values(span: Span, warnings: list[str]) -> list[WordedValue]:
     items = [c for item in listed for c in _choices(item, is_last=item is listed[-1])]
     values = []
     for item in items:
+        item, instruction = _split_instruction(item)
         value, words, negative, question = split_words(item)
         scale = Scale.read(value.text) if len(items) == 1 and value.is_words else None
         if scale:
             return [WordedValue(value.text, scale=_worded(scale, item))]
-        values.append(WordedValue(value.value(), words, negative, question))
+        values.append(WordedValue(value.value(), words, negative, question, None, instruction))
         if PLACE in (words or ""):
             warnings.append(
                 f"{value.place}: these words have {PLACE} for a number, but the factor is read as "
@@ -57,6 +58,12 @@ def split_words(item: Span) -> tuple[Span, str | None, str, str]:
     if len(item) > 1 and item.keys[-1] == QUOTED:
         return item[:-1], item[-1:].text, negative, question
     return item, None, negative, question
+
+
+def _split_instruction(item: Span) -> tuple[Span, str]:
+    """`say` counts only after words in quotes, so it may be part of a value."""
+    is_said = len(item) > 3 and item.keys[-3:] == [QUOTED, "say", QUOTED]
+    return (item[:-2], item[-1:].text) if is_said else (item, "")
 
 
 def _is_question(item: Span) -> bool:

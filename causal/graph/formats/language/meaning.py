@@ -10,7 +10,7 @@ from ....text.phrasing import excerpt, listed
 from ....text.spelling import fold
 from ...draft import Draft, WordedValue
 from ...names import in_quotes, quote_if_needed
-from ...rules import Rule
+from ...rules import BRINGS, ENDS, Rule
 from ...wording import yes_and_no
 from .chances import MENTION, WORDS, split_chance
 from .rules import EXAMPLE, Condition, Outcome, Statement
@@ -125,9 +125,13 @@ class _Reader:
                 negated.add(cause)
             spans = filter(None, [condition.name, *condition.values])
             places |= {span.folded: span.place for span in spans}
-        amount, word = outcome.chance.opposite() if outcome.negated else outcome.chance
+        verb, (amount, word) = statement.verb, outcome.chance
+        if outcome.negated and verb:
+            verb = BRINGS if verb == ENDS else ENDS
+        elif outcome.negated:
+            amount, word = outcome.chance.opposite()
         rule = Rule(value, amount, word, conditions, outcome.name.place, frozenset(negated), places)
-        return replace(rule, compared=frozenset(compared))
+        return replace(rule, compared=frozenset(compared), verb=verb)
 
     def _compared(self, condition: Condition) -> Condition:
         """`heat over 30`, with no verb, compares if heat is a number."""

@@ -27,4 +27,10 @@ class SaysChances(NamedTuple):
     """Where `brings` or `ends` stands, in the short form."""
 
 
-Said = SaysArrows | SaysValues | SaysChances
+class SaysSubject(NamedTuple):
+    span: Span
+    subject: str
+    names: Sequence[str]
+
+
+Said = SaysArrows | SaysValues | SaysChances | SaysSubject

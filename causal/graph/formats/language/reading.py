@@ -10,7 +10,7 @@ from ...diagram import Graph
 from ...draft import Draft, WordedValue
 from ...names import check_length, in_quotes
 from ...rules import Rule
-from . import arrows, declarations, rules, short_form
+from . import arrows, declarations, rules, short_form, subjects
 from .chances import chance_follows
 from .comparisons import read_comparison
 from .meaning import read_statements, to_rule, words_heard
@@ -30,6 +30,8 @@ def read_language(text: str, draft: Draft, known: Vocabulary) -> list[Said]:
     spans = list(islice(_statement_spans(text, draft.warnings), MAX_PARTS + 1))
     if len(spans) > MAX_PARTS:
         raise spans[-1].error(f"the graph has more than {MAX_PARTS:,} statements. Remove some.")
+    owned = [subjects.read_subject(s, draft) for s in spans if subjects.is_about_a_subject(s)]
+    spans = [span for span in spans if not subjects.is_about_a_subject(span)]
     for span in spans:
         _note_names(span, known)
     kinds: dict[_Kind, list[Span]] = defaultdict(list)
@@ -49,7 +51,7 @@ def read_language(text: str, draft: Draft, known: Vocabulary) -> list[Said]:
     others = _with_chances(kinds["chances"], known, draft)
     statements = [s for said in others if isinstance(said, SaysChances) for s in said.statements]
     read_statements(statements, known, draft)
-    return [*drawn, *declared, *others]
+    return [*drawn, *declared, *others, *owned]
 
 
 def read_values(line: str, place: str, warnings: list[str]) -> list[WordedValue]:

@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from ....numeric.ranges import Range
 from ....text.phrasing import excerpt
+from ... import rules
 from ...draft import MAX_FACTORS
-from .chances import MENTION, Chance, read_chance, split_chance
+from ...names import NOT_IN_A_PHRASE
+from .chances import Chance, read_chance, split_chance
 from .comparisons import read_comparison
 from .declarations import EXAMPLE as VALUES_EXAMPLE, split_words
 from .tokens import QUOTED, Span
@@ -22,7 +24,6 @@ SHORT_EXAMPLE = (
 SIGNS, VERBS = ("=", "!="), ("is", "are", "isn't", "aren't")
 BRINGS, ENDS = ("brings", "bring"), ("ends", "end")
 
-_NOT_IN_A_PHRASE = re.compile(r"[()]|\b(?:if|unless|otherwise|brings)\b|^ends\b", re.IGNORECASE)
 _BEFORE_A_VALUES_WORD = re.compile(r"!?=|if|or|(?:some|any|every|no)(?:thing|where|one|body)")
 """After these, `otherwise` and `else` are part of a value."""
 
@@ -56,6 +57,8 @@ class Statement(NamedTuple):
     outcomes: Sequence[Outcome]
     conditions: Sequence[Condition] = ()
     adds_arrows: bool = False
+    verb: str = ""
+    """That of the short form."""
 
 
 def parse_rule_or_sentence(span: Span, known: Vocabulary) -> Iterator[Statement]:
@@ -105,9 +108,12 @@ def parse_short_form(span: Span, verb: int, known: Vocabulary) -> Statement:
     listed = span[verb + 1 :]
     listed = listed[1:] if listed.keys[:1] == [":"] else listed
     outcomes = [_phrase(item)._replace(typed=item.typed) for item in _phrases(listed)]
-    if span.keys[verb] in ENDS:
-        outcomes = [each._replace(negated=not each.negated) for each in outcomes]
-    return Statement(outcomes, _conditions(span[:verb], known), adds_arrows=True)
+    if span.keys[verb - 1 : verb + 1] != ["may", "bring"] or verb < 2:
+        meant = rules.ENDS if span.keys[verb] in ENDS else rules.BRINGS
+        return Statement(outcomes, _conditions(span[:verb], known), True, meant)
+    if odd := next((each for each in outcomes if each.negated or each.chance != Chance()), None):
+        raise odd.name.error("may bring takes neither a chance nor a no. Write brings or ends.")
+    return Statement(outcomes, _conditions(span[: verb - 1], known), True, rules.MAY_BRING)
 
 
 def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[str, str]]:
@@ -125,10 +131,6 @@ def parse_pairs(span: Span, known: Vocabulary) -> Iterator[tuple[str, str]]:
             hint = f' Did you mean "{meant[0]}"?' if meant else ""
             raise clause.error(f'"{excerpt(clause.typed)}" has no =.{hint} {span.line.example}')
         yield clause[:at].name(), clause[at + 1 :].value()
-
-
-def is_plain_phrase(text: str) -> bool:
-    return not (MENTION.search(text) or _NOT_IN_A_PHRASE.search(text))
 
 
 def _without_comma(span: Span) -> Span:
@@ -220,6 +222,8 @@ def _condition(clause: Span, known: Vocabulary) -> Condition:
     is_known = known.factor(clause.text) or known.owners(clause.text)
     if not is_known and (found := read_comparison(clause)):
         return Condition(found.name, [clause], ranges=found.ranges)
+    if at is None and not is_known and len(clause) > 1 and clause.keys[0] == "no":
+        return Condition(None, [clause[1:]], negated=True)
     if at is None or is_known:
         negated = len(clause) > 1 and clause.keys[0] == "not"
         return Condition(None, (clause[1:] if negated else clause).split("or"), negated)
@@ -295,7 +299,7 @@ def _split_brackets(item: Span) -> tuple[Span, Chance]:
 
 def _plain(phrase: Span) -> Span:
     """The phrase, unless it holds something that was not meant for a prompt."""
-    found = MENTION.search(phrase.text) or _NOT_IN_A_PHRASE.search(phrase.text)
+    found = NOT_IN_A_PHRASE.search(phrase.text)
     if found and not phrase.is_quoted:
         raise phrase.error(
             f'"{excerpt(phrase.text)}" has "{found[0]}" in it, which would reach the prompt. '

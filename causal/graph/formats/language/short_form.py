@@ -41,7 +41,9 @@ def lists_values(
     name, cause, listed = span[: verb + 1], span[:verb], span[verb + 2 :]
     if name.folded in known.names or {i[:1].folded for i in listed.items()} == {"yes", "no"}:
         return True
-    parts = cause.split(",", "or", "and", *VERBS)
+    parts = [part for part in cause.split(",", "or", "and", "no", "not", *VERBS) if part]
+    if cause.keys[0] == "no" and len(cause) > 1:
+        return False
     if any(known.factor(p.text) or known.owners(p.text) or p.folded in heard for p in parts):
         return False
     if span.keys[verb] == "end" or listed.find(QUOTED) is not None:

@@ -1,6 +1,6 @@
 """Writes a graph in the long form of the graph language."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...diagram import Graph
 from ...factor import Factor
@@ -15,7 +15,15 @@ def to_text(graph: Graph) -> str:
     diagram += [f"{quote_if_needed(a)} <-> {quote_if_needed(b)}" for a, b in graph.links]
     values = [values_line(factor) for factor in factors if factor.closed]
     rules = [rule_text(factor.name, rule) for factor in factors for rule in factor.rules]
-    return "\n\n".join("\n".join(part) for part in (diagram, values, rules) if part) + "\n"
+    parts = diagram, values, rules, list(subject_lines(factors))
+    return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+
+def subject_lines(factors: Iterable[Factor]) -> Iterator[str]:
+    owned: dict[str, list[str]] = {}
+    for factor in (factor for factor in factors if factor.subject):
+        owned.setdefault(factor.subject, []).append(quote_if_needed(factor.name))
+    return (f"{in_quotes(subject)} has: {', '.join(names)}" for subject, names in owned.items())
 
 
 def _diagram_lines(graph: Graph, factor: Factor) -> Iterator[str]:
@@ -36,6 +44,9 @@ def values_line(factor: Factor) -> str:
             parts += ["not", in_quotes(factor.negatives[value])]
         if value in factor.questions:
             parts += ["ask", in_quotes(factor.questions[value])]
+        if value in factor.instructions:
+            parts += [in_quotes(factor.words(value))] * (len(parts) == 1)
+            parts += ["say", in_quotes(factor.instructions[value])]
         return " ".join(parts)
 
     name = quote_if_needed(factor.name)
