@@ -21,6 +21,11 @@ _LEAD_IN = re.compile(
 _IN_HAND = re.compile(r"(?:holding|carrying) (?!.*\b(?:in|on|over|under|with|hands?)\b)", re.I)
 _WHOLE_PICTURE = re.compile(r"(?:on )?an? ", re.I)
 """Words that can follow "Make it", such as "on a rainy day" and "a young lady"."""
+_LINK = re.compile(
+    r"\b(?:an?|the|of|on|in|at|to|for|from|with|without|by|under|over|near|behind|his|her|their|"
+    r"its|wearing|holding|carrying)\b|'s\b",
+    re.I,
+)
 _OF_EVERYTHING = re.compile(r"time(?: of \w+)?|season|weather|temperature|condition|state", re.I)
 
 
@@ -28,22 +33,29 @@ def write_instruction(
     pattern: Pattern, graph: Graph, roles: Roles, before: Facts, after: Facts, prompt: str
 ) -> str:
     """What to change, add, remove and keep, to get from the values `before` to those `after`."""
-    changes, lists = [], defaultdict[str, list[str]](list)
+    changes, own, lists = [], [], defaultdict[str, list[str]](list)
     for name in with_role(roles, Role.SET, Role.FOLLOWS, Role.STAYS):
         factor, old, new = graph.factors[name], before.get(name), after.get(name)
         place, words = _phrase(factor, roles[name], old, new)
-        if place == "change":
+        if pattern.says_changes and place != "keep" and new in factor.instructions and old != new:
+            own.append(_as_sentence(factor.instructions[new or ""]))
+        elif place == "change":
             changes.append(_change(factor, words, roles[name], pattern.names_factors))
         elif words:
             lists[place].append(words)
     if not lists["free"]:
-        lists["keep"].append("everything else" if changes or any(lists.values()) else "everything")
+        says_more = own or changes or any(lists.values())
+        lists["keep"].append("everything else" if says_more else "everything")
     lists["prompt"] = [prompt] if prompt else []
     fillings: dict[str, list[dict[str, str]]] = defaultdict(list, change=changes)
     for place, items in lists.items():
         if items:
             fillings[place].append({place: _joined(list(dict.fromkeys(items)))})
-    return pattern.fill(fillings)
+    return " ".join([*dict.fromkeys(own), pattern.fill(fillings)]).strip()
+
+
+def _as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(tuple(".!?。！？")) else ".")
 
 
 def _phrase(factor: Factor, role: Role, old: str | None, new: str | None) -> tuple[str, str]:
@@ -83,24 +95,32 @@ def _change(factor: Factor, words: str, role: Role, names_factor: bool) -> dict[
     """The words of {what} and {change}: "it" and "a rainy day", or "the ink" and "green"."""
     thing, name = _LEAD_IN.sub("", words), _name(factor)
     quality = _less_name(thing, name)
-    is_whole = _WHOLE_PICTURE.match(words) and quality == thing
+    is_whole = _WHOLE_PICTURE.match(words) and set(fold(name).split()).isdisjoint(
+        fold(thing).split()
+    )
     if role is Role.SET and (is_whole or _OF_EVERYTHING.fullmatch(name)):
         return {"what": "it", "change": thing}
-    what = "subject" if fold(name) == "age" and not thing[:1].isdigit() else name
-    return {"what": _determined("the", what), "change": quality if names_factor else thing}
+    what = re.sub(r"(?i)(?:^| )age$", "", name) if not thing[:1].isdigit() else name
+    return {
+        "what": _determined("the", what or "subject"),
+        "change": quality if names_factor else thing,
+    }
 
 
 def _kept(factor: Factor, value: str, optional: bool) -> str:
-    thing, name = _thing(factor, value), _name(factor)
-    if optional or fold(name) in fold(thing):
-        return _determined("the", thing)
-    return f"{_determined('the', name)} ({thing})"
+    """One word, such as "young", is no name for a thing. Brackets would be prompt weights."""
+    thing = _thing(factor, value)
+    is_a_name = optional or " " in thing or fold(_name(factor)) in fold(thing)
+    return _determined("the", thing if is_a_name else _name(factor))
 
 
 def _less_name(thing: str, name: str) -> str:
-    """For the factor ink, "green ink" becomes "green". For sky, "a dark sky" becomes "dark"."""
+    """For the factor ink, "green ink" becomes "green". For sky, "a dark sky" becomes "dark".
+
+    Only the noun that ends a plain run of adjectives is dropped: "a layer of snow" stays whole.
+    """
     words, own = without_article(thing).split(), fold(name).split()
-    if len(words) > 1 and fold(words[-1]) in own:
+    if len(words) > 1 and fold(words[-1]) in own and not _LINK.search(" ".join(words[:-1])):
         return " ".join(words[:-1])
     return words[1] if len(words) == 2 and fold(thing.split()[0]) in own else thing
 

@@ -15,7 +15,7 @@ from ..text.phrasing import counted, listed
 from .plan import Plan
 from .planner import Planner, old_values
 from .request import Request
-from .roles import Role, with_role
+from .roles import Role, with_role, without_idle
 from .scene_checks import place_warnings, scene_warnings
 
 MAX_ROWS = 4096
@@ -93,12 +93,16 @@ def plan_pictures(
     ]
     rows, change = tuple(edit for picture in planned for edit in picture.edits), changes[0]
     roles, always_known = planner_for(request, change).roles, set(each[0]).intersection(*each)
+    idle = set.intersection(*(picture.reach.idle for picture in planned))
+    roles = without_idle(roles, idle, set().union(*each))
     moving = with_role(roles, Role.SET, Role.FOLLOWS)
     scene, about_scene = request.read_scene
     warnings += [*about_scene, *scene_warnings(whole.graph, scene, moving, change)]
     warnings += place_warnings(whole.graph, scene, always_known)
     warnings += _unconnected(whole.graph, change)
     warnings += [warning for picture in planned for warning in picture.warnings]
+    unknown = whole.graph.ordered({n for picture in planned for n in picture.reach.waiting_for})
+    warnings += [needs_to_know(unknown)] if unknown else []
     return Plan(
         request,
         whole,
@@ -108,6 +112,14 @@ def plan_pictures(
         find_backdoor(whole.graph, change, always_known),
         tuple(dict.fromkeys([*warnings, *_idle_warnings(rows)])),
         tuple(dict.fromkeys(gap for picture in planned for gap in picture.gaps)),
+        unknown,
+    )
+
+
+def needs_to_know(names: Sequence[str]) -> str:
+    return (
+        f"More may follow, but the plan would need to know: {listed(names, len(names))}. Until a "
+        "judge reads that or you state it, only what fits any picture is asked for."
     )
 
 

@@ -34,6 +34,7 @@ class Pattern:
                 f"words. Leave it empty, or start from this one: {INSTRUCTION_PATTERN}"
             )
         self.names_factors = any(name.lower() == "what" for name in _PLACE.findall(text))
+        self.says_changes = "change" in _groups(text)
         self._sentences = [_pieces(sentence) for sentence in _SENTENCE.findall(text + " ")]
 
     def fill(self, fillings: Fillings) -> str:

@@ -9,10 +9,12 @@ from ..inference import World
 from ..inference.chances import Gap
 from ..text.phrasing import counted
 from ..text.report import Report
+from .pattern import Pattern
 from .prompts import absent_words, words_for, write_prompt
 from .report import plan_report
 from .request import Request
 from .roles import Role, Roles, with_role
+from .wording import Wording
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Plan:
     """For the factors that every picture's facts state."""
     warnings: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    unknown: tuple[str, ...] = ()
+    """Facts that nobody gave, and on which further consequences depend."""
 
     @property
     def change(self) -> Facts:
@@ -71,6 +75,32 @@ class Plan:
     def stays(self) -> tuple[str, ...]:
         return with_role(self.roles, Role.STAYS)
 
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """Whom the edits are of, in the order in which they are made. "" is the whole picture."""
+        owners = self.world.graph.subjects
+        found = {owners[name]: None for name in with_role(self.roles, Role.SET, Role.FOLLOWS)}
+        return tuple(sorted(found, key=bool))
+
+    def of_subject(self, subject: str) -> "Plan":
+        """One subject's part of each edit. It starts from the picture with its own part made."""
+        graph = self.world.graph
+        roles = {name: role for name, role in self.roles.items() if graph.subjects[name] == subject}
+        causes = graph.with_ancestors(roles) - roles.keys()
+        setting = {name for name in {*causes, *self.change} if subject and not graph.subjects[name]}
+        wording = Wording(graph, self.request.read_scene[0], Pattern(self.request.pattern), roles)
+
+        def part(row: PlannedEdit) -> PlannedEdit:
+            own = [
+                {n: v for n, v in each.items() if n in roles} for each in (row.change, row.drawn)
+            ]
+            facts = {name: value for name, value in row.expected.items() if name in setting}
+            facts |= {name: value for name, value in row.facts.items() if name in roles}
+            edit = wording.edit(facts, own[0], own[1], [name for name in row.free if name in roles])
+            return replace(edit, picture=row.picture, variation=row.variation, seed=row.seed)
+
+        return replace(self, rows=tuple(map(part, self.rows)), roles=roles)
+
     def changed(self, row: PlannedEdit) -> tuple[str, ...]:
         """The factors whose words differ between a row's two prompts."""
         graph = self.world.graph
@@ -82,7 +112,7 @@ class Plan:
 
     def absences(self, row: PlannedEdit) -> dict[str, str]:
         """A row's absent words, factor by factor."""
-        graph, asked = self.world.graph, {*self.change, *self.follows} if row.absent else ()
+        graph, asked = self.world.graph, {*row.change, *row.drawn} if row.absent else ()
         each = {name: absent_words(graph, row.expected, [name]) for name in graph.ordered(asked)}
         return {name: words for name, words in each.items() if words}
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from ..graph.names import quote_if_needed
 from ..graph.wording import OPPOSITES
 from ..inference import World
 from ..inference.chances import Gap
-from ..inference.change import moving_factors
+from ..inference.change import Reach, reach_of
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings
 from ..inference.numbers import same_interval_warnings
 from ..text.spelling import fold
-from .instructions import write_instruction
 from .pattern import Pattern
-from .prompts import absent_words, write_prompt
 from .request import Request
-from .roles import Role, Roles, find_roles, with_role
+from .roles import Role, find_roles, with_role
+from .wording import Wording
 
 FACTS_REMEMBERED = 64
 
@@ -30,8 +29,9 @@ FACTS_REMEMBERED = 64
 @dataclass(frozen=True)
 class PlannedPicture:
     edits: tuple[PlannedEdit, ...]
-    warnings: tuple[str, ...] = ()
-    gaps: tuple[Gap, ...] = ()
+    warnings: tuple[str, ...]
+    gaps: tuple[Gap, ...]
+    reach: Reach
 
 
 class Planner:
@@ -69,7 +69,9 @@ class Planner:
             ]
         draws = _completing(draws, finished)
         edits = (self.edit(facts, drawn, key, variation) for variation, drawn in enumerate(draws))
-        return PlannedPicture(tuple(edits), tuple(warnings), tuple(dict.fromkeys(findings.gaps)))
+        return PlannedPicture(
+            tuple(edits), tuple(warnings), tuple(dict.fromkeys(findings.gaps)), situation.reach
+        )
 
     def edit(self, facts: Facts, drawn: Facts, key: int, variation: int) -> PlannedEdit:
         """The edit in which the consequences take these values."""
@@ -81,26 +83,18 @@ class Planner:
         facts = dict(items)
         world = self.world.with_values(facts)
         _check_old_values(world.graph, facts, self.change)
-        return _Situation(world, facts, self.change, self.roles, *self._wording)
+        return _Situation(Wording(world.graph, *self._wording, self.roles), world, facts, self)
 
 
 class _Situation:
     """One set of facts, and all that is worked out from it."""
 
-    def __init__(
-        self, world: World, facts: Facts, change: Facts, roles: Roles, scene: str, pattern: Pattern
-    ) -> None:
-        self.world, self.facts, self.change, self.roles = world, facts, change, roles
-        self._prompt = partial(write_prompt, world.graph, scene)
-        self._instruction = partial(write_instruction, pattern, world.graph)
-        self._all_stay = dict.fromkeys(roles, Role.STAYS)
-        moving = moving_factors(world, facts, change)
-        self._kept = {name: value for name, value in facts.items() if name not in moving}
-        idle = change.items() <= facts.items()  # A null edit steers away from nothing.
-        self._reached = () if idle else with_role(roles, Role.SET, Role.FOLLOWS)
-        self._source = self._prompt(facts)
-        self._absent_before = absent_words(world.graph, facts, self._reached)
-        self._null = self._instruction(self._all_stay, facts, facts, self._source)
+    def __init__(self, wording: Wording, world: World, facts: Facts, planner: Planner) -> None:
+        self.wording, self.world, self.facts, self.change = wording, world, facts, planner.change
+        self.reach = reach_of(world, facts, self.change)
+        self._follows = set(with_role(planner.roles, Role.FOLLOWS)) - self.reach.idle
+        is_drawn = planner.descendants != "left to the model"
+        self._left_alone = self.reach.left_alone if is_drawn else set()
         self.edit = lru_cache(FACTS_REMEMBERED)(self._worded)
 
     @cached_property
@@ -108,24 +102,12 @@ class _Situation:
         return Consequences(self.world.chances, self.facts, self.change)
 
     def _worded(self, drawn: Iterable[tuple[str, str]]) -> PlannedEdit:
-        graph, facts = self.world.graph, self.facts
-        values = {**self._kept, **self.change, **dict(drawn)}
-        expected = {name: values[name] for name in graph.ordered(values)}
-        target = self._prompt(expected)
-        null_after = self._instruction(self._all_stay, expected, expected, target)
-        return PlannedEdit(
-            facts=facts,
-            change=self.change,
-            drawn={name: v for name, v in expected.items() if self.roles[name] is Role.FOLLOWS},
-            expected=expected,
-            source_prompt=self._source,
-            target_prompt=target,
-            absent=absent_words(graph, expected, self._reached),
-            instruction=self._instruction(self.roles, facts, expected, target),
-            reverse_absent=self._absent_before,
-            reverse_instruction=self._instruction(self.roles, expected, facts, self._source),
-            null_instructions=(self._null, null_after),
-        )
+        moving = self.reach.moving
+        values = {name: v for name, v in self.facts.items() if name not in moving} | dict(drawn)
+        values = {name: value for name, value in values.items() if name in self._follows}
+        alone = self._left_alone - self.facts.keys()
+        free = self._follows.intersection(moving).difference(values, alone)
+        return self.wording.edit(self.facts, self.change, values, free)
 
 
 def _completing(wanted: Sequence[Facts], finished: Mapping[int, Facts]) -> Sequence[Facts]:

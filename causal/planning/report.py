@@ -87,7 +87,10 @@ def _role_lines(
 
 
 def _mix(rows: Sequence[PlannedEdit], name: str) -> str:
-    counts = Counter(row.drawn.get(name, "left to the model") for row in rows)
+    counts = Counter(
+        row.drawn.get(name, "left to the model" if name in row.free else "left alone")
+        for row in rows
+    )
     if len(counts) == 1:
         return next(iter(counts))
     return ", ".join(f"{value} in {n} of {len(rows)}" for value, n in counts.most_common())

@@ -1,12 +1,15 @@
 """What an artist asks for, before any picture has been looked at."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..errors import CausalError, chosen
 from ..graph import Facts, read_facts
+from ..graph.facts import typed_pairs
 from ..graph.names import check_length
 from ..inference import World
+from ..text.boxes import Box
 from .choices import DESCENDANT_MODES
 from .scene_checks import read_scene
 
@@ -26,6 +29,8 @@ class Request:
     descendants: str = "drawn"
     pattern: str = ""
     """The wording of the instructions. Empty is the usual one."""
+    boxes: Mapping[str, Box] = field(default_factory=dict)
+    """Where to edit in every picture, by subject. "" names none."""
 
     def __post_init__(self) -> None:
         chosen("descendants", self.descendants, DESCENDANT_MODES)
@@ -36,6 +41,20 @@ class Request:
     @property
     def typed_facts(self) -> dict[str, str]:
         return read_facts(self.facts, self.world.graph, "Facts")
+
+    @cached_property
+    def changed(self) -> set[str]:
+        """The factors that the change sets, whatever it sets them to."""
+        graph = self.world.graph
+        names = (name for name, _ in typed_pairs(self.change, graph, "Change"))
+        return {(graph.find(n) or graph.factor(n.rstrip("+-"), "Change")).name for n in names}
+
+    @property
+    def subjects(self) -> tuple[str, ...]:
+        """Whom the change may reach. "" is the picture as a whole."""
+        graph = self.world.graph
+        reached = graph.ordered(self.changed | graph.descendants(self.changed))
+        return tuple(dict.fromkeys(graph.subjects[name] for name in reached))
 
     @cached_property
     def read_scene(self) -> tuple[str, list[str]]:

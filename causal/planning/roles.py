@@ -31,3 +31,12 @@ def find_roles(graph: Graph, change: Collection[str]) -> Roles:
 def with_role(roles: Roles, *wanted: Role) -> tuple[str, ...]:
     """The factors that have the first role, then those that have the next."""
     return tuple(name for role in wanted for name in roles if roles[name] is role)
+
+
+def without_idle(roles: Roles, idle: Collection[str], stated: Collection[str]) -> Roles:
+    """A consequence that cannot follow here stays, or has no part if it is unknown."""
+    return {
+        name: Role.STAYS if name in idle else role
+        for name, role in roles.items()
+        if name in stated or name not in idle
+    }

@@ -1,13 +1,16 @@
-"""Ready-made scenes, read from the files in `library`. They serve the presets, docs and tests.
+"""Ready-made scenes: each of the library's causes on its own, and the examples.
 
 A file is a graph whose `# facts:`, `# change:` and `# scene:` lines suggest an edit, just as a chat
-model is asked to write one. `01-day-to-night.graph` is listed first, as "day to night".
+model is asked to write one.
 """
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
+
+from .catalogue import FOLDER, Catalogue, Entry, built_in
+
+ANY_PHOTO = "a photo"
 
 _SUGGESTION = re.compile(r"^# *(facts|change|scene)(?: to try)?: *(.*)\n?", re.I | re.M)
 
@@ -22,20 +25,28 @@ class Scene:
 
 
 def split_suggestions(text: str) -> tuple[str, dict[str, str]]:
-    """The graph without its suggestions, and the facts, change and scene that it suggests."""
+    """The graph without its suggestions, and the first facts, change and scene that it suggests."""
     graph = re.sub(r"\n{3,}", "\n\n", _SUGGESTION.sub("", text)).strip("\n") + "\n"
-    return graph, {box.lower(): line.strip() for box, line in _SUGGESTION.findall(text)}
+    return graph, {box.lower(): line.strip() for box, line in _SUGGESTION.findall(text)[::-1]}
 
 
-def _read_scenes(folder: str) -> dict[str, Scene]:
+def scene_of(cause: Entry, catalogue: Catalogue) -> Scene:
+    texts = cause.one("facts"), cause.one("change"), cause.one("scene") or ANY_PHOTO
+    return Scene(catalogue.completed(cause.lines), *texts)
+
+
+def _examples() -> dict[str, Scene]:
+    """`02-sunny-to-rainy.graph` is listed second, as "sunny to rainy"."""
     scenes = {}
-    for file in sorted((Path(__file__).parent / "library" / folder).glob("[0-9]*.graph")):
+    for file in sorted((FOLDER / "examples").glob("[0-9]*.graph")):
         graph, suggested = split_suggestions(file.read_text("utf-8"))
         scenes[" ".join(file.stem.split("-")[1:])] = Scene(graph, **suggested)
     return scenes
 
 
-EVERYDAY: Mapping[str, Scene] = _read_scenes("everyday")
-"""Edits in the short form. None names a subject, so each fits any picture."""
-SCENES: Mapping[str, Scene] = {**_read_scenes("examples"), **EVERYDAY}
-"""The examples are the two embedded worlds, and Pan and Bareinboim's four scenes."""
+EXAMPLES: Mapping[str, Scene] = _examples()
+"""The two embedded worlds, and Pan and Bareinboim's four scenes."""
+EVERYDAY: Mapping[str, Scene] = {
+    name: scene_of(cause, built_in()) for name, cause in built_in().causes.items()
+}
+SCENES: Mapping[str, Scene] = {**EXAMPLES, **EVERYDAY}

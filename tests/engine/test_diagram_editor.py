@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from causal import SCENES, CausalError, World, make_plan, read_graph
+from causal import CausalError, World, make_plan, read_graph
 from causal.diagram_editor import patching
 from causal.diagram_editor.document import Document
 from causal.diagram_editor.gestures import apply_gesture
-from causal.diagram_editor.request import REQUEST
 from causal.diagram_editor.view import view
 from causal.graph.formats.language.tokens import comment_of
+from causal.planning.chat_request import REQUEST
+from causal.planning.scenes import EXAMPLES
 from support.gestures import random_gesture, shows
 
 NIGHT = """\
@@ -37,7 +38,7 @@ def factors(document):
     [
         (
             {"kind": "chance", "factor": "headlights", "percent": "35"}
-            | {"rule": "headlights = yes if time = night"},
+            | {"rule": "time = night brings: headlights = yes"},
             "(70%)",
             "(35%)",
         ),
@@ -150,7 +151,7 @@ def test_a_chat_models_reply_is_read_fence_and_all():
     )
 
 
-@pytest.mark.parametrize("name", [*SCENES, "night", "nothing"])
+@pytest.mark.parametrize("name", [*EXAMPLES, "fog", "seasons", "rust", "night", "nothing"])
 def test_random_gestures_keep_text_and_diagram_agreed_and_comments_in_place(name, monkeypatch):
     own = {"night": START, "nothing": Document()}
     document = own[name] if name in own else after(Document(), "scene", name=name)

@@ -2,14 +2,16 @@
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
 from benchmarks.drawn_rates import drawn_rate
-from causal import SCENES, CausalError, World, make_plan, read_graph
+from causal import CausalError, World, make_plan, read_graph
 from causal.graph import facts_text
-from causal.planning.scenes import EVERYDAY
+from causal.planning.scenes import Scene, split_suggestions
 
+RELEASED = Path(__file__).parents[1] / "data" / "compatibility" / "c3ee4ce" / "scenes"
 TIME = "time: day, night\n"
 HAT = "weather -> hat\n"
 
@@ -147,13 +149,18 @@ def plainly_stated(text, facts):
             name_of = re.sub(r"^and +", "", said[1])
             chance = {None: 1, "usually": 0.9}.get(said[2]) or int(said[2]) / 100
             if holds:
-                chances[" ".join(name_of.split())] = chance if form[4] == "bring" else 1 - chance
+                chances[" ".join(name_of.split()), "yes" if form[4] == "bring" else "no"] = chance
     return words[now] if name.strip() == changed else now, chances
 
 
-@pytest.mark.parametrize("name", EVERYDAY)
-def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(name):
-    scene, rng, outcomes = SCENES[name], random.Random(name), set()
+@pytest.mark.parametrize("file", sorted(RELEASED.glob("*.graph")), ids=lambda file: file.stem)
+def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(file):
+    graph, suggested = split_suggestions(file.read_text("utf-8"))
+    scene, rng, outcomes = (
+        Scene(graph, **suggested),
+        random.Random(file.stem.replace("-", " ")),
+        set(),
+    )
 
     def planned(text):
         return make_plan(World(read_graph(text)), scene.facts, scene.change, variations=4)
@@ -174,6 +181,7 @@ def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(nam
         outcomes.add("another plan")
         words, chances = plainly_stated(text, plan.change)
         assert words in plan.rows[0].target_prompt, text
-        rates = {k: drawn_rate(plan, facts_text({k: "yes"})) for k in plan.rows[0].drawn}
-        assert rates == pytest.approx(chances), text
+        for (name, value), chance in chances.items():
+            assert drawn_rate(plan, facts_text({name: value})) == pytest.approx(chance), text
+        assert set(plan.follows) >= {name for name, _ in chances}
     assert outcomes >= {"error", "same", "another plan"}

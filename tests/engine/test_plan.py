@@ -10,7 +10,7 @@ from causal.graph import facts_text, read_graph
 from causal.inference import World, budget
 from causal.inference.consequences.coupling import carried_over
 from causal.planning.making import make_plan
-from causal.planning.scenes import SCENES
+from causal.planning.scenes import EXAMPLES, SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
 EXAMPLE = """
@@ -54,8 +54,8 @@ def test_roles_and_prompts():
     assert '"rarely" is 10%' in str(made.report())
 
 
-@pytest.mark.parametrize("name", SCENES)
-def test_every_scene_is_steered_and_has_a_backdoor_set(name):
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_every_example_is_steered_and_has_a_backdoor_set(name):
     scene = SCENES[name]
     made = plan(scene.graph, scene.facts, scene.change, scene=scene.scene)
     assert made.backdoor.valid

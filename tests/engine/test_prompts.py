@@ -1,12 +1,10 @@
 """Prompts that SDXL can use, from bare values, coded values and unknown facts."""
 
-import re
 
 import pytest
 
-from causal import SCENES, CausalError, World, bound, make_plan, read_graph
+from causal import CausalError, World, bound, make_plan, read_graph
 from causal.graph import to_text
-from causal.planning.scenes import EVERYDAY
 
 
 def plan(text, facts, change, **options):
@@ -117,13 +115,3 @@ def test_a_change_may_count_from_the_old_number(facts, change, new):
 def test_what_cannot_be_a_value_is_refused(facts, change, message):
     with pytest.raises(CausalError, match=message):
         plan("age -> hair", facts, change)
-
-
-@pytest.mark.parametrize("name", EVERYDAY)
-def test_a_library_scene_names_no_subject_and_marks_its_guesses(name):
-    scene = SCENES[name]
-    assert "guesses" in scene.graph
-    for row in plan(scene.graph, scene.facts, scene.change, scene=scene.scene, variations=8).rows:
-        said = f"{row.source_prompt} {row.target_prompt} {row.instruction}"
-        assert not re.search(r"\b(?:man|woman|lady|person|her|his|street|room|yes|no)\b", said)
-        assert row.source_prompt != row.target_prompt

@@ -9,6 +9,7 @@ import networkx as nx
 import pytest
 
 from causal import CausalError, read_graph
+from causal.graph import to_text
 from causal.text.files import read_text
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
@@ -172,3 +173,24 @@ def test_generated_dot_files_are_read_as_graphviz_reads_them():
         assert result(text) == expected, text
         arrows += len(expected.arrows) if expected else 0
     assert arrows > 500
+
+
+def test_the_kept_graph_with_verbs_and_a_subject_opens_whole():
+    kept = Path(__file__).parents[1] / "data" / "compatibility" / "0.2"
+    graph = read_graph((kept / "verbs_and_subjects.graph").read_text("utf-8"))
+    verbs = {
+        name: [(r.verb, r.chance) for r in f.rules] for name, f in graph.factors.items() if f.rules
+    }
+    assert verbs == {
+        "a rainbow": [("may bring", 1)],
+        "glare": [("ends", 0.9)],
+        "puddles": [("brings", 0.7)],
+        "wrinkles": [("brings", 1)],
+    }
+    assert graph.factors["weather"].instructions == {
+        "dry": "Stop the rain",
+        "rainy": "Make it rain",
+    }
+    assert {name for name, whom in graph.subjects.items() if whom} == {"age", "wrinkles"}
+    assert graph.warnings == ("A doubt that the draft had.",)
+    assert read_graph(to_text(graph)) == graph

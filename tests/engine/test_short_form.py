@@ -1,12 +1,14 @@
-"""The short form and rules in words mean what their long forms do."""
+"""The short form and rules in words have the arrows, values and chances of their long forms."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from causal import CausalError, World, make_plan, read_graph
-from causal.graph import WiredFactor, to_text
+from causal.graph import Graph, WiredFactor, to_text
+from causal.graph.formats.language.chances import Chance
 
 TIME = 'time: day "in daylight", night "at night"\n'
 NIGHT = f"""{TIME}\
@@ -22,13 +24,24 @@ def plan(text, facts, change, **options):
     return make_plan(World(read_graph(text)), facts, change, **options)
 
 
+def without_verbs(graph):
+    """With each verb as the plain rule that has its chance. test_verbs.py has what they add."""
+
+    def plain(rule):
+        chance = Chance(rule.chance, rule.word)
+        amount, word = chance.opposite() if rule.verb == "ends" else chance
+        return replace(rule, chance=amount, word=word, verb="")
+
+    return Graph.of(replace(f, rules=tuple(map(plain, f.rules))) for f in graph.factors.values())
+
+
 def test_each_phrase_is_a_factor_with_its_arrow_and_rule():
     phrases = {"a dark sky": "", "glowing street lamps": ": usually", "car headlights": ": 70%"}
     lines = (
         f"time -> {name}; {name}: no, yes; {name} = yes{chance} if time = night\n"
         for name, chance in (phrases | {"sharp shadows": ": never"}).items()
     )
-    assert read_graph(NIGHT) == read_graph(TIME + "".join(lines))
+    assert without_verbs(read_graph(NIGHT)) == read_graph(TIME + "".join(lines))
 
 
 def test_three_lines_and_a_change_make_a_plan():
@@ -37,7 +50,7 @@ def test_three_lines_and_a_change_make_a_plan():
     assert made.rows[0].source_prompt == "a city street, in daylight"
     counts = Counter(name for row in made.rows for name in row.drawn if row.drawn[name] == "yes")
     assert counts == {"a dark sky": 10, "glowing street lamps": 9, "car headlights": 7}
-    row = next(row for row in made.rows if row.absent == "sharp shadows")
+    row = next(row for row in made.rows if len(row.drawn) == 4)
     assert row.target_prompt == (
         "a city street, at night, a dark sky, car headlights, glowing street lamps"
     )
@@ -107,7 +120,8 @@ def test_three_lines_and_a_change_make_a_plan():
 )
 def test_it_is_read_as_meant(text, meaning):
     graph = read_graph(text)
-    assert graph == read_graph(meaning) == read_graph(to_text(graph))
+    assert without_verbs(graph) == without_verbs(read_graph(meaning))
+    assert graph == read_graph(to_text(graph))
     assert graph.warnings == ()
 
 
@@ -170,10 +184,10 @@ def test_a_graph_that_starts_like_another_format_reads_back(text):
     assert read_graph(to_text(graph)) == graph
 
 
-def test_the_kept_short_form_still_means_its_kept_long_form():
+def test_the_kept_short_form_still_has_all_of_its_kept_long_form():
     kept = Path(__file__).parents[1] / "data" / "compatibility"
     short, full = (
         read_graph((kept / f"{name}.graph").read_text(encoding="utf-8"))
         for name in ("short_form", "short_form_in_full")
     )
-    assert (short, short.warnings) == (full, ())
+    assert (without_verbs(short), short.warnings) == (full, ())

@@ -1,7 +1,6 @@
 """Loading a judge from a folder, or from the fixed list of those that may be downloaded."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +8,13 @@ import torch
 
 from ...errors import CausalError
 from ...soundness.judging.judge import Judge
-from ...text.packages import needing
 from ..gpu_memory import JudgeOnCard
-from ..pretrained import load_whole
+from ..pretrained import MODELS, load_whole, loading, place_of, source_of
 from .answering import AnsweringJudge, Weights
 from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from .siglip import SiglipJudge
 from .vlm import KINDS, Answerer
 
-MODELS = Path("models")
 WEIGHTS = {"SmolVLM-256M-Instruct": Weights(0.47, 0.54, -0.51)}
 """For the models that need others than the default judge's. docs/checking.md has the method."""
 
@@ -42,7 +39,8 @@ def load_siglip(name: str = SIGLIP_JUDGES[0], folder: str | Path = MODELS) -> Ju
 def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None = None) -> Any:
     """Each model comes from the first of the folders that holds it."""
     source = _source(name, folders)
-    with _loading(name, folders) as transformers:
+    needed = [name, SIGLIP_JUDGES[0]] if name in ANSWERING_JUDGES else [name]
+    with loading("The judge", needed, folders) as transformers:
         kind = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False).model_type
         if kind in ("siglip", "siglip2"):
             network = load_whole(transformers.AutoModel, source).float()
@@ -66,40 +64,10 @@ def _cpu_dtype() -> torch.dtype:
     return torch.bfloat16 if has_it else torch.float32
 
 
-def _local(name: str, folders: Sequence[Path]) -> Path:
-    """Where the judge is, or else where it should be put."""
-    places = [each / (name.partition("/")[2] if name in HUB_JUDGES else name) for each in folders]
-    return next(filter(Path.is_dir, places), places[0])
-
-
 def _source(name: str, folders: Sequence[Path]) -> str:
-    local = _local(name, folders)
-    if not local.is_dir() and name not in HUB_JUDGES:
+    if name not in HUB_JUDGES and not (local := place_of(name, folders)).is_dir():
         raise CausalError(
             f"There is no judge in {local}. Put a model's folder there, or choose one of: "
             f"{', '.join(HUB_JUDGES)}."
         )
-    return str(local) if local.is_dir() else name
-
-
-@contextmanager
-def _loading(name: str, folders: Sequence[Path]) -> Iterator[Any]:
-    with needing("transformers"):
-        import transformers
-    try:
-        yield transformers
-    except CausalError:
-        raise
-    except Exception as error:  # The loaders raise a dozen unrelated kinds.
-        needed = [name, SIGLIP_JUDGES[0]] if name in ANSWERING_JUDGES else [name]
-        places = (
-            f"from https://huggingface.co/{each} into {_local(each, folders).absolute()}"
-            if each in HUB_JUDGES
-            else f"into {_local(each, folders)} again"
-            for each in needed
-        )
-        raise CausalError(
-            f"The judge {name} could not be loaded ({type(error).__name__}). Download the .json, "
-            f".model, .txt and .safetensors files {', and '.join(places)}. Edits and L1 scores "
-            "work without a judge."
-        ) from error
+    return source_of(name, folders)

@@ -1,11 +1,14 @@
 """Yes or no from a vision-language model, read from its logits in place of generated text."""
 
+import hashlib
 from collections.abc import Sequence
 from copy import deepcopy
 from inspect import signature
 from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor, nn
 
@@ -32,20 +35,29 @@ class Answerer(nn.Module):
         takes = signature(network.model.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"
         self._spellings = [self._first_tokens(answer) for answer in _ANSWERS]
+        self._last: tuple[object, Any] = None, None
 
     @torch.no_grad()
     def log_odds(self, picture: Tensor, questions: Sequence[str]) -> Tensor:
         """Of yes against no, for each question. The picture goes through the model once."""
+        seen = self._seen(to_bytes(picture))
+        batches = (questions[at : at + BATCH] for at in range(0, len(questions), BATCH))
+        return torch.cat([self._answers(seen, batch) for batch in batches])
+
+    def _seen(self, pixels: NDArray[np.uint8]) -> Any:
+        """The last picture's keys and values are kept, since its questions come in rounds."""
+        key = hashlib.sha256(pixels.tobytes()).digest(), pixels.shape, self.network.device
+        if self._last[0] == key:
+            return self._last[1]
         size = self.processor.image_processor.max_image_size
         inputs = self.processor(
             text=self._opening,
-            images=[Image.fromarray(to_bytes(picture))],
+            images=[Image.fromarray(pixels)],
             images_kwargs={"do_image_splitting": False, "size": size},
             return_tensors="pt",
         ).to(self.network.device, self.network.dtype)
-        seen = self.network.model(**inputs, use_cache=True).past_key_values
-        batches = (questions[at : at + BATCH] for at in range(0, len(questions), BATCH))
-        return torch.cat([self._answers(seen, batch) for batch in batches])
+        self._last = key, self.network.model(**inputs, use_cache=True).past_key_values
+        return self._last[1]
 
     def _answers(self, seen: Any, questions: Sequence[str]) -> Tensor:
         rows = [torch.tensor(self._tokens(question)) for question in questions]

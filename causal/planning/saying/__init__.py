@@ -1,0 +1,1 @@
+"""From one sentence to graph text: its clauses, what each means, and the draft."""

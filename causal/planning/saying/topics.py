@@ -1,0 +1,161 @@
+"""Which causes a clause is about, and in which direction.
+
+A text model is good at a clause's topic, and poor at its direction: to it, "stop the rain" is
+much like "make it rain". So the direction is learnt apart, from clauses with the topic masked.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from ..catalogue import FOLDER, Entry
+from .examples import Examples, Meanings, words_of
+from .naming import Names
+
+Direction = Literal["on", "off", "more", "less"]
+DIRECTIONS: tuple[Direction, ...] = ("on", "off", "more", "less")
+
+LIKELY, SURE, PLAINLY = 0.25, 0.45, 0.65
+"""Scores of `Examples`: better than no cause; needs no second look; outweighs the grammar."""
+UNCLEAR = 0.2
+"""With a smaller lead over the next best, a cause or a direction is in doubt."""
+NAMING, OWN_SHARE, CUE = 0.25, 0.6, 0.6
+"""What counts extra: a cause's name for its topic; its own examples and a cue for a direction."""
+STAND_IN = "fog"
+"""Takes the place of any cause's name, so that the ways of asking are learnt once for all."""
+
+_CUES: dict[Direction, str] = {
+    "off": r"(?:no|never|without|stop|lift|end|undo|fix|de|un|none of)(?: the| more| that)? _|"
+    r"(?:not|\w+n'?t)(?: be| look| been| want| to| an?| the| any)* _(?!.* enough)|^_ to \w+$|"
+    r"no longer|any ?more|_ \w+ off|_(?:'s| has| is)? (?:stopped|gone|over$)|"
+    r"(?:completely|entirely|altogether)$",
+    "more": r"(?<!no )(?<!any )more(?! of an? | like )|(?:heav|strong|thick|deep|hard|dens)i?er|"
+    r"_ still|even _|up a notch|(?:not|\w+n't) .*enough",
+    "less": r"less|fewer|(?:light|thinn|gentl|soft|weak|mild|faint|subtl)er|half|eas(?:y|ier)|"
+    r"too \w+|bit much|over(?:did|done|cooked)|soften|lower|down to",
+}
+"""Words that the text model hardly tells apart. `_` stands for the cause's name."""
+
+
+class Topic(NamedTuple):
+    cause: str
+    direction: Direction
+    is_doubtful: bool
+
+
+class Topics:
+    def __init__(self, causes: tuple[Entry, ...], meanings: Meanings | None) -> None:
+        self.causes, self.names = {cause.name: cause for cause in causes}, Names(causes)
+        own = [each for c in causes for each in (c.all("say") + c.terms, c.all("undo"))]
+        ways: dict[str, list[str]] = {direction: [] for direction in DIRECTIONS}
+        for direction, _, examples in (line.partition(": ") for line in _lines("directions.txt")):
+            ways[direction] += examples.replace("_", STAND_IN).split(" | ")
+        self._topics = Examples([*own, _lines("plain.txt")], meanings)
+        self._directions = Examples(list(ways.values()), meanings)
+        self.words = {
+            w for text in self._topics.texts + self._directions.texts for w in words_of(text)
+        }
+
+    def of(self, text: str, needed: float = LIKELY) -> list[Topic]:
+        """The likeliest cause, and any others that the clause asks for. None for a plain change."""
+        named, (ways, plain) = self.names.in_a_clause(text), self._scores(text)
+        scores = {name: sum(ways[name]) + NAMING * (name in named) for name in ways}
+        best = max(scores, key=scores.__getitem__)
+        term = self.names.anywhere(text).get(best)
+        is_a_modifier = term is not None and best not in named
+        least = max(plain, PLAINLY if is_a_modifier else needed) - NAMING * (best in named)
+        if scores[best] < least:
+            return []
+        direction, is_unclear = self.direction(text, term, *ways[best])
+        rival = max(plain, *(scores[name] for name in scores.keys() - {best, *named}))
+        is_weak = scores[best] - rival < UNCLEAR or scores[best] < SURE or is_a_modifier
+        is_weak |= term is None and len(words_of(text)) == 1
+        main = Topic(best, direction, is_unclear or is_weak)
+        return [
+            main,
+            *self._also_named(text, main, named, ways),
+            *self._left_over(text, main, named),
+        ]
+
+    def direction(
+        self, text: str, term: str | None, on: float, off: float
+    ) -> tuple[Direction, bool]:
+        """The direction, and whether it is in doubt. `on` and `off` are the cause's own scores."""
+        scores = np.array([on, off, 0, 0])
+        marked = re.sub(rf"\b{term}\b", "_", " ".join(words_of(text)))
+        if term and term.endswith("ier"):
+            return "more", False
+        if term:
+            scores = OWN_SHARE * scores + self._directions.scores(marked.replace("_", STAND_IN))
+        if switched := re.match(
+            r"(?:switch|turn|put|flick) (?!.*\b(?:into|to)\b).*?\b(on|off|out)\b", marked
+        ):
+            scores[int(switched[1] != "on")] += CUE
+        for direction, cue in _CUES.items():
+            if (term or direction != "off") and re.search(rf"\b(?:{cue})\b", marked):
+                scores[DIRECTIONS.index(direction)] += CUE
+        if re.search(r"(?<!\bin )(?<!after )(?<!\bof )\b(?:the|this|that) _", marked):
+            scores[0] -= UNCLEAR  # What is called "the rain" is there already.
+        next_best, best = np.argsort(scores)[-2:]
+        return DIRECTIONS[best], bool(scores[best] - scores[next_best] < UNCLEAR)
+
+    def only_turns(self, text: str) -> bool:
+        """Whether a clause gives nothing but a direction, as "tone it down" and "undo that" do."""
+        marked, count = re.subn(r"\b(?:it|that)\b", f"the {STAND_IN}", text)
+        return bool(count) and max(self._directions.scores(marked)) >= SURE
+
+    def _scores(self, text: str) -> tuple[dict[str, tuple[float, float]], float]:
+        """Each cause's, for itself and for its way back, and then that of a plain change."""
+        *found, plain = self._topics.scores(text)
+        return dict(zip(self.causes, zip(found[::2], found[1::2], strict=True), strict=True)), plain
+
+    def _also_named(
+        self, text: str, main: Topic, named: dict[str, str], ways: dict[str, tuple[float, float]]
+    ) -> Iterator[Topic]:
+        for name, term in named.items():
+            is_a_verb = text.startswith(f"{term} the ")
+            if not (
+                name == main.cause or is_a_verb or self._describes(main.cause, name, term, text)
+            ):
+                is_gone = re.search(rf"\b(?:no|not|without)(?: \w+)? {term}\b", text)
+                goes_too = main.direction == "off" and f"the {term}" in text
+                yield Topic(
+                    name, "off" if is_gone or goes_too else "on", sum(ways[name]) < UNCLEAR / 2
+                )
+
+    def _left_over(self, text: str, main: Topic, named: dict[str, str]) -> Iterator[Topic]:
+        """What the clause asks for once the names are taken out: "empty streets at midnight"."""
+        rest = re.sub(
+            rf"(?:\b(?:at|in|on|by) (?:an? |the )?)?\b(?:{'|'.join(named.values())})\b", "", text
+        )
+        if main.cause in named and main.direction == "on" and len(words_of(rest)) > 1:
+            ways, plain = self._scores(" ".join(rest.split()))
+            best = max(ways, key=lambda name: sum(ways[name]))
+            is_new = best not in named and not self._are_related(main.cause, best)
+            if is_new and sum(ways[best]) >= max(SURE, plain):
+                yield Topic(best, "on" if ways[best][0] >= ways[best][1] else "off", True)
+
+    def _are_related(self, one: str, other: str) -> bool:
+        """Whether one is part of the other, or rules it out."""
+        pairs = (self.causes[one], other), (self.causes[other], one)
+        return any(name in cause.names("with") + cause.names("not with") for cause, name in pairs)
+
+    def _describes(self, main: str, other: str, term: str, text: str) -> bool:
+        """Whether a name only describes the main cause, as "evening" does in "evening sun"."""
+        cause = self.causes[main]
+        examples = [
+            f" {' '.join(words_of(each))} " for each in cause.all("say") + cause.all("undo")
+        ]
+        if self._are_related(main, other):
+            return other in cause.names("with") or any(f" {term} " in each for each in examples)
+        pairs = re.findall(rf"(?=(\b\w+ {term}\b|\b{term} \w+))", " ".join(words_of(text)))
+        telling = (
+            p for p in pairs if not re.match(r"(?:an?|the|it|and|with) |.* (?:and|with)$", p)
+        )
+        return any(f" {pair} " in each for pair in telling for each in examples)
+
+
+def _lines(file: str) -> list[str]:
+    return [x for x in (FOLDER / file).read_text("utf-8").splitlines() if not x.startswith("#")]
