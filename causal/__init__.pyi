@@ -11,6 +11,7 @@ from .inference.tables.reading import read_table as read_table
 from .inference.world import World as World
 from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
 from .models.loading import load_model as load_model
+from .models.meanings import say as say
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
 from .pictures.fitting import fit as fit
 from .pictures.source import Source as Source

@@ -18,7 +18,7 @@ def add_to(commands: Any) -> None:
     )
     add = parser.add_argument
     add("images", nargs="*", type=Path, metavar="IMAGE", help="picture files, or folders of them")
-    add_question(parser)
+    add_question(parser, or_a_sentence=True)
     add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
     add(
         "--model",

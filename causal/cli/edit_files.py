@@ -28,10 +28,12 @@ from ..planning.making import for_pictures
 from ..planning.plan import Plan
 from ..planning.request import Request
 from ..soundness.judging.judge import Judge
+from ..text.boxes import box_text
 from ..text.phrasing import counted
 from .judges import named_judge
 from .messages import Messages
-from .options import read_request
+from .options import mask_files, read_request, read_sentence
+from .within import read_masks
 
 OPTION_FLAGS = ("steps", "cfg", "skip", "negative", "strength", "search", "depth", "retries")
 Loader = Callable[[str], Model]
@@ -42,10 +44,10 @@ def edit_files(flags: Namespace, load: Loader = load_model) -> None:
         raise CausalError("Name the pictures or their folder, or give --metadata.")
     if flags.judge is None and flags.retries:
         raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
-    request, messages = read_request(flags), Messages()
+    request, messages = read_request(flags, read_sentence(flags)), Messages()
     options = Options(**{k: v for k in OPTION_FLAGS if (v := getattr(flags, k)) is not None})
     keep = None if flags.keep is None else load_mask(flags.keep)[0]
-    config = WorkerConfig(partial(_load, load, flags), request, options, keep)
+    config = WorkerConfig(partial(_load, load, flags), request, options, keep, read_masks(flags))
     with Manifest.for_writing(flags.out, request.world.graph) as manifest:
         sources = _sources(flags, request, manifest, messages)
         total = len(sources) + messages.skipped
@@ -74,6 +76,7 @@ def _run(
     request, data_set = config.request, _data_set(flags, config.request, manifest)
     plan = _shared_plan(flags, request)
     read = [*(source.path for source in sources), flags.graph, flags.table, flags.keep]
+    read += mask_files(flags).values()
     with open_pool(config, flags.workers, flags.ray) as pool:
         device, settings, fields = pool.describe(plan)
         recipe = Recipe(request, _asked(flags, config) | fields)
@@ -121,11 +124,14 @@ def _asked(flags: Namespace, config: WorkerConfig) -> dict[str, Any]:
     It holds no path, since a manifest is published with its data set.
     """
     files = {name: getattr(flags, name) for name in ("table", "keep")}
+    masks = {subject: digest(read_bytes(file)) for subject, file in mask_files(flags).items()}
+    boxes = {subject: box_text(box) for subject, box in config.request.boxes.items()}
     return {
+        "within": boxes | masks or None,
         "model": Path(flags.model).name,
         "judge": flags.judge and Path(flags.judge).name,
         "retries": config.options.retries if flags.judge else 0,
         "graph_sha256": graph_digest(config.request.world.graph),
         **{f"{name}_sha256": path and digest(read_bytes(path)) for name, path in files.items()},
-        **{name: getattr(flags, name) for name in ("scene", "descendants", "seed")},
+        **{name: getattr(config.request, name) for name in ("scene", "descendants", "seed")},
     }

@@ -1,27 +1,54 @@
 """The options that every command shares."""
 
 import json
+import re
 from argparse import ArgumentParser, Namespace
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from ..graph import Graph, read_graph
+from ..errors import CausalError
+from ..graph import Graph, read_facts, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
 from ..planning.choices import DESCENDANT_MODES
 from ..planning.request import Request
+from ..planning.scenes import Scene
+from ..text.boxes import Box, read_box, split_subject
 from ..text.files import read_text
 from ..text.report import Report
 
 PLANNING_FLAGS = ("scene", "variations", "seed", "descendants", "pattern")
+OWN_LIBRARY = Path("models", "library")
 
 
-def add_question(parser: ArgumentParser) -> None:
+def add_question(parser: ArgumentParser, *, or_a_sentence: bool = False) -> None:
     add = parser.add_argument
-    add("--graph", required=True, type=Path, metavar="FILE", help="the causal graph")
+    add("--graph", required=not or_a_sentence, type=Path, metavar="FILE", help="the causal graph")
     add("--given", default="", metavar="FACTS", help="what the picture shows")
-    add("--do", required=True, metavar="CHANGE", help='what to change, such as "weather = rainy"')
+    what = 'what to change, such as "weather = rainy"'
+    add("--do", required=not or_a_sentence, metavar="CHANGE", help=what)
     add("--table", type=Path, metavar="CSV", help="data to take the chances from")
+    if or_a_sentence:
+        add("--say", metavar="TEXT", help='in place of --graph and --do: "make it a rainy night"')
+        add_library(parser)
+        add(
+            "--within",
+            action="append",
+            metavar="WHERE",
+            help="edit only a box, x0,y0,x1,y1 in pixels, or around the white of a mask file. "
+            'For several subjects, repeat it with their names: "the dog=0,0,900,700"',
+        )
+
+
+def add_library(parser: ArgumentParser) -> None:
+    described = f"a folder of your own causes (default: {OWN_LIBRARY})"
+    parser.add_argument("--library", type=Path, metavar="DIR", help=described)
+
+
+def library_folders(options: Namespace) -> list[Path]:
+    if options.library and not options.library.is_dir():
+        raise CausalError(f'The library "{options.library}" is not a folder. Check the path.')
+    return [options.library or OWN_LIBRARY]
 
 
 def add_planning(parser: ArgumentParser) -> None:
@@ -45,15 +72,47 @@ def read_graph_file(path: Path) -> Graph:
     return read_graph(read_text(path, "The graph file", 4 * MAX_TEXT))
 
 
-def read_world(options: Namespace) -> World:
-    graph = read_graph_file(options.graph)
+def read_world(options: Namespace, graph: Graph | None = None) -> World:
+    graph = graph or read_graph_file(options.graph)
     return World(graph, read_table(options.table, graph) if options.table else None)
 
 
-def read_request(options: Namespace) -> Request:
+def read_request(options: Namespace, drafted: Scene | None = None) -> Request:
     """From the flags of `add_question` and those of planning that the command has."""
     planning = {k: v for k in PLANNING_FLAGS if (v := getattr(options, k, None)) is not None}
-    return Request(read_world(options), options.given, options.do, **planning)
+    planning["boxes"] = {subject: box for subject, _, box in _places(options) if box}
+    if drafted is None:
+        return Request(read_world(options), options.given, options.do, **planning)
+    world = read_world(options, read_graph(drafted.graph))
+    facts = read_facts(drafted.facts, world.graph, "Say")
+    facts |= read_facts(options.given, world.graph, "Facts")
+    planning["scene"] = options.scene or drafted.scene
+    return Request(world, facts, drafted.change, **planning)
+
+
+def read_sentence(options: Namespace) -> Scene | None:
+    """The draft for `--say`. None if a graph and a change are given in its place."""
+    if [options.graph is None, options.do is None] != [options.say is not None] * 2:
+        raise CausalError('Give either --say "make it rain", or both --graph and --do.')
+    if options.say is None:
+        return None
+    from ..models.meanings import say  # It loads torch.
+
+    return say(options.say, library_folders(options))
+
+
+def mask_files(options: Namespace) -> dict[str, Path]:
+    return {subject: Path(text) for subject, text, box in _places(options) if not box}
+
+
+def _places(options: Namespace) -> Iterator[tuple[str, str, Box | None]]:
+    for typed in getattr(options, "within", None) or ():
+        subject, text = ("", typed) if Path(typed[:250]).is_file() else split_subject(typed)
+        if (box := read_box(text)) is None and not re.search(r"[^\d\s,.;-]", text):
+            raise CausalError(
+                f'--within "{text}" is not four numbers. Write x0,y0,x1,y1 in pixels.'
+            )
+        yield subject, text, box
 
 
 def show(options: Namespace, report: Report, fields: Mapping[str, object]) -> None:

@@ -1,32 +1,66 @@
 """`causal-edit plan`: what is set, what follows, what stays, and the prompts."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 from ..datasets.metadata import key_of, read_metadata
 from ..errors import CausalError
+from ..models.judges.catalogue import JUDGE_HELP
 from ..planning.choices import INSTRUCTION_PATTERN
 from ..planning.making import for_pictures, plan_pictures
 from ..planning.plan import Plan
+from ..planning.request import Request
+from ..planning.scenes import Scene
+from ..text.report import Report, code, heading, paragraph
 from .messages import Messages
-from .options import add_json, add_metadata, add_planning, add_question, read_request, show
+from .options import (
+    add_json,
+    add_metadata,
+    add_planning,
+    add_question,
+    mask_files,
+    read_request,
+    read_sentence,
+    show,
+)
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("plan", help="show what changes, with prompts and instructions")
-    add_question(parser)
+    add_question(parser, or_a_sentence=True)
     add_planning(parser)
     add = parser.add_argument
     add("--pictures", type=int, default=1, metavar="N", help="how many to plan for (default: 1)")
     add("--pattern", default="", metavar="TEXT", help=f"for instructions: {INSTRUCTION_PATTERN}")
+    add("--photo", type=Path, metavar="FILE", help="the photograph to plan for")
+    add(
+        "--judge",
+        metavar="J",
+        help=f"reads its facts: {JUDGE_HELP.replace('own', 'garden or digits', 1)}",
+    )
     add_metadata(parser)
     add_json(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
-    plan = _plan(options)
+    if options.photo is None and (options.judge or mask_files(options)):
+        raise CausalError("A judge or a mask needs a photograph. Add --photo FILE.")
+    if options.photo is not None and (options.metadata or options.pictures != 1):
+        raise CausalError("--photo plans for one picture. Leave out --metadata and --pictures.")
+    drafted = read_sentence(options)
+    request = read_request(options, drafted)
+    if options.photo is None:
+        plan, report, of_photo = _plan(options, request), Report(), dict[str, Any]()
+    else:
+        from .plan_photo import plan_photo
+
+        plan, report, of_photo = plan_photo(options, request)
     fields = {
+        **({"draft": vars(drafted)} if drafted else {}),
+        "facts": [row.facts for row in plan.first_rows],
+        "unknown": plan.unknown,
         "backdoor": plan.backdoor.factors,
         "descendants": plan.follows,
         "stays": plan.stays,
@@ -41,11 +75,19 @@ def run(options: Namespace) -> None:
         "drawn": [row.drawn for row in plan.rows],
         "warnings": plan.warnings,
     }
-    show(options, plan.report(), fields)
+    show(options, report + plan.report() + _draft_report(drafted), fields | of_photo)
 
 
-def _plan(options: Namespace) -> Plan:
-    request, messages = read_request(options), Messages()
+def _draft_report(drafted: Scene | None) -> Report:
+    if drafted is None:
+        return Report()
+    flags = f'--given "{drafted.facts}" --do "{drafted.change}" --scene "{drafted.scene}"'
+    advice = paragraph(f"To change it, save it to a file, and give that as --graph with {flags}")
+    return Report(heading("The draft"), code(drafted.graph), advice)
+
+
+def _plan(options: Namespace, request: Request) -> Plan:
+    messages = Messages()
     if options.metadata is None:
         return for_pictures(request, options.pictures)
     rows = read_metadata(options.metadata, request.world.graph, messages.skip, messages.warn)

@@ -100,7 +100,7 @@ class ScoreRun:
         # A judge's facts would change the draws of a plan that was made without them.
         reader = None if self.followed_draws else self.judge
         given = Source(source.numpy(), facts=facts, key=key)
-        return plan_sources(self.request, [given], reader, [source], {})[0]
+        return plan_sources(self.request, [given], reader)[0]
 
     def _edit(
         self, plan: Plan, number: int, variation: int, entry: Mapping[str, Any]
@@ -114,7 +114,9 @@ class ScoreRun:
         else:
             drawn = _certain(plan)
             self.has_unknown_draws |= drawn != first.drawn
-        return planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
+        edit = planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
+        unknown = tuple(name for name in plan.follows if name not in drawn)
+        return edit if entry or self.followed_draws else replace(edit, free=unknown)
 
 
 def _certain(plan: Plan) -> Facts:

@@ -1,7 +1,7 @@
 """Edits one picture at a time. It reads and writes no file, so it may run on any machine."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ class WorkerConfig:
     request: Request
     options: Options
     keep: Tensor | None
+    within: Mapping[str, Tensor] = field(default_factory=dict)
 
 
 class Job(NamedTuple):
@@ -98,6 +99,7 @@ class Worker:
         source = replace(
             read_source(job.data, file.path), keep=config.keep, facts=file.stated, key=file.key
         )
+        source = replace(source, within=config.within)
         with tqdm(desc="Passes", unit="pass", leave=False, disable=None) as bar:
             meter = Meter(lambda *_: bar.update(meter.passes - bar.n), lambda _: _grow(bar, meter))
             asked = config.request, [source], config.options, self.judge

@@ -6,7 +6,7 @@ from itertools import islice, product
 from typing import NamedTuple
 
 from ..graph import Factor, Facts, Graph, Rule
-from ..graph.rules import rule_text
+from ..graph.rules import BRINGS, MAY_BRING, rule_text
 from ..graph.wording import yes_and_no
 from .stated import shown_values
 
@@ -16,6 +16,12 @@ MOST_OFFERED = 8
 class Slider(NamedTuple):
     rule: Rule
     is_set: bool
+
+    @property
+    def percent(self) -> int | None:
+        return (
+            round(100 * self.rule.chance) if self.is_set and self.rule.verb != MAY_BRING else None
+        )
 
     @property
     def situation(self) -> str:
@@ -54,6 +60,11 @@ def _offers(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> Iterat
     visible = (c for c in factor.causes if c not in used and not graph.factors[c].hidden)
     others = sorted(visible, key=lambda c: (c not in change, c))
     outcomes = _outcomes(factor, shown_values(factor, facts, change))
+    if factor.rules and all(rule.verb for rule in factor.rules):  # Only a new cause is open.
+        pairs = ((cause, value) for cause in others for value in likeliest_first(cause))
+        for (cause, value), outcome in product(pairs, outcomes):
+            yield Rule(outcome, conditions={cause: (value,)}, verb=BRINGS)
+        return
     for causes in [*([used] if used else []), *([*used, cause] for cause in others)]:
         for setting in product(*map(likeliest_first, causes)):
             conditions = {cause: (value,) for cause, value in zip(causes, setting, strict=True)}

@@ -1,4 +1,4 @@
-"""The texts that a diagram editor works on. They are all that is ever stored."""
+"""The texts that a diagram editor works on. Nothing else of a diagram is ever stored."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -12,7 +12,7 @@ from ..graph.formats.language.outline import Said
 from ..graph.formats.reading import read_outlined
 from ..graph.names import check_length
 
-EDITED = ("graph", "facts", "change", "scene")
+EDITED = ("graph", "facts", "change", "scene", "say", "box")
 """The texts that a gesture may change."""
 
 
@@ -25,6 +25,10 @@ class Document:
     pattern: str = ""
     descendants: str = "drawn"
     table: str = ""
+    say: str = ""
+    box: str = ""
+    read: str = ""
+    """The facts that a judge read in the last run. They are shown, and never stored."""
     wired: tuple[WiredFactor, ...] = field(default=(), compare=False)
     """From Factor nodes. They show in the diagram, and are changed on their own nodes."""
 

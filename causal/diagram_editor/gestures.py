@@ -7,41 +7,27 @@ from typing import Any
 
 from ..errors import CausalError, chosen
 from ..graph import Factor, Graph
-from ..graph.formats.fences import unfenced
 from ..graph.formats.reading import in_our_language
 from ..graph.names import checked_name
 from ..numeric.scale import Scale, checked_scale
-from ..planning.scenes import SCENES, split_suggestions
 from ..text.spelling import tidy
 from . import graph_edits as edits
 from .chance_rows import chance_rows
 from .document import Document, text_of
 from .patching import patched
+from .starting import OUR_LIBRARY, WHOLE, Library
 from .stated import restated, shown_values, stated, with_place_renamed
 
 _TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
 
 
-def apply_gesture(document: Document, gesture: Any) -> Document:
+def apply_gesture(document: Document, gesture: Any, library: Library = OUR_LIBRARY) -> Document:
     if not isinstance(gesture, Mapping):
         raise CausalError("A gesture is an object with a kind.")
-    kind = chosen("The gesture", text_of(gesture, "kind"), [*_WHOLE, *_PARTS])
-    if kind in _WHOLE:
-        return _WHOLE[kind](document, gesture)
+    kind = chosen("The gesture", text_of(gesture, "kind"), [*WHOLE, *_PARTS])
+    if kind in WHOLE:
+        return WHOLE[kind](document, gesture, library)
     return _PARTS[kind](_Gesture(document, gesture))
-
-
-def _pick_scene(document: Document, gesture: Mapping[str, Any]) -> Document:
-    scene = SCENES[chosen("The scene", text_of(gesture, "name"), SCENES)]
-    return replace(document, **vars(scene))
-
-
-def _paste(document: Document, gesture: Mapping[str, Any]) -> Document:
-    """A chat model's reply. Its `# facts:`, `# change:` and `# scene:` lines go to their boxes."""
-    text = unfenced(re.sub(r"\r\n?", "\n", text_of(gesture, "text")))
-    graph, found = split_suggestions(text)
-    boxes: dict[str, Any] = {"facts": "", "change": ""} | found if found else {}
-    return replace(document, graph=graph, **boxes)
 
 
 class _Gesture:
@@ -90,7 +76,7 @@ class _Gesture:
     def rename(self) -> Document:
         old = self.factor().name
         new = edits.unused_name(self.graph, self.text("name"), but=old)
-        document = self.saying(edits.rename_factor(self.graph, old, new), {old: new})
+        document = self.saying(self.graph.renamed({old: new}), {old: new})
         document = replace(document, scene=with_place_renamed(document.scene, self.graph, old, new))
         return self.restating(document, old, lambda value: (new, value))
 
@@ -176,7 +162,6 @@ class _Gesture:
         return restated(text, self.graph, {name: (name, value) if value else None})
 
 
-_WHOLE = {"scene": _pick_scene, "paste": _paste}
 _PARTS: Mapping[str, Callable[[_Gesture], Document]] = {
     method.__name__: method
     for method in (

@@ -7,6 +7,7 @@ from typing import Any
 from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
+from ..graph.rules import BRINGS, MAY_BRING
 from ..numeric.scale import Scale
 from ..text.spelling import fold, tidy
 
@@ -16,27 +17,6 @@ def unused_name(graph: Graph, name: str, but: str = "") -> str:
     if (taken := graph.find(name)) and taken.name != but:
         raise CausalError(f'There is already a factor "{taken.name}". Choose another name.')
     return name
-
-
-def rename_factor(graph: Graph, old: str, new: str) -> Graph:
-    def now(name: str) -> str:
-        return new if name == old else name
-
-    def renamed(factor: Factor) -> Factor:
-        rules = (
-            replace(
-                rule,
-                conditions={now(cause): values for cause, values in rule.conditions.items()},
-                negated=frozenset(map(now, rule.negated)),
-            )
-            for rule in factor.rules
-        )
-        causes, partners = tuple(map(now, factor.causes)), tuple(map(now, factor.partners))
-        return replace(
-            factor, name=now(factor.name), causes=causes, partners=partners, rules=tuple(rules)
-        )
-
-    return Graph.of(map(renamed, graph.factors.values()))
 
 
 def delete_factor(graph: Graph, name: str) -> Graph:
@@ -81,7 +61,8 @@ def set_scale(graph: Graph, factor: Factor, scale: Scale | None) -> Graph:
             return None if factor.name in rule.conditions else rule
 
         graph = _with(graph, *(_with_rules(each, kept) for each in graph.factors.values()))
-        factor = Factor(factor.name, (), factor.hidden, factor.causes, factor.partners)
+        bare = Factor(factor.name, (), factor.hidden, factor.causes, factor.partners)
+        factor = replace(bare, subject=factor.subject)
     values = tuple(scale.intervals) if scale else ()
     return _with(graph, replace(factor, scale=scale, values=values, closed=bool(scale)))
 
@@ -119,6 +100,7 @@ def replace_value(graph: Graph, factor: Factor, old: str, new: str | None) -> Gr
         wording=rekeyed(factor.wording),
         negatives=rekeyed(factor.negatives),
         questions=rekeyed(factor.questions),
+        instructions=rekeyed(factor.instructions),
         closed=bool(now(factor.values)),
     )
     return _with(graph, *(_with_rules(each, in_conditions) for each in graph.factors.values()), own)
@@ -128,13 +110,16 @@ def set_chance(graph: Graph, factor: Factor, rule: Rule, chance: float | None) -
     """Give `rule` this chance, adding it if the factor has none like it. None deletes it."""
 
     def is_it(other: Rule) -> bool:
-        return other.value == rule.value and other.has_conditions_of(rule)
+        return (other.value, other.verb) == (rule.value, rule.verb) and other.has_conditions_of(
+            rule
+        )
 
     def changed(other: Rule) -> Rule | None:
         if not is_it(other):
             return other
         word = other.word if CHANCE_WORDS.get(other.word) == chance else ""
-        return None if chance is None else replace(other, chance=chance, word=word)
+        verb = BRINGS if other.verb == MAY_BRING else other.verb  # With a chance, it is asked for.
+        return None if chance is None else replace(other, chance=chance, word=word, verb=verb)
 
     rules = factor.rules if any(map(is_it, factor.rules)) else (*factor.rules, rule)
     return _with(graph, _with_rules(replace(factor, rules=rules), changed))

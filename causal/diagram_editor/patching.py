@@ -49,13 +49,14 @@ def _meaning(graph: Graph) -> dict[str, object]:
             (
                 r.value,
                 r.chance,
+                r.verb,
                 r.negated,
                 frozenset((c, frozenset(v)) for c, v in r.conditions.items()),
             )
             for r in factor.rules
         )
         is_open = not factor.closed and set(factor.values) != {"no", "yes"}
-        said = set(factor.values), is_open, factor.own_texts, factor.scale
+        said = set(factor.values), is_open, factor.own_texts, factor.scale, factor.subject
         return factor.hidden, factor.causes, factor.partners, said, rules
 
     return {name: of(factor) for name, factor in graph.factors.items()}

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from ..graph import Graph, Rule, WiredFactor
-from ..graph.formats.language.chances import Chance
-from ..graph.formats.language.outline import Said, SaysArrows, SaysChances, SaysValues
-from ..graph.formats.language.rules import ENDS, Outcome, Statement, is_plain_phrase
-from ..graph.formats.language.writing import values_line
+from ..graph.formats.language.outline import Said, SaysArrows, SaysChances, SaysSubject, SaysValues
+from ..graph.formats.language.rules import Outcome, Statement
+from ..graph.formats.language.writing import subject_lines, values_line
 from ..graph.formats.wiring import with_causes
-from ..graph.names import in_quotes, quote_if_needed
-from ..graph.rules import condition_text, percent, rule_text
+from ..graph.names import quote_if_needed
+from ..graph.rules import condition_text, phrase_text, rule_text
 from ..text.spelling import fold
 
 _Key = tuple[str, bool]
@@ -37,6 +36,7 @@ class Rewriter:
         self.values = {name: None for name, factor in new.factors.items() if factor.closed}
         self.edges = dict.fromkeys(_edges(new))
         self.rules = [(name, rule) for name, f in new.factors.items() for rule in f.rules]
+        self.owned = {name: factor for name, factor in new.factors.items() if factor.subject}
         for factor in with_causes(wired):
             self._count_wired(factor)
 
@@ -48,6 +48,7 @@ class Rewriter:
         others: list[tuple[Said, str]] = [
             (s, self._chances(s)) for s in outline if isinstance(s, SaysChances)
         ]
+        others += [(s, self._subject(s)) for s in outline if isinstance(s, SaysSubject)]
         arrows = [said for said in outline if isinstance(said, SaysArrows)]
         for said in arrows:
             for edge in self._edges_in(self._surviving(said), said.kinds):
@@ -63,6 +64,12 @@ class Rewriter:
         yield from map(self._mention, list(self.factors | self.hidden))
         yield from (values_line(self.new.factors[name]) for name in self.values)
         yield from (rule_text(name, rule) for name, rule in self.rules)
+        yield from subject_lines(self.owned.values())
+
+    def _subject(self, said: SaysSubject) -> str:
+        names = [self._name(typed) for typed in said.names]
+        factors = [self.owned.pop(name) for name in names if name and name in self.owned]
+        return said.span.typed if names == said.names else "; ".join(subject_lines(factors))
 
     def _name(self, typed: str) -> str | None:
         """What the factor is called now, or None if it is gone."""
@@ -157,15 +164,19 @@ class Rewriter:
         if is_same or not kept:
             return said.span.typed if kept else ""
         if said.verb is None or any(
-            rule.conditions != kept[0][2].conditions for *_, rule, _ in kept
+            rule.conditions != kept[0][2].conditions
+            or (not same and (o.negated or rule.verb != first.verb))
+            for o, _, rule, same in kept
         ):
             return "; ".join(rule_text(name, rule) for _, name, rule, _ in kept)
-        head, (outcome, _, rule, _) = said.span[: said.verb + 1], kept[0]
+        outcome, _, rule, _ = kept[0]
         was = self._old_rules[outcome.name.place, True][1]
-        cause = head[:-1].typed if was.conditions == rule.conditions else self._cause(rule)
-        ends = head.keys[-1] in ENDS
-        phrases = (o.typed if same else _phrase(name, r, ends) for o, name, r, same in kept)
-        return f"{cause} {head[-1:].typed}: {', '.join(phrases)}"
+        typed = said.span[: said.verb + 1 - len(first.verb.split())].typed
+        cause = typed if was.conditions == rule.conditions else self._cause(rule)
+        phrases = (
+            o.typed if same else phrase_text(name, r, is_short=True) for o, name, r, same in kept
+        )
+        return f"{cause} {first.verb}: {', '.join(phrases)}"
 
     def _outcome(
         self, statement: Statement, outcome: Outcome
@@ -221,13 +232,3 @@ def _edges(graph: Graph) -> list[tuple[str, str, str]]:
 
 def _as_written(name: str, marked: bool) -> str:
     return quote_if_needed(name) + (" (hidden)" if marked else "")
-
-
-def _phrase(name: str, rule: Rule, ends: bool) -> str:
-    def plain(text: str) -> str:
-        return quote_if_needed(text) if is_plain_phrase(text) else in_quotes(text)
-
-    chance = Chance(rule.chance, rule.word)
-    amount, word = chance.opposite() if ends else chance
-    outcome = plain(name) if rule.value == "yes" else f"{plain(name)} = {plain(rule.value)}"
-    return outcome if amount == 1 else f"{outcome} ({word or percent(amount)})"

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import CausalError
-from ..graph import Factor, Facts, Graph
+from ..graph import Factor, Facts, Graph, read_facts
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
 from ..numeric.scale import PLACE, Scale
-from ..planning.making import make_plan
+from ..planning.making import make_plan, needs_to_know
 from ..planning.plan import Plan
 from ..planning.roles import Role, find_roles
 from .chance_rows import chance_rows
@@ -36,17 +36,21 @@ def view(document: Document, *, plans: bool) -> dict[str, Any]:
         return {"factors": None, "plan": None, "problems": [problem(str(error), "error")]}
     graph = world.graph
     seen = _Seen(graph, stated(document.facts, graph), stated(document.change, graph))
+    seen.read = {n: v for n, v in stated(document.read, graph).items() if graph.factors[n].find(v)}
     messages = [("warning", text) for text in world.warnings]
     if plans and document.change.strip():
         try:
-            plan = _plan(document, world)
+            plan = _plan(document, world, seen.read)
             seen.add_plan(plan, document.descendants)
-            messages = [("warning", block.text) for block in plan.report().warnings]
+            unknown = needs_to_know(plan.unknown)
+            texts = (block.text for block in plan.report().warnings)
+            messages = [("note" if text == unknown else "warning", text) for text in texts]
         except CausalError as error:
             messages.insert(0, ("error", str(error)))
     return {
         "factors": [seen.factor(factor) for factor in graph.factors.values()],
         "plan": seen.plan and _texts(seen.plan),
+        "subjects": list(dict.fromkeys(filter(None, graph.subjects.values()))),
         "problems": [problem(text, kind, graph.factors) for kind, text in messages],
     }
 
@@ -67,11 +71,11 @@ def problem(text: str, kind: str, names: Iterable[str] = ()) -> dict[str, Any]:
     }
 
 
-def _plan(document: Document, world: World) -> Plan:
+def _plan(document: Document, world: World, read: Facts) -> Plan:
     """Its one edit has the likeliest consequences, as an example of the drawn ones."""
     return make_plan(
         world,
-        document.facts,
+        {**read, **read_facts(document.facts, world.graph, "Facts")},
         document.change,
         scene=document.scene,
         pattern=document.pattern,
@@ -100,6 +104,7 @@ class _Seen:
     graph: Graph
     facts: Facts
     change: Facts
+    read: Facts = field(default_factory=dict)
     plan: Plan | None = None
     counts: dict[str, Counter[str | None]] = field(default_factory=dict)
 
@@ -126,8 +131,12 @@ class _Seen:
             "partners": factor.partners,
             "role": role and role.value,
             "now": self.facts.get(name),
+            "read": self.read.get(name),
             "to": self.change.get(name),
-            "summary": self._summary(name, role, inferred or self.facts.get(name, "")),
+            "part": self._part(name, role),
+            "summary": self._summary(
+                name, role, inferred or {**self.read, **self.facts}.get(name, "")
+            ),
             "values": [
                 {
                     "name": value,
@@ -143,12 +152,22 @@ class _Seen:
                 {
                     "rule": key,
                     "value": row.rule.value,
+                    "verb": row.rule.verb,
                     "situation": row.situation,
-                    "percent": round(100 * row.rule.chance) if row.is_set else None,
+                    "percent": row.percent,
                 }
                 for key, row in rows.items()
             ],
         }
+
+    def _part(self, name: str, role: Role | None) -> str:
+        """A "condition" only decides what follows, and what is "idle" cannot follow here."""
+        if self.plan is None or role is Role.SET:
+            return ""
+        if role is Role.FOLLOWS:
+            return "" if name in self.plan.follows else "idle"
+        is_condition = name in self.graph.conditional and not self.graph.factors[name].causes
+        return "condition" if is_condition else ""
 
     def _summary(self, name: str, role: Role | None, old: str) -> str:
         """What the factor's box says under its name."""
@@ -157,6 +176,8 @@ class _Seen:
             return f"{old or '?'} → {self.change[name]}"
         if role is not Role.FOLLOWS:
             return old if role or old else str(factor.scale or ", ".join(factor.values))
+        if self.plan and name not in self.plan.follows:
+            return old or "not here"
         counts = self.counts.get(name, Counter())
         drawn = [(value, count / counts.total()) for value, count in counts.most_common() if value]
         if len(drawn) == 2 and None not in counts:  # One rate says both. Give that of what is new.
@@ -165,4 +186,6 @@ class _Seen:
         rates = ", ".join(f"{value} {share:.0%}" for value, share in drawn[:3])
         if not rates and self.plan and name in self.plan.rows[0].expected:
             return old  # Nothing that it depends on has moved.
+        if not rates and self.plan and name not in self.plan.rows[0].free:
+            return "left alone"
         return rates or ("left to the model" if self.plan else "")

@@ -34,6 +34,8 @@ class PlannedEdit:
     reverse_instruction: str = field(default="", repr=False)
     null_instructions: tuple[str, str] = field(default=("", ""), repr=False)
     """For the picture before this edit, and after it."""
+    free: tuple[str, ...] = ()
+    """The consequences that are left to the editor. Any others that are not drawn stay."""
 
     @property
     def label(self) -> str:

@@ -76,7 +76,7 @@ def _label(factor: Factor, plan: Plan | None) -> _Label:
     name = _wrapped(factor.name, WRAP, MOST_LINES)
     if factor.hidden:
         return _Label(name, "hidden", _LOOKS["HIDDEN"])
-    if plan is None:
+    if plan is None or factor.name not in plan.roles:
         return _Label(
             name, _wrapped(str(factor.scale or ", ".join(factor.values)), WRAP + 8, 2), _LOOKS[""]
         )

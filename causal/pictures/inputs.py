@@ -1,13 +1,15 @@
 """Whatever is given to be edited, as sources: files, batches, earlier results and their masks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 
 from ..errors import CausalError
+from ..text.boxes import Box, read_box
 from .batch_index import BatchIndex
 from .files import read_bytes, read_source
 from .given import as_pictures
@@ -28,6 +30,26 @@ def as_sources(pictures: Any, keep: Tensor | None = None) -> list[Source]:
         return sources
     masks = BatchIndex.of(len(sources)).pick(as_masks(keep, "keep mask"), "keep mask")
     return [replace(source, keep=mask) for source, mask in zip(sources, masks, strict=True)]
+
+
+def pointed_at(sources: Sequence[Source], within: Any) -> list[Source]:
+    """`within` is a box, a mask for all the pictures or for each, or a dict of those by subject."""
+    each: list[dict[str, Box | Tensor]] = [dict(source.within) for source in sources]
+    for subject, where in (within if isinstance(within, Mapping) else {"": within}).items():
+        if isinstance(where, Tensor) and where.ndim > 1:
+            masks = as_masks(where, "subject's mask")
+            places = list(BatchIndex.of(len(sources)).pick(masks, "subject's mask"))
+        else:
+            places = [_as_box(where)] * len(sources)
+        for own, place in zip(each, places, strict=True):
+            own[subject] = place
+    return [replace(source, within=own) for source, own in zip(sources, each, strict=True)]
+
+
+def _as_box(where: Any) -> Any:
+    if (box := read_box(where if isinstance(where, str) else str(np.asarray(where)))) is None:
+        raise CausalError("Give within as a box of four numbers, x0, y0, x1, y1, or a mask tensor.")
+    return box
 
 
 def _sources_in(item: Any) -> Iterator[Source]:

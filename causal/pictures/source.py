@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
+from ..text.boxes import Box
 from .metadata import Metadata, shared_metadata
 from .tensors import as_floats, as_stored, resize_pictures, white_level
 
@@ -27,6 +28,8 @@ class Source:
     """What is known to be true of this picture. It wins over the plan's facts."""
     key: int | None = None
     """What its draws and its noise come from. None is its position among the pictures."""
+    within: Mapping[str, Box | Tensor] = field(default_factory=dict)
+    """Where to edit, by subject: a box, or a mask of any size. "" names no subject."""
 
     @classmethod
     def of(cls, picture: Tensor) -> "Source":

@@ -1,7 +1,7 @@
 """The one path from photographs to finished photographs.
 
-    source -> read facts -> plan -> fit -> editor -> composite -> judge -> result
-                                             ^-------- retry -------'
+    source -> read facts -> plan -> crop, fit -> editor -> composite -> judge -> result
+                                                   ^-------- retry -------'
 
 Nodes, the command line, workers and `causal.edit` only convert its inputs and outputs.
 """
@@ -21,10 +21,12 @@ from ..editing.interface import Editor, passes_made, run_editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import CausalError
 from ..graph import Facts
+from ..models.detector import find_subject
 from ..models.model import Model
 from ..pictures.compositing import Composite
+from ..pictures.crops import Crop
 from ..pictures.fitting import keep_warnings, put_back, view_of
-from ..pictures.inputs import as_sources
+from ..pictures.inputs import as_sources, pointed_at
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
@@ -38,6 +40,7 @@ from .options import Options
 from .result import EditResult, Result
 from .retry import Retrier, WorkingEdit
 from .sampler import check_words
+from .subjects import Assembly, Finder
 
 BLURRED_SIZE = 10
 """Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
@@ -50,6 +53,7 @@ def edit(
     settings: Settings | None = None,
     *,
     keep: Tensor | None = None,
+    within: Any = None,
     judge: Judge | None = None,
     meter: Meter | None = None,
     **options: Any,
@@ -58,8 +62,10 @@ def edit(
 
     `pictures` is a file's path, a batch, an earlier result, or a list of them. `options` are the
     fields of `Options`. A judge reads the facts that are left out, and has failures retried.
+    `within` is where to edit: a box of x0, y0, x1, y1, a mask, or a dict of those by subject.
     """
     sources = as_sources(pictures.edits if isinstance(pictures, Result) else pictures, keep)
+    sources = sources if within is None else pointed_at(sources, within)
     chosen = Options(settings=settings, **options)
     return Result(list(edit_sources(model, plan, sources, chosen, judge, meter=meter)))
 
@@ -74,6 +80,7 @@ def edit_sources(
     meter: Meter | None = None,
     cache: Cache | None = None,
     finished: Mapping[int, Facts] | None = None,
+    find: Finder = find_subject,
 ) -> Iterator[EditResult]:
     """Yield each edit as it is finished, picture by picture. None is held once it is yielded.
 
@@ -86,25 +93,79 @@ def edit_sources(
                 "Give a model from load_model, or a function of (pictures, edits, attempt)."
             )
         options.check_for_a_function()
-    views, done = [view_of(source) for source in sources] if judge else [], finished or {}
-    plan, disputes = plan_sources(plan, sources, judge, views, done)
+    plan, seen = plan_sources(plan, sources, judge, finished, find)
     requests, unmatched = read_requests(options.again, plan.rows)
     keys, of_plan = picture_numbers(plan.rows), [*_plan_warnings(model, plan), *unmatched]
-    pairs = zip(disputes, sources, strict=True)
-    of_sources = [[*disputed, *_source_warnings(model, source)] for disputed, source in pairs]
-    for same_size in _runs_of_one_size(sources):
-        part, some = plan.of_pictures(same_size), sources[same_size]
-        if isinstance(model, Model):
-            ready = ready_sampler(model, part, some, options, meter or Meter(), cache)
+    run = _Run(model, options, judge, meter or Meter(), requests)
+    wanted = [each for each in range(plan.variations) if each not in (finished or {})]
+
+    def told(result: EditResult) -> EditResult:
+        at = keys.index(result.edit.picture)
+        own = [*seen[at].warnings, *keep_warnings(sources[at]), *result.source_warnings]
+        read = seen[at].facts
+        return replace(result, plan=plan, read=read, source_warnings=own, plan_warnings=of_plan)
+
+    if plan.subjects == ("",) and not any(each.crops for each in seen):
+        for same_size in _runs_of_one_size(sources):
+            yield from map(
+                told, run(plan.of_pictures(same_size), sources[same_size], wanted, cache)
+            )
+        return
+    for at, source in enumerate(sources):
+        alone = plan.of_pictures(slice(at, at + 1))
+        yield from map(told, run.by_subject(alone, source, seen[at].crops, wanted, cache))
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Who edits and judges, and how."""
+
+    model: Model | Editor
+    options: Options
+    judge: Judge | None
+    meter: Meter
+    requests: Mapping[str, list[str]]
+
+    def __call__(
+        self, plan: Plan, sources: Sequence[Source], wanted: Sequence[int], cache: Cache | None
+    ) -> Iterator[EditResult]:
+        """The `wanted` variations of sources of one size."""
+        if isinstance(self.model, Model):
+            ready = ready_sampler(self.model, plan, sources, self.options, self.meter, cache)
         else:
-            ready = ready_function(model, part, some, cache)
-        seen = dict(zip(keys[same_size], views[same_size], strict=False))
-        checker = None if judge is None else Checker(part, judge, seen, ready.editor)
-        job = _Job(plan, ready, keys[same_size], some, checker, of_sources[same_size], of_plan)
-        rows = [row for row in part.rows if row.variation not in done]
+            ready = ready_function(self.model, plan, sources, cache)
+        keys, checker = picture_numbers(plan.rows), None
+        if self.judge is not None:
+            views = dict(zip(keys, map(view_of, sources), strict=True))
+            checker = Checker(plan, self.judge, views, ready.editor)
+        job = _Job(
+            plan, ready, keys, sources, checker, list(_size_warnings(self.model, sources[0]))
+        )
+        rows = [row for row in plan.rows if row.variation in wanted]
         for first in range(0, len(rows), ready.rows_at_once):
-            drafts = job.drafts(rows[first : first + ready.rows_at_once], options, requests)
-            yield from map(job.result, drafts)
+            some = rows[first : first + ready.rows_at_once]
+            yield from map(job.result, job.drafts(some, self.options, self.requests))
+
+    def by_subject(
+        self,
+        plan: Plan,
+        source: Source,
+        crops: dict[str, Crop],
+        wanted: Sequence[int],
+        cache: Cache | None,
+    ) -> Iterator[EditResult]:
+        """Each subject is edited in its crop of what the edits before it have made."""
+        parts = {subject: plan.of_subject(subject) for subject in plan.subjects}
+        first, *others = parts
+        start = [crops[first].of(source) if first in crops else source]
+        for part in self(parts[first], start, wanted, cache):
+            assembly, variation = Assembly(source, crops), part.edit.variation
+            assembly.add(first, part)
+            for subject in others:
+                if (row := parts[subject].rows[variation]).expected != row.facts:
+                    seen = [assembly.seen_by(subject)]
+                    assembly.add(subject, *self(parts[subject], seen, [variation], None))
+            yield assembly.result(plan, plan.rows[variation])
 
 
 @dataclass(frozen=True)
@@ -116,8 +177,7 @@ class _Job:
     keys: Sequence[int]
     sources: Sequence[Source]
     checker: Checker | None
-    source_warnings: Sequence[Sequence[str]]
-    plan_warnings: Sequence[str]
+    warnings: Sequence[str]
 
     def drafts(
         self, edits: Sequence[PlannedEdit], options: Options, requests: Mapping[str, list[str]]
@@ -145,8 +205,7 @@ class _Job:
             kept=draft.kept,
             settings=self.ready.settings,
             regions=regions.get((edit.picture, edit.variation, kept.number, kept.rung), ""),
-            source_warnings=self.source_warnings[at],
-            plan_warnings=self.plan_warnings,
+            source_warnings=self.warnings,
         )
 
     def _make(self, edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
@@ -175,8 +234,7 @@ def _plan_warnings(model: Model | Editor, plan: Plan) -> list[str]:
     return [*(each.text for each in plan.report().warnings), *unread]
 
 
-def _source_warnings(model: Model | Editor, source: Source) -> Iterator[str]:
-    yield from keep_warnings(source)
+def _size_warnings(model: Model | Editor, source: Source) -> Iterator[str]:
     side = model.side if isinstance(model, Model) and model.knows else math.inf
     if math.prod(source.size) > BLURRED_SIZE * side**2:
         yield (

@@ -106,7 +106,7 @@ def model_says_to_stay(
             continue
         size = fitted_size(source.shape[:2], model.side**2, model.multiple)
         editor = _as_editor(model, alone, resize_pictures(source[None], size, "area"))
-        found = where_to_stay(editor, alone, rows)
+        found = where_to_stay(editor, rows)
         stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
     return stays
 

@@ -1,45 +1,103 @@
 """Settling each source's facts, and planning its edits from them."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 from torch import Tensor
 
 from ..editing.planned_edit import picture_numbers
-from ..errors import Mismatch
-from ..graph import Facts, read_facts
+from ..errors import Mismatch, MissingFact
+from ..graph import Facts, Graph, read_facts
+from ..inference.change import reach_of
+from ..models.detector import find_subject
+from ..pictures.crops import Crop
+from ..pictures.fitting import view_of
 from ..pictures.source import Source
-from ..planning.making import facts_of, plan_pictures
+from ..planning.making import change_of, facts_of, plan_pictures
 from ..planning.plan import Plan
+from ..planning.planner import old_values
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
+from ..soundness.judging.judge import Judge, Reading
 from ..soundness.judging.questions import find_disputes, read, sure_facts
+from .subjects import Finder, locate
+
+
+class Seen(NamedTuple):
+    """What was found out about one source before it is edited."""
+
+    facts: Facts
+    """What the judge is sure of, whether or not it was also stated."""
+    crops: dict[str, Crop]
+    warnings: list[str]
 
 
 def plan_sources(
     asked: Plan | Request,
     sources: Sequence[Source],
     judge: Judge | None,
-    views: Sequence[Tensor],
-    finished: Mapping[int, Facts],
-) -> tuple[Plan, list[list[str]]]:
-    """The plan, and for each source the warnings of stated facts that the judge denies.
-
-    A source's own facts win over the plan's, and the judge fills in the rest from `views`.
-    """
+    finished: Mapping[int, Facts] | None = None,
+    find: Finder = find_subject,
+) -> tuple[Plan, list[Seen]]:
+    """A source's own facts win over the plan's, and the judge fills in the rest."""
     request, planned = facts_of(asked, len(sources))
     graph = request.world.graph
     own = ({n: v for n, v in source.facts.items() if graph.find(n)} for source in sources)
     facts = [{**a, **read_facts(b, graph, "Facts")} for a, b in zip(planned, own, strict=True)]
-    disputes: list[list[str]] = [[] for _ in sources]
-    if judge is not None:
-        known = (asked.world.graph if isinstance(asked, Plan) else graph).with_values(*facts)
-        for at, seen in enumerate(read(judge, views, known)):
-            disputes[at] = [each.warning() for each in find_disputes(at, seen, facts[at])]
-            facts[at] = sure_facts(seen) | facts[at]
     keys = [at if source.key is None else source.key for at, source in enumerate(sources)]
     if len(set(keys)) < len(keys):
         raise Mismatch("Two of the sources have the same key. Give each its own, or none.")
+    known = (asked.world.graph if isinstance(asked, Plan) else graph).with_values(*facts)
+    seen = []
+    for at, source in enumerate(sources):
+        crops, warnings = locate(request, source, find)
+        readings: dict[str, Reading] = {}
+        if judge is not None:
+            views = {subject: view_of(crop.of(source)) for subject, crop in crops.items()}
+            views[""] = views[""] if "" in views else view_of(source)
+            readings = _read_what_matters(request, known, keys[at], facts[at], judge, views)
+        warnings += [each.warning() for each in find_disputes(at, readings, facts[at])]
+        seen.append(Seen(sure_facts(readings), crops, warnings))
+        facts[at] = sure_facts(readings) | facts[at]
     is_same = isinstance(asked, Plan) and (picture_numbers(asked.rows), list(asked.stated))
     if isinstance(asked, Plan) and is_same == (keys, facts) and not finished:
-        return asked, disputes
-    return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), disputes
+        return asked, seen
+    return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), seen
+
+
+def _read_what_matters(
+    request: Request,
+    graph: Graph,
+    key: int,
+    stated: Facts,
+    judge: Judge,
+    views: Mapping[str, Tensor],
+) -> dict[str, Reading]:
+    """Round by round, since each answer spares questions: nobody asks about cars in a kitchen."""
+    conditional = graph.conditional - stated.keys() - request.changed
+    wanted, asked = set(graph.factors) - conditional, set[str]()
+    readings: dict[str, Reading] = {}
+    while wanted:
+        for subject in dict.fromkeys(graph.subjects[name] for name in graph.ordered(wanted)):
+            names = {name for name in wanted if graph.subjects[name] == subject}
+            readings |= read(judge, [views.get(subject, views[""])], graph, names)[0]
+        asked, wanted = asked | wanted, conditional - asked - wanted
+        with suppress(MissingFact):  # The plan reports it.
+            wanted = _next_questions(request, key, sure_facts(readings) | dict(stated), asked)
+    return readings
+
+
+def _next_questions(request: Request, key: int, facts: Facts, asked: set[str]) -> set[str]:
+    """First the commonest condition, then the others, and then what is already so."""
+    change = change_of(request, key, facts)
+    world = request.world.with_values(facts, change)
+    facts = old_values(request.world.graph, change) | dict(facts)
+    reach = reach_of(world.with_values(facts), facts, change)
+    effects = Counter({name: world.graph.directed.out_degree(name) for name in reach.conditions})
+    if conditions := [name for name, _ in effects.most_common() if name not in asked]:
+        is_first = asked.isdisjoint(
+            world.graph.conditional - request.changed - request.typed_facts.keys()
+        )
+        return set(conditions[:1] if is_first else conditions)
+    return reach.moving - reach.surely_there - asked

@@ -1,11 +1,13 @@
 """A run in plain words: its verdicts, what it used, and what its retries did."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from ..editing.escalation import rung_name
 from ..soundness.judging.reports import MOST_LISTED, headline, verdict_table
 from ..soundness.judging.verdict import Verdict
+from ..text.boxes import Box, box_text
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, heading, paragraph, table, warning
 from .result import EditResult, Result
@@ -21,9 +23,18 @@ def result_report(result: Result, warnings: Sequence[str] = ()) -> Report:
         *_retries([each for each in result.edits if len(each.attempts) > 1]),
         *_failures([verdict for verdict in verdicts if verdict.fails]),
         *([paragraph(f"{settings}.")] if settings else ()),
+        *box_notes(each.boxes for each in result.edits),
         *_regions(result.edits),
         paragraph(f"This run took {counted(result.passes, 'pass')} of the model."),
     )
+
+
+def box_notes(each: Iterable[Mapping[str, Box]]) -> list[Block]:
+    pairs = dict.fromkeys(pair for boxes in each for pair in boxes.items())
+    notes = (
+        f"The editor sees {whom or 'the picture'} in the box {box_text(b)}." for whom, b in pairs
+    )
+    return [paragraph(text) for text in islice(notes, MOST_LISTED)]
 
 
 def _retries(retried: Sequence[EditResult]) -> Iterator[Block]:

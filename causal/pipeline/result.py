@@ -1,7 +1,7 @@
 """What comes out of the pipeline: each finished picture, with all that is known of it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,10 +11,12 @@ from torch import Tensor
 
 from ..editing.diffusion import Settings
 from ..editing.planned_edit import PlannedEdit
+from ..graph import Facts
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
 from ..planning.plan import Plan
 from ..soundness.judging.verdict import NOT_READ, Verdict
+from ..text.boxes import Box
 from ..text.phrasing import listed
 from .retry import Attempt
 
@@ -38,6 +40,10 @@ class EditResult(Source):
     source_warnings: Sequence[str] = ()
     """About this picture, such as a fact that the judge denies."""
     plan_warnings: Sequence[str] = ()
+    read: Facts = field(default_factory=dict)
+    """What the judge was sure of in the picture that was edited."""
+    boxes: Mapping[str, Box] = field(default_factory=dict)
+    """The crops that the editor saw, by subject."""
 
     @property
     def warnings(self) -> list[str]:
@@ -65,6 +71,7 @@ class EditResult(Source):
             "attempt": self.kept,
             "passes": self.passes,
             "regions": self.regions,
+            **({"boxes": dict(self.boxes)} if self.boxes else {}),
             "warnings": self.warnings,
         }
 

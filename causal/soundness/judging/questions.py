@@ -1,6 +1,6 @@
 """Asking a judge about a graph's factors, and comparing its answers with the stated facts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from torch import Tensor
@@ -10,9 +10,12 @@ from ...text.phrasing import counted, listed
 from .judge import Judge, OwnQuestion, Question, Readings, ask
 
 
-def read(judge: Judge, pictures: Iterable[Tensor], graph: Graph) -> list[Readings]:
-    """Ask about every visible factor that has values."""
+def read(
+    judge: Judge, pictures: Iterable[Tensor], graph: Graph, names: Container[str] | None = None
+) -> list[Readings]:
+    """Ask about every visible factor that has values, or about those of them that are named."""
     visible = [f for f in graph.factors.values() if f.values and not f.hidden]
+    visible = [factor for factor in visible if names is None or factor.name in names]
     questions = {factor.name: _question(factor) for factor in visible if not factor.scale}
     return ask(judge, pictures, questions, {f.name: f.scale for f in visible if f.scale})
 

@@ -13,7 +13,6 @@ from ...editing.planned_edit import PlannedEdit
 from ...pictures.alignment import aligned
 from ...pictures.masks import resize_masks
 from ...pictures.tensors import resize_pictures
-from ...planning.plan import Plan
 
 SIDE = 48
 """Pictures are compared at up to this many cells a side, so that grain and texture count little."""
@@ -47,14 +46,12 @@ class Stray:
         return f"{self.share:.0%} of the picture changed where nothing should"
 
 
-def where_to_stay(
-    editor: object, plan: Plan, edits: Sequence[PlannedEdit]
-) -> dict[tuple[int, int], Tensor]:
+def where_to_stay(editor: object, edits: Sequence[PlannedEdit]) -> dict[tuple[int, int], Tensor]:
     """By picture and variation, masks that are white where nothing should change.
 
     Nothing is known of an edit with a consequence that is left to the model: it may show anywhere.
     """
-    whole = [edit for edit in edits if edit.drawn.keys() >= set(plan.follows)]
+    whole = [edit for edit in edits if not edit.free]
     if not (whole and isinstance(editor, HasRegions)):
         return {}
     pairs = zip(whole, editor.regions(whole), strict=True)

@@ -152,7 +152,7 @@ class Scorer:
             found += self._distances(name, some, end, _floor(editor, sources, 2 * cycles))
         passes = passes_made(editor) - start
         if self.plan is not None and self.judge is not None and not shard.masks:
-            shard = replace(shard, stays=where_to_stay(editor, self.plan, shard.edits))
+            shard = replace(shard, stays=where_to_stay(editor, shard.edits))
         once = _floor(editor, torch.stack(list(shard.sources.values())), 1)
         floors = {} if once is None else dict(zip(shard.sources, once, strict=True))
         floor = [floors[edit.picture] for edit in shard.edits] if floors else None
