@@ -36,7 +36,7 @@ class BackdoorSet(io.ComfyNode):
 
     @classmethod
     def execute(cls, graph: Any, clip: Any, **inputs: Any) -> io.NodeOutput:
-        plan, report, diagram = planning.plan_from_inputs(cls, graph, **inputs)
+        plan, report, diagram, _ = planning.plan_from_inputs(cls, graph, **inputs)
         source, target, warnings = planning.encoded_plan(plan, clip)
         return io.NodeOutput(
             plan,

@@ -12,10 +12,12 @@ from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import advice
-from .host.display import announce, shown
-from .host.photos import as_loaded
+from .host.display import announce, for_diagram, shown
+from .host.library import find_subject
+from .host.photos import as_loaded, pointed
 from .host.results import for_viewer
 from .host.whole_model import whole_model
+from .judge_loader import if_loaded
 
 REACHES = {
     "only what changes": "regions",
@@ -75,6 +77,11 @@ class CausalEdit(io.ComfyNode):
                     tooltip="Reads the facts that you left out, and has failed edits retried.",
                 ),
                 *_sampler_inputs(),
+                io.Mask.Input(
+                    "within",
+                    optional=True,
+                    tooltip="Edit only this subject, in a crop around it at the model's full size.",
+                ),
             ],
             outputs=[
                 io.Image.Output(
@@ -101,6 +108,7 @@ class CausalEdit(io.ComfyNode):
         plan: Any,
         keep_mask: Tensor | None = None,
         judge: Any = None,
+        within: Tensor | None = None,
         **dials: Any,
     ) -> io.NodeOutput:
         from ..causal.pipeline.edit import edit_sources
@@ -111,12 +119,17 @@ class CausalEdit(io.ComfyNode):
         loaded = as_loaded(cls, "photo", photo, keep_mask)
         inputs = [IdentityKey(each) for each in (model, clip, vae)]
         cache = _cache_of(cls.hidden and cls.hidden.unique_id).get("model", inputs, Cache)
-        asked = whole, plan, loaded.sources, _options(**dials), judge
+        sources, (judge, missing) = pointed(cls, loaded.sources, photo, within), if_loaded(judge)
+        if judge is not None and any(source.within for source in sources):
+            plan = getattr(plan, "request", plan)  # Its facts were read from the whole picture.
+        asked = whole, plan, sources, _options(**dials), judge
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):
-            result = Result(list(edit_sources(*asked, meter=_meter(cls), cache=cache)))
-        report = result_report(result, loaded.warnings)
+            results = edit_sources(*asked, meter=_meter(cls), cache=cache, find=find_subject)
+            result = Result(list(results))
+        report, first = result_report(result, [*missing, *loaded.warnings]), result.edits[0]
         pictures = result.pictures.as_subclass(Tensor)
         ui = shown(report) | for_viewer(cls, loaded.sources, result.edits, dials["seed"])
+        ui |= for_diagram(first.read, first.boxes)
         return io.NodeOutput(pictures, report.markdown(), result.changed, result.plan, ui=ui)
 
 

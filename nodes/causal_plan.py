@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
@@ -5,9 +6,12 @@ from comfy_api.latest import io
 from ..causal.errors import CausalError, MissingFact
 from ..causal.pictures.tensors import as_picture
 from ..causal.planning.choices import INSTRUCTION_PATTERN
+from ..causal.text.boxes import read_boxes
 from ..causal.text.report import Report, paragraph, warning
+from ..causal.text.spelling import tidy
 from . import planning, sockets
 from .host.display import shown
+from .host.library import library
 
 
 class CausalPlan(io.ComfyNode):
@@ -25,8 +29,8 @@ class CausalPlan(io.ComfyNode):
             node_id="CausalPlan",
             display_name="Causal Plan",
             category=sockets.CATEGORY,
-            description="Works out what changes, what follows and what stays, for any editor. "
-            "It needs no model.",
+            description="Say what to change. It works out what follows and what stays, for any "
+            "editor.",
             inputs=[
                 sockets.text_box(
                     "graph", "What causes what, with any values and rules.", "weather -> umbrella"
@@ -41,6 +45,7 @@ class CausalPlan(io.ComfyNode):
                     "Factor nodes.",
                 ),
                 planning.judge_input(),
+                *_sentence_inputs(),
             ],
             outputs=[
                 sockets.Plan.Output(
@@ -53,6 +58,11 @@ class CausalPlan(io.ComfyNode):
                 sockets.Graph.Output(
                     display_name="graph", tooltip="For Read Picture or Survey, further on."
                 ),
+                io.String.Output(
+                    display_name="request",
+                    tooltip="Asks a language model for a graph of your sentence. Wire its answer "
+                    "into reply on a second Causal Plan.",
+                ),
             ],
             hidden=[io.Hidden.prompt, io.Hidden.unique_id],
             is_output_node=True,
@@ -60,24 +70,74 @@ class CausalPlan(io.ComfyNode):
         return sockets.found_by(schema, "diagram", "confounder", "intervention", "what if")
 
     @classmethod
-    def execute(cls, graph: str, wired_graph: Any = None, **inputs: Any) -> io.NodeOutput:
+    def execute(
+        cls,
+        graph: str,
+        wired_graph: Any = None,
+        say: str = "",
+        box: str = "",
+        reply: str = "",
+        **inputs: Any,
+    ) -> io.NodeOutput:
         from ..causal.graph import read_graph
         from ..causal.inference import World
+        from ..causal.planning.chat_request import REQUEST
 
-        if wired_graph is not None and graph.strip():
+        if wired_graph is not None and (graph.strip() or reply.strip()):
             raise CausalError("There are two graphs. Clear the graph box, or unplug wired_graph.")
-        world = wired_graph or World(read_graph(graph))
+        typed = {name: inputs.pop(name) for name in ("facts", "change", "scene")}
+        texts, unused = _texts(typed | {"graph": graph, "box": box}, say, reply, wired_graph)
+        inputs |= {name: getattr(texts, name) for name in typed}
+        inputs["boxes"] = read_boxes(texts.box.splitlines())
+        world = wired_graph or World(read_graph(texts.graph))
         try:
-            plan, report, diagram = planning.plan_from_inputs(cls, world, **inputs)
+            plan, report, diagram, seen = planning.plan_from_inputs(cls, world, **inputs)
         except MissingFact as missing:
             if inputs.get("judge") or inputs.get("read"):
                 raise
-            return _unfinished(world, inputs, missing)
-        lines = "\n".join(" ".join(row.instruction.splitlines()) for row in plan.rows)
-        return io.NodeOutput(plan, lines, diagram, world, ui=shown(report))
+            plan, report, diagram, seen = _unfinished(world, inputs, missing)
+        lines = "\n".join(" ".join(r.instruction.splitlines()) for r in getattr(plan, "rows", ()))
+        ui = shown(Report(*map(warning, unused)) + report) | seen
+        return io.NodeOutput(plan, lines, diagram, world, REQUEST + say, ui=ui)
 
 
-def _unfinished(world: Any, inputs: dict[str, Any], missing: MissingFact) -> io.NodeOutput:
+def _sentence_inputs() -> list[Any]:
+    tooltips = {
+        "say": 'What to change, such as "make it a rainy night". It drafts the graph.',
+        "box": "Edit only this part: x0,y0,x1,y1 in pixels. Drag it on the photograph.",
+    }
+    return [
+        *(
+            io.String.Input(name, default="", optional=True, tooltip=t)
+            for name, t in tooltips.items()
+        ),
+        io.String.Input(
+            "reply",
+            optional=True,
+            force_input=True,
+            tooltip="A language model's answer to a request. It takes the place of the graph.",
+        ),
+    ]
+
+
+def _texts(typed: dict[str, Any], say: str, reply: str, wired_graph: Any) -> tuple[Any, list[str]]:
+    """A draft that the artist has changed stands for as long as its sentence does."""
+    from ..causal.diagram_editor.document import Document
+    from ..causal.diagram_editor.starting import replied, said
+    from ..causal.planning.saying.drafting import sentence_of
+
+    document = Document(**typed)
+    if reply.strip():
+        return replied(document, reply), []
+    drafted_from, sentence = sentence_of(document.graph), tidy(say)
+    if sentence in ("", drafted_from):
+        return document, []
+    if drafted_from is None and (document.graph.strip() or wired_graph is not None):
+        return document, ["The sentence is not used, as there is a graph. Clear one of them."]
+    return said(replace(document, say=drafted_from or ""), sentence, library()), []
+
+
+def _unfinished(world: Any, inputs: dict[str, Any], missing: MissingFact) -> planning.Planned:
     """The request alone, which Causal Edit completes with what its judge reads."""
     from ..causal.figures.diagram import draw_diagram
     from ..causal.planning.request import Request
@@ -85,7 +145,7 @@ def _unfinished(world: Any, inputs: dict[str, Any], missing: MissingFact) -> io.
     question = {k: v for k, v in inputs.items() if k not in ("pictures", "read", "judge")}
     report = Report(warning(str(missing)), paragraph("Or let a judge on Causal Edit read it."))
     diagram = as_picture(draw_diagram(world.graph))
-    return io.NodeOutput(Request(world, **question), "", diagram, world, ui=shown(report))
+    return planning.Planned(Request(world, **question), report, diagram, {})
 
 
 class CausalEncodePlan(io.ComfyNode):

@@ -1,10 +1,31 @@
+import math
+from typing import Any, NamedTuple, NoReturn
+
 from comfy_api.latest import io
 
-from ..causal.errors import chosen
+from ..causal.errors import CausalError, chosen
 from ..causal.models.judges.catalogue import HUB_JUDGES
 from . import sockets
 from .host.files import local_judges, model_folders
 from .host.memory import ManagedJudge, judge_dtype
+
+_MISSING: set[str] = set()
+
+
+class MissingJudge(NamedTuple):
+    """Stands in for one that could not be loaded. Nodes that can do without a judge then do."""
+
+    why: str
+
+    def weigh(self, *_: Any) -> NoReturn:
+        raise CausalError(self.why)
+
+
+def if_loaded(judge: Any) -> tuple[Any, list[str]]:
+    """The judge or None, and a warning if one is wired but missing."""
+    if isinstance(judge, MissingJudge):
+        return None, [f"Going on without a judge, so nothing is read or checked. {judge.why}"]
+    return judge, []
 
 
 def _judges() -> list[str]:
@@ -36,8 +57,20 @@ class CausalJudgeLoader(io.ComfyNode):
         )
 
     @classmethod
+    def fingerprint_inputs(cls, name: str = "") -> float:
+        """A judge that could not be had is tried again at each run. NaN equals nothing."""
+        return math.nan if name in _MISSING else 0
+
+    @classmethod
     def execute(cls, name: str) -> io.NodeOutput:
         from ..causal.models.judges.loading import judge_on_cpu
+        from ..causal.models.pretrained import NotLoaded
 
-        judge = judge_on_cpu(chosen("The judge", name, _judges()), model_folders(), judge_dtype())
-        return io.NodeOutput(ManagedJudge(judge))
+        name = chosen("The judge", name, _judges())
+        _MISSING.discard(name)
+        try:
+            judge = ManagedJudge(judge_on_cpu(name, model_folders(), judge_dtype()))
+        except NotLoaded as error:
+            _MISSING.add(name)
+            return io.NodeOutput(MissingJudge(str(error)))
+        return io.NodeOutput(judge)

@@ -15,14 +15,18 @@ from ..causal.pictures.masks import as_masks
 from ..causal.pictures.source import Source
 from ..causal.pictures.tensors import as_floats
 from ..causal.text.phrasing import counted
-from ..causal.text.report import Report, paragraph
+from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .advice import advice
 from .host.display import shown
 from .host.photos import as_loaded, check_mask_count
+from .judge_loader import if_loaded
 from .score_outputs import score_outputs, score_results
 
 MOST_CANDIDATES = 16
+NO_CROPS = (
+    "This editor gets the whole picture, and finds a subject by its words. Boxes are not used."
+)
 
 
 class CausalHandOutEdits(io.ComfyNode):
@@ -69,8 +73,10 @@ class CausalHandOutEdits(io.ComfyNode):
     ) -> io.NodeOutput:
         sources = as_pictures(_floats(_loaded(cls, "pictures", pictures)), "pictures")
         tries = range(sockets.only_one(candidates, "candidates"))
-        rows = _plan_for(plan, sources).rows
+        planned = _plan_for(plan, sources)
+        rows = planned.rows
         edits = [row.for_attempt(attempt) for row in rows for attempt in tries]
+        is_pointed = planned.request.boxes or planned.subjects != ("",)
         each = f", as {len(tries)} candidates for each of {len(rows):,}" if len(tries) > 1 else ""
         return io.NodeOutput(
             [edit.instruction for edit in edits],
@@ -80,6 +86,7 @@ class CausalHandOutEdits(io.ComfyNode):
             [edit.absent for edit in edits],
             ui=shown(
                 Report(paragraph(f"The editor makes {counted(len(edits), 'picture')}{each}."))
+                + Report(*[warning(NO_CROPS)] * bool(is_pointed))
             ),
         )
 
@@ -135,7 +142,8 @@ class CausalCheckEdits(io.ComfyNode):
         photos = _loaded(cls, "source", source, keep_mask or ())
         sources, candidates = as_pictures(_floats(photos), "source"), as_pictures(edited, "edited")
         planned, painted = _plan_for(plan, sources), _paint(photos)
-        scorer = Scorer(planned, sockets.only_one(judge or [None], "judge"))
+        reader, missing = if_loaded(sockets.only_one(judge or [None], "judge"))
+        scorer = Scorer(planned, reader)
         with advice(
             "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
         ):
@@ -144,7 +152,7 @@ class CausalCheckEdits(io.ComfyNode):
         notes = candidate_notes(
             chosen, len(candidates) // len(chosen), judged=bool(scores.verdicts)
         )
-        outputs, ui = score_results(scores, *notes)
+        outputs, ui = score_results(scores, *map(warning, missing), *notes)
         pictures = [
             torch.cat([picture, as_floats(photos[row.picture].pixels[..., 3:])], -1)[None]
             for row, picture in zip(planned.rows, scores.edited, strict=True)

@@ -1,6 +1,6 @@
 """What Causal Plan, Encode Plan and Backdoor Set share. The last is the other two in one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from comfy_api.latest import io
 from torch import Tensor
@@ -13,7 +13,10 @@ from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, warning
 from . import sockets
 from .host.conditioning import TextEncoder, tagged
-from .host.photos import as_seen
+from .host.display import for_diagram
+from .host.library import find_subject
+from .host.photos import as_loaded
+from .judge_loader import if_loaded
 
 
 def question_inputs() -> list[Any]:
@@ -67,6 +70,14 @@ def judge_input() -> Any:
     )
 
 
+class Planned(NamedTuple):
+    plan: Any
+    report: Report
+    diagram: Tensor
+    seen: dict[str, Any]
+    """For the diagram editor."""
+
+
 def plan_from_inputs(
     node: Any,
     world: Any,
@@ -74,38 +85,52 @@ def plan_from_inputs(
     read: Any = None,
     judge: Any = None,
     **question: Any,
-) -> tuple[Any, Report, Tensor]:
-    """The plan, its report and its diagram."""
+) -> Planned:
     from ..causal.figures.diagram import draw_diagram
+    from ..causal.pipeline.report import box_notes
     from ..causal.planning.making import for_pictures, plan_pictures
     from ..causal.planning.request import Request
     from ..causal.soundness.judging.questions import disagreements
 
-    request, objections = Request(world, **question), []
-    if (read := _read(node, request, pictures, read, judge)) is None:
-        plan = for_pictures(request, 1 if pictures is None else len(pictures))
-    else:
+    request, (judge, warnings) = Request(world, **question), if_loaded(judge)
+    facts: Any = {}
+    boxes: Any = {}
+    if read is not None:
+        _check_count(read, pictures)
         each = [seen | request.typed_facts for seen in read.facts]
-        plan = plan_pictures(request, dict(enumerate(each)))
-        objections = disagreements(read.readings, each)
-    report = Report(*map(warning, objections)) + plan.report()
-    return plan, report, as_picture(draw_diagram(plan.world.graph, plan))
+        plan, facts = plan_pictures(request, dict(enumerate(each))), read.facts[0]
+        warnings += disagreements(read.readings, each)
+    elif pictures is not None and (judge is not None or any(request.subjects)):
+        plan, seen = _for_photographs(node, request, pictures, judge)
+        facts, boxes = seen[0].facts, {whom: crop.box for whom, crop in seen[0].crops.items()}
+        lead = "Picture {}: " * (len(seen) > 1)
+        warnings += [
+            lead.format(n) + text for n, one in enumerate(seen, 1) for text in one.warnings
+        ]
+    elif judge is not None:
+        raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
+    else:
+        plan = for_pictures(request, 1 if pictures is None else len(pictures))
+    report = Report(*map(warning, warnings), *box_notes([boxes])) + plan.report()
+    diagram = as_picture(draw_diagram(plan.world.graph, plan))
+    return Planned(plan, report, diagram, for_diagram(facts, boxes))
 
 
-def _read(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: Any) -> Any:
-    from ..causal.soundness.judging.reader import read_pictures
+def _for_photographs(
+    node: Any, request: Any, pictures: Tensor, judge: Any
+) -> tuple[Any, list[Any]]:
+    from ..causal.pipeline.facts import plan_sources
 
-    if read is None and judge is not None:
-        if pictures is None:
-            raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
-        graph = request.world.graph.with_values(request.typed_facts)
-        return read_pictures(graph, judge, as_seen(node, pictures))
-    if read is not None and pictures is not None and len(read.facts) != len(pictures):
+    sources = as_loaded(node, "pictures", pictures, None).sources
+    return plan_sources(request, sources, judge, find=find_subject)
+
+
+def _check_count(read: Any, pictures: Tensor | None) -> None:
+    if pictures is not None and len(read.facts) != len(pictures):
         raise CausalError(
             f"Facts were read from {counted(len(read.facts), 'picture')}, but pictures has "
             f"{len(pictures)}. Wire the same pictures into both nodes."
         )
-    return read
 
 
 def complete(plan: Any) -> Any:

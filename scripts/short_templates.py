@@ -1,10 +1,14 @@
 """The templates that an artist meets first: Causal Plan and Causal Edit, on one screen."""
 
+from causal.planning.catalogue import built_in
+from causal.planning.saying.drafting import draft
+from causal.planning.saying.matching import Matcher
 from causal.planning.scenes import SCENES, Scene
 
 from .template_parts import CHECKPOINT, JUDGE, Group, Node, Template, Wire, note, save_photo
 
 HEIGHT = 730
+SENTENCE = "make it rain"
 GARDEN_NOTE = (
     "**Press Run.** It starts to rain. About seven in ten old ladies get an umbrella, and nobody "
     "moves.\n\nThen click *umbrella* in the diagram, and drag its chances."
@@ -27,6 +31,10 @@ def _short(scene: Scene, variations: int, first: list[str], **wires: Wire) -> Te
     }
     columns = [(270, first), (540, ["plan"]), (650, ["edit"]), (300, ["save"])]
     return Template(nodes, [Group("", columns)])
+
+
+def _said(sentence: str) -> Scene:
+    return draft(sentence, Matcher(built_in(), None))
 
 
 def _surveyed(demo: Template) -> Template:
@@ -55,10 +63,12 @@ def short_templates() -> dict[str, Template]:
     return {
         "garden demo": garden,
         "garden survey": _surveyed(garden),
-        "sdxl any photo": _short(SCENES["rain"], 2, ["model", "photo", "judge"], **photo).adding(
+        "sdxl any photo": _short(_said(SENTENCE), 2, ["model", "photo", "judge"], **photo)
+        .changed("plan", say=SENTENCE, pictures=Wire("photo"), judge=Wire("judge"))
+        .adding(
             model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}, title="An SDXL model"),
             photo=Node("LoadImage", {"image": "example.png"}, 320, "Your photograph"),
-            judge=Node("CausalJudgeLoader", JUDGE, title="Judge (Ctrl+M turns it on)", muted=True),
+            judge=Node("CausalJudgeLoader", JUDGE),
             save=save_photo(Wire("edit"), 300),
         ),
     }

@@ -70,6 +70,8 @@ export interface Outcome {
   results: EditResult[];
   /** A survey's, as CSV. */
   table?: string;
+  /** What was read and found in the first picture. */
+  seen?: { read: string; boxes: Record<string, number[]> };
   run: Run;
   /** What a running node said of the work ahead. */
   forecast?: Block[];
@@ -80,7 +82,8 @@ export interface Outcome {
 export type Freshness = "fresh" | "waiting" | "stale";
 
 /** causal/diagram_editor/document.py */
-export type Box = "graph" | "facts" | "change" | "scene" | "pattern" | "descendants" | "table";
+export type Box =
+  "graph" | "facts" | "change" | "scene" | "pattern" | "descendants" | "table" | "say" | "box";
 
 export interface WiredFactor {
   name: string;
@@ -114,6 +117,7 @@ export interface Scale {
 export interface Chance {
   rule: string;
   value: string;
+  verb: string;
   situation: string;
   percent: number | null;
 }
@@ -125,7 +129,9 @@ export interface Factor {
   partners: string[];
   role: "set" | "follows" | "stays" | null;
   now: string | null;
+  read: string | null;
   to: string | null;
+  part: "" | "condition" | "idle";
   summary: string;
   values: Value[];
   scale: Scale | null;
@@ -144,6 +150,7 @@ export interface Problem {
 export interface View {
   factors: Factor[] | null;
   plan: { source: string; target: string; absent: string; instruction: string } | null;
+  subjects?: string[];
   problems: Problem[];
 }
 
@@ -167,9 +174,15 @@ export interface Layout {
 /** What the artist is looking at and doing. It is never saved, but it outlives an undo. */
 export interface BoardState {
   view: View;
-  /** The last factors that could be read, which stay on show while the text has a mistake. */
+  /** Those on show. The last that could be read stay while the text has a mistake. */
   factors: Factor[];
-  tab: "diagram" | "text" | "scenes" | "chat";
+  /** Whether a large graph also shows its conditions, and what cannot follow in this picture. */
+  showsAll: boolean;
+  tab: "diagram" | "where" | "text" | "scenes" | "chat";
+  photo: { file: string; width: number; height: number } | null;
+  /** Two corners of a box that is being dragged, and whom it is around. */
+  dragged: Point[] | null;
+  subject: string;
   selected: string | null;
   selectedLink: Link | null;
   /** An arrow that is being drawn: by a drag to `at`, or by choosing its other end. */

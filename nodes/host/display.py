@@ -1,21 +1,30 @@
 """Showing reports and figures on the node itself. web/results/ draws the reports."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 import server
 from comfy_api.latest import ui
 from torch import Tensor
 
+from ...causal.text.boxes import Box
 from ...causal.text.report import Report
 
-REPORT = "causal_report"
+REPORT, SEEN = "causal_report", "causal_seen"
 
 
 def shown(report: Report, figure: Tensor | None = None) -> dict[str, Any]:
     """A node's `ui` result."""
     images = {} if figure is None else ui.PreviewImage(figure).as_dict()
     return {**images, REPORT: report.as_json()}
+
+
+def for_diagram(read: Mapping[str, str], boxes: Mapping[str, Box]) -> dict[str, Any]:
+    """What was read and found in the first picture."""
+    from ...causal.graph import facts_text
+
+    return {SEEN: [{"read": facts_text(read), "boxes": dict(boxes)}]}
 
 
 def announce(node: Any, report: Report) -> None:

@@ -58,12 +58,14 @@ class Origin(NamedTuple):
         return 1 if self.load.is_restored else self.original.turn
 
 
-def as_loaded(node: Any, name: str, pictures: Tensor, keep_mask: Tensor | None) -> Loaded:
-    """`name` is the node's input for the pictures. A source's `keep` is only what was painted."""
+def as_loaded(
+    node: Any, name: str, pictures: Tensor, keep_mask: Tensor | None, mask_name: str = "keep_mask"
+) -> Loaded:
+    """The names are those of the node's inputs. A source's `keep` is only what was painted."""
     warnings: list[str] = []
     origins = _picture_origins(node, name, len(pictures), warnings)
     masks = _one_each(keep_mask, len(pictures))
-    mask_origins = [] if masks[0] is None else _origins(loads_behind(node, "keep_mask"), [])
+    mask_origins = [] if masks[0] is None else _origins(loads_behind(node, mask_name), [])
     sources = []
     for picture, mask in zip(pictures, masks, strict=True):
         origin = _likest(picture, origins)
@@ -73,6 +75,15 @@ def as_loaded(node: Any, name: str, pictures: Tensor, keep_mask: Tensor | None) 
         keep = None if mask is None else _paint(mask, mask_origins, source, origin)
         sources.append(replace(source, keep=keep))
     return Loaded(sources, list(dict.fromkeys(warnings)))
+
+
+def pointed(node: Any, sources: list[Source], photo: Tensor, within: Tensor | None) -> list[Source]:
+    """The sources, each with what is painted in the node's `within`, if anything is."""
+    if within is None:
+        return sources
+    masks = (each.keep for each in as_loaded(node, "photo", photo, within, "within").sources)
+    pairs = zip(sources, masks, strict=True)
+    return [each if mask is None else replace(each, within={"": mask}) for each, mask in pairs]
 
 
 def as_seen(node: Any, pictures: Tensor) -> list[Tensor]:
@@ -207,7 +218,7 @@ def _one_each(mask: Tensor | None, count: int) -> Sequence[Tensor | None]:
 def check_mask_count(masks: int, pictures: int) -> None:
     if masks not in (0, 1, pictures):
         raise CausalError(
-            f"There are {masks} keep masks for {pictures} pictures. Give one mask for them all, "
+            f"There are {masks} masks for {pictures} pictures. Give one mask for them all, "
             "or one for each."
         )
 

@@ -1,4 +1,4 @@
-"""The diagram editor's routes. They take and give text, and read no file."""
+"""The diagram editor's routes. They take and give text, and read only the model folders."""
 
 import asyncio
 import json
@@ -9,6 +9,7 @@ import server
 from aiohttp import web
 
 from ...causal.errors import CausalError
+from .library import library
 
 MAX_BODY = 4 * 10**6
 
@@ -52,7 +53,7 @@ def _answer(body: bytes) -> dict[str, Any]:
         sent = json.loads(body)
         document, gesture = Document.from_json(sent["document"]), sent.get("gesture")
         if gesture is not None:
-            document = apply_gesture(document, gesture)
+            document = apply_gesture(document, gesture, library())
     except CausalError as error:
         return {"error": str(error)}
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -63,10 +64,14 @@ def _answer(body: bytes) -> dict[str, Any]:
 
 async def _library(_: web.Request) -> web.Response:
     try:
-        from ...causal.diagram_editor.request import REQUEST
-        from ...causal.planning.scenes import EVERYDAY, SCENES
-    except CausalError as error:  # A package is missing.
+        from ...causal.planning.chat_request import REQUEST
+        from ...causal.planning.scenes import EXAMPLES
+
+        causes = {name: cause.one("say") for name, cause in library().catalogue().causes.items()}
+    except CausalError as error:  # A package is missing, or one of the artist's files is amiss.
         return web.json_response({"error": str(error)})
-    names = [*EVERYDAY, *(name for name in SCENES if name not in EVERYDAY)]
-    scenes = [{"name": n, "change": SCENES[n].change, "everyday": n in EVERYDAY} for n in names]
+    hints = causes | {name: scene.change for name, scene in EXAMPLES.items()}
+    scenes = [
+        {"name": n, "change": hint, "everyday": n not in EXAMPLES} for n, hint in hints.items()
+    ]
     return web.json_response({"scenes": scenes, "request": REQUEST})

@@ -1,6 +1,7 @@
 // Finds the widgets that hold a diagram's texts. They may lie on two nodes: a graph and a plan.
 /** @import { Box, HostNode, Texts, WiredFactor } from "../types.ts" */
 import { isWired, setValue, widgetOf } from "../host/comfy.mjs";
+import { shownOn } from "../host/runs.mjs";
 
 const MUTED = 2;
 export const BYPASSED = 4;
@@ -8,7 +9,7 @@ const PLANNERS = ["CausalPlan", "BackdoorSet"];
 const SURVEY = "CausalSurvey";
 const NO_FILE = "none";
 /** @type {Box[]} */
-const PLAN_BOXES = ["facts", "change", "scene", "pattern", "descendants"];
+const PLAN_BOXES = ["facts", "change", "scene", "pattern", "descendants", "say", "box"];
 
 /** The node at the other end of an input's wire. @param {HostNode} node @param {number} slot
  * @returns {HostNode | null} */
@@ -99,7 +100,37 @@ export class Binding {
   isWired(box) {
     const [node, name] = this.#place(box);
     if (box === "graph" && node && isWired(node, "wired_graph")) return true;
+    if (box === "graph" && node && isWired(node, "reply")) return true;
     return Boolean(node && isWired(node, name));
+  }
+
+  /** The plan's node, and the edits that it goes to. Any of them may look at the photograph. */
+  get #lookers() {
+    const edits = this.planNode?.getOutputNodes(0)?.filter(({ type }) => type === "CausalEdit");
+    return this.planNode ? [...(edits ?? []), this.planNode] : [];
+  }
+
+  /** The file that Load Image gives them. @returns {string | undefined} */
+  get photo() {
+    const loaders = this.#lookers.map((node) =>
+      origin(
+        node,
+        node.inputs.findIndex(({ name }) => ["photo", "pictures"].includes(name)),
+      ),
+    );
+    const loader = loaders.find((node) => node?.type === "LoadImage");
+    return loader ? widgetOf(loader, "image")?.value : undefined;
+  }
+
+  /** What the last run read and found, unless that was in another photograph. */
+  get seen() {
+    const { photo } = this;
+    const outcomes = this.#lookers.map(shownOn).flatMap(({ outcome, freshness }) => {
+      const inputs = Object.values(outcome?.run.prompt ?? {}).map((node) => node.inputs.image);
+      const isOfThisPhoto = photo === undefined || inputs.includes(photo);
+      return outcome?.seen && isOfThisPhoto ? [{ seen: outcome.seen, freshness }] : [];
+    });
+    return (outcomes.find(({ freshness }) => freshness === "fresh") ?? outcomes[0])?.seen;
   }
 
   get tableFile() {
@@ -128,7 +159,7 @@ export class Binding {
       const widget = this.widget(box);
       if (widget && !this.isWired(box)) texts[box] = String(widget.value);
     }
-    return { ...texts, wired: wiredFactors(this.graphNode) };
+    return { ...texts, read: this.seen?.read ?? "", wired: wiredFactors(this.graphNode) };
   }
 
   /** @param {Texts} texts */

@@ -10,6 +10,8 @@ import { h, render } from "../vendor/preact.mjs";
 import { drawDiagram } from "./diagram.mjs";
 import { drawInspector } from "./inspector.mjs";
 import { drawChat, drawScenes, openLibrary } from "./library.mjs";
+import { drawWhere } from "./pointing.mjs";
+import { drawFacts, drawSentence } from "./saying.mjs";
 import { Session } from "./session.mjs";
 import { Stage } from "./stage.mjs";
 import { drawLegend, drawPlan, drawProblems } from "./summary.mjs";
@@ -36,6 +38,7 @@ function toolbar(stage) {
     "div",
     { class: "causal-row causal-toolbar" },
     tabButton("Diagram", "diagram"),
+    session.binding.widget("box") && tabButton("Where", "where"),
     tabButton("Text", "text"),
     tabButton("Scenes", "scenes"),
     tabButton("Ask AI", "chat"),
@@ -49,6 +52,7 @@ function toolbar(stage) {
 function body(stage, id) {
   const { session, state } = stage;
   const urgent = drawProblems(stage, ["error", "note"]);
+  if (state.tab === "where") return drawWhere(session);
   if (state.library && (state.tab === "scenes" || state.tab === "chat")) {
     const page = (state.tab === "scenes" ? drawScenes : drawChat)(session, state.library);
     return h(
@@ -72,11 +76,12 @@ function body(stage, id) {
           "div",
           { class: "causal-drawing", onPaste },
           drawDiagram(stage, id),
-          state.view.plan && drawLegend(),
+          state.view.plan && drawLegend(session),
         ),
     h(
       "div",
       { class: "causal-side-pane" },
+      !isText && drawFacts(session),
       urgent,
       isText ? drawOtherTexts(session) : [drawInspector(stage), labelledBox(session, "scene")],
       drawPlan(stage),
@@ -104,7 +109,7 @@ export function start(panel) {
   const draw = () => {
     const focused = /** @type {HTMLElement} */ (document.activeElement);
     const wasOurs = panel.root.contains(focused);
-    render([toolbar(stage), body(stage, id)], panel.root);
+    render([drawSentence(session), toolbar(stage), body(stage, id)], panel.root);
     // A moved or removed element loses the focus, and the next key would go to the host.
     if (!wasOurs || panel.root.contains(document.activeElement)) return;
     (focused.isConnected ? focused : (stage.element ?? panel.root)).focus({ preventScroll: true });
@@ -112,7 +117,15 @@ export function start(panel) {
   const session = new Session(panel, draw);
   const stage = new Stage(session);
   followPresets(session);
-  const redraw = onChange(() => [...Object.values(shownOn(panel.node)), panel.fillsWindow], draw);
+  const redraw = onChange(
+    () => [
+      ...Object.values(shownOn(panel.node)),
+      panel.fillsWindow,
+      session.binding.photo,
+      session.binding.seen,
+    ],
+    draw,
+  );
   redraw();
   if (document.activeElement === panel.root) stage.focus(session.state.selected);
   return () => {

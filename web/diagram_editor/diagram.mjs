@@ -142,7 +142,7 @@ export function drawDiagram(stage, id) {
       h(
         "p",
         { class: "causal-empty causal-faint" },
-        "Pick one of the Scenes above,\nor double-click here to add a factor, such as weather.",
+        "Say what to change, pick one of the Scenes,\nor double-click here to add a factor, such as weather.",
       ),
     state.drawing &&
       !state.drawing.at &&

@@ -7,6 +7,14 @@ import { linkText } from "./diagram.mjs";
 
 /** @typedef {(kind: string, more?: Record<string, string>) => Promise<boolean>} Act */
 
+/** What a verb's chance is the chance of, for a yes and for another value.
+ * @type {Record<string, string[]>} */
+const CHANCE_OF = {
+  brings: ["comes", "becomes {}"],
+  ends: ["goes", "stops being {}"],
+  "may bring": ["may come", "may become {}"],
+};
+
 /** Shows `value` unless the artist is at work in it. @param {string} value */
 const keptAt = (value) => (/** @type {HTMLInputElement | null} */ input) => {
   if (input && !(input.matches(":focus") && input.dataset.isTouched)) input.value = value;
@@ -14,7 +22,7 @@ const keptAt = (value) => (/** @type {HTMLInputElement | null} */ input) => {
 
 /** An input that reports when the artist has finished with it.
  * @param {string} value @param {(value: string) => Promise<boolean>} onDone @param {object} more */
-function field(value, onDone, more) {
+export function field(value, onDone, more) {
   return h("input", {
     type: "text",
     spellcheck: false,
@@ -107,8 +115,10 @@ function numberRows({ name, now, to }, { range, words, usual, min, max, step }, 
 }
 
 /** @param {Chance} chance @param {Act} act */
-function chanceRow({ rule, value, situation, percent }, act) {
-  const text = situation ? `${value} if ${situation}` : value;
+function chanceRow({ rule, value, verb, situation, percent }, act) {
+  const [yes, other] = CHANCE_OF[verb] ?? [value, value];
+  const outcome = value === "yes" ? yes : other.replace("{}", () => value);
+  const text = situation ? `${outcome} if ${situation}` : outcome;
   const slider = { type: "range", min: 0, max: 100, "aria-label": `Chance of ${text}` };
   return h(
     "div",

@@ -8,7 +8,7 @@ import { ask } from "./session.mjs";
 /** @param {Session} session @param {"scenes" | "chat"} tab */
 export async function openLibrary(session, tab) {
   try {
-    session.set({ tab, library: session.state.library ?? (await ask("/causal_edit/library")) });
+    session.set({ tab, library: await ask("/causal_edit/library") });
   } catch (error) {
     session.set({ notice: { kind: "error", text: /** @type {Error} */ (error).message } });
   }
@@ -32,13 +32,18 @@ export function drawScenes(session, { scenes }) {
   return h(
     "div",
     { class: "causal-page" },
-    shelf("For any photograph", true),
-    shelf("The paper's scenes, and the demo's worlds", false),
     h(
-      "p",
-      { class: "causal-faint" },
-      "A scene replaces the graph, the facts, the change and the scene's text. Ctrl+Z brings yours back.",
+      "div",
+      { class: "causal-row" },
+      h(
+        "p",
+        { class: "causal-faint causal-grow" },
+        "Each is added to your plan. Ctrl+Z undoes it.",
+      ),
+      button("Clear", () => session.act({ kind: "clear" }), { title: "Start from an empty graph" }),
     ),
+    shelf("For any photograph", true),
+    shelf("The paper's scenes, and the demo's worlds, which replace your plan", false),
   );
 }
 

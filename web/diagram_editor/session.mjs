@@ -1,15 +1,29 @@
 // One diagram editor's dealings with the server, which reads the texts and applies each gesture.
-/** @import { BoardState, Box, Gesture, Host, Texts, View } from "../types.ts" */
+/** @import { BoardState, Box, Factor, Gesture, Host, Texts, View } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
 import { api, app, asOneStep } from "../host/comfy.mjs";
 import { Binding } from "./binding.mjs";
 
-/** Gestures that replace the whole graph. */
-const WHOLE = ["scene", "paste"];
+/** Gestures that bring a whole graph. */
+const WHOLE = ["say", "scene", "paste", "clear"];
 /** Gestures after which the facts of every plan on the graph must still read. */
 const FOR_EVERY_PLAN = [...WHOLE, "rename", "delete", "hide", "replace_value"];
 const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
 const RETRY_MS = 2000;
+const MOST_UNFOLDED = 10;
+
+/** What a large graph shows: the change, and what may follow from it in this picture.
+ * @param {Factor[]} factors */
+export function folded(factors) {
+  if (factors.length <= MOST_UNFOLDED) return factors;
+  const kept = factors.filter(({ part }) => !part);
+  const isKept = (/** @type {string} */ name) => kept.some((each) => each.name === name);
+  return kept.map((each) => ({
+    ...each,
+    causes: each.causes.filter(isKept),
+    partners: each.partners.filter(isKept),
+  }));
+}
 
 /** Gestures take turns, each on the text that the last one left. */
 let turn = Promise.resolve(true);
@@ -44,7 +58,11 @@ const askBoard = (document, gesture) =>
 const newState = () => ({
   view: { factors: [], plan: null, problems: [] },
   factors: [],
+  showsAll: false,
   tab: "diagram",
+  photo: null,
+  dragged: null,
+  subject: "",
   selected: null,
   selectedLink: null,
   drawing: null,
@@ -158,6 +176,14 @@ export class Session {
       }));
       view = { ...view, problems: [{ kind: "note", text }, ...problems] };
     }
-    this.set({ view, factors: view.factors ?? this.state.factors, notice: null });
+    this.state.view = view;
+    this.unfold(this.state.showsAll);
+  }
+
+  /** @param {boolean} showsAll */
+  unfold(showsAll) {
+    const all = this.state.view.factors;
+    const factors = all ? (showsAll ? all : folded(all)) : this.state.factors;
+    this.set({ showsAll, factors, notice: null });
   }
 }

@@ -1,8 +1,10 @@
 // What the plan comes to: its mistakes, its prompts and its instruction.
 /** @import { Problem } from "../types.ts" */
+/** @import { Session } from "./session.mjs" */
 /** @import { Stage } from "./stage.mjs" */
 import { button } from "../parts.mjs";
 import { h } from "../vendor/preact.mjs";
+import { folded } from "./session.mjs";
 import { goTo } from "./text.mjs";
 
 /** @param {Stage} stage @param {Problem} problem */
@@ -71,9 +73,21 @@ export function drawPlan({ state, session }) {
   );
 }
 
-export const drawLegend = () =>
-  h(
-    "p",
-    { class: "causal-legend" },
-    ["set", "follows", "stays"].map((role) => h("span", { "data-role": role }, role)),
-  );
+/** @param {Session} session */
+export function drawLegend(session) {
+  const { view, showsAll } = session.state;
+  const more = (view.factors?.length ?? 0) - folded(view.factors ?? []).length;
+  return [
+    h(
+      "p",
+      { class: "causal-legend" },
+      ["set", "follows", "stays"].map((role) => h("span", { "data-role": role }, role)),
+    ),
+    more > 0 &&
+      button(`${more} more`, () => session.unfold(!showsAll), {
+        class: "causal-unfold",
+        "aria-pressed": showsAll,
+        title: "Also show the conditions, and what does not follow in this picture",
+      }),
+  ];
+}

@@ -14,6 +14,7 @@ const BOXES = {
   change: ["Change", "weather = rainy"],
   scene: ["Scene", "what else the picture shows, and its style"],
   pattern: ["Instruction", ""],
+  box: ["Box", "x0,y0,x1,y1 in pixels"],
   table: ["Table", "Rows from a spreadsheet, in place of chances"],
 };
 

@@ -2,7 +2,18 @@
 /** @import { HostNode } from "../types.ts" */
 import { isWired, redrawWidgets, setHidden } from "./comfy.mjs";
 
-const BOXES = ["graph", "text", "table", "facts", "change", "scene", "pattern", "again"];
+const BOXES = [
+  "graph",
+  "text",
+  "table",
+  "facts",
+  "change",
+  "scene",
+  "pattern",
+  "say",
+  "box",
+  "again",
+];
 const SETTINGS = ["guidance", "steps", "negative"];
 export const SHOWS_BOXES = "causal_shows_boxes";
 export const SHOWS_SETTINGS = "causal_shows_settings";

@@ -46,6 +46,7 @@ function recordOutput(run, path, output) {
     report: output[REPORT],
     results,
     table,
+    seen: output.causal_seen?.[0],
     run,
     forecast: undefined,
     failure: undefined,
