@@ -18,7 +18,8 @@ VERBS = _any(
     "paint, erase, delete, lose, bring, have, stop, clear, cover, fill, move, crop, blur, sharpen, "
     "brighten, darken, lighten, straighten, dye, colou?r, recolou?r, convert, open, close, insert, "
     "place, dress, flip, rotate, write, increase, reduce, boost, whiten, smooth, fix, raise, "
-    "lower, dodge, start, hand, lay, zoom, resize, shrink, enlarge, soften, clean, tidy, age, melt, thaw, restore, light"
+    "lower, dodge, start, hand, lay, zoom, resize, shrink, enlarge, soften, clean, tidy, "
+    "age, melt, thaw, restore, light"
 )
 DETERMINER = _any("the, this, that, these, those, his, her, their, its, my, our, your, both, all")
 _INDEFINITE = _any(r"an?, some, another, one, two, three, four, five, several, lots of, \d+")
@@ -33,8 +34,6 @@ _POLITE = re.compile(
 )
 _WHERE = _any("on, in, at, by, next to, behind, over, above, under, beside, near")
 _PLACED = rf"{_INDEFINITE} .+ {_WHERE} {DETERMINER} "
-    rf"{_INDEFINITE} .+ (?:on|in|at|by|next to|behind|over|above|under|beside|near) {DETERMINER} "
-)
 _JOINT = re.compile(r"\s*[;,&+]\s*|[.!?]\s+|\s+(?:and|then|plus|but|while)\s+", re.IGNORECASE)
 _UNBROKEN = re.compile(r'"[^"]*"|“[^”]*”|\d,\d|(?:instead of|in place of|where) [^,]*,', re.I)
 _MUST = r"(?:should|must|can|needs? to|ha(?:s|ve) (?:got )?to)"
