@@ -66,7 +66,11 @@ def plain_sampling(seed: int) -> dict[str, Any]:
 
 
 def whole_edit(server: Server, seed: int) -> dict[str, Any]:
+    """With no judge, which would fail every edit of a model with random weights."""
     prompt = to_prompt(template("sdxl_any_photo"), server.request("/object_info"))
+    prompt.pop(only(prompt, "CausalJudgeLoader"))
+    for node in prompt.values():
+        node["inputs"].pop("judge", None)
     prompt[only(prompt, "CausalEdit")]["inputs"]["seed"] = seed
     return prompt
 

@@ -24,7 +24,7 @@ BUILD = Path(__file__).with_name("build_template.js")
 SIDE, MARGIN, WORDS_HEIGHT = 512, 28, 150
 DESCRIPTIONS = {
     "garden_demo": "Start here, with nothing to download: make it rain in a tiny garden.",
-    "sdxl_any_photo": "Edit your own photograph. Pick a scene or draw one, and run.",
+    "sdxl_any_photo": "Edit your own photograph. Say what to change, and run.",
     "garden_step_by_step": "The garden demo taken apart, with the paper's controls.",
     "garden_survey": "Type no chances: learn them from the model's own pictures.",
     "digits_demo": "The paper's digits, step by step: a 1 becomes a 7, and its bar thickens.",
@@ -64,7 +64,7 @@ def picture_of(server: Server, workflow: dict[str, Any]) -> Image.Image:
 
 def _planning_alone(prompt: dict[str, Any], kinds: dict[str, str]) -> tuple[dict[str, Any], list]:
     planner = prompt[kinds.get("CausalPlan") or kinds["BackdoorSet"]]["inputs"]
-    asked = {k: v for k, v in planner.items() if k not in ("pictures", "read", "clip")}
+    asked = {k: v for k, v in planner.items() if k not in ("pictures", "read", "clip", "judge")}
     asked["facts"] = asked["facts"] or SCENES["sunny to rainy"].facts
     if "CausalGraph" in kinds:
         asked |= {"wired_graph": asked["graph"], "graph": "", "pattern": ""}
