@@ -1,6 +1,5 @@
 """Prompts that SDXL can use, from bare values, coded values and unknown facts."""
 
-
 import pytest
 
 from causal import CausalError, World, bound, make_plan, read_graph

@@ -32,7 +32,9 @@ def test_the_artists_own_cause_is_found_in_the_models_folder(tmp_path, monkeypat
     (tmp_path / "library" / "hail.graph").write_text(
         "# change: hail = yes\n# say: pellets of ice falling\nhail brings: dents\n"
     )
-    monkeypatch.setitem(folder_paths.folder_names_and_paths, "causal_edit", ([str(tmp_path)], set()))
+    monkeypatch.setitem(
+        folder_paths.folder_names_and_paths, "causal_edit", ([str(tmp_path)], set())
+    )
     assert call("CausalPlan", say="make it hail", graph="")[0].rows[0].drawn == {"dents": "yes"}
 
 
@@ -40,7 +42,7 @@ def test_the_request_holds_the_sentence_and_a_wired_reply_is_the_graph():
     request = call("CausalPlan", say="make the sea stormy", graph="")[4]
     assert request.startswith("Draft a small causal graph")
     assert request.endswith("make the sea stormy")
-    reply = "Sure!\n```\n# change: sea = rough\nsea: calm, rough\nrough brings: spray\n```\nEnjoy 🌊"
+    reply = "Hi!\n```\n# change: sea = rough\nsea: calm, rough\nrough brings: spray\n```\nEnjoy 🌊"
     (row,) = call("CausalPlan", graph="old -> new", reply=reply)[0].rows
     assert (row.change, row.drawn) == ({"sea": "rough"}, {"spray": "yes"})
 

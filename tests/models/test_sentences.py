@@ -39,6 +39,9 @@ def plan(sentence, given="", **options):
         ("switch the lamp on", {"lamp": "on"}),
         ("turn the lamp off", {"lamp": "off"}),
         ("a thunderstorm", {"storm": "stormy", "weather": "rainy"}),
+        ("lose the badge, thanks", {"badge": "no"}),
+        ("that bin spoils the view, can you take it out?", {"bin": "no"}),
+        ("would you mind replacing the mug with a glass", {"mug": "no", "glass": "yes"}),
         ("remove the window", {"this window": "no"}),
     ],
 )

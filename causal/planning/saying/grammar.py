@@ -24,24 +24,28 @@ VERBS = _any(
 DETERMINER = _any("the, this, that, these, those, his, her, their, its, my, our, your, both, all")
 _INDEFINITE = _any(r"an?, some, another, one, two, three, four, five, several, lots of, \d+")
 _POLITE = re.compile(
-    r"^(?:\W*(?:please|pls|plz|kindly|hey|hi|ok(?:ay)?|so|now|just|also|then|and|but|maybe|"
+    r"^(?:\W*(?:please|pls|plz|kindly|hey|hi|oops|thanks?(?: you)?|thx|cheers|"
+    r"ok(?:ay)?|so|now|just|also|then|and|but|maybe|"
     r"(?:can|could|would|will) (?:you|u|we|i)(?: mind)?|(?:is it|would it be) possible to|"
-    r"any chance(?: of| you could| we could)?|(?:i|we)(?:'d| would)? (?:like|love|want|need) "
+    r"any chance(?: of| you could| we could)?|(?:i|we)(?:'?d| would)? (?:like|love|want|need) "
     r"(?:you )?to|let'?s|try(?: to| and)?|go ahead and)\b\W*)+"
-    r"|(?:\W+(?:please|pls|plz|thanks|thank you|thx|cheers|ta|for me|too|as well|if you can|"
-    r"(?:would|could|will|can) you))+\W*$|[\s.!?]+$",
+    r"|(?:\W+(?:please|pls|plz|thanks|thank you|thx|cheers|ta|lol|haha|for me|too|as well|"
+    r"if you can|(?:would|could|will|can) you))+\W*$|[\s.!?]+$",
     re.IGNORECASE,
 )
-_WHERE = _any("on, in, at, by, next to, behind, over, above, under, beside, near")
+_WHERE = _any("on, in, at, by, next to, behind, over, above, under, beside, near, against")
 _PLACED = rf"{_INDEFINITE} .+ {_WHERE} {DETERMINER} "
 _JOINT = re.compile(r"\s*[;,&+]\s*|[.!?]\s+|\s+(?:and|then|plus|but|while)\s+", re.IGNORECASE)
-_UNBROKEN = re.compile(r'"[^"]*"|“[^”]*”|\d,\d|(?:instead of|in place of|where) [^,]*,', re.I)
+_UNBROKEN = re.compile(
+    r'"[^"]*"|“[^”]*”|\d,\d|black (?:and|&) white|(?:instead of|in place of|where) [^,]*,', re.I
+)
 _MUST = r"(?:should|must|can|needs? to|ha(?:s|ve) (?:got )?to)"
 _RUB = _any("take, get, cut, edit, clone, paint, photoshop, retouch, rub, wipe, airbrush, heal")
 _REMOVALS = (
     r"(?:remov(?:e|ing)|delete|erase|(?:get(?:ting)? )?rid of|lose|ditch|eliminate|nix|zap|scrap|"
     r"no more|no|(?:i |we )?(?:don't|do not) (?:want|need)|(?:(?:\w+ ){0,4}?)without(?= the )|"
     rf"without|{_RUB} (?:out|away|off)) (.+)",
+    rf"(?:heal|spot) ({DETERMINER} .+ on .+)",
     rf"{_RUB} (.+?) (?:away|out|off)(?: (?:of|from|the|his|her) .+)?",
     rf"(?:make |(?:i|we) (?:want|need) )?(.+?) (?:{_MUST} )?(?:be )?"
     r"(?:disappear|vanish|go away|gone|removed|taken out|out of the (?:shot|frame|p\w+))"
@@ -49,13 +53,13 @@ _REMOVALS = (
     rf"(.+?) (?:{_MUST} go|(?:shouldn't|should not) be (?:there|here|in .+))",
 )
 _ADDITIONS = (
-    r"(?:add(?:ing)?|insert|include|(?:throw|drop|paint|put|pop|comp|composite) in) (?:in )?(.+)",
+    r"(?:add?(?:ing)?|insert|include|(?:throw|drop|paint|put|pop|comp|composite) in) (?:in )?(.+)",
     rf"(?:how|what) about ({_INDEFINITE} .+)",
     r"there (?:should|ought to|needs to|must|could) be (.+)",
     rf"({_INDEFINITE} .+) (?:would|'d|might) (?:be|look) \w+",
-    r"(?:put|place|stick|pop|hang|lay|set|sit|stand|park|plant|draw|drop|have|get|"
+    r"(?:put|place|stick|pop|hang|lay|set|sit|stand|park|plant|lean|prop|rest|tie|perch|draw|drop|have|get|"
     r"(?:.+ )?(?:needs?|could use)|"
-    rf"(?:i|we)(?:'d| would)? (?:want|like|love)|(?:can|could) there be) ({_INDEFINITE} .+)",
+    rf"(?:i|we)(?:'?d| would)? (?:want|like|love)|(?:can|could) there be) ({_INDEFINITE} .+)",
     rf"(?:put|place|stick|pop|hang) (?!{DETERMINER} |it |him |them |every)(\w+(?: \w+)? [oi]n .+)",
     rf"(?:give|hand) (?:him|her|them|everyone|{DETERMINER} .+?) ({_INDEFINITE} .+|\w+s)",
     r".+? (?:wear|wearing|hold|holding|carry|carrying) (.+)",
@@ -65,7 +69,7 @@ _REPLACEMENTS = (
     r"(?:replace|swap|switch|exchange|trade)(?: out)? (?P<old>.+?)(?: out)? (?:with|for|by|to) "
     r"(?P<new>.+)",
     r"(?:turn|change|transform|convert|make) (?P<old>.+?) into (?P<new>.+)",
-    r"change (?P<old>.+?) (?:to|for) (?P<new>an? .+|\w+[^su]s)",
+    r"change (?P<old>.+?) (?:to|for) (?P<new>an? .+|(?:\w+ ){0,2}\w+[^su]s)",
     r"(?:i|we)(?:'d| would) (?:rather (?:have|see)|prefer) (?P<new>.+?) (?:than|to|over) "
     r"(?P<old>.+)",
     r"substitute (?P<new>.+?) for (?P<old>.+)",
@@ -90,6 +94,11 @@ _POINTING = re.compile(
     rf"|\bthe (?:far )?(?:left|right|middle|nearest|farthest|furthest)(?:-?most|[- ]hand)? \w+",
     re.IGNORECASE,
 )
+_SPOKEN_OF = re.compile(
+    rf"\b(?:{DETERMINER}|an?) (?:\w+ ){{0,2}}?\w+"
+    rf"(?= (?:is|are|was|were|looks?|{_WHERE}|\w+ (?:{DETERMINER}|it|me))\b|$)",
+    re.IGNORECASE,
+)
 _THE_PICTURE = re.compile(
     r"it|this|that|everything|(?:the|this|my) (?:whole )?(?:scene|photo\w*|picture|pic|image|shot|"
     r"place|weather|season|time.*|light\w*|colou?r.*|style|mood)",
@@ -105,8 +114,13 @@ class Frame(NamedTuple):
 
 
 def bare(text: str) -> str:
-    """Without the politeness around it."""
-    return _POLITE.sub("", text.strip())
+    """Without the politeness around it: "would you mind adding a hat" gives "add a hat"."""
+    plain = _POLITE.sub("", text.strip())
+    if re.search(r"\b(?:mind|of|try) \w+ing ", text, re.IGNORECASE):
+        stem, ing, rest = plain.partition("ing ")
+        verbs = (form for form in (stem, stem + "e", stem[:-1]) if re.fullmatch(VERBS, form))
+        return next((f"{verb} {rest}" for verb in verbs if ing), plain)
+    return plain
 
 
 def pieces(sentence: str) -> list[tuple[str, str]]:
@@ -130,14 +144,39 @@ def has_an_object(clause: str) -> bool:
 
 
 def places_a_thing(clause: str) -> bool:
-    """As "a few ducks on the pond" does."""
-    return bool(re.match(_PLACED, clause, re.IGNORECASE))
+    """As "a few ducks on the pond" and "stone bench by the wall" do."""
+    terse = (
+        rf"(?!{VERBS} )(?:(?!{DETERMINER} |it |him |them )\w+ ){{1,3}}{_WHERE} {DETERMINER} \w+$"
+    )
+    return bool(re.match(f"{_PLACED}|{terse}", clause, re.IGNORECASE))
 
 
 def thing_with(clause: str) -> str:
     """What "a sunny day with a lamb in the field" also adds."""
     found = re.search(rf"\bwith ({_PLACED}.+)", clause, re.IGNORECASE)
     return found[1] if found else ""
+
+
+def referred_back(clause: str, before: str) -> str:
+    """After "that cone spoils the shot", "take it out" gives "remove that cone"."""
+    is_a_removal = any(re.fullmatch(each, clause, re.IGNORECASE) for each in _REMOVALS)
+    if is_a_removal and re.search(r"\b(?:it|him|her|them|they)\b", clause, re.IGNORECASE):
+        found = _SPOKEN_OF.search(before)
+        if found and not has_a_verb(before) and not _THE_PICTURE.fullmatch(found[0]):
+            return f"remove {found[0]}"
+    return ""
+
+
+def is_a_remark(clause: str) -> bool:
+    """Whether it says how things are, or repeats that the picture should change."""
+    state = rf"(?:{DETERMINER} (?:\w+ ){{1,2}}|it |he |she )(?:is|are|feels?|looks?|seems?) "
+    return bool(re.match(rf"{state}|make (?:{_THE_PICTURE.pattern}) match$", clause, re.I))
+
+
+def continues_a_place(clause: str, piece: str) -> bool:
+    """As "roofs" does after "get the snow off the street"."""
+    ends_in_one = re.search(rf"\b(?:{_WHERE}|off|from) {DETERMINER} \w+$", clause, re.IGNORECASE)
+    return bool(ends_in_one and re.fullmatch(r"\w+s", piece))
 
 
 def is_a_noun_phrase(clause: str) -> bool:

@@ -21,7 +21,7 @@ _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|(?<!\w)\'[^\']*\'(?!\w)|(?<=style o
 _NO_THING = re.compile(
     r"\b(?:look|feel|vibes?|mood|style|effect|tint|tones?|grade|filter|grain|blur|vignette|"
     r"contrast|cut|haircut|hairstyle|tan|painting|drawing|sketch|cartoon|years?|decades?|scene|"
-    r"version|treatment|hair|smile|grin|frown)$"
+    r"version|treatment|hair|bun|ponytail|braids?|smile|grin|frown)$"
 )
 _topics_of = lru_cache(maxsize=2)(Topics)
 
@@ -36,6 +36,15 @@ class Wish:
     is_doubtful: bool = False
 
 
+def _single(word: str) -> str:
+    return re.sub(r"(.)\1", r"\1", word)
+
+
+def _is_only_a_remark(wish: Wish) -> bool:
+    """As "the bay feels empty" is, before "add a boat"."""
+    return (wish.is_doubtful or wish.kind == "plain") and grammar.is_a_remark(wish.clause)
+
+
 class Matcher:
     """With no `meanings`, only words that the library's examples have are understood."""
 
@@ -44,20 +53,26 @@ class Matcher:
         self._topics = _topics_of(tuple(catalogue.causes.values()), meanings)
         self._names = self._topics.names
         self._known = self._topics.words.union(words_of(grammar.VERBS))
-        names = (word for term in self._names.terms for word in term)
+        names = [word for term in self._names.terms for word in term]
+        self._undoubled = {_single(word): word for word in names}
         self._spellings = NearSpellings([*names, *sorted(self._known)])
 
     def wishes(self, sentence: str) -> list[Wish]:
         """A piece with no meaning of its own is read together with the one before it."""
         found: list[list[Wish]] = []
         for joint, piece in grammar.pieces(sentence):
+            before = found[-1][-1] if found else None
+            if before and (removal := grammar.referred_back(piece, before.clause)):
+                found[-1] = self._of_clause(removal)
+                continue
             is_whole = not found or grammar.has_a_verb(piece) or any(grammar.frame_of(piece))
             own = self._of_clause(piece) if is_whole else self._continued(found[-1][-1], piece)
             if found and (joined := self._joined(found[-1], joint + piece, own, is_whole)):
                 found[-1] = joined
             else:
                 found.append(own)
-        return [wish for each in found for wish in each]
+        wishes = [wish for each in found for wish in each]
+        return [wish for wish in wishes if not _is_only_a_remark(wish)] or wishes
 
     def kind_of_thing(self, noun: str) -> str:
         """The name of the file in `things` that fits a noun."""
@@ -75,12 +90,16 @@ class Matcher:
         """A piece with no verb, as in "remove the dog and the cat" or "cold and rainy"."""
         old, new = grammar.frame_of(last.clause) if last.kind != "thing" else last.frame
         is_new = re.match(r"(?i)an? ", piece)
+        if grammar.continues_a_place(last.clause, piece):
+            return []
         if bool(old) != bool(new) and grammar.is_a_noun_phrase(piece):
             return self._of_clause(f"{'remove' if old and not is_new else 'add'} {piece}")
         text = self._respelt(piece)
         own, named = self._of_causes(text, piece), self._names.in_a_clause(text)
         if not own and grammar.places_a_thing(piece):
             return self._of_clause(f"add {piece}")
+        if not own and text.startswith(("in ", "as ")) and self._topics.is_plain(text):
+            return [Wish("plain", piece)]
         is_long = len(words_of(piece)) > 3
         return [
             w for w in own if is_long or not w.is_doubtful or (w.cause and w.cause.name in named)
@@ -91,14 +110,16 @@ class Matcher:
         last, clause = before[-1], before[-1].clause + rest
         causes, is_plain = {wish.cause for wish in own}, all(wish.kind == "plain" for wish in own)
         is_of_another = grammar.pointed_at(rest) not in ("", grammar.pointed_at(last.clause))
-        if last.cause and not is_of_another and (
-            causes == {last.cause} or (is_plain and self._topics.only_turns(fold(rest)))
+        if (
+            last.cause
+            and not is_of_another
+            and (causes == {last.cause} or (is_plain and self._topics.only_turns(fold(rest))))
         ):
             again = [
                 w for w in self._of_causes(self._respelt(clause), clause) if w.cause is last.cause
             ]
-            whole = again[0] if again and len(before) == 1 else last
-            return [*before[:-1], replace(whole, clause=clause)]
+            wish = again[0] if again and len(before) == 1 else last
+            return [*before[:-1], replace(wish, clause=clause)]
         if not own:
             is_long = len(words_of(rest)) > 2  # It may well be a wish of its own.
             return [replace(w, clause=clause, is_doubtful=w.is_doubtful or is_long) for w in before]
@@ -171,6 +192,8 @@ class Matcher:
             if not self.meanings or len(word) < 4 or forms & self._known:
                 return word
             is_a_word = any(map(self.meanings.knows, forms)) or self._names.cause_of((word,))
-            return word if is_a_word else self._spellings.find(word) or word
+            if is_a_word:
+                return word
+            return self._spellings.find(word) or self._undoubled.get(_single(word), word)
 
         return re.sub(r"\b[^\W\d_]+\b(?!')", respelt, _QUOTED.sub("some words", fold(clause)))

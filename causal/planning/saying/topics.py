@@ -6,6 +6,7 @@ much like "make it rain". So the direction is learnt apart, from clauses with th
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -27,14 +28,15 @@ STAND_IN = "fog"
 """Takes the place of any cause's name, so that the ways of asking are learnt once for all."""
 
 _CUES: dict[Direction, str] = {
+    "on": r"(?:needs? to|has to|should|must) (?:be|look) (?:\w+ly |very |all )?_$|^with _",
     "off": r"(?:no|never|without|stop|lift|end|undo|fix|de|un|none of)(?: the| more| that)? _|"
     r"(?:not|\w+n'?t)(?: be| look| been| want| to| an?| the| any)* _(?!.* enough)|^_ to \w+$|"
     r"no longer|any ?more|_ \w+ off|_(?:'s| has| is)? (?:stopped|gone|over$)|"
     r"(?:completely|entirely|altogether)$",
     "more": r"(?<!no )(?<!any )more(?! of an? | like )|(?:heav|strong|thick|deep|hard|dens)i?er|"
     r"_ still|even _|up a notch|(?:not|\w+n't) .*enough",
-    "less": r"less|fewer|(?:light|thinn|gentl|soft|weak|mild|faint|subtl)er|half|eas(?:y|ier)|"
-    r"too \w+|bit much|over(?:did|done|cooked)|soften|lower|down to",
+    "less": r"less|fewer|(?:light|thinn|gentl|soft|weak|mild|faint|subtl)er|half(?! an? )|"
+    r"eas(?:y|ier)|too \w+|bit much|over(?:did|done|cooked)|soften|lower|down to",
 }
 """Words that the text model hardly tells apart. `_` stands for the cause's name."""
 
@@ -54,9 +56,8 @@ class Topics:
             ways[direction] += examples.replace("_", STAND_IN).split(" | ")
         self._topics = Examples([*own, _lines("plain.txt")], meanings)
         self._directions = Examples(list(ways.values()), meanings)
-        self.words = {
-            w for text in self._topics.texts + self._directions.texts for w in words_of(text)
-        }
+        self._turning_words = set(words_of(" ".join(["but and then", *chain(*ways.values())])))
+        self.words = self._turning_words.union(*map(words_of, self._topics.texts))
 
     def of(self, text: str, needed: float = LIKELY) -> list[Topic]:
         """The likeliest cause, and any others that the clause asks for. None for a plain change."""
@@ -94,9 +95,9 @@ class Topics:
         ):
             scores[int(switched[1] != "on")] += CUE
         for direction, cue in _CUES.items():
-            if (term or direction != "off") and re.search(rf"\b(?:{cue})\b", marked):
+            if (term or direction in ("more", "less")) and re.search(rf"\b(?:{cue})\b", marked):
                 scores[DIRECTIONS.index(direction)] += CUE
-        if re.search(r"(?<!\bin )(?<!after )(?<!\bof )\b(?:the|this|that) _", marked):
+        if re.search(r"(?<!\b[io]n )(?<!after )(?<!\bof )\b(?:the|this|that) _", marked):
             scores[0] -= UNCLEAR  # What is called "the rain" is there already.
         next_best, best = np.argsort(scores)[-2:]
         return DIRECTIONS[best], bool(scores[best] - scores[next_best] < UNCLEAR)
@@ -104,7 +105,11 @@ class Topics:
     def only_turns(self, text: str) -> bool:
         """Whether a clause gives nothing but a direction, as "tone it down" and "undo that" do."""
         marked, count = re.subn(r"\b(?:it|that)\b", f"the {STAND_IN}", text)
-        return bool(count) and max(self._directions.scores(marked)) >= SURE
+        is_bare = self._turning_words.issuperset(words_of(marked))
+        return bool(count) and is_bare and max(self._directions.scores(marked)) >= SURE
+
+    def is_plain(self, text: str) -> bool:
+        return self._scores(text)[1] >= SURE
 
     def _scores(self, text: str) -> tuple[dict[str, tuple[float, float]], float]:
         """Each cause's, for itself and for its way back, and then that of a plain change."""
@@ -134,8 +139,8 @@ class Topics:
             ways, plain = self._scores(" ".join(rest.split()))
             best = max(ways, key=lambda name: sum(ways[name]))
             is_new = best not in named and not self._are_related(main.cause, best)
-            if is_new and sum(ways[best]) >= max(SURE, plain):
-                yield Topic(best, "on" if ways[best][0] >= ways[best][1] else "off", True)
+            if is_new and ways[best][0] >= max(SURE, plain):
+                yield Topic(best, "on", True)
 
     def _are_related(self, one: str, other: str) -> bool:
         """Whether one is part of the other, or rules it out."""
