@@ -65,7 +65,7 @@ def test_bound_with_no_query_reports_each_descendant(command):
         (b"\x89PNG\r\n\xff", QUESTION, "not UTF-8"),
         (None, ["--graph", "no such file", *QUESTION], "cannot be read"),
         (WEATHER.graph, [*QUESTION, "--table", "."], "cannot be read"),
-        (WEATHER.graph, QUESTION[:2], "required: --do"),
+        (WEATHER.graph, QUESTION[:2], "both --graph and --do"),
         (WEATHER.graph, [*QUESTION, "--seed", "\x1b[2J"], "--seed"),
     ],
     ids=["cycle", "picture", "no file", "folder", "no change", "control characters"],

@@ -125,10 +125,11 @@ def slipped(text, rng):
     return "\n".join(lines)
 
 
-def plainly_stated(text, facts):
+def plainly_stated(text, facts, before):
     """A strict reading of the library's few forms, which shares no code with the parser.
 
-    Returns the words of each value, and the chance of each phrase where the facts hold.
+    Returns the words of each value, and the chance of each phrase on the lines that the change
+    brings into force.
     """
     phrase = r"[\w-]+(?: +[\w-]+)*"
     declaration, *lines = (line.strip() for line in text.splitlines() if not line.startswith("#"))
@@ -141,8 +142,11 @@ def plainly_stated(text, facts):
     for line in lines:
         form = re.fullmatch(r"(?:([\w ]+?) *(!?)= *)?([\w ]+?) +(bring|end)s? *:?(.*)", line)
         assert form, text
-        holds = (now in re.split(" +or +", form[3])) != bool(form[2])
-        holds &= form[1] in (None, changed)
+        held, holds = (
+            (value in re.split(" +or +", form[3])) != bool(form[2])
+            for value in (before[changed], now)
+        )
+        holds &= form[1] in (None, changed) and not held
         for each in filter(str.strip, form[5].split(",")):
             said = re.fullmatch(rf" *({phrase}) *(?:\( *(usually|\d+) *%? *\))? *", each)
             assert said, text
@@ -179,7 +183,7 @@ def test_one_slip_gives_the_same_plan_or_a_message_or_what_the_text_now_says(fil
             outcomes.add("warning" if plan.warnings else "same")
             continue
         outcomes.add("another plan")
-        words, chances = plainly_stated(text, plan.change)
+        words, chances = plainly_stated(text, plan.change, plan.rows[0].facts)
         assert words in plan.rows[0].target_prompt, text
         for (name, value), chance in chances.items():
             assert drawn_rate(plan, facts_text({name: value})) == pytest.approx(chance), text

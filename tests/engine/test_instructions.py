@@ -26,7 +26,7 @@ def by_umbrella(plan):
 
 def test_an_instruction_says_what_to_change_add_withhold_remove_and_keep():
     rain = by_umbrella(garden())
-    keep = "Keep the age (an old lady) and everything else."
+    keep = "Keep the old lady and everything else."
     assert rain["yes"].instruction == f"Make it a rainy day. Add an umbrella in hand. {keep}"
     assert rain["no"].instruction == f"Make it a rainy day. Do not add an umbrella. {keep}"
     sun = by_umbrella(garden("weather = rainy, age = old, umbrella = yes", "weather = sunny"))

@@ -103,18 +103,11 @@ def test_a_rainy_night_is_one_description_with_no_moon():
 
 
 def test_every_pair_of_causes_gives_a_coherent_plan_unless_it_is_refused():
-    """Where neither moves a factor that the other knows, the plan is just the two side by side."""
-    library, graphs = built_in(), {name: read_graph(s.graph) for name, s in EVERYDAY.items()}
-
-    def touches(one, other):
-        moved = {one.factor, *graphs[one.name].descendants([one.factor])}
-        return not moved.isdisjoint(graphs[other.name].factors)
-
-    pairs = combinations(library.causes.values(), 2)
+    library = built_in()
     pairs = [
-        (a, b) for a, b in pairs if b not in library.rivals(a) and (touches(a, b) or touches(b, a))
+        (a, b) for a, b in combinations(library.causes.values(), 2) if b not in library.rivals(a)
     ]
-    assert len(pairs) > 100
+    assert len(pairs) > 1000
     for one, other in pairs:
         graph = read_graph(library.completed([*one.lines, *other.lines]))
         change = {cause.factor: cause.value for cause in (one, other)}

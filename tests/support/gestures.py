@@ -55,5 +55,7 @@ def shows(factors, gesture):
     values = {value["name"]: value for value in factor["values"]}
     if kind == "words":
         key = "negative" if "negative" in gesture else "words"
-        return values[gesture["value"]][key] == gesture[key]
+        shown = values[gesture["value"]]
+        # Words must stand before `say`, so there the usual ones are written out.
+        return shown[key] == gesture[key] or (not gesture[key] and shown[key] == shown["usual"])
     return gesture["name"] in values if "name" in gesture else gesture["value"] not in values
