@@ -1,6 +1,6 @@
-"""The plans that some sentences give for a folder of photographs, to read beside the pictures.
+"""The plans that some sentences give for some photographs, to read beside the pictures.
 
-    python -m benchmarks.plans FOLDER
+    python -m benchmarks.plans FOLDER/*.jpg
 
 A plan's consequences are all that any of its variations would add.
 """
@@ -11,7 +11,6 @@ from pathlib import Path
 from statistics import median
 
 from causal import World, read_graph, say
-from causal.graph.wording import is_absent
 from causal.models.judges.loading import load_judge
 from causal.pictures.inputs import as_sources
 from causal.pictures.source import Source
@@ -36,22 +35,23 @@ def consequences(sentence: str, source: Source, judge: Judge) -> str:
     request = Request(world, scene.facts, scene.change, scene.scene, VARIATIONS)
     plan = plan_sources(request, [source], judge)[0]
     drawn = {pair for row in plan.rows for pair in row.drawn.items()}
-    added = {n for n, value in drawn if not is_absent(value, plan.world.graph.factors[n].values)}
+    added = {name for name, value in drawn if value != "no"}
     gone = {name for name, _ in drawn} - added
     return ", ".join([*sorted(added), *(f"no {name}" for name in sorted(gone))])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("photos", nargs="+", type=Path)
     parser.add_argument("--say", nargs="+", default=SENTENCES, metavar="SENTENCE")
     arguments = parser.parse_args()
     judge, rows, first, later = load_judge(), [], list[float](), list[float]()
     say(arguments.say[0])
-    for source in as_sources(arguments.folder):
+    for photo in arguments.photos:
+        (source,) = as_sources(photo)
         for at, sentence in enumerate(arguments.say):
             start = time.process_time()
-            rows.append((source.name, sentence, consequences(sentence, source, judge)))
+            rows.append((photo.stem, sentence, consequences(sentence, source, judge)))
             (later if at else first).append(time.process_time() - start)
     took = (
         f"A photograph's first plan takes {median(first):.1f} CPU s, and at most {max(first):.1f}."

@@ -197,7 +197,7 @@ def test_thirty_factors_fill_the_window_and_pan_and_zoom(artist):
     assert panel.bounding_box()["width"] < 700
 
 
-def test_a_scene_brings_all_four_texts_and_one_undo_brings_back_the_typing(artist):
+def test_a_scene_is_added_to_the_typing_and_one_undo_takes_it_away(artist):
     panel = artist.open_empty(PLAN)
     artist.press(panel, "Text")
     artist.click(panel.get_by_label("Graph", exact=True))
@@ -206,10 +206,12 @@ def test_a_scene_brings_all_four_texts_and_one_undo_brings_back_the_typing(artis
     expect(panel.get_by_role("button", name="snow")).to_be_visible()
     artist.screenshot("scenes")
     artist.press(panel, "snow")
-    expect(artist.factor("icicles")).to_contain_text("30%")
+    expect(artist.factor("snow")).to_contain_text("none → snowy")
     artist.screenshot("snow")
-    assert {box: artist.widget(PLAN, box) for box in vars(SCENES["snow"])} == vars(SCENES["snow"])
+    assert artist.widget(PLAN, "change") == SCENES["snow"].change
+    assert re.match(r"(?s)mine -> yours.*icicles", artist.widget(PLAN, "graph"))
     artist.key("Control+z")
+    expect(artist.factor("snow")).to_have_count(0)
     expect(artist.factor("mine")).to_be_visible()
     assert artist.widget(PLAN, "facts") == ""
 

@@ -132,9 +132,11 @@ def test_the_samplers_settings_show_when_asked_for_and_stay_once_set(artist):
 
 
 def test_a_missing_file_is_named(artist):
-    artist.open("sdxl_any_photo")
+    workflow = template("sdxl_any_photo")
+    for node in workflow["nodes"]:
+        node["mode"] = 2 * (node["type"] == "CausalJudgeLoader")  # Muted: it is slow to load.
+    artist.open(workflow)
     expect(artist.factor("weather")).to_contain_text("dry → rainy")
-    artist.screenshot("sdxl_any_photo")
     artist.run()
     message = artist.page.get_by_text("sd_xl_base_1.0.safetensors was not found")
     expect(message.last).to_be_visible()

@@ -28,7 +28,7 @@ def test_a_sentence_drafts_the_diagram_and_a_fact_decides_what_follows(artist):
     expect(artist.factor("moonlight")).to_have_count(0)
     artist.screenshot("said")
     artist.click(panel.locator(".causal-unfold"))
-    expect(artist.factor("moonlight")).to_have_attribute("data-role", "stays")
+    expect(artist.factor("moonlight")).to_contain_text("not here")
     artist.click(panel.locator(".causal-unfold"))
 
     artist.press(panel, "Where")
@@ -61,8 +61,8 @@ def test_the_diagram_shows_what_the_judge_read_and_a_click_corrects_it(artist):
 
     expect(age).to_have_text("age: old")
     expect(age).to_have_attribute("data-from", "judge")
-    expect(artist.factor("umbrella")).to_have_attribute("data-role", "follows")
+    expect(artist.factor("umbrella")).to_contain_text("yes 100%")
     artist.screenshot("read")
     artist.click(age)
-    expect(artist.factor("umbrella")).to_have_attribute("data-role", "stays")
+    expect(artist.factor("umbrella")).not_to_contain_text("yes")
     assert artist.widget(PLAN, "facts") == "age = young"

@@ -111,10 +111,14 @@ def test_paint_at_the_default_opacity_on_a_turned_photograph_is_kept_upright(ser
 
 def test_the_first_sdxl_template_runs_with_the_demo_model_standing_in(server, object_info):
     """SDXL's own size is too slow on a CPU. tests/host edits with it at a small one."""
-    prompt = prompt_of("sdxl_any_photo", object_info, CausalPlan=vars(SCENES["garden"]))
+    changes = {
+        "CausalPlan": vars(SCENES["garden"]) | {"variations": 1},
+        "CausalEdit": {"retries": 0},
+    }
+    prompt = prompt_of("sdxl_any_photo", object_info, **changes)
     loader = demo(object_info)
     prompt[only(prompt, "CheckpointLoaderSimple")] = loader[only(loader, "CausalDemoLoader")]
-    assert edited(server, prompt, "CausalSavePhoto")[0].shape == (2, 512, 512, 3)
+    assert edited(server, prompt, "CausalSavePhoto")[0].shape == (1, 512, 512, 3)
 
 
 @pytest.mark.parametrize(
