@@ -31,7 +31,7 @@ OTHER_NAMES = {
 }
 
 
-class Found(NamedTuple):
+class Detection(NamedTuple):
     """Its sides are shares of the picture's."""
 
     left: float
@@ -44,7 +44,7 @@ class Found(NamedTuple):
         return (self.right - self.left) * (self.bottom - self.top)
 
 
-_FIRST: dict[str, Callable[[Found], float]] = {
+_FIRST: dict[str, Callable[[Detection], float]] = {
     "left": lambda box: box.left + box.right,
     "right": lambda box: -box.left - box.right,
     "middle|cent(?:re|er)": lambda box: abs(box.left + box.right - 1),
@@ -64,7 +64,7 @@ class Detector:
         self.kinds = {n: kind for n, kind in network.config.id2label.items() if kind != "N/A"}
         self._notes = Notes()
 
-    def __call__(self, picture: Tensor) -> list[tuple[str, Found]]:
+    def __call__(self, picture: Tensor) -> list[tuple[str, Detection]]:
         known = self._notes.of(picture)
         if "boxes" not in known:
             image = Image.fromarray(to_bytes(picture))
@@ -72,7 +72,7 @@ class Detector:
                 outputs = self.network(**self.processor(image, size=SIZE, return_tensors="pt"))
             (seen,) = self.processor.post_process_object_detection(outputs, SURE)
             pairs = zip(seen["labels"].tolist(), seen["boxes"].clamp(0, 1).tolist(), strict=True)
-            known["boxes"] = [(self.kinds.get(label), Found(*box)) for label, box in pairs]
+            known["boxes"] = [(self.kinds.get(label), Detection(*box)) for label, box in pairs]
         return known["boxes"]
 
 
@@ -86,7 +86,9 @@ def load_detector(folders: tuple[Path, ...]) -> Detector:
         return Detector(network, transformers.AutoImageProcessor.from_pretrained(source))
 
 
-def find_subject(picture: Tensor, subject: str, folders: Sequence[Path] = (MODELS,)) -> list[Found]:
+def find_subject(
+    picture: Tensor, subject: str, folders: Sequence[Path] = (MODELS,)
+) -> list[Detection]:
     """The subject's box, and then those of the others of its kind. Empty if none is seen.
 
     Where the words give no side, the largest is taken.

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError, did_you_mean
-from ..models.detector import Found
+from ..models.detector import Detection
 from ..models.pretrained import NotLoaded
 from ..pictures.compositing import Composite
 from ..pictures.crops import Crop
@@ -22,7 +22,7 @@ from ..soundness.judging.verdict import Verdict
 from ..text.spelling import fold
 from .result import EditResult
 
-Finder = Callable[[Tensor, str], Sequence[Found]]
+Finder = Callable[[Tensor, str], Sequence[Detection]]
 """From a picture and words for a subject to its box, and then those of the others like it."""
 MASK_SIDE = 512
 
@@ -67,7 +67,7 @@ def _unknown_subject(key: str, named: Sequence[str]) -> str:
     )
 
 
-def _painted(boxes: Sequence[Found]) -> Tensor:
+def _painted(boxes: Sequence[Detection]) -> Tensor:
     mask = torch.zeros(MASK_SIDE, MASK_SIDE)
     for left, top, right, bottom in (tuple(round(MASK_SIDE * x) for x in box) for box in boxes):
         mask[top : bottom + 1, left : right + 1] = 1

@@ -88,6 +88,7 @@ def test_the_requirements_never_name_what_the_host_owns():
         "lpips",
         "matplotlib",
         "networkx",
+        "timm",
     }
     assert {spec.operator for each in wanted for spec in each.specifier} == {">="}
 

@@ -206,7 +206,7 @@ def test_masks_are_one_for_all_or_one_for_each():
     for given, expected in ((masks[0], masks[[0, 0]]), (masks[:2], masks[:2])):
         sources = as_loaded(node, "photo", pictures, given).sources
         assert torch.equal(torch.stack([source.keep for source in sources]), expected)
-    with pytest.raises(CausalError, match="3 keep masks for 2 pictures"):
+    with pytest.raises(CausalError, match="3 masks for 2 pictures"):
         as_loaded(node, "photo", pictures, masks)
 
 

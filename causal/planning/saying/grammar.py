@@ -106,7 +106,7 @@ _THE_PICTURE = re.compile(
 )
 
 
-class Frame(NamedTuple):
+class Nouns(NamedTuple):
     """What a clause takes out and what it puts in, as typed. Either may be empty."""
 
     old: str = ""
@@ -183,17 +183,17 @@ def is_a_noun_phrase(clause: str) -> bool:
     return bool(re.match(rf"(?:{DETERMINER}|{_INDEFINITE}) |\w+s$", clause, re.IGNORECASE))
 
 
-def frame_of(clause: str) -> Frame:
+def frame_of(clause: str) -> Nouns:
     def first(patterns: tuple[str, ...]) -> re.Match[str] | None:
         return next(filter(None, (re.fullmatch(each, clause, re.I) for each in patterns)), None)
 
     if found := first(_REPLACEMENTS):
         return (
-            Frame() if _THE_PICTURE.fullmatch(found["old"]) else Frame(found["old"], found["new"])
+            Nouns() if _THE_PICTURE.fullmatch(found["old"]) else Nouns(found["old"], found["new"])
         )
     if found := first(_REMOVALS):
-        return Frame() if _THE_PICTURE.fullmatch(found[1]) else Frame(old=found[1])
-    return Frame(new=found[1]) if (found := first(_ADDITIONS)) else Frame()
+        return Nouns() if _THE_PICTURE.fullmatch(found[1]) else Nouns(old=found[1])
+    return Nouns(new=found[1]) if (found := first(_ADDITIONS)) else Nouns()
 
 
 def noun_of(phrase: str) -> str:

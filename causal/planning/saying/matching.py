@@ -10,7 +10,7 @@ from ...text.spelling import NearSpellings, fold
 from ..catalogue import Catalogue, Entry
 from . import grammar
 from .examples import Meanings, words_of
-from .grammar import Frame
+from .grammar import Nouns
 from .topics import LIKELY, PLAINLY, Direction, Topics
 
 SAME_NOUN = 0.82
@@ -32,7 +32,7 @@ class Wish:
     clause: str
     """As it was typed."""
     cause: Entry | None = None
-    frame: Frame = field(default_factory=Frame)
+    frame: Nouns = field(default_factory=Nouns)
     is_doubtful: bool = False
 
 
