@@ -14,6 +14,8 @@ from causal import SCENES, World, load_model, make_plan, read_graph, stray_chang
 from causal.graph import facts_text
 from causal.models import garden
 from causal.models.model import Model
+from causal.soundness.judging.asked import Asked
+from causal.soundness.judging.stray import find_stray
 from causal.text.report import Report, table
 
 CASES = {
@@ -36,10 +38,11 @@ def planted(unnamed: Tensor, seed: int) -> dict[str, Tensor]:
     inwards = torch.where(unnamed[:, 0] < 0.5, 1, -1)
     moved[:, 0] += inwards * (LEAST_MOVE + (MOST_MOVE - LEAST_MOVE) * fresh[:, 0])
     recoloured[:, 2:] = fresh[:, 2:]
-    return {"True counterfactual": unnamed, "Lady moved": moved, "Coat changed": recoloured}
+    planted = {"Lady moved": moved, "Coat changed": recoloured, "Drawn afresh": fresh}
+    return {"True counterfactual": unnamed, **planted}
 
 
-def flagged(model: Model, case: str, count: int, seed: int) -> dict[str, float]:
+def flagged(model: Model | None, case: str, count: int, seed: int) -> dict[str, float]:
     old, new = (dict(zip(garden.VALUES, side.split(), strict=True)) for side in CASES[case])
     change = {
         name: value for name, value in new.items() if value != old[name] or name == "umbrella"
@@ -49,9 +52,14 @@ def flagged(model: Model, case: str, count: int, seed: int) -> dict[str, float]:
     plan = make_plan(world, facts_text(old), facts_text(change), variations=len(kinds), seed=seed)
     values = torch.tensor([[each.index(new[name]) for name, each in garden.VALUES.items()]] * count)
     edited = torch.stack([garden.render(values, each) for each in kinds.values()], 1).flatten(0, 1)
-    found = stray_changes(model, plan, garden.pictures(old, count, seed), edited)
+    sources, asked = garden.pictures(old, count, seed), Asked.of(world.graph, plan.rows[0])
+    if model is None:
+        pairs = zip(sources.repeat_interleave(len(kinds), 0), edited, strict=True)
+        found = [find_stray(*pair, asked=asked) for pair in pairs]
+    else:
+        found = stray_changes(model, plan, sources, edited)
     return {
-        kind: fmean(bool(each and not each.passed) for each in found[at :: len(kinds)])
+        kind: fmean(not each.passed for each in found[at :: len(kinds)])
         for at, kind in enumerate(kinds)
     }
 
@@ -60,7 +68,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--edits", type=int, default=100, help="for each cell")
     parser.add_argument("--seed", type=int, default=2000, help="thresholds were set below 100")
-    options, model = parser.parse_args(arguments), load_model("garden")
+    parser.add_argument(
+        "--no-model", action="store_true", help="find each edit's place without one"
+    )
+    options = parser.parse_args(arguments)
+    model = None if options.no_model else load_model("garden")
     found = {case: flagged(model, case, options.edits, options.seed) for case in CASES}
     rows = [(case, *(f"{share:.0%}" for share in each.values())) for case, each in found.items()]
     print(Report(table(("Flagged", *next(iter(found.values()))), rows)).markdown())

@@ -47,7 +47,7 @@ export interface EditResult {
   number: number;
   caption: string;
   verdict: string;
-  faults: string;
+  summary: string;
   attempts: number;
   depth: string;
   before: Record<string, string>;

@@ -2,7 +2,8 @@
 Windows' driver pages to system memory, many times slower, where others raise an error."""
 
 import weakref
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ..editing.diffusion.memory import rows_that_fit
-from ..soundness.judging.judge import Question
+from ..soundness.judging.judge import Look, Question
 
 ACTIVATIONS = 30
 """A pass's working memory, in copies of the first block's features. SDXL's tensors peak at 16."""
@@ -45,20 +46,31 @@ class JudgeOnCard:
     device: torch.device
 
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
-        away = self._make_room()
-        try:
+        with self._on_the_card():
             return self.judge.weigh(pictures, questions)
-        finally:
-            if away or self._free() < EDIT_WORKSPACE:
-                self.judge.cpu()
-            for unet in away:
-                unet.to(self.device)
+
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> Look:
+        with self._on_the_card():
+            return self.judge.compare(before, after, old, new)
 
     def to(self, device: torch.device | str) -> Any:
         """The judge on another card, or on the CPU."""
         if (device := torch.device(device)).type != "cuda":
             return self.judge.to(device)
         return self if device.index is None else JudgeOnCard(self.judge, device)
+
+    @contextmanager
+    def _on_the_card(self) -> Iterator[None]:
+        away = self._make_room()
+        try:
+            yield
+        finally:
+            if away or self._free() < EDIT_WORKSPACE:
+                self.judge.cpu()
+            for unet in away:
+                unet.to(self.device)
 
     def _make_room(self) -> list[nn.Module]:
         """Bring the judge onto the card, if it can fit. Returns the UNets that gave way."""

@@ -1,4 +1,4 @@
-"""Lining up an edit with its source, when the editor has scaled it and perhaps cropped it."""
+"""Lining up an edit with its source, so that the two can be compared pixel by pixel."""
 
 import math
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ from scipy import ndimage
 from torch import Tensor
 
 from .masks import resize_masks
+from .registration import find_frame, is_small
 from .tensors import LARGEST_VAE_STRIDE, resize_pictures, rgb
 
 GLANCE = 64
@@ -28,10 +29,16 @@ def aligned(
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """One source, its edit and its mask, as batches of one that show the same view at one size.
 
-    The larger picture is averaged down to the smaller.
+    The larger picture is averaged down to the smaller. An edit that fills the frame, or the middle
+    of it, is not resampled to line it up.
     """
+    whole, frame = source.shape[:2], find_frame(rgb(source), rgb(edited))
+    window = shown_window(whole, rgb(source), rgb(edited))
+    if frame.is_found and not is_small(edited) and not frame.is_a_crop(window, whole):
+        edited, shown = frame.lined_up(edited, whole)
+        window = _inside(shown)
+        edited = edited[window]
     source, edited = source[None], edited[None]
-    window = shown_window(source.shape[1:3], rgb(source[0]), rgb(edited[0]))
     if mask is not None:
         mask = resize_masks(mask[None], source.shape[1:3])[:, window[0], window[1]]
     source = source[:, window[0], window[1]]
@@ -74,6 +81,13 @@ def shown_window(whole: Sequence[int], source: Tensor, edited: Tensor) -> Window
 
     crop = min(crops, key=misfit)
     return crop if misfit(crop) < CLEARLY * misfit(everything) - 1e-3 else everything
+
+
+def _inside(shown: Tensor) -> Window:
+    """The rows and columns that are mostly shown. The frame may be turned a little."""
+    rows, columns = (shown.float().mean(axis) for axis in (1, 0))
+    top, left = ((each > each.max() / 2).nonzero().flatten().tolist() for each in (rows, columns))
+    return slice(top[0], top[-1] + 1), slice(left[0], left[-1] + 1)
 
 
 def _detail(grey: Image.Image) -> NDArray[np.float32]:

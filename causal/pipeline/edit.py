@@ -13,6 +13,7 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..editing.cache import Cache
@@ -30,8 +31,10 @@ from ..pictures.inputs import as_sources, pointed_at
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
+from ..soundness.judging.asked import Asked
 from ..soundness.judging.checker import Checker
 from ..soundness.judging.judge import Judge
+from ..soundness.judging.stray import find_stray
 from ..soundness.judging.verdict import Verdict
 from .again import read_requests
 from .editors import ReadyEditor, ready_function, ready_sampler
@@ -205,8 +208,18 @@ class _Job:
             kept=draft.kept,
             settings=self.ready.settings,
             regions=regions.get((edit.picture, edit.variation, kept.number, kept.rung), ""),
-            source_warnings=self.warnings,
+            source_warnings=[*self.warnings, *self._strays(edit, pixels)],
         )
+
+    def _strays(self, edit: PlannedEdit, pixels: NDArray[Any]) -> list[str]:
+        """With no judge there is no verdict, but the check that needs no weights still warns."""
+        if self.checker is not None or not self.ready.can_change:
+            return []
+        source = self.sources[self.keys.index(edit.picture)]
+        stray = find_stray(
+            view_of(source), view_of(Source(pixels)), asked=Asked.of(self.plan.world.graph, edit)
+        )
+        return [] if stray.passed else [f"In variation {edit.variation + 1}, {stray}."]
 
     def _make(self, edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
         pictures = self.ready.pictures[[self.keys.index(edit.picture) for edit in edits]]

@@ -19,6 +19,7 @@ from ..pictures.masks import as_masks, resize_masks
 from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
 from ..planning.making import for_pictures
 from ..planning.plan import Plan
+from ..soundness.judging.asked import Asked
 from ..soundness.judging.judge import Judge
 from ..soundness.judging.stray import Stray, find_stray, where_to_stay
 from ..soundness.judging.verdict import check_count
@@ -79,16 +80,16 @@ def score(
     return scorer.with_trips(maker, shard, rgb(edited), trips)
 
 
-def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) -> list[Stray | None]:
+def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) -> list[Stray]:
     """Check edits from any editor for change that no factor names. The model says where each
-    should have changed. None for an edit with a consequence that was left to the editor."""
+    should have changed, unless a consequence was left to the editor."""
     sources, made = as_pictures(pictures, "The source"), as_pictures(edited, "edited")
     plan = for_pictures(plan, len(sources))
     check_count(plan, made)
     stays = model_says_to_stay(model, plan, plan.rows, dict(enumerate(sources)))
     masks = (stays.get((row.picture, row.variation)) for row in plan.rows)
     return [
-        None if mask is None else find_stray(sources[row.picture], picture, mask)
+        find_stray(sources[row.picture], picture, mask, Asked.of(plan.world.graph, row))
         for row, picture, mask in zip(plan.rows, made, masks, strict=True)
     ]
 

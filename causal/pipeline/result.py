@@ -67,6 +67,7 @@ class EditResult(Source):
             **{n: dict(getattr(edit, n)) for n in ("facts", "change", "drawn", "expected")},
             "verdict": verdict.outcome() if verdict else NOT_READ,
             "faults": verdict.faults if verdict else "",
+            "summary": verdict.summary if verdict else "",
             "seen": {check.factor: check.seen for check in verdict.checks} if verdict else {},
             "attempt": self.kept,
             "passes": self.passes,

@@ -11,6 +11,8 @@ from ..editing.planned_edit import PlannedEdit
 from ..soundness.judging.verdict import Verdict
 from .options import MOST_RETRIES
 
+LESS_STRAY = 0.9
+
 
 @dataclass(frozen=True)
 class Attempt:
@@ -60,7 +62,7 @@ class Retrier:
         for number in range(1, retries + 1):
             waiting = defaultdict(list)
             for draft in drafts:
-                if (rung := next_rung(draft.attempts[-1])) is not None:
+                if (rung := next_rung(draft.attempts)) is not None:
                     waiting[rung].append(draft)
             for rung, failing in waiting.items():
                 self._attempt(failing, Attempt(number, rung))
@@ -95,16 +97,30 @@ class Retrier:
             )
 
 
-def next_rung(last: Attempt) -> int | None:
+def next_rung(attempts: Sequence[Attempt]) -> int | None:
     """Stronger if something is missing, gentler if something moved, and as before if both.
 
     Stray change counts only once the factors are right, so that it never holds back a stronger
-    attempt that is needed. None if there is nothing to mend.
+    attempt that is needed. None if there is nothing to mend, or if retries are not helping.
     """
-    if last.verdict is None or not (last.verdict.shortfalls or last.verdict.has_strayed):
+    verdict = attempts[-1].verdict
+    if verdict is None or not (verdict.shortfalls or verdict.has_strayed):
         return None
-    moved = [check.already_shown for check in last.verdict.shortfalls] or [True]
-    return _clamped(last.rung + (not all(moved)) - any(moved))
+    if not _is_helping([attempt.verdict for attempt in attempts if attempt.verdict]):
+        return None
+    moved = [check.already_shown for check in verdict.shortfalls] or [True]
+    return _clamped(attempts[-1].rung + (not all(moved)) - any(moved))
+
+
+def _is_helping(verdicts: Sequence[Verdict]) -> bool:
+    """Not if a gentler attempt strayed about as much, nor if the last two were worse than before.
+
+    The same miss twice is no reason to stop: a thing may come at the next step, or by chance.
+    """
+    demerits = [verdict.demerits for verdict in verdicts]
+    if len(demerits) > 1 and demerits[-2][:2] == demerits[-1][:2] == (0, 0):
+        return demerits[-1][2] < LESS_STRAY * demerits[-2][2]
+    return len(demerits) < 3 or min(demerits[-2:])[:2] <= min(demerits[:-2])[:2]
 
 
 def _clamped(rung: int) -> int:

@@ -118,7 +118,7 @@ class Assembly:
         if verdict is None or verdict.stray is None:
             return verdict
         heat = crop.placed(verdict.stray.heat, self.source.size)
-        return replace(verdict, stray=replace(verdict.stray, heat=heat))
+        return replace(verdict, stray=replace(verdict.stray, heat=heat, own=None))
 
 
 def _joined(own: Verdict | None, others: Sequence[Verdict], edit: PlannedEdit) -> Verdict | None:
@@ -130,5 +130,5 @@ def _joined(own: Verdict | None, others: Sequence[Verdict], edit: PlannedEdit) -
         edit,
         tuple(check for verdict in verdicts for check in verdict.checks),
         {name: reading for verdict in verdicts for name, reading in verdict.seen.items()},
-        max(strays, key=lambda stray: stray.share, default=None),
+        max(strays, key=lambda stray: stray.excess, default=None),
     )

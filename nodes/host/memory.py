@@ -1,6 +1,6 @@
 """Our networks under ComfyUI's memory management, which loads and offloads them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import comfy.model_management
@@ -43,6 +43,9 @@ class ManagedJudge(_Managed):
         """A few at a time, so that Cancel is heard."""
         found = [self.loaded(GIB).weigh(some, questions) for some in pictures.split(4)]
         return {name: torch.cat([each[name] for each in found]) for name in found[0]}
+
+    def compare(self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]) -> Any:
+        return self.loaded(GIB).compare(before, after, old, new)
 
 
 class ManagedDistance(_Managed):

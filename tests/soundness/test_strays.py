@@ -85,5 +85,7 @@ def test_our_editor_finds_the_regions_on_its_way_and_none_for_a_free_consequence
     assert checked.passes == causal.edit(garden_model, plan, source).passes
     assert all(verdict.stray for verdict in checked.verdicts)
 
-    free = replace(plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows))
+    free = replace(
+        plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows)
+    )
     assert causal.stray_changes(garden_model, free, source, checked.pictures) == [None, None]

@@ -138,9 +138,9 @@ export function start(panel) {
         { class: "causal-row causal-actions" },
         h(
           "div",
-          { class: "causal-grow", title: [result.caption, result.faults].join("\n") },
+          { class: "causal-grow", title: [result.caption, result.summary].join("\n") },
           h("p", null, h("b", null, `${result.number} `), result.caption),
-          h("p", null, status(result), result.faults && `: ${result.faults}`),
+          h("p", null, status(result), result.summary && `: ${result.summary}`),
         ),
         reset,
         ...asks,

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ...soundness.judging.judge import OwnQuestion, Question
-from .asking import is_a_thing, is_ambience, named_values, parts, question_about, tells_apart
+from ...soundness.judging.asked import is_a_thing, is_ambience
+from ...soundness.judging.judge import Look, OwnQuestion, Question
+from .asking import named_values, parts, question_about, tells_apart
 from .remembering import Notes
 from .siglip import SiglipJudge
 from .vlm import Answerer
@@ -52,6 +53,11 @@ class AnsweringJudge(nn.Module):
             name: _chances(each, of_phrases, of_own, len(pictures))
             for name, each in askable.items()
         }
+
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> Look:
+        return self.siglip.compare(before, after, old, new)
 
     def _answers(self, picture: Tensor, questions: Sequence[str]) -> Tensor:
         known = self._notes.of(picture)

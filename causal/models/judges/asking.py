@@ -4,21 +4,11 @@ import re
 from collections.abc import Mapping
 
 from ...graph.wording import is_absent
+from ...soundness.judging.asked import is_ambience, is_an_action
 
 _NEGATION = re.compile(r"\b(?:no|not|without|none|nothing)\b|n't\b", re.I)
 _EMPTINESS = re.compile(r"\b(?:empty|bare)\b", re.I)
-_ARTICLE = r"(?:an?|one|some|the|his|her|their)\b"
-_ACTION = re.compile(
-    rf"\w{{2,}}ing (?:{_ARTICLE}|(?:in|on|at|with|under|up|down|to)\b)|(?:wear|hold|carry)ing\b",
-    re.I,
-)
 _SETTING = re.compile(r"(?:at|during|by|on|in|under|near|inside|outside|indoors|outdoors)\b", re.I)
-_AMBIENCE = re.compile(
-    r"\b(?:day|night|time|morning|evening|dawn|dusk|sunset|sunrise|weather|season|spring|summer|"
-    r"autumn|fall|winter|\w*light|lighting|sunshine|darkness|shadows|colou?rs|"
-    r"photo|photograph|picture|style|look)$",
-    re.I,
-)
 _JOINT = re.compile(
     r" (?:wearing|holding|carrying|riding|using|eating|with|and|in|on|under) (?=an? )"
     r"| (?:wearing|holding|carrying) ",
@@ -49,17 +39,8 @@ def parts(words: str) -> list[str]:
     return [words, *filter(None, _JOINT.split(words)[1:])]
 
 
-def is_ambience(words: str) -> bool:
-    return bool(_AMBIENCE.search(words))
-
-
-def is_a_thing(words: str) -> bool:
-    """Rather than a setting, a light or a quality, of which every picture has one."""
-    return bool(re.match(_ARTICLE, words, re.I)) and not is_ambience(words)
-
-
 def question_about(words: str) -> str:
-    if _ACTION.match(words):
+    if is_an_action(words):
         return f"Is someone {words} in the image?"
     if _SETTING.match(words):
         return f"Is this scene {words}?"

@@ -1,6 +1,7 @@
 """Loading a judge from a folder, or from the fixed list of those that may be downloaded."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,10 @@ import torch
 from ...errors import CausalError
 from ...soundness.judging.judge import Judge
 from ..gpu_memory import JudgeOnCard
-from ..pretrained import MODELS, load_whole, loading, place_of, source_of
+from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of, source_of
 from .answering import AnsweringJudge, Weights
 from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
+from .patches import PATCH_MODEL, Patches
 from .siglip import SiglipJudge
 from .vlm import KINDS, Answerer
 
@@ -45,7 +47,7 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
         if kind in ("siglip", "siglip2"):
             network = load_whole(transformers.AutoModel, source).float()
             processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
-            return SiglipJudge(network, processor)
+            return SiglipJudge(network, processor, _patches(folders))
         if kind not in KINDS:
             raise CausalError(
                 f"{source} holds a {kind} model. Use a SmolVLM one, or a SigLIP one with its text "
@@ -56,6 +58,13 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
         answerer = Answerer(network.to(dtype or _cpu_dtype()), processor)
     weights = WEIGHTS.get(Path(name).name, Weights())
     return AnsweringJudge(answerer, judge_on_cpu(SIGLIP_JUDGES[0], folders), weights)
+
+
+def _patches(folders: Sequence[Path]) -> Patches | None:
+    """Without them, stray change is found by outlines and colours alone."""
+    with suppress(NotLoaded), loading("The patch model", [PATCH_MODEL], folders) as transformers:
+        return Patches(load_whole(transformers.AutoModel, source_of(PATCH_MODEL, folders)).float())
+    return None
 
 
 def _cpu_dtype() -> torch.dtype:

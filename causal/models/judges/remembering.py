@@ -12,7 +12,8 @@ MOST_PICTURES = 2048
 
 
 class Notes:
-    def __init__(self) -> None:
+    def __init__(self, most: int = MOST_PICTURES) -> None:
+        self._most = most
         self._by_picture: OrderedDict[tuple[object, ...], dict[str, Any]] = OrderedDict()
 
     def of(self, picture: Tensor) -> dict[str, Any]:
@@ -20,6 +21,6 @@ class Notes:
         key = (hashlib.sha256(to_bytes(picture).tobytes()).digest(), *picture.shape)
         self._by_picture.setdefault(key, {})
         self._by_picture.move_to_end(key)
-        if len(self._by_picture) > MOST_PICTURES:
+        if len(self._by_picture) > self._most:
             self._by_picture.popitem(last=False)
         return self._by_picture[key]

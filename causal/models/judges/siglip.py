@@ -1,5 +1,6 @@
 """A zero-shot judge of photographs: SigLIP, asked in the graph's own words."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,8 +10,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from ...pictures.tensors import to_bytes
-from ...soundness.judging.judge import Question
-from .asking import is_a_thing, named_values, parts, tells_apart
+from ...soundness.judging.asked import is_a_thing
+from ...soundness.judging.judge import Look, Question
+from .asking import named_values, parts, tells_apart
+from .patches import Patches
 from .remembering import Notes
 
 TEXT_LENGTH, MOST_REMEMBERED = 64, 4096
@@ -38,11 +41,11 @@ class SiglipJudge(nn.Module):
     all, is never shown to it, and is chosen when no other value scores above unrelated phrases.
     """
 
-    def __init__(self, network: Any, processor: Any) -> None:
+    def __init__(self, network: Any, processor: Any, patches: Patches | None = None) -> None:
         super().__init__()
         self.network, self.processor = network.eval().requires_grad_(False), processor
         self._remembered: dict[str, Tensor] = {}
-        self._notes = Notes()
+        self.patches, self._notes, self._places = patches, Notes(), Notes(4)
 
     @torch.no_grad()
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
@@ -70,6 +73,28 @@ class SiglipJudge(nn.Module):
         """Pictures x texts: how many standard deviations each lies above the unrelated phrases."""
         return self._prominence(self._seen(pictures), texts)
 
+    @torch.no_grad()
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> Look:
+        has_a_grid = self.network.config.model_type == "siglip"
+        maps = [
+            self._where(*each) for each in ((before, old), (after, new)) if each[1] and has_a_grid
+        ]
+        return Look(
+            None if self.patches is None else self.patches.unlike(before, after),
+            torch.stack(maps).amax(0) if maps else None,
+        )
+
+    def _where(self, picture: Tensor, texts: Sequence[str]) -> Tensor:
+        """The prominence in each patch, which is pooled by itself as a whole picture would be."""
+        if not (known := self._places.of(picture)):
+            tower = self.network.vision_model
+            tokens = tower(**self._inputs([picture])).last_hidden_state
+            known["patches"] = _unit(tower.head(tokens[0, :, None]))
+        found = self._prominence(known["patches"][:, None], texts).amax(1)
+        return found.view(math.isqrt(len(found)), -1)
+
     def _prominence(self, seen: Tensor, texts: Sequence[str]) -> Tensor:
         deviation, mean = torch.std_mean(seen @ self._text_vectors(UNRELATED).T, 2, keepdim=True)
         return ((seen @ self._text_vectors(texts).T - mean) / deviation).amax(1)
@@ -83,9 +108,11 @@ class SiglipJudge(nn.Module):
         return torch.stack([known["views"] for known in notes])
 
     def _picture_vectors(self, pictures: Sequence[Tensor]) -> Tensor:
+        return _unit(self.network.get_image_features(**self._inputs(pictures)))
+
+    def _inputs(self, pictures: Sequence[Tensor]) -> Any:
         images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
-        inputs = self.processor(images=images, return_tensors="pt").to(self.network.device)
-        return _unit(self.network.get_image_features(**inputs))
+        return self.processor(images=images, return_tensors="pt").to(self.network.device)
 
     def _text_vectors(self, texts: Sequence[str]) -> Tensor:
         texts = [text.lower() for text in texts]

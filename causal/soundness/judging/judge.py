@@ -1,6 +1,6 @@
 """Reading factors from pictures. A judge is asked in the graph's own words, and may be unsure."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import groupby
@@ -59,6 +59,25 @@ class Measures(Protocol):
         self, pictures: Tensor, questions: Mapping[str, NumberQuestion]
     ) -> dict[str, Tensor]:
         """For each factor that it can measure, a number for each picture."""
+
+
+class Look(NamedTuple):
+    """What a judge sees in a photograph beside its edit. Each is a small map of the frame."""
+
+    unlike: Tensor | None = None
+    """How much what is shown there has changed, from 0."""
+    belongs: Tensor | None = None
+    """How well the edit's words fit there, in standard deviations above unrelated words."""
+
+
+@runtime_checkable
+class Compares(Protocol):
+    """A judge of photographs. Its readings of an edit are weighed against those of the source."""
+
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> Look:
+        """For two lined-up pictures, and the words of what may go and of what may come."""
 
 
 @dataclass(frozen=True)

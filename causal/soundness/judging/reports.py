@@ -41,14 +41,15 @@ def _uncheckable(verdict: Verdict) -> list[str]:
 def verdict_table(verdicts: Sequence[Verdict], files: FileNames | None = None) -> list[Block]:
     """Failures come first, so that a long batch never hides one."""
     listed = sorted(verdicts, key=lambda verdict: not verdict.fails)[:MOST_LISTED]
-    rows = [(_name(v, files), *map(v.outcome, Role), v.faults) for v in listed]
-    blocks: list[Block] = [table(("Picture", "Set", "Stays", "Follows", "Fault"), rows)]
+    rows = [(_name(v, files), *map(v.outcome, Role), v.summary) for v in listed]
+    blocks: list[Block] = [table(("Picture", "Set", "Stays", "Follows", "Found"), rows)]
     if len(verdicts) > len(listed):
         blocks.append(paragraph(f"{len(verdicts) - len(listed)} more are not listed."))
     return blocks
 
 
 def verdict_json(verdict: Verdict) -> dict[str, Any]:
+    frame = verdict.stray and verdict.stray.frame
     return {
         "picture": verdict.row.picture,
         "variation": verdict.row.variation,
@@ -60,6 +61,8 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
             for check in verdict.checks
         },
         "stray": verdict.stray and verdict.stray.share,
+        "frame": frame.moved if frame and frame.is_found else None,
+        "summary": verdict.summary,
     }
 
 

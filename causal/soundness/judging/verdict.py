@@ -7,15 +7,17 @@ from torch import Tensor
 
 from ...editing.planned_edit import PlannedEdit
 from ...errors import Mismatch
+from ...graph.names import without_article
 from ...pictures.batch_index import BatchIndex
 from ...planning.plan import Plan
 from ...planning.roles import Role, with_role
-from ...text.phrasing import counted
+from ...text.phrasing import counted, listed
 from .judge import Judge, Reading, Readings
 from .questions import read
 from .stray import Stray
 
-NOT_READ = "not checked"
+NOT_READ, UNCHANGED = "not checked", "unchanged"
+MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,18 @@ class Check:
         has no expected value or the judge cannot read it at all."""
         return self.rule is Role.SET or not (self.expected is None or self.seen == NOT_READ)
 
+    @property
+    def asked(self) -> str:
+        named = {"yes": self.factor, "no": f"no {without_article(self.factor)}"}
+        return named.get(self.expected or "", f"{self.factor} = {self.expected}")
+
+    @property
+    def fault(self) -> str:
+        if self.seen == UNCHANGED:
+            return f"{self.factor} is no more {self.expected} than in the source"
+        seen = "" if self.seen == "unsure" else f" {self.seen},"
+        return f"{self.factor} is{seen} not {self.expected}"
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -48,7 +62,7 @@ class Verdict:
     seen: Readings = field(default_factory=dict, repr=False, compare=False)
     """What the judge made of the edited picture."""
     stray: Stray | None = None
-    """What changed that no factor names. None if it is not known where the edit belongs."""
+    """What changed that no factor names."""
 
     @property
     def has_strayed(self) -> bool:
@@ -66,7 +80,7 @@ class Verdict:
     @property
     def demerits(self) -> tuple[int, int, float]:
         """Of several tries at one edit, the one with the least is the best."""
-        strayed = self.stray.share if self.stray and self.has_strayed else 0
+        strayed = self.stray.excess if self.stray and self.has_strayed else 0
         return len(self.failures), len(self.shortfalls), strayed
 
     @property
@@ -74,20 +88,42 @@ class Verdict:
         return bool(self.failures) or self.has_strayed
 
     def outcome(self, rule: Role | None = None) -> str:
-        """Of one rule, or of all three: pass, fail, partly checked or not checked."""
+        """Of one rule, or of the edit: pass, fail, partly checked or not checked.
+
+        An edit passes if its change was seen, the rest stayed, and nothing was found wrong. So a
+        consequence that the judge is unsure of does not hold it back.
+        """
         checks = [check for check in self.checks if rule in (None, check.rule)]
         results = [check.passed for check in checks if check.counts]
-        if False in results or (self.has_strayed and rule in (None, Role.STAYS)):
+        results += [self.stray.passed] if self.stray and rule is Role.STAYS else []
+        if False in results or (self.has_strayed and rule is None):
             return "fail"
-        if all(results) and (results or not checks):
+        needed = [c.passed for c in checks if c.rule is Role.SET or c.half_done]
+        if all(results if rule else needed) and (results or not checks):
             return "pass"
         return "partly checked" if any(results) else "not checked"
 
     @property
     def faults(self) -> str:
-        seen = (("" if c.seen == "unsure" else f" {c.seen},", c) for c in self.failures)
-        wrong = [f"{c.factor} is{what} not {c.expected}" for what, c in seen]
+        wrong = [check.fault for check in self.failures]
         return "; ".join([*wrong, str(self.stray)] if self.has_strayed else wrong)
+
+    @property
+    def summary(self) -> str:
+        """One line: what is wrong, what was confirmed, and what could not be told."""
+        moved = [c for c in self.checks if c.rule is Role.SET or (c.counts and not c.already_shown)]
+        confirmed, unsure = (
+            [check.asked for check in moved if check.passed is result] for result in (True, None)
+        )
+        confirmed[1:1] = ["the rest stayed"] if self.stray and self.stray.passed else []
+        frame = self.stray and self.stray.frame
+        parts = [
+            self.faults,
+            confirmed and f"Confirmed: {listed(confirmed, MOST_NAMED)}",
+            unsure and f"Could not tell: {listed(unsure, MOST_NAMED)}",
+            frame and (frame.moved or not frame.is_found) and str(frame).capitalize(),
+        ]
+        return " ".join(f"{part}." for part in parts if part)
 
 
 def read_for(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readings]:

@@ -1,7 +1,7 @@
 """Measuring edited pictures against their sources and their plan, whatever made them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
@@ -16,14 +16,15 @@ from ...errors import CausalError, Mismatch
 from ...inference import ImpossibleFacts
 from ...pictures.alignment import aligned
 from ...pictures.batch_index import BatchIndex
-from ...pictures.tensors import Pictures
+from ...pictures.tensors import Pictures, rgb
 from ...planning.plan import Plan
 from ...planning.roles import Role
 from ...text.phrasing import counted
+from ..judging.asked import Asked
 from ..judging.checker import Checker
 from ..judging.judge import Judge
 from ..judging.questions import find_disputes
-from ..judging.stray import where_to_stay
+from ..judging.stray import find_stray, where_to_stay
 from ..judging.verdict import verdicts
 from .axioms import Trips, composition_trip, reversibility_trip, travel
 from .distance import Distance, l1
@@ -88,15 +89,22 @@ class Scorer:
         `floor` is what a VAE alone makes of each edit's source.
         """
         edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
+        drifts, sizes = [], []
+        for edit, picture in zip(edits, edited, strict=True):
+            source, picture, mask = shard.beside(edit, picture)
+            value = drift(source, picture, mask)
+            drifts.append(Drift(edit.picture, edit.variation, value, mask is not None))
+            sizes.append(self._measured(source, picture, mask))
         scores = Scores(
-            [*self._distances(SIZE, shard, edited, floor), *(Distances(*each) for each in untried)],
-            drift=[shard.drift(*pair) for pair in zip(edits, edited, strict=True)],
+            [*self._distances(SIZE, sizes, shard, floor), *(Distances(*each) for each in untried)],
+            drift=drifts,
             notes=shard.notes,
             source=list(shard.sources.values()),
             edited=edited,
         )
         if (checker := self._checker(shard)) is None:
-            return scores
+            strays = self._strays(self.plan, shard, edited) if self.plan else ()
+            return replace(scores, notes=[*scores.notes, *strays])
         before, facts = checker.before, {edit.picture: edit.facts for edit in edits}
         scores = replace(
             scores,
@@ -145,11 +153,15 @@ class Scorer:
         if rounds := trips.composition:
             end = travel(editor, sources, composition_trip(some.edits, rounds))
             name = f"Composition, {counted(rounds, 'round')}"
-            found += self._distances(name, some, end, _floor(editor, sources, rounds))
+            found += self._distances(
+                name, self._of_each(some, end), some, _floor(editor, sources, rounds)
+            )
         if cycles := trips.reversibility:
             end = travel(editor, edited[chosen], reversibility_trip(some.edits, cycles))
             name = f"Reversibility, {counted(cycles, 'cycle')}"
-            found += self._distances(name, some, end, _floor(editor, sources, 2 * cycles))
+            found += self._distances(
+                name, self._of_each(some, end), some, _floor(editor, sources, 2 * cycles)
+            )
         passes = passes_made(editor) - start
         if self.plan is not None and self.judge is not None and not shard.masks:
             shard = replace(shard, stays=where_to_stay(editor, shard.edits))
@@ -170,18 +182,33 @@ class Scorer:
             return None
         return Checker(self.plan, self.judge, shard.sources, masks={**shard.stays, **shard.masks})
 
+    def _strays(self, plan: Plan, shard: Shard, edited: Pictures) -> Iterator[str]:
+        """With no judge there is no verdict, but the check that needs no weights still warns."""
+        masks = {**shard.stays, **shard.masks}
+        for edit, picture in zip(shard.edits, edited, strict=True):
+            source, stays = shard.sources[edit.picture], masks.get((edit.picture, edit.variation))
+            stray = find_stray(source, rgb(picture), stays, Asked.of(plan.world.graph, edit))
+            yield from () if stray.passed else [f"In edit {edit.label}, {stray}."]
+
+    def _measured(self, source: Tensor, picture: Tensor, mask: Tensor | None) -> list[float]:
+        return [distance(source, picture, mask).item() for distance in self.distances.values()]
+
+    def _of_each(self, shard: Shard, pictures: Pictures) -> list[list[float]]:
+        pairs = zip(shard.edits, pictures, strict=True)
+        return [self._measured(*shard.beside(*pair)) for pair in pairs]
+
     def _distances(
-        self, score: str, shard: Shard, pictures: Pictures, floor: Pictures | None
+        self, score: str, found: Sequence[Sequence[float]], shard: Shard, floor: Pictures | None
     ) -> list[Distances]:
-        def mean(distance: Distance, of: Pictures | None) -> float | None:
-            if of is None:
-                return None
-            pairs = zip(shard.edits, of, strict=True)
-            return fmean(distance(*shard.beside(*pair)).item() for pair in pairs)
+        """`found` has each picture's distances."""
+        floors = [] if floor is None else self._of_each(shard, floor)
+
+        def mean(rows: Sequence[Sequence[float]], at: int) -> float | None:
+            return fmean(row[at] for row in rows) if rows else None
 
         return [
-            Distances(score, label, mean(distance, pictures), mean(distance, floor), len(pictures))
-            for label, distance in self.distances.items()
+            Distances(score, label, mean(found, at), mean(floors, at), len(found))
+            for at, label in enumerate(self.distances)
         ]
 
     @cached_property
