@@ -41,3 +41,10 @@ def garden_model():
     from causal.models.loading import load_model
 
     return load_model("garden", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def photo_judge(tmp_path_factory):
+    from causal.models.judges.loading import load_judge
+
+    return load_judge(folder=tmp_path_factory.mktemp("models"))

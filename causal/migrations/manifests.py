@@ -14,6 +14,7 @@ _LEFT_OUT = {
     "absent": "",
     "verdict": "not checked",
     "faults": "",
+    "summary": "",
     "seen": {},
     "attempt": 0,
     "weights": None,

@@ -31,6 +31,8 @@ def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterato
     """Gives transformers, and turns its errors into advice. A name with a slash is the hub's."""
     with needing("transformers"):
         import transformers
+    loudness = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # It warns of harmless slips in published settings.
     try:
         yield transformers
     except CausalError:
@@ -46,6 +48,8 @@ def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterato
             f"{what} {names[0]} could not be loaded ({type(error).__name__}). Download the .json, "
             f".model, .txt and .safetensors files {', and '.join(places)}."
         ) from error
+    finally:
+        transformers.logging.set_verbosity(loudness)
 
 
 def load_whole(kind: Any, source: str, **options: Any) -> Any:

@@ -15,7 +15,7 @@ from benchmarks import judges
 from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.models.judges.asking import question_about
-from causal.models.judges.loading import load_judge, load_siglip
+from causal.models.judges.loading import load_siglip
 from causal.pictures.files import save_picture
 from causal.pictures.tensors import as_picture
 from causal.soundness.judging.questions import read
@@ -26,8 +26,8 @@ pytestmark = pytest.mark.xdist_group("photographs")
 
 
 @pytest.fixture(scope="module")
-def best(tmp_path_factory):
-    return load_judge(folder=tmp_path_factory.mktemp("models"))
+def best(photo_judge):
+    return photo_judge
 
 
 @pytest.fixture(params=["answering", "siglip"])

@@ -14,6 +14,7 @@ from causal.soundness.judging.stray import find_stray
 from support.photos import PHOTOS, photo
 
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}
+SUNNY = RAINY | {"weather": "sunny", "umbrella": "no"}
 WORLD = causal.World(causal.read_graph(causal.SCENES["garden"].graph))
 ACROSS = torch.linspace(0, 1, 192)[None, :, None]
 LIGHTS = {
@@ -78,7 +79,9 @@ def test_a_stray_change_fails_the_verdict_and_is_retried_gentler(garden_model):
     assert (second.outcome(), result.attempts, editor.rungs) == ("pass", [1], [0, -1])
 
 
-def test_our_editor_finds_the_regions_on_its_way_and_none_for_a_free_consequence(garden_model):
+def test_our_editor_finds_the_regions_on_its_way_and_a_free_consequence_is_checked_too(
+    garden_model,
+):
     source, judge = garden.pictures(RAINY, 2), garden_model.judge
     plan = causal.make_plan(WORLD, RAINY, "weather = sunny", pictures=2)
     checked = causal.edit(garden_model, plan, source, judge=judge, retries=0)
@@ -88,4 +91,40 @@ def test_our_editor_finds_the_regions_on_its_way_and_none_for_a_free_consequence
     free = replace(
         plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows)
     )
-    assert causal.stray_changes(garden_model, free, source, checked.pictures) == [None, None]
+    for edited, passes in ((checked.pictures, True), (garden.pictures(SUNNY, 2, 9), False)):
+        found = causal.stray_changes(garden_model, free, source, edited)
+        assert [stray.passed for stray in found] == [passes] * 2
+
+
+def test_a_garden_drawn_afresh_fails_with_no_model_or_mask_and_warns_with_no_judge(garden_model):
+    source = garden.pictures(RAINY, 4)
+    plan = causal.make_plan(WORLD, RAINY, "weather = sunny, umbrella = no")
+
+    def edit(seed, **judge):
+        made = garden.pictures(SUNNY, 4, seed)
+        return causal.edit(lambda *_: made, plan, source, retries=0, **judge)
+
+    for seed, outcome in ((0, "pass"), (9, "fail")):
+        verdicts = edit(seed, judge=garden_model.judge).verdicts
+        assert [(v.outcome(), v.failures) for v in verdicts] == [(outcome, [])] * 4
+        warned = ["where nothing should" in " ".join(e.warnings) for e in edit(seed).edits]
+        assert warned == [outcome == "fail"] * 4
+
+
+def test_a_navy_coat_that_turns_green_fails(garden_model):
+    navy, green = (torch.tensor([[0.5, 0.1, *c]]) for c in ((0, 0.05, 0.35), (0, 0.4, 0.1)))
+    source = garden.render(torch.tensor([[1, 0, 1]]), navy)
+    plan = causal.make_plan(WORLD, RAINY, "weather = sunny, umbrella = no")
+    for coat, outcome in ((navy, "pass"), (green, "fail")):
+        made = garden.render(torch.tensor([[0, 0, 0]]), coat)
+        result = causal.edit(
+            lambda *_, m=made: m, plan, source, judge=garden_model.judge, retries=0
+        )
+        assert result.verdicts[0].outcome() == outcome
+
+
+def test_retries_stop_when_a_gentler_attempt_strays_as_much(garden_model):
+    plan = causal.make_plan(WORLD, RAINY, "weather = sunny, umbrella = no")
+    source, afresh = garden.pictures(RAINY, 1), garden.pictures(SUNNY, 1, 9)
+    result = causal.edit(lambda *_: afresh, plan, source, judge=garden_model.judge, retries=4)
+    assert [attempt.rung for attempt in result.history[0]] == [0, -1]

@@ -46,6 +46,7 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
         kind = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False).model_type
         if kind in ("siglip", "siglip2"):
             network = load_whole(transformers.AutoModel, source).float()
+            network.vision_model.to(dtype or _cpu_dtype())
             processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
             return SiglipJudge(network, processor, _patches(folders))
         if kind not in KINDS:
@@ -57,7 +58,7 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
         processor = transformers.Idefics3Processor.from_pretrained(source)
         answerer = Answerer(network.to(dtype or _cpu_dtype()), processor)
     weights = WEIGHTS.get(Path(name).name, Weights())
-    return AnsweringJudge(answerer, judge_on_cpu(SIGLIP_JUDGES[0], folders), weights)
+    return AnsweringJudge(answerer, judge_on_cpu(SIGLIP_JUDGES[0], folders, dtype), weights)
 
 
 def _patches(folders: Sequence[Path]) -> Patches | None:

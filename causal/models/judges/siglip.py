@@ -112,7 +112,8 @@ class SiglipJudge(nn.Module):
 
     def _inputs(self, pictures: Sequence[Tensor]) -> Any:
         images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
-        return self.processor(images=images, return_tensors="pt").to(self.network.device)
+        inputs = self.processor(images=images, return_tensors="pt")
+        return inputs.to(self.network.device, self.network.vision_model.dtype)
 
     def _text_vectors(self, texts: Sequence[str]) -> Tensor:
         texts = [text.lower() for text in texts]

@@ -32,8 +32,8 @@ REACH = 6
 """A thing's own change spreads so many cells from where its words fit."""
 REDRAWN = 0.09
 """If even the least changed patches are so unlike, all was drawn anew, if in the same tones."""
-RELIT = 0.03
-"""The light has changed if most cells have by this much."""
+RELIT = 0.02
+"""Where words do not say, a change is wide if no smooth light explains most cells this well."""
 
 _AROUND = np.ones((3, 3), bool)
 
@@ -140,9 +140,8 @@ def _in_a_photograph(
         return F.interpolate(values[None, None], size, mode="bilinear")[0, 0]
 
     old, new = (resize_pictures(each[None], size, "area")[0].double() for each in (before, after))
-    is_relit = (new - old).abs().amax(-1).median().item() > RELIT
-    is_wide = is_relit if asked.is_wide is None else asked.is_wide
     tones, lines = unlit_change(old, new, PLAIN / 2), cells(redrawn(before, after, coarse))
+    is_wide = tones.median().item() > RELIT if asked.is_wide is None else asked.is_wide
     unlike = None if look.unlike is None else cells(look.unlike)
     strength = _strength(tones, lines, unlike, is_wide)
     other_hue = recoloured(old, new) & (lines < 0.4)
