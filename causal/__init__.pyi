@@ -14,6 +14,7 @@ from .models.loading import load_model as load_model
 from .models.meanings import say as say
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
 from .pictures.fitting import fit as fit
+from .pictures.restoring import composite as composite
 from .pictures.source import Source as Source
 from .pipeline.edit import edit as edit
 from .pipeline.evaluate import (

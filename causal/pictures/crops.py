@@ -78,7 +78,7 @@ class Crop:
 
     def paste(self, edited: Composite, into: Composite) -> None:
         """Change `into`, the whole picture, in place. Where `edited` is unchanged, so is it."""
-        pixels, changed = (each[self._window] for each in into)
+        pixels, changed = into.pixels[self._window], into.changed[self._window]
         rows_fade, columns_fade = self._fades(into.changed.shape)
         reach = None if self.reach is None else self.reach.numpy()
         enlarge = None if reach is None else Enlarger(reach.shape, changed.shape, "linear")

@@ -103,10 +103,16 @@ def fitted_size(size: Sequence[int], area: float, multiple: int) -> tuple[int, .
     return tuple(max(1, round(side * math.sqrt(times) / multiple)) * multiple for side in size)
 
 
-def put_back(source: Source, edited: Tensor, unedited: Tensor | None) -> Composite:
+def put_back(
+    source: Source,
+    edited: Tensor,
+    unedited: Tensor | None,
+    is_wide: bool | None = None,
+    lines_up: bool = True,
+) -> Composite:
     """One edit in its photograph, with what is painted to be kept."""
     keep = None if source.keep is None else solid(source.keep)
-    return composite(replace(source, keep=keep), edited, unedited)
+    return composite(replace(source, keep=keep), edited, unedited, is_wide, lines_up)
 
 
 def view_of(source: Source) -> Tensor:

@@ -1,9 +1,12 @@
-"""Grey and CMYK pictures become RGB, and their colours must look the same afterwards."""
+"""Colour profiles: whatever a picture is converted to, its colours must look the same."""
 
 import io
 import struct
 from contextlib import suppress
+from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
 SRGB_PRIMARIES = {
@@ -26,6 +29,21 @@ def with_rgb_profile(image: Image.Image) -> tuple[Image.Image, bytes | None]:
         srgb = ImageCms.createProfile("sRGB")
         return ImageCms.profileToProfile(image, opened, srgb, outputMode="RGB") or image, None
     return image, None
+
+
+def converted(
+    colours: NDArray[np.uint8], given: bytes | None, wanted: bytes | None
+) -> NDArray[np.uint8]:
+    """Height x width x RGB, from one profile to another. None is sRGB."""
+    if given == wanted:
+        return colours
+    return np.asarray(_transform(given, wanted).apply(Image.fromarray(colours)))
+
+
+@lru_cache(maxsize=4)
+def _transform(given: bytes | None, wanted: bytes | None) -> ImageCms.ImageCmsTransform:
+    ends = (io.BytesIO(end) if end else ImageCms.createProfile("sRGB") for end in (given, wanted))
+    return ImageCms.buildTransform(next(ends), next(ends), "RGB", "RGB")
 
 
 def _spread_over_rgb(grey: bytes) -> bytes:

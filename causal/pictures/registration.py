@@ -44,6 +44,18 @@ class Frame:
     is_found: bool = True
     """False if the two cannot be lined up. The edit is then taken to fill the frame."""
 
+    @classmethod
+    def of_crop(cls, window: tuple[slice, slice], size: Sequence[int], is_found: bool) -> "Frame":
+        """That of an edit which shows just these rows and columns of a source of that size."""
+        matrix = torch.zeros(2, 3)
+        for axis, (part, side) in enumerate(zip(window[::-1], size[::-1], strict=True)):
+            length = part.stop - part.start
+            matrix[axis, axis], matrix[axis, 2] = (
+                side / length,
+                (side - part.start - part.stop) / length,
+            )
+        return cls(matrix, is_found)
+
     @property
     def moved(self) -> float:
         """How far the farthest corner went, as a share of the side."""
@@ -66,8 +78,17 @@ class Frame:
         is_far_larger = math.prod(needed) < math.prod(edit.shape[:2]) / 2
         pixels = (resized(edit, needed) if is_far_larger else edit).movedim(-1, 0)[None]
         grid = F.affine_grid(self.matrix[None], [1, 1, *size], align_corners=False)
-        warped = F.grid_sample(pixels, grid, "bicubic", "border", align_corners=False)
+        warped = F.grid_sample(pixels, grid, "bicubic", "reflection", align_corners=False)
         return warped[0].movedim(0, -1).clamp(0, 1), grid[0].abs().amax(-1) <= 1
+
+    def inset(self, size: Sequence[int]) -> Tensor:
+        """For each pixel of a source of this size, how many pixels lie between it and any part
+        that the edit does not show. A sliver of under half a pixel counts as shown."""
+        grid = F.affine_grid(self.matrix[None], [1, 1, *size], align_corners=False)[0]
+        pixels = torch.tensor(size[::-1]) / 2 / self.matrix[:, :2].norm(dim=1)
+        to_sides = torch.cat([(1 - grid) * pixels, (1 + grid) * pixels], -1)
+        cuts = to_sides.amin((0, 1)) < 0
+        return to_sides[..., cuts].amin(-1) if cuts.any() else torch.full(tuple(size), math.inf)
 
     def side_by_side(
         self, source: Tensor, edit: Tensor, size: Sequence[int]

@@ -45,9 +45,9 @@ def put_back(source, truth, known, size=FITTED):
     return checked(Source(to_bytes(source)), lossy(truth, size), unedited)
 
 
-def checked(source, edited, unedited=None):
+def checked(source, edited, unedited=None, **asked):
     """Every use also checks what the compositor always promises."""
-    pixels, changed = composite(source, edited, unedited)
+    pixels, changed, _ = composite(source, edited, unedited, **asked)
     assert (pixels.shape, pixels.dtype) == (source.pixels.shape, source.pixels.dtype)
     assert (changed.shape, changed.dtype) == (source.size, np.uint8)
     assert np.array_equal(pixels[changed == 0], source.pixels[changed == 0])
@@ -216,7 +216,7 @@ def test_an_editors_slight_cast_is_taken_off_a_local_edit():
     ("truth", "known"),
     [
         (warmed(CAT, 0.04), False),
-        (warmed(with_thing(CAT, RED), 0.1), False),
+        (warmed(with_thing(CAT, RED), 0.25), False),
         (warmed(with_thing(CAT, RED), 0.04), True),
     ],
     ids=["the only change", "strong", "from our own sampler"],
@@ -243,24 +243,23 @@ def test_a_removed_thing_leaves_no_outline_of_its_sharpening_halo(known):
 
 @both_ways
 @pytest.mark.parametrize("zoom", [0, 8])
-def test_a_frame_that_moved_shows_no_second_set_of_edges(zoom, known):
+def test_a_frame_that_was_meant_to_move_shows_no_second_set_of_edges(zoom, known):
     wide = ASTRONAUT[:, :500]
     moved = resized(ASTRONAUT[zoom : 512 - zoom, 12 : 512 - zoom], wide.shape)
-    result, _ = put_back(wide, moved, known, (128, 128))
-    upscaled = resized(lossy(moved, (128, 128)), wide.shape)
+    edited, unedited = (lossy(each, (128, 128)) for each in (moved, wide))
+    result, _ = checked(Source(to_bytes(wide)), edited, unedited if known else None, lines_up=False)
+    upscaled = resized(edited, wide.shape)
     assert psnr(result, moved) > psnr(upscaled, moved) - 0.5
     assert ghost(result, wide, finest(wide).abs().amax(-1) > 0.05) < 0.1
 
 
 @pytest.mark.parametrize("size", [(128, 128), (400, 576)], ids=["scaled", "cut by a VAE"])
-def test_an_edit_of_the_middle_goes_into_the_middle(size):
+def test_the_photograph_fills_in_what_was_cropped_under_the_edits_light(size):
     left = 100 if size == (128, 128) else 12
-    truth = COFFEE.clone()
-    truth[:, left:-left] = night(COFFEE[:, left:-left])
-    result, changed = checked(Source(to_bytes(COFFEE)), lossy(truth[:, left:-left], size))
-    assert not changed[:, :left].any()
-    assert not changed[:, -left:].any()
-    assert psnr(result, truth) > 36
+    for truth, is_local in ((with_thing(COFFEE, RED), True), (night(COFFEE), False)):
+        result, changed = checked(Source(to_bytes(COFFEE)), lossy(truth[:, left:-left], size))
+        assert changed[:, np.r_[:left, -left:0]].any() != is_local
+        assert psnr(result, truth) > 32
 
 
 @pytest.mark.parametrize("size", [(128, 128), (256, 448), (64, 128)])

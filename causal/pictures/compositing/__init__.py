@@ -13,14 +13,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..alignment import Window, shown_window
+from ..registration import Frame
 from ..source import Pixels, Source
 from ..tensors import rgb
+from .cast import Curve
+from .framing import frame_of, in_frame
 from .layers import Strip, layers_of
-from .planes import WHOLE, Enlarger, Planes, as_planes, sampled, strips
+from .planes import Enlarger, Planes, as_planes, sampled, strips
 
 ROUNDING = 1e-3
 """Pictures that differ by less are the same but for the rounding of floats, even of halves."""
+NOTICED_CAST, PLAIN_CAST = 0.01, 0.03
 LARGEST_COMPARED, SMALLEST_COMPARED = 1100 * 1024, 64 * 64
 
 
@@ -29,28 +32,64 @@ class Composite(NamedTuple):
     """Of the source's size, depth and channels."""
     changed: NDArray[np.uint8]
     """Height x width. Where it is 0 the pixels are the source's own, and at 255 the edit's."""
+    repairs: tuple[str, ...] = ()
+    """Sentences on what the editor had done besides, and what became of it."""
 
 
-def composite(source: Source, edited: Tensor, unedited: Tensor | None = None) -> Composite:
+def composite(
+    source: Source,
+    edited: Tensor,
+    unedited: Tensor | None = None,
+    is_wide: bool | None = None,
+    lines_up: bool = True,
+) -> Composite:
     """`edited` is height x width x RGB, of any size.
 
     `unedited` is what the editor gives back for no change, if that is known: for our sampler, the
     fitted source after its VAE. The source's keep mask is 1 on what comes back exactly.
+    `is_wide` says whether light or weather was to change, if that is known.
     """
     pixels, edit = source.pixels, rgb(edited.detach()).numpy()
     unedit = None if unedited is None else rgb(unedited.detach()).numpy()
     if _equal(edit, pixels if unedit is None else unedit):
-        return _blended(source, WHOLE, ())
+        return _blended(source, ())
     if _lost_nothing(pixels, edit, unedit):
-        return _blended(source, WHOLE, _as_it_is(pixels, edit))
-    fitted, window = _fitted(pixels, edit), WHOLE
-    if unedit is None:
-        reduced = torch.from_numpy(fitted).movedim(0, -1)
-        window = shown_window(source.size, reduced, torch.from_numpy(edit))
-    if pixels[window].shape != pixels.shape:
-        fitted = _fitted(pixels[window], edit)
-    layers = layers_of(pixels[window], fitted, edit, unedit)
-    return _blended(source, window, layers.in_strips(pixels[window], edit) if layers else ())
+        return _blended(source, _as_it_is(pixels, edit))
+    fitted, frame, shown = _fitted(pixels, edit), Frame(), None
+    if unedit is None and lines_up:
+        frame = frame_of(source.size, fitted, edit)
+    if unedit is None and source.size == edit.shape[:2] and fitted[0].size <= SMALLEST_COMPARED:
+        return _miniature(source, edit, frame, is_wide)
+    if frame.moved:
+        edit, shown = in_frame(pixels, edit, frame)
+        fitted = _fitted(pixels, edit)
+    layers = layers_of(pixels, fitted, edit, unedit, is_wide, shown)
+    result = _blended(source, layers.in_strips(pixels, edit) if layers else ())
+    return result._replace(repairs=tuple(_repairs(frame, layers.cast if layers else 0)))
+
+
+def _miniature(source: Source, edit: Pixels, frame: Frame, is_wide: bool | None) -> Composite:
+    """Noise cannot be told from detail here, so only the frame and a plain cast are put right."""
+    if frame.moved:
+        edit = frame.lined_up(torch.from_numpy(edit), source.size)[0].numpy()
+    cast = 0.0
+    if is_wide is False:
+        back = Curve.between(as_planes(edit), as_planes(source.pixels))
+        if back.strength >= PLAIN_CAST:
+            shift = back.shift(as_planes(edit)).clip(-back.strength, back.strength)
+            edit, cast = edit + np.moveaxis(shift, 0, -1), back.strength
+    result = _blended(source, _as_it_is(source.pixels, edit))
+    return result._replace(repairs=tuple(_repairs(frame, cast)))
+
+
+def _repairs(frame: Frame, cast: float) -> Iterator[str]:
+    if not frame.is_found:
+        yield "The edit cannot be lined up with the photograph."
+    elif frame.moved:
+        amount = f"{frame.moved:.{int(frame.moved < 0.01)}%}"
+        yield f"The editor moved the frame by {amount}, and it was put back."
+    if cast >= NOTICED_CAST:
+        yield f"A colour cast of {cast:.0%} was taken off."
 
 
 def _equal(one: Pixels, other: Pixels) -> bool:
@@ -64,8 +103,6 @@ def _lost_nothing(pixels: Pixels, edit: Pixels, unedit: Pixels | None) -> bool:
         return False
     if unedit is not None:
         return _equal(pixels, unedit)
-    if math.prod(edit.shape[:2]) <= SMALLEST_COMPARED:
-        return True
     before, after = (as_planes(each[:: 1 + len(edit) // 128]) for each in (pixels, edit))
     textured = abs(np.diff(before)).max(0) > 0.01
     exact = abs(after - before).max(0)[:, 1:] <= ROUNDING
@@ -86,14 +123,14 @@ def _fitted(pixels: Pixels, edit: Pixels) -> Planes:
     return sampled(pixels, [math.ceil(side * scale) for side in size])
 
 
-def _blended(source: Source, window: Window, parts: Iterable[Strip]) -> Composite:
-    """The source, with the strips blended into a window of it as far as the keep mask allows."""
+def _blended(source: Source, parts: Iterable[Strip]) -> Composite:
+    """The source, with the strips blended into it as far as the keep mask allows."""
     result = Composite(source.pixels.copy(), np.zeros(source.size, np.uint8))
     if source.keep is not None:
         keep = source.keep.detach().float().cpu().numpy()
-        kept = Enlarger(keep.shape, source.size, "area", window)
+        kept = Enlarger(keep.shape, source.size, "area")
     for rows, picture, share in parts:
-        pixels, changed = (each[window][rows] for each in result)
+        pixels, changed = result.pixels[rows], result.changed[rows]
         if source.keep is not None:
             share *= 1 - kept(keep, rows)
         if source.has_alpha:  # What is fully transparent keeps the colours that it hides.

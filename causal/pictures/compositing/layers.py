@@ -6,15 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from ..source import Pixels
-from .cast import NO_CAST, cast_of
 from .changes import changed_share
 from .finish import finish_of, sharpened
+from .focus import Focus, focus_of
 from .light import Light, jitter, light_of, with_colour
 from .losses import agreement, softened, texture_of
 from .planes import Planes, as_planes, enlarged, luma, ramp, resized, sampled, strips, ycc
 
 Strip = tuple[slice, Planes, Planes]
 """Some rows, the edit there at the source's size, and how much of it to take."""
+RELIT = 0.75
+"""If this share of the picture changed, so does what the editor cropped away."""
 LARGE = 1.25
 """An edit with sides this many times the layers' has detail that they cannot hold."""
 
@@ -31,6 +33,8 @@ class Layers(NamedTuple):
     """How much of the source's colour goes into that sum."""
     new: Planes | None
     """How much of the edit itself to add, if it has more detail than `base` can hold."""
+    cast: float
+    """The usual strength of the cast that was taken off."""
 
     def in_strips(self, pixels: Pixels, edit: Pixels) -> Iterator[Strip]:
         size = pixels.shape[:2]
@@ -60,19 +64,31 @@ def _weighted(
     return map(np.multiply, pieces, enlarged([weight], size, "cubic", rows))
 
 
-def layers_of(pixels: Pixels, fitted: Planes, edit: Pixels, unedit: Pixels | None) -> Layers | None:
-    """At the size of `fitted`, the reduced source. There are none if nothing changed."""
+def layers_of(
+    pixels: Pixels,
+    fitted: Planes,
+    edit: Pixels,
+    unedit: Pixels | None,
+    is_wide: bool | None,
+    shown: Planes | None,
+) -> Layers | None:
+    """At the size of `fitted`, the reduced source. There are none if nothing changed.
+
+    `shown` is 0 where the editor cropped the frame.
+    """
     size = fitted.shape[1:]
     after = sampled(edit, size)
     if unedit is None:
-        cast = cast_of(fitted, after)
+        cast, weight = focus_of(fitted, after, is_wide)
         after -= cast
         before, loss = softened(fitted, after), None
     else:
-        before, cast = sampled(unedit, size), NO_CAST
+        before, (cast, weight) = sampled(unedit, size), Focus()
         loss = ycc(before - softened(fitted, before))
     texture, trust = texture_of(before), min(agreement(fitted, before), agreement(before, after))
-    share = changed_share(before, after, texture, trust, loss)
+    share = weight * changed_share(before, after, texture, trust, loss)
+    if shown is not None and not is_wide and share.mean() < RELIT:
+        share *= resized(shown, size)
     if not share.any():
         return None
     light, finish = light_of(before, after, share), finish_of(pixels, after, before)
@@ -82,7 +98,16 @@ def layers_of(pixels: Pixels, fitted: Planes, edit: Pixels, unedit: Pixels | Non
     base += (1 - same) * (-cast if large else sharpened(after, finish.sharpening))
     strength = resized(finish.strength, size) * _grain_wanted(luma(after), light)
     new = 1 - same if large else None
-    return Layers(share, base, same * light.gain, strength, finish.grain, light.colour, new)
+    return Layers(
+        share,
+        base,
+        same * light.gain,
+        strength,
+        finish.grain,
+        light.colour,
+        new,
+        float(np.median(abs(cast).max(0))),
+    )
 
 
 def _grain_wanted(tone: Planes, light: Light) -> Planes:

@@ -15,7 +15,6 @@ from scipy import ndimage, sparse
 
 Planes = NDArray[Any]
 
-WHOLE = slice(None), slice(None)
 STRIPS_WIDENED = 12
 """Widening takes two slow transposes, so it is done for this many strips at once."""
 TO_YCC = np.array([[0.3, 0.59, 0.11], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]], np.float32)
@@ -72,12 +71,10 @@ def resampled(planes: Planes, down: sparse.csr_array, across: sparse.csr_array) 
 
 
 class Enlarger:
-    """Resamples planes of one size to another, or to a window of it, a few rows at a time."""
+    """Resamples planes of one size to another, a few rows at a time."""
 
-    def __init__(
-        self, old: Sequence[int], new: Sequence[int], kernel: str, window: Sequence[slice] = WHOLE
-    ) -> None:
-        self.down, self.across = (resampler(old[n], new[n], kernel)[window[n]] for n in (0, 1))
+    def __init__(self, old: Sequence[int], new: Sequence[int], kernel: str) -> None:
+        self.down, self.across = (resampler(old[n], new[n], kernel) for n in (0, 1))
 
     def __call__(self, planes: Planes, rows: slice) -> Planes:
         some, read = self.reading(rows)
@@ -181,3 +178,13 @@ def luma(planes: Planes) -> Planes:
 
 def ramp(values: Planes, low: float, high: float) -> Planes:
     return ((values - low) / (high - low)).clip(0, 1)
+
+
+def carried_on(sums: Planes, weights: Planes) -> Planes:
+    """A weighted mean, over an area that widens until it holds enough weight."""
+    sums, weights = soft(sums), soft(weights)
+    if max(weights.shape) <= 2:
+        return sums / (weights + 1e-6)
+    wider = resized(carried_on(shrunk(sums, 2), shrunk(weights, 2)), weights.shape)
+    trust = ramp(weights, 0, 0.4)
+    return trust * sums / (weights + 1e-6) + (1 - trust) * wider
