@@ -12,15 +12,17 @@ from .bound import CounterfactualBound
 from .causal_edit import CausalEdit
 from .causal_graph import CausalGraph
 from .causal_plan import CausalEncodePlan, CausalPlan
+from .check_edits import CausalCheckEdits, CausalCheckRound
+from .composite_edit import CausalCompositeEdit
 from .demo_loader import CausalDemoLoader
 from .edit_sampler import BDCLSEditSampler
 from .factor import CausalFactor, CausalFactorGroup
+from .hand_out import CausalHandOutEdits, CausalHandOutRound
 from .host.routes import add_routes
 from .invert import DDPMInvertNoise
 from .judge_loader import CausalJudgeLoader
 from .metrics import SoundnessMetrics
 from .miniature_loader import CausalMiniatureLoader
-from .other_editors import CausalCheckEdits, CausalHandOutEdits
 from .photo import CausalFitPhoto, CausalRestorePhoto
 from .read_picture import CausalReadPicture
 from .retry import CausalCheckAndRetry
@@ -55,4 +57,7 @@ class CausalEditExtension(ComfyExtension):
             CausalSurvey,
             CausalMiniatureLoader,
             CausalSavePhoto,
+            CausalCompositeEdit,
+            CausalHandOutRound,
+            CausalCheckRound,
         ]

@@ -1,4 +1,3 @@
-from functools import lru_cache
 from typing import Any
 
 from comfy.utils import ProgressBar
@@ -12,6 +11,7 @@ from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import advice
+from .host.caches import cache_of
 from .host.display import announce, for_diagram, shown
 from .host.library import find_subject
 from .host.photos import as_loaded, pointed
@@ -25,11 +25,6 @@ REACHES = {
     "well beyond it": "beyond regions",
     "the whole picture": "everywhere",
 }
-
-
-@lru_cache(maxsize=4)
-def _cache_of(_node_id: str | None) -> Cache:
-    return Cache()
 
 
 class CausalEdit(io.ComfyNode):
@@ -54,20 +49,9 @@ class CausalEdit(io.ComfyNode):
                     default=next(iter(REACHES)),
                     tooltip="Where shapes may be redrawn. Light and colour can change anywhere.",
                 ),
-                io.Int.Input(
-                    "retries",
-                    default=2,
-                    min=0,
-                    max=50,
-                    tooltip="With a judge: the most new attempts at each picture that fails.",
-                ),
+                sockets.retries(),
                 sockets.seed("0 uses the plan's seed. Another draws the same consequences anew."),
-                io.String.Input(
-                    "again",
-                    default="",
-                    tooltip="Variations to make again, such as: 3 stronger, 4 gentler, 5 again. "
-                    "The buttons beside the result fill this in.",
-                ),
+                sockets.again(),
                 io.Mask.Input(
                     "keep_mask", optional=True, tooltip="What you paint comes back pixel for pixel."
                 ),
@@ -118,7 +102,7 @@ class CausalEdit(io.ComfyNode):
         whole = whole_model(cls, model, clip, vae)
         loaded = as_loaded(cls, "photo", photo, keep_mask)
         inputs = [IdentityKey(each) for each in (model, clip, vae)]
-        cache = _cache_of(cls.hidden and cls.hidden.unique_id).get("model", inputs, Cache)
+        cache = cache_of(cls).get("model", inputs, Cache)
         sources, (judge, missing) = pointed(cls, loaded.sources, photo, within), if_loaded(judge)
         if judge is not None and any(source.within for source in sources):
             plan = getattr(plan, "request", plan)  # Its facts were read from the whole picture.

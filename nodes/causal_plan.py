@@ -2,8 +2,10 @@ from dataclasses import replace
 from typing import Any
 
 from comfy_api.latest import io
+from torch import Tensor
 
 from ..causal.errors import CausalError, MissingFact
+from ..causal.pictures.masks import as_masks
 from ..causal.pictures.tensors import as_picture
 from ..causal.planning.choices import INSTRUCTION_PATTERN
 from ..causal.text.boxes import read_boxes
@@ -12,6 +14,7 @@ from ..causal.text.spelling import tidy
 from . import planning, sockets
 from .host.display import shown
 from .host.library import library
+from .host.photos import as_loaded
 
 
 class CausalPlan(io.ComfyNode):
@@ -46,6 +49,11 @@ class CausalPlan(io.ComfyNode):
                 ),
                 planning.judge_input(),
                 *_sentence_inputs(),
+                io.Mask.Input(
+                    "within",
+                    optional=True,
+                    tooltip="Edit only this subject, in a crop around it. Wire the pictures too.",
+                ),
             ],
             outputs=[
                 sockets.Plan.Output(
@@ -77,6 +85,7 @@ class CausalPlan(io.ComfyNode):
         say: str = "",
         box: str = "",
         reply: str = "",
+        within: Tensor | None = None,
         **inputs: Any,
     ) -> io.NodeOutput:
         from ..causal.graph import read_graph
@@ -88,7 +97,9 @@ class CausalPlan(io.ComfyNode):
         typed = {name: inputs.pop(name) for name in ("facts", "change", "scene")}
         texts, unused = _texts(typed | {"graph": graph, "box": box}, say, reply, wired_graph)
         inputs |= {name: getattr(texts, name) for name in typed}
-        inputs["boxes"] = read_boxes(texts.box.splitlines())
+        inputs["boxes"] = read_boxes(texts.box.splitlines()) | _painted(
+            cls, inputs.get("pictures"), within
+        )
         world = wired_graph or World(read_graph(texts.graph))
         try:
             plan, report, diagram, seen = planning.plan_from_inputs(cls, world, **inputs)
@@ -99,6 +110,15 @@ class CausalPlan(io.ComfyNode):
         lines = "\n".join(" ".join(r.instruction.splitlines()) for r in getattr(plan, "rows", ()))
         ui = shown(Report(*map(warning, unused)) + report) | seen
         return io.NodeOutput(plan, lines, diagram, world, REQUEST + say, ui=ui)
+
+
+def _painted(node: Any, pictures: Tensor | None, within: Tensor | None) -> dict[str, Any]:
+    if within is None:
+        return {}
+    if pictures is None or len(as_masks(within, "subject's mask")) > 1:
+        raise CausalError("within takes one mask. Wire the pictures that it lies over too.")
+    (source,) = as_loaded(node, "pictures", pictures[:1], within, "within").sources
+    return {} if source.keep is None else {"": source.keep}
 
 
 def _sentence_inputs() -> list[Any]:

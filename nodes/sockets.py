@@ -43,6 +43,19 @@ def strength(tooltip: str) -> Any:
     )
 
 
+def retries(optional: bool = False) -> Any:
+    tooltip = "With a judge: the most new attempts at each picture that fails."
+    return io.Int.Input("retries", default=2, min=0, max=50, optional=optional, tooltip=tooltip)
+
+
+def again(optional: bool = False) -> Any:
+    tooltip = (
+        "Variations to make again, such as: 3 stronger, 4 gentler, 5 again. The buttons beside "
+        "the result fill this in."
+    )
+    return io.String.Input("again", default="", optional=optional, tooltip=tooltip)
+
+
 def report_output() -> Any:
     return io.String.Output(display_name="report", tooltip="The report on the node, as Markdown.")
 
@@ -64,6 +77,21 @@ def found_by(schema: io.Schema, *words: str) -> io.Schema:
     if hasattr(schema, "search_aliases"):
         schema.search_aliases = list(words)
     return schema
+
+
+def internal(node_id: str, inputs: list[Any], outputs: list[Any]) -> io.Schema:
+    """A node that only an expansion makes. Editors keep deprecated nodes out of their menus."""
+    return io.Schema(
+        node_id=node_id,
+        display_name="Check Edits (internal)",
+        category=f"{CATEGORY}/internal",
+        description="Check Edits adds this for a retry. It is of no use in a workflow.",
+        inputs=[io.Custom("CAUSAL_WORK").Input("work"), *inputs],
+        outputs=outputs,
+        is_input_list=True,
+        is_deprecated=True,
+        enable_expand=True,
+    )
 
 
 def advanced(widget: Any) -> Any:

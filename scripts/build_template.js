@@ -7,10 +7,11 @@ async ({ nodes, groups }) => {
   app.graph.clear();
 
   const made = {};
-  for (const [name, { kind, title, muted }] of Object.entries(nodes)) {
+  for (const [name, { kind, title, muted, models }] of Object.entries(nodes)) {
     made[name] = LiteGraph.createNode(kind, title || undefined);
     app.graph.add(made[name]);
     if (muted) made[name].mode = MUTED;
+    if (models.length) made[name].properties.models = models;
     if (kind === "MarkdownNote") made[name].properties.causal_note = true;
   }
   for (const [name, { inputs }] of Object.entries(nodes)) {
@@ -31,7 +32,7 @@ async ({ nodes, groups }) => {
   }
 
   let [left, top, bottom] = [0, 0, 0];
-  for (const { title, columns, starts_a_row } of groups) {
+  for (const { title, columns, starts_a_row, is_folded } of groups) {
     if (starts_a_row) [left, top] = [0, bottom + 4 * GAP];
     let x = left + (title ? GAP : 0);
     for (const [width, names] of columns) {
@@ -45,7 +46,13 @@ async ({ nodes, groups }) => {
       bottom = Math.max(bottom, y);
       x += width + GAP;
     }
-    if (title) {
+    if (is_folded) {
+      const inside = columns.flatMap(([, names]) => names.map((name) => made[name]));
+      const { node, subgraph } = app.graph.convertToSubgraph(new Set(inside));
+      node.title = subgraph.name = title;
+      node.pos = [left + GAP, top + 60 + TITLE];
+      node.setSize([340, node.computeSize()[1]]);
+    } else if (title) {
       const group = new LiteGraph.LGraphGroup(title);
       app.graph.add(group);
       group.pos = [left, top];

@@ -1,126 +1,242 @@
-"""The templates in which stock nodes carry out the plan, and we hand it out and check it."""
+"""The templates in which stock nodes carry out the plan, between Hand Out Edits and Check Edits.
 
-from causal.planning.scenes import SCENES, Scene
+The editors' files and settings are those of ComfyUI's own templates.
+"""
 
-from .template_parts import CHANGE_THESE, JUDGE, Group, Node, Template, Wire, note, save_photo
+from causal.planning.scenes import SCENES
 
-INSTRUCTION, PICTURE, SEED, PROMPT, NEGATIVE = (Wire("hand", output) for output in range(5))
+from .short_templates import HEIGHT, SENTENCE, drafted
+from .template_parts import JUDGE, Group, Node, Template, Wire, loader, note, save_photo
+
+INSTRUCTION, PICTURE, SEED, PROMPT, NEGATIVE, DENOISE = (Wire("hand", n) for n in range(6))
+MODEL, CLIP, VAE = Wire("model"), Wire("clip"), Wire("vae")
 PHOTO_NOTE = (
-    "1. Choose the {editor} files, and load your photo.\n"
-    "2. Pick a scene in Causal Plan, or draw your own.\n"
-    "3. Press Run. The editor runs once for each variation.\n\n"
-    "Raise **candidates** to keep the best of several tries. Paint what should stay in the mask "
-    "editor, and drift is measured there. The judge downloads 2.5 GB once."
+    "Load your photograph, type what to change, and press **Run**. Failures are made again.\n\n"
+    "Needs {needs}. The judge downloads 2.5 GB once."
 )
-CHECK = Group("Did it work?", [(560, ["check"]), (340, ["save"])])
+GARDEN_NOTE = (
+    "**Press Run.** A stock KSampler, below, makes it rain. Check Edits has it make the failures "
+    "again.\n\nAny nodes between Hand Out Edits and Check Edits can be the editor."
+)
 
 
-def _around(scene: Scene, pictures: Wire, judge: Wire, vae: Wire, **sampling: object) -> Template:
-    """The plan before a KSampler, and the check after it."""
-    asked = {"graph": scene.graph, "facts": scene.facts, "change": scene.change}
-    wires = {"positive": Wire("positive"), "negative": Wire("negative"), "seed": SEED}
-    wires["latent_image"] = Wire("encode")
+def _around(plan: Node, pictures: Wire, judge: Wire) -> Template:
     checked = {"plan": Wire("plan"), "source": pictures, "edited": Wire("decode"), "judge": judge}
     nodes = {
-        "plan": Node("CausalPlan", asked | {"scene": scene.scene, "variations": 4}, 680),
+        "plan": plan,
         "hand": Node("CausalHandOutEdits", {"plan": Wire("plan"), "pictures": pictures}),
-        "sample": Node("KSampler", wires | sampling),
-        "decode": Node("VAEDecode", {"samples": Wire("sample"), "vae": vae}),
-        "check": Node("CausalCheckEdits", checked, 680),
-        "save": save_photo(Wire("check"), 400),
+        "check": Node("CausalCheckEdits", checked, HEIGHT),
+        "save": save_photo(Wire("check"), 300),
     }
     return Template(nodes, [])
 
 
+def _first_row(*first: str) -> Group:
+    return Group("", [(270, [*first]), (540, ["plan"]), (650, ["check"]), (300, ["save"])])
+
+
+def _sampler(model: Wire, steps: int, **others: object) -> Node:
+    wires = {"positive": Wire("positive"), "negative": Wire("negative"), "seed": SEED}
+    settings = {"steps": steps, "cfg": 1, "scheduler": "simple"}
+    return Node(
+        "KSampler", {"model": model, "latent_image": Wire("encode")} | wires | settings | others
+    )
+
+
 def _garden() -> Template:
     model, clip, vae, judge, pictures = (Wire("model", output) for output in range(5))
-    sampling = {"model": model, "steps": 8, "cfg": 4, "denoise": 0.8, "scheduler": "simple"}
-    text = (
-        "**Press Run.** A stock KSampler makes it rain, from the plan's prompts and seeds. It is "
-        "plain img2img, so see how much drifts, and compare with `garden_demo`.\n\n"
-        "Raise **candidates** to keep the best of several tries."
-    )
+    plan = Node("CausalPlan", vars(SCENES["garden"]) | {"variations": 8}, HEIGHT)
+    editor = [
+        (300, ["hand"]),
+        (300, ["positive", "negative", "encode"]),
+        (300, ["sample", "decode"]),
+    ]
     return (
-        _around(SCENES["garden"], pictures, judge, vae, **sampling)
-        .changed("plan", variations=8)
+        _around(plan, pictures, judge)
         .adding(
-            note=note(text, 240),
+            note=note(GARDEN_NOTE, 240),
             model=Node("CausalDemoLoader", {"world": "garden", "count": 2}),
             positive=Node("CLIPTextEncode", {"clip": clip, "text": PROMPT}, 100, "Prompt"),
             negative=Node("CLIPTextEncode", {"clip": clip, "text": NEGATIVE}, 100, "Negative"),
             encode=Node("VAEEncode", {"pixels": PICTURE, "vae": vae}),
+            sample=_sampler(model, 8, cfg=4, denoise=DENOISE),
+            decode=Node("VAEDecode", {"samples": Wire("sample"), "vae": vae}),
         )
-        .grouped(
-            Group(CHANGE_THESE, [(300, ["note", "model", "hand"]), (560, ["plan"])]),
-            Group("Any editor", [(300, ["positive", "negative", "encode", "sample", "decode"])]),
-            CHECK,
-        )
+        .grouped(_first_row("note", "model"), Group("Any editor", editor, starts_a_row=True))
     )
 
 
-def _instruction_editor(name: str, cfg: float, files: tuple[str, str], **own: Node) -> Template:
-    """`own` has the nodes clip, positive, negative and any others; the sampler takes `patched`."""
-    model = Wire("patched" if "patched" in own else "model")
-    sampling = {"model": model, "steps": 20, "cfg": cfg, "scheduler": "simple"}
-    text = [key for key in own if key not in ("clip", "shift", "patched")]
-    loaders = ["model", "clip", "vae", *(key for key in ("shift", "patched") if key in own)]
+def _instruction_editor(
+    name: str, needs: str, loaders: dict[str, Node], **editor: Node
+) -> Template:
+    """`editor` ends with `sample`. It is folded into a subgraph, and the loaders stay in sight."""
+    editor["decode"] = Node("VAEDecode", {"samples": Wire("sample"), "vae": VAE})
+    seen = {"say": SENTENCE, "pictures": Wire("photo"), "judge": Wire("judge"), "variations": 2}
+    plan = Node("CausalPlan", vars(drafted(SENTENCE)) | seen, HEIGHT)
+    names = list(editor)
+    inside = [(320, names[first : first + 4]) for first in range(0, len(names), 4)]
+    below = [(440, [*loaders]), (340, ["judge", "hand"])]
     return (
-        _around(SCENES["sunny to rainy"], Wire("photo"), Wire("judge"), Wire("vae"), **sampling)
+        _around(plan, Wire("photo"), Wire("judge"))
         .changed("check", keep_mask=Wire("photo", 1))
         .adding(
-            note=note(PHOTO_NOTE.format(editor=name), 290),
-            photo=Node("LoadImage", {"image": "example.png"}, 440),
+            note=note(PHOTO_NOTE.format(needs=needs), 260),
+            photo=Node("LoadImage", {"image": "example.png"}, 380, "Your photograph"),
             judge=Node("CausalJudgeLoader", JUDGE),
-            model=Node("UNETLoader", {"unet_name": files[0]}),
-            vae=Node("VAELoader", {"vae_name": files[1]}),
-            scale=Node("FluxKontextImageScale", {"image": PICTURE}),
-            encode=Node("VAEEncode", {"pixels": Wire("scale"), "vae": Wire("vae")}),
-            **own,
+            **loaders,
+            **editor,
         )
         .grouped(
-            Group(CHANGE_THESE, [(340, ["note", "photo", "hand", "judge"]), (560, ["plan"])]),
-            Group(name, [(340, [*loaders, "scale", "encode"]), (320, [*text, "sample", "decode"])]),
-            CHECK,
+            _first_row("note", "photo"),
+            Group("Models", below, starts_a_row=True),
+            Group(name, inside, is_folded=True),
         )
     )
 
 
 def _qwen_image_edit() -> Template:
-    seen = {"clip": Wire("clip"), "vae": Wire("vae"), "image1": Wire("scale")}
-    clip = {"clip_name": "qwen_2.5_vl_7b_fp8_scaled.safetensors", "type": "qwen_image"}
+    shared = "Comfy-Org/Qwen-Image_ComfyUI:split_files"
+    loaders = {
+        "model": loader(
+            "UNETLoader",
+            unet_name="Comfy-Org/Qwen-Image-Edit_ComfyUI:split_files/diffusion_models/"
+            "qwen_image_edit_2509_fp8_e4m3fn.safetensors",
+        ),
+        "lora": loader(
+            "LoraLoaderModelOnly",
+            {"model": MODEL},
+            lora_name="lightx2v/Qwen-Image-Lightning:Qwen-Image-Edit-2509/"
+            "Qwen-Image-Edit-2509-Lightning-4steps-V1.0-bf16.safetensors",
+        ),
+        "clip": loader(
+            "CLIPLoader",
+            {"type": "qwen_image"},
+            clip_name=f"{shared}/text_encoders/qwen_2.5_vl_7b_fp8_scaled.safetensors",
+        ),
+        "vae": loader("VAELoader", vae_name=f"{shared}/vae/qwen_image_vae.safetensors"),
+    }
+    seen = {"clip": CLIP, "vae": VAE, "image1": Wire("scale")}
     return _instruction_editor(
-        "Qwen-Image-Edit",
-        4,
-        ("qwen_image_edit_2509_fp8_e4m3fn.safetensors", "qwen_image_vae.safetensors"),
-        clip=Node("CLIPLoader", clip),
-        shift=Node("ModelSamplingAuraFlow", {"model": Wire("model"), "shift": 3}),
+        "Qwen-Image-Edit 2509",
+        "ComfyUI 0.3.75 or later, and 32 GB of files",
+        loaders,
+        shift=Node("ModelSamplingAuraFlow", {"model": Wire("lora"), "shift": 3}),
         patched=Node("CFGNorm", {"model": Wire("shift"), "strength": 1}),
+        scale=Node("FluxKontextImageScale", {"image": PICTURE}),
+        encode=Node("VAEEncode", {"pixels": Wire("scale"), "vae": VAE}),
         positive=Node(
             "TextEncodeQwenImageEditPlus", seen | {"prompt": INSTRUCTION}, 0, "Instruction"
         ),
         negative=Node("TextEncodeQwenImageEditPlus", seen | {"prompt": ""}, 0, "Negative"),
+        sample=_sampler(Wire("patched"), 4),
+    )
+
+
+def _qwen_image_2_1() -> Template:
+    files = "Comfy-Org/Qwen-Image-2.1:"
+    loaders = {
+        "model": loader(
+            "UNETLoader",
+            unet_name=f"{files}diffusion_models/qwen_image_2.1_int8_convrot.safetensors",
+        ),
+        "clip": loader(
+            "CLIPLoader",
+            {"type": "qwen_image"},
+            clip_name=f"{files}text_encoders/qwen3vl_8b_int8_convrot.safetensors",
+        ),
+        "vae": loader("VAELoader", vae_name=f"{files}vae/qwen_image_2.1_vae_bf16.safetensors"),
+    }
+    seen = {"clip": CLIP, "vae": VAE, "images.image_1": PICTURE, "prompt": INSTRUCTION}
+    encoded = {n: Wire("text", at) for at, n in enumerate(("positive", "negative", "latent_image"))}
+    return _instruction_editor(
+        "Qwen-Image 2.1",
+        "ComfyUI 0.37 or later, and 18 GB of files",
+        loaders,
+        patched=Node("QwenImage21Cache", {"model": MODEL}),
+        text=Node("TextEncodeQwenImage21", seen | {"resolution": 1024}, 260, "Instruction"),
+        sample=_sampler(Wire("patched"), 25, **encoded),
+    )
+
+
+def _flux_2_klein() -> Template:
+    loaders = {
+        "model": loader(
+            "UNETLoader",
+            unet_name="black-forest-labs/FLUX.2-klein-4b-fp8:flux-2-klein-4b-fp8.safetensors",
+        ),
+        "clip": loader(
+            "CLIPLoader",
+            {"type": "flux2"},
+            clip_name="Comfy-Org/z_image_turbo:split_files/text_encoders/qwen_3_4b.safetensors",
+        ),
+        "vae": loader(
+            "VAELoader", vae_name="Comfy-Org/flux2-dev:split_files/vae/flux2-vae.safetensors"
+        ),
+    }
+    size = {"width": Wire("size"), "height": Wire("size", 1)}
+    guided = {"model": MODEL, "positive": Wire("positive"), "negative": Wire("negative"), "cfg": 1}
+    parts = {name: Wire(name) for name in ("noise", "guider", "sampler", "sigmas", "latent_image")}
+    return _instruction_editor(
+        "Flux.2 Klein 4B",
+        "a ComfyUI that has Klein, as 0.33 does, and 12.5 GB of files",
+        loaders,
+        # The official template takes the nearest pixel, which makes moiré of a large photograph.
+        scale=Node("ImageScaleToTotalPixels", {"image": PICTURE, "upscale_method": "lanczos"}),
+        size=Node("GetImageSize", {"image": Wire("scale")}),
+        encode=Node("VAEEncode", {"pixels": Wire("scale"), "vae": VAE}),
+        text=Node("CLIPTextEncode", {"clip": CLIP, "text": INSTRUCTION}, 100, "Instruction"),
+        nothing=Node("ConditioningZeroOut", {"conditioning": Wire("text")}),
+        positive=Node("ReferenceLatent", {"conditioning": Wire("text"), "latent": Wire("encode")}),
+        negative=Node(
+            "ReferenceLatent", {"conditioning": Wire("nothing"), "latent": Wire("encode")}
+        ),
+        guider=Node("CFGGuider", guided),
+        noise=Node("RandomNoise", {"noise_seed": SEED}),
+        sampler=Node("KSamplerSelect", {"sampler_name": "euler"}),
+        sigmas=Node("Flux2Scheduler", size | {"steps": 4}),
+        latent_image=Node("EmptyFlux2LatentImage", size),
+        sample=Node("SamplerCustomAdvanced", parts),
     )
 
 
 def _flux_kontext() -> Template:
-    clip = {"clip_name1": "clip_l.safetensors", "clip_name2": "t5xxl_fp8_e4m3fn_scaled.safetensors"}
+    encoders = "comfyanonymous/flux_text_encoders:"
+    loaders = {
+        "model": loader(
+            "UNETLoader",
+            unet_name="Comfy-Org/flux1-kontext-dev_ComfyUI:split_files/diffusion_models/"
+            "flux1-dev-kontext_fp8_scaled.safetensors",
+        ),
+        "clip": loader(
+            "DualCLIPLoader",
+            {"type": "flux"},
+            clip_name1=f"{encoders}clip_l.safetensors",
+            clip_name2=f"{encoders}t5xxl_fp8_e4m3fn_scaled.safetensors",
+        ),
+        "vae": loader(
+            "VAELoader",
+            vae_name="Comfy-Org/Lumina_Image_2.0_Repackaged:split_files/vae/ae.safetensors",
+        ),
+    }
     return _instruction_editor(
         "Flux Kontext",
-        1,
-        ("flux1-dev-kontext_fp8_scaled.safetensors", "ae.safetensors"),
-        clip=Node("DualCLIPLoader", clip | {"type": "flux"}),
-        text=Node(
-            "CLIPTextEncode", {"clip": Wire("clip"), "text": INSTRUCTION}, 100, "Instruction"
-        ),
+        "ComfyUI 0.3.75 or later, and 18 GB of files",
+        loaders,
+        scale=Node("FluxKontextImageScale", {"image": PICTURE}),
+        encode=Node("VAEEncode", {"pixels": Wire("scale"), "vae": VAE}),
+        text=Node("CLIPTextEncode", {"clip": CLIP, "text": INSTRUCTION}, 100, "Instruction"),
         reference=Node("ReferenceLatent", {"conditioning": Wire("text"), "latent": Wire("encode")}),
         positive=Node("FluxGuidance", {"conditioning": Wire("reference"), "guidance": 2.5}),
         negative=Node("ConditioningZeroOut", {"conditioning": Wire("text")}),
+        sample=_sampler(MODEL, 20),
     )
 
 
 def editor_templates() -> dict[str, Template]:
     return {
         "garden any editor": _garden(),
+        "qwen image 2 1 edit": _qwen_image_2_1(),
         "qwen image edit": _qwen_image_edit(),
+        "flux 2 klein": _flux_2_klein(),
         "flux kontext": _flux_kontext(),
     }

@@ -4,6 +4,7 @@ python -m scripts.make_templates
 """
 
 import json
+import shutil
 import tempfile
 import textwrap
 from dataclasses import asdict
@@ -27,18 +28,12 @@ DESCRIPTIONS = {
     "sdxl_any_photo": "Edit your own photograph. Say what to change, and run.",
     "garden_step_by_step": "The garden demo taken apart, with the paper's controls.",
     "garden_survey": "Type no chances: learn them from the model's own pictures.",
-    "digits_demo": "The paper's digits, step by step: a 1 becomes a 7, and its bar thickens.",
-    "garden_any_editor": "A stock KSampler carries out the plan, and a judge checks it.",
-    "qwen_image_edit": "Qwen-Image-Edit carries out the plan, and a judge checks it.",
-    "flux_kontext": "Flux Kontext carries out the plan, and a judge checks it.",
-    "sdxl_sunny_to_rainy": "Step by step: rain brings an umbrella, and her age stays.",
-    "sdxl_summer_to_fall": "Step by step: autumn brings golden leaves and a jacket.",
-    "sdxl_store_to_garden": "Step by step: she moves to a garden, and her bag goes.",
-    "sdxl_skiing_to_surfing": "Step by step: the place and the sport change together.",
-    "sdxl_wired_graph": "A graph wired from Factor nodes, with rules in plain words.",
-    "sdxl_read_check_retry": "A judge reads the facts, checks each edit and retries failures.",
-    "sdxl_lora_controlnet": "An edit with your LoRA and a ControlNet.",
-    "sdxl_baselines": "Our edit beside DDPM inversion, SDEdit and DDS.",
+    "sdxl_step_by_step": "The paper's four scenes on SDXL, with all its controls.",
+    "garden_any_editor": "A stock KSampler carries out the plan, with retries.",
+    "qwen_image_2_1_edit": "Qwen-Image 2.1: lined up, retried, and back at full size.",
+    "qwen_image_edit": "Qwen-Image-Edit 2509: lined up, retried, and back at full size.",
+    "flux_2_klein": "Flux.2 Klein: lined up, retried, and back at full size.",
+    "flux_kontext": "Flux Kontext: lined up, retried, and back at full size.",
 }
 
 
@@ -87,6 +82,7 @@ def main() -> None:
     script = BUILD.read_text(encoding="utf-8").rstrip().removesuffix(";")
     with tempfile.TemporaryDirectory() as scratch:
         link_pack(Path(scratch, "custom_nodes"))
+        shutil.copy(Path(__file__).with_name("newer_nodes.py"), Path(scratch, "custom_nodes"))
         with serve(current_host(), Path(scratch)) as server, open_editor(server) as page:
             for name, template in templates().items():
                 plain = json.loads(json.dumps(asdict(template)))

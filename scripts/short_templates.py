@@ -1,17 +1,23 @@
 """The templates that an artist meets first: Causal Plan and Causal Edit, on one screen."""
 
+from dataclasses import replace
+
 from causal.planning.catalogue import built_in
 from causal.planning.saying.drafting import draft
 from causal.planning.saying.matching import Matcher
 from causal.planning.scenes import SCENES, Scene
 
-from .template_parts import CHECKPOINT, JUDGE, Group, Node, Template, Wire, note, save_photo
+from .template_parts import JUDGE, SDXL, Group, Node, Template, Wire, note, save_photo
 
 HEIGHT = 730
 SENTENCE = "make it rain"
 GARDEN_NOTE = (
     "**Press Run.** It starts to rain. About seven in ten old ladies get an umbrella, and nobody "
     "moves.\n\nThen click *umbrella* in the diagram, and drag its chances."
+)
+PHOTO_NOTE = (
+    "Load your photograph, type what to change, and press **Run**.\n\nAny SDXL checkpoint will do. "
+    "The judge downloads 2.5 GB once."
 )
 SURVEY_NOTE = (
     "**Press Run.** This graph has no chances. The survey has the model draw 200 ladies, and "
@@ -33,7 +39,7 @@ def _short(scene: Scene, variations: int, first: list[str], **wires: Wire) -> Te
     return Template(nodes, [Group("", columns)])
 
 
-def _said(sentence: str) -> Scene:
+def drafted(sentence: str) -> Scene:
     return draft(sentence, Matcher(built_in(), None))
 
 
@@ -63,10 +69,11 @@ def short_templates() -> dict[str, Template]:
     return {
         "garden demo": garden,
         "garden survey": _surveyed(garden),
-        "sdxl any photo": _short(_said(SENTENCE), 2, ["model", "photo", "judge"], **photo)
+        "sdxl any photo": _short(drafted(SENTENCE), 2, ["note", "photo", "model", "judge"], **photo)
         .changed("plan", say=SENTENCE, pictures=Wire("photo"), judge=Wire("judge"))
         .adding(
-            model=Node("CheckpointLoaderSimple", {"ckpt_name": CHECKPOINT}, title="An SDXL model"),
+            model=replace(SDXL, title="An SDXL model"),
+            note=note(PHOTO_NOTE, 200),
             photo=Node("LoadImage", {"image": "example.png"}, 320, "Your photograph"),
             judge=Node("CausalJudgeLoader", JUDGE),
             save=save_photo(Wire("edit"), 300),

@@ -20,6 +20,8 @@ class Node:
     """0 is as small as the node can be."""
     title: str = ""
     muted: bool = False
+    models: list[dict[str, str]] = field(default_factory=list)
+    """The files that the editor offers to download: each one's name, url and directory."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Group:
     columns: list[tuple[int, list[str]]]
     """Each column's width and nodes, from the top."""
     starts_a_row: bool = False
+    is_folded: bool = False
+    """Whether its nodes become one subgraph."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,16 @@ class Template:
         return Template({name: self.nodes[name] for name in placed}, list(groups))
 
 
+def loader(kind: str, others: dict[str, Any] | None = None, **files: str) -> Node:
+    """Each file is given as its repository on Hugging Face, a colon, and its path there."""
+    models = []
+    for repository, path in (file.split(":") for file in files.values()):
+        url = f"https://huggingface.co/{repository}/resolve/main/{path}"
+        models.append({"name": path.rpartition("/")[2], "url": url, "directory": FOLDERS[kind]})
+    names = {key: model["name"] for key, model in zip(files, models, strict=True)}
+    return Node(kind, names | (others or {}), models=models)
+
+
 def note(text: str, height: int) -> Node:
     return Node("MarkdownNote", {"text": text}, height, "Read me")
 
@@ -58,5 +72,16 @@ def save_photo(pictures: Wire, height: int) -> Node:
 
 
 CHANGE_THESE = "Change these"
-CHECKPOINT = "sd_xl_base_1.0.safetensors"
+FOLDERS = {
+    "CheckpointLoaderSimple": "checkpoints",
+    "UNETLoader": "diffusion_models",
+    "LoraLoaderModelOnly": "loras",
+    "CLIPLoader": "text_encoders",
+    "DualCLIPLoader": "text_encoders",
+    "VAELoader": "vae",
+}
+SDXL = loader(
+    "CheckpointLoaderSimple",
+    ckpt_name="stabilityai/stable-diffusion-xl-base-1.0:sd_xl_base_1.0.safetensors",
+)
 JUDGE = {"name": ANSWERING_JUDGES[0]}

@@ -29,20 +29,44 @@ def widget_slots(node_info: dict[str, Any]) -> Iterator[str | None]:
 
 def to_prompt(workflow: dict[str, Any], object_info: dict[str, Any]) -> dict[str, Any]:
     """Muted nodes, and wires from them, are left out. `object_info` is the server's."""
+    every, links = unfolded(workflow)
     nodes = {
-        node["id"]: node
-        for node in workflow["nodes"]
+        number: node
+        for number, node in every.items()
         if node["mode"] == ACTIVE and node["type"] not in EDITOR_ONLY
     }
-    wires = {link[0]: [str(link[1]), link[2]] for link in workflow["links"] if link[1] in nodes}
+    wires = {link: wire for link, wire in links.items() if wire[0] in nodes}
     prompt = {}
     for number, node in nodes.items():
         slots = widget_slots(object_info[node["type"]])
         values = zip(slots, node.get("widgets_values") or (), strict=False)
         inputs = {name: value for name, value in values if name is not None}
-        inputs |= {i["name"]: wires[i["link"]] for i in node["inputs"] if i.get("link") in wires}
-        prompt[str(number)] = {"class_type": node["type"], "inputs": inputs}
+        wired = {i["name"]: (number.rpartition(":")[0], i.get("link")) for i in node["inputs"]}
+        inputs |= {name: [*wires[link]] for name, link in wired.items() if link in wires}
+        prompt[number] = {"class_type": node["type"], "inputs": inputs}
     return prompt
+
+
+def unfolded(workflow: dict[str, Any]) -> tuple[dict[str, Any], dict[tuple[str, int], list[Any]]]:
+    """The nodes by id, with one level of subgraphs opened, and where each link starts.
+
+    A link is known by the id of the subgraph node that it is in, if any, and its own number.
+    """
+    nodes = {str(node["id"]): node for node in workflow["nodes"]}
+    links = {("", link[0]): [str(link[1]), link[2]] for link in workflow["links"]}
+    for subgraph in workflow.get("definitions", {}).get("subgraphs", ()):
+        (host,) = (number for number, node in nodes.items() if node["type"] == subgraph["id"])
+        sockets = {each["name"]: each.get("link") for each in nodes.pop(host)["inputs"]}
+        nodes |= {f"{host}:{node['id']}": node for node in subgraph["nodes"]}
+        for link in subgraph["links"]:
+            wire = [f"{host}:{link['origin_id']}", link["origin_slot"]]
+            if link["origin_id"] == subgraph["inputNode"]["id"]:
+                wire = links["", sockets[subgraph["inputs"][link["origin_slot"]]["name"]]]
+            if link["target_id"] == subgraph["outputNode"]["id"]:
+                leaving = [host, link["target_slot"]]
+                links = {key: wire if each == leaving else each for key, each in links.items()}
+            links[host, link["id"]] = wire
+    return nodes, links
 
 
 def only(prompt: dict[str, Any], class_type: str) -> str:

@@ -28,7 +28,8 @@ const PANELS = {
   CausalReadPicture: REPORT,
   CausalEncodePlan: REPORT,
   CausalHandOutEdits: REPORT,
-  CausalCheckEdits: REPORT,
+  CausalCheckEdits: RESULTS,
+  CausalCompositeEdit: REPORT,
 };
 /** Text boxes that leave their share of a node's height to the report.
  * @type {Record<string, number>} */

@@ -13,7 +13,6 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from numpy.typing import NDArray
 from torch import Tensor
 
 from ..editing.cache import Cache
@@ -24,26 +23,22 @@ from ..errors import CausalError
 from ..graph import Facts
 from ..models.detector import find_subject
 from ..models.model import Model
-from ..pictures.compositing import Composite
 from ..pictures.crops import Crop
-from ..pictures.fitting import keep_warnings, put_back, view_of
 from ..pictures.inputs import as_sources, pointed_at
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.asked import Asked
-from ..soundness.judging.checker import Checker
 from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import find_stray
-from ..soundness.judging.verdict import Verdict
 from .again import read_requests
-from .editors import ReadyEditor, ready_function, ready_sampler
+from .assembly import Assembly
+from .editors import ready_function, ready_sampler
 from .facts import plan_sources
+from .finishing import Finisher
 from .options import Options
 from .result import EditResult, Result
 from .retry import Retrier, WorkingEdit
 from .sampler import check_words
-from .subjects import Assembly, Finder
+from .subjects import Finder
 
 BLURRED_SIZE = 10
 """Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
@@ -104,9 +99,7 @@ def edit_sources(
 
     def told(result: EditResult) -> EditResult:
         at = keys.index(result.edit.picture)
-        own = [*seen[at].warnings, *keep_warnings(sources[at]), *result.source_warnings]
-        read = seen[at].facts
-        return replace(result, plan=plan, read=read, source_warnings=own, plan_warnings=of_plan)
+        return result.told(plan, sources[at], seen[at], of_plan)
 
     if plan.subjects == ("",) and not any(each.crops for each in seen):
         for same_size in _runs_of_one_size(sources):
@@ -137,17 +130,33 @@ class _Run:
             ready = ready_sampler(self.model, plan, sources, self.options, self.meter, cache)
         else:
             ready = ready_function(self.model, plan, sources, cache)
-        keys, checker = picture_numbers(plan.rows), None
-        if self.judge is not None:
-            views = dict(zip(keys, map(view_of, sources), strict=True))
-            checker = Checker(plan, self.judge, views, ready.editor)
-        job = _Job(
-            plan, ready, keys, sources, checker, list(_size_warnings(self.model, sources[0]))
-        )
+        keys, warnings = picture_numbers(plan.rows), list(_size_warnings(self.model, sources[0]))
+        unedited = {} if ready.unedited is None else dict(zip(keys, ready.unedited, strict=True))
+        by_key = dict(zip(keys, sources, strict=True))
+        finisher = Finisher(plan, by_key, self.judge, ready.editor, unedited)
+
+        def make(edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
+            pictures = ready.pictures[[keys.index(edit.picture) for edit in edits]]
+            return run_editor(ready.call, pictures, edits, attempt)
+
+        def finished(draft: WorkingEdit) -> EditResult:
+            result, edit = finisher.result(draft), draft.edit
+            take = edit.picture, edit.variation, *draft.attempts[draft.kept].name
+            return replace(
+                result,
+                settings=ready.settings,
+                regions=ready.found.regional.get(take, ""),
+                source_warnings=[*warnings, *result.source_warnings],
+            )
+
+        retrier = Retrier(plan, make, finisher.check, partial(passes_made, ready.editor))
         rows = [row for row in plan.rows if row.variation in wanted]
         for first in range(0, len(rows), ready.rows_at_once):
             some = rows[first : first + ready.rows_at_once]
-            yield from map(job.result, job.drafts(some, self.options, self.requests))
+            drafts = retrier.best(some, self.options.retries if ready.can_change else 0)
+            for draft in (draft for draft in drafts if draft.edit.label in self.requests):
+                retrier.again(draft, self.requests[draft.edit.label])
+            yield from map(finished, drafts)
 
     def by_subject(
         self,
@@ -169,71 +178,6 @@ class _Run:
                     seen = [assembly.seen_by(subject)]
                     assembly.add(subject, *self(parts[subject], seen, [variation], None))
             yield assembly.result(plan, plan.rows[variation])
-
-
-@dataclass(frozen=True)
-class _Job:
-    """Sources of one size, and the editor that is ready for them."""
-
-    plan: Plan
-    ready: ReadyEditor
-    keys: Sequence[int]
-    sources: Sequence[Source]
-    checker: Checker | None
-    warnings: Sequence[str]
-
-    def drafts(
-        self, edits: Sequence[PlannedEdit], options: Options, requests: Mapping[str, list[str]]
-    ) -> list[WorkingEdit]:
-        passes = partial(passes_made, self.ready.editor)
-        retrier = Retrier(self._make, self.checker and self._check, passes)
-        drafts = retrier.best(edits, options.retries if self.ready.can_change else 0)
-        for draft in (draft for draft in drafts if draft.edit.label in requests):
-            retrier.again(draft, requests[draft.edit.label])
-        return drafts
-
-    def result(self, draft: WorkingEdit) -> EditResult:
-        edit, kept = draft.edit, draft.attempts[draft.kept]
-        pixels, changed = self._composite(edit, draft.picture)
-        failed = {check.factor for check in kept.verdict.failures} if kept.verdict else ()
-        regions, at = self.ready.found.regional, self.keys.index(edit.picture)
-        return EditResult(
-            pixels,
-            replace(self.sources[at].metadata, is_edited=True),
-            facts={name: value for name, value in edit.expected.items() if name not in failed},
-            changed=changed,
-            plan=self.plan,
-            edit=edit,
-            attempts=draft.attempts,
-            kept=draft.kept,
-            settings=self.ready.settings,
-            regions=regions.get((edit.picture, edit.variation, kept.number, kept.rung), ""),
-            source_warnings=[*self.warnings, *self._strays(edit, pixels)],
-        )
-
-    def _strays(self, edit: PlannedEdit, pixels: NDArray[Any]) -> list[str]:
-        """With no judge there is no verdict, but the check that needs no weights still warns."""
-        if self.checker is not None or not self.ready.can_change:
-            return []
-        source = self.sources[self.keys.index(edit.picture)]
-        stray = find_stray(
-            view_of(source), view_of(Source(pixels)), asked=Asked.of(self.plan.world.graph, edit)
-        )
-        return [] if stray.passed else [f"In variation {edit.variation + 1}, {stray}."]
-
-    def _make(self, edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
-        pictures = self.ready.pictures[[self.keys.index(edit.picture) for edit in edits]]
-        return run_editor(self.ready.call, pictures, edits, attempt)
-
-    def _check(self, edits: Sequence[PlannedEdit], made: Tensor) -> list[Verdict]:
-        """The judge sees what the user would get. Only a small view of each is kept."""
-        assert self.checker is not None
-        whole = (self._composite(*each).pixels for each in zip(edits, made, strict=True))
-        return self.checker(edits, map(view_of, map(Source, whole)))
-
-    def _composite(self, edit: PlannedEdit, made: Tensor) -> Composite:
-        at, unedited = self.keys.index(edit.picture), self.ready.unedited
-        return put_back(self.sources[at], made, None if unedited is None else unedited[at])
 
 
 def _runs_of_one_size(sources: Sequence[Source]) -> Iterator[slice]:

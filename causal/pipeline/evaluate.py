@@ -13,9 +13,10 @@ from ..errors import chosen
 from ..models.encoding import unreadable_changes
 from ..models.lpips import LPIPS
 from ..models.model import Model
-from ..pictures.fitting import fitted_size
+from ..pictures.fitting import fitted_size, view_of
 from ..pictures.given import as_pictures
 from ..pictures.masks import as_masks, resize_masks
+from ..pictures.source import Source
 from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
 from ..planning.making import for_pictures
 from ..planning.plan import Plan
@@ -27,6 +28,7 @@ from ..soundness.metrics.axioms import Trips
 from ..soundness.metrics.distance import Distance, l1
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.scores import Scores
+from .result import Result
 from .sampler import editor_that_made, make_editor
 from .step_by_step import carry_out
 
@@ -78,6 +80,13 @@ def score(
     shard = Shard.of(plan.rows if plan else unplanned_edits(editor), maker.sources, mask)
     scorer = Scorer(plan, judge, distances or {"L1": l1})
     return scorer.with_trips(maker, shard, rgb(edited), trips)
+
+
+def scores_of(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
+    """Score finished edits as a judge sees them, with the verdicts that they already have."""
+    shard = Shard.of(result.plan.rows, list(map(view_of, sources)), None)
+    views = list(map(view_of, result.edits))
+    return Scorer(result.plan, judge).measure(shard, views, judged=result.verdicts)
 
 
 def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) -> list[Stray]:

@@ -38,7 +38,7 @@ def plan_sources(
     sources: Sequence[Source],
     judge: Judge | None,
     finished: Mapping[int, Facts] | None = None,
-    find: Finder = find_subject,
+    find: Finder | None = find_subject,
 ) -> tuple[Plan, list[Seen]]:
     """A source's own facts win over the plan's, and the judge fills in the rest."""
     request, planned = facts_of(asked, len(sources))
@@ -51,7 +51,7 @@ def plan_sources(
     known = (asked.world.graph if isinstance(asked, Plan) else graph).with_values(*facts)
     seen = []
     for at, source in enumerate(sources):
-        crops, warnings = locate(request, source, find)
+        crops, warnings = locate(request, source, find) if find else ({}, [])
         readings: dict[str, Reading] = {}
         if judge is not None:
             views = {subject: view_of(crop.of(source)) for subject, crop in crops.items()}

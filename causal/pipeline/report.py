@@ -1,7 +1,7 @@
 """A run in plain words: its verdicts, what it used, and what its retries did."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from ..editing.escalation import rung_name
@@ -24,9 +24,17 @@ def result_report(result: Result, warnings: Sequence[str] = ()) -> Report:
         *_failures([verdict for verdict in verdicts if verdict.fails]),
         *([paragraph(f"{settings}.")] if settings else ()),
         *box_notes(each.boxes for each in result.edits),
-        *_regions(result.edits),
-        paragraph(f"This run took {counted(result.passes, 'pass')} of the model."),
+        *_sentences(result.edits, lambda each: each.regions),
+        *_sentences(result.edits, lambda each: " ".join(dict.fromkeys(each.repairs))),
+        paragraph(_cost(result)),
     )
+
+
+def _cost(result: Result) -> str:
+    if result.edits[0].settings or result.passes:
+        return f"This run took {counted(result.passes, 'pass')} of the model."
+    attempts = sum(len(each.attempts) for each in result.edits)
+    return f"That took {counted(attempts, 'attempt')} by the editor."
 
 
 def box_notes(each: Iterable[Mapping[str, Box]]) -> list[Block]:
@@ -42,7 +50,8 @@ def _retries(retried: Sequence[EditResult]) -> Iterator[Block]:
         return
     mended = sum(_mends(each.verdict, each.attempts[0].verdict) for each in retried)
     passes = sum(attempt.passes for each in retried for attempt in each.attempts[1:])
-    yield paragraph(f"Retries mended {counted(mended, 'picture')} for {counted(passes, 'pass')}.")
+    cost = f" for {counted(passes, 'pass')}" if passes else ""
+    yield paragraph(f"Retries mended {counted(mended, 'picture')}{cost}.")
     rows = [
         (
             each.edit.label,
@@ -75,10 +84,10 @@ def _failures(failing: Sequence[Verdict]) -> Iterator[Block]:
         yield from verdict_table(failing)
 
 
-def _regions(edits: Sequence[EditResult]) -> Iterator[Block]:
+def _sentences(edits: Sequence[EditResult], about: Callable[[EditResult], str]) -> Iterator[Block]:
     labels = defaultdict(list)
     for each in edits:
-        labels[each.regions].append(each.edit.label)
-    for sentence in filter(None, labels):
+        labels[about(each)].append(each.edit.label)
+    for sentence in islice(filter(None, labels), MOST_LISTED):
         lead = f"In {listed(labels[sentence], 6)}: " if len(labels) > 1 else ""
         yield paragraph(lead + sentence)

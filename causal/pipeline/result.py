@@ -1,7 +1,7 @@
 """What comes out of the pipeline: each finished picture, with all that is known of it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,14 @@ from torch import Tensor
 from ..editing.diffusion import Settings
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Facts
+from ..pictures.fitting import keep_warnings
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
 from ..planning.plan import Plan
 from ..soundness.judging.verdict import NOT_READ, Verdict
 from ..text.boxes import Box
 from ..text.phrasing import listed
+from .facts import Seen
 from .retry import Attempt
 
 
@@ -37,6 +39,8 @@ class EditResult(Source):
     """What our sampler used. None for another editor."""
     regions: str = ""
     """A sentence on which factors got a region, if the editor looked for any."""
+    repairs: Sequence[str] = ()
+    """Sentences on what compositing put right, such as a frame that the editor moved."""
     source_warnings: Sequence[str] = ()
     """About this picture, such as a fact that the judge denies."""
     plan_warnings: Sequence[str] = ()
@@ -57,6 +61,11 @@ class EditResult(Source):
     @property
     def passes(self) -> int:
         return sum(attempt.passes for attempt in self.attempts)
+
+    def told(self, plan: Plan, source: Source, seen: Seen, of_plan: Sequence[str]) -> "EditResult":
+        """With the whole plan, and what was found out about the source before it was edited."""
+        own = [*seen.warnings, *keep_warnings(source), *self.source_warnings]
+        return replace(self, plan=plan, read=seen.facts, source_warnings=own, plan_warnings=of_plan)
 
     def as_json(self) -> dict[str, Any]:
         """What was planned, and how it came out."""

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torch import Tensor
 
 from ..editing.escalation import DEEPEST, GENTLEST
 from ..editing.planned_edit import PlannedEdit
+from ..planning.plan import Plan
 from ..soundness.judging.verdict import Verdict
+from .corrections import corrected
 from .options import MOST_RETRIES
 
 LESS_STRAY = 0.9
@@ -22,6 +24,11 @@ class Attempt:
     """How many steps stronger than the editor's own settings it is. Below 0 is gentler."""
     verdict: Verdict | None = None
     passes: int = 0
+
+    @property
+    def name(self) -> tuple[int, int]:
+        """What tells it from the edit's other attempts."""
+        return self.number, self.rung
 
     def after(self, request: str) -> "Attempt":
         """What a user asks for next. A stronger or gentler one keeps its noise, and so its look."""
@@ -40,12 +47,35 @@ class WorkingEdit:
     picture: Tensor = field(init=False)
     """What the editor made at the attempt that is kept."""
 
+    def asked(self, plan: Plan, attempt: Attempt) -> PlannedEdit:
+        """What the editor is given for that attempt."""
+        edit = self.edit.for_attempt(attempt.number, attempt.rung)
+        verdicts = [each.verdict for each in self.attempts if each.verdict]
+        return replace(edit, instruction=corrected(plan, edit, verdicts))
+
+    def add(
+        self, attempt: Attempt, picture: Tensor, verdict: Verdict | None, is_final: bool = False
+    ) -> None:
+        best = self.attempts[self.kept].verdict if self.attempts else None
+        if is_final or not (best and verdict) or verdict.demerits < best.demerits:
+            self.kept, self.picture = len(self.attempts), picture
+        self.attempts.append(replace(attempt, verdict=verdict))
+
+    def after(self, requests: Sequence[str]) -> Attempt:
+        """Follow a user's requests in turn. Only the last is to be made, and kept as it comes."""
+        wanted = self.attempts[self.kept].after(requests[0])
+        for request in requests[1:]:
+            self.attempts.append(wanted)
+            wanted = wanted.after(request)
+        return wanted
+
 
 @dataclass(frozen=True)
 class Retrier:
+    plan: Plan
     make: Callable[[Sequence[PlannedEdit], int], Tensor]
     """The editor's pictures for these edits at this attempt."""
-    check: Callable[[Sequence[PlannedEdit], Tensor], Sequence[Verdict]] | None
+    check: Callable[[Sequence[PlannedEdit], list[Tensor]], Sequence[Verdict | None]] | None
     passes: Callable[[], int]
     """Those that the editor has made so far."""
 
@@ -69,12 +99,7 @@ class Retrier:
         return drafts
 
     def again(self, draft: WorkingEdit, requests: Sequence[str]) -> None:
-        """Follow a user's requests in turn. Only the last is made, and it is kept as it comes."""
-        wanted = draft.attempts[draft.kept].after(requests[0])
-        for request in requests[1:]:
-            draft.attempts.append(wanted)
-            wanted = wanted.after(request)
-        self._attempt([draft], wanted, is_final=True)
+        self._attempt([draft], draft.after(requests), is_final=True)
 
     def _attempt(
         self,
@@ -84,17 +109,12 @@ class Retrier:
         is_final: bool = False,
     ) -> None:
         edits = [draft.edit for draft in drafts]
-        before, asked = self.passes(), [e.for_attempt(wanted.number, wanted.rung) for e in edits]
+        before, asked = self.passes(), [draft.asked(self.plan, wanted) for draft in drafts]
         made = self.make(asked, wanted.number) if made is None else made
-        verdicts = self.check(edits, made) if self.check else [None] * len(edits)
+        verdicts = self.check(edits, list(made)) if self.check else [None] * len(edits)
         share, spare = divmod(self.passes() - before, len(edits))
         for at, (draft, verdict) in enumerate(zip(drafts, verdicts, strict=True)):
-            best = draft.attempts[draft.kept].verdict if draft.attempts else None
-            if is_final or not (best and verdict) or verdict.demerits < best.demerits:
-                draft.kept, draft.picture = len(draft.attempts), made[at]
-            draft.attempts.append(
-                Attempt(wanted.number, wanted.rung, verdict, share + (at < spare))
-            )
+            draft.add(replace(wanted, passes=share + (at < spare)), made[at], verdict, is_final)
 
 
 def next_rung(attempts: Sequence[Attempt]) -> int | None:

@@ -33,7 +33,7 @@ def carry_out(
         return run_editor(editor, sources_of(edits, sources), edits, attempt)
 
     checker = None if judge is None else Checker(plan, judge, sources, editor)
-    retrier = Retrier(make, checker, partial(passes_made, editor))
+    retrier = Retrier(plan, make, checker, partial(passes_made, editor))
     first = None if edited is None else rgb(edited)
     drafts = retrier.best(plan.rows, Options(retries=retries).retries, first)
     return Result(

@@ -54,6 +54,25 @@ def write_instruction(
     return " ".join([*dict.fromkeys(own), pattern.fill(fillings)]).strip()
 
 
+def correction(factor: Factor, old: str | None, new: str) -> str:
+    """A sentence for a retry, after an edit that did not show the value `new`."""
+    place, words = _phrase(factor, Role.FOLLOWS, old, new)
+    if place == "add":
+        thing = _determined("the", _thing(factor, new))
+        return _as_sentence(f"{thing} {'are' if _is_plural(thing) else 'is'} missing")
+    if place in ("remove", "withhold"):
+        return f"The result must not show {words}."
+    if place == "keep":
+        return f"Leave {words} exactly as in the original."
+    change = _change(factor, words, Role.SET, names_factor=True)
+    return f"Be sure to make {change['what']} {change['change']}."
+
+
+def _is_plural(thing: str) -> bool:
+    noun = _LINK.split(without_article(thing))[0].strip()
+    return bool(re.search(r"[^sui]s$|\bpeople$", noun))
+
+
 def _as_sentence(text: str) -> str:
     return text[:1].upper() + text[1:] + ("" if text.endswith(tuple(".!?。！？")) else ".")
 

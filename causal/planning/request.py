@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from ..errors import CausalError, chosen
 from ..graph import Facts, read_facts
 from ..graph.facts import typed_pairs
 from ..graph.names import check_length
 from ..inference import World
-from ..text.boxes import Box
 from .choices import DESCENDANT_MODES
 from .scene_checks import read_scene
 
@@ -29,8 +29,8 @@ class Request:
     descendants: str = "drawn"
     pattern: str = ""
     """The wording of the instructions. Empty is the usual one."""
-    boxes: Mapping[str, Box] = field(default_factory=dict)
-    """Where to edit in every picture, by subject. "" names none."""
+    boxes: Mapping[str, Any] = field(default_factory=dict)
+    """Where to edit in every picture, by subject: a box or a mask. "" names none."""
 
     def __post_init__(self) -> None:
         chosen("descendants", self.descendants, DESCENDANT_MODES)

@@ -11,7 +11,7 @@ from torch import Tensor
 from ...causal.text.boxes import Box
 from ...causal.text.report import Report
 
-REPORT, SEEN = "causal_report", "causal_seen"
+REPORT, SEEN, FINISHED = "causal_report", "causal_seen", "causal_finished"
 
 
 def shown(report: Report, figure: Tensor | None = None) -> dict[str, Any]:

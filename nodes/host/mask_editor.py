@@ -6,7 +6,6 @@ clipspace-painted-masked-N.png lie clipspace-mask-N.png, which is the picture wi
 painted on it, and clipspace-paint-N.png, which is that colour alone.
 """
 
-import io
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -14,10 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageCms
+from PIL import Image
 
 from ...causal.pictures.decoding import FORMATS, orientation, read_source
 from ...causal.pictures.files import ENDINGS, read_bytes
+from ...causal.pictures.profiles import converted
 from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP, turned_upright, white_level
 from .files import input_folder, is_input
@@ -109,12 +109,12 @@ def _views(profile: bytes | None) -> Iterator[tuple[int, bytes | None]]:
 
 def _agree(stored: Pixels, shown: Pixels, profile: bytes | None) -> bool:
     def is_close(part: tuple[slice, ...]) -> bool:
-        own = stored[part] if to_srgb is None else _converted(stored[part], to_srgb)
+        own = converted(stored[part], profile, None)
         return bool(np.abs(own.astype(np.int16) - shown[part]).max() <= limit)
 
     if stored.shape != shown.shape:
         return False
-    to_srgb, limit = (_transform(profile, None), BROWSER_ERROR) if profile else (None, 0)
+    limit = BROWSER_ERROR if profile else 0
     strips = ((slice(top, top + STRIP),) for top in range(0, len(stored), STRIP))
     return is_close(SAMPLED) and all(map(is_close, strips))
 
@@ -126,25 +126,10 @@ def _painted(original: Original, copy: Path) -> Original:
     if layer is not None and layer[..., 3].any():
         layer = turned_upright(layer, original.turn)
         where = layer[..., 3] > 0
-        colour = from_srgb(layer[where][None, :, :3], profile)[0] / np.float32(255)
+        colour = converted(layer[where][None, :, :3], None, profile)[0] / np.float32(255)
         opacity = layer[where][:, 3:] / np.float32(255)
         pixels[where, :3] = np.rint(opacity * colour * white + (1 - opacity) * pixels[where, :3])
     seen = turned_upright(_rgba(copy), original.turn)[SAMPLED][..., :3]
     own = pixels[SAMPLED][..., :3] / white * 255
-    as_it_is, converted = (np.abs(own - x).mean() for x in (seen, from_srgb(seen, profile)))
-    return Original(replace(source, pixels=pixels), original.turn, bool(converted < as_it_is))
-
-
-def from_srgb(colours: Pixels, profile: bytes | None) -> Pixels:
-    """Height x width x RGB in 8 bits, as the profile would hold them."""
-    return colours if profile is None else _converted(colours, _transform(None, profile))
-
-
-def _transform(given: bytes | None, wanted: bytes | None) -> ImageCms.ImageCmsTransform:
-    """From one profile to another. None is sRGB."""
-    ends = (io.BytesIO(end) if end else ImageCms.createProfile("sRGB") for end in (given, wanted))
-    return ImageCms.buildTransform(next(ends), next(ends), "RGB", "RGB")
-
-
-def _converted(colours: Pixels, transform: ImageCms.ImageCmsTransform) -> Pixels:
-    return np.asarray(transform.apply(Image.fromarray(colours)))
+    as_it_is, as_srgb = (np.abs(own - x).mean() for x in (seen, converted(seen, None, profile)))
+    return Original(replace(source, pixels=pixels), original.turn, bool(as_srgb < as_it_is))

@@ -7,6 +7,7 @@ just as it does paint. mask_editor.py says what that does.
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +21,11 @@ from ...causal.pictures.decoding import read_source
 from ...causal.pictures.files import read_bytes
 from ...causal.pictures.fitting import view_of
 from ...causal.pictures.masks import as_masks, resize_masks, same_shape
+from ...causal.pictures.profiles import converted
 from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP, as_floats, to_bytes, to_levels, turned_upright
 from .files import input_file
-from .mask_editor import Original, from_srgb, is_painted, original_of
+from .mask_editor import Original, is_painted, original_of
 from .wires import Load, loads_behind
 
 SAME_VIEW = 0.8
@@ -74,6 +76,21 @@ def as_loaded(
             source = _with_alpha(source, origin.original.source, warnings)
         keep = None if mask is None else _paint(mask, mask_origins, source, origin)
         sources.append(replace(source, keep=keep))
+    return Loaded(sources, list(dict.fromkeys(warnings)))
+
+
+def all_loaded(
+    node: Any, name: str, batches: Sequence[Tensor], keep_masks: Sequence[Tensor] = ()
+) -> Loaded:
+    """For a node that takes lists. There may be one mask for all the pictures, or one for each."""
+    masks = [mask for batch in keep_masks for mask in as_masks(batch, "keep mask")]
+    check_mask_count(len(masks), sum(map(len, batches)))
+    each, sources, warnings = cycle(masks), [], []
+    for batch in batches:
+        own = torch.stack(list(islice(each, len(batch)))) if masks else None
+        loaded = as_loaded(node, name, batch, own)
+        sources += loaded.sources
+        warnings += loaded.warnings
     return Loaded(sources, list(dict.fromkeys(warnings)))
 
 
@@ -166,7 +183,9 @@ def _restored(picture: Tensor, origin: Origin | None) -> Source:
         return file
     if is_converted and not load.is_restored:
         levels = to_bytes(as_floats(pixels))
-        pixels = np.dstack([from_srgb(levels[..., :3], file.metadata.profile), levels[..., 3:]])
+        pixels = np.dstack(
+            [converted(levels[..., :3], None, file.metadata.profile), levels[..., 3:]]
+        )
     return _at_depth(Source(pixels, file.metadata), np.result_type(pixels, file.pixels))
 
 

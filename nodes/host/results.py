@@ -55,5 +55,5 @@ def _described(result: Any) -> dict[str, Any]:
         "prompt": result.edit.target_prompt,
         "attempts": len(result.attempts),
         "depth": rung_name(rung) if rung else "",
-        "settings": result.settings.described(),
+        "settings": result.settings and result.settings.described(),
     }

@@ -3,8 +3,16 @@
 from typing import Any, NamedTuple
 
 LOADERS = ("LoadImage", "LoadImageOutput", "LoadImageMask")
-RESTORERS = ("CausalEdit", "CausalFitPhoto", "CausalHandOutEdits", "CausalCheckEdits")
+RESTORERS = (
+    "CausalEdit",
+    "CausalFitPhoto",
+    "CausalHandOutEdits",
+    "CausalCheckEdits",
+    "CausalCompositeEdit",
+)
 """The nodes that put out what `as_loaded` gave them: upright, and in the original's colours."""
+MADE_ELSEWHERE = {"CausalCheckEdits": "edited", "CausalCompositeEdit": "edit"}
+"""Inputs whose files are not the originals of what the node puts out."""
 
 
 class Load(NamedTuple):
@@ -33,8 +41,8 @@ def loads_behind(node: Any, name: str) -> list[Load]:
                 is_picture=known.is_picture or is_picture,
                 is_restored=known.is_restored or is_restored,
             )
-        for value in inputs.values():
-            if _is_wire(value, prompt):
+        for key, value in inputs.items():
+            if _is_wire(value, prompt) and key != MADE_ELSEWHERE.get(kind):
                 wire = (*value, is_restored or kind in RESTORERS)
                 wires += [] if wire in wires else [wire]
     return list(loads.values())

@@ -31,6 +31,7 @@ def server(tmp_path_factory):
     editors.mkdir()
     shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
     shutil.copy(ROOT / "scripts" / "random_models.py", editors)
+    shutil.copy(ROOT / "scripts" / "newer_nodes.py", base / "custom_nodes")
     subprocess.run([PYTHON, "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
     with serve(current_host(), base, cpu=not ON_GPU) as running:
         yield running

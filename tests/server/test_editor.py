@@ -13,6 +13,7 @@ from causal.graph import read_graph
 from scripts.browser import READY
 from scripts.workflow import TEMPLATES, only, template, to_prompt
 from support.artist import NODE, SCREENSHOTS, Artist, page_errors
+from support.prompts import workflow_of
 
 pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "workflows"
@@ -147,7 +148,7 @@ def test_the_six_nodes_run_report_save_and_reload(page, server):
         lambda: load(page, json.loads(saved)),
         lambda: page.evaluate(drop_png, base64.b64encode(sheet.read_bytes()).decode()),
     ):
-        load(page, template("sdxl_summer_to_fall"))
+        load(page, template("sdxl_step_by_step"))
         reload()
         page.wait_for_function(f"() => Boolean(({NODE})('CausalDemoLoader'))")
         assert queued_prompt(page) == before
@@ -158,7 +159,7 @@ def test_the_six_nodes_run_report_save_and_reload(page, server):
 
 def test_markup_in_names_prompts_and_tables_stays_text(page, server):
     markup = "<img src=x onerror=window.injected=1> **b** [l](x) $x^$"
-    load(page, template("digits_demo"))
+    load(page, workflow_of("digits_demo"))
     widgets = {
         ("CausalGraph", "text"): f'digit -> "{markup}"',
         ("CausalGraph", "table"): f"digit,{markup},<script>\n1,<b>a</b>,x\n7,<i>b</i>,y",

@@ -6,13 +6,21 @@ from pathlib import Path
 
 import pytest
 
-from causal.planning.scenes import EVERYDAY, SCENES
+from causal.planning.scenes import SCENES
 from scripts.environment import ROOT
-from scripts.workflow import EDITOR_ONLY, TEMPLATES, only, template, to_prompt, widget_slots
+from scripts.workflow import (
+    EDITOR_ONLY,
+    TEMPLATES,
+    only,
+    template,
+    to_prompt,
+    unfolded,
+    widget_slots,
+)
 
 pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
-STEP_BY_STEP = {"digits": "digits_demo", "garden": "garden_step_by_step"}
+STEP_BY_STEP = {"sunny to rainy": "sdxl_step_by_step", "garden": "garden_step_by_step"}
 FILE_MENUS = ("table_file", "folder", "miniature")
 
 
@@ -98,13 +106,24 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
     names = sorted(path.stem for path in TEMPLATES.glob("*.json"))
     assert names in map(sorted, server.request("/api/workflow_templates").values())
     assert names == sorted(path.stem for path in TEMPLATES.glob("*.jpg"))
-    for name in SCENES.keys() - EVERYDAY.keys():
+    for name, file in STEP_BY_STEP.items():
         scene = SCENES[name]
-        file = STEP_BY_STEP.get(name) or "sdxl_" + name.replace(" ", "_")
         prompt = to_prompt(template(file), object_info)
         assert prompt[only(prompt, "CausalGraph")]["inputs"]["text"] == scene.graph
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
 
 
-def test_the_first_sdxl_template_has_at_most_six_nodes():
-    assert len(template(min(TEMPLATES.glob("sdxl*.json")).stem)["nodes"]) <= 6
+def test_there_are_at_most_ten_templates_and_the_first_for_sdxl_has_six_nodes_and_a_note():
+    assert len(list(TEMPLATES.glob("*.json"))) <= 10
+    assert len(template(min(TEMPLATES.glob("sdxl*.json")).stem)["nodes"]) <= 7
+
+
+@pytest.mark.parametrize("path", sorted(TEMPLATES.glob("*.json")), ids=lambda path: path.stem)
+def test_a_template_has_a_note_and_a_link_for_every_model_file(path):
+    nodes = unfolded(template(path.stem))[0].values()
+    assert sum(node["type"] in EDITOR_ONLY for node in nodes) == 1
+    for node in nodes:
+        files = {v for v in node.get("widgets_values") or () if str(v).endswith(".safetensors")}
+        models = node["properties"].get("models", [])
+        assert {model["name"] for model in models} == files
+        assert all(m["url"].endswith(f"/{m['name']}") and m["directory"] for m in models)

@@ -69,7 +69,7 @@ def test_the_sdxl_workflow_runs_through_the_stock_loader(server, object_info):
     original[100:200, 100:200, 3] = 0  # Load Image gives this as the mask.
     Image.fromarray(original).save(server.base / "input" / "photo.png")
     changes = RANDOM_SDXL | {"LoadImage": {"image": "photo.png"}}
-    prompt = prompt_of("sdxl_sunny_to_rainy", object_info, **changes)
+    prompt = prompt_of("sdxl_step_by_step", object_info, **changes)
     shown = server.run(prompt)
 
     (edited,) = pictures(server, shown[only(prompt, "CausalSavePhoto")])
@@ -105,9 +105,7 @@ def test_in_their_template_the_lora_and_the_controlnet_each_change_the_edit(serv
         assert np.abs(both - without_one).max() > 2
 
 
-@pytest.mark.parametrize(
-    "name", ["sdxl_baselines", "sdxl_read_check_retry", "sdxl_store_to_garden"]
-)
+@pytest.mark.parametrize("name", ["sdxl_baselines", "sdxl_read_check_retry"])
 def test_other_templates_run_with_the_demo_model_standing_in(server, object_info, name):
     prompt, demo = prompt_of(name, object_info), prompt_of("garden_demo", object_info)
     prompt[only(prompt, "CheckpointLoaderSimple")] = demo[only(demo, "CausalDemoLoader")]

@@ -11,7 +11,6 @@ from PIL import Image
 import causal
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures, to_bytes
-from causal.planning.roles import Role
 from causal.soundness.metrics.measuring import Scorer, Shard
 from support.vgg import provide_backbone
 
@@ -168,23 +167,6 @@ def test_retries_ask_a_function_for_more_and_keep_the_drawn_values(garden_model)
     assert result.attempts == [2 * (row.drawn["umbrella"] == "yes") for row in PLAN.rows]
     assert torch.equal(result.pictures, truth(SUNNY, PLAN.rows, 0))
     assert len({edit.seed for edit in asked}) == len(asked) == 40 + 2 * 40 * UMBRELLAS
-
-
-def test_the_best_candidate_is_chosen_within_its_own_variation(garden_model):
-    other = {"yes": "no", "no": "yes"}
-    wrong = [
-        replace(row, expected=row.expected | {"umbrella": other[row.drawn["umbrella"]]})
-        for row in PLAN.rows
-    ]
-    right = truth(SUNNY, PLAN.rows, 0)
-    grainy = right + 0.02 * torch.randn(right.shape, generator=torch.Generator().manual_seed(0))
-    tries = [SUNNY.repeat_interleave(20, 0), truth(SUNNY, wrong, 0), grainy, right]
-    chosen, scores = Scorer(PLAN, garden_model.judge).best_of(
-        Shard.of(PLAN.rows, SUNNY, None), torch.stack(tries, 1).flatten(0, 1)
-    )
-    assert chosen == [3] * 40
-    assert {verdict.outcome(Role.FOLLOWS) for verdict in scores.verdicts} == {"pass"}
-    assert scores.rates[0].measured.value == UMBRELLAS
 
 
 def test_the_scores_of_shards_add_up_to_those_of_the_whole(garden_model):

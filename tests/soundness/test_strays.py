@@ -91,24 +91,29 @@ def test_our_editor_finds_the_regions_on_its_way_and_a_free_consequence_is_check
     free = replace(
         plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows)
     )
-    for edited, passes in ((checked.pictures, True), (garden.pictures(SUNNY, 2, 9), False)):
+    elsewhere = (garden.sample_unnamed(2, 0) + torch.tensor([0.4, 0, 0, 0, 0])) % 1
+    moved = garden.render(torch.zeros(2, 3), elsewhere)
+    for edited, passes in ((checked.pictures, True), (moved, False)):
         found = causal.stray_changes(garden_model, free, source, edited)
         assert [stray.passed for stray in found] == [passes] * 2
 
 
 def test_a_garden_drawn_afresh_fails_with_no_model_or_mask_and_warns_with_no_judge(garden_model):
-    source = garden.pictures(RAINY, 4)
+    """One in twenty passes: by chance, all that differs is one patch with the umbrella."""
+    source = garden.pictures(RAINY, 40)
     plan = causal.make_plan(WORLD, RAINY, "weather = sunny, umbrella = no")
 
     def edit(seed, **judge):
-        made = garden.pictures(SUNNY, 4, seed)
-        return causal.edit(lambda *_: made, plan, source, retries=0, **judge)
+        made = garden.pictures(SUNNY, 40, seed)
+        return causal.edit(lambda _, e, __: made[[r.picture for r in e]], plan, source, **judge)
 
-    for seed, outcome in ((0, "pass"), (9, "fail")):
-        verdicts = edit(seed, judge=garden_model.judge).verdicts
-        assert [(v.outcome(), v.failures) for v in verdicts] == [(outcome, [])] * 4
+    for seed, strayed in ((0, range(3)), (9, range(36, 41))):
+        verdicts = edit(seed, judge=garden_model.judge, retries=0).verdicts
+        assert not any(verdict.failures for verdict in verdicts)
+        failed = [verdict.outcome() == "fail" for verdict in verdicts]
+        assert sum(failed) in strayed
         warned = ["where nothing should" in " ".join(e.warnings) for e in edit(seed).edits]
-        assert warned == [outcome == "fail"] * 4
+        assert warned == failed
 
 
 def test_a_navy_coat_that_turns_green_fails(garden_model):

@@ -6,7 +6,7 @@ from itertools import count
 from playwright.sync_api import expect
 
 from scripts.environment import ROOT
-from scripts.workflow import template
+from support.prompts import workflow_of
 
 SCREENSHOTS = ROOT / "output" / "screenshots"
 NODE = "(type) => app.canvas.graph.nodes.find((node) => node.type === type)"
@@ -49,7 +49,7 @@ class Artist:
 
     def open(self, workflow):
         """A template by name, or a workflow, in a new tab."""
-        workflow = template(workflow) if isinstance(workflow, str) else workflow
+        workflow = workflow_of(workflow) if isinstance(workflow, str) else workflow
         self.tab = f"tab {next(_TABS)}"
         load = "([w, tab]) => app.loadGraphData(w, true, true, tab, { openSource: 'template' })"
         self.page.evaluate(load, [workflow, self.tab])

@@ -1,16 +1,26 @@
 """Changing the shipped workflows before they are queued, and reading what they give."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 from PIL import Image
 
 from scripts.workflow import only, template, to_prompt
 
 REPORT = "causal_report"
+OTHERS = Path(__file__).parents[1] / "data" / "workflows"
+"""Workflows of the nodes that no template has."""
+
+
+def workflow_of(name):
+    path = OTHERS / f"{name}.json"
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else template(name)
 
 
 def prompt_of(name, object_info, **changes):
     """`changes` maps a node's type to the inputs to set on it, or to None to remove it."""
-    prompt = to_prompt(template(name), object_info)
+    prompt = to_prompt(workflow_of(name), object_info)
     for kind, inputs in changes.items():
         if inputs is None:
             del prompt[only(prompt, kind)]
@@ -42,5 +52,10 @@ def pictures(server, shown):
     return np.stack([np.asarray(Image.open(path)) for path in paths]).astype(int)
 
 
+def finished(shown):
+    """What a node showed in the end, if it expanded on the way."""
+    return shown.get("causal_finished", [shown])[0]
+
+
 def report_text(shown):
-    return "\n".join(block.get("text") or str(block["rows"]) for block in shown[REPORT])
+    return "\n".join(block.get("text") or str(block["rows"]) for block in finished(shown)[REPORT])

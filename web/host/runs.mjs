@@ -38,8 +38,10 @@ function record(run, path, news) {
   ofWorkflow.set(path, { report: [], results: [], run, ...ofWorkflow.get(path), ...news });
 }
 
-/** @param {Run} run @param {string} path @param {Host} output */
-function recordOutput(run, path, output) {
+/** A node that expands gives what it showed in the end as `causal_finished`.
+ * @param {Run} run @param {string} path @param {Host} sent */
+function recordOutput(run, path, sent) {
+  const output = sent?.causal_finished?.[0] ?? sent;
   if (!output?.[REPORT]) return;
   const [results, table] = [output.causal_results ?? [], output.causal_table?.[0]];
   record(run, path, {
@@ -60,7 +62,7 @@ async function finish(id, run) {
   try {
     const history = await (await api.fetchApi(`/history/${id}`)).json();
     for (const [path, output] of Object.entries(history[id]?.outputs ?? {})) {
-      recordOutput(run, path, output);
+      if (path in run.prompt) recordOutput(run, path, output);
     }
   } finally {
     run.isOver = true;
@@ -113,7 +115,8 @@ export function followRuns(isOurs) {
       current = run && { id, run };
       if (run) latest.set(run.workflow, run);
     },
-    executed: ({ node, output }) => current && recordOutput(current.run, node, output),
+    executed: ({ node, display_node: shownAs, output }) =>
+      current && recordOutput(current.run, shownAs ?? node, output),
     [REPORT]: (said) => current && record(current.run, said.node, { forecast: said[REPORT] }),
     execution_error: ({ node_id: path, exception_message: failure }) =>
       current && record(current.run, path, { failure }),

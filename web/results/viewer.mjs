@@ -1,8 +1,8 @@
-// Causal Edit's results: one variation large, under a before/after slider, and all in a strip.
+// An edit's results: one variation large, under a before/after slider, and all in a strip.
 /** @import { EditResult } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
 import { hideBoxes, SHOWS_SETTINGS } from "../host/boxes.mjs";
-import { api } from "../host/comfy.mjs";
+import { api, widgetOf } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
 import { button, named, onChange, windowButton } from "../parts.mjs";
 import { h, render } from "../vendor/preact.mjs";
@@ -176,7 +176,7 @@ export function start(panel) {
       "div",
       { class: "causal-top" },
       drawReport(node),
-      !panel.fillsWindow && settingsButton(),
+      !panel.fillsWindow && widgetOf(node, "steps") && settingsButton(),
     );
     render(h("div", { class: "causal-viewer" }, top, ...results()), panel.root);
   }

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...planning.roles import Role
 from ...text.phrasing import listed
-from ...text.report import Block, paragraph, table, warning
+from ...text.report import Block, paragraph, table
 from .verdict import NOT_READ, Verdict
 
 MOST_LISTED = 64
@@ -64,18 +64,6 @@ def verdict_json(verdict: Verdict) -> dict[str, Any]:
         "frame": frame.moved if frame and frame.is_found else None,
         "summary": verdict.summary,
     }
-
-
-def candidate_notes(chosen: Sequence[int], candidates: int, *, judged: bool) -> list[Block]:
-    """`chosen` is the number of the candidate that was kept, for each edit."""
-    if candidates == 1:
-        return []
-    if not judged:
-        return [
-            warning(f"Choosing among {candidates} candidates takes a judge. The first is kept.")
-        ]
-    kept = listed((str(number + 1) for number in chosen), MOST_LISTED)
-    return [paragraph(f"Each edit is the best of {candidates} candidates: number {kept}.")]
 
 
 def _name(verdict: Verdict, files: FileNames | None) -> str:

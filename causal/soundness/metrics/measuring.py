@@ -1,6 +1,5 @@
 """Measuring edited pictures against their sources and their plan, whatever made them."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,20 +11,19 @@ from torch import Tensor
 
 from ...editing.interface import Editor, HasFloor, passes_made, sources_of
 from ...editing.planned_edit import PlannedEdit, picture_numbers
-from ...errors import CausalError, Mismatch
+from ...errors import CausalError
 from ...inference import ImpossibleFacts
 from ...pictures.alignment import aligned
 from ...pictures.batch_index import BatchIndex
 from ...pictures.tensors import Pictures, rgb
 from ...planning.plan import Plan
-from ...planning.roles import Role
 from ...text.phrasing import counted
 from ..judging.asked import Asked
 from ..judging.checker import Checker
 from ..judging.judge import Judge
 from ..judging.questions import find_disputes
 from ..judging.stray import find_stray, where_to_stay
-from ..judging.verdict import verdicts
+from ..judging.verdict import Verdict, verdicts
 from .axioms import Trips, composition_trip, reversibility_trip, travel
 from .distance import Distance, l1
 from .drift import drift
@@ -70,10 +68,6 @@ class Shard:
             raise CausalError("The editor cropped away all of the mask's white. Paint further in.")
         return source, picture, mask
 
-    def drift(self, edit: PlannedEdit, picture: Tensor) -> Drift:
-        source, picture, mask = self.beside(edit, picture)
-        return Drift(edit.picture, edit.variation, drift(source, picture, mask), mask is not None)
-
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
@@ -83,10 +77,17 @@ class Scorer:
     judge: Judge | None = None
     distances: Mapping[str, Distance] = field(default_factory=lambda: {"L1": l1})
 
-    def measure(self, shard: Shard, edited: Pictures, floor: Pictures | None = None) -> Scores:
+    def measure(
+        self,
+        shard: Shard,
+        edited: Pictures,
+        floor: Pictures | None = None,
+        judged: Sequence[Verdict] = (),
+    ) -> Scores:
         """Score pictures that are already made, with no round trips.
 
-        `floor` is what a VAE alone makes of each edit's source.
+        `floor` is what a VAE alone makes of each edit's source. `judged` has the verdicts, if
+        the pictures already have them.
         """
         edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
         drifts, sizes = [], []
@@ -108,7 +109,7 @@ class Scorer:
         before, facts = checker.before, {edit.picture: edit.facts for edit in edits}
         scores = replace(
             scores,
-            verdicts=checker(edits, edited),
+            verdicts=judged or checker(edits, edited),
             untouched=verdicts(checker.plan, edits, before, [before[e.picture] for e in edits]),
             disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
         )
@@ -117,33 +118,6 @@ class Scorer:
         except ImpossibleFacts as error:
             return replace(scores, notes=[*scores.notes, str(error)])
         return replace(scores, rates=rates)
-
-    def best_of(self, shard: Shard, candidates: Pictures) -> tuple[list[int], Scores]:
-        """Choose among each edit's candidates, which are neighbours, and score those chosen.
-
-        A candidate is held to its own edit's drawn values, so choosing keeps the drawn mix. The
-        fewest faults win, and among passes the least drift. Without a judge, the first does.
-        """
-        count, spare = divmod(len(candidates), len(shard.edits))
-        if spare or not count:
-            raise Mismatch(
-                f"The plan has {counted(len(shard.edits), 'edit')}, but "
-                f"{counted(len(candidates), 'picture')} came in as edited. Give one for each, or "
-                "the same number of candidates for each."
-            )
-        edits = [edit for edit in shard.edits for _ in range(count)]
-        checker = self._checker(shard)
-        judged = checker(edits, candidates) if checker and count > 1 else []
-
-        def rank(at: int) -> tuple[float, ...]:
-            # Doing nothing has the least drift, so drift counts only if the change was seen.
-            made = judged[at].outcome(Role.SET) == "pass"
-            moved = shard.drift(edits[at], candidates[at]).value if made else math.inf
-            return *judged[at].demerits, moved
-
-        groups = (range(first, first + count) for first in range(0, len(candidates), count))
-        chosen = [min(group, key=rank) if judged else group[0] for group in groups]
-        return [at % count for at in chosen], self.measure(shard, [candidates[at] for at in chosen])
 
     def with_trips(self, editor: Editor, shard: Shard, edited: Tensor, trips: Trips) -> Scores:
         """Score pictures that `editor` made, and send some of them on round trips through it."""

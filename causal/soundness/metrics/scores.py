@@ -134,8 +134,9 @@ class Scores:
         """For each factor, its check in every edit beside that in the edit's untouched source."""
         pairs = defaultdict(list)
         for verdict, untouched in zip(self.verdicts, self.untouched, strict=True):
-            for made, idle in zip(verdict.checks, untouched.checks, strict=True):
-                pairs[made.factor, made.rule].append((made, idle))
+            idle = {check.factor: check for check in untouched.checks}
+            for made in verdict.checks:
+                pairs[made.factor, made.rule].append((made, idle[made.factor]))
         return pairs
 
 

@@ -1,0 +1,77 @@
+"""From what an editor made to what the user gets: compositing, judging, and the result."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from torch import Tensor
+
+from ..editing.planned_edit import PlannedEdit
+from ..pictures.compositing import Composite
+from ..pictures.fitting import put_back, view_of
+from ..pictures.source import Pixels, Source
+from ..planning.plan import Plan
+from ..soundness.judging.asked import Asked
+from ..soundness.judging.checker import Checker
+from ..soundness.judging.judge import Judge
+from ..soundness.judging.stray import find_stray
+from ..soundness.judging.verdict import Verdict
+from .result import EditResult
+from .retry import WorkingEdit
+
+
+@dataclass(frozen=True, eq=False)
+class Finisher:
+    plan: Plan
+    sources: Mapping[int, Source]
+    """By key."""
+    judge: Judge | None
+    editor: object = None
+    """It may know where its edits belong."""
+    unedited: Mapping[int, Tensor] = field(default_factory=dict)
+    """What the editor makes of each source with no edit, if that is known."""
+
+    def check(
+        self, edits: Sequence[PlannedEdit], made: Sequence[Tensor]
+    ) -> Sequence[Verdict | None]:
+        """The judge sees what the user would get. Only a small view of each is kept."""
+        if self._checker is None:
+            return [None] * len(edits)
+        whole = (self._composite(*each).pixels for each in zip(edits, made, strict=True))
+        return self._checker(edits, map(view_of, map(Source, whole)))
+
+    def result(self, draft: WorkingEdit) -> EditResult:
+        edit, verdict = draft.edit, draft.attempts[draft.kept].verdict
+        whole = self._composite(edit, draft.picture)
+        failed = {check.factor for check in verdict.failures} if verdict else ()
+        return EditResult(
+            whole.pixels,
+            replace(self.sources[edit.picture].metadata, is_edited=True),
+            facts={name: value for name, value in edit.expected.items() if name not in failed},
+            changed=whole.changed,
+            plan=self.plan,
+            edit=edit,
+            attempts=draft.attempts,
+            kept=draft.kept,
+            repairs=whole.repairs,
+            source_warnings=[]
+            if verdict or not whole.changed.any()
+            else self._strays(edit, whole.pixels),
+        )
+
+    @cached_property
+    def _checker(self) -> Checker | None:
+        if self.judge is None:
+            return None
+        views = {key: view_of(source) for key, source in self.sources.items()}
+        return Checker(self.plan, self.judge, views, self.editor)
+
+    def _strays(self, edit: PlannedEdit, pixels: Pixels) -> list[str]:
+        """With no judge there is no verdict, but the check that needs no weights still warns."""
+        views = view_of(self.sources[edit.picture]), view_of(Source(pixels))
+        stray = find_stray(*views, asked=Asked.of(self.plan.world.graph, edit))
+        return [] if stray.passed else [f"In variation {edit.variation + 1}, {stray}."]
+
+    def _composite(self, edit: PlannedEdit, made: Tensor) -> Composite:
+        is_wide = Asked.of(self.plan.world.graph, edit).is_wide
+        return put_back(self.sources[edit.picture], made, self.unedited.get(edit.picture), is_wide)
