@@ -15,8 +15,9 @@ PHOTO_NOTE = (
     "Needs {needs}. The judge downloads 2.5 GB once."
 )
 GARDEN_NOTE = (
-    "**Press Run.** A stock KSampler, below, makes it rain. Check Edits has it make the failures "
-    "again.\n\nAny nodes between Hand Out Edits and Check Edits can be the editor."
+    "**Press Run.** A stock KSampler, below, makes it rain. It tends to move the lady, and "
+    "Check Edits has it make those pictures again.\n\n"
+    "Any nodes between Hand Out Edits and Check Edits can be the editor."
 )
 
 
@@ -53,6 +54,7 @@ def _garden() -> Template:
     ]
     return (
         _around(plan, pictures, judge)
+        .changed("check", retries=3)
         .adding(
             note=note(GARDEN_NOTE, 240),
             model=Node("CausalDemoLoader", {"world": "garden", "count": 2}),

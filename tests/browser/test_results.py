@@ -87,6 +87,26 @@ def test_one_variation_is_made_again_stronger_and_saved_as_what_it_is(artist):
     expect(cards.nth(1)).to_contain_text("1 attempt")
 
 
+def test_check_edits_has_the_viewer_and_remakes_a_variation_with_the_artists_nodes(artist):
+    artist.open("garden_any_editor")
+    artist.set_widget("CausalDemoLoader", "count", 1)
+    artist.set_widget(PLAN, "variations", 3)
+    artist.run()
+    viewer = artist.panel("CausalCheckEdits")
+    expect(viewer.locator("summary")).to_contain_text("of 3 pass")
+    expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
+    cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
+    before = cards.all_text_contents()
+    assert any("attempts" in card for card in before)
+    artist.click(cards.nth(1))
+    with artist.running():
+        artist.press(viewer, "Stronger")
+    expect(cards.nth(1)).not_to_have_text(before[1])
+    assert cards.all_text_contents()[::2] == before[::2]
+    assert artist.widget("CausalCheckEdits", "again") == "2 stronger"
+    artist.screenshot("any_editor")
+
+
 def test_results_stay_with_their_node_and_go_stale_when_a_run_fails(artist):
     viewer, page = small_demo(artist), artist.page
     artist.set_widget(EDIT, "seed", 7)

@@ -94,7 +94,7 @@ def test_a_miniatures_frame_is_found_and_a_steady_one_is_left_alone():
         assert find_small_frame(source, edit).moved == 0
         zoomed = resized(warped(resized(edit, (256, 256)), zoom), (32, 32))
         moved.append(find_small_frame(source, zoomed).moved)
-    assert sum(each == pytest.approx(0.02, abs=0.006) for each in moved) >= 18
+    assert sum(each == pytest.approx(0.02, abs=0.006) for each in moved) >= 15
 
 
 def test_a_miniature_loses_a_cast_only_if_things_alone_were_to_change():

@@ -10,7 +10,13 @@ from scripts.workflow import only
 from support.prompts import pictures, prompt_of, report_text, saving, small_demo
 
 pytestmark = pytest.mark.xdist_group("server")
-LOADERS = {"UNETLoader": 0, "CLIPLoader": 1, "DualCLIPLoader": 1, "VAELoader": 2}
+LOADERS = {
+    "UNETLoader": 0,
+    "LoraLoaderModelOnly": 0,
+    "CLIPLoader": 1,
+    "DualCLIPLoader": 1,
+    "VAELoader": 2,
+}
 
 
 def showing(prompt, **outputs):
@@ -30,7 +36,8 @@ def has_umbrella(edited):
 
 
 def test_a_stock_sampler_makes_it_rain_in_the_garden_at_the_drawn_rate(server, object_info):
-    prompt = prompt_of("garden_any_editor", object_info)
+    changes = {"KSampler": {"denoise": 0.8}, "CausalCheckEdits": {"retries": 0}}
+    prompt = prompt_of("garden_any_editor", object_info, **changes)
     scores, kept, shown = checked(server, prompt)
 
     assert kept.shape == (16, 32, 32, 3)
@@ -42,13 +49,14 @@ def test_a_stock_sampler_makes_it_rain_in_the_garden_at_the_drawn_rate(server, o
     (rate,) = scores["rates"]
     assert (rate["lower"], rate["upper"]) == pytest.approx((16 / 23, 18 / 23))
     assert rate["measured"] == pytest.approx(16 / 23, abs=0.13)
-    assert "Drift, estimated" in report_text(shown[only(prompt, "CausalCheckEdits")])
+    assert "of 16 pass" in report_text(shown[only(prompt, "CausalCheckEdits")])
 
 
 def test_candidates_mend_a_weak_editor_and_keep_the_drawn_mix(server, object_info):
     def run(candidates):
         changes = {"CausalDemoLoader": {"count": 1}, "KSampler": {"denoise": 0.7, "cfg": 2}}
         changes["CausalHandOutEdits"] = {"candidates": candidates}
+        changes["CausalCheckEdits"] = {"retries": 0}
         scores, kept, _ = checked(server, prompt_of("garden_any_editor", object_info, **changes))
         drawn = [each["factors"]["umbrella"]["expected"] for each in scores["pictures"]]
         return sum(each["outcome"] == "pass" for each in scores["pictures"]), drawn, len(kept)

@@ -91,9 +91,9 @@ def test_our_editor_finds_the_regions_on_its_way_and_a_free_consequence_is_check
     free = replace(
         plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows)
     )
-    elsewhere = (garden.sample_unnamed(2, 0) + torch.tensor([0.4, 0, 0, 0, 0])) % 1
-    moved = garden.render(torch.zeros(2, 3), elsewhere)
-    for edited, passes in ((checked.pictures, True), (moved, False)):
+    for step, passes in ((0, True), (0.4, False)):
+        place = (garden.sample_unnamed(2, 0) + torch.tensor([step, 0, 0, 0, 0])) % 1
+        edited = garden.render(torch.zeros(2, 3), place)
         found = causal.stray_changes(garden_model, free, source, edited)
         assert [stray.passed for stray in found] == [passes] * 2
 

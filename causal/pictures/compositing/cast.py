@@ -8,6 +8,8 @@ from .planes import Planes, resized
 
 SIDE = 64
 """A curve is fitted to pictures this small, in which an editor's noise has averaged out."""
+STIFFNESS = 1
+"""A ridge penalty. Without it, a curve goes wild at colours that the picture does not have."""
 
 
 class Curve(NamedTuple):
@@ -28,7 +30,7 @@ class Curve(NamedTuple):
         for _ in range(10):  # Reweighted least squares, which comes to ignore what was edited.
             weighted = terms * trust
             weights = np.linalg.solve(
-                weighted @ terms.T + 1e-3 * np.eye(len(terms)), weighted @ shift.T
+                weighted @ terms.T + STIFFNESS * np.eye(len(terms)), weighted @ shift.T
             ).T
             misfit = abs(shift - weights @ terms).max(0)
             usual = np.median(misfit) + 1e-4

@@ -31,7 +31,7 @@ UNTIDY = 0.0005, 0.005
 """Usual differences. Below the first those two shares do not apply, and from the second they do."""
 SURELY_BOLD = 0.15
 BLURRED, LEAST_BLURRED = 0.25, 0.2
-"""A blur was meant if less than the first share of the detail is left, in the second of the area."""
+"""A blur was meant if under the first share of the detail is left, in the second of the area."""
 BROAD = 3
 """In cells. Change that is faint on average over this distance is followed however far it goes."""
 REACH, GAP, MARGIN = 10, 8, 2

@@ -1,0 +1,84 @@
+"""The pipeline in rounds, for an editor that cannot be called."""
+
+import pytest
+import torch
+
+import causal
+from causal.models import garden
+from causal.pictures.inputs import as_sources
+from causal.pipeline.options import Options
+from causal.pipeline.rounds import Rounds, Terms
+
+SCENE = causal.SCENES["garden"]
+WORLD = causal.World(causal.read_graph(SCENE.graph))
+SUNNY = garden.pictures({"weather": "sunny", "age": "old", "umbrella": "no"}, 1)
+PLAN = causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=10)
+
+
+def drawn(edit, **instead):
+    values = {**edit.expected, **instead}
+    indices = [garden.VALUES[name].index(values[name]) for name in garden.VALUES]
+    return garden.render(torch.tensor([indices]), garden.sample_unnamed(1, 0))[0]
+
+
+def forgetful(edit):
+    return drawn(edit) if edit.seed % 2 else drawn(edit, umbrella="no")
+
+
+def work(editor, plan=PLAN, sources=SUNNY, **terms):
+    """The result, and each round's orders."""
+    rounds, ordered = Rounds(plan, as_sources(sources), Terms(**terms)), []
+    while rounds.orders:
+        ordered.append(rounds.orders)
+        rounds.take([editor(order.edit) for order in rounds.orders])
+    return rounds.result(), ordered
+
+
+def test_rounds_give_what_a_function_gives(garden_model):
+    def function(_pictures, edits, _attempt):
+        return torch.stack([forgetful(edit) for edit in edits])
+
+    expected = causal.edit(function, PLAN, SUNNY, judge=garden_model.judge, retries=3)
+    result, ordered = work(forgetful, judge=garden_model.judge, options=Options(retries=3))
+    assert len(ordered) > 1
+    assert torch.equal(result.pictures, expected.pictures)
+    assert result.attempts == expected.attempts
+
+
+def test_a_retry_is_told_the_fault_and_has_a_new_seed(garden_model):
+    def obedient(edit):
+        return drawn(edit) if "missing" in edit.instruction else drawn(edit, umbrella="no")
+
+    result, (first, second) = work(obedient, judge=garden_model.judge)
+    assert [o.edit.label for o in second] == [
+        row.label for row in PLAN.rows if row.drawn["umbrella"] == "yes"
+    ]
+    assert second[0].edit.instruction.startswith("The umbrella is missing.")
+    assert len({order.edit.seed for order in [*first, *second]}) == len(first) + len(second)
+    assert {verdict.outcome() for verdict in result.verdicts} == {"pass"}
+
+
+def test_the_best_candidate_is_chosen_within_its_own_variation(garden_model):
+    rounds = Rounds(PLAN, as_sources(SUNNY), Terms(garden_model.judge, candidates=3))
+    other = {"yes": "no", "no": "yes"}
+    rounds.take(
+        [
+            picture
+            for row in PLAN.rows
+            for picture in (SUNNY[0], drawn(row, umbrella=other[row.drawn["umbrella"]]), drawn(row))
+        ]
+    )
+    assert not rounds.orders
+    assert [each.kept for each in rounds.result().edits] == [2] * 10
+
+
+def test_a_request_orders_only_its_own_picture_once_the_takes_are_known(garden_model):
+    terms = {"judge": garden_model.judge, "takes": {}}
+    assert len(work(forgetful, **terms)[1]) > 1
+    _, (_, (order,)) = work(forgetful, options=Options(again="2 gentler"), **terms)
+    assert order.edit.variation == 1
+
+
+def test_the_wrong_number_of_pictures_is_refused():
+    with pytest.raises(causal.CausalError, match="10 edits, but 1 picture came in"):
+        Rounds(PLAN, as_sources(SUNNY), Terms()).take(list(SUNNY))
