@@ -15,7 +15,7 @@ PHOTO_NOTE = (
     "Needs {needs}. The judge downloads 2.5 GB once."
 )
 GARDEN_NOTE = (
-    "**Press Run.** A stock KSampler, below, makes it rain. It tends to move the lady, and "
+    "**Press Run.** A stock KSampler, below, makes it rain. It slips at times, and "
     "Check Edits has it make those pictures again.\n\n"
     "Any nodes between Hand Out Edits and Check Edits can be the editor."
 )
@@ -50,8 +50,11 @@ def _garden() -> Template:
     editor = [
         (300, ["hand"]),
         (300, ["positive", "negative", "encode"]),
-        (300, ["sample", "decode"]),
+        (300, ["all", "top", "depth"]),
+        (300, ["patched", "masked", "decode"]),
+        (300, ["sample"]),
     ]
+    layers = {"destination": Wire("all"), "source": Wire("top"), "operation": "add"}
     return (
         _around(plan, pictures, judge)
         .changed("check", retries=3)
@@ -61,7 +64,14 @@ def _garden() -> Template:
             positive=Node("CLIPTextEncode", {"clip": clip, "text": PROMPT}, 100, "Prompt"),
             negative=Node("CLIPTextEncode", {"clip": clip, "text": NEGATIVE}, 100, "Negative"),
             encode=Node("VAEEncode", {"pixels": PICTURE, "vae": vae}),
-            sample=_sampler(model, 8, cfg=4, denoise=DENOISE),
+            all=Node("SolidMask", {"value": 0.5, "width": 32, "height": 32}, 0, "Half as deep"),
+            top=Node("SolidMask", {"width": 32, "height": 11}, 0, "Deep above her head"),
+            depth=Node("MaskComposite", layers),
+            patched=Node("DifferentialDiffusion", {"model": model}),
+            masked=Node("SetLatentNoiseMask", {"samples": Wire("encode"), "mask": Wire("depth")}),
+            sample=_sampler(
+                Wire("patched"), 8, latent_image=Wire("masked"), cfg=6, denoise=DENOISE
+            ),
             decode=Node("VAEDecode", {"samples": Wire("sample"), "vae": vae}),
         )
         .grouped(_first_row("note", "model"), Group("Any editor", editor, starts_a_row=True))

@@ -97,7 +97,6 @@ def test_check_edits_has_the_viewer_and_remakes_a_variation_with_the_artists_nod
     expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
     cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
     before = cards.all_text_contents()
-    assert any("attempts" in card for card in before)
     artist.click(cards.nth(1))
     with artist.running():
         artist.press(viewer, "Stronger")

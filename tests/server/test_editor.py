@@ -67,7 +67,12 @@ def test_a_template_opens_whole_and_tidy(page, object_info, name):
     workflow = template(name)
     load(page, workflow)
     screenshot(page, name)
-    assert queued_prompt(page) == to_prompt(workflow, object_info)
+    queued, stored = queued_prompt(page), to_prompt(workflow, object_info)
+    assert queued.keys() == stored.keys()
+    for number, node in stored.items():  # A newer host may add inputs to its own nodes.
+        is_ours = object_info[node["class_type"]]["category"] == "causal edit"
+        assert node["inputs"].items() <= queued[number]["inputs"].items()
+        assert not is_ours or node == queued[number]
     nodes = page.evaluate(
         """() => app.graph.nodes.map((node) => ({
             known: node.type in LiteGraph.registered_node_types,

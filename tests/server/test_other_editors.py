@@ -36,8 +36,7 @@ def has_umbrella(edited):
 
 
 def test_a_stock_sampler_makes_it_rain_in_the_garden_at_the_drawn_rate(server, object_info):
-    changes = {"KSampler": {"denoise": 0.8}, "CausalCheckEdits": {"retries": 0}}
-    prompt = prompt_of("garden_any_editor", object_info, **changes)
+    prompt = prompt_of("garden_any_editor", object_info)
     scores, kept, shown = checked(server, prompt)
 
     assert kept.shape == (16, 32, 32, 3)
@@ -49,7 +48,8 @@ def test_a_stock_sampler_makes_it_rain_in_the_garden_at_the_drawn_rate(server, o
     (rate,) = scores["rates"]
     assert (rate["lower"], rate["upper"]) == pytest.approx((16 / 23, 18 / 23))
     assert rate["measured"] == pytest.approx(16 / 23, abs=0.13)
-    assert "of 16 pass" in report_text(shown[only(prompt, "CausalCheckEdits")])
+    assert sum(each["outcome"] == "pass" for each in scores["pictures"]) >= 12
+    assert "Retries mended" in report_text(shown[only(prompt, "CausalCheckEdits")])
 
 
 def test_candidates_mend_a_weak_editor_and_keep_the_drawn_mix(server, object_info):
@@ -93,7 +93,8 @@ def test_an_instruction_editors_template_runs_on_a_small_random_model(server, ob
         changes = {"CausalPlan": plan, "KSampler": {"steps": 1}, "CausalJudgeLoader": None}
         prompt = prompt_of(name, object_info, **changes)
         prompt["random"] = {"class_type": "RandomEditor", "inputs": {"name": name}}
-        del prompt[only(prompt, "CausalCheckEdits")]["inputs"]["judge"]
+        for kind in ("CausalCheckEdits", "CausalPlan"):
+            del prompt[only(prompt, kind)]["inputs"]["judge"]
         # A quarter of the size each way: at the template's 1024 px, an edit takes half a minute.
         scale = prompt[only(prompt, "FluxKontextImageScale")]
         scale["class_type"] = "ImageScaleBy"

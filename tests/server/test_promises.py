@@ -66,10 +66,11 @@ def test_ids_inputs_and_widget_order_are_only_added_to(ours):
 @pytest.mark.parametrize("path", sorted(KEPT.rglob("workflows/*.json")), ids=lambda path: path.stem)
 def test_every_value_in_a_kept_workflow_still_reaches_a_fitting_input(path, object_info, ours):
     workflow = json.loads(path.read_text(encoding="utf-8"))
-    for node in workflow["nodes"]:
+    nodes = unfolded(workflow)[0].values()
+    for node in nodes:
         node["mode"] = 0
     prompt = to_prompt(workflow, object_info)
-    assert len(prompt) == sum(node["type"] not in EDITOR_ONLY for node in workflow["nodes"])
+    assert len(prompt) == sum(node["type"] not in EDITOR_ONLY for node in nodes)
     types = {"INT": int, "FLOAT": int | float, "STRING": str, "BOOLEAN": bool, "COMBO": str}
     for node in (node for node in prompt.values() if node["class_type"] in ours):
         taken = interface(ours[node["class_type"]])
