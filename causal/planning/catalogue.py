@@ -13,12 +13,12 @@ from pathlib import Path
 
 from ..errors import CausalError, chosen
 from ..text.files import read_text
-from ..text.spelling import fold, visible
+from ..text.spelling import fold, tidy, visible
 
 FOLDER = Path(__file__).parent / "library"
 MOST_BYTES = 10**6
 
-_HEADER = re.compile(r"# *(change|facts|scene|of|degree|with|not with|is|say|undo) *: *(.*)", re.I)
+_HEADER = re.compile(r"# ?(change|facts|scene|of|degree|with|not with|is|say|undo) ?: ?(.*)", re.I)
 _MECHANISM = re.compile(r"([^:#]+?) (?:brings?|ends?|may bring) *:(.*)", re.IGNORECASE)
 _DECLARATION = re.compile(r"([^:#=>]+):(.*)")
 _ASIDE = re.compile(r'(?:\b(?:not|ask|say) )?"(?:[^"\\]|\\.)*"|\([^()]*\)|#.*')
@@ -34,7 +34,7 @@ class Entry:
     @cached_property
     def _headers(self) -> Mapping[str, list[str]]:
         found = defaultdict[str, list[str]](list)
-        for header in filter(None, map(_HEADER.match, self.text.splitlines())):
+        for header in filter(None, map(_header, self.text.splitlines())):
             found[header[1].lower()] += filter(None, map(str.strip, header[2].split("|")))
         return found
 
@@ -50,11 +50,11 @@ class Entry:
 
     @property
     def headers(self) -> list[str]:
-        return list(filter(_HEADER.match, self.text.splitlines()))
+        return list(filter(_header, self.text.splitlines()))
 
     @property
     def lines(self) -> list[str]:
-        return [each for each in self.text.splitlines() if each.strip() and not _HEADER.match(each)]
+        return [each for each in self.text.splitlines() if each.strip() and not _header(each)]
 
     @property
     def factor(self) -> str:
@@ -160,3 +160,7 @@ def read_catalogue(folders: Iterable[Path] = ()) -> Catalogue:
 
 def _name(file: Path) -> str:
     return fold(file.name.partition(".graph")[0].replace("-", " "))
+
+
+def _header(line: str) -> re.Match[str] | None:
+    return _HEADER.match(tidy(line))

@@ -53,7 +53,9 @@ def test_its_json_is_that_of_the_scores_in_python(score, garden_model):
     assert found.keys() == expected.keys()
     assert all(each["stray"] < 0.04 for each in found["pictures"])  # Its model knows the regions.
     unnamed = {"file": None, "stray": None}
-    assert [each | unnamed for each in found["pictures"]] == expected["pictures"]
+    assert [each | unnamed for each in found["pictures"]] == [
+        each | unnamed for each in expected["pictures"]
+    ]
     assert found["rates"] == expected["rates"]
     assert set(outcomes(found).values()) == {"pass"}
     trips = {d["score"]: d["editor"] for d in found["distances"][1:]}

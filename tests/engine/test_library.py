@@ -135,7 +135,8 @@ low, outdoors, water brings: wet sand, seaweed (70%)
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_artists_own_file_joins_the_library(tmp_path, encoding):
-    (tmp_path / "Low-tide.graph.txt").write_text(OWN, encoding, newline="\r\n")
+    pasted = OWN.replace("# ", "#\N{NO-BREAK SPACE} ")
+    (tmp_path / "Low-tide.graph.txt").write_text(pasted, encoding, newline="\r\n")
     library = read_catalogue([tmp_path])
     made = plan(scene_of(library.cause("low tide"), library), PARK | {"water": "yes"})
     assert "wet sand" in made.rows[0].instruction

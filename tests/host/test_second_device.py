@@ -86,6 +86,7 @@ def every_node(called):
     assert table.startswith("age,weather,umbrella,count")
     dials = {"again": "1 gentler", "steps": 1, "retries": 0}
     whole = call("CausalEdit", **loaded, photo=photo, keep_mask=handed_on(face), **dials)
+    call("CausalCompositeEdit", edit=handed_on(edited[:1]), photo=photo, keep_mask=handed_on(face))
     call("CausalSavePhoto", pictures=handed_on(whole[0]))
     return model, [
         t.cpu() for t in (whole[0], restored, retried, edit[3], *baselines, distances / 255)
@@ -119,6 +120,7 @@ def elsewhere(request, monkeypatch):
 @pytest.mark.xdist_group("second device")
 def test_every_node_gives_the_cpus_result(on_the_cpu, elsewhere):
     called = {"CausalJudgeLoader"}  # It has the next test.
+    called |= {"CausalHandOutRound", "CausalCheckRound"}  # These only call on the nodes they copy.
     model, results = every_node(called)
     assert next(model.model.diffusion_model.parameters()).device == DEVICE
     ours = {k for k, node in host_nodes.registry().items() if "causal_edit" in node.__module__}

@@ -1,7 +1,5 @@
 """The check on what no factor names."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -88,8 +86,8 @@ def test_our_editor_finds_the_regions_on_its_way_and_a_free_consequence_is_check
     assert checked.passes == causal.edit(garden_model, plan, source).passes
     assert all(verdict.stray for verdict in checked.verdicts)
 
-    free = replace(
-        plan, rows=tuple(replace(row, drawn={}, free=("umbrella",)) for row in plan.rows)
+    free = causal.make_plan(
+        WORLD, RAINY, "weather = sunny", pictures=2, descendants="left to the model"
     )
     for step, passes in ((0, True), (0.4, False)):
         place = (garden.sample_unnamed(2, 0) + torch.tensor([step, 0, 0, 0, 0])) % 1

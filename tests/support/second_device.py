@@ -76,8 +76,10 @@ class _Lists(TorchFunctionMode):
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
-        if function is torch.Tensor.__getitem__ and isinstance(args[1], list):
-            args = args[0], torch.tensor(args[1])
+        if function is torch.Tensor.__getitem__:
+            index = args[1] if isinstance(args[1], tuple) else (args[1],)
+            turned = (torch.tensor(i) if isinstance(i, list | range) else i for i in index)
+            args = args[0], tuple(turned)
         if function is torch.tensor and str(kwargs.get("device")) == DEVICE.type:
             return function(*args, **kwargs | {"device": "cpu"}).to(DEVICE)
         return function(*args, **kwargs)

@@ -8,8 +8,6 @@ from .planes import Planes, resized
 
 SIDE = 64
 """A curve is fitted to pictures this small, in which an editor's noise has averaged out."""
-STIFFNESS = 1
-"""A ridge penalty. Without it, a curve goes wild at colours that the picture does not have."""
 
 
 class Curve(NamedTuple):
@@ -22,7 +20,10 @@ class Curve(NamedTuple):
     """About the most that it shifts the cells which it explains."""
 
     @classmethod
-    def between(cls, given: Planes, wanted: Planes, counts: Planes | None = None) -> "Curve":
+    def between(
+        cls, given: Planes, wanted: Planes, counts: Planes | None = None, stiffness: float = 1e-3
+    ) -> "Curve":
+        """`stiffness` is a ridge penalty. At 1 the curve stays tame at colours that are new."""
         old, new = (resized(each, (SIDE, SIDE)).reshape(3, -1) for each in (given, wanted))
         if counts is not None and (used := resized(counts, (SIDE, SIDE)).ravel() > 0.99).any():
             old, new = old[:, used], new[:, used]
@@ -30,7 +31,7 @@ class Curve(NamedTuple):
         for _ in range(10):  # Reweighted least squares, which comes to ignore what was edited.
             weighted = terms * trust
             weights = np.linalg.solve(
-                weighted @ terms.T + STIFFNESS * np.eye(len(terms)), weighted @ shift.T
+                weighted @ terms.T + stiffness * np.eye(len(terms)), weighted @ shift.T
             ).T
             misfit = abs(shift - weights @ terms).max(0)
             usual = np.median(misfit) + 1e-4

@@ -59,7 +59,7 @@ def focus_of(before: Planes, after: Planes, is_wide: bool | None) -> Focus:
         return Focus()
     # A new thing may have colours that the rest has not, and the curve says little of those.
     most = 2 * back.strength * (misfit <= FITS)
-    cast = (-back.shift(after)).clip(-most, most)
+    cast = (-Curve.between(after, before, stiffness=1).shift(after)).clip(-most, most)
     found = _around_the_edit(before, after - cast, misfit <= TIDY, may_blur=not is_local)
     return Focus(cast + found.cast, found.weight)
 

@@ -89,8 +89,9 @@ def layers_of(
     share = weight * changed_share(before, after, texture, trust, loss)
     if shown is not None and not is_wide and share.mean() < RELIT:
         share *= resized(shown, size)
-    if not share.any():
-        return None
+    if not share.any():  # If what looked bold was only noise, a faint change may be the edit.
+        was_narrowed = is_wide is None and np.ndim(weight) > 0
+        return layers_of(pixels, fitted, edit, unedit, True, shown) if was_narrowed else None
     light, finish = light_of(before, after, share), finish_of(pixels, after, before)
     same, before = light.same, with_colour(before, light.colour)
     base = same * (after - light.gain * before - jitter(before, after, light, texture, trust))
