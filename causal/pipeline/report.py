@@ -51,7 +51,7 @@ def _retries(retried: Sequence[EditResult]) -> Iterator[Block]:
     mended = sum(_mends(each.verdict, each.attempts[0].verdict) for each in retried)
     passes = sum(attempt.passes for each in retried for attempt in each.attempts[1:])
     cost = f" for {counted(passes, 'pass')}" if passes else ""
-    yield paragraph(f"Retries mended {counted(mended, 'picture')}{cost}.")
+    yield paragraph(f"Retries mended {counted(mended, 'picture') if mended else 'nothing'}{cost}.")
     rows = [
         (
             each.edit.label,

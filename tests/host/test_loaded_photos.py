@@ -15,7 +15,7 @@ from PIL import Image, ImageCms
 from causal_edit.causal.errors import CausalError
 from causal_edit.causal.pictures.decoding import read_source
 from causal_edit.causal.pictures.source import as_batch
-from causal_edit.causal.pictures.tensors import as_floats, rgb, to_bytes
+from causal_edit.causal.pictures.tensors import as_floats, rgb, to_bytes, to_levels
 from causal_edit.nodes.host.photos import LOST_ALPHA, NO_ORIGINAL, as_loaded
 from scripts.host_nodes import call, registry
 from support.photos import photo
@@ -106,8 +106,9 @@ def test_another_nodes_work_is_never_replaced_by_the_file(folder):
 
     (folder / "a.png").write_bytes(retouched_png(CUT_OUT))
     source = loaded("a.png", through=["Retouch"], change=retouched)
-    assert (source.pixels[50, 101, :3] // 257 - CAT[50, 101]).tolist() == [3, 3, 3]
-    assert np.array_equal(source.pixels[..., 3], ALPHA)
+    pixels = to_levels(as_floats(source.pixels), np.uint16)  # A newer host gives 16 bits as floats.
+    assert (pixels[50, 101, :3] / 257 - DEEP[50, 101] / 257) == pytest.approx([3, 3, 3], abs=1)
+    assert np.array_equal(pixels[..., 3], ALPHA)
     assert source.metadata.credits == CREDITS
 
 
