@@ -9,7 +9,7 @@ from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import STEP_BY_STEP, advice
-from .host.display import announce
+from .host.display import announce, shown
 from .host.files import model_folder
 from .host.memory import ManagedDistance
 from .host.sampling import progress
@@ -98,5 +98,5 @@ class SoundnessMetrics(io.ComfyNode):
         announce(cls, Report(paragraph(f"The round trips take up to {counted(passes, 'pass')}.")))
         meter = progress(editor.setup.backend, passes)
         scores = score(*made, trips=trips, distances=distances, meter=meter, **inputs)
-        outputs, ui = score_results(scores)
-        return io.NodeOutput(*outputs, ui=ui)
+        (text, sheet, as_json), report = score_results(scores)
+        return io.NodeOutput(text, sheet, as_json, ui=shown(report, sheet))

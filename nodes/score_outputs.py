@@ -6,9 +6,8 @@ from typing import Any
 from comfy_api.latest import io
 
 from ..causal.pictures.tensors import as_picture
-from ..causal.text.report import Block, Report
+from ..causal.text.report import Report
 from . import sockets
-from .host.display import shown
 
 
 def score_outputs() -> list[Any]:
@@ -19,12 +18,11 @@ def score_outputs() -> list[Any]:
     ]
 
 
-def score_results(scores: Any, *notes: Block) -> tuple[tuple[Any, ...], dict[str, Any]]:
-    """The values of those outputs, and what the node shows."""
+def score_results(scores: Any) -> tuple[tuple[Any, ...], Report]:
+    """The values of those outputs, and the report for a node that shows it."""
     from ..causal.figures.sheet import draw_scores
     from ..causal.soundness.metrics.reports import scores_json, scores_report
 
-    headline, *rest = scores_report(scores).blocks
-    report, sheet = Report(headline, *notes, *rest), as_picture(draw_scores(scores))
+    report, sheet = scores_report(scores), as_picture(draw_scores(scores))
     as_json = json.dumps(scores_json(scores), indent=2, ensure_ascii=False)
-    return (report.markdown(), sheet, as_json), shown(report, sheet)
+    return (report.markdown(), sheet, as_json), report
