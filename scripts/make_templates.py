@@ -63,7 +63,7 @@ def _planning_alone(prompt: dict[str, Any], kinds: dict[str, str]) -> tuple[dict
     asked["facts"] = asked["facts"] or SCENES["sunny to rainy"].facts
     if "CausalGraph" in kinds:
         asked |= {"wired_graph": asked["graph"], "graph": "", "pattern": ""}
-    graph = {k: n for k, n in prompt.items() if n["class_type"] in ("CausalGraph", "CausalFactor")}
+    graph = {k: n for k, n in prompt.items() if n["class_type"] == "CausalGraph"}
     return graph | {"plan": {"class_type": "CausalPlan", "inputs": asked}}, ["plan", 2]
 
 

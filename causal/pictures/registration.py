@@ -61,6 +61,11 @@ class Frame:
         """How far the farthest corner went, as a share of the side."""
         return (_CORNERS @ (self.matrix - _UNMOVED).T).abs().max().item() / 2
 
+    @property
+    def spans(self) -> list[float]:
+        """The source's height and width, as shares of the edit's."""
+        return self.matrix[:, :2].norm(dim=1).tolist()[::-1]
+
     def is_a_crop(self, window: tuple[slice, slice], size: Sequence[int]) -> bool:
         """Whether the edit shows just these rows and columns of a source of that size."""
         rows, columns = window
@@ -71,8 +76,7 @@ class Frame:
 
     def lined_up(self, edit: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
         """The edit in the source's frame at this size, and a mask of what it shows of that."""
-        spans = self.matrix[:, :2].norm(dim=1).tolist()[::-1]
-        needed = [max(1, round(side / span)) for side, span in zip(size, spans, strict=True)]
+        needed = [max(1, round(side / span)) for side, span in zip(size, self.spans, strict=True)]
         if not self.moved:
             return resized(edit, size), torch.ones(tuple(size), dtype=torch.bool)
         is_far_larger = math.prod(needed) < math.prod(edit.shape[:2]) / 2
@@ -85,7 +89,7 @@ class Frame:
         """For each pixel of a source of this size, how many pixels lie between it and any part
         that the edit does not show. A sliver of under half a pixel counts as shown."""
         grid = F.affine_grid(self.matrix[None], [1, 1, *size], align_corners=False)[0]
-        pixels = torch.tensor(size[::-1]) / 2 / self.matrix[:, :2].norm(dim=1)
+        pixels = torch.tensor(size[::-1]) / 2 / torch.tensor(self.spans[::-1])
         to_sides = torch.cat([(1 - grid) * pixels, (1 + grid) * pixels], -1)
         cuts = to_sides.amin((0, 1)) < 0
         return to_sides[..., cuts].amin(-1) if cuts.any() else torch.full(tuple(size), math.inf)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .wires import is_wire
+
 WEAKEST_LORA = 0.25
 """Below this strength, a speed LoRA leaves the model in need of its usual steps and guidance."""
 
@@ -21,7 +23,7 @@ def model_files(prompt: Mapping[str, Any], node_id: str) -> tuple[list[str], lis
     waiting = [prompt.get(node_id, {}).get("inputs", {}).get("model")]
     while waiting:
         link = waiting.pop()
-        if not _is_link(link, prompt) or link[0] in seen:
+        if not is_wire(link, prompt) or link[0] in seen:
             continue
         seen.add(link[0])
         inputs = {key: _value(each, prompt) for key, each in prompt[link[0]]["inputs"].items()}
@@ -33,13 +35,9 @@ def model_files(prompt: Mapping[str, Any], node_id: str) -> tuple[list[str], lis
     return files, loras
 
 
-def _is_link(value: Any, prompt: Mapping[str, Any]) -> bool:
-    return isinstance(value, list) and len(value) == 2 and str(value[0]) in prompt
-
-
 def _value(given: Any, prompt: Mapping[str, Any]) -> Any:
     """A wire from a primitive node stands for that node's value."""
-    return prompt[given[0]]["inputs"].get("value", given) if _is_link(given, prompt) else given
+    return prompt[given[0]]["inputs"].get("value", given) if is_wire(given, prompt) else given
 
 
 def _loras(inputs: Mapping[str, Any]) -> Iterator[str]:

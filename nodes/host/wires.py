@@ -1,5 +1,6 @@
 """Which files a wire's pictures came from. Only the prompt tells."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 LOADERS = ("LoadImage", "LoadImageOutput", "LoadImageMask")
@@ -30,7 +31,7 @@ def loads_behind(node: Any, name: str) -> list[Load]:
     if not prompt or node.hidden.unique_id not in prompt:
         return []
     first = prompt[node.hidden.unique_id]["inputs"].get(name)
-    wires = [(*first, False)] if _is_wire(first, prompt) else []
+    wires = [(*first, False)] if is_wire(first, prompt) else []
     loads: dict[str, Load] = {}
     for at, (node_id, output, is_restored) in enumerate(wires):  # The list grows as it is read.
         kind, inputs = prompt[node_id]["class_type"], prompt[node_id]["inputs"]
@@ -42,11 +43,11 @@ def loads_behind(node: Any, name: str) -> list[Load]:
                 is_restored=known.is_restored or is_restored,
             )
         for key, value in inputs.items():
-            if _is_wire(value, prompt) and key != MADE_ELSEWHERE.get(kind):
+            if is_wire(value, prompt) and key != MADE_ELSEWHERE.get(kind):
                 wire = (*value, is_restored or kind in RESTORERS)
                 wires += [] if wire in wires else [wire]
     return list(loads.values())
 
 
-def _is_wire(value: Any, prompt: dict[str, Any]) -> bool:
+def is_wire(value: Any, prompt: Mapping[str, Any]) -> bool:
     return isinstance(value, list) and len(value) == 2 and str(value[0]) in prompt

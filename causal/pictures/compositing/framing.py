@@ -41,8 +41,7 @@ def frame_of(size: tuple[int, int], fitted: Planes, edit: Pixels) -> Frame:
 
 def in_frame(pixels: Pixels, edit: Pixels, frame: Frame) -> Framed:
     """The edit keeps its own resolution, up to the source's."""
-    spans = frame.matrix[:, :2].norm(dim=1).tolist()[::-1]
-    sides = zip(pixels.shape[:2], edit.shape[:2], spans, strict=True)
+    sides = zip(pixels.shape[:2], edit.shape[:2], frame.spans, strict=True)
     size = [max(1, min(whole, round(own * span))) for whole, own, span in sides]
     lined_up, _ = frame.lined_up(torch.from_numpy(edit), size)
     shown = ramp(frame.inset(size).numpy(), 0, max(1, SEAM * min(size)))
