@@ -246,3 +246,13 @@ def test_warnings(settings, message):
 def test_bad_plans_name_the_cause(settings, message):
     with pytest.raises(CausalError, match=re.escape(message)):
         plan(**settings)
+
+
+@pytest.mark.parametrize("name", ["garden", "digits", "rain"])
+def test_more_variations_leave_the_earlier_ones_as_they_were(name):
+    scene = SCENES[name]
+    asked = World(read_graph(scene.graph)), scene.facts, scene.change
+    for seed in range(5):
+        most = make_plan(*asked, variations=9, seed=seed).rows
+        for count in (1, 4, 5):
+            assert make_plan(*asked, variations=count, seed=seed).rows == most[:count]

@@ -14,8 +14,11 @@ from ..chances import Gap
 from ..change import Variable
 from .network import LOST, UNKNOWN, Node, ValueCodes
 from .population import Population
+from .turns import in_turn
 
 POPULATION = 512
+FEWEST_SAMPLED = 64
+"""Where outcomes are too many to list. Up to this count, more draws leave the first alone."""
 
 
 @dataclass
@@ -72,10 +75,9 @@ class Group:
         if likeliest:
             population = self.population(POPULATION, POPULATION, fixed_rng(), findings, True)
         else:
-            population = self.population(POPULATION, count, rng, findings)
-        columns = list(self.outputs.values())
-        population.thin(count, sort_by=columns)
-        return population.members[:, columns].tolist()
+            population = self.population(POPULATION, max(count, FEWEST_SAMPLED), rng, findings)
+        outcomes = population.members[:, list(self.outputs.values())]
+        return outcomes[in_turn(outcomes, population.weights, count, rng)].tolist()
 
     def population(
         self,

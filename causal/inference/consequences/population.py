@@ -71,12 +71,11 @@ class Population:
             if len(self.members) > self.size:
                 self.thin(sample_size)
 
-    def thin(self, count: int, sort_by: Sequence[int] = ()) -> None:
+    def thin(self, count: int) -> None:
         """Keep a systematic sample: evenly spaced along the members, from a random offset."""
-        order = np.argsort(distinct_rows(self.members[:, list(sort_by)])[1], kind="stable")
-        edges = self.weights[order].cumsum()
+        edges = self.weights.cumsum()
         chosen = np.searchsorted(edges, self._strata(count) * edges[-1], side="right")
-        self.members = self.members[self.rng.permutation(order[chosen])]
+        self.members = self.members[self.rng.permutation(chosen)]
         self.weights, self.exact = np.full(count, 1 / count), False
 
     def _strata(self, count: int) -> Floats:
