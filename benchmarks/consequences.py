@@ -9,6 +9,7 @@ import argparse
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 
@@ -22,6 +23,7 @@ from causal.editing.diffusion import DiffusionEditor, Schedule
 from causal.graph import facts_text
 from causal.models import digits, garden
 from causal.models.diffusers_backend import DiffusersBackend
+from causal.models.families import DISTILLED_SETTINGS
 from causal.models.loading import load_model
 from causal.models.miniature.judge import MiniJudge
 from causal.models.model import Model
@@ -29,15 +31,19 @@ from causal.pictures.tensors import to_bytes
 from causal.pipeline.sampler import make_editor
 from causal.pipeline.step_by_step import carry_out
 from causal.planning.plan import Plan
+from causal.planning.prompts import write_prompt
 from causal.soundness.judging.judge import Judge
 from causal.soundness.judging.verdict import read_for
 from causal.text.report import Report, paragraph, table
 from scripts.digits_data import mnist_handwriting
 
+from .distilling import distilled
 from .papers.settings import AUTHORS_SETTINGS, PLAIN_MINIATURE_SETTINGS
 from .referee import GardenReferee, Referee
 
 STIFF_TOP, RETRIES, SHOWN = 600, 4, 8
+TAUGHT = 100
+"""The pictures of each kind that a distilled model learns from."""
 GRAPHS = {
     "garden": SCENES["garden"].graph,
     "digits": SCENES["digits"].graph.replace('thin "thin bar"', 'thin ""'),
@@ -58,7 +64,7 @@ CASES = {
 """Each factor's value before and after. The last factor is the consequence."""
 DEFAULT, RETRIED = "Default", f"Default, up to {RETRIES} retries"
 PLAIN, AUTHORS = "One depth, plain", "One depth, the authors' settings"
-RECIPES = (PLAIN, AUTHORS, DEFAULT)
+RECIPES: tuple[str, ...] = (PLAIN, AUTHORS, DEFAULT)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +108,15 @@ class Lab:
         assert isinstance(usual, DiffusersBackend)
         backend = StiffBackend(usual.unet, usual.trained, usual.predicts_v, usual.scale)
         return replace(self, model=replace(self.model, backend=backend))
+
+    def distilled(self, steps: int) -> "Lab":
+        """Of the garden."""
+        graph = read_graph(GRAPHS["garden"])
+        kinds = [dict(zip(garden.VALUES, k, strict=True)) for k in product(*garden.VALUES.values())]
+        pictures = torch.cat([garden.pictures(kind, TAUGHT, at) for at, kind in enumerate(kinds)])
+        captions = [write_prompt(graph, "", kind) for kind in kinds for _ in range(TAUGHT)]
+        student = distilled(self.model, pictures, captions, steps)
+        return replace(self, model=replace(student, settings=DISTILLED_SETTINGS))
 
     def run(self, case: str, recipe: str) -> Iterator[tuple[str, Cell]]:
         """The default recipe also gives the cell with retries, which start from its pictures."""
@@ -177,6 +192,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--worlds", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--only", default="", help="run the recipes whose name holds this")
     parser.add_argument("--referee-steps", type=int, default=1500)
+    parser.add_argument("--distil-steps", type=int, default=300, help="0 distils nothing")
     parser.add_argument("--out", type=Path, default=Path("output/consequences"), help="for sheets")
     options = parser.parse_args(arguments)
     options.out.mkdir(parents=True, exist_ok=True)
@@ -189,8 +205,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
             else Referee.train(handwriting, options.referee_steps)
         )
         lab = Lab(world, load_model(world), referee, options.edits, options.seed, handwriting)
-        for label, each in {world: lab, f"{world}, stiff": lab.stiff()}.items():
-            for recipe in (name for name in RECIPES if options.only in name):
+        labs = {world: (lab, RECIPES), f"{world}, stiff": (lab.stiff(), RECIPES)}
+        if world == "garden" and options.distil_steps:
+            labs["garden, distilled"] = lab.distilled(options.distil_steps), RECIPES[-1:]
+        for label, (each, recipes) in labs.items():
+            for recipe in (name for name in recipes if options.only in name):
                 for case in CASES[world]:
                     for name, cell in each.run(case, recipe):
                         rows.setdefault((label, name), []).append(cell)

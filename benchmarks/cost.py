@@ -3,8 +3,9 @@
     python -m benchmarks.cost          the miniature model on the CPU
     python -m benchmarks.cost --gpu    a random SDXL-sized UNet at 1024 px in fp16
 
-Ours are the two sampling nodes as the SDXL templates set them, on a plan that makes it rain and
-adds an umbrella. KSampler makes 30 guided steps on the same batch.
+Ours are the two sampling nodes as the SDXL templates set them, on four variations of six changed
+factors. With --variations 1, it rains and an umbrella comes. KSampler makes as many pictures, in
+30 guided steps.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from typing import Any
 import torch
 
 from causal.models.families import SDXL_SETTINGS
-from causal.planning.scenes import SCENES
+from causal.planning.scenes import SCENES, Scene
 from causal.text.phrasing import counted
 from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
@@ -31,16 +32,31 @@ from .papers.settings import AUTHORS_SETTINGS
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
 RUN_STEPS = 30
+SIX_CHANGES = Scene(
+    'weather: sunny "a sunny day", rainy "a rainy day"\n'
+    + "".join(
+        f'{name}: no "", yes "{words}"\nweather -> {name}\n'
+        f"{name} = yes: 60% if weather = rainy\n{name} = yes: 0% if weather = sunny\n"
+        for name, words in zip(
+            "abcde",
+            ("holding an umbrella", "an umbrella", "umbrella", "young lady", "young"),
+            strict=True,
+        )
+    ),
+    "weather = sunny, a = no, b = no, c = no, d = no, e = no",
+    "weather = rainy",
+)
+"""A cause and five consequences in words that the garden model reads, so that they get regions."""
 
 
 class Contest:
     """One loaded model, and the three ways to run it."""
 
-    def __init__(self, gpu: bool, batch: int) -> None:
+    def __init__(self, gpu: bool, batch: int, variations: int) -> None:
         from scripts.host_nodes import call
 
         self.call, self.gpu, self.batch, self.passes = call, gpu, batch, 0
-        self.iterations = 5
+        self.iterations, self.variations = 5, variations
         self.model, self.latent, self.clip = self._sdxl() if gpu else self._miniature()
         self.model.set_model_unet_function_wrapper(self._count)
         self.texts = self._texts(batch)
@@ -48,7 +64,7 @@ class Contest:
             self.run(name, warm_up=True)
 
     def run(self, name: str, warm_up: bool = False) -> float:
-        """Seconds taken. `passes` then holds the forward passes for one row."""
+        """Seconds taken. `passes` then holds the forward passes for one picture."""
         source, target, negative = self._texts(1) if warm_up else self.texts
         latent = {"samples": self.latent[:1] if warm_up else self.latent}
         settings = AUTHORS_SETTINGS if name == BACKPROP else SDXL_SETTINGS
@@ -58,7 +74,8 @@ class Contest:
         with torch.no_grad():
             if name == KSAMPLER:
                 euler = {"sampler_name": "euler_ancestral", "scheduler": "normal"}
-                run = {"steps": 1 if warm_up else RUN_STEPS, "latent_image": latent}
+                each = {"samples": latent["samples"].repeat_interleave(self.variations, 0)}
+                run = {"steps": 1 if warm_up else RUN_STEPS, "latent_image": each}
                 self.call("KSampler", **shared, **euler, **run, positive=target)
             else:
                 levels = {key: getattr(settings, key) for key in ("steps", "skip", "unguided")}
@@ -92,14 +109,15 @@ class Contest:
             method = BDCLS(
                 1, replace(BACKPROP_SEARCH, iterations=self.iterations), "gentle start", depth=None
             )
-            read_editor(inversion.setup, target, method, None).run(inversion)
+            read_editor(inversion.setup, target, method, None).run()
 
     def _texts(self, pictures: int) -> tuple[Any, Any, Any]:
-        scene = SCENES["garden"]
-        asked = {"facts": scene.facts, "change": scene.change, "descendants": "likeliest"}
+        is_single = self.variations == 1
+        scene, how = (SCENES["garden"], "likeliest") if is_single else (SIX_CHANGES, "drawn")
+        asked = {"facts": scene.facts, "change": scene.change, "descendants": how}
         graph = self.call("CausalGraph", text=scene.graph)[0]
         inputs = {"graph": graph, "clip": self.clip, "pictures": torch.zeros(pictures, 1, 1, 3)}
-        plan = self.call("BackdoorSet", **inputs, **asked)
+        plan = self.call("BackdoorSet", **inputs, **asked, variations=self.variations)
         return plan[1], plan[2], self.call("CLIPTextEncode", clip=self.clip, text="")[0]
 
     def _count(self, apply_model: Any, arguments: dict[str, Any]) -> torch.Tensor:
@@ -133,8 +151,8 @@ class RandomClip:
         return [[context, {"pooled_output": pooled}]]
 
 
-def _memory_in_a_new_process(name: str, batch: int) -> int:
-    command = [sys.executable, "-m", "benchmarks.cost", "--batch", str(batch), "--memory-of", name]
+def _memory_in_a_new_process(name: str) -> int:
+    command = [sys.executable, "-m", "benchmarks.cost", *sys.argv[1:], "--memory-of", name]
     return int(subprocess.check_output(command).splitlines()[-1])
 
 
@@ -147,9 +165,7 @@ def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
         taken = contest.run(name)
         seconds[name], passes[name] = min(taken, seconds.get(name, taken)), contest.passes
     memory = {
-        name: contest.peak_memory(name)
-        if contest.gpu
-        else _memory_in_a_new_process(name, contest.batch)
+        name: contest.peak_memory(name) if contest.gpu else _memory_in_a_new_process(name)
         for name in seconds
     }
     a_pass = {name: seconds[name] / passes[name] / contest.batch for name in seconds}
@@ -157,7 +173,7 @@ def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
         (
             name,
             passes[name],
-            f"{seconds[name]:.1f} s ({seconds[name] / seconds[KSAMPLER]:.1f}x)",
+            f"{seconds[name]:.1f} s ({seconds[name] / seconds[KSAMPLER]:.2f}x)",
             f"{1000 * a_pass[name]:.2f} ms ({a_pass[name] / a_pass[KSAMPLER]:.2f}x)",
             f"{memory[name] / MIB:.1f} MiB ({memory[name] / memory[KSAMPLER]:.2f}x)",
         )
@@ -169,7 +185,7 @@ def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
         else f"the CPU, {counted(torch.get_num_threads(), 'thread')}"
     )
     return Report(
-        paragraph(f"Batch {contest.batch} on {device}; the best of {repeats}."),
+        paragraph(f"{contest.batch} x {contest.variations} on {device}; the best of {repeats}."),
         table(("", "Forward passes", "Time", "Time a forward pass", "Peak memory"), rows),
     )
 
@@ -177,9 +193,10 @@ def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Our time and memory beside KSampler's.")
     parser.add_argument("--gpu", action="store_true")
-    parser.add_argument("--batch", type=int, help="default: 16 on the CPU, 1 on a GPU")
+    parser.add_argument("--batch", type=int, help="pictures; default: 4 on the CPU, 1 on a GPU")
+    parser.add_argument("--variations", type=int, default=4)
     parser.add_argument("--repeats", type=int, default=7)
-    parser.add_argument("--no-backprop", action="store_true", help="it needs 15 GB with --gpu")
+    parser.add_argument("--backprop", action="store_true", help="it needs 15 GB with --gpu")
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.gpu and not torch.cuda.is_available():
@@ -187,11 +204,12 @@ def main() -> None:
     keep_freed_memory(32768 if arguments.memory_of else 1024 * MIB)
     with tempfile.TemporaryDirectory() as base:
         load_host(Path(base), cpu=not arguments.gpu)
-        contest = Contest(arguments.gpu, arguments.batch or (1 if arguments.gpu else 16))
+        batch = arguments.batch or (1 if arguments.gpu else 4)
+        contest = Contest(arguments.gpu, batch, arguments.variations)
         if arguments.memory_of:
             print(contest.peak_memory(arguments.memory_of))
         else:
-            print(compare(contest, arguments.repeats, not arguments.no_backprop).markdown())
+            print(compare(contest, arguments.repeats, arguments.backprop).markdown())
 
 
 if __name__ == "__main__":

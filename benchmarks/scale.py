@@ -30,6 +30,8 @@ from causal import cli, load_model, load_picture, read_graph
 from causal.cli.edit_files import edit_files
 from causal.datasets.manifest import Manifest
 from causal.editing.diffusion import BDCLS
+from causal.editing.diffusion.denoiser import Meter
+from causal.editing.diffusion.job import Job
 from causal.editing.diffusion.state import Output, SamplerState
 from causal.models import garden
 from causal.models.model import Model
@@ -48,6 +50,9 @@ WORKER_COLUMNS = ("Run", "Pictures a second", "Whole run", "Changed and kept", "
 
 class Unchanged(BDCLS):
     """The trivial editor. It never calls the network, so what is left is our own cost."""
+
+    def prepare(self, job: Job, meter: Meter) -> None:
+        """Nothing is needed."""
 
     def __call__(self, state: SamplerState) -> Output:
         return Output(state.latent, state.latent.new_ones(len(state.latent), 1))

@@ -7,7 +7,7 @@ import zipfile
 import torch
 from PIL import Image
 
-from benchmarks import consequences, rungs, scale, scenes
+from benchmarks import consequences, rungs, scale, scenes, walkers
 from benchmarks.papers import experiments, ncm, rivals, theta_sign
 from benchmarks.papers.colour_mnist import published
 from benchmarks.papers.colour_mnist.data import Rows
@@ -146,3 +146,12 @@ def test_the_scale_benchmark_edits_every_picture_with_its_trivial_editor(tmp_pat
     assert scale.likeness(tmp_path / "a", tmp_path / "b") == "5 of 5, 0 grey levels apart"
     source, edited = (load_picture(tmp_path / n) for n in ("in/0000004.png", "a/0000004_0.png"))
     assert torch.equal(source, edited)
+
+
+def test_the_walkers_referee_reads_true_pictures_and_refuses_a_faint_hat():
+    truth = walkers.sample_unnamed(3, 0)
+    bare, worn = (walkers.pictures({"weather": "cold", "hat": hat}, 3, 0) for hat in ("no", "yes"))
+    for pictures, hat in ((bare, "no"), (worn, "yes"), (bare.lerp(worn, 0.6), "a trace")):
+        facts, numbers = zip(*map(walkers.from_pixels, pictures), strict=True)
+        assert list(facts) == [{"weather": "cold", "hat": hat}] * 3
+        assert (torch.stack(numbers) - truth).abs().mean() < 0.01
