@@ -78,7 +78,7 @@ def _run(
     read = [*(source.path for source in sources), flags.graph, flags.table, flags.keep]
     read += mask_files(flags).values()
     with open_pool(config, flags.workers, flags.ray) as pool:
-        device, settings, fields = pool.describe(plan)
+        device, settings, fields, at_once = pool.describe(plan)
         recipe = Recipe(request, _asked(flags, config) | fields)
         inputs = {real_path(path) for path in read if path}
         run = EditRun(
@@ -86,7 +86,7 @@ def _run(
         )
         print(f"Editing on: {device}. {settings}.", flush=True)
         try:
-            run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool)
+            run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool, at_once)
         finally:  # Also after Ctrl+C, so that what was made has its labels.
             if data_set is not None and run.files:
                 data_set.write_labels()

@@ -12,7 +12,7 @@ from ..text.phrasing import listed
 from .export import DataSet, without_split_words
 from .folders import real_path
 from .manifest import Manifest, digest
-from .pools import Pool
+from .pools import Pool, in_batches
 from .recipe import Recipe
 from .sources import SourceFile
 from .worker import Job, Made, Remark
@@ -39,8 +39,8 @@ class EditRun:
     _copies: dict[str, bytes] = field(default_factory=dict)
     """Those of sources that have no edit yet. None is written until the manifest names it."""
 
-    def edit(self, sources: Iterable[SourceFile], pool: Pool) -> None:
-        for result in pool.results(self._jobs(sources)):
+    def edit(self, sources: Iterable[SourceFile], pool: Pool, at_once: int) -> None:
+        for result in pool.results(in_batches(self._jobs(sources), at_once)):
             if isinstance(result, Remark):
                 (self.skip if result.skips else self.warn)(result.text)
             else:

@@ -1,6 +1,6 @@
 """Where workers run: in this process, or as Ray actors. Each is handed jobs and gives results."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Protocol
@@ -14,19 +14,34 @@ from .worker import Description, Job, Made, Remark, Worker, WorkerConfig
 
 MOST_DEATHS = 3
 """A picture on which workers keep dying is skipped."""
+MOST_JOBS, MOST_BYTES = 16, 2**25
+"""Of one batch. More pictures would be little faster, and a killed run would lose more."""
 
 
 class Pool(Protocol):
     def describe(self, plan: Plan | None) -> Description:
         """As `Worker.describe`."""
 
-    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
-        """In any order. A job is taken only when a worker is free."""
+    def results(self, batches: Iterable[list[Job]]) -> Iterator[Made | Remark]:
+        """In any order. A batch is taken only when a worker is free."""
 
 
 class OwnProcess(Worker):
-    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
-        return chain.from_iterable(map(self.make, jobs))
+    def results(self, batches: Iterable[list[Job]]) -> Iterator[Made | Remark]:
+        return chain.from_iterable(map(self.make, batches))
+
+
+def in_batches(jobs: Iterable[Job], at_once: int) -> Iterator[list[Job]]:
+    """They start small, so that results come at once and a short run keeps every worker busy."""
+    batch: list[Job] = []
+    for taken, job in enumerate(jobs):
+        batch.append(job)
+        is_heavy = sum(len(each.data) for each in batch) >= MOST_BYTES
+        if is_heavy or len(batch) >= min(at_once, MOST_JOBS, 1 + taken // 2):
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 @contextmanager
@@ -57,8 +72,8 @@ class _Actor:
     def ping(self) -> None:
         """Answers once the worker has started."""
 
-    def make(self, job: Job) -> list[Made | Remark]:
-        return list(self._worker().make(job))
+    def make(self, jobs: Sequence[Job]) -> list[Made | Remark]:
+        return list(self._worker().make(jobs))
 
 
 class _Actors:
@@ -85,27 +100,31 @@ class _Actors:
             ) from error
         return first._replace(device=f"{len(asked)} workers, the first on {first.device}")
 
-    def results(self, jobs: Iterable[Job]) -> Iterator[Made | Remark]:
-        """Each worker has a second job waiting, so that it never waits for the writer."""
-        waiting, free, errors = iter(jobs), self._actors * 2, self._ray.exceptions
-        running: dict[Any, tuple[Any, Job, int]] = {}
+    def results(self, batches: Iterable[list[Job]]) -> Iterator[Made | Remark]:
+        """Each worker has a second batch waiting, so that it never waits for the writer."""
+        waiting, free, errors = iter(batches), self._actors * 2, self._ray.exceptions
+        running: dict[Any, tuple[Any, list[Job], int]] = {}
+        alone: list[tuple[list[Job], int]] = []
         while True:
-            while free and (job := next(waiting, None)):
+            while free:
+                jobs, deaths = alone.pop(0) if alone else (next(waiting, []), 0)
+                if not jobs:
+                    break
                 actor = free.pop(0)
-                running[actor.make.remote(job)] = actor, job, 0
+                running[actor.make.remote(jobs)] = actor, jobs, deaths
             if not running:
                 return
             (done,), _ = self._ray.wait(list(running))
-            actor, job, deaths = running.pop(done)
+            actor, jobs, deaths = running.pop(done)
             try:
                 yield from self._get(done)
             except (errors.RayActorError, errors.OutOfMemoryError):
                 # Ray's own retries would be used up while the worker is still starting.
                 self._ray.get(actor.ping.options(max_task_retries=-1).remote())
                 if deaths < MOST_DEATHS:
-                    running[actor.make.remote(job)] = actor, job, deaths + 1
-                    continue
-                yield Remark(f"{job.source.path}: its worker kept dying.", skips=True)
+                    alone += [([job], deaths + 1) for job in jobs]
+                else:
+                    yield Remark(f"{jobs[0].source.path}: its worker kept dying.", skips=True)
             free.append(actor)
 
     def _get(self, result: Any) -> Any:

@@ -1,10 +1,12 @@
-"""Edits one picture at a time. It reads and writes no file, so it may run on any machine."""
+"""Edits a few pictures at a time. It reads and writes no file, so it may run on any machine."""
 
-from collections.abc import Callable, Iterator, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from tqdm import tqdm
 
@@ -14,9 +16,10 @@ from ..graph import Facts
 from ..models.model import Model
 from ..pictures.decoding import read_source
 from ..pictures.encoding import png
-from ..pipeline.edit import edit_sources
+from ..pipeline.edit import edit_tasks, plan_alone
 from ..pipeline.options import Options
 from ..pipeline.sampler import check_words
+from ..pipeline.task import Task
 from ..planning.plan import Plan
 from ..planning.request import Request
 from ..soundness.judging.judge import Judge
@@ -26,6 +29,8 @@ from .sources import SourceFile
 RECORDED_SETTINGS = ("steps", "cfg", "skip", "negative", "strength", "search", "depth", "unguided")
 PROMPTS_KEPT = 256
 """Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
+MOST_PIXELS = 2**25
+"""No more sources are decoded for a batch once it holds so many."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +68,8 @@ class Description(NamedTuple):
     settings: str
     fields: dict[str, Any]
     """The settings and the weights, as the manifest holds them."""
+    at_once: int
+    """How many pictures fit a batch with all their variations."""
 
 
 class Worker:
@@ -78,14 +85,46 @@ class Worker:
         if plan is not None:
             check_words(plan, model.knows)
         fields = {name: settings.described()[name] for name in RECORDED_SETTINGS}
-        return Description(model.device, str(settings), fields | {"weights": model.weights()})
+        fields["weights"] = model.weights()
+        rows = model.backend.rows_at_once(torch.empty(1, 1, 1, model.backend.native_area))
+        at_once = max(1, rows // self.config.request.variations)
+        return Description(model.device, str(settings), fields, at_once)
 
-    def make(self, job: Job) -> Iterator[Made | Remark]:
+    def make(self, jobs: Sequence[Job]) -> Iterator[Made | Remark]:
+        """A picture that cannot be edited is skipped, and costs the others nothing."""
+        batch: dict[Task, Job] = {}
+        for job in jobs:
+            try:
+                task = self._task(job)
+            except CausalError as error:
+                yield _skipped(job, error)
+                continue
+            if any(task.key == other.key for other in batch):
+                yield from self._make({task: job})
+            else:
+                batch[task] = job
+            del task
+            if sum(math.prod(each.source.size) for each in batch) >= MOST_PIXELS:
+                yield from self._make(batch)
+                batch = {}
+        yield from self._make(batch)
+
+    def _task(self, job: Job) -> Task:
+        config, file = self.config, job.source
+        source = replace(read_source(job.data, file.path), facts=file.stated, key=file.key)
+        source = replace(source, keep=config.keep, within=config.within)
+        return plan_alone(self.model, config.request, source, self.judge, job.finished)
+
+    def _make(self, batch: Mapping[Task, Job]) -> Iterator[Made | Remark]:
+        left = {task: list(task.wanted) for task in batch}
         try:
-            yield from self._make(job)
+            yield from self._edit(batch, left)
         except CausalError as error:
-            is_named = str(error).startswith(str(job.source.path))
-            yield Remark(str(error) if is_named else f"{job.source.path}: {error}", skips=True)
+            if len(batch) == 1:
+                yield _skipped(next(iter(batch.values())), error)
+                return
+            for task in filter(left.get, batch):
+                yield from self._make({replace(task, wanted=tuple(left[task])): batch[task]})
         except RuntimeError as error:
             if not self.model.backend.is_out_of_memory(error):
                 raise
@@ -94,23 +133,30 @@ class Worker:
                 "programs that use it, or edit in ComfyUI, which can offload the model."
             ) from error
 
-    def _make(self, job: Job) -> Iterator[Made | Remark]:
-        config, file = self.config, job.source
-        source = replace(
-            read_source(job.data, file.path), keep=config.keep, facts=file.stated, key=file.key
-        )
-        source = replace(source, within=config.within)
+    def _edit(
+        self, batch: Mapping[Task, Job], left: Mapping[Task, list[int]]
+    ) -> Iterator[Made | Remark]:
+        """Each variation leaves `left` as it is made."""
+        tasks = {task.key: task for task in batch}
         with tqdm(desc="Passes", unit="pass", leave=False, disable=None) as bar:
             meter = Meter(lambda *_: bar.update(meter.passes - bar.n), lambda _: _grow(bar, meter))
-            asked = config.request, [source], config.options, self.judge
-            for result in edit_sources(self.model, *asked, meter=meter, finished=job.finished):
-                if result.edit.variation == min(job.missing):
-                    yield from (Remark(f"{file.path}: {text}") for text in result.source_warnings)
+            for result in edit_tasks(self.model, [*batch], self.config.options, self.judge, meter):
+                task, variation = tasks[result.edit.picture], result.edit.variation
+                job = batch[task]
+                if variation == min(job.missing):
+                    path = job.source.path
+                    yield from (Remark(f"{path}: {text}") for text in result.source_warnings)
                     yield from map(Remark, result.plan_warnings)
-                entry, data = job.missing[result.edit.variation] | result.as_json(), png(result)
+                entry, data = job.missing[variation] | result.as_json(), png(result)
                 del result  # A large picture is not held while the next one is made.
+                left[task].remove(variation)
                 yield Made(entry | {"sha256": digest(data)}, data)
                 del data
+
+
+def _skipped(job: Job, error: CausalError) -> Remark:
+    is_named = str(error).startswith(str(job.source.path))
+    return Remark(str(error) if is_named else f"{job.source.path}: {error}", skips=True)
 
 
 def _grow(bar: Any, meter: Meter) -> None:

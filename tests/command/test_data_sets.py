@@ -8,8 +8,10 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -17,7 +19,8 @@ import pytest
 from PIL import Image
 
 from causal import CausalError, load_picture
-from causal.cli import main
+from causal.cli import main, parse
+from causal.cli.edit_files import edit_files
 from causal.datasets.manifest import Manifest
 from causal.datasets.metadata import read_metadata
 from causal.graph import read_graph
@@ -248,3 +251,23 @@ def test_a_killed_run_resumes_even_with_half_a_line(edit, capsys):
     assert f"{done} done before" in capsys.readouterr().out
     assert_same("whole", "out")
     assert Path("out/metadata.jsonl").read_bytes() == Path("whole/metadata.jsonl").read_bytes()
+
+
+def test_pictures_share_batches_and_one_that_fails_costs_the_others_nothing(edit, garden_model):
+    sizes, spoilt = [], garden.pictures(MIXED["sunny_old.png"], 1, 99)
+
+    def encode(pictures):
+        sizes.append(len(pictures))
+        is_spoilt = (pictures - spoilt).abs().flatten(1).amax(1) < 0.01
+        return garden_model.vae.encode(pictures) / ~is_spoilt[:, None, None, None]
+
+    for number in range(12):
+        picture = spoilt if number == 8 else garden.pictures(MIXED["sunny_old.png"], 1, number)
+        Path(f"in/{number}.png").write_bytes(png(picture[0]))
+    write_rows({"file_name": f"{n}.png"} | MIXED["sunny_old.png"] for n in range(12))
+    vae = SimpleNamespace(encode=encode, decode=garden_model.vae.decode)
+    flags = parse([*COMMAND, "--metadata", "in/rows.jsonl", "--out", "out", "--steps", "2"])
+    with pytest.raises(CausalError, match="1 of 12 files"):
+        edit_files(flags, lambda _: replace(garden_model, vae=vae))
+    assert entries().keys() == {f"{number}_0.png" for number in range(12) if number != 8}
+    assert (sizes[0], max(sizes) > 3) == (1, True)
