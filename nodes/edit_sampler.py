@@ -92,7 +92,7 @@ class BDCLSEditSampler(io.ComfyNode):
         effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
         method = BDCLS(strength, effort, first_thetas, hold, DEPTHS[chosen("depth", depth, DEPTHS)])
         editor = read_editor(setup, target, method, keep_mask)
-        edited, report = run_edit(cls, editor, inversion)
+        edited, report = run_edit(cls, editor, inversion.passes)
         plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
         regions = resize_masks(edited.regions, picture_size(setup.backend, setup.latent))
         return io.NodeOutput(

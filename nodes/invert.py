@@ -2,7 +2,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.editing.diffusion import invert
+from ..causal.editing.diffusion.latent_editor import inversion_passes, invert
 from ..causal.editing.diffusion.reports import inversion_report
 from . import sockets
 from .host.display import announce, shown
@@ -22,7 +22,7 @@ class DDPMInvertNoise(io.ComfyNode):
             node_id="DDPMInvertNoise",
             display_name="DDPM Invert Noise",
             category=sockets.CATEGORY,
-            description="Finds noise that rebuilds your picture exactly, anew for each variation.",
+            description="Finds noise that rebuilds your picture exactly. Variations share it.",
             inputs=[*setup_inputs(), sockets.advanced(chained), unguided_input()],
             outputs=[
                 sockets.Inversion.Output(
@@ -37,5 +37,5 @@ class DDPMInvertNoise(io.ComfyNode):
         setup = make_setup(cls, **inputs)
         report = inversion_report(setup)
         announce(cls, report)
-        inversion = invert(setup, progress(setup.backend, len(setup.rows) * setup.inversion_passes))
+        inversion = invert(setup, progress(setup.backend, inversion_passes(setup)))
         return io.NodeOutput(inversion, ui=shown(report))

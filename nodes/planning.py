@@ -6,7 +6,6 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.errors import CausalError
-from ..causal.pictures.batch_index import BatchIndex
 from ..causal.pictures.tensors import as_picture
 from ..causal.planning.choices import DESCENDANT_MODES
 from ..causal.text.phrasing import counted
@@ -143,11 +142,11 @@ def complete(plan: Any) -> Any:
 def encoded_plan(plan: Any, clip: Any) -> tuple[Any, Any, Report]:
     """The source and target conditioning, and warnings of words that a demo model lacks."""
     from ..causal.models.encoding import encode_plan
-    from ..causal.pipeline.sampler import check_words
+    from ..causal.pipeline.sampler import check_words, rows_of
 
     unreadable = check_words(plan, getattr(clip, "knows", None))
     encoded = encode_plan(plan, TextEncoder(clip))
-    rows = BatchIndex.of(plan.pictures, plan.variations)
+    rows = rows_of(plan)
     return (
         tagged(encoded.source, "source", rows, seed=plan.seed),
         tagged(encoded.target, "target", rows, encoded.steering, plan.seed),

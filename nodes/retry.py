@@ -62,8 +62,8 @@ class CausalCheckAndRetry(io.ComfyNode):
 
         plan = complete(plan)
         each = most_passes(editor)
-        most = len(editor.setup.rows) * (retries * each + editor.passes_to_look())
-        cost = f"A retry takes up to {counted(each, 'pass')}; at most {most:,} in all."
+        most = retries * each + editor.passes_to_look()
+        cost = f"A round of retries takes up to {counted(each, 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)
         with advice(STEP_BY_STEP):

@@ -12,7 +12,7 @@ from ..causal.migrations.workflows import unguided_meant
 from . import sockets
 from .advice import advice
 from .host.conditioning import read_negative, read_source
-from .host.sampling import HostBackend
+from .host.sampling import HostBackend, differ_by_variation
 from .host.whole_model import default_settings
 
 
@@ -144,4 +144,4 @@ def make_setup(
             "Put Fit Photo before VAE Encode, and Restore Photo after VAE Decode.", CausalError
         ):
             setup.check_size()
-    return setup
+    return replace(setup, varied=differ_by_variation(rows, [prompt, *setup.negative]))

@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from torch import Tensor
 
@@ -35,14 +35,38 @@ class Cache:
         return self._stages[stage][1]
 
 
-def cached(editor: Editor, made: dict[Hashable, Tensor]) -> Editor:
-    """Any editor, making each attempt at each edit only once. `made` belongs to one plan."""
+class Recent(Generic[T]):
+    """Keeps what this run and the last one used, so that it does not grow with the runs."""
+
+    def __init__(self) -> None:
+        self._now: dict[Hashable, T] = {}
+        self._before: dict[Hashable, T] = {}
+
+    def next_run(self) -> "Recent[T]":
+        self._before, self._now = self._now, {}
+        return self
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._now or key in self._before
+
+    def __getitem__(self, key: Hashable) -> T:
+        if key not in self._now:
+            self._now[key] = self._before.pop(key)
+        return self._now[key]
+
+    def __setitem__(self, key: Hashable, value: T) -> None:
+        self._now[key] = value
+
+
+def cached(editor: Editor, made: Recent[Tensor], name: Callable[[PlannedEdit], Hashable]) -> Editor:
+    """Any editor, making each attempt only once. Edits of the same `name` give the same picture."""
 
     def edit(pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int) -> list[Tensor]:
-        keys = [(each.picture, each.variation, each.rung, attempt) for each in edits]
+        keys = [(name(each), each.rung, attempt) for each in edits]
         if new := [at for at, key in enumerate(keys) if key not in made]:
             results = run_editor(editor, pictures[new], [edits[at] for at in new], attempt)
-            made.update(zip((keys[at] for at in new), results, strict=True))
+            for at, result in zip(new, results, strict=True):
+                made[keys[at]] = result
         return [made[key] for key in keys]
 
     return edit

@@ -1,5 +1,6 @@
 """An editor is a function (Monteiro et al. 2023). Scores and retries know nothing else of it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol, runtime_checkable
 
@@ -50,6 +51,11 @@ class HasRegions(Protocol):
 
 def passes_made(editor: Editor) -> int:
     return editor.passes if isinstance(editor, Costed) else 0
+
+
+def passes_by_picture(editor: Editor) -> Counter[int | None]:
+    """All are under None, unless the editor counts each picture's apart, as our sampler does."""
+    return Counter(getattr(editor, "passes_by_picture", {None: passes_made(editor)}))
 
 
 def run_editor(

@@ -1,7 +1,9 @@
 """One edit as plain data: all that the plan hands to an editor."""
 
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import count
 
 import numpy as np
 
@@ -41,6 +43,11 @@ class PlannedEdit:
     def label(self) -> str:
         """As reports name it: 2.1 is the second picture's first variation."""
         return f"{self.picture + 1}.{self.variation + 1}"
+
+    @property
+    def request(self) -> Hashable:
+        """What is asked of which picture. Variations with the same draws have the same."""
+        return self.picture, self.source_prompt, self.target_prompt, self.absent
 
     def null(self) -> "PlannedEdit":
         """The edit that asks for no change: f(x, old, old)."""
@@ -95,3 +102,9 @@ def derived_seed(seed: int, *key: int) -> int:
 def picture_numbers(edits: Iterable[PlannedEdit]) -> list[int]:
     """The pictures that these edits are of, each once and in order."""
     return list(dict.fromkeys(edit.picture for edit in edits))
+
+
+def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
+    """For each edit, how many before it ask the same. Only such edits need noise of their own."""
+    counters: defaultdict[Hashable, count[int]] = defaultdict(count)
+    return tuple(next(counters[edit.request]) for edit in edits)

@@ -38,7 +38,7 @@ class DiffusersBackend:
     predicts_v: bool = False
     scale: float = 1.0
     """The VAE's scaling factor."""
-    may_keep_state = False
+    probed = None
 
     @property
     def native_area(self) -> int:
@@ -76,9 +76,9 @@ class DiffusersBackend:
             old, new = (stack([moved[p] for p in end]) for end in ends) if ends else positives
             prompts = [_blend(old, new, theta)]
             if self.passes_per_call(cfg) == 1:
-                return self._denoised(x, sigma, prompts, size)
+                return self.denoised(x, sigma, prompts, size)
             prompts.append(_blend(moved[negative], moved[target_negative], theta))
-            wanted, unwanted = self._denoised(torch.cat([x, x]), sigma, prompts, size).chunk(2)
+            wanted, unwanted = self.denoised(torch.cat([x, x]), sigma, prompts, size).chunk(2)
             return unwanted + cfg * (wanted - unwanted)
 
         with torch.no_grad():
@@ -88,7 +88,7 @@ class DiffusersBackend:
     def _log_sigmas(self) -> np.ndarray:
         return np.log(self.trained)
 
-    def _denoised(
+    def denoised(
         self, x: Tensor, sigma: float, prompts: Sequence[Conditioning], size: Tensor
     ) -> Tensor:
         dtype, tokens = self.unet.dtype, math.lcm(*(prompt.tokens for prompt in prompts))

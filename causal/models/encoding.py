@@ -10,8 +10,10 @@ from ..editing.diffusion import Conditioning, Steering
 from ..editing.diffusion.conditioning import common_length, stack
 from ..editing.diffusion.steering import RowSteering
 from ..editing.planned_edit import PlannedEdit
+from ..graph import Graph
 from ..planning.plan import Plan
 from ..planning.prompts import led_by, words_for
+from ..soundness.judging.asked import is_wide
 from ..text.phrasing import listed
 from .miniature.networks import words
 
@@ -74,14 +76,16 @@ def _prompts(
     unstated = {name: said for name, said in absences.items() if name not in row.facts}
     changed = (*plan.changed(row), *unstated)
     withheld = [said for name, said in absences.items() if name not in changed]
-    groups = [changed[at : at + 1] for at in range(min(len(changed), MOST_REGIONS) - 1)]
-    groups.append(changed[len(groups) :])
+    groups = _groups(changed, {name for name in changed if _is_plainly_wide(graph, row, name)})
     names = dict.fromkeys([*changed, *row.expected])
 
     def prompt(new: Collection[str], also: Sequence[str] = (), text: str = "") -> Conditioning:
         words = [words_for(graph, row.expected if n in new else row.facts, n) for n in names]
         text = ", ".join([text or plan.partial_prompt(row, new), *also])
         return encode_prompt(text, [*also, *words])
+
+    def comes_or_goes(name: str) -> bool:
+        return not all(words_for(graph, values, name) for values in (row.facts, row.expected))
 
     return RowSteering(
         prompt((), text=row.source_prompt),
@@ -93,7 +97,21 @@ def _prompts(
         prompt((), withheld) if withheld else None,
         tuple(prompt(group, [unstated[n] for n in group if n in unstated]) for group in groups),
         tuple(groups),
+        tuple(at for at, group in enumerate(groups) if all(map(comes_or_goes, group))),
     )
+
+
+def _groups(changed: Sequence[str], wide: Collection[str]) -> list[tuple[str, ...]]:
+    """The factors that share a map. Light and weather need no region, so one serves them all."""
+    local = [name for name in changed if name not in wide]
+    alone, rest = local[: MOST_REGIONS - 1], tuple(local[MOST_REGIONS - 1 :])
+    together = tuple(name for name in changed if name in wide)
+    return [group for group in (together, *((name,) for name in alone), rest) if group] or [()]
+
+
+def _is_plainly_wide(graph: Graph, row: PlannedEdit, name: str) -> bool:
+    sides = (words_for(graph, values, name) for values in (row.facts, row.expected))
+    return any(map(is_wide, [*sides, *graph.factors[name].wording.values()]))
 
 
 def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, str]:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from ..editing.diffusion import BDCLS, Settings
 
-SDXL_SETTINGS = Settings(19, cfg=7.5, skip=0.2, method=BDCLS(), unguided=0.33, family="SDXL")
-"""15 levels from about timestep 800, as LEDITS++ edits SDXL, after 4 deep ones."""
+SDXL_SETTINGS = Settings(19, cfg=7.5, skip=0.2, method=BDCLS(), unguided=0.45, family="SDXL")
+"""15 levels from about timestep 800, as LEDITS++ edits SDXL, after 3 deep ones."""
 MINIATURE_SETTINGS = replace(SDXL_SETTINGS, steps=13, cfg=4, skip=0.4, family="miniature")
-DISTILLED_SETTINGS = replace(SDXL_SETTINGS, steps=8, cfg=1, skip=0.25)
-"""6 levels from timestep 749, among them those at which 4-step models are trained."""
+DISTILLED_SETTINGS = replace(SDXL_SETTINGS, steps=4, cfg=1, skip=0.25)
+"""Timesteps 749, 500 and 250, at which 4-step models are trained."""
 
 FAMILIES = {
     "Chroma": ("Chroma", 3.5),

@@ -21,6 +21,8 @@ class BatchIndex:
     attempt: int = 0
     picture_keys: tuple[int, ...] = ()
     """What each picture's noise comes from, if not from its position."""
+    takes: tuple[int, ...] = ()
+    """For every row of the plan, which of its picture's noises it has, if not its variation's."""
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "BatchIndex":
@@ -39,6 +41,17 @@ class BatchIndex:
         keys = self.picture_keys or range(self.pictures)
         return [(keys[at // self.variations], at % self.variations) for at in self.indices]
 
+    @property
+    def noise_keys(self) -> list[tuple[int, int, int]]:
+        """Each row's picture, take and attempt."""
+        each = zip(self.indices, self.keys, strict=True)
+        return [(p, self.takes[at] if self.takes else v, self.attempt) for at, (p, v) in each]
+
+    def first_takes(self) -> "BatchIndex":
+        """For each row, the first row of its picture, at its first attempt."""
+        firsts = tuple(at - at % self.variations for at in self.indices)
+        return replace(self, indices=firsts, attempt=0)
+
     def select(self, positions: Sequence[int]) -> "BatchIndex":
         return replace(self, indices=tuple(self.indices[at] for at in positions))
 
@@ -56,13 +69,12 @@ class BatchIndex:
         )
 
     def noise(self, seed: int, like: Tensor, stream: int = 0) -> Iterator[Tensor]:
-        """Endless batches of normal noise, each row's from (seed, picture, variation, attempt).
+        """Endless batches of normal noise, each row's from (seed, picture, take, attempt).
 
         It is drawn on the CPU, so neither the device nor the other rows change a row's noise.
         Each `stream` is independent of the others.
         """
-        use = (self.attempt, stream) if stream else (self.attempt,)
-        keys = [(*key, *use) for key in self.keys]
+        keys = [(*key, stream) if stream else key for key in self.noise_keys]
         sources = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
         while True:
             yield _normal(sources, like)

@@ -10,14 +10,15 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from torch import Tensor
 
 from ..editing.cache import Cache
 from ..editing.diffusion import Meter, Settings
-from ..editing.interface import Editor, passes_made, run_editor
+from ..editing.grouping import grouped
+from ..editing.interface import Editor, passes_by_picture, run_editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import CausalError
 from ..graph import Facts
@@ -39,6 +40,7 @@ from .result import EditResult, Result
 from .retry import Retrier, WorkingEdit
 from .sampler import check_words
 from .subjects import Finder
+from .task import Task, joint_plan
 
 BLURRED_SIZE = 10
 """Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
@@ -77,13 +79,11 @@ def edit_sources(
     *,
     meter: Meter | None = None,
     cache: Cache | None = None,
-    finished: Mapping[int, Facts] | None = None,
     find: Finder = find_subject,
 ) -> Iterator[EditResult]:
     """Yield each edit as it is finished, picture by picture. None is held once it is yielded.
 
-    `cache` belongs to this model. When a run resumes one source, `finished` has what was drawn
-    for the variations that it made before, which are not made again.
+    `cache` belongs to this model.
     """
     if not isinstance(model, Model):
         if not callable(model):
@@ -91,25 +91,38 @@ def edit_sources(
                 "Give a model from load_model, or a function of (pictures, edits, attempt)."
             )
         options.check_for_a_function()
-    plan, seen = plan_sources(plan, sources, judge, finished, find)
+    plan, seen = plan_sources(plan, sources, judge, find=find)
     requests, unmatched = read_requests(options.again, plan.rows)
-    keys, of_plan = picture_numbers(plan.rows), [*_plan_warnings(model, plan), *unmatched]
+    warnings, wanted = [*_plan_warnings(model, plan), *unmatched], tuple(range(plan.variations))
+    tasks = [
+        Task(source, seen[at], plan.of_pictures(slice(at, at + 1)), wanted, plan, warnings)
+        for at, source in enumerate(sources)
+    ]
     run = _Run(model, options, judge, meter or Meter(), requests)
-    wanted = [each for each in range(plan.variations) if each not in (finished or {})]
+    for _, alike in groupby(tasks, lambda task: task.source.pixels.shape):
+        yield from run.tasks(list(alike), cache)
 
-    def told(result: EditResult) -> EditResult:
-        at = keys.index(result.edit.picture)
-        return result.told(plan, sources[at], seen[at], of_plan)
 
-    if plan.subjects == ("",) and not any(each.crops for each in seen):
-        for same_size in _runs_of_one_size(sources):
-            yield from map(
-                told, run(plan.of_pictures(same_size), sources[same_size], wanted, cache)
-            )
-        return
-    for at, source in enumerate(sources):
-        alone = plan.of_pictures(slice(at, at + 1))
-        yield from map(told, run.by_subject(alone, source, seen[at].crops, wanted, cache))
+def plan_alone(
+    model: Model,
+    request: Request,
+    source: Source,
+    judge: Judge | None,
+    finished: Mapping[int, Facts],
+) -> Task:
+    """One source of a folder. `finished` has the draws of the variations that it already has."""
+    plan, (seen,) = plan_sources(request, [source], judge, finished)
+    wanted = tuple(each for each in range(plan.variations) if each not in finished)
+    return Task(source, seen, plan, wanted, plan, _plan_warnings(model, plan))
+
+
+def edit_tasks(
+    model: Model, tasks: Sequence[Task], options: Options, judge: Judge | None, meter: Meter
+) -> Iterator[EditResult]:
+    """Sources with different keys. Each gets the edits that it would get alone, in any order."""
+    run = _Run(model, options, judge, meter, {})
+    for alike in grouped(tasks, (task.kind for task in tasks)):
+        yield from run.tasks(alike, None)
 
 
 @dataclass(frozen=True)
@@ -121,6 +134,18 @@ class _Run:
     judge: Judge | None
     meter: Meter
     requests: Mapping[str, list[str]]
+
+    def tasks(self, tasks: Sequence[Task], cache: Cache | None) -> Iterator[EditResult]:
+        """Tasks of one kind. Whole pictures share batches, and crops differ in size."""
+        by_key, wanted = {task.key: task for task in tasks}, tasks[0].wanted
+        if tasks[0].plan.subjects == ("",) and not any(task.seen.crops for task in tasks):
+            results = self(joint_plan(tasks), [task.source for task in tasks], wanted, cache)
+        else:
+            results = chain.from_iterable(
+                self.by_subject(task.plan, task.source, task.seen.crops, wanted, cache)
+                for task in tasks
+            )
+        return map(lambda result: by_key[result.edit.picture].told(result), results)  # noqa: C417
 
     def __call__(
         self, plan: Plan, sources: Sequence[Source], wanted: Sequence[int], cache: Cache | None
@@ -140,16 +165,15 @@ class _Run:
             return run_editor(ready.call, pictures, edits, attempt)
 
         def finished(draft: WorkingEdit) -> EditResult:
-            result, edit = finisher.result(draft), draft.edit
-            take = edit.picture, edit.variation, *draft.attempts[draft.kept].name
+            result = finisher.result(draft)
             return replace(
                 result,
                 settings=ready.settings,
-                regions=ready.found.regional.get(take, ""),
+                regions=ready.regional.get(draft.edit.request, ""),
                 source_warnings=[*warnings, *result.source_warnings],
             )
 
-        retrier = Retrier(plan, make, finisher.check, partial(passes_made, ready.editor))
+        retrier = Retrier(plan, make, finisher.check, partial(passes_by_picture, ready.editor))
         rows = [row for row in plan.rows if row.variation in wanted]
         for first in range(0, len(rows), ready.rows_at_once):
             some = rows[first : first + ready.rows_at_once]
@@ -178,12 +202,6 @@ class _Run:
                     seen = [assembly.seen_by(subject)]
                     assembly.add(subject, *self(parts[subject], seen, [variation], None))
             yield assembly.result(plan, plan.rows[variation])
-
-
-def _runs_of_one_size(sources: Sequence[Source]) -> Iterator[slice]:
-    for _, run in groupby(range(len(sources)), lambda at: sources[at].pixels.shape):
-        positions = list(run)
-        yield slice(positions[0], positions[-1] + 1)
 
 
 def _plan_warnings(model: Model | Editor, plan: Plan) -> list[str]:

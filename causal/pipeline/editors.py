@@ -1,17 +1,17 @@
 """Our sampler, or anybody's function, made ready to edit some sources of one size."""
 
-import hashlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import torch
 from torch import Tensor
 
-from ..editing.cache import Cache, cached
-from ..editing.diffusion import Conditioning, DiffusionEditor, Meter, Settings
-from ..editing.diffusion.picture_editor import Found
+from ..editing.cache import Cache, Recent, cached
+from ..editing.diffusion import Conditioning, DiffusionEditor, Meter, Settings, Shelf
+from ..editing.diffusion.conditioning import digest_of
 from ..editing.interface import Editor, HasFloor
+from ..editing.planned_edit import takes_of
 from ..models.model import Model
 from ..pictures.fitting import fit
 from ..pictures.source import Source, as_batch
@@ -36,7 +36,8 @@ class ReadyEditor:
     """What it makes of those with no edit, if that is known."""
     rows_at_once: int
     settings: Settings | None = None
-    found: Found = field(default_factory=Found)
+    regional: Mapping[Hashable, str] = field(default_factory=dict)
+    """By each edit's request, a sentence on which factors got a region."""
 
     @property
     def can_change(self) -> bool:
@@ -50,7 +51,8 @@ def ready_function(
     unedited = rgb(function.floor(pictures)) if isinstance(function, HasFloor) else None
     call = function
     if cache is not None:
-        call = cached(function, cache.get("edits", (_digest(pictures), plan.rows), dict))
+        made = cache.get("edits", (_digest(pictures), plan.rows), Recent[Tensor]).next_run()
+        call = cached(function, made, lambda edit: edit.label)
     at_once = max(1, PIXELS_AT_ONCE // math.prod(sources[0].size))
     return ReadyEditor(function, call, pictures, unedited, at_once)
 
@@ -73,24 +75,21 @@ def ready_sampler(
     latent = stages.get("latent", photos, lambda: model.vae.encode(pictures).cpu())
     unedited = stages.get("unedited", photos, lambda: rgb(model.vae.decode(latent)).clamp(0, 1))
     seed = plan.seed if options.seed is None else options.seed
-    encode = _remembering(model.encode_text, stages.get("prompts", None, dict))
+    encode = _remembering(model.encode_text, stages.get("prompts", None, Recent[Conditioning]))
     recipe = recipe_of(
         replace(model, encode_text=encode), plan, latent, settings, fitted.keep, seed
     )
-    editor = DiffusionEditor(recipe, model.vae, pictures, meter)
+    shelf = stages.get("shelf", (photos, seed), Shelf)
+    recipe = replace(recipe, setup=replace(recipe.setup, shelf=shelf))
+    alike = photos, seed, settings, _digest(fitted.keep)
+    editor = DiffusionEditor(recipe, model.vae, pictures, meter, stages.get("said", alike, dict))
     call: Editor = editor
     if cache is not None:
-        prompts = [row.source_prompt for row in plan.rows], recipe.setup.source.tokens
-        inverted = photos, prompts, seed, replace(settings, method=model.settings.method)
-        edited = inverted, _digest(fitted.keep), plan.rows, plan.request.scene, settings.method
-        editor = replace(
-            editor,
-            found=cache.get("findings", edited, Found),
-            inversions=cache.get("inversions", inverted, dict),
-        )
-        call = cached(editor, cache.get("edits", edited, dict))
+        takes = dict(zip((row.label for row in plan.rows), takes_of(plan.rows), strict=True))
+        made = cache.get("edits", alike, Recent[Tensor]).next_run()
+        call = cached(editor, made, lambda edit: (edit.request, takes[edit.label]))
     at_once = model.backend.rows_at_once(latent)
-    return ReadyEditor(editor, call, pictures, unedited, at_once, settings, editor.found)
+    return ReadyEditor(editor, call, pictures, unedited, at_once, settings, editor.regional)
 
 
 def _unchanged(pictures: Tensor, *_: object) -> Tensor:
@@ -98,20 +97,17 @@ def _unchanged(pictures: Tensor, *_: object) -> Tensor:
 
 
 def _remembering(
-    encode: Callable[[str], Conditioning], known: dict[str, Conditioning]
+    encode: Callable[[str], Conditioning], known: Recent[Conditioning]
 ) -> Callable[[str], Conditioning]:
-    """`known` has the last run's prompts, and is left with this run's."""
-    earlier = known.copy()
-    known.clear()
+    known.next_run()
 
     def remembered(text: str) -> Conditioning:
-        known[text] = known.get(text) or earlier.get(text) or encode(text)
+        if text not in known:
+            known[text] = encode(text)
         return known[text]
 
     return remembered
 
 
 def _digest(batch: Tensor | None) -> tuple[bytes, torch.Size] | None:
-    if batch is None:
-        return None
-    return hashlib.sha256(batch.contiguous().numpy().data).digest(), batch.shape
+    return None if batch is None else (digest_of(batch), batch.shape)

@@ -1,8 +1,9 @@
 """Making edits, checking each one, and making the failures again as their faults call for."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
 
 from torch import Tensor
 
@@ -76,8 +77,8 @@ class Retrier:
     make: Callable[[Sequence[PlannedEdit], int], Tensor]
     """The editor's pictures for these edits at this attempt."""
     check: Callable[[Sequence[PlannedEdit], list[Tensor]], Sequence[Verdict | None]] | None
-    passes: Callable[[], int]
-    """Those that the editor has made so far."""
+    passes: Callable[[], Counter[int | None]]
+    """Those that the editor has made so far, as `passes_by_picture` gives them."""
 
     def best(
         self, edits: Sequence[PlannedEdit], retries: int, made: Tensor | None = None
@@ -112,9 +113,18 @@ class Retrier:
         before, asked = self.passes(), [draft.asked(self.plan, wanted) for draft in drafts]
         made = self.make(asked, wanted.number) if made is None else made
         verdicts = self.check(edits, list(made)) if self.check else [None] * len(edits)
-        share, spare = divmod(self.passes() - before, len(edits))
+        shares = _shared_out(self.passes() - before, edits)
         for at, (draft, verdict) in enumerate(zip(drafts, verdicts, strict=True)):
-            draft.add(replace(wanted, passes=share + (at < spare)), made[at], verdict, is_final)
+            draft.add(replace(wanted, passes=shares[at]), made[at], verdict, is_final)
+
+
+def _shared_out(spent: Counter[int | None], edits: Sequence[PlannedEdit]) -> Counter[int]:
+    """By position. A picture's edits share their work, so each bears an equal part."""
+    shares = Counter[int]()
+    for picture, passes in spent.items():
+        owners = [at for at, edit in enumerate(edits) if picture in (None, edit.picture)]
+        shares.update(islice(cycle(owners), passes))
+    return shares
 
 
 def next_rung(attempts: Sequence[Attempt]) -> int | None:

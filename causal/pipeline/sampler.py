@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
 from ..editing.diffusion.setup import OVERSIZE
-from ..editing.planned_edit import picture_numbers
+from ..editing.planned_edit import picture_numbers, takes_of
 from ..errors import CausalError, Mismatch
 from ..models.encoding import encode_plan, unreadable_changes
 from ..models.model import Model
@@ -54,10 +54,14 @@ def recipe_of(
     model: Model, plan: Plan, latent: Tensor, settings: Settings, keep: Tensor | None, seed: int
 ) -> LatentEditor:
     keys = tuple(picture_numbers(plan.rows))
-    rows = replace(BatchIndex.of(plan.pictures, plan.variations), picture_keys=keys)
+    rows = replace(rows_of(plan), picture_keys=keys)
     encoded, negative = encode_plan(plan, model.encode_text), model.encode_text(settings.negative)
     setup = settings.setup(model.backend, latent, rows, encoded.source, (negative,), seed)
     return LatentEditor(setup, encoded.target, settings.method, keep, encoded.steering)
+
+
+def rows_of(plan: Plan) -> BatchIndex:
+    return replace(BatchIndex.of(plan.pictures, plan.variations), takes=takes_of(plan.rows))
 
 
 def check_words(plan: Plan, knows: Callable[[str], bool] | None) -> list[str]:

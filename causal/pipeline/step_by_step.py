@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from torch import Tensor
 
-from ..editing.interface import Editor, passes_made, run_editor, sources_of
+from ..editing.interface import Editor, passes_by_picture, run_editor, sources_of
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..pictures.tensors import rgb
 from ..planning.plan import Plan
@@ -33,7 +33,7 @@ def carry_out(
         return run_editor(editor, sources_of(edits, sources), edits, attempt)
 
     checker = None if judge is None else Checker(plan, judge, sources, editor)
-    retrier = Retrier(plan, make, checker, partial(passes_made, editor))
+    retrier = Retrier(plan, make, checker, partial(passes_by_picture, editor))
     first = None if edited is None else rgb(edited)
     drafts = retrier.best(plan.rows, Options(retries=retries).retries, first)
     return Result(

@@ -104,5 +104,5 @@ class Sampling:
                 [at * self.count + n for n in range(start, min(start + size, self.count))]
             )
             setup = recipe.setup(model.backend, grey, some, prompts[at], blank, self.seed)
-            latent = LatentEditor(setup, prompts[at], recipe.method).run(meter=meter).latent
+            latent = LatentEditor(setup, prompts[at], recipe.method).run(meter).latent
             yield model.vae.decode(latent).clamp(0, 1), self.settings[at]

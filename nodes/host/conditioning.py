@@ -3,11 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from ...causal.editing.diffusion import Conditioning, LatentEditor, Setup, Steering
-from ...causal.editing.diffusion.latent_editor import Method
+from ...causal.editing.diffusion import Conditioning, LatentEditor, Method, Setup, Steering
+from ...causal.editing.diffusion.conditioning import same
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
 from ...causal.text.phrasing import counted
@@ -53,17 +52,6 @@ def tagged(
     return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
 
 
-def same(a: Any, b: Any) -> bool:
-    """Equality of conditioning's values, which may hold tensors at any depth."""
-    if isinstance(a, Tensor) or isinstance(b, Tensor):
-        return isinstance(a, Tensor) and isinstance(b, Tensor) and torch.equal(a, b)
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
-    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
-        return len(a) == len(b) and all(map(same, a, b))
-    return a is b or a == b
-
-
 class TextEncoder:
     """A CLIP input as the function that the pipeline asks for."""
 
@@ -93,7 +81,7 @@ class TextEncoder:
 def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIndex, int]:
     """The source prompt, the rows that it makes of so many pictures, and its plan's seed."""
     source = _single(conditioning, "source")
-    tag = source.extras.get(TAG)
+    tag = _tag_of(conditioning)
     if tag is not None and tag.rows.pictures != pictures:
         raise CausalError(
             f"The plan is for {counted(tag.rows.pictures, 'picture')}, but the latent holds "
@@ -113,13 +101,13 @@ def read_editor(
 ) -> LatentEditor:
     """The edit toward this target, with the plan's steering if it came from Backdoor Set."""
     target = _read_target(conditioning, setup.source, setup.rows)
-    tag = target.extras.get(TAG)
+    tag = _tag_of(conditioning)
     return LatentEditor(setup, target, method, keep, tag.steering if tag else None)
 
 
 def _read_target(conditioning: Any, source: Conditioning, rows: BatchIndex) -> Conditioning:
     target = _single(conditioning, "target")
-    tag = target.extras.get(TAG)
+    tag = _tag_of(conditioning)
     if tag is not None and tag.rows != rows:
         raise CausalError(
             f"The target is for {tag.rows}, but the source is for {rows}. "
@@ -136,6 +124,10 @@ def _read_target(conditioning: Any, source: Conditioning, rows: BatchIndex) -> C
     keys = (*INHERITED, *INHERITED_SETTINGS)
     inherited = {key: source.extras[key] for key in keys if key in source.extras}
     return replace(target, extras={**target.extras, **inherited})
+
+
+def _tag_of(conditioning: Any) -> Tag | None:
+    return conditioning[0][1].get(TAG)
 
 
 def _single(conditioning: Any, role: str) -> Conditioning:
@@ -161,7 +153,7 @@ def _prompt(entry: Any, role: str) -> Conditioning:
             f"The {role} conditioning is limited to an area, which an edit cannot follow. "
             "Remove the area, and wire a keep mask or a noise mask to limit the edit."
         )
-    tag = extras.get(TAG)
+    tag = extras.pop(TAG, None)
     # A negative made from the source by ConditioningZeroOut still carries the source's tag.
     if tag is not None and tag.role != role and context.any():
         raise CausalError(

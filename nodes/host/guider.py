@@ -22,11 +22,11 @@ from ...causal.editing.diffusion.conditioning import (
     mix,
     mix_tokens,
     repeat_tokens,
+    same,
 )
 from ...causal.editing.diffusion.denoiser import Ends, Loaded
 from ...causal.editing.diffusion.memory import MEMORY_MARGIN
 from ...causal.errors import CausalError
-from .conditioning import same
 
 T = TypeVar("T")
 Conds = dict[str, Any]
@@ -142,7 +142,7 @@ class _Loop(comfy.samplers.Sampler):
         steady = _SteadyModel(guider.inner_model, guider.fits_joined(latent))
         options = extra_args["model_options"]
         add_wrapper_with_key(WrappersMP.CALC_COND_BATCH, "causal_edit", steadily, options, True)
-        self.results.append(self.work(Loaded(denoise, latent, steady.joined)))
+        self.results.append(self.work(Loaded(denoise, latent)))
         return latent
 
 

@@ -2,18 +2,15 @@
 
 from typing import Any
 
-from ...causal.editing.diffusion import Edited, Inversion, LatentEditor
+from ...causal.editing.diffusion import Edited, LatentEditor
 from ...causal.editing.diffusion.reports import edit_report
 from ...causal.text.report import Report
 from .display import announce
 from .sampling import progress
 
 
-def run_edit(
-    node: Any, editor: LatentEditor, inversion: Inversion | None = None
-) -> tuple[Edited, Report]:
-    setup, inverted = editor.setup, inversion is not None
-    announce(node, edit_report(editor, inverted))
-    meter = progress(setup.backend, len(setup.rows) * editor.passes(inverted))
-    edited = editor.run(inversion, meter)
-    return edited, edit_report(editor, inverted, edited)
+def run_edit(node: Any, editor: LatentEditor, inverting: int = 0) -> tuple[Edited, Report]:
+    """`inverting` is what another node has spent on the inversion."""
+    announce(node, edit_report(editor, inverting))
+    edited = editor.run(progress(editor.setup.backend, editor.passes()))
+    return edited, edit_report(editor, inverting, edited)

@@ -4,9 +4,10 @@ The host still loads and offloads the model, prepares conditioning and applies e
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 import comfy.latent_formats
 import comfy.model_management
@@ -18,7 +19,7 @@ from torch import Tensor
 from ...causal.editing.diffusion import BatchPrompts, Conditioning, Meter, Schedule, Setup
 from ...causal.editing.diffusion.denoiser import Loaded
 from ...causal.editing.diffusion.memory import rows_that_fit, torch_ran_out_of_memory
-from ...causal.editing.diffusion.state import STATEFUL_MODEL
+from ...causal.editing.diffusion.probe import STATEFUL_MODEL
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
 from .conditioning import as_conditioning
@@ -34,17 +35,22 @@ PICTURE_EXTRAS = {
     "concat_mask": "inpainting mask",
 }
 """What conditioning may hold for each picture. The host would deal them out as 0, 1, 0, 1."""
+_PROBED: WeakKeyDictionary[Any, set[Hashable]] = WeakKeyDictionary()
+"""By ModelPatcher. A node that patches a model makes a new one."""
 
 
 @dataclass(frozen=True, eq=False)
 class HostBackend:
     model: Any
     """A ModelPatcher."""
-    may_keep_state = True
 
     def __post_init__(self) -> None:
         if "easycache" in self.model.model_options["transformer_options"]:
             raise CausalError(STATEFUL_MODEL)  # It may sit idle at the level that edits probe.
+
+    @property
+    def probed(self) -> set[Hashable]:
+        return _PROBED.setdefault(self.model, set())
 
     @property
     def native_area(self) -> int:
@@ -117,6 +123,22 @@ def progress(backend: Any, passes: int) -> Meter:
     """Drives the progress bar and the live preview over a run of so many passes."""
     callback = latent_preview.prepare_callback(backend.model, passes)
     return Meter(lambda done, preview: callback(min(done, passes) - 1, preview, preview, passes))
+
+
+def differ_by_variation(rows: BatchIndex, prompts: Sequence[Conditioning]) -> bool:
+    """Whether the prompts carry a hint or a reference for each variation."""
+
+    def pictures(extra: Any) -> Iterator[Tensor]:
+        if isinstance(extra, Tensor):
+            yield extra
+        elif isinstance(extra, list):
+            yield from (picture for each in extra for picture in pictures(each))
+        elif hasattr(extra, "previous_controlnet"):
+            parts = extra.cond_hint_original, extra.extra_concat_orig, extra.previous_controlnet
+            yield from pictures(list(parts))
+
+    extras = [prompt.extras.get(key) for prompt in prompts for key in (*PICTURE_EXTRAS, "control")]
+    return any(each.ndim >= 3 and len(each) > rows.pictures for each in pictures(extras))
 
 
 def _extras_for(

@@ -5,12 +5,14 @@ from dataclasses import dataclass, replace
 import pytest
 import torch
 
+from causal import SCENES, World, make_editor, make_plan, read_graph
 from causal.editing.diffusion import (
     BDCLS,
     DEPTHS,
     Conditioning,
     Depth,
     LatentEditor,
+    Meter,
     Schedule,
     SDEdit,
 )
@@ -19,6 +21,7 @@ from causal.editing.diffusion.denoiser import Loaded
 from causal.editing.diffusion.escalation import at_rung
 from causal.editing.diffusion.steering import RowSteering, Steering
 from causal.editing.escalation import DEEPEST, GENTLEST
+from causal.models import garden
 from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, posterior_mean
 
 METHOD = BDCLS()
@@ -73,7 +76,8 @@ def test_a_withheld_things_place_is_left_out_of_the_regions():
 
 def test_deep_levels_make_only_the_local_changes_and_only_in_their_regions():
     deep = editor([LIGHT, HAT, PIN], method=replace(METHOD, depth=Depth(elsewhere=1)))
-    moved = deep.run().latent - replace(deep, method=replace(METHOD, depth=None)).run().latent
+    shallow = replace(deep, method=replace(METHOD, depth=Depth(threshold=1, elsewhere=1)))
+    moved = deep.run().latent - shallow.run().latent
     inside = (PLACES[1] + PLACES[2]).bool()
     assert moved[..., ~inside].abs().max() == 0
     assert moved[..., PLACES[1].bool()].mean() > 0.05
@@ -82,10 +86,13 @@ def test_deep_levels_make_only_the_local_changes_and_only_in_their_regions():
     assert torch.equal(asked[1], HAT + PIN)
 
 
-def test_rows_with_no_region_skip_the_deep_levels_and_match_among_others():
+def test_rows_with_no_region_skip_the_deep_levels_even_among_others():
     alone, among = editor([LIGHT]), editor([LIGHT], [LIGHT, HAT])
-    assert alone.run().passes == alone.passes() - 2 * METHOD.depth.levels
-    torch.testing.assert_close(among.run().latent[:1], among.select([0]).run().latent)
+    forecast, meter = alone.passes(), Meter()
+    made = alone.run()
+    assert made.passes == forecast - 2 * METHOD.depth.levels
+    torch.testing.assert_close(among.run(meter).latent[:1], made.latent)
+    assert meter.by_picture[0] == made.passes
 
 
 def test_where_no_factor_matters_the_noisy_levels_change_less():
@@ -115,7 +122,7 @@ def test_a_flow_model_has_nothing_above_pure_noise():
 
     assert Depth().deep_levels(flow(0)) == []
     sigmas = [level.sigma for level in Depth().deep_levels(flow(0.2))]
-    assert 1 > sigmas[0] > sigmas[1] > sigmas[2] > sigmas[3] > 0.8
+    assert 1 > sigmas[0] > sigmas[1] > sigmas[2] > 0.8
 
 
 @pytest.mark.parametrize("method", [METHOD, replace(METHOD, depth=None)])
@@ -147,3 +154,14 @@ def test_each_row_says_which_factors_got_a_region():
         "A region was found for pin.",
     ]
     assert replace(made, method=BDCLS(depth=None)).run().regional is None
+
+
+def test_a_focused_look_finds_a_thing_where_this_picture_has_it(garden_model):
+    """Under heavy noise alone, every picture's map would be over the middle."""
+    facts = {"weather": "rainy", "age": "old", "umbrella": "no"}
+    scene, pictures = SCENES["garden"], garden.pictures(facts, 16, 7)
+    plan = make_plan(World(read_graph(scene.graph)), [facts] * 16, "umbrella = yes")
+    regions = make_editor(garden_model, plan, pictures).expected_regions(Meter()).sum(1)
+    centres = (regions * torch.arange(16)).sum(1) / regions.sum(1)
+    stands = garden.sample_unnamed(16, 7)[:, 0]
+    assert torch.stack([centres, stands]).corrcoef()[0, 1] > 0.8

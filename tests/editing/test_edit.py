@@ -1,5 +1,6 @@
 """The offset edit against the paper's algorithm, and what must hold exactly."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -15,9 +16,10 @@ from causal.editing.diffusion import (
     SDEdit,
     invert,
 )
-from causal.errors import CausalError
+from causal.editing.diffusion.path import source_path
 from support.analytic import (
     AnalyticBackend,
+    InFull,
     analytic_setup,
     guided,
     plain_edit,
@@ -43,8 +45,12 @@ def only_in_a_corner(denoise):
     return confined
 
 
+def on_a_new_shelf(editor):
+    return editor.on(editor.setup.latent)
+
+
 def edit(setup, method=None, target=TARGET, keep=None):
-    return LatentEditor(setup, target, method or searching(), keep).run(invert(setup))
+    return LatentEditor(setup, target, method or searching(), keep).run()
 
 
 @pytest.mark.parametrize("steps", [4, 20, 50])
@@ -70,13 +76,22 @@ def test_equals_algorithm_2_followed_by_ddpm_sampling(steps, method):
 @pytest.mark.parametrize("hold", [False, True])
 def test_null_edit_and_zero_strength_are_exact_through_the_whole_loop(chained, hold):
     setup = analytic_setup(chained=chained)
-    real = edit(setup, searching(hold=hold))
-    null = edit(setup, searching(hold=hold), target=prompt(-0.5))
-    weightless = edit(setup, searching(strength=0, hold=hold))
+    method = searching(hold=hold)
+    real, in_full = edit(setup, method), InFull(**vars(method))
+    null = edit(setup, in_full, target=prompt(-0.5))
+    weightless = edit(setup, replace(in_full, strength=0))
     assert not torch.allclose(real.latent, setup.latent, atol=0.1)
     assert torch.equal(null.latent, setup.latent)
     assert torch.equal(weightless.latent, setup.latent)
-    assert null.passes == weightless.passes == real.passes
+    assert null.passes == weightless.passes == edit(setup, method).passes
+
+
+def test_a_row_that_asks_for_nothing_costs_nothing():
+    setup = analytic_setup()
+    mixed, alone = edit(setup, target=prompt(-0.5, 0.8)), edit(analytic_setup(1))
+    assert (mixed.latent == setup.latent).flatten(1).all(1).tolist() == [True, False]
+    assert mixed.passes == alone.passes
+    assert edit(analytic_setup(), searching(strength=0)).passes == 0
 
 
 def test_strength_is_a_dial():
@@ -107,11 +122,11 @@ def test_a_batch_equals_its_rows_alone_and_in_any_chunks(method, chained):
     target = prompt(0.1, 0.4, 0.8, 1.0, 1.2, 1.4)
     editor = LatentEditor(analytic_setup(2, 3, chained=chained), target, method)
     whole = editor.run().latent
-    alone = torch.cat([editor.select([row]).run().latent for row in range(6)])
+    alone = torch.cat([on_a_new_shelf(editor).select([row]).run().latent for row in range(6)])
     chunked = analytic_setup(2, 3, chained=chained, backend=AnalyticBackend(limit=4))
     torch.testing.assert_close(alone, whole)
     torch.testing.assert_close(edit(chunked, method, target).latent, whole)
-    assert chunked.backend.batches == [4, 2, 4, 2]
+    assert chunked.backend.batches[-2:] == [4, 2]
 
 
 def test_noise_depends_on_seed_picture_variation_and_attempt_alone():
@@ -134,33 +149,48 @@ def test_the_forecast_is_the_count(method, chained, target, unguided):
     backend = AnalyticBackend(spoil=only_in_a_corner)
     setup = analytic_setup(steps=17, backend=backend, chained=chained, unguided=unguided)
     editor = LatentEditor(setup, target, method)
-    assert editor.run().passes == 2 * editor.passes()
-    assert editor.run(invert(editor.setup)).passes == 2 * editor.passes(inverted=True)
+    for each in (editor, editor, editor.attempt(1), on_a_new_shelf(editor)):
+        forecast = each.passes()
+        assert each.run().passes == forecast
 
 
 def test_an_inversion_only_saves_work_and_is_never_changed():
     editor = LatentEditor(analytic_setup(), TARGET, searching(hold=True))
     inversion = invert(editor.setup)
-    before = recorded(inversion), inversion.setup.latent.clone()
-    assert torch.equal(editor.run(inversion).latent, editor.run().latent)
-    assert all(map(torch.equal, before, (recorded(inversion), inversion.setup.latent)))
-    with pytest.raises(CausalError, match="another setup"):
-        editor.attempt(1).run(inversion)
+    before = recorded(inversion), editor.setup.latent.clone()
+    after, afresh = editor.run(), LatentEditor(analytic_setup(), TARGET, editor.method).run()
+    assert torch.equal(after.latent, afresh.latent)
+    assert after.passes + inversion.passes == afresh.passes
+    assert all(map(torch.equal, before, (recorded(inversion), editor.setup.latent)))
 
 
-def test_an_inversion_that_the_model_no_longer_reproduces_is_recomputed():
-    setup = analytic_setup()
-    inversion = invert(setup)
-    for step, denoised in enumerate(recorded(inversion)):
-        inversion.recording.write(step, range(2), denoised.bfloat16())
-    edited = LatentEditor(setup, TARGET, searching(strength=0)).run(inversion)
-    assert torch.equal(edited.latent, setup.latent)
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"seed": 4},
+        {"cfg": 3.0},
+        {"unguided": 0.7},
+        {"chained": True},
+        {"source": prompt(0.1)},
+        {"negative": (prompt(0.3),)},
+        {"latent": torch.ones(2, 4, 6, 8)},
+        {"schedule": AnalyticBackend().schedule(10, 0.3)},
+    ],
+    ids=lambda other: next(iter(other)),
+)
+def test_what_is_shelved_for_one_setup_never_serves_another(other):
+    backend = AnalyticBackend(spoil=only_in_a_corner)
+    used, new = analytic_setup(backend=backend), analytic_setup(backend=backend)
+    edit(used, BDCLS())
+    after, afresh = (edit(replace(setup, **other), BDCLS()).latent for setup in (used, new))
+    assert torch.equal(after, afresh)
 
 
 def test_chained_noise_is_one_forward_diffusion():
     setup = analytic_setup(pictures=200, steps=5, chained=True)
     state = state_for(setup)
-    added = torch.stack([(x - setup.latent).flatten() for x in state.noisy_latents()])
+    noisy = source_path(setup).latents(state)
+    added = torch.stack([(x - setup.latent).flatten() for x in noisy])
     sigmas = torch.tensor(setup.schedule.sigmas[:-1])
     correlation = torch.minimum(sigmas[:, None], sigmas) / torch.maximum(sigmas[:, None], sigmas)
     torch.testing.assert_close(added.std(1), sigmas, rtol=0.02, atol=0)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from itertools import count
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ import torch
 from causal.editing.diffusion import BDCLS, Depth, LatentEditor, Schedule, invert
 from causal.errors import CausalError
 from causal.pictures.masks import mask_warnings
-from support.analytic import SIGMAS, AnalyticBackend, analytic_setup, prompt, searching
+from support.analytic import SIGMAS, AnalyticBackend, InFull, analytic_setup, prompt, searching
 
 TARGET = prompt(0.8)
 
@@ -85,14 +86,13 @@ def test_a_batch_that_runs_out_of_memory_is_halved(error):
     editor = LatentEditor(
         analytic_setup(7, backend=AnalyticBackend(spoil=cramped)), TARGET, searching()
     )
-    inversion = invert(editor.setup)
-    expected = editor.run(inversion).latent
+    latent, expected = editor.setup.latent, editor.run().latent
     room = 2
-    torch.testing.assert_close(editor.run(inversion).latent, expected)
-    torch.testing.assert_close(editor.run(invert(editor.setup)).latent, expected)
+    for each in (editor, editor.on(latent)):
+        torch.testing.assert_close(each.run().latent, expected)
     room = 0
     with pytest.raises(type(error)):
-        editor.run(inversion)
+        editor.run()
 
 
 def test_any_other_error_is_not_retried():
@@ -108,16 +108,30 @@ def test_any_other_error_is_not_retried():
 def test_a_model_whose_first_answer_differs_is_warmed_up_and_not_refused():
     """As with a LoRA that is rounded into fp8 weights on first use."""
 
+    errors = iter([0.05])
+
     def settling(denoise):
-        errors = iter([0.05])
         return lambda *arguments: denoise(*arguments) + next(errors, 0)
 
     setup = analytic_setup(backend=AnalyticBackend(spoil=settling))
-    null = LatentEditor(setup, setup.source, BDCLS.ddpm_inversion())
+    null = LatentEditor(setup, setup.source, InFull.ddpm_inversion())
     assert torch.equal(null.run().latent, setup.latent)
-    with_inversion = null.run(invert(setup))
-    assert torch.equal(with_inversion.latent, setup.latent)
-    assert with_inversion.passes < 2 * null.passes()  # The inversion was still good.
+
+
+def test_a_model_is_probed_once_unless_it_fails():
+    calls = count()
+
+    def drifting(denoise):
+        return lambda *arguments: denoise(*arguments) + 0.01 * next(calls)
+
+    sound, faulty = AnalyticBackend(), AnalyticBackend(spoil=drifting)
+    first, second = (
+        LatentEditor(analytic_setup(backend=sound), TARGET, BDCLS()).run().passes for _ in range(2)
+    )
+    assert first - second == 6
+    for _ in range(2):
+        with pytest.raises(CausalError, match="keeps state"):
+            LatentEditor(analytic_setup(backend=faulty), TARGET, BDCLS()).run()
 
 
 def test_a_full_temporary_folder_is_named(monkeypatch, tmp_path):

@@ -8,6 +8,7 @@ import torch
 from benchmarks.papers.backprop import BackpropSearch
 from causal.editing.diffusion import SEARCH_EFFORTS, ThetaSearch
 from causal.editing.diffusion.bdcls import Step, rate
+from causal.editing.diffusion.path import source_path
 from support.analytic import analytic_setup, guided, prompt, state_for
 
 
@@ -20,7 +21,7 @@ def denoise(x, sigma, theta):
 def test_one_update_is_equations_8_and_9(nudged, kind, rtol):
     setup = analytic_setup(source=prompt(0.0))
     state = state_for(setup, prompt(0.2))
-    here, there = next(islice(pairwise(state.source_path(None)), 3, None))
+    here, there = next(islice(pairwise(source_path(state.setup).points(state)), 3, None))
     step = Step(state, here, there, torch.full_like(setup.latent, 0.05))
     s, x = there.level.sigma, there.x
     v = (1 + s**2) ** -0.5
@@ -49,6 +50,6 @@ def test_a_fifth_of_the_searched_steps_are_nudged_and_the_last_is_never_searched
 def test_the_rate_is_the_authors_at_their_stride_and_smaller_at_a_longer_one():
     def first_rate(steps):
         state = state_for(analytic_setup(steps=steps))
-        return rate(Step(state, *islice(state.source_path(None), 2), 0.0))
+        return rate(Step(state, *islice(source_path(state.setup).points(state), 2), 0.0))
 
     assert [first_rate(n) for n in (1000, 200, 40)] == pytest.approx([200, 200, 40], rel=0.01)

@@ -26,3 +26,10 @@ def dynamic_vram(request):
         import comfy.memory_management
 
         comfy.memory_management.aimdo_enabled = True
+
+
+@pytest.fixture
+def in_full(monkeypatch):
+    """Runs the loop even for rows that ask for nothing, so that its exactness is what is tested."""
+    changing = "causal_edit.causal.editing.diffusion.BDCLS.changing"
+    monkeypatch.setattr(changing, lambda _, job: range(len(job)))

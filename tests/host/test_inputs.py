@@ -13,6 +13,7 @@ from support.analytic import recorded
 from support.host_models import latent_for, sdxl, text, watch_calls, with_controlnet
 from support.host_nodes import SEARCHING, edit, invert, report_text
 
+pytestmark = pytest.mark.usefixtures("in_full")
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 
 
@@ -48,7 +49,7 @@ def test_batches_are_cut_to_the_memory_at_hand_and_equal_their_rows_alone(monkey
         **SEARCHING,
     )
     whole = result[0]["samples"]
-    assert {len(x) for x, _, _ in calls} == {10}
+    assert [len(x) for x, _, _ in calls if len(x) != 10] == [2] * 3  # The probe takes one row.
     alone = torch.cat([result[1].select([row]).run().latent for row in range(5)])
 
     two_rows = model.model_size() + 3.5 * model.model.memory_required([2, 4, 8, 8])
@@ -85,7 +86,7 @@ def test_a_schedulers_sigmas_replace_steps():
     model, calls = watch_calls(sdxl())
     sigmas = call("BasicScheduler", model=model, scheduler="karras", steps=6)[0]
     invert(model, latent_for(model), SOURCE, NEGATIVE, sigmas=sigmas)
-    assert [sigma[0] for _, sigma, _ in calls[1:]] == list(sigmas[:-1])  # After a warm-up.
+    assert [sigma[0] for _, sigma, _ in calls] == list(sigmas[:-1])
 
 
 def test_keep_mask_and_noise_mask():
@@ -163,10 +164,10 @@ def test_progress_counts_passes_up_to_the_announced_total(monkeypatch):
     monkeypatch.setattr(comfy.utils, "PROGRESS_BAR_HOOK", lambda *args, **_: updates.append(args))
     model = sdxl()
     inversion = invert(model, latent_for(model, 3), SOURCE, NEGATIVE)
-    assert updates[-1][:2] == (30, 30)
+    assert updates[-1][:2] == (24, 24)
     updates.clear()
     editor = call("BDCLSEditSampler", inversion=inversion, target=TARGET, **SEARCHING)[1]
-    assert {total for _, total, _ in updates} == {updates[-1][0]} == {3 * editor.passes(True)}
+    assert {total for _, total, _ in updates} == {updates[-1][0]} == {6 + editor.passes()}
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from support.analytic import guided, plain_edit, posterior_mean, recorded
 from support.host_models import MODELS, latent_for, sdxl, text, watch_calls
 from support.host_nodes import SEARCHING, edit, invert, report_text
 
+pytestmark = pytest.mark.usefixtures("in_full")
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 
 
@@ -53,7 +54,7 @@ def test_a_real_edit_matches_plain_inversion_and_sampling(kind):
     inversion = invert(model, form.process_out(clean), source, negative, steps=12)
     result = call("BDCLSEditSampler", inversion=inversion, target=target, strength=0.9, **SEARCHING)
 
-    setup, thetas = inversion.setup, result[1].run(inversion).thetas
+    setup, thetas = inversion.setup, result[1].run().thetas
     levels = [level(sampling, sigma) for sigma in setup.schedule.sigmas[:-1]]
     noise = islice(setup.rows.noise(setup.seed, clean), len(levels))
     noisy = [a * clean + s * e for (a, s), e in zip(levels, noise, strict=True)]
@@ -111,13 +112,14 @@ def test_the_authors_settings_take_at_most_200_passes_all_of_one_shape_and_level
     model, calls = watch_calls(sdxl())
     inputs = {"latent": {"samples": latent_for(model, 2)}, "source": SOURCE, "negative": NEGATIVE}
     (inversion,) = inverted = call("DDPMInvertNoise", model=model, steps=38, unguided=0, **inputs)
-    assert len(inversion.setup.schedule) == len(calls) - 1 == 30
+    assert len(inversion.setup.schedule) == len(calls) == 30
     result = call("BDCLSEditSampler", inversion=inversion, target=TARGET, **SEARCHING)
 
     passes = sum(len(x) for x, _, _ in calls) // 2
-    assert passes == 62 + result[1].passes(inverted=True) <= 200
-    assert "124 passes" in report_text(inverted)
-    assert f"x {passes} (62 to invert" in report_text(result)
+    assert passes == 60 + 3 + result[1].passes() / 2 <= 200  # One row is probed.
+    assert "120 passes" in report_text(inverted)
+    assert f"{2 * passes} passes in all" in report_text(result)
+    del calls[30:33]
     assert {(x.shape, c["c_crossattn"].shape) for x, _, c in calls} == {((4, 4, 8, 8), (4, 77, 64))}
     assert all(len(sigmas.unique()) == 1 for _, sigmas, _ in calls)
 
@@ -128,7 +130,7 @@ def test_cfg_1_makes_no_negative_pass(steps):
     latent = latent_for(model, size=(4, 4))
     inversion = invert(model, latent, SOURCE, NEGATIVE, cfg=1.0, steps=steps)
     assert (edit(inversion, TARGET, search="off") - latent).abs().mean() > 0.01
-    assert [len(x) for x, _, _ in calls] == [1] * (2 * steps + 4)
+    assert [len(x) for x, _, _ in calls] == [1] * (2 * steps + 3)
 
 
 def test_no_tensor_is_float64_and_the_loop_never_reads_one_back():

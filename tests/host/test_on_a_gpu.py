@@ -15,7 +15,10 @@ from scripts.random_models import random_model
 from support.host_models import SDXL_UNET, latent_for, text, watch_calls
 from support.host_nodes import BY_REGION, edit, invert
 
-pytestmark = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA device")
+pytestmark = [
+    pytest.mark.skipif(not ON_GPU, reason="needs a CUDA device"),
+    pytest.mark.usefixtures("in_full"),
+]
 
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 HALVES = [torch.float16, torch.bfloat16]

@@ -17,6 +17,7 @@ from support.host_models import (
 )
 from support.host_nodes import edit, invert
 
+pytestmark = pytest.mark.usefixtures("in_full")
 SOURCE, TARGET, NEGATIVE = text(1), text(2), text(3)
 HINTS = noise(4, 2, 64, 64, 3).sigmoid()
 
@@ -139,3 +140,17 @@ def test_regions_and_deep_levels_run_under_a_controlnet():
     assert (deep - shallow).abs().mean() > 0.01
     null = edit(inversion, text(1), depth="beyond regions")
     torch.testing.assert_close(null, latent_for(model, 2), atol=1e-5, rtol=0)
+
+
+def test_variations_with_hints_of_their_own_share_nothing():
+    model, clip, vae, _, pictures = call("CausalDemoLoader", world="garden", count=1)
+    graph = call("CausalGraph", text='weather: sunny "a sunny day", rainy "a rainy day"')[0]
+    asked = {"facts": "weather = sunny", "change": "weather = rainy", "variations": 2}
+    _, source, *_ = call("BackdoorSet", graph=graph, clip=clip, **asked)
+    blank = call("CLIPTextEncode", clip=clip, text="")[0]
+    marks = []
+    for count in (1, 2):
+        extras = source[0][1] | {"concat_mask": torch.rand(count, 1, 16, 16)}
+        inversion = invert(model, vae.encode(pictures), [[source[0][0], extras]], blank, steps=1)
+        marks.append(len(set(inversion.setup.marks)))
+    assert marks == [1, 2]

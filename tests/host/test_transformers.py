@@ -13,6 +13,7 @@ from scripts.random_models import random_model
 from support.host_models import WIDTH, noise, text, watch_calls
 from support.host_nodes import BY_REGION, edit, invert
 
+pytestmark = pytest.mark.usefixtures("in_full")
 SCENE = SCENES["garden"]
 QWEN = {"image_model": "qwen_image", "num_layers": 1, "num_attention_heads": 1}
 QWEN |= {"joint_attention_dim": WIDTH, "dtype": torch.float32}

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
+from causal.editing.diffusion import BDCLS
 from causal.editing.diffusion.escalation import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
@@ -24,19 +25,16 @@ NO_TRIPS = Trips(0, 0)
 
 
 @dataclass(frozen=True)
-class Faulty:
-    """The real method, with a fault applied to its result."""
+class Faulty(BDCLS):
+    """The real method, with a fault applied to every result."""
 
-    method: object
-    fault: object
+    fault: object = None
 
-    blends = finds_regions = True
-
-    def passes(self, costs):
-        return self.method.passes(costs)
+    def changing(self, job):
+        return range(len(job))
 
     def __call__(self, state):
-        made = self.method(state)
+        made = super().__call__(state)
         return made._replace(latent=self.fault(state, made.latent))
 
 
@@ -48,7 +46,7 @@ def green_bar(state, latent):
 
 
 def with_fault(editor, fault):
-    return replace(editor, method=Faulty(editor.method, fault))
+    return replace(editor, method=Faulty(**vars(editor.method), fault=fault))
 
 
 def scored(model, edit, fault=None, **options):

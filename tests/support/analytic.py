@@ -12,12 +12,12 @@ from causal.editing.diffusion import (
     Meter,
     Schedule,
     Setup,
-    Steering,
 )
-from causal.editing.diffusion.batches import run_batch
 from causal.editing.diffusion.conditioning import mix, per_row, stack
 from causal.editing.diffusion.denoiser import Loaded
+from causal.editing.diffusion.job import Job
 from causal.editing.diffusion.memory import torch_ran_out_of_memory
+from causal.editing.diffusion.path import source_path
 from causal.pictures.batch_index import BatchIndex
 
 _ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)
@@ -76,8 +76,8 @@ class AnalyticBackend:
     spoil: object = None
     """Wraps the denoiser, to plant a fault."""
     batches: list = field(default_factory=list)
+    probed: set = field(default_factory=set)
     native_area = 64
-    may_keep_state = True
     is_out_of_memory = staticmethod(torch_ran_out_of_memory)
 
     def schedule(self, steps, skip=0.0, sigmas=None):
@@ -116,13 +116,19 @@ def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, *
 
 def state_for(setup, target=None):
     """What a method would be handed, for all the rows."""
-    target = target or setup.source
-    steering = Steering.between(setup.source.pick(setup.rows), target.pick(setup.rows))
-    return run_batch(setup, target, steering, lambda state: state, Meter())
+    job = Job.of(setup, target or setup.source)
+    source_path(setup).record(job, Meter())
+    return job.run(lambda state: state, Meter())[0]
 
 
 def recorded(inversion):
-    """Steps x rows x latent."""
+    """The source's path: steps x rows x latent."""
     setup = inversion.setup
-    rows = range(len(setup.rows))
-    return torch.stack([inversion.recording.read(i, rows) for i in range(len(setup.schedule))])
+    return torch.stack([point.denoised for point in source_path(setup).points(state_for(setup))])
+
+
+class InFull(BDCLS):
+    """Runs the loop even for rows that ask for nothing."""
+
+    def changing(self, job):
+        return range(len(job))

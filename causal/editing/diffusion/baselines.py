@@ -10,19 +10,21 @@ import torch
 from torch import Tensor
 
 from ...errors import CausalError
+from .denoiser import Meter
+from .job import Job
+from .method import Method
+from .probe import probe, probe_passes
 from .schedule import CLEAN, Level
 from .setup import Setup
-from .state import Costs, Output, SamplerState
+from .state import Output, SamplerState
 
 
 @dataclass(frozen=True)
-class SDEdit:
+class SDEdit(Method):
     """Meng et al. (2022): noise to the first level, then sample under the target, afresh."""
 
-    blends = finds_regions = False
-
-    def passes(self, costs: Costs) -> int:
-        return sum(map(costs.target, costs.setup.schedule.levels))
+    def passes(self, job: Job) -> int:
+        return job.target_passes(job.setup.schedule.levels)
 
     def __call__(self, state: SamplerState) -> Output:
         noise, top = state.noise(), state.setup.schedule.levels[0]
@@ -44,7 +46,7 @@ def sample_from(state: SamplerState, x: Tensor, noise: Iterator[Tensor]) -> Outp
 
 
 @dataclass(frozen=True)
-class DDS:
+class DDS(Method):
     """Delta denoising score, Hertz et al. (2023): z -= rate (eps(z, c') - eps(x, c)).
 
     Each round takes one of the schedule's levels at random, and one noise for both latents.
@@ -52,18 +54,20 @@ class DDS:
 
     rounds: int = 100
     rate: float = 0.2
-    blends = finds_regions = False
 
     def __post_init__(self) -> None:
         if self.rounds < 1 or not 0 <= self.rate < math.inf:
             raise CausalError("DDS needs 1 round or more, and a rate of 0 or more.")
 
-    def passes(self, costs: Costs) -> int:
-        levels = self._levels(costs.setup)
-        return costs.probe + sum(costs.source(level) + costs.target(level) for level in levels)
+    def prepare(self, job: Job, meter: Meter) -> None:
+        probe(job, meter)
+
+    def passes(self, job: Job) -> int:
+        levels = self._levels(job.setup)
+        on_source = len(job) * sum(map(job.setup.passes_at, levels))
+        return probe_passes(job) + on_source + job.target_passes(levels)
 
     def __call__(self, state: SamplerState) -> Output:
-        state.probe()
         offset = torch.zeros_like(state.latent)
         for level, noise in zip(self._levels(state.setup), state.noise(), strict=False):
             x = level.signal * state.latent + level.noise * noise

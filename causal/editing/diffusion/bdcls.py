@@ -2,11 +2,11 @@
 
 The paper inverts a picture to noise maps, and samples with them under a blend of the source and
 target prompts, c + theta (c' - c). Here the edit is kept as an offset from the source's own path.
-That is the same sampler, and makes an edit that changes nothing exact.
+That is the same sampler, and lets all the edits of a picture share the path.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
@@ -17,9 +17,17 @@ from torch import Tensor
 from ...errors import CausalError, chosen
 from ..choices import SEARCHES
 from .conditioning import Theta
-from .depth import DEEP_NOISE, DEPTHS, Depth, Regions, deep_mask, find_regions, peak
-from .schedule import LAYOUT_TIME, Level
-from .state import Costs, Output, PathPoint, SamplerState
+from .denoiser import Ends, Meter
+from .depth import DEPTHS, Depth, Regions, find_regions, flattened, noisy_weights, peak
+from .job import Job
+from .looking import look, look_passes
+from .method import Method
+from .path import Path, PathPoint, source_path
+from .probe import probe, probe_passes
+from .schedule import CLEAN, LAYOUT_TIME, Level
+from .setup import Setup
+from .state import Output, SamplerState
+from .steering import Steering
 
 FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "gentle start": lambda level: 0.2 if level.time > 0.7 else 1.0,  # the authors' released code
@@ -27,6 +35,8 @@ FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "full": lambda level: 1.0,
 }
 CHAIN_START_CALLS = 2
+DEEP_GUIDANCE = 3.0
+"""Deep levels need this much guidance to remove a thing. With less, their change is multiplied."""
 HOLD_FREE_SHARE = 0.3
 
 RATE, RATE_STRIDE = 200.0, 1 / 200
@@ -44,15 +54,18 @@ Pull = Callable[[Tensor], Tensor]
 
 def sample_bdcls(state: SamplerState, method: "BDCLS") -> Output:
     """Follow the source's path from noisy to clean, moving the offset toward the target."""
-    setup, search = state.setup, method.search
-    steps, recorded = len(setup.schedule), state.probe()
+    setup, search, steps = state.setup, method.search, len(state.setup.schedule)
     searched, nudged = search.searched(steps), search.nudged(steps, setup.seed)
-    regions = find_regions(state, method.depth) if method.depth and method.finds_regions else None
-    offset, disagreement, thetas = deep_start(state, method, regions), None, []
+    regions = method.regions(setup, state.steering)
+    offset, went_deep = deep_start(state, method, regions)
+    weights: Tensor | float = 1.0
+    disagreement, thetas = None, []
 
-    path = chain(state.source_path(recorded), [state.path_end])
+    path = chain(source_path(setup).points(state), [PathPoint(CLEAN, state.latent, state.latent)])
     for i, (here, there) in enumerate(pairwise(path)):
-        weight = regions.weight if regions and here.level.time > LAYOUT_TIME else 1.0
+        if i == 0 and regions:
+            weights = noisy_weights(regions, state.latent - here.denoised)
+        weight = weights if here.level.time > LAYOUT_TIME else 1.0
         step = Step(state, here, there, offset, method.strength, weight)
         if i == 0 and setup.chained:
             # Chained noise carries the picture even at the top, so the edit starts displaced.
@@ -66,9 +79,11 @@ def sample_bdcls(state: SamplerState, method: "BDCLS") -> Output:
             disagreement = prompt_disagreement(state, here, disagreement)
             offset = offset * hold_weight(disagreement)
         thetas.append(method.strength * state.for_each_row(theta))
-    went_deep = deep_mask(state, method.depth, regions)
-    found = (regions.expected, regions.regional) if regions else (None, None)
-    return Output(state.latent + offset, torch.stack(thetas, 1), went_deep, *found)
+    made = Output(state.latent + offset, torch.stack(thetas, 1), went_deep)
+    if not regions:
+        return made
+    expected = torch.cat([row.expected for row in regions])
+    return made._replace(expected=expected, regional=[row.regional for row in regions])
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +113,7 @@ class Step:
 
     def change(self, theta: Theta) -> Tensor:
         """How far the model's estimate has moved from the source's, where it may."""
-        blend = self.strength * theta if self.strength else 0.0
-        moved = denoise_near(self.state, self.here, self.offset, blend)
+        moved = denoise_near(self.state, self.here, self.offset, self.strength * theta)
         return self.state.free * self.weight * (moved - self.here.denoised)
 
     def _advance(self, change: Tensor) -> Tensor:
@@ -143,13 +157,14 @@ class ThetaSearch:
         order = np.random.default_rng(seed).permutation(searched)
         return set(order[: round(NUDGED_SHARE * searched)].tolist())
 
-    def passes(self, costs: Costs) -> int:
-        """What the forward-only search adds to an edit."""
-        levels = costs.setup.schedule.levels
-        searched = range(self.searched(len(levels)))
-        each = sum(2 * costs.target(levels[i]) + costs.target(levels[i + 1]) for i in searched)
-        nudged = (levels[i + 1] for i in self.nudged(len(levels), costs.setup.seed))
-        return self.iterations * each + sum(costs.source(at) + costs.target(at) for at in nudged)
+    def passes(self, job: Job) -> int:
+        """What the forward-only search adds to the edits."""
+        levels = job.setup.schedule.levels
+        searched = levels[: self.searched(len(levels))]
+        each = job.target_passes([*searched, *searched, *levels[1 : len(searched) + 1]])
+        nudged = [levels[i + 1] for i in self.nudged(len(levels), job.setup.seed)]
+        on_source = len(job) * sum(map(job.setup.passes_at, nudged))
+        return self.iterations * each + on_source + job.target_passes(nudged)
 
 
 SEARCH_EFFORTS = dict(
@@ -183,27 +198,37 @@ def make_pull(step: Step, nudged: bool) -> Pull:
     return pull
 
 
-def deep_start(state: SamplerState, method: "BDCLS", regions: Regions | None) -> Tensor:
-    """The offset after the deep levels, which come before the schedule's and edit only regions."""
-    offset, depth = torch.zeros_like(state.latent), method.depth
-    if depth is None:
+def deep_start(
+    state: SamplerState, method: "BDCLS", regions: Sequence[Regions]
+) -> tuple[Tensor, Tensor | None]:
+    """The offset after the deep levels, which come before the schedule's, and where they acted."""
+    offset, depth, schedule = torch.zeros_like(state.latent), method.depth, state.setup.schedule
+    if depth is None or not depth.levels:
+        return offset, None
+    regional, whole = depth.paths(schedule)
+    after = dict(pairwise([*regional.levels, *whole.levels, schedule.levels[0]]))
+    gain = max(1, DEEP_GUIDANCE / max(1, state.setup.cfg))
+
+    def along(path: Path, offset: Tensor, inside: Tensor, ends: Ends | None) -> Tensor:
+        for level, x, before in path.points(state):
+            x, cfg = x + level.signal * offset, state.setup.cfg_at(level)
+            moved = state.model(x, level.sigma, float(method.strength), cfg, ends)
+            offset = offset.lerp(gain * inside * (moved - before), 1 - level.kept(after[level]))
+            state.finish_step(state.latent + offset)
         return offset
-    schedule, sources = state.setup.schedule, [row.source for row in state.steering.rows]
-    deep = depth.deep_levels(schedule)
-    steps = zip(pairwise([*deep, schedule.levels[0]]), state.noise(DEEP_NOISE), strict=False)
-    for i, ((level, cleaner), noise) in enumerate(steps):
-        if regions is None or i >= len(deep) - depth.everywhere:
-            ends, free = None, state.free
-        elif regions.found:
-            ends, free = (sources, regions.prompts), state.free * regions.deep
-        else:
-            continue
-        x = level.signal * state.latent + level.noise * noise
-        before = state.denoise(x, level, 0.0, ends)
-        after = state.denoise(x + level.signal * offset, level, float(method.strength), ends)
-        offset = offset.lerp(free * (after - before), 1 - level.kept(cleaner))
-        state.finish_step(state.latent + offset)
-    return offset
+
+    inside = everywhere = torch.ones_like(offset[:, :1]) * state.free
+    if regions:
+        inside = inside * _joined(state, [r.deep for r in regions])
+        if prompts := [row.prompt for row in regions if row.prompt]:  # All rows have one, or none.
+            offset = along(regional, offset, inside, (state.steering.sources, prompts))
+        offset = offset + method.strength * everywhere * _joined(state, [r.start for r in regions])
+    offset = along(whole, offset, everywhere, None)
+    return offset, flattened(everywhere if depth.everywhere else inside)
+
+
+def _joined(state: SamplerState, rows: list[Tensor]) -> Tensor:
+    return torch.cat(rows).to(state.latent.device)
 
 
 def prompt_disagreement(state: SamplerState, point: PathPoint, so_far: Tensor | None) -> Tensor:
@@ -219,7 +244,7 @@ def hold_weight(disagreement: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class BDCLS:
+class BDCLS(Method):
     """The settings of `sample_bdcls`, and what it costs."""
 
     strength: float = 1.0
@@ -244,26 +269,54 @@ class BDCLS:
     @property
     def blends(self) -> bool:
         partial = self.strength != 1 or self.first_thetas == "gentle start"
-        return self.strength > 0 and (partial or self.search.iterations > 0)
+        return partial or self.search.iterations > 0
 
     @property
     def finds_regions(self) -> bool:
         return self.depth is not None and self.depth.needs_regions
 
-    def passes(self, costs: Costs) -> int:
-        setup, levels = costs.setup, costs.setup.schedule.levels
+    def changing(self, job: Job) -> Sequence[int]:
+        return job.asking if self.strength else ()
+
+    def prepare(self, job: Job, meter: Meter) -> None:
+        probe(job, meter)
+        if self.finds_regions:
+            look(job, meter)
+        if self.depth:
+            regional, whole = self.depth.paths(job.setup.schedule)
+            going = [at for at, is_deep in enumerate(self._going_deep(job)) if is_deep]
+            regional.record(job.select(going), meter)
+            whole.record(job, meter)
+        source_path(job.setup).record(job, meter)
+
+    def kinds(self, job: Job) -> Sequence[Hashable]:
+        return list(zip(job.pushed, self._going_deep(job), strict=True))
+
+    def passes(self, job: Job) -> int:
+        """At most: rows with no region skip the levels that need one."""
+        setup, levels = job.setup, job.setup.schedule.levels
+        deep = self.depth.paths(setup.schedule) if self.depth else ()
+        extra = [*levels[:1] * CHAIN_START_CALLS * setup.chained, *filter(self.holds, levels)]
         return (
-            costs.probe
-            + (self.depth.passes(costs) if self.depth else 0)
-            + (0 if costs.inverted else sum(map(costs.source, levels)))
-            + sum(map(costs.target, levels))
-            + self.search.passes(costs)
-            + (CHAIN_START_CALLS * costs.target(levels[0]) if setup.chained else 0)
-            + sum(costs.target(level) for level in levels if self.holds(level))
+            probe_passes(job)
+            + (look_passes(job) if self.finds_regions else 0)
+            + sum(path.passes(job) for path in (*deep, source_path(setup)))
+            + len(job) * sum(setup.passes_at(level) for path in deep for level in path.levels)
+            + self.search.passes(job)
+            + job.target_passes([*levels, *extra])
         )
+
+    def regions(self, setup: Setup, steering: Steering) -> list[Regions]:
+        if self.depth is None or not self.finds_regions:
+            return []
+        return find_regions(setup, steering, self.depth)
 
     def holds(self, level: Level) -> bool:
         return self.hold and level.time > LAYOUT_TIME
 
     def __call__(self, state: SamplerState) -> Output:
         return sample_bdcls(state, self)
+
+    def _going_deep(self, job: Job) -> list[bool]:
+        found = [row.prompt is not None for row in self.regions(job.setup, job.steering)]
+        return found or [False] * len(job)

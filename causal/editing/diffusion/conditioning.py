@@ -1,8 +1,10 @@
 """Encoded prompts, and the arithmetic that batches and blends them."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -47,8 +49,40 @@ class Conditioning:
     def row(self, at: int) -> "Conditioning":
         """One row at its own length."""
         length = self.lengths[at] if self.lengths else self.tokens
-        pooled = None if self.pooled is None else self.pooled[at : at + 1]
+        pooled = None if self.pooled is None else self.pooled[at % len(self.pooled)][None]
         return Conditioning(self.context[at : at + 1, :length], pooled, self.extras)
+
+    @cached_property
+    def digest(self) -> bytes:
+        """Of its tokens and its pooled vector."""
+        return digest_of(self.context, *([] if self.pooled is None else [self.pooled]))
+
+    def digests(self, rows: BatchIndex) -> list[bytes]:
+        """Of the prompt of each of these rows."""
+        positions = rows.pick(torch.arange(len(self.context)), "conditioning")
+        return [self._row_digests[at] for at in positions.tolist()]
+
+    @cached_property
+    def _row_digests(self) -> list[bytes]:
+        return [self.row(at).digest for at in range(len(self.context))]
+
+
+def digest_of(*tensors: Tensor) -> bytes:
+    digest = hashlib.sha256()
+    for tensor in tensors:
+        digest.update(tensor.detach().float().cpu().contiguous().numpy().data)
+    return digest.digest()
+
+
+def same(a: Any, b: Any) -> bool:
+    """Equality of extras, which may hold tensors at any depth."""
+    if isinstance(a, Tensor) or isinstance(b, Tensor):
+        return isinstance(a, Tensor) and isinstance(b, Tensor) and torch.equal(a, b)
+    if isinstance(a, dict) and isinstance(b, dict):
+        return a.keys() == b.keys() and all(same(a[key], b[key]) for key in a)
+    if isinstance(a, list | tuple) and isinstance(b, list | tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    return a is b or a == b
 
 
 def common_length(*prompts: Conditioning) -> int:

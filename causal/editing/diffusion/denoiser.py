@@ -1,5 +1,6 @@
 """A loaded model as a function of a noisy latent, and the count of its passes."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -44,8 +45,6 @@ class Loaded(NamedTuple):
     denoise: Denoiser
     latent: Tensor
     """The batch's, in the model's scale and on its device."""
-    joined: bool = True
-    """Whether both halves of guidance share a pass. The two ways round differently."""
 
 
 class Meter:
@@ -57,6 +56,7 @@ class Meter:
         announce: Callable[[int], object] | None = None,
     ) -> None:
         self.passes = self.expected = 0
+        self.by_picture = Counter[int]()
         self._watch, self._announce = watch, announce
 
     def expect(self, passes: int) -> None:
@@ -65,11 +65,16 @@ class Meter:
         if self._announce is not None:
             self._announce(passes)
 
-    def counting(self, denoise: Denoiser, passes_per_call: Callable[[float], int]) -> Denoiser:
+    def counting(
+        self, denoise: Denoiser, passes_per_call: Callable[[float], int], pictures: list[int]
+    ) -> Denoiser:
+        """`pictures` has the key of each row's picture."""
+
         def counted(
             x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None
         ) -> Tensor:
             self.passes += passes_per_call(cfg) * len(x)
+            self.by_picture.update(pictures * passes_per_call(cfg))
             return denoise(x, sigma, theta, cfg, ends)
 
         return counted

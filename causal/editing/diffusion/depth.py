@@ -4,9 +4,8 @@ Noisy levels let large things appear and vanish, and they also move what should 
 are found as in DiffEdit (Couairon et al. 2023), one for each changed factor.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import torch
 import torch.nn.functional as F
@@ -14,17 +13,16 @@ from torch import Tensor
 
 from ...errors import CausalError
 from ..choices import DEPTH_NAMES
-from .conditioning import Conditioning
+from .conditioning import Conditioning, per_row
+from .looking import Look, looks
+from .path import Path
 from .schedule import Level, Schedule
-from .state import Costs, Regional, SamplerState
-from .steering import RowSteering
+from .setup import Setup
+from .state import Regional
+from .steering import RowSteering, Steering
 
-DEEP_STRIDE = 1.7
+DEEP_STRIDE = 2.0
 """Each deep level has this many times the noise of the next cleaner one."""
-LOOK_AT = 2.75
-"""Regions are found at this many times the noise of the first ordinary level."""
-LOOKS = 4
-"""Two noises and their negatives."""
 MAP_CELLS = 16
 """Maps are smoothed to about this many cells a side, so that no speck sets their scale."""
 MATTERS = 0.4
@@ -36,12 +34,16 @@ WITHHELD = 0.5
 STANDS_OUT = 0.8
 """Below this share of its map's peak, a wide factor's changes are those of light, which the
 check on stray change allows for by itself."""
-REGION_NOISE, DEEP_NOISE = 1, 2
+NEAR = 0.2
+"""The share of a thing's map from which a pixel may belong to the subject that it hangs on."""
+UNSEEN = 0.2
+"""A pixel is unseen if a level misses it by this share of the most that the look missed."""
+REGIONAL_NOISE, WHOLE_NOISE = 2, 3
 
 
 @dataclass(frozen=True)
 class Depth:
-    levels: int = 4
+    levels: int = 3
     """How many deep levels come before the schedule's own."""
     threshold: float = 0.4
     """A factor's region is where its map reaches this share of its peak."""
@@ -67,11 +69,11 @@ class Depth:
         levels = (schedule.noisier(DEEP_STRIDE**n) for n in range(self.levels, 0, -1))
         return [level for level in dict.fromkeys(levels) if level != schedule.levels[0]]
 
-    def passes(self, costs: Costs) -> int:
-        """At most: rows with no region skip the levels that need one."""
-        looks = LOOKS * (1 + costs.steering.maps) if self.needs_regions else 0
-        levels = self.deep_levels(costs.setup.schedule)
-        return looks * costs.unguided + sum(costs.source(at) + costs.target(at) for at in levels)
+    def paths(self, schedule: Schedule) -> tuple[Path, Path]:
+        """The deep levels that edit only regions, and then those that edit the whole picture."""
+        levels = tuple(self.deep_levels(schedule))
+        cut = max(len(levels) - self.everywhere, 0)
+        return Path(levels[:cut], REGIONAL_NOISE, is_plain=True), Path(levels[cut:], WHOLE_NOISE)
 
 
 DEPTHS: dict[str, Depth | None] = dict(
@@ -80,9 +82,9 @@ DEPTHS: dict[str, Depth | None] = dict(
         (
             None,
             Depth(),
-            Depth(levels=5, threshold=0.25, elsewhere=0.6),
-            Depth(levels=5, threshold=0.2, elsewhere=1, everywhere=1),
-            Depth(levels=5, elsewhere=1, everywhere=5),
+            Depth(levels=4, threshold=0.25, elsewhere=0.6),
+            Depth(levels=4, threshold=0.2, elsewhere=1, everywhere=1),
+            Depth(levels=4, elsewhere=1, everywhere=4),
         ),
         strict=True,
     )
@@ -92,27 +94,39 @@ DEPTHS: dict[str, Depth | None] = dict(
 
 @dataclass(frozen=True, eq=False)
 class Regions:
+    """Of one row. Each tensor has a batch of 1, and is shaped to multiply the latent."""
+
     deep: Tensor
-    """1 where deep levels may change the picture, shaped to multiply the latent."""
+    """1 where deep levels may change the picture."""
     weight: Tensor
     """How much of the noisy levels' change each pixel gets."""
-    prompts: Sequence[Conditioning]
-    """For each row, the source with only the changes that have a region."""
-    found: bool
-    """Whether any row has one."""
+    held: Tensor
+    """Near 1 around a thing that comes or goes, where its subject stands."""
+    contrast: Tensor
+    """How far the picture's own things stand out from what the words lead the model to expect."""
+    start: Tensor
+    """The offset that the wide factors start from, since they get no deep levels."""
+    prompt: Conditioning | None
+    """The source with only the changes that have a region, if any has."""
     expected: Tensor
-    """Rows x height x width of the latent: 1 where the picture should change."""
-    regional: Sequence[Regional]
+    """1 x height x width of the latent: 1 where the picture should change."""
+    regional: Regional
 
 
-def find_regions(state: SamplerState, depth: Depth) -> Regions:
-    maps, rows = _maps(state), state.steering.rows
-    shares = (maps >= MATTERS).float().flatten(2).mean(2).T.tolist()  # Read back, to pick prompts.
-    each = zip(rows, maps.unbind(1), shares, strict=True)
-    deep, weights, prompts = zip(*(_row_regions(*row, depth) for row in each), strict=True)
-    filled = [prompt or row.source for prompt, row in zip(prompts, rows, strict=True)]
-    found = any(prompts), _expected(maps, rows), tuple(map(_regional, rows, shares))
-    return Regions(torch.stack(deep), torch.stack(weights), filled, *found)
+def find_regions(setup: Setup, steering: Steering, depth: Depth) -> list[Regions]:
+    each = zip(steering.rows, looks(setup, steering), strict=True)
+    return [_row_regions(row, look, depth) for row, look in each]
+
+
+def noisy_weights(regions: Sequence[Regions], missed: Tensor) -> Tensor:
+    """How much of the noisy levels' change each pixel gets, given what the first of them misses.
+
+    Where that level cannot see the subject, it would draw one anew, and seldom in the same place.
+    """
+    parts = zip(*((row.weight, row.held, row.contrast) for row in regions), strict=True)
+    weight, held, contrast = (torch.cat(part).to(missed.device) for part in parts)
+    unseen = (_standing_out(_sizes(missed)) / (UNSEEN * contrast)).clamp(max=1) ** 2
+    return weight * (1 - held * unseen)
 
 
 def _regional(row: RowSteering, shares: Sequence[float]) -> Regional:
@@ -124,60 +138,57 @@ def _regional(row: RowSteering, shares: Sequence[float]) -> Regional:
     )
 
 
-def deep_mask(state: SamplerState, depth: Depth | None, regions: Regions | None) -> Tensor | None:
-    """Rows x height x width of the latent: 1 where the deep levels may change the picture."""
-    if depth is None or not depth.levels:
-        return None
-    deep = regions.deep if regions and not depth.everywhere else 1.0
-    mask = torch.ones_like(state.latent[:, :1]) * deep * state.free
-    return mask.reshape(len(mask), -1, *mask.shape[-2:]).amax(1)
-
-
-def _row_regions(
-    row: RowSteering, maps: Tensor, shares: Sequence[float], depth: Depth
-) -> tuple[Tensor, Tensor, Conditioning | None]:
-    """One row's region and weights, and the prompt for its deep levels if it has a region."""
-    changed = len(row.only)
+def _row_regions(row: RowSteering, look: Look, depth: Depth) -> Regions:
+    changed, sizes = len(row.only), _sizes(look.gaps)
+    maps = sizes / peak(sizes).clamp(min=1e-12)
+    shares = (maps >= MATTERS).float().flatten(1).mean(1).tolist()
     local = [factor for factor in range(changed) if 0 < shares[factor] < WIDE]
-    inside = torch.zeros_like(maps[0])
-    for factor in local:
-        inside = inside.maximum((maps[factor] >= depth.threshold).float())
+    wide = [factor for factor in range(changed) if shares[factor] >= WIDE]
+    allowed = torch.ones_like(maps[:1])
     if row.with_withheld and shares[changed] < WIDE:
         # A cause's words also bring its consequences, so its region may hold a withheld one's.
-        inside = inside * (maps[changed] < WITHHELD)
-    matters = (maps[:changed].amax(0) / MATTERS).clamp(max=1) ** 2
+        allowed = allowed * (maps[changed] < WITHHELD)
+    matters = (maps[:changed].amax(0, keepdim=True) / MATTERS).clamp(max=1) ** 2
     # If the prompts agree about the whole picture, there is nothing to go by.
     elsewhere = depth.elsewhere if any(shares[:changed]) else 1.0
-    prompt = _local_changes(row, local, shares[:changed]) if local else None
-    return inside, elsewhere + (1 - elsewhere) * matters, prompt
+    # A gap is blurred, and would tint whatever stands out from the picture by more than it does.
+    own = _sizes(look.missed)
+    plain = 1 / (1 + (own / sizes[wide].clamp(min=1e-6)) ** 4)
+    return Regions(
+        allowed * (maps[local] >= depth.threshold).any(0),
+        elsewhere + (1 - elsewhere) * matters,
+        _held(maps, local, row.things) * min(1, 1.5 * (1 - elsewhere)),
+        peak(own).clamp(min=1e-6),
+        allowed * (plain * look.gaps[wide]).sum(0),
+        _local_changes(row, local, shares[:changed]) if local else None,
+        _expected(maps[:changed], shares[:changed]),
+        _regional(row, shares),
+    )
 
 
-def _expected(maps: Tensor, rows: Sequence[RowSteering]) -> Tensor:
-    flat = maps.reshape(*maps.shape[:2], -1, *maps.shape[-2:]).amax(2)
-    is_wide = (flat >= MATTERS).float().mean((2, 3), keepdim=True) >= WIDE
-    inside = flat >= torch.where(is_wide, STANDS_OUT, MATTERS)
-    changed = torch.stack([inside[: len(row.only), at].any(0) for at, row in enumerate(rows)])
-    reach = max(1, min(flat.shape[-2:]) // MAP_CELLS)  # A map is blurred, and misses thin ends.
+def _held(maps: Tensor, local: Sequence[int], things: Sequence[int]) -> Tensor:
+    """The fringe of each thing's map, less where another factor changes what is there."""
+    nowhere, above = torch.zeros_like(maps[:1]), _standing_out(maps)
+    above = above / peak(above).clamp(min=1e-12)
+    thing, other = (
+        torch.cat([nowhere, above[[at for at in local if (at in things) == wanted]]]).amax(0)
+        for wanted in (True, False)
+    )
+    free = thing.maximum(other / MATTERS).clamp(max=1)
+    return ((thing / NEAR).clamp(max=1) * (1 - free**2))[None]
+
+
+def _standing_out(maps: Tensor) -> Tensor:
+    """Less each row's median. A photograph's texture gives every map a floor."""
+    floor = maps.flatten(1).median(1).values
+    return (maps - per_row(floor, maps)).clamp(min=0)
+
+
+def _expected(maps: Tensor, shares: Sequence[float]) -> Tensor:
+    limits = torch.tensor([STANDS_OUT if share >= WIDE else MATTERS for share in shares])
+    changed = (flattened(maps) >= limits[:, None, None]).any(0, keepdim=True)
+    reach = max(1, min(maps.shape[-2:]) // MAP_CELLS)  # A map is blurred, and misses thin ends.
     return F.max_pool2d(changed.float(), 2 * reach + 1, 1, reach)
-
-
-def _maps(state: SamplerState) -> Tensor:
-    """Maps x rows x 1 x latent size: how far each prompt moves D from the source's. Peaks are 1."""
-    level, rows = state.setup.schedule.noisier(LOOK_AT), state.steering.rows
-    sources = [row.source for row in rows]
-    changes = [
-        [row.mapped[at] if at < len(row.mapped) else row.source for row in rows]
-        for at in range(state.steering.maps)
-    ]
-    gaps = state.latent.new_zeros(len(changes), *state.latent.shape)
-    for noise in islice(_antithetic(state.noise(REGION_NOISE)), LOOKS):
-        x = level.signal * state.latent + level.noise * noise
-        before = state.model(x, level.sigma, 0.0, 1.0, (sources, sources))
-        for gap, changed in zip(gaps, changes, strict=True):
-            gap += state.model(x, level.sigma, 1.0, 1.0, (sources, changed)) - before
-        state.show(before)
-    maps = [_smoothed(gap.norm(dim=1, keepdim=True)) for gap in gaps]
-    return torch.stack([each / peak(each).clamp(min=1e-12) for each in maps])
 
 
 def _local_changes(row: RowSteering, local: Sequence[int], shares: Sequence[float]) -> Conditioning:
@@ -187,16 +198,16 @@ def _local_changes(row: RowSteering, local: Sequence[int], shares: Sequence[floa
     return row.target if max(shares) < WIDE else row.all_but[shares.index(max(shares))]
 
 
-def _antithetic(noise: Iterator[Tensor]) -> Iterator[Tensor]:
-    for drawn in noise:
-        yield drawn
-        yield -drawn
+def _sizes(gaps: Tensor) -> Tensor:
+    sizes = gaps.norm(dim=1, keepdim=True)
+    reach = min(sizes.shape[-2:]) // (2 * MAP_CELLS)
+    flat = sizes.reshape(-1, 1, *sizes.shape[-2:])
+    return F.avg_pool2d(flat, 2 * reach + 1, 1, reach, count_include_pad=False).view(sizes.shape)
 
 
-def _smoothed(maps: Tensor) -> Tensor:
-    reach = min(maps.shape[-2:]) // (2 * MAP_CELLS)
-    flat = maps.reshape(-1, 1, *maps.shape[-2:])
-    return F.avg_pool2d(flat, 2 * reach + 1, 1, reach, count_include_pad=False).view(maps.shape)
+def flattened(masks: Tensor) -> Tensor:
+    """From the latent's shape to rows x height x width."""
+    return masks.reshape(len(masks), -1, *masks.shape[-2:]).amax(1)
 
 
 def peak(maps: Tensor) -> Tensor:

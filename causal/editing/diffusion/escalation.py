@@ -9,7 +9,7 @@ from .latent_editor import LatentEditor
 
 GUIDANCE = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
 """What each step multiplies cfg - 1 by, so that a distilled model stays at cfg 1."""
-GENTLER = {-1: Depth(3, threshold=0.55, elsewhere=0), -2: Depth(2, threshold=0.7, elsewhere=0)}
+GENTLER = {-1: Depth(2, threshold=0.55, elsewhere=0), -2: Depth(1, threshold=0.7, elsewhere=0)}
 GENTLER_START = 0.15
 """The share of the noisiest levels that each gentler step leaves out."""
 
@@ -45,5 +45,6 @@ def _deeper(depth: Depth | None, steps: int) -> Depth:
 
 
 def most_passes(editor: LatentEditor) -> int:
-    """What one retry of one row costs at the costliest step of escalation."""
-    return max(at_rung(editor, rung).passes() for rung in range(GENTLEST, DEEPEST + 1))
+    """What one retry of every row costs, at the costliest step of escalation."""
+    retry = editor.attempt(1).unshared()
+    return max(at_rung(retry, rung).passes() for rung in range(GENTLEST, DEEPEST + 1))

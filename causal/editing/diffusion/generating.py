@@ -4,25 +4,24 @@ import math
 from dataclasses import dataclass
 
 from .baselines import SDEdit, sample_from
-from .state import Costs, Output, SamplerState
+from .job import Job
+from .method import Method
+from .state import Output, SamplerState
 
 SETTLING_STEPS, CARRIED = 8, 0.6
 
 
 @dataclass(frozen=True)
-class Generate:
+class Generate(Method):
     """DDPM sampling, after Langevin steps at the top level.
 
     That level still holds a trace of the picture (Lin et al. 2024). A start from pure noise reads
     as the trace of a grey one, so bright things come too seldom. The steps put a trace back.
     """
 
-    blends = finds_regions = False
-
-    def passes(self, costs: Costs) -> int:
-        return SETTLING_STEPS * costs.target(costs.setup.schedule.levels[0]) + SDEdit().passes(
-            costs
-        )
+    def passes(self, job: Job) -> int:
+        settling = job.target_passes(job.setup.schedule.levels[:1] * SETTLING_STEPS)
+        return settling + SDEdit().passes(job)
 
     def __call__(self, state: SamplerState) -> Output:
         top, noise = state.setup.schedule.levels[0], state.noise()

@@ -1,52 +1,34 @@
 """Inversions and editors as frozen data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property
 from itertools import chain
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from ...errors import CausalError
 from ...pictures.masks import free_region
-from .batches import in_batches, run_batch
+from ..grouping import grouped
 from .conditioning import Conditioning
 from .denoiser import Meter
 from .depth import Depth, find_regions
-from .recording import Recording
+from .job import Job
+from .looking import look, look_passes
+from .method import Method
+from .path import source_path
 from .setup import Setup
-from .state import Costs, Output, Regional, SamplerState
-from .steering import Steering
-
-
-class Method(Protocol):
-    """A way to edit: `BDCLS`, `SDEdit` or `DDS`."""
-
-    @property
-    def blends(self) -> bool:
-        """Whether it uses any theta but 0 and 1."""
-
-    @property
-    def finds_regions(self) -> bool:
-        """Whether it uses the prompts in which only some factors have changed."""
-
-    def passes(self, costs: Costs) -> int:
-        """The most that it costs one row."""
-
-    def __call__(self, state: SamplerState) -> Output: ...
+from .shelf import Shelf
+from .state import Output, Regional, SamplerState
+from .steering import RowSteering, Steering
 
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
-    setup: Setup
-    recording: Recording
-    batches: Mapping[range, bool]
-    """The rows that were computed together, and whether with the halves of guidance joined.
+    """A setup whose source path is on its shelf."""
 
-    Computed in any other way, they would round differently.
-    """
+    setup: Setup
+    passes: int
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
@@ -80,43 +62,50 @@ class LatentEditor:
     def __str__(self) -> str:
         return f"{type(self.method).__name__} editor of {self.setup.rows}"
 
-    def passes(self, inverted: bool = False) -> int:
-        """The most that `run` will cost one row, with or without an inversion to start from."""
-        return self.method.passes(Costs(self.setup, self._steering_of(self.setup), inverted))
+    def passes(self) -> int:
+        """The most that `run` will cost over all rows, given what is already shelved."""
+        return self.method.passes(self._job.select(self._changing))
 
-    def run(self, inversion: Inversion | None = None, meter: Meter | None = None) -> Edited:
-        """Edit every row. An inversion of the same setup only saves work."""
-        meter = meter or Meter()
-        if inversion is not None and inversion.setup is not self.setup:
-            raise CausalError("This inversion was made with another setup. Invert editor.setup.")
-        before, batches = meter.passes, [*inversion.batches] if inversion else None
-        outputs = in_batches(self.setup, partial(self._run_rows, inversion, meter), batches)
-        *parts, expected, regional = zip(*outputs, strict=True)
-        latent, thetas, regions = map(torch.cat, parts)
-        edited = Edited(latent, thetas, meter.passes - before, regions)
-        if expected[0] is None:
+    def run(self, meter: Meter | None = None) -> Edited:
+        """Edit every row. One that asks for no change comes back as it is, at no cost."""
+        meter, method = meter or Meter(), self.method
+        before, job = meter.passes, self._job.select(self._changing)
+        method.prepare(job, meter)
+        groups = grouped(self._changing, method.kinds(job))
+        rows, asked = list(chain(*groups)), (self._edit, meter, self._named_prompts, method.blends)
+        made = [batch for group in groups for batch in self._job.select(group).run(*asked)]
+        latent, steps = self.setup.latent, len(made[0].thetas.T if made else self.setup.schedule)
+        nowhere = torch.zeros(len(latent), *latent.shape[-2:])
+
+        def filled(blank: Tensor, parts: Sequence[Tensor | None]) -> Tensor:
+            found = [part for part in parts if part is not None]
+            positions = torch.tensor(rows)
+            return blank.index_copy(0, positions, torch.cat(found).cpu()) if found else blank
+
+        edited = Edited(
+            filled(latent, [each.latent for each in made]),
+            filled(torch.zeros(len(latent), steps), [each.thetas for each in made]),
+            meter.passes - before,
+            filled(nowhere, [each.regions for each in made]),
+        )
+        if not method.finds_regions:
             return edited
-        return replace(edited, expected=torch.cat(expected), regional=tuple(chain(*regional)))
+        said = dict(zip(rows, (r for each in made for r in each.regional or ()), strict=False))
+        return replace(
+            edited,
+            expected=filled(nowhere, [each.expected for each in made]),
+            regional=tuple(said.get(at, Regional()) for at in range(len(latent))),
+        )
 
     def expected_regions(self, meter: Meter) -> Tensor:
         """`Edited.expected`, without making the edit."""
-
-        def look(positions: range) -> Tensor:
-            setup = self.setup.select(positions)
-            return run_batch(
-                setup,
-                self.target,
-                self._steering_of(setup),
-                lambda state: find_regions(state, Depth()).expected.cpu(),
-                meter,
-                partial_prompts=True,
-            )
-
-        return torch.cat(list(in_batches(self.setup, look)))
+        look(self._job, meter)
+        found = find_regions(self.setup, self._job.steering, Depth())
+        return torch.cat([row.expected for row in found])
 
     def passes_to_look(self) -> int:
-        """The most that `expected_regions` costs one row."""
-        return Depth(levels=0).passes(Costs(self.setup, self._steering_of(self.setup)))
+        """What `expected_regions` will cost."""
+        return look_passes(self._job)
 
     def select(self, positions: Sequence[int]) -> "LatentEditor":
         """The same edit of some rows alone."""
@@ -124,10 +113,14 @@ class LatentEditor:
 
     def on(self, latent: Tensor) -> "LatentEditor":
         """The same edit of other latents, one for each row."""
-        return replace(self, setup=replace(self.setup, latent=latent.float().cpu()))
+        return replace(self, setup=replace(self.setup, latent=latent.float().cpu(), shelf=Shelf()))
+
+    def unshared(self) -> "LatentEditor":
+        """The same edit with nothing shelved or shared, as if every row were another picture."""
+        return replace(self, setup=replace(self.setup, shelf=Shelf(), varied=True))
 
     def attempt(self, number: int) -> "LatentEditor":
-        """The same edit with other noise. Attempt 0 is the first."""
+        """The same edit with other noise at the noisy levels. Attempt 0 is the first."""
         rows = replace(self.setup.rows, attempt=number)
         return replace(self, setup=replace(self.setup, rows=rows))
 
@@ -141,56 +134,32 @@ class LatentEditor:
         steering = self.steering.reverse() if self.steering else None
         return replace(self, setup=setup, target=self.setup.source, steering=steering)
 
-    def _steering_of(self, setup: Setup) -> Steering:
-        if self.steering is not None:
-            return self.steering.select(setup.rows.indices)
-        return Steering.between(setup.source.pick(setup.rows), self.target.pick(setup.rows))
+    @cached_property
+    def _job(self) -> Job:
+        return Job.of(self.setup, self.target, self.steering)
 
-    def _run_rows(self, inversion: Inversion | None, meter: Meter, positions: range) -> Output:
-        setup = self.setup.select(positions)
+    @property
+    def _changing(self) -> Sequence[int]:
+        return self.method.changing(self._job)
 
-        def edit(state: SamplerState) -> Output:
-            state = replace(
-                state, free=free_region(state.latent, setup.rows, setup.noise_mask, self.keep)
-            )
-            if inversion is not None and inversion.batches.get(positions) == state.joined:
-                read = partial(inversion.recording.read, rows=positions, device=state.latent.device)
-                state = replace(state, recorded=read)
-            latent, thetas, regions, expected, regional = self.method(state)
-            state.check_steps()
-            if regions is None:
-                regions = torch.zeros(len(latent), *latent.shape[-2:])
-            expected = None if expected is None else expected.cpu()
-            latent = setup.backend.unscale(latent)
-            return Output(latent.cpu(), thetas.cpu(), regions.cpu(), expected, regional)
+    def _named_prompts(self, row: RowSteering) -> Iterator[Conditioning]:
+        if self.method.finds_regions:
+            yield from (row.source, row.target, *row.only, *row.all_but)
 
-        return run_batch(
-            setup,
-            self.target,
-            self._steering_of(setup),
-            edit,
-            meter,
-            partial_prompts=self.method.finds_regions,
-            blends=self.method.blends,
-        )
+    def _edit(self, state: SamplerState) -> Output:
+        free = free_region(state.latent, state.setup.rows, self.setup.noise_mask, self.keep)
+        state = replace(state, free=free)
+        made = self.method(state)
+        state.check_steps()
+        return made._replace(latent=self.setup.backend.unscale(made.latent).float().cpu())
 
 
 def invert(setup: Setup, meter: Meter | None = None) -> Inversion:
     """Edit-friendly DDPM inversion: D_i for every level, from which the noise maps follow."""
-    recording, counter = Recording(setup.latent.shape), meter or Meter()
+    passes = inversion_passes(setup)
+    source_path(setup).record(Job.of(setup, setup.source), meter or Meter())
+    return Inversion(setup, passes)
 
-    def invert_rows(positions: range) -> tuple[range, bool]:
-        def record(state: SamplerState) -> tuple[range, bool]:
-            # A model's first answer after loading may differ from its later ones.
-            state.denoise(next(state.noisy_latents()), setup.schedule.levels[0], 0.0)
-            for step, point in enumerate(state.source_path(None)):
-                recording.write(step, positions, point.denoised)
-                state.finish_step(point.denoised)
-            state.check_steps()
-            return positions, state.joined
 
-        some = setup.select(positions)
-        source = setup.source.pick(some.rows)
-        return run_batch(some, setup.source, Steering.between(source, source), record, counter)
-
-    return Inversion(setup, recording, dict(in_batches(setup, invert_rows)))
+def inversion_passes(setup: Setup) -> int:
+    return source_path(setup).passes(Job.of(setup, setup.source))

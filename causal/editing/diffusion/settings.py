@@ -11,7 +11,7 @@ from ...text.phrasing import excerpt
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning
 from .depth import DEPTHS
-from .latent_editor import Method
+from .method import Method
 from .setup import Backend, Setup
 
 _UNSAID = [

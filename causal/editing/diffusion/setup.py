@@ -1,17 +1,19 @@
 """A model, and what an inversion or an edit runs it on. ComfyUI and diffusers each supply one."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 from torch import Tensor
 
 from ...errors import CausalError
 from ...pictures.batch_index import BatchIndex
-from .conditioning import Conditioning
+from .conditioning import Conditioning, digest_of
 from .denoiser import BatchPrompts, Loaded
 from .schedule import Level, Schedule
+from .shelf import Shelf
 
 OVERSIZE = 3.0
 """How many times its native area a model is given before `Setup.check_size` objects."""
@@ -20,15 +22,15 @@ T = TypeVar("T")
 
 
 class Backend(Protocol):
-    """A diffusion or flow model. It holds nothing from one run to the next."""
+    """A diffusion or flow model. It holds no tensor from one run to the next."""
 
     @property
     def native_area(self) -> int:
         """Height x width of the latents that the model was trained on."""
 
     @property
-    def may_keep_state(self) -> bool:
-        """Whether others' code runs in its calls, so that each batch must be probed."""
+    def probed(self) -> set[Hashable] | None:
+        """The probes that it has passed. None if no others' code runs in its calls."""
 
     def schedule(
         self, steps: int, skip: float = 0.0, sigmas: Sequence[float] | None = None
@@ -68,6 +70,10 @@ class Setup:
     """Guidance is dropped, to save passes, at levels whose `time` is below this."""
     described: Mapping[str, Any] = field(default_factory=dict)
     """The settings that it was made from, for reports."""
+    shelf: Shelf = field(default_factory=Shelf)
+    """It only saves work. Setups that are derived from this one share it."""
+    varied: bool = False
+    """Whether a picture's variations differ in their extras, such as a ControlNet's hints."""
 
     def __post_init__(self) -> None:
         if not self.latent.isfinite().all():
@@ -91,7 +97,7 @@ class Setup:
             )
 
     def select(self, positions: Sequence[int]) -> "Setup":
-        if positions == range(len(self.rows)):
+        if list(positions) == list(range(len(self.rows))):
             return self
         return replace(self, latent=self.latent[list(positions)], rows=self.rows.select(positions))
 
@@ -102,8 +108,8 @@ class Setup:
         """What one denoiser call costs one row, each half of guidance counted."""
         return self.backend.passes_per_call(self.cfg_at(level))
 
-    @property
-    def inversion_passes(self) -> int:
-        """A call at each level, after one that warms the model up."""
-        levels = self.schedule.levels
-        return sum(map(self.passes_at, (levels[0], *levels)))
+    @cached_property
+    def marks(self) -> list[Hashable]:
+        """For each row, what its calls depend on besides prompts, levels and takes."""
+        each = zip(self.rows.keys, self.latent, strict=True)
+        return [(key if self.varied else key[0], digest_of(row), self.seed) for key, row in each]

@@ -28,10 +28,14 @@ class RowSteering:
     """Like `only`, but also naming things to remove that the facts omit, so that they are found."""
     names: tuple[tuple[str, ...], ...] = (("the change",),)
     """For each of `only`, the factors that it changes."""
+    things: tuple[int, ...] = ()
+    """Which of `only` make a thing come or go, and so leave whatever it hangs on as it is."""
 
     def reverse(self) -> "RowSteering":
         ends = self.target, self.source, self.all_but, self.only
-        return RowSteering(*ends, self.absent_before, self.absent, names=self.names)
+        return RowSteering(
+            *ends, self.absent_before, self.absent, names=self.names, things=self.things
+        )
 
     @property
     def mapped(self) -> tuple[Conditioning, ...]:
@@ -60,9 +64,8 @@ class Steering:
         return any(row.absent is not None for row in self.rows)
 
     @property
-    def maps(self) -> int:
-        """The most that any row needs."""
-        return max(len(row.mapped) for row in self.rows)
+    def sources(self) -> list[Conditioning]:
+        return [row.source for row in self.rows]
 
     def select(self, indices: Sequence[int]) -> "Steering":
         return Steering(tuple(self.rows[index] for index in indices), self.blank)

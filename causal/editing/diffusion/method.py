@@ -1,0 +1,38 @@
+"""What every way of editing does: `BDCLS`, `SDEdit` and `DDS`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+
+from .denoiser import Meter
+from .job import Job
+from .state import Output, SamplerState
+
+
+class Method(ABC):
+    @property
+    def blends(self) -> bool:
+        """Whether it uses any theta but 0 and 1."""
+        return False
+
+    @property
+    def finds_regions(self) -> bool:
+        """Whether it uses the prompts in which only some factors have changed."""
+        return False
+
+    def changing(self, job: Job) -> Sequence[int]:
+        """The positions of the rows that it would not return as they are. Only those are run."""
+        return range(len(job))
+
+    def prepare(self, job: Job, meter: Meter) -> None:  # noqa: B027
+        """Shelve what the rows have in common, before any is edited."""
+
+    def kinds(self, job: Job) -> Sequence[Hashable]:
+        """Once it is prepared. Only rows of one kind share a batch, since they need like calls."""
+        return job.pushed
+
+    @abstractmethod
+    def passes(self, job: Job) -> int:
+        """The most that preparing and editing these rows will cost, given what is shelved."""
+
+    @abstractmethod
+    def __call__(self, state: SamplerState) -> Output: ...

@@ -1,0 +1,77 @@
+"""What variations cost in ComfyUI, counted at the network, and that sharing changes no picture."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+
+from benchmarks.cost import SIX_CHANGES
+from causal_edit.causal.editing.cache import Cache
+from causal_edit.causal.models.families import DISTILLED_SETTINGS, SDXL_SETTINGS
+from causal_edit.causal.pictures.source import Source
+from causal_edit.causal.pipeline.edit import edit_sources
+from causal_edit.causal.pipeline.options import Options
+from causal_edit.causal.pipeline.sampler import make_editor
+from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.nodes.host.whole_model import whole_model
+from scripts.host_nodes import call
+from support.host_models import watch_calls
+
+GARDEN = SCENES["garden"]
+
+
+@pytest.fixture
+def studio():
+    """Returns a function that gives the edits and their passes, with one cache for all its runs."""
+    model, clip, vae, _, pictures = call("CausalDemoLoader", world="garden", count=1)
+    model, calls = watch_calls(model)
+    whole, cache = whole_model(None, model, clip, vae), Cache()
+
+    def run(scene, settings=SDXL_SETTINGS, again="", **planning):
+        asked = {"graph": scene.graph, "facts": scene.facts, "change": scene.change} | planning
+        plan, options = call("CausalPlan", **asked)[0], Options(settings=settings, again=again)
+        calls.clear()
+        edits = list(edit_sources(whole, plan, [Source.of(pictures[0])], options, cache=cache))
+        return edits, sum(len(x) for x, _, _ in calls)
+
+    run.model, run.pictures = whole, pictures
+    return run
+
+
+def test_four_variations_of_six_changes_take_240_passes_and_a_fifth_32(studio):
+    four, passes = studio(SIX_CHANGES, variations=4)
+    plan = four[0].plan
+    assert len({name for row in plan.rows for name in plan.changed(row)}) == 6
+    assert all("A region was found" in edit.regions for edit in four)
+    assert sum(edit.passes for edit in four) == passes <= 240
+
+    five, more = studio(SIX_CHANGES, variations=5)
+    assert five[4].edit.drawn not in [edit.edit.drawn for edit in four]
+    assert 0 < more <= 32
+    assert all(torch.equal(a.picture, b.picture) for a, b in zip(four, five, strict=False))
+
+
+@pytest.mark.parametrize(("settings", "most"), [(SDXL_SETTINGS, 72), (DISTILLED_SETTINGS, 30)])
+def test_one_edit_with_one_consequence(studio, settings, most):
+    (edit,), passes = studio(GARDEN, settings, descendants="likeliest", variations=1)
+    assert "A region was found for umbrella" in edit.regions
+    assert passes <= most
+
+
+def test_variations_with_the_same_draws_differ_and_each_is_the_same_alone(studio):
+    certain = replace(GARDEN, change="weather = rainy, umbrella = yes")
+    twins, passes = studio(certain, variations=4)
+    assert torch.pdist(torch.stack([edit.picture.flatten() for edit in twins])).min() > 0.5
+    assert passes <= 240
+
+    editor = make_editor(studio.model, twins[0].plan, studio.pictures, SDXL_SETTINGS)
+    alone = editor.select([2]).unshared().run().latent
+    torch.testing.assert_close(editor.run().latent[2:3], alone, atol=2e-3, rtol=0)
+
+
+def test_a_retry_and_a_new_chance_pay_only_for_what_is_new(studio):
+    _, first = studio(GARDEN, variations=3)
+    assert studio(GARDEN, variations=3)[1] == 0
+    assert 0 < studio(GARDEN, variations=3, again="1.2 again")[1] < first / 3
+    always = replace(GARDEN, change="weather = rainy, umbrella = yes")
+    assert 0 < studio(always, variations=3)[1] < first / 3
