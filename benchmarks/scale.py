@@ -60,7 +60,7 @@ class Unchanged(BDCLS):
 
 def load_trivial(name: str | None) -> Model:
     model = load_model(name)
-    method = Unchanged(**vars(model.settings.method))
+    method = Unchanged(depth=None)
     return replace(model, settings=replace(model.settings, method=method))
 
 

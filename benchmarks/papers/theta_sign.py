@@ -15,10 +15,10 @@ import torch
 from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, Denoiser, LatentEditor, Meter, Settings, ThetaSearch
-from causal.editing.diffusion.batches import run_batch
 from causal.editing.diffusion.bdcls import Step, make_pull, rate
 from causal.editing.diffusion.conditioning import Theta
-from causal.editing.diffusion.state import PathPoint
+from causal.editing.diffusion.job import Job
+from causal.editing.diffusion.path import PathPoint
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
@@ -63,8 +63,8 @@ class Comparing(ThetaSearch):
 
 def denoiser(model: Model, editor: LatentEditor) -> Denoiser:
     setup = replace(editor.setup, backend=model.backend)
-    assert editor.steering is not None
-    return run_batch(setup, editor.target, editor.steering, lambda state: state.model, Meter())
+    (only,) = Job.of(setup, editor.target, editor.steering).run(lambda state: state.model, Meter())
+    return only
 
 
 def measure(

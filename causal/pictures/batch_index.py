@@ -58,9 +58,9 @@ class BatchIndex:
     def pick(self, batch: Tensor, name: str) -> Tensor:
         """An item for each of these rows, from a batch with one in all, a picture or a row."""
         if len(batch) == self.pictures * self.variations:
-            return batch[list(self.indices)]
+            return batch[torch.tensor(self.indices, dtype=torch.long)]
         if len(batch) == self.pictures:
-            return batch[[index // self.variations for index in self.indices]]
+            return batch[torch.tensor(self.indices, dtype=torch.long) // self.variations]
         if len(batch) == 1:
             return batch.expand(len(self), *batch.shape[1:])
         raise CausalError(

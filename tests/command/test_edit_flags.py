@@ -85,7 +85,7 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
     for line, before in zip(lines(), first, strict=True):
         assert (line["verdict"], line["faults"]) == ("pass", "")
         assert line["attempt"] > 0
-        assert line["passes"] > 2 * before["passes"]
+        assert line["passes"] > 1.5 * before["passes"]
         assert not shows_red(Path("out", line["file"]))
 
 

@@ -39,8 +39,8 @@ def only_in_a_corner(denoise):
     corner = torch.zeros(6, 8)
     corner[:2, :2] = 1
 
-    def confined(x, sigma, theta, *more):
-        return denoise(x, sigma, 0.0, *more).lerp(denoise(x, sigma, theta, *more), corner)
+    def confined(x, sigma, theta, cfg, ends=None):
+        return denoise(x, sigma, 0.0, cfg).lerp(denoise(x, sigma, theta, cfg, ends), corner)
 
     return confined
 
@@ -187,7 +187,7 @@ def test_what_is_shelved_for_one_setup_never_serves_another(other):
 
 
 def test_chained_noise_is_one_forward_diffusion():
-    setup = analytic_setup(pictures=200, steps=5, chained=True)
+    setup = analytic_setup(pictures=200, steps=5, chained=True, backend=AnalyticBackend(limit=200))
     state = state_for(setup)
     noisy = source_path(setup).latents(state)
     added = torch.stack([(x - setup.latent).flatten() for x in noisy])

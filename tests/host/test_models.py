@@ -91,7 +91,11 @@ def test_an_unchanged_prompt_returns_the_latent_of_the_trained_model(steps):
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
 @pytest.mark.parametrize("windows", [1, 3])
-def test_strength_0_returns_the_picture_in_half_precision(dtype, windows):
+def test_strength_0_returns_the_picture_in_half_precision(dtype, windows, monkeypatch):
+    if (
+        windows > 1
+    ):  # A blend of unequal prompts rounds otherwise, so this rests on running no loop.
+        monkeypatch.undo()
     mini = load_miniature(digits.MODEL_FILE)
     _, _, vae, _, pictures = call("CausalDemoLoader", count=1)
     encode = MiniClip(mini.text).encode_from_tokens_scheduled

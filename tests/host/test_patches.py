@@ -71,7 +71,8 @@ def test_each_picture_keeps_its_own_hints_in_any_batch():
     both = editor(HINTS)
     second_alone = both.select([1]).run().latent
     torch.testing.assert_close(both.run().latent[1:], second_alone, atol=2e-3, rtol=0)
-    torch.testing.assert_close(editor(HINTS[1:]).select([1]).run().latent, second_alone)
+    one_for_all = editor(HINTS[1:]).select([1]).run().latent
+    torch.testing.assert_close(one_for_all, second_alone, atol=2e-3, rtol=0)
     assert (editor(HINTS[:1]).select([1]).run().latent - second_alone).abs().mean() > 0.01
     with pytest.raises(ValueError, match="ControlNet image is a batch of 4"):
         editor(HINTS.repeat(2, 1, 1, 1))

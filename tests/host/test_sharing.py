@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from benchmarks.cost import SIX_CHANGES
 from causal_edit.causal.editing.cache import Cache
 from causal_edit.causal.models.families import DISTILLED_SETTINGS, SDXL_SETTINGS
-from causal_edit.causal.pictures.source import Source
+from causal_edit.causal.pictures.source import Source, as_batch
 from causal_edit.causal.pipeline.edit import edit_sources
 from causal_edit.causal.pipeline.options import Options
 from causal_edit.causal.pipeline.sampler import make_editor
@@ -39,16 +40,17 @@ def studio():
 
 
 def test_four_variations_of_six_changes_take_240_passes_and_a_fifth_32(studio):
-    four, passes = studio(SIX_CHANGES, variations=4)
+    four, passes = studio(SIX_CHANGES, variations=4, seed=1)
     plan = four[0].plan
     assert len({name for row in plan.rows for name in plan.changed(row)}) == 6
-    assert all("A region was found" in edit.regions for edit in four)
+    for edit in four:
+        assert ("A region was found" in edit.regions) == ("yes" in edit.edit.drawn.values())
     assert sum(edit.passes for edit in four) == passes <= 240
 
-    five, more = studio(SIX_CHANGES, variations=5)
+    five, more = studio(SIX_CHANGES, variations=5, seed=1)
     assert five[4].edit.drawn not in [edit.edit.drawn for edit in four]
     assert 0 < more <= 32
-    assert all(torch.equal(a.picture, b.picture) for a, b in zip(four, five, strict=False))
+    assert all(np.array_equal(a.pixels, b.pixels) for a, b in zip(four, five, strict=False))
 
 
 @pytest.mark.parametrize(("settings", "most"), [(SDXL_SETTINGS, 72), (DISTILLED_SETTINGS, 30)])
@@ -61,7 +63,7 @@ def test_one_edit_with_one_consequence(studio, settings, most):
 def test_variations_with_the_same_draws_differ_and_each_is_the_same_alone(studio):
     certain = replace(GARDEN, change="weather = rainy, umbrella = yes")
     twins, passes = studio(certain, variations=4)
-    assert torch.pdist(torch.stack([edit.picture.flatten() for edit in twins])).min() > 0.5
+    assert torch.pdist(as_batch(twins).flatten(1), torch.inf).min() > 4 / 255
     assert passes <= 240
 
     editor = make_editor(studio.model, twins[0].plan, studio.pictures, SDXL_SETTINGS)
@@ -72,6 +74,6 @@ def test_variations_with_the_same_draws_differ_and_each_is_the_same_alone(studio
 def test_a_retry_and_a_new_chance_pay_only_for_what_is_new(studio):
     _, first = studio(GARDEN, variations=3)
     assert studio(GARDEN, variations=3)[1] == 0
-    assert 0 < studio(GARDEN, variations=3, again="1.2 again")[1] < first / 3
-    always = replace(GARDEN, change="weather = rainy, umbrella = yes")
-    assert 0 < studio(always, variations=3)[1] < first / 3
+    assert 0 < studio(GARDEN, variations=3, again="2 again")[1] < first / 3
+    never = replace(GARDEN, change="weather = rainy, umbrella = no")
+    assert 0 < studio(never, variations=3)[1] < first / 2

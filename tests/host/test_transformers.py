@@ -93,5 +93,6 @@ def test_each_row_gets_its_own_pictures_reference_and_the_target_inherits_it():
         references = torch.cat([conds["ref_latents"][0] for _, _, conds in some])
         return torch.cdist(references.flatten(1), scaled.flatten(1)).argmin(1)
 
-    assert pictures_seen(calls[:inverting])[::2].tolist() == [0, 0, 1, 1]
-    assert pictures_seen(calls[inverting:]).unique_consecutive().tolist() == [0, 1]
+    assert pictures_seen(calls[:inverting]).unique_consecutive().tolist() == [0, 1]
+    stages = pictures_seen(calls[inverting:]).unique_consecutive().view(-1, 2)
+    assert stages.tolist() == [[0, 1]] * len(stages)

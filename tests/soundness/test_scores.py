@@ -70,10 +70,11 @@ def test_a_sound_editor_passes_and_doing_nothing_stands_beside_it(digits_model, 
     assert [each.do_nothing for each in scores.effectiveness] == [0, 1, 1, thin]
     composition, reversibility = trips(scores)
     assert composition < 1e-3 < reversibility < 25
-    first = sevens.editor.select([0])
-    null, back = first.null().passes(), first.reverse().passes()
-    assert 3 * first.passes() < scores.passes <= 2 * null + 2 * back + first.passes()
-    assert scores.paper_passes == 10 * null + 5 * back + 4 * first.passes()
+    first = sevens.editor.select([0]).unshared()
+    assert first.null().passes() == 0
+    there, back = first.passes(), first.reverse().passes()
+    assert 2 * there < scores.passes <= 2 * back + there
+    assert scores.paper_passes == 5 * back + 4 * there
     assert "4 of 4 pass all three rules" in str(scores_report(scores))
     assert json.loads(json.dumps(scores_json(scores)))["pictures"][3]["outcome"] == "pass"
 
@@ -168,12 +169,12 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     spoiled, model = sevens.edited.clone(), digits_model
     spoiled[2] = sevens.source[1]
     inputs = model.vae, sevens.plan, model.judge, sevens.source, spoiled
+    retry = at_rung(sevens.editor.select([2]).attempt(1), 1)
+    forecast = sevens.editor.passes_to_look() + retry.passes()
     result = check_and_retry(sevens.editor, *inputs, retries=3)
 
     assert list(result.attempts) == [0, 0, 1, 0]
-    distinct = {(row.picture, row.target_prompt) for row in sevens.plan.rows}
-    looking = len(distinct) * sevens.editor.passes_to_look()
-    assert result.passes == looking + at_rung(sevens.editor, 1).passes()
+    assert result.passes == forecast
     assert [v.outcome() for v in result.verdicts] == ["pass"] * 4
     assert [v.row for v in result.verdicts] == list(sevens.plan.rows)
     assert torch.equal(result.pictures[[0, 1, 3]], sevens.edited[[0, 1, 3]])
@@ -182,7 +183,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
 
     hopeless = with_fault(sevens.editor, lambda state, latent: state.latent)
     result = check_and_retry(hopeless, *inputs, retries=2)
-    assert result.passes == looking + 2 * sevens.editor.passes()
+    assert [len(each) for each in result.history] == [1, 1, 3, 1]
     assert torch.equal(result.pictures, spoiled)
     marked = str(result_report(result))
     assert "3 of 4 pass all three rules, 1 fail" in marked
@@ -193,7 +194,7 @@ def test_the_pipeline_edits_one_picture_as_it_would_among_others(digits_model, s
     model, settings = digits_model, replace(digits_model.settings, steps=8)
     result = edit(model, sevens.plan, sevens.source, settings, judge=model.judge, retries=1)
     assert (result.pictures - sevens.edited).abs().max() <= 0.5 / 255  # The source's 8 bits.
-    assert result.passes == 4 * sevens.editor.passes()
+    assert result.passes == make_editor(model, sevens.plan, sevens.source, settings).passes()
     alone = make_editor(model, sevens.plan, sevens.source[1:], settings, only=1).run()
     torch.testing.assert_close(model.vae.decode(alone.latent), sevens.edited[2:], atol=1e-3, rtol=0)
     with pytest.raises(CausalError, match="plan is for 2 pictures, but 1 came in"):

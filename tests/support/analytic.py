@@ -100,7 +100,7 @@ class AnalyticBackend:
 
             wanted = estimate(map(stack, ends) if ends else (batch.source, batch.target))
             unwanted = estimate((*batch.negative, *batch.target_negative))
-            return unwanted + cfg * (wanted - unwanted)
+            return wanted if cfg == 1 else unwanted + cfg * (wanted - unwanted)
 
         self.batches.append(len(setup.rows))
         return work(Loaded(self.spoil(denoise) if self.spoil else denoise, setup.latent))

@@ -268,7 +268,7 @@ class BDCLS(Method):
 
     @property
     def blends(self) -> bool:
-        partial = self.strength != 1 or self.first_thetas == "gentle start"
+        partial = self.strength not in (0, 1) or self.first_thetas == "gentle start"
         return partial or self.search.iterations > 0
 
     @property
@@ -279,7 +279,7 @@ class BDCLS(Method):
         return job.asking if self.strength else ()
 
     def prepare(self, job: Job, meter: Meter) -> None:
-        probe(job, meter)
+        probe(job, meter, self.blends)
         if self.finds_regions:
             look(job, meter)
         if self.depth:

@@ -153,13 +153,13 @@ def _row_regions(row: RowSteering, look: Look, depth: Depth) -> Regions:
     elsewhere = depth.elsewhere if any(shares[:changed]) else 1.0
     # A gap is blurred, and would tint whatever stands out from the picture by more than it does.
     own = _sizes(look.missed)
-    plain = 1 / (1 + (own / sizes[wide].clamp(min=1e-6)) ** 4)
+    plain = 1 / (1 + (own / _some(sizes, wide).clamp(min=1e-6)) ** 4)
     return Regions(
-        allowed * (maps[local] >= depth.threshold).any(0),
+        allowed * (_some(maps, local) >= depth.threshold).any(0),
         elsewhere + (1 - elsewhere) * matters,
         _held(maps, local, row.things) * min(1, 1.5 * (1 - elsewhere)),
         peak(own).clamp(min=1e-6),
-        allowed * (plain * look.gaps[wide]).sum(0),
+        allowed * (plain * _some(look.gaps, wide)).sum(0),
         _local_changes(row, local, shares[:changed]) if local else None,
         _expected(maps[:changed], shares[:changed]),
         _regional(row, shares),
@@ -171,11 +171,15 @@ def _held(maps: Tensor, local: Sequence[int], things: Sequence[int]) -> Tensor:
     nowhere, above = torch.zeros_like(maps[:1]), _standing_out(maps)
     above = above / peak(above).clamp(min=1e-12)
     thing, other = (
-        torch.cat([nowhere, above[[at for at in local if (at in things) == wanted]]]).amax(0)
+        torch.cat([nowhere, _some(above, [n for n in local if (n in things) == wanted])]).amax(0)
         for wanted in (True, False)
     )
     free = thing.maximum(other / MATTERS).clamp(max=1)
     return ((thing / NEAR).clamp(max=1) * (1 - free**2))[None]
+
+
+def _some(maps: Tensor, positions: Sequence[int]) -> Tensor:
+    return maps[torch.tensor(positions, dtype=torch.long)]
 
 
 def _standing_out(maps: Tensor) -> Tensor:

@@ -27,7 +27,8 @@ def at_rung(editor: LatentEditor, rung: int) -> LatentEditor:
         # Levels are dropped only from a schedule with no regions, where they move everything.
         dropped = 0 if method.depth else -rung * GENTLER_START
         setup = replace(setup, schedule=setup.schedule.skipping(dropped))
-        method = replace(method, depth=GENTLER[rung])
+        depth = GENTLER[rung] if method.depth else replace(GENTLER[rung], levels=0)
+        method = replace(method, depth=depth)
     cfg = 1 + (setup.cfg - 1) * GUIDANCE[rung]
     return replace(editor, method=method, setup=replace(setup, cfg=cfg))
 

@@ -20,10 +20,10 @@ STATEFUL_MODEL = (
 )
 
 
-def probe(job: Job, meter: Meter) -> None:
+def probe(job: Job, meter: Meter, blends: bool = False) -> None:
     """On one row, and only if the model has not passed before."""
     if probe_passes(job) and (passed := job.setup.backend.probed) is not None:
-        job.select([0]).run(_there_and_back, meter)
+        job.select([0]).run(_there_and_back, meter, blends=blends)
         passed.add(_kind(job.setup))
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
+import torch
 from torch import Tensor
 
 from ...errors import CausalError
@@ -99,7 +100,8 @@ class Setup:
     def select(self, positions: Sequence[int]) -> "Setup":
         if list(positions) == list(range(len(self.rows))):
             return self
-        return replace(self, latent=self.latent[list(positions)], rows=self.rows.select(positions))
+        latent = self.latent[torch.tensor(positions, dtype=torch.long)]
+        return replace(self, latent=latent, rows=self.rows.select(positions))
 
     def cfg_at(self, level: Level) -> float:
         return 1.0 if level.time < self.unguided else self.cfg

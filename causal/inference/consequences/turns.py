@@ -16,6 +16,7 @@ def in_turn(
 ) -> NDArray[np.intp]:
     """The positions of `count` of the outcomes, which are rows. Earlier columns are mixed best."""
     seed, chosen = int(rng.integers(2**63)), np.zeros(count, np.intp)
+    waiting: list[tuple[NDArray[np.intp], NDArray[np.intp], tuple[int, ...]]]
     waiting = [(np.flatnonzero(weights), np.arange(count), (0,))]
     while waiting:
         rows, turns, branch = waiting.pop()
