@@ -12,10 +12,10 @@ from ..causal.text.report import Report, paragraph
 from . import sockets
 from .advice import advice
 from .host.caches import cache_of
-from .host.display import announce, for_diagram, shown
+from .host.display import announce, for_diagram
 from .host.library import find_subject
 from .host.photos import as_loaded, pointed
-from .host.results import for_viewer
+from .host.results import Viewed
 from .host.whole_model import whole_model
 from .judge_loader import if_loaded
 
@@ -66,6 +66,7 @@ class CausalEdit(io.ComfyNode):
                     optional=True,
                     tooltip="Edit only this subject, in a crop around it at the model's full size.",
                 ),
+                sockets.history(),
             ],
             outputs=[
                 io.Image.Output(
@@ -93,10 +94,11 @@ class CausalEdit(io.ComfyNode):
         keep_mask: Tensor | None = None,
         judge: Any = None,
         within: Tensor | None = None,
+        again: str = "",
+        history: str = "",
         **dials: Any,
     ) -> io.NodeOutput:
         from ..causal.pipeline.edit import edit_sources
-        from ..causal.pipeline.report import result_report
         from ..causal.pipeline.result import Result
 
         whole = whole_model(cls, model, clip, vae)
@@ -106,14 +108,14 @@ class CausalEdit(io.ComfyNode):
         sources, (judge, missing) = pointed(cls, loaded.sources, photo, within), if_loaded(judge)
         if judge is not None and any(source.within for source in sources):
             plan = getattr(plan, "request", plan)  # Its facts were read from the whole picture.
-        asked = whole, plan, sources, _options(**dials), judge
+        viewed = Viewed(cls, loaded.sources, plan, again, history)
+        asked = whole, plan, sources, _options(**dials, again=viewed.again), judge
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):
-            results = edit_sources(*asked, meter=_meter(cls), cache=cache, find=find_subject)
-            result = Result(list(results))
-        report, first = result_report(result, [*missing, *loaded.warnings]), result.edits[0]
+            how: Any = {"meter": _meter(cls), "cache": cache, "only": viewed.only}
+            result = Result(list(edit_sources(*asked, **how, find=find_subject)))
+        report, ui = viewed.finish(result, dials["seed"], [*missing, *loaded.warnings])
+        ui |= for_diagram(result.edits[0].read, result.edits[0].boxes)
         pictures = result.pictures.as_subclass(Tensor)
-        ui = shown(report) | for_viewer(cls, loaded.sources, result.edits, dials["seed"])
-        ui |= for_diagram(first.read, first.boxes)
         return io.NodeOutput(pictures, report.markdown(), result.changed, result.plan, ui=ui)
 
 

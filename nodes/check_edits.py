@@ -22,11 +22,11 @@ from . import sockets
 from .advice import advice
 from .hand_out import Output, rounds_of
 from .host.caches import cache_of
-from .host.display import FINISHED, announce, shown
+from .host.display import FINISHED, announce
 from .host.library import find_subject
 from .host.loop import Loop
 from .host.photos import all_loaded
-from .host.results import for_viewer
+from .host.results import Viewed
 from .judge_loader import if_loaded
 from .score_outputs import score_outputs, score_results
 
@@ -35,10 +35,10 @@ from .score_outputs import score_outputs, score_results
 class Work:
     """One run of Check Edits, as it goes from round to round."""
 
-    node: Any
+    viewed: Viewed
     rounds: Any
     loop: Loop | None
-    warnings: Sequence[str]
+    warnings: list[str]
     finished: dict[str, Any] = field(default_factory=dict)
     """What the node shows in the end. The host stores a node's `ui` before its expansion runs, so
     this goes in empty, and the last round fills it."""
@@ -48,7 +48,8 @@ class Work:
         if not (self.loop and self.rounds.orders):
             return self._outputs()
         left = counted(len(self.rounds.orders), "picture")
-        announce(self.node, Report(paragraph(f"Round {self.rounds.number}: making {left}.")))
+        news = paragraph(f"Round {self.rounds.number}: making {left}.")
+        announce(self.viewed.node, Report(news))
         graph = GraphBuilder()
         edited = self.loop.copied(graph, graph.node("CausalHandOutRound", work=self))
         check = graph.node("CausalCheckRound", work=self, edited=edited)
@@ -57,13 +58,10 @@ class Work:
 
     def _outputs(self) -> io.NodeOutput:
         from ..causal.pipeline.evaluate import scores_of
-        from ..causal.pipeline.report import result_report
 
         result, sources = self.rounds.result(), self.rounds.sources
         scores, _ = score_results(scores_of(result, sources, self.rounds.terms.judge))
-        seed = result.plan.seed
-        self.finished.update(shown(result_report(result, self.warnings)))
-        self.finished.update(for_viewer(self.node, sources, result.edits, seed))
+        self.finished.update(self.viewed.finish(result, result.plan.seed, self.warnings)[1])
         pictures = [as_floats(each.pixels[None]) for each in result.edits]
         changed = [as_floats(each.changed[None]) for each in result.edits]
         return io.NodeOutput(pictures, *scores, changed, ui=self.finished)
@@ -90,6 +88,7 @@ class CausalCheckEdits(io.ComfyNode):
                 ),
                 sockets.retries(optional=True),
                 sockets.again(optional=True),
+                sockets.history(),
             ],
             outputs=_outputs(are_lists=True),
             hidden=[io.Hidden.prompt, io.Hidden.unique_id, io.Hidden.extra_pnginfo],
@@ -112,7 +111,9 @@ class CausalCheckEdits(io.ComfyNode):
 
         loaded, made = all_loaded(cls, "source", source, keep_mask), as_pictures(edited, "edited")
         reader, missing = if_loaded(sockets.only_one(list(judge), "judge"))
-        options = Options(**{name: sockets.only_one(each, name) for name, each in dials.items()})
+        one = {name: sockets.only_one(each, name) for name, each in dials.items()}
+        viewed = Viewed(cls, loaded.sources, plan[0], one.pop("again", ""), one.pop("history", ""))
+        options = Options(**one, again=viewed.again)
         loop = Loop.before(cls)
         # The host hands over the same objects for as long as nothing before them has changed.
         inputs = [
@@ -127,6 +128,7 @@ class CausalCheckEdits(io.ComfyNode):
             candidates=max(1, len(made) // edits),
             find=find_subject if loop else None,
             takes=cache_of(cls).get("takes", inputs, dict),
+            only=viewed.only,
         )
         if loop and Output.PICTURE not in loop.outputs_used and any(s.crops for s in rounds.seen):
             raise CausalError(
@@ -134,7 +136,7 @@ class CausalCheckEdits(io.ComfyNode):
                 "Out Edits into the editor, in place of the photograph."
             )
         warnings = [*missing, *loaded.warnings, *_wiring(loop, options.again, rounds.terms)]
-        work = Work(cls, rounds, loop, warnings)
+        work = Work(viewed, rounds, loop, warnings)
         with advice(
             "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
         ):

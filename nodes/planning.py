@@ -85,13 +85,16 @@ def plan_from_inputs(
     judge: Any = None,
     **question: Any,
 ) -> Planned:
+    from ..causal.diagram_editor.view import summaries
     from ..causal.figures.diagram import draw_diagram
+    from ..causal.pipeline.facts import plan_sources
     from ..causal.pipeline.report import box_notes
     from ..causal.planning.making import for_pictures, plan_pictures
     from ..causal.planning.request import Request
     from ..causal.soundness.judging.questions import disagreements
 
     request, (judge, warnings) = Request(world, **question), if_loaded(judge)
+    sources = [] if pictures is None else as_loaded(node, "pictures", pictures, None).sources
     facts: Any = {}
     boxes: Any = {}
     if read is not None:
@@ -99,8 +102,8 @@ def plan_from_inputs(
         each = [seen | request.typed_facts for seen in read.facts]
         plan, facts = plan_pictures(request, dict(enumerate(each))), read.facts[0]
         warnings += disagreements(read.readings, each)
-    elif pictures is not None and (judge is not None or any(request.subjects)):
-        plan, seen = _for_photographs(node, request, pictures, judge)
+    elif sources and (judge or any(request.subjects) or any(s.facts or s.earlier for s in sources)):
+        plan, seen = plan_sources(request, sources, judge, find=find_subject)
         facts, boxes = seen[0].facts, {whom: crop.box for whom, crop in seen[0].crops.items()}
         lead = "Picture {}: " * (len(seen) > 1)
         warnings += [
@@ -112,16 +115,8 @@ def plan_from_inputs(
         plan = for_pictures(request, 1 if pictures is None else len(pictures))
     report = Report(*map(warning, warnings), *box_notes([boxes])) + plan.report()
     diagram = as_picture(draw_diagram(plan.world.graph, plan))
-    return Planned(plan, report, diagram, for_diagram(facts, boxes))
-
-
-def _for_photographs(
-    node: Any, request: Any, pictures: Tensor, judge: Any
-) -> tuple[Any, list[Any]]:
-    from ..causal.pipeline.facts import plan_sources
-
-    sources = as_loaded(node, "pictures", pictures, None).sources
-    return plan_sources(request, sources, judge, find=find_subject)
+    rates = summaries(plan) if world.table else {}
+    return Planned(plan, report, diagram, for_diagram(facts, boxes, rates))
 
 
 def _check_count(read: Any, pictures: Tensor | None) -> None:

@@ -6,6 +6,7 @@ from torch import Tensor
 from ..causal.pictures.encoding import png
 from ..causal.text.report import Report, warning
 from . import sockets
+from .host.carried import facts_texts
 from .host.display import shown
 from .host.outputs import save_output, workflow_texts
 from .host.photos import as_delivered
@@ -40,6 +41,7 @@ class CausalSavePhoto(io.ComfyNode):
         for number, source in enumerate(as_delivered(cls, "pictures", pictures, warnings)):
             marked = replace(source, metadata=replace(source.metadata, is_edited=True))
             prefix = filename_prefix.replace("%batch_num%", str(number))
-            files.append(save_output(png(marked, texts), prefix, source.size))
+            own = texts | facts_texts(source) if texts else {}
+            files.append(save_output(png(marked, own), prefix, source.size))
         report = shown(Report(*map(warning, warnings))) if warnings else {}
         return io.NodeOutput(ui={"images": files, **report})

@@ -50,10 +50,15 @@ def retries(optional: bool = False) -> Any:
 
 def again(optional: bool = False) -> Any:
     tooltip = (
-        "Variations to make again, such as: 3 stronger, 4 gentler, 5 again. The buttons beside "
-        "the result fill this in."
+        "Variations to make again, such as: 3 stronger, 4 again, 5 umbrella = no. The buttons "
+        "beside the result fill this in."
     )
     return io.String.Input("again", default="", optional=optional, tooltip=tooltip)
+
+
+def history() -> Any:
+    tooltip = "The name of this node's history, which the editor fills in. Empty keeps none."
+    return io.String.Input("history", default="", optional=True, tooltip=tooltip)
 
 
 def report_output() -> Any:

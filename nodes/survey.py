@@ -99,8 +99,8 @@ def _source(
     from ..causal.surveys.running import from_files, from_model, from_pictures
 
     parts = [rest.pop(name, None) for name in ("model", "clip", "vae")]
-    wired = [part is not None for part in parts]
-    if (folder != NO_FOLDER) + (pictures is not None) + any(wired) != 1 or any(wired) != all(wired):
+    own = (folder != NO_FOLDER) + (pictures is not None)  # Either wins over a model that is wired.
+    if own > 1 or (not own and any(part is None for part in parts)):
         raise CausalError(
             "Give the survey one source: a folder, or pictures, or a model with its clip and vae."
         )

@@ -12,6 +12,7 @@ async ({ nodes, groups }) => {
     app.graph.add(made[name]);
     if (muted) made[name].mode = MUTED;
     if (models.length) made[name].properties.models = models;
+    if (made[name].properties.causal_history) made[name].properties.causal_history = "template";
     if (kind === "MarkdownNote") made[name].properties.causal_note = true;
   }
   for (const [name, { inputs }] of Object.entries(nodes)) {

@@ -46,14 +46,13 @@ def drafted(sentence: str) -> Scene:
 def _surveyed(demo: Template) -> Template:
     lines = SCENES["garden"].graph.splitlines()
     graph = "\n".join(line for line in lines if "%" not in line)
-    asked = {"facts": SCENES["garden"].facts, "change": SCENES["garden"].change}
     wires = {k: v for k, v in demo.nodes["edit"].inputs.items() if k not in ("photo", "plan")}
     first, *rest = demo.groups[0].columns
     return (
         demo.adding(
             note=note(SURVEY_NOTE, 260),
             graph=Node("CausalGraph", {"text": graph}, HEIGHT),
-            survey=Node("CausalSurvey", wires | asked | {"graph": Wire("graph")}, HEIGHT),
+            survey=Node("CausalSurvey", wires | {"graph": Wire("graph"), "count": 50}, HEIGHT),
         )
         .changed("plan", graph="", wired_graph=Wire("survey"))
         .grouped(Group("", [first, (540, ["graph"]), (650, ["survey"]), *rest]))

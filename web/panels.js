@@ -3,6 +3,7 @@
 
 import { hideBoxes } from "./host/boxes.mjs";
 import { afterLoading, app, loadStyle } from "./host/comfy.mjs";
+import { keepHistory } from "./host/history_key.mjs";
 import { Panel } from "./host/panel.mjs";
 import { followRuns } from "./host/runs.mjs";
 
@@ -52,6 +53,7 @@ app.registerExtension({
       hideBoxes(node);
       afterLoading(node, () => hideBoxes(node));
     }
+    if (kind === RESULTS) keepHistory(node);
     new Panel(node, kind.height).follow(async () => (await kind.load()).start);
     if (kind.width) node.setSize([kind.width, node.computeSize()[1] + 120]);
   },

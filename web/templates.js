@@ -1,6 +1,7 @@
 // Opens our templates at a size that can be read. Newer editors would shrink them to fit.
 /** @import { Host } from "./types.ts" */
 import { app, nodeAt } from "./host/comfy.mjs";
+import { startNewHistories } from "./host/history_key.mjs";
 
 const [MADE_FOR_WIDTH, MADE_FOR_HEIGHT] = [1366, 768];
 const MOST_ENLARGED = 1.6;
@@ -14,6 +15,7 @@ app.registerExtension({
     view = undefined;
     if (!extra?.causal_template) return;
     view = { ...structuredClone(extra.ds), id: nodes[0].id, width: nodes[0].size[0] };
+    startNewHistories(nodes);
     delete extra.causal_template; // From now on it is the artist's own workflow, and their view.
   },
   afterConfigureGraph() {

@@ -6,6 +6,8 @@ export type Host = any;
 
 export interface Widget {
   name: string;
+  type: string;
+  label?: string;
   value: Host;
   hidden?: boolean;
   options: Host;
@@ -20,6 +22,7 @@ export interface HostNode {
   comfyClass?: string;
   title: string;
   mode: number;
+  pos: [number, number];
   size: [number, number];
   graph: Host;
   subgraph?: Host;
@@ -28,6 +31,8 @@ export interface HostNode {
   inputs: { name: string; link: unknown }[];
   outputs: { links: unknown[] | null }[];
   onConfigure?: (...saved: unknown[]) => void;
+  onAdded?: (graph: Host) => void;
+  serialize(): Host;
   addDOMWidget(name: string, type: string, element: HTMLElement, options: object): Widget;
   computeSize(): [number, number];
   setSize(size: [number, number]): void;
@@ -42,44 +47,123 @@ export type Block =
   | { kind: "heading" | "paragraph" | "warning" | "code"; text: string }
   | { kind: "table"; header: string[]; rows: string[][] };
 
-/** nodes/host/results.py */
-export interface EditResult {
+/** causal/history/album.py */
+export interface Picture {
+  name: string;
+  width: number;
+  height: number;
+}
+
+/** A consequence, with each value that it can take and the request for that. */
+export interface Switch {
+  name: string;
+  value: string | null;
+  asks: [string, string][];
+}
+
+/** causal/history/recording.py */
+export interface Take {
+  id: string;
   number: number;
   caption: string;
+  change: string;
+  facts: string;
   verdict: string;
   summary: string;
-  attempts: number;
+  attempt: number;
   depth: string;
-  before: Record<string, string>;
-  after: Record<string, string>;
+  stem: string;
+  starred: boolean;
+  /** Names the variation that requests are about, whatever has been asked of it. */
+  tag: string;
+  requests: string;
+  steps: Record<string, string>;
+  switches: Switch[];
+  before: Picture;
+  after: Picture;
+  mask: Picture;
   /** A heat map of what changed where nothing should. */
-  stray?: Record<string, string>;
+  stray?: Picture;
 }
+
+export type Listed = { run: string; time: number } & Pick<
+  Take,
+  "id" | "number" | "caption" | "change" | "verdict" | "depth" | "attempt" | "starred" | "after"
+>;
+export type Listing = { takes: Listed[]; bytes: number; limit: number };
 
 export type Prompt = Record<string, { class_type: string; inputs: Record<string, unknown> }>;
 
-export interface Run {
-  workflow: object;
+/** What was sent to the server. */
+export interface Ran {
   prompt: Prompt;
-  isOver: boolean;
+  workflow: Host;
+}
+
+/** causal/history/store.py */
+export interface StoredRun extends Ran {
+  id: string;
+  path: string;
+  time: number;
+  report: Block[];
+  takes: Take[];
+}
+
+/** One that this page queued. */
+export interface Run extends Ran {
+  tab: object;
+  /** Runs are counted as they start. */
+  order: number;
+  over?: () => void;
+}
+
+export interface Changes {
+  /** Each with its value in the run. A seed that moves on by itself has its `control`. */
+  values: { node: HostNode; widget: Widget; value: unknown; control?: Widget }[];
+  /** The titles of the nodes whose wires or mode differ. */
+  rewired: string[];
 }
 
 /** What one node last showed, and the run that made it. */
 export interface Outcome {
+  kind: string;
+  order: number;
   report: Block[];
-  results: EditResult[];
+  /** The run's id in the history. */
+  stored?: string;
   /** A survey's, as CSV. */
   table?: string;
-  /** What was read and found in the first picture. */
-  seen?: { read: string; boxes: Record<string, number[]> };
-  run: Run;
+  /** What was read and found in the first picture, and the rates that a table gives it. */
+  seen?: { read: string; boxes: Record<string, number[]>; rates: Record<string, string> };
+  run?: Run;
   /** What a running node said of the work ahead. */
   forecast?: Block[];
-  /** Why the node failed, until it runs again. */
-  failure?: string;
+  failed?: { run: Run; text: string };
 }
 
-export type Freshness = "fresh" | "waiting" | "stale";
+export interface Shown {
+  outcome?: Outcome;
+  /** What has changed since. */
+  stale: string;
+  /** Why the node failed, for as long as nothing has been changed. */
+  failure: string;
+  forecast?: Block[];
+}
+
+/** How the viewer is being looked at. It is never saved, but it outlives an undo. */
+export interface Viewing {
+  split: number;
+  /** The zoom, and the point that is in the middle. Null while the picture fits the room. */
+  lens: (Point & { zoom: number }) | null;
+  overlay: "" | "mask" | "stray";
+  /** A take that stands in place of Before. */
+  pinned: { picture: Picture; label: string } | null;
+  onlyStarred: boolean;
+  /** While it asks whether to clear the history, or to shrink it to so many gigabytes. */
+  isClearing: boolean | number;
+  notice: string;
+  followed?: Run;
+}
 
 /** causal/diagram_editor/document.py */
 export type Box =
@@ -112,6 +196,7 @@ export interface Scale {
   min: number;
   max: number;
   step: number;
+  cuts: string[];
 }
 
 export interface Chance {
@@ -133,6 +218,7 @@ export interface Factor {
   to: string | null;
   part: "" | "condition" | "idle";
   summary: string;
+  why: string;
   values: Value[];
   scale: Scale | null;
   chances: Chance[];
@@ -192,5 +278,9 @@ export interface BoardState {
   /** Null while the diagram fits itself to the room. */
   camera: Camera | null;
   notice: Problem | null;
+  /** What a renamed factor was first called, so that its inspector stays the same element. */
+  firstNames: Map<string, string>;
+  /** For each gesture that is waiting, those that have been applied since it was made. */
+  waiting: Set<object[]>;
   library: Library | null;
 }

@@ -2,6 +2,8 @@
 /** @import { Host, HostNode } from "./types.ts" */
 import { afterLoading, app, redrawWidgets, setHidden, widgetOf } from "./host/comfy.mjs";
 
+const [LEAST_WIDTH, LEAST_BOX_HEIGHT] = [320, 66];
+
 /** Calls `then` now, on loading, and whenever the widget changes.
  * @param {HostNode} node @param {string} name @param {(value: string) => void} then */
 function follow(node, name, then) {
@@ -44,6 +46,14 @@ function fixSeed(node) {
   if (control) control.value = "fixed";
 }
 
+/** The host makes a new node so low that its text boxes show under one line. @param {HostNode} node */
+function makeRoom(node) {
+  const boxes = node.widgets?.filter((each) => each.type === "customtext" && !each.hidden) ?? [];
+  for (const { options } of boxes) options.getMinHeight = () => LEAST_BOX_HEIGHT;
+  const [width, height] = node.computeSize();
+  node.setSize([Math.max(node.size[0], width, LEAST_WIDTH), Math.max(node.size[1], height)]);
+}
+
 /** Older editors ignore an input's display name. @param {HostNode} node */
 function labelDepth(node) {
   Object.assign(widgetOf(node, "reach") ?? {}, { label: "depth" });
@@ -51,23 +61,18 @@ function labelDepth(node) {
 
 /** @type {Record<string, (node: HostNode) => void>} */
 const TOUCHES = {
-  CausalDemoLoader(node) {
-    showOnlyTheChosenWorld(node);
-    fixSeed(node);
-  },
+  CausalDemoLoader: showOnlyTheChosenWorld,
   CausalFactor: titleByName,
-  BackdoorSet: fixSeed,
-  DDPMInvertNoise: fixSeed,
-  CausalBaselineEditor: fixSeed,
-  CausalPlan: fixSeed,
-  CausalEdit(node) {
-    labelDepth(node);
-    fixSeed(node);
-  },
-  CausalSurvey: fixSeed,
+  CausalEdit: labelDepth,
 };
 
 app.registerExtension({
   name: "CausalEdit.widgets",
-  nodeCreated: (/** @type {HostNode} */ node) => TOUCHES[node.comfyClass ?? ""]?.(node),
+  /** @param {HostNode} node */
+  nodeCreated(node) {
+    if (/** @type {Host} */ (node.constructor).nodeData?.category !== "causal edit") return;
+    fixSeed(node);
+    makeRoom(node);
+    TOUCHES[node.comfyClass ?? ""]?.(node);
+  },
 });

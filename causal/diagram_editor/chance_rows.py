@@ -35,17 +35,17 @@ class Slider(NamedTuple):
 
 def chance_rows(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> dict[str, Slider]:
     """By the rule's text without its chance. Rows keep their order as their chances are set."""
-    rows = {_key(factor, rule): Slider(rule, is_set=True) for rule in factor.rules}
+    rows = {row_key(factor.name, rule): Slider(rule, is_set=True) for rule in factor.rules}
     offered = {
-        _key(factor, rule): rule
+        row_key(factor.name, rule): rule
         for rule in islice(_offers(graph, factor, facts, change), MOST_OFFERED + len(rows))
     }
     return {key: Slider(rule, is_set=False) for key, rule in offered.items()} | rows
 
 
-def _key(factor: Factor, rule: Rule) -> str:
+def row_key(name: str, rule: Rule) -> str:
     conditions = dict(sorted(rule.conditions.items()))
-    return rule_text(factor.name, replace(rule, chance=1, conditions=conditions))
+    return rule_text(name, replace(rule, chance=1, conditions=conditions))
 
 
 def _offers(graph: Graph, factor: Factor, facts: Facts, change: Facts) -> Iterator[Rule]:

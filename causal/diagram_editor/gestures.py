@@ -6,17 +6,19 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import CausalError, chosen
-from ..graph import Factor, Graph
+from ..graph import Factor, Graph, Rule
 from ..graph.formats.reading import in_our_language
 from ..graph.names import checked_name
 from ..numeric.scale import Scale, checked_scale
 from ..text.spelling import tidy
 from . import graph_edits as edits
-from .chance_rows import chance_rows
+from .chance_rows import chance_rows, row_key
+from .cuts import move_cut
 from .document import Document, text_of
 from .patching import patched
+from .renames import brought_up_to_date
 from .starting import OUR_LIBRARY, WHOLE, Library
-from .stated import restated, shown_values, stated, with_place_renamed
+from .stated import DOWN, restated, shown_values, stated, with_place_renamed
 
 _TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
 
@@ -32,7 +34,7 @@ def apply_gesture(document: Document, gesture: Any, library: Library = OUR_LIBRA
 
 class _Gesture:
     def __init__(self, document: Document, sent: Mapping[str, Any]) -> None:
-        self.document, self.sent = document, sent
+        self.document, (self.sent, self.renames) = document, brought_up_to_date(sent)
         # Other formats have no place for values or chances, so they become our language first.
         self.source = replace(document, graph=in_our_language(document.graph))
         self.graph = self.source.read_graph()
@@ -103,7 +105,7 @@ class _Gesture:
         """`name` is the range, or empty for none. A fact or change that no longer fits goes."""
         factor, typed = self.factor(), self.text("name").strip()
         words = self.text("words") if "words" in self.sent else factor.scale and factor.scale.words
-        scale = Scale.read(typed)
+        scale = _range_in(typed)
         if typed and scale is None:
             raise CausalError("Write a range like 18..90, or with bins like 18..30..55..90.")
         if scale:
@@ -111,16 +113,26 @@ class _Gesture:
         document = self.saying(edits.set_scale(self.graph, factor, scale))
 
         def pair(value: str) -> tuple[str, str] | None:
-            fits = scale and (scale.number(value) is not None or value.startswith("+"))
+            fits = scale and (scale.number(value) is not None or value.startswith(("+", DOWN)))
             return (factor.name, value) if fits else None
 
         return self.restating(document, factor.name, pair)
 
     def add_value(self) -> Document:
-        """A range, typed as a factor's first value, makes it a number."""
-        if not self.factor().values and Scale.read(self.text("name").strip()):
+        """Commas part several. A range, typed as a factor's first value, makes it a number."""
+        typed = self.text("name").strip()
+        if not self.factor().values and _range_in(typed):
             return self.numbers()
-        return self.saying(edits.add_value(*self.listed(), self.text("name")))
+        graph, factor = self.listed()
+        names = [name for name in re.split(r"[,，;](?![0-9])", typed) if name.strip()] or [typed]
+        if len(names) > 1 and not self.factor().values:  # In place of the no and yes on offer.
+            named = {each[factor.name] for each in (self.facts, self.change) if factor.name in each}
+            kept = [value for value in factor.values if value in named]
+            graph, factor = edits.listing(graph, factor, kept)
+        for name in names:
+            if len(names) == 1 or not graph.factors[factor.name].find(name):
+                graph = edits.add_value(graph, graph.factors[factor.name], name)
+        return self.saying(graph)
 
     def replace_value(self) -> Document:
         """With no name, the value is deleted."""
@@ -147,9 +159,18 @@ class _Gesture:
         if percent and not (re.fullmatch(r"[0-9]{1,3}", percent) and int(percent) <= 100):
             raise CausalError("A chance is a whole percentage, from 0 to 100.")
         chance = int(percent) / 100 if percent else None
-        rows = chance_rows(self.graph, factor, self.facts, self.change)
-        rule = rows[chosen("The chance", self.text("rule"), rows)].rule
+        rows = chance_rows(self.graph, factor, self.facts, self.change).values()
+        rules = {self._key_as_seen(factor.name, row.rule): row.rule for row in rows}
+        rule = rules[chosen("The chance", self.text("rule"), rules)]
         return self.saying(edits.set_chance(self.graph, factor, rule, chance))
+
+    def _key_as_seen(self, name: str, rule: Rule) -> str:
+        for rename in reversed(self.renames):
+            name, rule = rename.undone(name, rule)
+        return row_key(name, rule)
+
+    def cut(self) -> Document:
+        return self.saying(move_cut(self.graph, self.factor(), *map(self.text, ("value", "name"))))
 
     def now(self) -> Document:
         return replace(self.document, facts=self._stating(self.document.facts))
@@ -162,11 +183,16 @@ class _Gesture:
         return restated(text, self.graph, {name: (name, value) if value else None})
 
 
+def _range_in(typed: str) -> Scale | None:
+    """Also as people write one: 18-90, or 18 to 90."""
+    return Scale.read(re.sub(r"(?<=[0-9])\s*(?:[-–—]|to)\s*", "..", typed))
+
+
 _PARTS: Mapping[str, Callable[[_Gesture], Document]] = {
     method.__name__: method
     for method in (
         *(_Gesture.add, _Gesture.rename, _Gesture.delete, _Gesture.join, _Gesture.unjoin),
         *(_Gesture.hide, _Gesture.add_value, _Gesture.replace_value, _Gesture.words),
-        *(_Gesture.chance, _Gesture.now, _Gesture.change_to, _Gesture.numbers),
+        *(_Gesture.chance, _Gesture.now, _Gesture.change_to, _Gesture.numbers, _Gesture.cut),
     )
 }

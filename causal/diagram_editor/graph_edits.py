@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any
 
 from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
-from ..graph.rules import BRINGS, MAY_BRING
+from ..graph.rules import BRINGS, MAY_BRING, TOLERANCE
 from ..numeric.scale import Scale
 from ..text.spelling import fold, tidy
+from .cuts import with_cuts_moved
 
 
 def unused_name(graph: Graph, name: str, but: str = "") -> str:
@@ -55,14 +57,17 @@ def add_value(graph: Graph, factor: Factor, value: str) -> Graph:
 
 def set_scale(graph: Graph, factor: Factor, scale: Scale | None) -> Graph:
     """Give a factor a range, or with None take it away. Rules for the other kind of value go."""
-    if scale is None or factor.scale is None:
+    if scale and factor.scale:
+        old, new = factor.scale.marks[1:-1], scale.marks[1:-1]
+        moves = dict(zip(old, new, strict=True)) if len(old) == len(new) else {}
+        return with_cuts_moved(graph, factor, scale, moves)
 
-        def kept(rule: Rule) -> Rule | None:
-            return None if factor.name in rule.conditions else rule
+    def kept(rule: Rule) -> Rule | None:
+        return None if factor.name in rule.conditions else rule
 
-        graph = _with(graph, *(_with_rules(each, kept) for each in graph.factors.values()))
-        bare = Factor(factor.name, (), factor.hidden, factor.causes, factor.partners)
-        factor = replace(bare, subject=factor.subject)
+    graph = _with(graph, *(_with_rules(each, kept) for each in graph.factors.values()))
+    bare = Factor(factor.name, (), factor.hidden, factor.causes, factor.partners)
+    factor = replace(bare, subject=factor.subject)
     values = tuple(scale.intervals) if scale else ()
     return _with(graph, replace(factor, scale=scale, values=values, closed=bool(scale)))
 
@@ -122,7 +127,31 @@ def set_chance(graph: Graph, factor: Factor, rule: Rule, chance: float | None) -
         return None if chance is None else replace(other, chance=chance, word=word, verb=verb)
 
     rules = factor.rules if any(map(is_it, factor.rules)) else (*factor.rules, rule)
-    return _with(graph, _with_rules(replace(factor, rules=rules), changed))
+    factor = _with_rules(replace(factor, rules=rules), changed)
+    return _with(graph, factor if chance is None else _making_room(factor, rule, chance))
+
+
+def _making_room(factor: Factor, rule: Rule, chance: float) -> Factor:
+    """The other values' chances in that situation share what is left, in their old proportions."""
+    if rule.verb not in ("", BRINGS):
+        return factor
+    others = [
+        each
+        for each in factor.rules
+        if each.value != rule.value and each.verb == rule.verb and each.has_conditions_of(rule)
+    ]
+    room, total = 1 - chance, sum(each.chance for each in others)
+    is_complete = not rule.verb and len(others) + 1 == len(factor.values)
+    if not others or abs(total - room) <= TOLERANCE or (total < room and not is_complete):
+        return factor
+    shares = [each.chance / total if total else 1 / len(others) for each in others]
+    ends = [0, *(round(100 * room * share) for share in accumulate(shares))]
+    new = {
+        id(r): (end - start) / 100 for r, (start, end) in zip(others, pairwise(ends), strict=True)
+    }
+    return _with_rules(
+        factor, lambda r: replace(r, chance=new[id(r)], word="") if id(r) in new else r
+    )
 
 
 def listing(graph: Graph, factor: Factor, values: Sequence[str]) -> tuple[Graph, Factor]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..errors import CausalError, chosen
-from ..graph import read_graph
+from ..graph import facts_text, read_graph
 from ..graph.formats.reading import in_our_language
 from ..planning.catalogue import Catalogue, built_in
 from ..planning.replies import read_reply
@@ -101,7 +101,20 @@ def _with_a_cause(document: Document, name: str, scene: Scene, catalogue: Catalo
 
 
 def _paste(document: Document, gesture: Mapping[str, Any], _: Library) -> Document:
-    return replied(document, text_of(gesture, "text"))
+    """A reply with a slip can be mended in place, but a stray Ctrl+V must replace nothing."""
+    pasted = replied(document, text_of(gesture, "text"))
+    if not text_of(gesture, "only_a_graph"):
+        return pasted
+    refusal = (
+        "Nothing was changed, since the clipboard holds no graph, such as weather -> umbrella."
+    )
+    try:
+        graph = pasted.read_graph()
+    except CausalError as error:
+        raise CausalError(f"{refusal} {error}") from None
+    if not (graph.arrows or graph.links):
+        raise CausalError(refusal)
+    return pasted
 
 
 def replied(document: Document, reply: str) -> Document:
@@ -115,4 +128,10 @@ def _clear(document: Document, _: Mapping[str, Any], __: Library) -> Document:
     return replace(document, graph="", facts="", change="", say="", box="")
 
 
-WHOLE = {"say": _say, "scene": _pick_scene, "paste": _paste, "clear": _clear}
+def _go_on(document: Document, gesture: Mapping[str, Any], _: Library) -> Document:
+    """A result becomes the photograph. `facts` are its own, and nothing is asked of it yet."""
+    facts = facts_text(stated(text_of(gesture, "facts"), document.read_graph()))
+    return replace(document, facts=facts, change="", say="", box="")
+
+
+WHOLE = {"say": _say, "scene": _pick_scene, "paste": _paste, "clear": _clear, "go_on": _go_on}

@@ -1,15 +1,18 @@
 """The facts and the change as the diagram sees them, and changes to their text."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph, facts_text
 from ..graph.facts import typed_pairs
 from ..graph.formats.language.tokens import comment_of
+from ..graph.names import quote_if_needed
 
 YES_NO = ("no", "yes")
+DOWN = "-="
+"""Starts the value of `age -= 10`, since `age = -10` is a number and no step."""
 
 
 def stated(text: str, graph: Graph) -> dict[str, str]:
@@ -17,9 +20,9 @@ def stated(text: str, graph: Graph) -> dict[str, str]:
     found = {}
     for line in text.split("\n"):
         with suppress(CausalError):
-            for name, value in typed_pairs(line, graph, ""):
+            for name, value in _pairs(line, graph):
                 if factor := graph.find(name):
-                    is_step = factor.scale and value.startswith("+")
+                    is_step = factor.scale and value.startswith(("+", DOWN))
                     found[factor.name] = value if is_step else factor.find(value) or value
     return found
 
@@ -39,7 +42,7 @@ def restated(text: str, graph: Graph, changes: Mapping[str, tuple[str, str] | No
     for line in text.split("\n"):
         pairs = []
         with suppress(CausalError):
-            pairs = typed_pairs(line, graph, "")
+            pairs = _pairs(line, graph)
         names = [factor.name if (factor := graph.find(name)) else name for name, _ in pairs]
         if changes.keys().isdisjoint(names):
             lines.append(line)
@@ -47,13 +50,32 @@ def restated(text: str, graph: Graph, changes: Mapping[str, tuple[str, str] | No
         now = (
             waiting.pop(n, None) if n in changes else p for n, p in zip(names, pairs, strict=True)
         )
-        if rewritten := f"{facts_text(dict(filter(None, now)))}  {comment_of(line)}".strip():
+        if rewritten := f"{_text(now)}  {comment_of(line)}".strip():
             lines.append(rewritten)
-    text, added = "\n".join(lines).rstrip(), facts_text(dict(filter(None, waiting.values())))
+    text, added = "\n".join(lines).rstrip(), _text(waiting.values())
     if not (text and added):
         return text or added
     return (
         f"{text}\n{added}" if comment_of(text.split("\n")[-1]) else f"{text.rstrip(',;')}, {added}"
+    )
+
+
+def _pairs(line: str, graph: Graph) -> list[tuple[str, str]]:
+    """A step's sign goes from the end of its name to the start of its value."""
+    return [
+        (name[:-1], {"+": "+", "-": DOWN}[name[-1]] + value)
+        if name.endswith(("+", "-")) and not graph.find(name)
+        else (name, value)
+        for name, value in typed_pairs(line, graph, "")
+    ]
+
+
+def _text(pairs: Iterable[tuple[str, str] | None]) -> str:
+    return ", ".join(
+        f"{quote_if_needed(name)} {DOWN} {value.removeprefix(DOWN)}"
+        if value.startswith(DOWN)
+        else facts_text({name: value})
+        for name, value in dict(filter(None, pairs)).items()
     )
 
 

@@ -12,11 +12,13 @@ from ..errors import CausalError
 from ..graph import Factor, Facts, Graph, read_facts
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
+from ..numeric.ranges import number_text
 from ..numeric.scale import PLACE, Scale
 from ..planning.making import make_plan, needs_to_know
 from ..planning.plan import Plan
 from ..planning.roles import Role, find_roles
-from .chance_rows import chance_rows
+from .chance_rows import Slider, chance_rows
+from .cuts import cuts_of
 from .document import Document
 from .stated import shown_values, stated
 
@@ -52,6 +54,15 @@ def view(document: Document, *, plans: bool) -> dict[str, Any]:
         "plan": seen.plan and _texts(seen.plan),
         "subjects": list(dict.fromkeys(filter(None, graph.subjects.values()))),
         "problems": [problem(text, kind, graph.factors) for kind, text in messages],
+    }
+
+
+def summaries(plan: Plan) -> dict[str, str]:
+    """What the consequences' boxes say, for a plan whose chances the diagram cannot read."""
+    seen = _Seen(plan.world.graph, plan.rows[0].facts, plan.change)
+    seen.add_plan(plan, plan.request.descendants)
+    return {
+        name: seen.summary(name, Role.FOLLOWS, seen.facts.get(name, "")) for name in plan.follows
     }
 
 
@@ -96,7 +107,8 @@ def _texts(plan: Plan) -> dict[str, str]:
 def _scale_view(name: str, scale: Scale) -> dict[str, Any]:
     low, high, step = map(float, (scale.low, scale.high, scale.step))
     texts = {"range": str(scale), "words": scale.words, "usual": f"{name} {PLACE}"}
-    return texts | {"min": low, "max": high, "step": step}
+    cuts = list(map(number_text, cuts_of(scale)))
+    return texts | {"min": low, "max": high, "step": step, "cuts": cuts}
 
 
 @dataclass
@@ -124,6 +136,7 @@ class _Seen:
         worded = factor.with_values(values := shown_values(factor, self.facts, self.change))
         rows = chance_rows(self.graph, factor, self.facts, self.change)
         inferred = self.plan and name in self.plan.inferred and self.plan.rows[0].facts[name]
+        old = inferred or {**self.read, **self.facts}.get(name, "")
         return {
             "name": name,
             "hidden": factor.hidden,
@@ -134,9 +147,8 @@ class _Seen:
             "read": self.read.get(name),
             "to": self.change.get(name),
             "part": self._part(name, role),
-            "summary": self._summary(
-                name, role, inferred or {**self.read, **self.facts}.get(name, "")
-            ),
+            "summary": self.summary(name, role, old),
+            "why": self._why(factor, old, rows.values()),
             "values": [
                 {
                     "name": value,
@@ -169,7 +181,17 @@ class _Seen:
         is_condition = name in self.graph.conditional and not self.graph.factors[name].causes
         return "condition" if is_condition else ""
 
-    def _summary(self, name: str, role: Role | None, old: str) -> str:
+    def _why(self, factor: Factor, old: str, sliders: Iterable[Slider]) -> str:
+        """Why the rate in its box is on none of its sliders."""
+        counts = self.counts.get(factor.name, Counter())
+        percents = {p for each in sliders if (p := each.percent) is not None}
+        shares = (100 * count / counts.total() for value, count in counts.items() if value)
+        if not percents or len(counts) < 2 or any(abs(s - p) < 1 for s in shares for p in percents):
+            return ""
+        known = f"given that {factor.name} is {old} now" if old else "given what it shows now"
+        return f"The sliders hold for all pictures. The box is the rate for this one, {known}."
+
+    def summary(self, name: str, role: Role | None, old: str) -> str:
         """What the factor's box says under its name."""
         factor = self.graph.factors[name]
         if role is Role.SET:

@@ -38,6 +38,8 @@ class PlannedEdit:
     """For the picture before this edit, and after it."""
     free: tuple[str, ...] = ()
     """The consequences that are left to the editor. Any others that are not drawn stay."""
+    replaces: "PlannedEdit | None" = field(default=None, repr=False)
+    """The edit as it was drawn, if a user has chosen other consequences."""
 
     @property
     def label(self) -> str:
@@ -105,6 +107,9 @@ def picture_numbers(edits: Iterable[PlannedEdit]) -> list[int]:
 
 
 def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
-    """For each edit, how many before it ask the same. Only such edits need noise of their own."""
+    """For each edit, how many before it ask the same. Only such edits need noise of their own.
+
+    They are counted as they were drawn, so that switching one leaves every edit its noise.
+    """
     counters: defaultdict[Hashable, count[int]] = defaultdict(count)
-    return tuple(next(counters[edit.request]) for edit in edits)
+    return tuple(next(counters[(edit.replaces or edit).request]) for edit in edits)

@@ -32,7 +32,7 @@ def draw_bounds(comparisons: Sequence[Comparison]) -> Drawing:
         measured = any(each.measured for each in drawn)
         legend = "; dot and line: measured, 95% interval" if measured else ""
         axes.set_xlabel(f"Band: the rates allowed{legend}", fontsize=8)
-        if any(bound.warnings for each in drawn for bound in each.bounds):
+        if any(bound.is_doubtful for each in drawn for bound in each.bounds):
             axes.set_title("These may be wrong: see the report's warnings.", color=RED, fontsize=9)
         axes.set(xlim=(0, 1), ylim=(max(1, len(drawn)) - 0.55, -0.6), yticks=[])
         axes.xaxis.set_major_formatter(PercentFormatter(1))

@@ -3,6 +3,8 @@
 import math
 import textwrap
 from collections.abc import Sequence
+from itertools import accumulate
+from unicodedata import east_asian_width
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -23,6 +25,8 @@ GAP, TITLE, CAPTION, TABLE_LINE = 12, 52, 38, 22
 LEAST_WIDTH, TILES_WIDTH, LARGEST_TILE = 860, 1150, 420
 CHARACTER = 7.0
 """The width in pixels of a caption's average letter."""
+TABLE_CHARACTER, LONGEST_CELL = 8.2, 40
+MAGENTA, STRAY_LEGEND = "#b0179b", "■ Yellow to magenta: what changed where nothing should"
 MARKS = {"pass": ("✓", GREEN), "fail": ("✗", RED)}
 
 TextTable = Sequence[Sequence[str]]
@@ -50,11 +54,13 @@ def draw_sheet(
     if len(lines) > MOST_LINES:
         lines = lines[:MOST_LINES]
         title += f" (the first {lines[-1].stop} are shown)"
+    strays = any(each.has_strayed for each in verdicts[: lines[-1].stop])
     across = 1 + len(lines[0])
     scale = min(LARGEST_TILE, TILES_WIDTH // across) / max(edited[0].shape[:2])
     tall, wide = (max(1, round(side * scale)) for side in edited[0].shape[:2])
-    width = max(LEAST_WIDTH, across * (wide + GAP) + 3 * GAP)
-    tables_top = TITLE + len(lines) * (tall + CAPTION)
+    widest = (sum(_column_widths(table)) + GAP for table in tables)
+    width = max(LEAST_WIDTH, across * (wide + GAP) + 3 * GAP, *widest)
+    tables_top = TITLE + len(lines) * (tall + CAPTION) + strays * TABLE_LINE
     height = tables_top + sum((len(table) + 1) * TABLE_LINE for table in tables) + GAP
 
     with canvas(width / DPI, height / DPI) as figure:
@@ -69,6 +75,8 @@ def draw_sheet(
                 box = (2 * GAP + column * (wide + GAP), top, wide, tall)
                 verdict = verdicts[at] if verdicts else None
                 _tile(axes, _marked(edited[at], verdict), box, *_caption(verdict))
+        if strays:
+            axes.text(GAP, tables_top - GAP / 2, STRAY_LEGEND, color=MAGENTA, fontsize=9)
         for table in tables:
             _table(axes, table, tables_top)
             tables_top += (len(table) + 1) * TABLE_LINE
@@ -110,10 +118,19 @@ def _tile(
     axes.text(left, top + tall + 3, text, color=colour, fontsize=8, va="top")
 
 
+def _column_widths(table: TextTable) -> list[int]:
+    """A wide letter, as in Chinese, takes the room of two."""
+
+    def room(cell: str) -> int:
+        return sum(1 + (east_asian_width(letter) in "WF") for letter in excerpt(cell, LONGEST_CELL))
+
+    columns = zip(*table, strict=True)
+    return [round(max(map(room, column)) * TABLE_CHARACTER) + 2 * GAP for column in columns]
+
+
 def _table(axes: Axes, table: TextTable, top: int) -> None:
+    lefts = list(accumulate(_column_widths(table), initial=GAP))
     for line, cells in enumerate(table):
-        y = top + (line + 1) * TABLE_LINE
-        for column, cell in enumerate(cells):
-            x = GAP + (160 + 135 * column if column else 0)
-            text = excerpt(cell, 32)
-            axes.text(x, y, text, fontsize=9, fontweight="normal" if line else "bold")
+        y, weight = top + (line + 1) * TABLE_LINE, "normal" if line else "bold"
+        for x, cell in zip(lefts, cells, strict=False):
+            axes.text(x, y, excerpt(cell, LONGEST_CELL), fontsize=9, fontweight=weight)

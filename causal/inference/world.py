@@ -29,12 +29,15 @@ class World:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """What may be wrong with the graph's text or the table."""
-        if self.table is None:
-            return self.graph.warnings
-        unused = [name for name in self.table.values if self.graph.factors[name].rules]
+        tabled = self.table.values if self.table else ()
+        unused = [name for name in tabled if self.graph.factors[name].rules]
         replaced = [f"The table replaces the rules for {listed(unused)}."] if unused else []
-        return (*self.graph.warnings, *self.table.warnings, *replaced)
+        return (*self.doubts, *replaced)
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        """What may be wrong with the graph's text or the table."""
+        return (*self.graph.warnings, *(self.table.warnings if self.table else ()))
 
     def with_values(self, *assignments: Facts) -> "World":
         """The world in which factors with no declared values also know these."""

@@ -1,6 +1,7 @@
 """Reading pictures as people save them: upright, at their own depth, and with their metadata."""
 
 import io
+import json
 import struct
 import zlib
 from contextlib import suppress
@@ -16,7 +17,7 @@ from ..errors import CausalError
 from .credits import EDITED, SOURCE_TYPE, read_credits
 from .metadata import Metadata
 from .profiles import with_rgb_profile
-from .source import Pixels, Source
+from .source import FACTS_TEXT, Pixels, Source
 from .tensors import turned_upright
 
 FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "GIF", "TIFF"]
@@ -48,7 +49,14 @@ def read_source(data: bytes, name: str | Path) -> Source:
         del credits[SOURCE_TYPE]
     dpi = dpi[::-1] if dpi and max(turn, tiff_turn) >= 5 else dpi
     credited = tuple(sorted(credits.items()))
-    return Source(pixels, Metadata(profile, is_edited, colour_chunks, dpi, credited))
+    metadata = Metadata(profile, is_edited, colour_chunks, dpi, credited)
+    return Source(pixels, metadata, earlier=_facts(info.get(FACTS_TEXT, "")))
+
+
+def _facts(text: str) -> dict[str, str]:
+    with suppress(ValueError, AttributeError, RecursionError):
+        return {name: value for name, value in json.loads(text).items() if isinstance(value, str)}
+    return {}
 
 
 def orientation(image: Image.Image) -> int:

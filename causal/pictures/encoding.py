@@ -49,6 +49,14 @@ def png(picture: Tensor | Source, texts: Mapping[str, str] | None = None) -> byt
     return file.getvalue()
 
 
+def with_texts(data: bytes, texts: Mapping[str, str]) -> bytes:
+    """One of our own PNGs with further texts. Its pixels are not packed again."""
+    file, after_header = io.BytesIO(), len(PNG_SIGNATURE) + 25
+    for kind, text, *_ in _png_info(Metadata(), texts).chunks:
+        putchunk(file, kind, text)
+    return b"".join([data[:after_header], file.getvalue(), memoryview(data)[after_header:]])
+
+
 def _png_info(metadata: Metadata, texts: Mapping[str, str]) -> PngInfo:
     info, credits = PngInfo(), _marked_credits(metadata)
     for kind, data in metadata.colour_chunks:

@@ -14,6 +14,9 @@ from ..text.boxes import Box
 from .metadata import Metadata, shared_metadata
 from .tensors import as_floats, as_stored, resize_pictures, white_level
 
+FACTS_TEXT = "causal_facts"
+"""The text of a PNG that holds what the edits so far have left in it, as a JSON object."""
+
 Pixels = NDArray[Any]
 """Height x width x RGB or RGBA: uint8, uint16, or float32 from 0 to 1."""
 
@@ -30,6 +33,8 @@ class Source:
     """What its draws and its noise come from. None is its position among the pictures."""
     within: Mapping[str, Box | Tensor] = field(default_factory=dict)
     """Where to edit, by subject: a box, or a mask of any size. "" names no subject."""
+    earlier: Mapping[str, str] = field(default_factory=dict)
+    """What earlier edits left in it. It only fills in facts that nobody states."""
 
     @classmethod
     def of(cls, picture: Tensor) -> "Source":

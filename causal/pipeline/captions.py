@@ -8,8 +8,8 @@ from ..graph import Graph, facts_text
 from ..graph.names import without_article
 from ..text.phrasing import excerpt
 
-LONGEST_PART = 60
-"""In bytes. File systems allow a name 255."""
+LONGEST_PART = 48
+"""In bytes. File systems allow a name 255, and browsers add to it."""
 
 
 def captions(graph: Graph, edits: Sequence[PlannedEdit]) -> list[str]:

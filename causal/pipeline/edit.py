@@ -80,10 +80,11 @@ def edit_sources(
     meter: Meter | None = None,
     cache: Cache | None = None,
     find: Finder = find_subject,
+    only: int | None = None,
 ) -> Iterator[EditResult]:
     """Yield each edit as it is finished, picture by picture. None is held once it is yielded.
 
-    `cache` belongs to this model.
+    `cache` belongs to this model. `only` is the number of the one edit to make, counted from 1.
     """
     if not isinstance(model, Model):
         if not callable(model):
@@ -92,13 +93,14 @@ def edit_sources(
             )
         options.check_for_a_function()
     plan, seen = plan_sources(plan, sources, judge, find=find)
-    requests, unmatched = read_requests(options.again, plan.rows)
+    plan, requests, unmatched = read_requests(options.again, plan)
     warnings, wanted = [*_plan_warnings(model, plan), *unmatched], tuple(range(plan.variations))
     tasks = [
         Task(source, seen[at], plan.of_pictures(slice(at, at + 1)), wanted, plan, warnings)
         for at, source in enumerate(sources)
     ]
-    run = _Run(model, options, judge, meter or Meter(), requests)
+    label = None if only is None else plan.numbered(only).label
+    run = _Run(model, options, judge, meter or Meter(), requests, label)
     for _, alike in groupby(tasks, lambda task: task.source.pixels.shape):
         yield from run.tasks(list(alike), cache)
 
@@ -134,6 +136,8 @@ class _Run:
     judge: Judge | None
     meter: Meter
     requests: Mapping[str, list[str]]
+    only: str | None = None
+    """The label of the one edit to make. The others still shape the work, so a cache fits."""
 
     def tasks(self, tasks: Sequence[Task], cache: Cache | None) -> Iterator[EditResult]:
         """Tasks of one kind. Whole pictures share batches, and crops differ in size."""
@@ -151,8 +155,12 @@ class _Run:
         self, plan: Plan, sources: Sequence[Source], wanted: Sequence[int], cache: Cache | None
     ) -> Iterator[EditResult]:
         """The `wanted` variations of sources of one size."""
+        rows = [r for r in plan.rows if r.variation in wanted and self.only in (None, r.label)]
+        if not rows:
+            return
         if isinstance(self.model, Model):
-            ready = ready_sampler(self.model, plan, sources, self.options, self.meter, cache)
+            asked = self.model, plan, sources, self.options, self.meter
+            ready = ready_sampler(*asked, cache, is_whole=self.only is None)
         else:
             ready = ready_function(self.model, plan, sources, cache)
         keys, warnings = picture_numbers(plan.rows), list(_size_warnings(self.model, sources[0]))
@@ -174,7 +182,6 @@ class _Run:
             )
 
         retrier = Retrier(plan, make, finisher.check, partial(passes_by_picture, ready.editor))
-        rows = [row for row in plan.rows if row.variation in wanted]
         for first in range(0, len(rows), ready.rows_at_once):
             some = rows[first : first + ready.rows_at_once]
             drafts = retrier.best(some, self.options.retries if ready.can_change else 0)

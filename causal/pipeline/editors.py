@@ -64,8 +64,13 @@ def ready_sampler(
     options: Options,
     meter: Meter,
     cache: Cache | None,
+    *,
+    is_whole: bool = True,
 ) -> ReadyEditor:
-    """With a cache, each stage is made again only if something that it depends on has changed."""
+    """With a cache, each stage is made again only if something that it depends on has changed.
+
+    Only a run of the whole plan tells the cache which edits are no longer wanted.
+    """
     settings, stages = options.applied_to(model.settings), cache or Cache()
     area = math.prod(sources[0].size) if settings.allow_oversize else model.side**2
     fitted = fit(sources, area, model.multiple)
@@ -86,7 +91,8 @@ def ready_sampler(
     call: Editor = editor
     if cache is not None:
         takes = dict(zip((row.label for row in plan.rows), takes_of(plan.rows), strict=True))
-        made = cache.get("edits", alike, Recent[Tensor]).next_run()
+        made = cache.get("edits", alike, Recent[Tensor])
+        made = made.next_run() if is_whole else made
         call = cached(editor, made, lambda edit: (edit.request, takes[edit.label]))
     at_once = model.backend.rows_at_once(latent)
     return ReadyEditor(editor, call, pictures, unedited, at_once, settings, editor.regional)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
 from ..editing.interface import Editor
-from ..editing.planned_edit import PlannedEdit
+from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import chosen
 from ..models.encoding import unreadable_changes
 from ..models.lpips import LPIPS
@@ -84,7 +84,9 @@ def score(
 
 def scores_of(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
     """Score finished edits as a judge sees them, with the verdicts that they already have."""
-    shard = Shard.of(result.plan.rows, list(map(view_of, sources)), None)
+    edits = [each.edit for each in result.edits]
+    by_key = dict(zip(picture_numbers(result.plan.rows), sources, strict=True))
+    shard = Shard.of(edits, [view_of(by_key[key]) for key in picture_numbers(edits)], None)
     views = list(map(view_of, result.edits))
     return Scorer(result.plan, judge).measure(shard, views, judged=result.verdicts)
 

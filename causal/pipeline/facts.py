@@ -1,14 +1,14 @@
 """Settling each source's facts, and planning its edits from them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 from torch import Tensor
 
 from ..editing.planned_edit import picture_numbers
-from ..errors import Mismatch, MissingFact
+from ..errors import CausalError, Mismatch, MissingFact
 from ..graph import Facts, Graph, read_facts
 from ..inference.change import reach_of
 from ..models.detector import find_subject
@@ -28,7 +28,7 @@ class Seen(NamedTuple):
     """What was found out about one source before it is edited."""
 
     facts: Facts
-    """What the judge is sure of, whether or not it was also stated."""
+    """What the judge is sure of or an earlier edit left, whether or not it was also stated."""
     crops: dict[str, Crop]
     warnings: list[str]
 
@@ -43,8 +43,10 @@ def plan_sources(
     """A source's own facts win over the plan's, and the judge fills in the rest."""
     request, planned = facts_of(asked, len(sources))
     graph = request.world.graph
-    own = ({n: v for n, v in source.facts.items() if graph.find(n)} for source in sources)
-    facts = [{**a, **read_facts(b, graph, "Facts")} for a, b in zip(planned, own, strict=True)]
+    facts, doubts = [], []
+    for source, stated in zip(sources, planned, strict=True):
+        facts.append({**_fitting(source.earlier, graph), **stated, **_own(source, graph)})
+        doubts.append(list(_overruled(source, stated, graph)))
     keys = [at if source.key is None else source.key for at, source in enumerate(sources)]
     if len(set(keys)) < len(keys):
         raise Mismatch("Two of the sources have the same key. Give each its own, or none.")
@@ -58,12 +60,42 @@ def plan_sources(
             views[""] = views[""] if "" in views else view_of(source)
             readings = _read_what_matters(request, known, keys[at], facts[at], judge, views)
         warnings += [each.warning() for each in find_disputes(at, readings, facts[at])]
-        seen.append(Seen(sure_facts(readings), crops, warnings))
+        carried = (
+            _fitting({**source.earlier, **source.facts}, graph) if source.metadata.is_edited else {}
+        )
+        seen.append(Seen(sure_facts(readings) | carried, crops, [*doubts[at], *warnings]))
         facts[at] = sure_facts(readings) | facts[at]
     is_same = isinstance(asked, Plan) and (picture_numbers(asked.rows), list(asked.stated))
     if isinstance(asked, Plan) and is_same == (keys, facts) and not finished:
         return asked, seen
     return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), seen
+
+
+def _own(source: Source, graph: Graph) -> Facts:
+    """An edit's facts are in the words of its own graph, so those that do not fit are no error."""
+    if source.metadata.is_edited:
+        return _fitting(source.facts, graph)
+    return read_facts({n: v for n, v in source.facts.items() if graph.find(n)}, graph, "Facts")
+
+
+def _fitting(facts: Facts, graph: Graph) -> dict[str, str]:
+    found = {}
+    for name, value in facts.items():
+        with suppress(CausalError):
+            found |= read_facts({name: value}, graph, "Facts") if graph.find(name) else {}
+    return found
+
+
+def _overruled(source: Source, stated: Facts, graph: Graph) -> Iterator[str]:
+    for name, value in source.facts.items() if source.metadata.is_edited else ():
+        factor, now = graph.find(name), _fitting({name: value}, graph)
+        if factor and not now:
+            yield f"The edit before left {name} = {value}, which this graph has no value for."
+        elif factor and stated.get(factor.name, now[factor.name]) != now[factor.name]:
+            yield (
+                f"The edit before left {name} = {value}, so that is used, and not "
+                f"{stated[factor.name]} as the facts say."
+            )
 
 
 def _read_what_matters(

@@ -4,37 +4,39 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from ..editing.escalation import rung_name
-from ..soundness.judging.reports import MOST_LISTED, headline, verdict_table
-from ..soundness.judging.verdict import Verdict
+from ..soundness.judging.reports import MOST_LISTED, headline_of
 from ..text.boxes import Box, box_text
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, heading, paragraph, table, warning
-from .result import EditResult, Result
+from .account import Account
+from .result import Result, by_picture
 
 
 def result_report(result: Result, warnings: Sequence[str] = ()) -> Report:
     """`warnings` are further ones, from whatever supplied the pictures."""
-    verdicts, settings = result.verdicts, result.edits[0].settings
-    unchecked = f"{counted(len(result.edits), 'edit')}, not checked: that takes a judge"
+    return report_of(list(map(Account.of, result.edits, result.numbers)), warnings, result.passes)
+
+
+def report_of(accounts: Sequence[Account], warnings: Sequence[str], passes: int) -> Report:
+    standings = [each.standing for each in accounts if each.standing]
+    unchecked = f"{counted(len(accounts), 'edit')}, not checked: that takes a judge"
+    settings, attempts = accounts[0].settings, sum(len(each.attempts) for each in accounts)
+    own = by_picture((each.picture, each.warnings) for each in accounts)
     return Report(
-        heading(headline(verdicts) if verdicts else unchecked),
-        *map(warning, [*warnings, *result.warnings]),
-        *_retries([each for each in result.edits if len(each.attempts) > 1]),
-        *_failures([verdict for verdict in verdicts if verdict.fails]),
+        heading(headline_of(standings) if standings else unchecked),
+        *map(warning, [*warnings, *own]),
+        *_retries([each for each in accounts if each.standing and len(each.attempts) > 1]),
+        *_failures([e for e in accounts if e.standing and e.standing.outcome == "fail"]),
         *([paragraph(f"{settings}.")] if settings else ()),
-        *box_notes(each.boxes for each in result.edits),
-        *_sentences(result.edits, lambda each: each.regions),
-        *_sentences(result.edits, lambda each: " ".join(dict.fromkeys(each.repairs))),
-        paragraph(_cost(result)),
+        *box_notes(each.boxes for each in accounts),
+        *_sentences(accounts, lambda each: each.regions),
+        *_sentences(accounts, lambda each: each.repairs),
+        paragraph(
+            f"This run took {counted(passes, 'pass')} of the model."
+            if settings or passes
+            else f"That took {counted(attempts, 'attempt')} by the editor."
+        ),
     )
-
-
-def _cost(result: Result) -> str:
-    if result.edits[0].settings or result.passes:
-        return f"This run took {counted(result.passes, 'pass')} of the model."
-    attempts = sum(len(each.attempts) for each in result.edits)
-    return f"That took {counted(attempts, 'attempt')} by the editor."
 
 
 def box_notes(each: Iterable[Mapping[str, Box]]) -> list[Block]:
@@ -45,49 +47,39 @@ def box_notes(each: Iterable[Mapping[str, Box]]) -> list[Block]:
     return [paragraph(text) for text in islice(notes, MOST_LISTED)]
 
 
-def _retries(retried: Sequence[EditResult]) -> Iterator[Block]:
-    if not any(each.verdict for each in retried):
+def _retries(retried: Sequence[Account]) -> Iterator[Block]:
+    if not retried:
         return
-    mended = sum(_mends(each.verdict, each.attempts[0].verdict) for each in retried)
-    passes = sum(attempt.passes for each in retried for attempt in each.attempts[1:])
+    mended = sum(each.is_mended for each in retried)
+    passes = sum(passes for each in retried for *_, passes in each.attempts[1:])
     cost = f" for {counted(passes, 'pass')}" if passes else ""
     yield paragraph(f"Retries mended {counted(mended, 'picture') if mended else 'nothing'}{cost}.")
     rows = [
-        (
-            each.edit.label,
-            f"{at + 1} (kept)" if at == each.kept else at + 1,
-            rung_name(attempt.rung),
-            attempt.verdict.faults or attempt.verdict.outcome(),
-        )
+        (each.number, f"{at + 1} (kept)" if at == each.kept else at + 1, made, found)
         for each in retried[:MOST_LISTED]
-        for at, attempt in enumerate(each.attempts)
-        if attempt.verdict
+        for at, (made, found, _) in enumerate(each.attempts)
     ]
-    yield table(("Picture", "Attempt", "Made", "Result"), rows)
+    yield table(("Variation", "Attempt", "Made", "Result"), rows)
     if len(retried) > MOST_LISTED:
         yield paragraph(f"{len(retried) - MOST_LISTED} more retried are not listed.")
 
 
-def _mends(kept: Verdict | None, first: Verdict | None) -> bool:
-    """Whether the first attempt had faults, and all now pass. Becoming unsure does not count."""
-    if not (kept and first and (first.shortfalls or first.has_strayed)):
-        return False
-    pairs = zip(first.checks, kept.checks, strict=True)
-    return not kept.fails and all(now.passed for was, now in pairs if was in first.shortfalls)
+def _failures(failing: Sequence[Account]) -> Iterator[Block]:
+    if not failing:
+        return
+    yield paragraph(
+        "These fail, and are in the output all the same. Raise retries, or state more facts."
+    )
+    rows = ((each.number, *each.rules) for each in failing[:MOST_LISTED])
+    yield table(("Variation", "Set", "Stays", "Follows", "Found"), rows)
+    if len(failing) > MOST_LISTED:
+        yield paragraph(f"{len(failing) - MOST_LISTED} more are not listed.")
 
 
-def _failures(failing: Sequence[Verdict]) -> Iterator[Block]:
-    if failing:
-        yield paragraph(
-            "These fail, and are in the output all the same. Raise retries, or state more facts."
-        )
-        yield from verdict_table(failing)
-
-
-def _sentences(edits: Sequence[EditResult], about: Callable[[EditResult], str]) -> Iterator[Block]:
-    labels = defaultdict(list)
-    for each in edits:
-        labels[about(each)].append(each.edit.label)
-    for sentence in islice(filter(None, labels), MOST_LISTED):
-        lead = f"In {listed(labels[sentence], 6)}: " if len(labels) > 1 else ""
+def _sentences(accounts: Sequence[Account], about: Callable[[Account], str]) -> Iterator[Block]:
+    numbers = defaultdict(list)
+    for each in accounts:
+        numbers[about(each)].append(str(each.number))
+    for sentence in islice(filter(None, numbers), MOST_LISTED):
+        lead = f"In {listed(numbers[sentence], 6)}: " if len(numbers) > 1 else ""
         yield paragraph(lead + sentence)

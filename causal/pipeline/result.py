@@ -1,6 +1,6 @@
 """What comes out of the pipeline: each finished picture, with all that is known of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -65,7 +65,15 @@ class EditResult(Source):
     def told(self, plan: Plan, source: Source, seen: Seen, of_plan: Sequence[str]) -> "EditResult":
         """With the whole plan, and what was found out about the source before it was edited."""
         own = [*seen.warnings, *keep_warnings(source), *self.source_warnings]
-        return replace(self, plan=plan, read=seen.facts, source_warnings=own, plan_warnings=of_plan)
+        known = {**source.earlier, **source.facts}
+        return replace(
+            self,
+            earlier={n: value for n, value in known.items() if not plan.world.graph.find(n)},
+            plan=plan,
+            read=seen.facts,
+            source_warnings=own,
+            plan_warnings=of_plan,
+        )
 
     def as_json(self) -> dict[str, Any]:
         """What was planned, and how it came out."""
@@ -128,13 +136,24 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        """One that is not about all the pictures says which it is about."""
-        about: dict[str, dict[int, None]] = {}
-        for each in self.edits:
-            for text in each.warnings:
-                about.setdefault(text, {})[each.edit.picture + 1] = None
-        everyone = len({each.edit.picture for each in self.edits})
-        return [
-            text if len(numbers) == everyone else f"Picture {listed(map(str, numbers))}: {text}"
-            for text, numbers in about.items()
-        ]
+        return by_picture((each.edit.picture, each.warnings) for each in self.edits)
+
+    @property
+    def numbers(self) -> list[int]:
+        """Each edit's place among the plan's rows, from 1."""
+        places = {row.label: number for number, row in enumerate(self.plan.rows, 1)}
+        return [places[each.edit.label] for each in self.edits]
+
+
+def by_picture(warnings: Iterable[tuple[int, Sequence[str]]]) -> list[str]:
+    """Each warning once. One that is not about all the pictures says which it is about."""
+    about: dict[str, dict[int, None]] = {}
+    everyone = set()
+    for picture, texts in warnings:
+        everyone.add(picture + 1)
+        for text in texts:
+            about.setdefault(text, {})[picture + 1] = None
+    return [
+        text if set(numbers) == everyone else f"Picture {listed(map(str, numbers))}: {text}"
+        for text, numbers in about.items()
+    ]

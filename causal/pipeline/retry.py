@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import cycle, islice
 
 from torch import Tensor
@@ -64,11 +65,7 @@ class WorkingEdit:
 
     def after(self, requests: Sequence[str]) -> Attempt:
         """Follow a user's requests in turn. Only the last is to be made, and kept as it comes."""
-        wanted = self.attempts[self.kept].after(requests[0])
-        for request in requests[1:]:
-            self.attempts.append(wanted)
-            wanted = wanted.after(request)
-        return wanted
+        return reduce(Attempt.after, requests, self.attempts[self.kept])
 
 
 @dataclass(frozen=True)

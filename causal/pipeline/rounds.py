@@ -60,19 +60,23 @@ class Terms:
     """With None, the editor has made whole pictures, whatever the plan's subjects."""
     takes: dict[Hashable, Take] = field(default_factory=dict)
     """All that this editor has made for this plan. None of it is ordered or judged again."""
+    only: int | None = None
+    """The number of the one edit to finish. The others get no further than the first round."""
 
 
 class Rounds:
     def __init__(self, asked: Plan | Request, sources: Sequence[Source], terms: Terms) -> None:
         # The judge reads no facts here, since the first round may have been made without it.
-        self.plan, seen = plan_sources(asked, sources, None, find=terms.find)
+        plan, seen = plan_sources(asked, sources, None, find=terms.find)
         self.sources, self.seen, self.terms, self.number = sources, seen, terms, 1
-        self._requests, self._unmatched = read_requests(terms.options.again, self.plan.rows)
+        self.plan, self._requests, self._unmatched = read_requests(terms.options.again, plan)
+        if terms.only is not None:
+            self.plan.numbered(terms.only)
         self._parts = {"": self.plan}
         if terms.find and self.plan.subjects != ("",):
             self._parts = {whom: self.plan.of_subject(whom) for whom in self.plan.subjects}
-        first, self._finished = next(iter(self._parts)), dict[int, EditResult]()
-        self._waiting: dict[int, tuple[Waiting[EditResult], list[Order]]] = {}
+        first, self._finished = next(iter(self._parts)), dict[int, EditResult | None]()
+        self._waiting: dict[int, tuple[Waiting[EditResult | None], list[Order]]] = {}
         for key, source, own in zip(picture_numbers(self.plan.rows), sources, seen, strict=True):
             start = self._finisher(
                 first, key, own.crops[first].of(source) if first in own.crops else source
@@ -103,7 +107,7 @@ class Rounds:
 
     def result(self) -> Result:
         of_plan = [*(each.text for each in self.plan.report().warnings), *self._unmatched]
-        of_rows = (self._finished[at] for at in range(len(self.plan.rows)))
+        of_rows = filter(None, (self._finished[at] for at in range(len(self.plan.rows))))
         origins = dict(
             zip(
                 picture_numbers(self.plan.rows),
@@ -120,10 +124,15 @@ class Rounds:
 
     def _variation(
         self, at: int, source: Source, crops: dict[str, Crop], start: Finisher
-    ) -> Waiting[EditResult]:
+    ) -> Waiting[EditResult | None]:
         """Each subject is edited in its crop of what the edits before it have made."""
-        first, *others = self._parts
-        part = yield from self._best(start, start.plan.rows[at], ())
+        (first, *others), row = self._parts, start.plan.rows[at]
+        is_wanted = self.terms.only in (None, at + 1)
+        if row.replaces or not is_wanted:  # The first round is handed out whole, and as drawn.
+            yield [Order(start.sources[row.picture], row.replaces or row)] * self.terms.candidates
+        if not is_wanted:
+            return None
+        part = yield from self._best(start, row, ())
         if not (others or crops):
             return replace(part, edit=self.plan.rows[at])
         assembly = Assembly(source, crops)
@@ -159,9 +168,10 @@ class Rounds:
         self, finisher: Finisher, draft: WorkingEdit, attempts: Sequence[Attempt], before: Hashable
     ) -> Waiting[list[Take]]:
         takes, edits = self.terms.takes, [draft.asked(finisher.plan, each) for each in attempts]
-        keys = [(before, e.label, e.seed, e.rung, e.instruction) for e in edits]
+        keys = [(before, e.label, e.seed, e.rung, e.instruction, e.request) for e in edits]
         is_known = all(key in takes for key in keys)
-        if not is_known or not (before or draft.attempts):  # The first round is always whole.
+        is_first_round = not (before or draft.attempts or draft.edit.replaces)
+        if is_first_round or not is_known:
             made = yield [Order(finisher.sources[edit.picture], edit) for edit in edits]
         if not is_known:
             verdicts = finisher.check([draft.edit] * len(made), made)

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from ..editing.planned_edit import PlannedEdit
+from ..errors import CausalError
 from ..graph import Backdoor, Facts, facts_text
 from ..inference import World
 from ..inference.chances import Gap
@@ -62,6 +63,12 @@ class Plan:
         rows = (row for first in firsts for row in self.rows[first : first + self.variations])
         return replace(self, rows=tuple(rows), stated=self.stated[positions])
 
+    def numbered(self, number: int) -> PlannedEdit:
+        """As the viewer counts the rows, from 1."""
+        if not 1 <= number <= len(self.rows):
+            raise CausalError(f"There is no variation {number}. Use 1 to {len(self.rows)}.")
+        return self.rows[number - 1]
+
     @property
     def first_rows(self) -> tuple[PlannedEdit, ...]:
         """One for each picture. Its variations share its facts and source prompt."""
@@ -97,7 +104,9 @@ class Plan:
             facts = {name: value for name, value in row.expected.items() if name in setting}
             facts |= {name: value for name, value in row.facts.items() if name in roles}
             edit = wording.edit(facts, own[0], own[1], [name for name in row.free if name in roles])
-            return replace(edit, picture=row.picture, variation=row.variation, seed=row.seed)
+            edit = replace(edit, picture=row.picture, variation=row.variation, seed=row.seed)
+            drawn = part(row.replaces) if row.replaces else edit
+            return edit if drawn == edit else replace(edit, replaces=drawn)
 
         return replace(self, rows=tuple(map(part, self.rows)), roles=roles)
 

@@ -79,6 +79,11 @@ class Planner:
         seed = derived_seed(self.seed, key, variation)
         return replace(worded, picture=key, variation=variation, seed=seed)
 
+    def moving(self, facts: Facts) -> set[str]:
+        """The consequences that the change can bring about in a picture with these facts."""
+        situation = self._situation(tuple(facts.items()))
+        return situation.follows & situation.reach.moving
+
     def _new_situation(self, items: Iterable[tuple[str, str]]) -> "_Situation":
         facts = dict(items)
         world = self.world.with_values(facts)
@@ -92,7 +97,7 @@ class _Situation:
     def __init__(self, wording: Wording, world: World, facts: Facts, planner: Planner) -> None:
         self.wording, self.world, self.facts, self.change = wording, world, facts, planner.change
         self.reach = reach_of(world, facts, self.change)
-        self._follows = set(with_role(planner.roles, Role.FOLLOWS)) - self.reach.idle
+        self.follows = set(with_role(planner.roles, Role.FOLLOWS)) - self.reach.idle
         is_drawn = planner.descendants != "left to the model"
         self._left_alone = self.reach.left_alone if is_drawn else set()
         self.edit = lru_cache(FACTS_REMEMBERED)(self._worded)
@@ -104,9 +109,9 @@ class _Situation:
     def _worded(self, drawn: Iterable[tuple[str, str]]) -> PlannedEdit:
         moving = self.reach.moving
         values = {name: v for name, v in self.facts.items() if name not in moving} | dict(drawn)
-        values = {name: value for name, value in values.items() if name in self._follows}
+        values = {name: value for name, value in values.items() if name in self.follows}
         alone = self._left_alone - self.facts.keys()
-        free = self._follows.intersection(moving).difference(values, alone)
+        free = self.follows.intersection(moving).difference(values, alone)
         return self.wording.edit(self.facts, self.change, values, free)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..errors import CausalError
 from ..graph import Facts, Graph
+from ..inference.tables.header import COUNT_HEADINGS
 from ..soundness.judging.judge import SURE, Judge, Readings
 from ..soundness.judging.questions import read
 from ..soundness.metrics.rates import Rate
@@ -103,7 +104,8 @@ class Tally:
                 if all(row[at] != value for row in rows):
                     rows[(*first[:at], value, *first[at + 1 :])] = 0
         text = io.StringIO()
-        lines = [(*self.columns, "count"), *((*row, str(rows[row])) for row in sorted(rows))]
+        heading = min(name for name in COUNT_HEADINGS if not self.graph.find(name))
+        lines = [(*self.columns, heading), *((*row, str(rows[row])) for row in sorted(rows))]
         csv.writer(text, lineterminator="\n").writerows(map(as_text, line) for line in lines)
         return text.getvalue()
 

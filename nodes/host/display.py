@@ -20,11 +20,13 @@ def shown(report: Report, figure: Tensor | None = None) -> dict[str, Any]:
     return {**images, REPORT: report.as_json()}
 
 
-def for_diagram(read: Mapping[str, str], boxes: Mapping[str, Box]) -> dict[str, Any]:
-    """What was read and found in the first picture."""
+def for_diagram(
+    read: Mapping[str, str], boxes: Mapping[str, Box], rates: Mapping[str, str] | None = None
+) -> dict[str, Any]:
+    """What was read and found in the first picture, and the rates that a table gives it."""
     from ...causal.graph import facts_text
 
-    return {SEEN: [{"read": facts_text(read), "boxes": dict(boxes)}]}
+    return {SEEN: [{"read": facts_text(read), "boxes": dict(boxes), "rates": dict(rates or {})}]}
 
 
 def announce(node: Any, report: Report) -> None:

@@ -24,9 +24,10 @@ from ...causal.pictures.masks import as_masks, resize_masks, same_shape
 from ...causal.pictures.profiles import converted
 from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP, as_floats, to_bytes, to_levels, turned_upright
+from .carried import with_facts
 from .files import input_file
 from .mask_editor import Original, is_painted, original_of
-from .wires import Load, loads_behind
+from .wires import Load, follows_an_edit, loads_behind
 
 SAME_VIEW = 0.8
 """The least correlation of outlines between a picture and a scaled or recoloured copy of it."""
@@ -68,14 +69,14 @@ def as_loaded(
     origins = _picture_origins(node, name, len(pictures), warnings)
     masks = _one_each(keep_mask, len(pictures))
     mask_origins = [] if masks[0] is None else _origins(loads_behind(node, mask_name), [])
-    sources = []
+    sources, is_chained = [], follows_an_edit(node, name)
     for picture, mask in zip(pictures, masks, strict=True):
         origin = _likest(picture, origins)
         source = _restored(picture, origin)
         if origin and origin.original.source.has_alpha and not source.has_alpha:
             source = _with_alpha(source, origin.original.source, warnings)
         keep = None if mask is None else _paint(mask, mask_origins, source, origin)
-        sources.append(replace(source, keep=keep))
+        sources.append(replace(with_facts(source) if is_chained else source, keep=keep))
     return Loaded(sources, list(dict.fromkeys(warnings)))
 
 

@@ -1,59 +1,62 @@
-"""Finished pictures for the viewer on the node: temporary files that say what they are."""
+"""One run of a node that has the viewer: what was asked of it, and keeping what it made."""
 
-import json
-import uuid
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
-import folder_paths
-from comfy.cli_args import args
-from torch import Tensor
-
-from ...causal.editing.escalation import rung_name
-from ...causal.pictures.encoding import png
-from ...causal.pictures.files import write_whole
+from ...causal.errors import CausalError
 from ...causal.pictures.source import Source
-from .outputs import workflow_texts
+from ...causal.text.report import Report, warning
+from .carried import remember
+from .display import shown
+from .history import history, tell_everyone
+from .wires import nodes_behind
 
-RESULTS = "causal_results"
-MOST_SHOWN = 64
-
-
-def for_viewer(
-    node: Any, sources: Sequence[Source], results: Sequence[Any], seed: int
-) -> dict[str, Any]:
-    """Each file holds its own description and, like those of Save Image, the workflow."""
-    from ...causal.pipeline.captions import captions, file_stem
-
-    folder, workflow = f"causal_edit/{uuid.uuid4().hex}", workflow_texts(node)
-
-    def saved(picture: Source | Tensor, stem: str, texts: Mapping[str, str]) -> dict[str, str]:
-        path = Path(folder_paths.get_temp_directory(), folder, f"{stem}.png")
-        write_whole(path, png(picture, {} if args.disable_metadata else texts))
-        return {"filename": path.name, "subfolder": folder, "type": "temp"}
-
-    shown: list[dict[str, Any]] = []
-    plan = results[0].plan
-    named = zip(results[:MOST_SHOWN], captions(plan.world.graph, plan.rows), strict=False)
-    for number, (result, caption) in enumerate(named, 1):
-        about: dict[str, Any] = _described(result) | {"number": number, "caption": caption}
-        about["seed"] = str(seed)
-        stem = file_stem(result.edit, str(number), caption, about["depth"])
-        files = {"after": saved(result, stem, workflow | {"causal_edit": json.dumps(about)})}
-        if result.verdict and result.verdict.stray:
-            files["stray"] = saved(result.verdict.stray.overlay, f"stray_{number}", {})
-        shown.append(about | files)
-    used = dict.fromkeys(each["picture"] for each in shown)
-    before = {at: saved(sources[at], f"before_{at + 1}", {}) for at in used}
-    return {RESULTS: [each | {"before": before[each["picture"]]} for each in shown]}
+RESULTS, STORED = "causal_results", "causal_stored"
+NOT_OF_THE_PICTURES = ("again", "history", "variations")
 
 
-def _described(result: Any) -> dict[str, Any]:
-    rung = result.attempts[result.kept].rung
-    return result.as_json() | {
-        "prompt": result.edit.target_prompt,
-        "attempts": len(result.attempts),
-        "depth": rung_name(rung) if rung else "",
-        "settings": result.settings and result.settings.described(),
-    }
+class Viewed:
+    def __init__(
+        self, node: Any, sources: Sequence[Source], plan: Any, again: str, key: str
+    ) -> None:
+        """`key` names the node's history. `key#3` asks for variation 3 alone."""
+        from ...causal.history.recording import Origin
+        from ...causal.pipeline.again import asks_text
+
+        self.node, (self.key, _, only) = node, key.partition("#")
+        self.only = int(only) if only.isdecimal() else None
+        setup = {
+            name: [each["class_type"], _without(each["inputs"], NOT_OF_THE_PICTURES)]
+            for name, each in nodes_behind(node).items()
+        }
+        self.origin = Origin(setup, sources, getattr(plan, "request", plan).variations, again)
+        self.again = asks_text(self.origin.asks)
+
+    def finish(self, result: Any, seed: int, warnings: list[str]) -> tuple[Report, dict[str, Any]]:
+        """The report, and the node's `ui`. A history that fails costs no picture."""
+        from ...causal.history.recording import descriptions, record, shown_by
+        from ...causal.pipeline.report import result_report
+
+        report, stored = result_report(result, warnings), []
+        for each in result.edits:
+            remember(each.pixels, shown_by(each, self.origin.sources[each.edit.picture]))
+        if self.key and self.node.hidden.prompt:
+            try:
+                run = self._run() | {"seed": str(seed)}
+                stored = [record(history(), self.key, self.origin, result, run, warnings)]
+                tell_everyone(node=self.key, run=stored[0])
+            except CausalError as error:
+                report += Report(warning(f"These pictures are only in the output. {error}"))
+        return report, shown(report) | {RESULTS: descriptions(result), STORED: stored}
+
+    def _run(self) -> dict[str, Any]:
+        hidden = self.node.hidden
+        prompt = {name: _without(each, ["is_changed"]) for name, each in hidden.prompt.items()}
+        if own := prompt.get(hidden.unique_id):
+            own["inputs"] = own["inputs"] | {"history": self.key}
+        workflow = (hidden.extra_pnginfo or {}).get("workflow")
+        return {"node": self.key, "path": hidden.unique_id, "prompt": prompt, "workflow": workflow}
+
+
+def _without(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if name not in names}

@@ -9,12 +9,13 @@ import server
 from aiohttp import web
 
 from ...causal.errors import CausalError
+from .history import add_history_routes
 from .library import library
 
 MAX_BODY = 4 * 10**6
 
-_WORKER = ThreadPoolExecutor(1, "causal_edit")
-"""Off the server's loop, so that a large graph holds up no progress message."""
+_WORKERS = ThreadPoolExecutor(8, "causal_edit")
+"""Off the server's loop, so that a large graph holds up no progress message and no other graph."""
 
 
 def add_routes() -> None:
@@ -22,6 +23,7 @@ def add_routes() -> None:
     if running is not None:
         running.routes.post("/causal_edit/board")(_board)
         running.routes.get("/causal_edit/library")(_library)
+        add_history_routes(running.routes)
         if not running.app.frozen:
             running.app.on_response_prepare.append(_serve_as_module)
 
@@ -34,13 +36,13 @@ async def _serve_as_module(request: web.Request, response: web.StreamResponse) -
 
 
 async def _board(request: web.Request) -> web.Response:
-    """{document, gesture?, plans?} gives {document, view}, or {error} if nothing was done."""
+    """{document, gesture?, plans?} gives {document, view, note}, or {error} if nothing was done."""
     if request.content_type != "application/json":
         return web.json_response({"error": "Send JSON."}, status=415)
     if not 0 < (request.content_length or 0) <= MAX_BODY:
         return web.json_response({"error": f"Send up to {MAX_BODY:,} bytes."}, status=413)
     body = await request.read()
-    answer = await asyncio.get_running_loop().run_in_executor(_WORKER, _answer, body)
+    answer = await asyncio.get_running_loop().run_in_executor(_WORKERS, _answer, body)
     return web.json_response(answer)
 
 
@@ -48,18 +50,22 @@ def _answer(body: bytes) -> dict[str, Any]:
     try:
         from ...causal.diagram_editor.document import EDITED, Document
         from ...causal.diagram_editor.gestures import apply_gesture
+        from ...causal.diagram_editor.losses import losses
         from ...causal.diagram_editor.view import view
 
         sent = json.loads(body)
         document, gesture = Document.from_json(sent["document"]), sent.get("gesture")
+        note = ""
         if gesture is not None:
-            document = apply_gesture(document, gesture, library())
+            before, document = document, apply_gesture(document, gesture, library())
+            note = losses(before, document, gesture["kind"])
     except CausalError as error:
         return {"error": str(error)}
     except (ValueError, KeyError, TypeError, RecursionError):
         return {"error": "Send a JSON object with a document."}
     texts = {name: getattr(document, name) for name in EDITED}
-    return {"document": texts, "view": view(document, plans=bool(sent.get("plans", True)))}
+    seen = view(document, plans=bool(sent.get("plans", True)))
+    return {"document": texts, "view": seen, "note": note}
 
 
 async def _library(_: web.Request) -> web.Response:

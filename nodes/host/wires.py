@@ -12,6 +12,7 @@ RESTORERS = (
     "CausalCompositeEdit",
 )
 """The nodes that put out what `as_loaded` gave them: upright, and in the original's colours."""
+EDITS = ("CausalEdit", "CausalCheckEdits")
 MADE_ELSEWHERE = {"CausalCheckEdits": "edited", "CausalCompositeEdit": "edit"}
 """Inputs whose files are not the originals of what the node puts out."""
 
@@ -47,6 +48,23 @@ def loads_behind(node: Any, name: str) -> list[Load]:
                 wire = (*value, is_restored or kind in RESTORERS)
                 wires += [] if wire in wires else [wire]
     return list(loads.values())
+
+
+def nodes_behind(node: Any, name: str | None = None) -> dict[str, Any]:
+    """The node and all that are upstream of it, or only those upstream of one input."""
+    prompt, own = node.hidden and node.hidden.prompt, node.hidden and node.hidden.unique_id
+    if not prompt or own not in prompt:
+        return {}
+    first = prompt[own]["inputs"].get(name)
+    found = [own] if name is None else [first[0]] if is_wire(first, prompt) else []
+    for each in found:  # The list grows as it is read.
+        origins = {value[0] for value in prompt[each]["inputs"].values() if is_wire(value, prompt)}
+        found += sorted(origins.difference(found))
+    return {each: prompt[each] for each in found}
+
+
+def follows_an_edit(node: Any, name: str) -> bool:
+    return any(each["class_type"] in EDITS for each in nodes_behind(node, name).values())
 
 
 def is_wire(value: Any, prompt: Mapping[str, Any]) -> bool:

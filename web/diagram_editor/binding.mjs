@@ -1,11 +1,11 @@
 // Finds the widgets that hold a diagram's texts. They may lie on two nodes: a graph and a plan.
 /** @import { Box, HostNode, Texts, WiredFactor } from "../types.ts" */
-import { isWired, setValue, widgetOf } from "../host/comfy.mjs";
+import { chooseFile, isWired, setValue, widgetOf } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
 
 const MUTED = 2;
 export const BYPASSED = 4;
-const PLANNERS = ["CausalPlan", "BackdoorSet"];
+export const PLANNERS = ["CausalPlan", "BackdoorSet"];
 const SURVEY = "CausalSurvey";
 const NO_FILE = "none";
 /** @type {Box[]} */
@@ -21,6 +21,13 @@ function origin(node, slot) {
 
 /** @param {HostNode} node @returns {HostNode[]} */
 export const origins = (node) => node.inputs.flatMap((_, slot) => origin(node, slot) ?? []);
+
+/** @param {HostNode} node @param {string[]} names The input has one of them. */
+export const inputOrigin = (node, names) =>
+  origin(
+    node,
+    node.inputs.findIndex(({ name }) => names.includes(name)),
+  );
 
 /** @param {HostNode} node @returns {HostNode[]} */
 const plannersAfter = (node) =>
@@ -112,12 +119,7 @@ export class Binding {
 
   /** The file that Load Image gives them. @returns {string | undefined} */
   get photo() {
-    const loaders = this.#lookers.map((node) =>
-      origin(
-        node,
-        node.inputs.findIndex(({ name }) => ["photo", "pictures"].includes(name)),
-      ),
-    );
+    const loaders = this.#lookers.map((node) => inputOrigin(node, ["photo", "pictures"]));
     const loader = loaders.find((node) => node?.type === "LoadImage");
     return loader ? widgetOf(loader, "image")?.value : undefined;
   }
@@ -125,12 +127,30 @@ export class Binding {
   /** What the last run read and found, unless that was in another photograph. */
   get seen() {
     const { photo } = this;
-    const outcomes = this.#lookers.map(shownOn).flatMap(({ outcome, freshness }) => {
-      const inputs = Object.values(outcome?.run.prompt ?? {}).map((node) => node.inputs.image);
+    const outcomes = this.#lookers.map(shownOn).flatMap(({ outcome, stale }) => {
+      const inputs = Object.values(outcome?.run?.prompt ?? {}).map((node) => node.inputs.image);
       const isOfThisPhoto = photo === undefined || inputs.includes(photo);
-      return outcome?.seen && isOfThisPhoto ? [{ seen: outcome.seen, freshness }] : [];
+      return outcome?.seen && isOfThisPhoto ? [{ seen: outcome.seen, stale }] : [];
     });
-    return (outcomes.find(({ freshness }) => freshness === "fresh") ?? outcomes[0])?.seen;
+    return (outcomes.find(({ stale }) => !stale) ?? outcomes[0])?.seen;
+  }
+
+  /** Null unless a file or a survey gives the chances. Then those of the run, if it is up to date.
+   * @returns {Record<string, string> | null} */
+  get rates() {
+    if (!this.planNode || !(this.tableFile || this.isWired("table") || this.#hasSurvey))
+      return null;
+    const { outcome, stale } = shownOn(this.planNode);
+    return (!stale && outcome?.seen?.rates) || {};
+  }
+
+  get #hasSurvey() {
+    return Boolean(this.planNode && origins(this.planNode).some(({ type }) => type === SURVEY));
+  }
+
+  /** Tells this diagram from all others. */
+  get name() {
+    return `${this.graphNode.graph?.id} ${this.graphNode.id}`;
   }
 
   get tableFile() {
@@ -145,9 +165,7 @@ export class Binding {
     return [
       ...boxes.filter((box) => this.isWired(box)).map((box) => `the wired ${box}`),
       ...(this.tableFile ? [`the table ${this.tableFile}`] : []),
-      ...(this.planNode && origins(this.planNode).some(({ type }) => type === SURVEY)
-        ? ["the survey's chances"]
-        : []),
+      ...(this.#hasSurvey ? ["the survey's chances"] : []),
       ...(this.planNode && isWired(this.planNode, "read") ? ["the facts from Read Picture"] : []),
     ];
   }
@@ -170,9 +188,7 @@ export class Binding {
 
   /** @param {string} name */
   useTableFile(name) {
-    const menu = widgetOf(this.graphNode, "table_file");
-    if (menu && !menu.options.values.includes(name)) menu.options.values.push(name);
-    setValue(menu, name);
+    chooseFile(widgetOf(this.graphNode, "table_file"), name);
     this.write({ table: "" });
   }
 
@@ -182,12 +198,16 @@ export class Binding {
     this.write({ table });
   }
 
-  /** Factor nodes and tables describe the old graph, and would clash with a new one. */
+  /** Factor nodes and tables describe the old graph, and would clash with a new one. Gives what
+   * it dropped. */
   dropOtherSources() {
     const { graphNode } = this;
+    const { wired, table } = this.read();
+    const dropped = [wired.length && "the Factor nodes", (table || this.tableFile) && "the table"];
     graphNode.inputs.forEach(({ name, link }, slot) => {
       if (name.startsWith("factor_") && link != null) graphNode.disconnectInput(slot);
     });
     this.useTable("");
+    return dropped.filter(Boolean).join(" and ");
   }
 }

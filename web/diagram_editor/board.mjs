@@ -65,7 +65,8 @@ function body(stage, id) {
   const isText = state.tab === "text";
   const onPaste = (/** @type {ClipboardEvent} */ event) => {
     const text = event.clipboardData?.getData("text/plain");
-    if (text && !(event.target instanceof HTMLInputElement)) session.act({ kind: "paste", text });
+    if (!text || event.target instanceof HTMLInputElement) return;
+    session.act({ kind: "paste", text, only_a_graph: "yes" });
   };
   return h(
     "div",

@@ -1,24 +1,23 @@
 // Panning and zooming. A camera takes the diagram's points to the stage's: point * scale + (x, y).
 /** @import { Camera, Point, Rect } from "../types.ts" */
 
-const [LEAST_SCALE, LEAST_FITTED_SCALE, MOST_SCALE] = [0.15, 0.3, 2.5];
+const [LEAST_SCALE, LEAST_FITTED_SCALE, MOST_SCALE] = [0.15, 0.8, 2.5];
 const MARGIN = 14;
 
 /** @param {number} value @param {number} least @param {number} most */
 export const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
 
-/** @param {Rect} bounds @param {Rect} room @returns {Camera} */
-export function fitted(bounds, room) {
+/** What is too large to be read whole shows its start, and is panned for the rest.
+ * @param {Rect} bounds @param {Rect} room @param {Rect} [start] @returns {Camera} */
+export function fitted(bounds, room, start) {
   const fit = Math.min(
     (room.width - 2 * MARGIN) / bounds.width,
     (room.height - 2 * MARGIN) / bounds.height,
   );
   const scale = clamp(fit || 1, LEAST_FITTED_SCALE, room.height > 500 ? 1.4 : 1);
-  return {
-    scale,
-    x: room.width / 2 - (bounds.x + bounds.width / 2) * scale,
-    y: room.height / 2 - (bounds.y + bounds.height / 2) * scale,
-  };
+  const x = Math.max(MARGIN, (room.width - bounds.width * scale) / 2) - bounds.x * scale;
+  const camera = { scale, x, y: room.height / 2 - (bounds.y + bounds.height / 2) * scale };
+  return (start && fit < scale && showing(camera, start, room)) || camera;
 }
 
 /** @param {Camera} camera @param {number} factor @param {Point} about It stays where it is. */

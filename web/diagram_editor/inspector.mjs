@@ -80,7 +80,7 @@ function valueRow(factor, { name, words, usual, negative }, act, plans) {
 }
 
 /** @param {Factor} factor @param {Scale} scale @param {Act} act @param {boolean} plans */
-function numberRows({ name, now, to }, { range, words, usual, min, max, step }, act, plans) {
+function numberRows({ name, now, to }, { range, words, usual, min, max, step, cuts }, act, plans) {
   /** @param {string} text @param {string} kind @param {string | null} number @param {string} role */
   const slider = (text, kind, number, role) => {
     const state = (/** @type {string} */ value) => act(kind, { value: value.trim() });
@@ -109,6 +109,17 @@ function numberRows({ name, now, to }, { range, words, usual, min, max, step }, 
       }),
       button("×", () => act("numbers", { name: "" }), named(`Remove the range of ${name}`)),
     ),
+    cuts.map((cut, at) => {
+      const move = (/** @type {string} */ to) => act("cut", { value: cut, name: to.trim() });
+      const what = `cut ${at + 1} of ${name}`;
+      return h(
+        "div",
+        { class: "causal-row causal-number", title: "Its chances move with it" },
+        h("span", null, "cut at"),
+        field(cut, move, { type: "range", min, max, step, "aria-label": what }),
+        field(cut, move, named(`Type ${what}`)),
+      );
+    }),
     plans && slider("now", "now", now, "stays"),
     plans && slider("change to", "change_to", to, "set"),
   ];
@@ -189,7 +200,7 @@ export function drawInspector(stage) {
   return h(
     "div",
     {
-      key: factor.name,
+      key: state.firstNames.get(factor.name) ?? factor.name,
       class: "causal-inspector",
       role: "group",
       "aria-label": factor.name,
@@ -207,7 +218,8 @@ export function drawInspector(stage) {
           placeholder: "+ value or 0..9",
           size: 12,
           ...named("Add a value"),
-          title: "Add a value. A range such as 18..90 makes the factor a number.",
+          title:
+            "Add a value, or several with commas. A range such as 18..90 makes the factor a number.",
         }),
       button("Hidden", () => act("hide"), {
         "aria-pressed": factor.hidden,
@@ -218,6 +230,7 @@ export function drawInspector(stage) {
     factor.values.map((value) => valueRow(factor, value, act, plans)),
     factor.scale && numberRows(factor, factor.scale, act, plans),
     factor.chances.map((chance) => chanceRow(chance, act)),
+    factor.why && h("p", { class: "causal-faint causal-why" }, factor.why),
     linksRow(stage, factor),
     !factor.hidden && questionRows(factor, act),
   );

@@ -4,7 +4,7 @@
 
 const PAN = 60;
 /** @type {Record<string, Point>} */
-const DIRECTIONS = {
+export const DIRECTIONS = {
   ArrowLeft: { x: -1, y: 0 },
   ArrowRight: { x: 1, y: 0 },
   ArrowUp: { x: 0, y: -1 },

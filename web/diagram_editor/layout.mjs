@@ -4,7 +4,7 @@ import { Graph, layout } from "../vendor/dagre.mjs";
 
 export const BOX_HEIGHT = 42;
 const [LEAST_WIDTH, MOST_WIDTH, WIDTH_STEP, PADDING] = [110, 230, 20, 22];
-const MOST_IN_A_COLUMN = 10;
+const LEAST_ROWS = 5;
 const BULGE = 46;
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (
@@ -47,20 +47,23 @@ function arcBetween(a, b) {
 }
 
 /** Factors that cause nothing spread over several columns, where one would grow too long.
- * @param {Factor[]} factors @returns {Map<string, number>} */
-function extraColumns(factors) {
+ * @param {Factor[]} factors @param {number} rows @returns {Map<string, number>} */
+function extraColumns(factors, rows) {
   const causes = new Set(factors.flatMap((factor) => factor.causes));
   const ends = factors.filter((factor) => factor.causes.length && !causes.has(factor.name));
-  const columns = Math.ceil(ends.length / MOST_IN_A_COLUMN);
+  const columns = Math.ceil(ends.length / rows);
   return new Map(ends.map(({ name }, at) => [name, at % columns]));
 }
 
-/** @param {Factor[]} factors @returns {Layout} */
-export function layOut(factors) {
+/** How many boxes fit a column, with the lanes between them. @param {number} height */
+export const rowsIn = (height) => Math.max(LEAST_ROWS, Math.floor(height / (BOX_HEIGHT + 14)));
+
+/** @param {Factor[]} factors @param {number} rows @returns {Layout} */
+export function layOut(factors, rows) {
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 8, edgesep: 6, ranksep: 56 });
   const ids = new Map(factors.map(({ name }, at) => [name, `n${at}`])); // A name could be "__proto__".
   const idOf = (/** @type {string} */ name) => ids.get(name) ?? "";
-  const extra = extraColumns(factors);
+  const extra = extraColumns(factors, rows);
   const joined = new Set(
     factors.flatMap((f) => (f.causes.length ? [f.name, ...f.causes] : f.partners)),
   );

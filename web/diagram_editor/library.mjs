@@ -1,9 +1,9 @@
 // Two ways to start: a ready-made scene, or a graph that any chat model drafts from a sentence.
 /** @import { Library } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
+import { ask } from "../host/comfy.mjs";
 import { button } from "../parts.mjs";
 import { h } from "../vendor/preact.mjs";
-import { ask } from "./session.mjs";
 
 /** @param {Session} session @param {"scenes" | "chat"} tab */
 export async function openLibrary(session, tab) {

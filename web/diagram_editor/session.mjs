@@ -1,14 +1,15 @@
 // One diagram editor's dealings with the server, which reads the texts and applies each gesture.
-/** @import { BoardState, Box, Factor, Gesture, Host, Texts, View } from "../types.ts" */
+/** @import { BoardState, Box, Factor, Gesture, Texts, View } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { api, app, asOneStep } from "../host/comfy.mjs";
+import { ask, asOneStep, NO_ANSWER } from "../host/comfy.mjs";
+import { inTurn } from "../host/turns.mjs";
 import { Binding } from "./binding.mjs";
 
 /** Gestures that bring a whole graph. */
 const WHOLE = ["say", "scene", "paste", "clear"];
 /** Gestures after which the facts of every plan on the graph must still read. */
 const FOR_EVERY_PLAN = [...WHOLE, "rename", "delete", "hide", "replace_value"];
-const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
+const RENAMES = ["rename", "replace_value"];
 const RETRY_MS = 2000;
 const MOST_UNFOLDED = 10;
 
@@ -25,34 +26,17 @@ export function folded(factors) {
   }));
 }
 
-/** Gestures take turns, each on the text that the last one left. */
-let turn = Promise.resolve(true);
-
-// Run waits for them too, so it never takes a text that is about to change.
-const graphToPrompt = app.graphToPrompt;
-app.graphToPrompt = (/** @type {unknown[]} */ ...given) =>
-  turn.then(() => graphToPrompt.apply(app, given));
-
-/** @param {string} route @param {object} [options] */
-export async function ask(route, options) {
-  /** @type {Host} */
-  let answer;
-  try {
-    answer = await (await api.fetchApi(route, options)).json();
-  } catch {
-    throw new Error(NO_ANSWER);
-  }
-  if (answer.error) throw new Error(answer.error);
-  return answer;
+/** Where a file or a survey gives the chances, only a run knows the rate.
+ * @param {Factor} factor @param {Record<string, string>} rates */
+function withRate(factor, rates) {
+  if (factor.role !== "follows" || factor.part) return factor;
+  const summary = Object.hasOwn(rates, factor.name) ? rates[factor.name] : "run for its rate";
+  return { ...factor, summary, why: "Where the table has this factor, it replaces these chances." };
 }
 
-/** @param {object} document @param {Gesture} [gesture] @returns {Promise<{document: Texts, view: View}>} */
-const askBoard = (document, gesture) =>
-  ask("/causal_edit/board", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ document, gesture }),
-  });
+/** @param {object} document @param {object} [gesture]
+ * @returns {Promise<{document: Texts, view: View, note: string}>} */
+export const askBoard = (document, gesture) => ask("/causal_edit/board", { document, gesture });
 
 /** @returns {BoardState} */
 const newState = () => ({
@@ -70,6 +54,8 @@ const newState = () => ({
   camera: null,
   notice: null,
   library: null,
+  firstNames: new Map(),
+  waiting: new Set(),
 });
 
 export class Session {
@@ -85,7 +71,7 @@ export class Session {
   }
 
   get binding() {
-    return Binding.allOf(this.panel.node)[0];
+    return Binding.allOf(this.panel.liveNode ?? this.panel.node)[0];
   }
 
   /** @param {Partial<BoardState>} news */
@@ -115,19 +101,29 @@ export class Session {
 
   /** Applies a gesture as one undo step, or says why not. Gives whether it was applied.
    * @param {Gesture} gesture */
-  act(gesture) {
-    turn = turn
-      .then(() => this.#apply(gesture))
-      .catch((/** @type {Error} */ error) => {
-        this.set({ notice: { kind: "error", text: error.message, factor: gesture.factor } });
-        return false;
-      });
-    return turn;
+  async act(gesture) {
+    const { waiting } = this.state;
+    /** @type {object[]} */
+    const since = [];
+    waiting.add(since);
+    try {
+      await inTurn(this.binding.name, () => this.#apply(gesture, since));
+      return true;
+    } catch (error) {
+      const text = /** @type {Error} */ (error).message;
+      this.set({ notice: { kind: "error", text, factor: gesture.factor } });
+      return false;
+    } finally {
+      waiting.delete(since);
+    }
   }
 
-  /** @param {Gesture} gesture @returns {Promise<boolean>} */
-  async #apply(gesture) {
-    const all = Binding.allOf(this.panel.node);
+  /** @param {Gesture} gesture @param {object[]} since Renames that the artist had not yet seen.
+   * @returns {Promise<void>} */
+  async #apply(gesture, since) {
+    const node = this.panel.liveNode;
+    if (!node) throw new Error("That was not done, since its workflow was closed.");
+    const all = Binding.allOf(node);
     const bindings = FOR_EVERY_PLAN.includes(gesture.kind) ? all : [all[0]];
     const isWhole = WHOLE.includes(gesture.kind);
     const before = this.#texts();
@@ -135,8 +131,12 @@ export class Session {
       ...each.read(),
       ...(isWhole && { table: "", wired: [] }),
     }));
-    const answers = await Promise.all(sent.map((document) => askBoard(document, gesture)));
-    if (before !== this.#texts()) return this.#apply(gesture); // The artist typed meanwhile.
+    const answers = await Promise.all(
+      sent.map((document) => askBoard(document, { ...gesture, since })),
+    );
+    if (before !== this.#texts() || node !== this.panel.liveNode) {
+      return this.#apply(gesture, since); // The artist typed meanwhile.
+    }
     for (const [box, text] of /** @type {[Box, string][]} */ (
       Object.entries(answers[0].document)
     )) {
@@ -144,29 +144,47 @@ export class Session {
         throw new Error(`The ${box} box is filled by a wire. Change it where the wire starts.`);
       }
     }
+    const notes = [answers[0].note];
     asOneStep(() => {
-      if (isWhole) bindings[0].dropOtherSources();
+      const dropped = isWhole && bindings[0].dropOtherSources();
+      if (gesture.kind === "paste") notes.push("The pasted graph has replaced the old one.");
+      if (dropped) notes.push(`It does without ${dropped}.`);
+      if (dropped || gesture.kind === "paste") notes.push("Ctrl+Z undoes it.");
       for (const [at, binding] of bindings.entries()) binding.write(answers[at].document);
     });
-    if (gesture.kind === "rename" && this.state.selected === gesture.factor) {
-      const old = this.state.factors.map(({ name }) => name);
-      this.state.selected =
-        answers[0].view.factors?.find(({ name }) => !old.includes(name))?.name ?? gesture.factor;
+    if (RENAMES.includes(gesture.kind)) {
+      for (const later of this.state.waiting) {
+        if (later !== since) later.push({ ...gesture, since: [...since] });
+      }
     }
+    if (gesture.kind === "rename") this.#followRename(answers[0].view);
     if (isWhole) Object.assign(this.state, { tab: "diagram", camera: null, selected: null });
-    this.#show(answers[0].view);
-    return true;
+    const text = notes.filter(Boolean).join(" ");
+    this.#show(answers[0].view, text ? { kind: "note", text } : null);
+  }
+
+  /** @param {View} view */
+  #followRename(view) {
+    const [was, now] = [this.state.view, view].map(
+      (each) => each.factors?.map((f) => f.name) ?? [],
+    );
+    const [old, name] = [was.find((n) => !now.includes(n)), now.find((n) => !was.includes(n))];
+    if (old === undefined || name === undefined) return;
+    this.state.firstNames.set(name, this.state.firstNames.get(old) ?? old);
+    if (this.state.selected === old) this.state.selected = name;
   }
 
   #texts() {
     const { binding } = this;
-    return JSON.stringify([binding.read(), binding.unknown]);
+    return JSON.stringify([binding.read(), binding.unknown, binding.rates]);
   }
 
-  /** @param {View} view */
-  #show(view) {
+  /** @param {View} view @param {BoardState["notice"]} [notice] */
+  #show(view, notice = null) {
     this.#viewed = this.#texts();
-    const { unknown } = this.binding;
+    const { unknown, rates } = this.binding;
+    if (rates && view.factors)
+      view = { ...view, factors: view.factors.map((f) => withRate(f, rates)) };
     if (unknown.length && view.factors) {
       // What looks like a mistake may be none once the run has the rest.
       const text = `Only a run can read ${unknown.join(" and ")}, so the plan may differ.`;
@@ -177,13 +195,13 @@ export class Session {
       view = { ...view, problems: [{ kind: "note", text }, ...problems] };
     }
     this.state.view = view;
-    this.unfold(this.state.showsAll);
+    this.unfold(this.state.showsAll, notice);
   }
 
-  /** @param {boolean} showsAll */
-  unfold(showsAll) {
+  /** @param {boolean} showsAll @param {BoardState["notice"]} [notice] */
+  unfold(showsAll, notice = null) {
     const all = this.state.view.factors;
     const factors = all ? (showsAll ? all : folded(all)) : this.state.factors;
-    this.set({ showsAll, factors, notice: null });
+    this.set({ showsAll, factors, notice });
   }
 }

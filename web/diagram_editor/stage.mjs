@@ -2,14 +2,14 @@
 /** @import { Arrow, Factor, Gesture, Layout, Point } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
 import { clamp, fitted, onStage, showing, zoomed } from "./camera.mjs";
-import { BOX_HEIGHT, layOut } from "./layout.mjs";
+import { BOX_HEIGHT, layOut, rowsIn } from "./layout.mjs";
 
 const NAME_WIDTH = 170;
 
 export class Stage {
   /** @type {HTMLElement | null} */
   element = null;
-  #laidOut = { key: "", layout: layOut([]) };
+  #laidOut = { key: "", layout: layOut([], 1) };
   #resizing = new ResizeObserver(() => this.session.draw());
 
   /** @param {Session} session */
@@ -28,10 +28,10 @@ export class Stage {
   /** @returns {Layout} */
   get layout() {
     const { factors } = this.state;
-    const key = JSON.stringify(
-      factors.map((f) => [f.name, f.summary.length, f.causes, f.partners]),
-    );
-    if (key !== this.#laidOut.key) this.#laidOut = { key, layout: layOut(factors) };
+    const rows = rowsIn(this.room.height);
+    const shapes = factors.map((f) => [f.name, f.summary.length, f.causes, f.partners]);
+    const key = JSON.stringify([rows, shapes]);
+    if (key !== this.#laidOut.key) this.#laidOut = { key, layout: layOut(factors, rows) };
     return this.#laidOut.layout;
   }
 
@@ -45,7 +45,9 @@ export class Stage {
   }
 
   get camera() {
-    return this.state.camera ?? fitted(this.layout.bounds, this.room);
+    const { bounds, boxes } = this.layout;
+    const start = this.state.factors.find(({ role }) => role === "set");
+    return this.state.camera ?? fitted(bounds, this.room, start && boxes.get(start.name));
   }
 
   /** The host's own zoom is taken out. @param {MouseEvent} event @returns {Point} */

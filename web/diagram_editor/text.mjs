@@ -2,10 +2,9 @@
 /** @import { Box, Problem } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
 import { hideBoxes, SHOWS_BOXES } from "../host/boxes.mjs";
-import { asOneStep, checkpoint } from "../host/comfy.mjs";
+import { ask, asOneStep, checkpoint } from "../host/comfy.mjs";
 import { button } from "../parts.mjs";
 import { h } from "../vendor/preact.mjs";
-import { ask } from "./session.mjs";
 
 /** @type {Partial<Record<Box, [string, string]>>} Each box's label, and an example. */
 const BOXES = {
@@ -110,7 +109,7 @@ async function uploadTable(session, file) {
   const body = new FormData();
   body.append("image", file); // The host's one route for uploads takes any file under this name.
   try {
-    const { name } = await ask("/upload/image", { method: "POST", body });
+    const { name } = await ask("/upload/image", body);
     asOneStep(() => session.binding.useTableFile(name));
   } catch (error) {
     session.set({

@@ -13,8 +13,11 @@ const BOXES = [
   "say",
   "box",
   "again",
+  "history",
 ];
 const SETTINGS = ["guidance", "steps", "negative"];
+/** A request that names no result holds for every run, so it must be seen. */
+const UNTAGGED = /(?<!@[0-9a-f]{8})(?:(?<=.)$|[,;\n]\s*\d)/;
 export const SHOWS_BOXES = "causal_shows_boxes";
 export const SHOWS_SETTINGS = "causal_shows_settings";
 
@@ -28,7 +31,8 @@ export function hideBoxes(node) {
     const isWanted = isSetting
       ? node.properties?.[SHOWS_SETTINGS] || widget.value
       : node.properties?.[SHOWS_BOXES];
-    const hidden = !isWanted && !isWired(node, widget.name);
+    const isTyped = widget.name === "again" && UNTAGGED.test(String(widget.value).trim());
+    const hidden = !isWanted && !isTyped && !isWired(node, widget.name);
     if (hidden === Boolean(widget.hidden)) continue;
     setHidden(widget, hidden);
     redrawWidgets(node);

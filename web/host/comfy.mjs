@@ -75,6 +75,13 @@ export function nodeAt(path) {
   return path.split(":").reduce((outer, id) => outer?.subgraph?.getNodeById(id), top);
 }
 
+/** Undo builds every node anew, so they are told by their ids.
+ * @param {HostNode} node @param {string} path */
+export function isAt(node, path) {
+  const found = nodeAt(path);
+  return found?.id === node.id && found.graph?.id === node.graph?.id;
+}
+
 /** The host leaves a node's last live preview on show, even in front of its figure.
  * @param {string} path */
 export function dropPreview(path) {
@@ -88,6 +95,28 @@ export function dropDrawnPreview(node) {
   const at = node.widgets.findIndex((/** @type {Widget} */ { name }) => name === PREVIEW_WIDGET);
   if (at >= 0) node.widgets.splice(at, 1)[0].onRemove?.();
   node.setDirtyCanvas(true, true);
+}
+
+export const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
+
+/** One of the server's routes. An object is posted as JSON.
+ * @param {string} route @param {object} [sent] @returns {Promise<Host>} */
+export async function ask(route, sent) {
+  const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(sent) };
+  const post = { method: "POST", ...(sent instanceof FormData ? { body: sent } : json) };
+  const answer = await api
+    .fetchApi(route, sent && post)
+    .then((/** @type {Response} */ response) => response.json())
+    .catch(() => ({ error: NO_ANSWER }));
+  if (answer.error) throw new Error(answer.error);
+  return answer;
+}
+
+/** Sets a menu of files to one that it may not list yet.
+ * @param {Widget | undefined} menu @param {string} name */
+export function chooseFile(menu, name) {
+  if (menu?.options.values.includes?.(name) === false) menu.options.values.push(name);
+  setValue(menu, name);
 }
 
 /** @param {string} file Its path under web/. */

@@ -13,6 +13,8 @@ export class Panel {
   root = document.createElement("div");
   #frame = document.createElement("div");
   #leastHeight = 0;
+  /** @type {{tab: object, graph: string} | undefined} */
+  #home;
   /** Whether it takes no more than its least height, and leaves the rest to the node's figure. */
   isTight = false;
 
@@ -35,9 +37,18 @@ export class Panel {
 
   /** @param {number} height */
   set leastHeight(height) {
+    if (height === this.#leastHeight) return;
     this.#leastHeight = height;
     this.#frame.style.minHeight = `${height}px`;
     this.node.setDirtyCanvas(true);
+  }
+
+  /** Its node, or the one that an undo has put in that one's place. */
+  get liveNode() {
+    const root = app.rootGraph ?? app.graph;
+    const { tab, graph } = this.#home ?? {};
+    const found = (root.subgraphs.get(graph) ?? root).getNodeById(this.node.id);
+    return /** @type {HostNode | null} */ (tab === activeWorkflow() ? found : null);
   }
 
   /** Undo builds every node anew. What is kept here goes on to this node's successor.
@@ -74,6 +85,7 @@ export class Panel {
     let isLoading = false;
     const look = () => {
       if (this.node.graph?.getNodeById(this.node.id)?.widgets?.some(this.#isOurs)) {
+        this.#home = { tab: activeWorkflow(), graph: this.node.graph.id };
         this.#takePredecessorsPlace();
         if (refresh) refresh();
         else if (!isLoading) start();
@@ -120,12 +132,22 @@ export class Panel {
     for (const type of ["pointerdown", "dblclick", "paste", "copy", "wheel", "contextmenu"]) {
       this.root.addEventListener(type, (event) => event.stopPropagation(), { passive: true });
     }
+    /** @type {{box: EventTarget | null, from: string} | null} What is being typed in. */
+    let typing = null;
+    this.root.addEventListener("beforeinput", ({ target: box }) => {
+      if (typing?.box !== box) typing = { box, from: /** @type {HTMLInputElement} */ (box).value };
+    });
+    this.root.addEventListener("change", () => (typing = null), { capture: true });
     this.root.addEventListener("keydown", (event) => {
       const target = /** @type {HTMLInputElement} */ (event.target);
       if (event.ctrlKey || event.metaKey) {
-        if (/^[zy]$/i.test(event.key)) this.#window.undoneAt = Date.now();
-        // The host leaves Ctrl+Z to any input that has the focus, though only text can undo itself.
-        if (["range", "checkbox"].includes(target.type)) this.root.focus({ preventScroll: true });
+        const isTyping = typing?.box === target && typing.from !== target.value;
+        if (isTyping || !/^[zy]$/i.test(event.key)) return;
+        this.#window.undoneAt = Date.now();
+        // The host leaves Ctrl+Z to any input that has the focus, which can undo only typing.
+        if (!target.matches("input, textarea, select")) return;
+        event.preventDefault();
+        this.root.focus({ preventScroll: true });
         return;
       }
       event.stopPropagation();

@@ -1,41 +1,54 @@
 // Remembers what each node of each tab last showed. The host forgets it on undo, and hands a
 // run's messages to whichever tab is open.
-/** @import { Freshness, Host, HostNode, Outcome, Prompt, Run } from "../types.ts" */
-import { activeWorkflow, api, app, dropPreview, nodeAt } from "./comfy.mjs";
+/** @import { Host, HostNode, Outcome, Prompt, Ran, Run, Shown } from "../types.ts" */
+import { changesSince, changesText } from "./changes.mjs";
+import { activeWorkflow, api, app, dropPreview, isAt, nodeAt } from "./comfy.mjs";
 
 const REPORT = "causal_report";
 
 /** @type {WeakMap<object, Map<string, Outcome>>} */
 const outcomes = new WeakMap();
-/** @type {WeakMap<object, Run>} */
-const latest = new WeakMap();
 /** @type {Map<string, Run>} */
 const queued = new Map();
 /** @type {Run | undefined} A quick run starts before the answer that gives its id. */
 let beingSent;
 /** @type {{id: string, run: Run} | undefined} */
 let current;
+let started = 0;
+/** @type {object | undefined} */
+let toast;
+/** @type {{ran: Ran, targets: string[], over: () => void}[]} */
+const substitutes = [];
 
-/** @param {HostNode} node @returns {{outcome?: Outcome, freshness: Freshness}} */
+/** @param {HostNode} node @returns {Shown} */
 export function shownOn(node) {
-  const workflow = activeWorkflow();
-  const last = latest.get(workflow);
-  for (const [path, outcome] of outcomes.get(workflow) ?? []) {
-    const [found, kind] = [nodeAt(path), outcome.run.prompt[path]?.class_type];
-    if (found?.id !== node.id || found.graph?.id !== node.graph?.id) continue;
-    if (kind && kind !== node.comfyClass) continue; // Another workflow was opened in this tab.
-    if (outcome.run === last && !outcome.forecast && !outcome.failure)
-      return { outcome, freshness: "fresh" };
-    return { outcome, freshness: last?.isOver ? "stale" : "waiting" };
+  for (const [path, outcome] of outcomes.get(activeWorkflow()) ?? []) {
+    if (!isAt(node, path) || outcome.kind !== node.comfyClass) continue;
+    const since = (/** @type {Ran} */ run) => changesText(changesSince(run, path));
+    const { run, failed, forecast } = outcome;
+    const failure = failed && !since(failed.run) ? failed.text : "";
+    return { outcome, stale: run ? since(run) : "", failure, forecast };
   }
-  return { outcome: undefined, freshness: "fresh" };
+  return { outcome: undefined, stale: "", failure: "", forecast: undefined };
 }
+
+/** Queues a stored run in place of the workflow, for these nodes alone. It goes through the host,
+ * which adds what API nodes need. Resolves when that run is over.
+ * @param {Ran} ran @param {string[]} targets @returns {Promise<void>} */
+export const runInstead = (ran, targets) =>
+  new Promise((over) => {
+    substitutes.push({ ran, targets, over });
+    app.queuePrompt(0, 1, targets);
+  });
 
 /** @param {Run} run @param {string} path @param {Partial<Outcome>} news */
 function record(run, path, news) {
-  const ofWorkflow = outcomes.get(run.workflow) ?? new Map();
-  outcomes.set(run.workflow, ofWorkflow);
-  ofWorkflow.set(path, { report: [], results: [], run, ...ofWorkflow.get(path), ...news });
+  const ofTab = outcomes.get(run.tab) ?? new Map();
+  outcomes.set(run.tab, ofTab);
+  const kind = run.prompt[path]?.class_type;
+  const before = ofTab.get(path)?.kind === kind ? ofTab.get(path) : undefined;
+  if (before?.order > run.order) return; // A later run has spoken while this news was on its way.
+  ofTab.set(path, { report: [], ...before, kind, order: run.order, ...news });
 }
 
 /** A node that expands gives what it showed in the end as `causal_finished`.
@@ -43,29 +56,44 @@ function record(run, path, news) {
 function recordOutput(run, path, sent) {
   const output = sent?.causal_finished?.[0] ?? sent;
   if (!output?.[REPORT]) return;
-  const [results, table] = [output.causal_results ?? [], output.causal_table?.[0]];
   record(run, path, {
     report: output[REPORT],
-    results,
-    table,
+    stored: output.causal_stored?.[0],
+    table: output.causal_table?.[0],
     seen: output.causal_seen?.[0],
     run,
     forecast: undefined,
-    failure: undefined,
+    failed: undefined,
   });
-  if (run.workflow === activeWorkflow()) dropPreview(path);
+  if (run.tab === activeWorkflow()) dropPreview(path);
 }
 
-/** Cached nodes send nothing, but the history has what they showed.
- * @param {string} id @param {Run} run */
-async function finish(id, run) {
+/** Cached nodes send nothing, but the host's history has what they showed. */
+async function finish() {
+  if (!current) return;
+  const { id, run } = current;
+  current = undefined;
+  for (const [path, { forecast }] of outcomes.get(run.tab) ?? []) {
+    if (forecast) record(run, path, { forecast: undefined });
+  }
   try {
     const history = await (await api.fetchApi(`/history/${id}`)).json();
     for (const [path, output] of Object.entries(history[id]?.outputs ?? {})) {
       if (path in run.prompt) recordOutput(run, path, output);
     }
   } finally {
-    run.isOver = true;
+    run.over?.();
+  }
+}
+
+/** Runs that were taken off the queue, or lost with the server, send nothing more. */
+async function forgetLostRuns() {
+  const asked = [...queued.keys(), current?.id].filter((id) => id !== undefined);
+  if (!asked.length) return;
+  const waiting = await (await api.fetchApi("/queue")).text();
+  for (const id of asked.filter((each) => !waiting.includes(each))) {
+    queued.get(id)?.over?.();
+    if (current?.id === id) finish();
   }
 }
 
@@ -81,26 +109,32 @@ function warnOfRefused(prompt, refused) {
   );
   if (!reasons.length) return;
   const detail = [...new Set(reasons), "Put that right on the node, and run again."].join("\n");
-  app.extensionManager.toast.add({ severity: "error", summary: "Part of it did not run", detail });
+  toast = { severity: "error", summary: "Part of it did not run", detail };
+  app.extensionManager.toast.add(toast);
 }
 
 /** @param {(kind: string) => boolean} isOurs */
 export function followRuns(isOurs) {
   const queuePrompt = api.queuePrompt;
-  api.queuePrompt = async (/** @type {Host[]} */ ...sent) => {
+  api.queuePrompt = async (/** @type {Host[]} */ ...[place, live, options, ...more]) => {
+    const targets = String(options?.partialExecutionTargets);
+    const at = substitutes.findIndex((each) => String(each.targets) === targets);
+    const [instead] = at < 0 ? [] : substitutes.splice(at, 1);
+    const sent = instead ? { output: instead.ran.prompt, workflow: instead.ran.workflow } : live;
+    const send = () => queuePrompt.call(api, place, sent, options, ...more);
+    const { output: prompt, workflow } = sent;
     /** @type {Run} */
-    const run = { workflow: activeWorkflow(), prompt: sent[1].output, isOver: false };
-    if (!Object.values(run.prompt).some((node) => isOurs(node.class_type))) {
-      return queuePrompt.apply(api, sent);
-    }
+    const run = { tab: activeWorkflow(), prompt, workflow, order: 0, over: instead?.over };
+    if (!Object.values(run.prompt).some((node) => isOurs(node.class_type))) return send();
+    if (toast) app.extensionManager.toast.remove(toast);
     beingSent = run;
     try {
-      const answer = await queuePrompt.apply(api, sent);
+      const answer = await send();
       if (beingSent === run) queued.set(answer.prompt_id, run);
       warnOfRefused(run.prompt, answer.node_errors ?? {});
       return answer;
     } catch (refusal) {
-      latest.set(run.workflow, { ...run, isOver: true });
+      run.over?.();
       throw refusal;
     } finally {
       beingSent = undefined;
@@ -113,18 +147,15 @@ export function followRuns(isOurs) {
       const run = queued.get(id) ?? beingSent;
       if (!queued.delete(id)) beingSent = undefined;
       current = run && { id, run };
-      if (run) latest.set(run.workflow, run);
+      if (run) run.order = ++started;
     },
     executed: ({ node, display_node: shownAs, output }) =>
       current && recordOutput(current.run, shownAs ?? node, output),
     [REPORT]: (said) => current && record(current.run, said.node, { forecast: said[REPORT] }),
-    execution_error: ({ node_id: path, exception_message: failure }) =>
-      current && record(current.run, path, { failure }),
-    executing(node) {
-      if (node !== null || !current) return;
-      finish(current.id, current.run);
-      current = undefined;
-    },
+    execution_error: ({ node_id: path, exception_message: text }) =>
+      current && record(current.run, path, { failed: { run: current.run, text } }),
+    executing: (node) => node === null && finish(),
+    status: (status) => status?.exec_info?.queue_remaining === 0 && forgetLostRuns(),
   };
   for (const [type, listener] of Object.entries(listeners)) {
     api.addEventListener(type, (/** @type {CustomEvent} */ event) => listener(event.detail));

@@ -1,27 +1,64 @@
-// Makes one variation again. The request goes into the node's `again` box, so it is saved too.
-/** @import { HostNode, Run } from "../types.ts" */
-import { app, asOneStep, nodeAt, setValue, widgetOf } from "../host/comfy.mjs";
+// Makes one variation of a stored run again, and goes back to a run's settings.
+/** @import { HostNode, StoredRun, Take } from "../types.ts" */
+/** @import { Takes } from "./takes.mjs" */
+import { changesSince, changesText, savedAt } from "../host/changes.mjs";
+import { app, asOneStep, isAt, setValue, widgetOf } from "../host/comfy.mjs";
+import { runInstead } from "../host/runs.mjs";
 
-/** A seed that the host has moved on since would make every variation anew. @param {Run} run */
-function putSeedsBack(run) {
-  for (const [path, { inputs }] of Object.entries(run.prompt)) {
-    const node = nodeAt(path);
-    const control = node && widgetOf(node, "control_after_generate");
-    if (!node || !control || control.value === "fixed") continue;
-    setValue(control, "fixed");
-    const name = "seed" in inputs ? "seed" : "value";
-    if (typeof inputs[name] === "number") setValue(widgetOf(node, name), inputs[name]);
-  }
+const SAVERS = ["CausalSavePhoto", "SaveImage", "PreviewImage"];
+
+/** What is on its way counts as done. @param {HostNode} node @param {Takes} takes */
+export function changesOf(node, { run, asked }) {
+  if (!run || !isAt(node, run.path)) return { values: [], rewired: run ? [node.title] : [] };
+  const { values, rewired } = changesSince(run, run.path);
+  return { values: values.filter(({ widget }) => !asked.size || widget.name !== "again"), rewired };
 }
 
-/** What has been asked for so far. @param {HostNode} node */
-export const requestsOf = (node) => String(widgetOf(node, "again")?.value).trim();
+/** With those that are on their way. @param {Takes} takes @param {Take} take */
+export const requestsOf = ({ asked }, { tag, requests }) => asked.get(tag) ?? requests;
 
-/** @param {HostNode} node @param {Run | undefined} run @param {string} requests Such as "3 stronger". */
-export function runWith(node, run, requests) {
-  asOneStep(() => {
-    if (run) putSeedsBack(run);
-    setValue(widgetOf(node, "again"), requests);
+/** The run's own prompt is queued, whatever the workflow has become. If that is still the same,
+ * the request also goes into the node's `again` box, so that it is saved and the next Run keeps it.
+ * @param {HostNode} node @param {Takes} takes @param {string | null} request Null for none at all. */
+export async function remake(node, takes, request) {
+  const { run, take, asked } = takes;
+  if (!run || !take) return;
+  const isCurrent = !changesText(changesOf(node, takes));
+  const own = request === null ? "" : joined([requestsOf(takes, take), request]);
+  asked.set(take.tag, own);
+  const again = joined(run.takes.map((each) => requestsOf(takes, each)));
+  if (isCurrent) asOneStep(() => setValue(widgetOf(node, "again"), again));
+
+  const { prompt, workflow } = structuredClone(run);
+  Object.assign(prompt[run.path].inputs, { again, history: `${takes.key}#${take.number}` });
+  const { saved } = savedAt(workflow, run.path);
+  const at = saved?.type === node.type && node.widgets?.findIndex(({ name }) => name === "again");
+  if (typeof at === "number") saved.widgets_values[at] = again;
+  if (saved?.widgets_values_named) saved.widgets_values_named.again = again;
+  const savers = Object.keys(prompt).filter((path) => {
+    const { class_type: kind, inputs } = prompt[path];
+    return SAVERS.includes(kind) && String(inputs.pictures ?? inputs.images) === `${run.path},0`;
   });
-  return app.queuePrompt(0, 1);
+  await runInstead({ prompt, workflow }, [run.path, ...savers]);
+  await takes.refresh();
+  if (asked.get(take.tag) === own) asked.delete(take.tag);
+}
+
+/** @param {string[]} requests */
+const joined = (requests) => requests.filter(Boolean).join(", ");
+
+/** In place, as one undo step. If the wires differ too, its workflow opens in a new tab.
+ * @param {HostNode} node @param {StoredRun} run */
+export function useSettings(node, run) {
+  const changes = isAt(node, run.path) ? changesSince(run, run.path) : null;
+  if (!changes || changes.rewired.length) {
+    const name = `Run of ${new Date(1000 * run.time).toLocaleString().replace(/[/:]/g, ".")}`;
+    return app.loadGraphData(structuredClone(run.workflow), true, true, name);
+  }
+  asOneStep(() => {
+    for (const { widget, value, control } of changes.values) {
+      setValue(control, "fixed");
+      setValue(widget, value);
+    }
+  });
 }

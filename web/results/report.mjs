@@ -9,7 +9,6 @@ import { h, render } from "../vendor/preact.mjs";
 loadStyle("results/results.css");
 
 const TAGS = { heading: "h4", paragraph: "p", warning: "p", code: "pre" };
-const STALE = "Out of date: the last run did not get this far.";
 const [FOLDED_HEIGHT, OPEN_HEIGHT] = [66, 300];
 
 /** @param {Block} block */
@@ -25,34 +24,35 @@ function drawBlock(block) {
   );
 }
 
+/** @typedef {{title?: string, isOpen?: boolean, onFold?: (isOpen: boolean) => void}} Folding */
+
 /** With no title, its first line is the headline, and its warnings stay in view.
- * @param {HostNode} node @param {{title?: string, isOpen?: boolean, onFold?: (isOpen: boolean) => void}} [options] */
-export function drawReport(node, { title, isOpen, onFold } = {}) {
-  const { outcome, freshness } = shownOn(node);
-  if (!outcome) return null;
-  const blocks = (freshness === "waiting" && outcome.forecast) || outcome.report;
+ * @param {Block[]} blocks @param {Folding} [folding] */
+export function drawBlocks(blocks, { title, isOpen, onFold } = {}) {
   const warnings = blocks.filter(({ kind }) => kind === "warning" && !title);
   const rest = blocks.filter((block) => !warnings.includes(block));
   const [first] = rest;
   const isHeadline = !title && (first?.kind === "heading" || first?.kind === "paragraph");
   const headline = isHeadline ? first.text : (title ?? "Details");
   if (isHeadline) rest.shift();
-  const why = outcome.failure ? `${blocks.length ? "Out of date. " : ""}${outcome.failure}` : STALE;
   const onToggle = (/** @type {Event} */ { target }) =>
     onFold?.(/** @type {HTMLDetailsElement} */ (target).open);
+  const details = () =>
+    h("details", { onToggle, open: isOpen }, h("summary", null, headline), ...rest.map(drawBlock));
+  return [rest.length ? details() : first && h("p", null, headline), ...warnings.map(drawBlock)];
+}
+
+/** @param {HostNode} node @param {Folding} [folding] */
+export function drawReport(node, folding) {
+  const { outcome, stale, failure, forecast } = shownOn(node);
+  if (!outcome || !(outcome.run || failure || forecast)) return null;
+  const isStale = stale && !forecast;
   return h(
     "div",
-    { class: "causal-report", "data-freshness": freshness },
-    freshness === "stale" && h("p", { class: "causal-error" }, why),
-    rest.length
-      ? h(
-          "details",
-          { onToggle, open: isOpen },
-          h("summary", null, headline),
-          ...rest.map(drawBlock),
-        )
-      : first && h("p", null, headline),
-    ...warnings.map(drawBlock),
+    { class: "causal-report", "data-freshness": forecast ? "waiting" : stale ? "stale" : "fresh" },
+    failure && h("p", { class: "causal-error" }, failure),
+    isStale && h("p", { class: "causal-stale" }, `Out of date. Changed since: ${stale}.`),
+    drawBlocks(forecast ?? outcome.report, folding),
   );
 }
 
@@ -60,8 +60,8 @@ export function drawReport(node, { title, isOpen, onFold } = {}) {
 export function start(panel) {
   let isOpen = false;
   const resize = () => {
-    const notices = panel.root.querySelectorAll(".causal-warning, .causal-error").length;
-    const folded = Math.min(FOLDED_HEIGHT * (1 + notices), OPEN_HEIGHT);
+    const wanted = panel.root.firstElementChild?.scrollHeight ?? 0;
+    const folded = Math.min(Math.max(wanted, FOLDED_HEIGHT), OPEN_HEIGHT);
     panel.isTight = !isOpen;
     panel.leastHeight = isOpen ? OPEN_HEIGHT : folded;
   };
@@ -72,14 +72,12 @@ export function start(panel) {
   const empty = () => h("p", { class: "causal-report causal-faint" }, "Run to see the report.");
   const redraw = onChange(
     () => Object.values(shownOn(panel.node)),
-    () => {
-      render(drawReport(panel.node, { onFold }) ?? empty(), panel.root);
-      resize();
-    },
+    () => render(drawReport(panel.node, { onFold }) ?? empty(), panel.root),
   );
   return () => {
     redraw();
-    const { outcome, freshness } = shownOn(panel.node);
-    if (outcome && freshness === "fresh") dropDrawnPreview(panel.node);
+    resize();
+    const { outcome, forecast } = shownOn(panel.node);
+    if (outcome?.run && !forecast) dropDrawnPreview(panel.node);
   };
 }

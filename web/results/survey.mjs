@@ -12,15 +12,15 @@ export function start({ node, root }) {
   const graphNode = () => origins(node).find(({ type }) => type === "CausalGraph");
 
   function keepButton() {
-    const [{ outcome, freshness }, before] = [shownOn(node), graphNode()];
-    if (!outcome?.table || freshness !== "fresh" || !before) return null;
+    const [{ outcome, stale }, before] = [shownOn(node), graphNode()];
+    if (!outcome?.table || stale || !before) return null;
     const keep = () =>
       asOneStep(() => {
         new Binding(before).useTable(outcome.table ?? "");
         node.mode = BYPASSED;
       });
     const title = "Put the table into Causal Graph, where it is saved, and bypass this node";
-    return h("p", { class: "causal-actions" }, button("Keep these chances", keep, { title }));
+    return h("p", { class: "causal-keep" }, button("Keep these chances", keep, { title }));
   }
 
   const empty = h("p", { class: "causal-report causal-faint" }, "Run to see the chances.");

@@ -1,161 +1,41 @@
-// An edit's results: one variation large, under a before/after slider, and all in a strip.
-/** @import { EditResult } from "../types.ts" */
+// An edit's results: one take large, the others beside it, and what can be done with it.
+/** @import { Viewing } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
 import { hideBoxes, SHOWS_SETTINGS } from "../host/boxes.mjs";
-import { api, widgetOf } from "../host/comfy.mjs";
+import { changesText } from "../host/changes.mjs";
+import { app, widgetOf } from "../host/comfy.mjs";
 import { shownOn } from "../host/runs.mjs";
-import { button, named, onChange, windowButton } from "../parts.mjs";
+import { button, onChange, windowButton } from "../parts.mjs";
 import { h, render } from "../vendor/preact.mjs";
-import { requestsOf, runWith } from "./again.mjs";
-import { drawReport } from "./report.mjs";
+import { drawActions } from "./actions.mjs";
+import { changesOf, useSettings } from "./again.mjs";
+import { drawEasel, Easel } from "./easel.mjs";
+import { drawBlocks } from "./report.mjs";
+import { drawHistory, drawVariations } from "./strips.mjs";
+import { Takes } from "./takes.mjs";
 
-/** @typedef {{number: number, split: number, showsStray: boolean}} Viewing */
-
-const SMALL_SIDE = 128; // Up to here, a picture is enlarged with its pixels kept sharp.
-const REQUESTS = {
-  Again: "Make only this one again, with other noise",
-  Stronger: "Make only this one again, and let it redraw more",
-  Gentler: "Make only this one again, and let it redraw less",
-};
-
-/** @param {Record<string, string>} file */
-const urlOf = (file) => api.apiURL(`/view?${new URLSearchParams(file)}`);
-
-/** @param {Record<string, string>} file @param {string} alt @param {object} [more] */
-function picture(file, alt, more = {}) {
-  const onLoad = (/** @type {Event} */ { target }) => {
-    const image = /** @type {HTMLImageElement} */ (target);
-    image.style.imageRendering = image.naturalWidth <= SMALL_SIDE ? "pixelated" : "";
-    const frame = /** @type {HTMLElement | null} */ (image.closest(".causal-compare"));
-    frame?.style.setProperty("--aspect", String(image.naturalWidth / image.naturalHeight));
-  };
-  return h("img", { src: urlOf(file), alt, draggable: false, onLoad, ...more });
-}
-
-/** @param {EditResult} result */
-function status({ verdict, attempts, depth }) {
-  const tries = `${attempts} attempt${attempts === 1 ? "" : "s"}`;
-  const rest = ` · ${tries}${depth && ` · ${depth}`}`;
-  return h("span", { class: "causal-faint" }, h("b", { "data-verdict": verdict }, verdict), rest);
-}
-
-/** @param {EditResult} result @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
-function comparison(result, { split, showsStray }, set) {
-  const onInput = (/** @type {Event} */ { target }) =>
-    set({ split: /** @type {HTMLInputElement} */ (target).valueAsNumber });
-  return h(
-    "div",
-    { class: "causal-easel" },
-    h(
-      "div",
-      { class: "causal-compare", style: { "--split": `${split}%` } },
-      picture(result.after, "After", { class: "causal-after" }),
-      picture(result.before, "Before", { class: "causal-before" }),
-      showsStray &&
-        result.stray &&
-        h("img", { src: urlOf(result.stray), alt: "Stray change", class: "causal-stray" }),
-      h("span", { class: "causal-divider" }),
-      result.stray &&
-        button("Stray change", () => set({ showsStray: !showsStray }), {
-          "aria-pressed": showsStray,
-          title: "Show what changed where nothing should",
-        }),
-      split > 8 && h("span", { class: "causal-side" }, "Before"),
-      split < 92 && h("span", { class: "causal-side causal-right" }, "After"),
-      h("input", { type: "range", value: split, onInput, "aria-label": "Before and after" }),
-    ),
-  );
-}
-
-/** @param {EditResult[]} results @param {EditResult} chosen @param {(result: EditResult) => void} choose */
-function strip(results, chosen, choose) {
-  const onKeyDown = (/** @type {KeyboardEvent} */ event) => {
-    const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key] ?? 0;
-    const at = results.indexOf(chosen) + step;
-    if (!step || !results[at]) return;
-    event.preventDefault();
-    choose(results[at]);
-    /** @type {HTMLElement} */ (/** @type {Element} */ (event.currentTarget).children[at]).focus();
-  };
-  const card = (/** @type {EditResult} */ result) =>
-    h(
-      "button",
-      {
-        type: "button",
-        "aria-pressed": result === chosen,
-        tabIndex: result === chosen ? 0 : -1,
-        title: result.caption,
-        onClick: () => choose(result),
-      },
-      picture(result.after, "", { loading: "lazy" }),
-      h("span", { class: "causal-caption" }, h("b", null, `${result.number} `), result.caption),
-      status(result),
-    );
-  return h(
-    "div",
-    { class: "causal-strip", role: "group", ...named("Variations"), onKeyDown },
-    ...results.map(card),
-  );
-}
+/** @returns {Viewing} */
+const newState = () => ({
+  split: 25,
+  lens: null,
+  overlay: "",
+  pinned: null,
+  onlyStarred: false,
+  isClearing: false,
+  notice: "",
+  followed: undefined,
+});
 
 /** @param {Panel} panel */
 export function start(panel) {
   const { node } = panel;
-  const state = panel.remembered("viewer", () => ({ number: 1, split: 25, showsStray: false }));
+  const takes = Takes.of(node);
+  const state = panel.remembered(`viewer of ${takes.key}`, newState);
   const set = (/** @type {Partial<Viewing>} */ news) => {
     Object.assign(state, news);
     draw();
   };
-
-  function results() {
-    const { outcome, freshness } = shownOn(node);
-    const result =
-      outcome?.results.find(({ number }) => number === state.number) ?? outcome?.results[0];
-    const asked = requestsOf(node);
-    const reset =
-      asked &&
-      button("Reset", () => runWith(node, outcome?.run, ""), {
-        title: `Go back to the first takes, without: ${asked}`,
-      });
-    if (!outcome || !result) {
-      const invitation = h("p", null, outcome ? "" : "Press Run. Your edit appears here. ", reset);
-      return [h("div", { class: "causal-waiting causal-faint" }, invitation)];
-    }
-    const asks = Object.entries(REQUESTS).map(([request, title]) => {
-      const requests = [asked, `${result.number} ${request.toLowerCase()}`]
-        .filter(Boolean)
-        .join(", ");
-      return button(request, () => runWith(node, outcome.run, requests), { title });
-    });
-    const save = () =>
-      Object.assign(document.createElement("a"), {
-        href: urlOf(result.after),
-        download: result.after.filename,
-      }).click();
-    return [
-      h(
-        "div",
-        { class: "causal-row causal-actions" },
-        h(
-          "div",
-          { class: "causal-grow", title: [result.caption, result.summary].join("\n") },
-          h("p", null, h("b", null, `${result.number} `), result.caption),
-          h("p", null, status(result), result.summary && `: ${result.summary}`),
-        ),
-        reset,
-        ...asks,
-        button("Save", save, { title: `Save as ${result.after.filename}` }),
-        windowButton(panel, draw),
-      ),
-      h(
-        "div",
-        { class: "causal-results", "data-freshness": freshness },
-        comparison(result, state, set),
-        outcome.results.length > 1 &&
-          strip(outcome.results, result, ({ number }) => set({ number })),
-      ),
-    ];
-  }
+  const easel = new Easel(state, set);
 
   function settingsButton() {
     const isShown = Boolean(node.properties[SHOWS_SETTINGS]);
@@ -171,17 +51,92 @@ export function start(panel) {
     });
   }
 
-  function draw() {
-    const top = h(
+  function top() {
+    const { outcome, forecast } = shownOn(node);
+    const isUnkept = outcome?.run && !outcome.stored;
+    const blocks = forecast ?? (isUnkept ? outcome.report : takes.run?.report);
+    return h(
       "div",
       { class: "causal-top" },
-      drawReport(node),
+      h("div", { class: "causal-report" }, blocks && drawBlocks(blocks)),
+      button("History", () => takes.list(takes.scope ? "" : "node"), {
+        "aria-pressed": Boolean(takes.scope),
+        title: "Every take that this node has made",
+      }),
       !panel.fillsWindow && widgetOf(node, "steps") && settingsButton(),
+      windowButton(panel, draw),
     );
-    render(h("div", { class: "causal-viewer" }, top, ...results()), panel.root);
   }
-  return onChange(
-    () => [...Object.values(shownOn(node)), panel.fillsWindow, requestsOf(node)],
+
+  /** @param {string} kind @param {string} text @param {unknown} [action] */
+  const line = (kind, text, action) =>
+    h(
+      "div",
+      { class: `causal-row causal-line causal-${kind}`, role: "status" },
+      h("p", { class: "causal-grow", title: text }, text),
+      /** @type {never} */ (action),
+    );
+
+  function notices() {
+    const [{ run, problem }, { failure }] = [takes, shownOn(node)];
+    const changes = changesOf(node, takes);
+    const stale = changesText(changes);
+    const back =
+      run?.workflow &&
+      button("Use its settings", () => useSettings(node, run), {
+        title: changes.rewired.length
+          ? "Open its workflow in a new tab, since the wires differ"
+          : "Put back the settings that made it. Ctrl+Z undoes that.",
+      });
+    const dismiss = button("×", () => set({ notice: "" }), { "aria-label": "Dismiss" });
+    const seed = changes.values.length && run && !takes.asked.size;
+    return [
+      failure && line("error", failure),
+      problem && line("error", problem),
+      state.notice
+        ? line("note", state.notice, dismiss)
+        : stale
+          ? line("warning", `Out of date. Changed since: ${stale}.`, back)
+          : Boolean(seed && takes.scope) && line("note", "The seed has moved on.", back),
+    ];
+  }
+
+  function draw() {
+    const { take, run } = takes;
+    const invitation = run === undefined ? "" : "Press Run. Your edit appears here.";
+    const body = h(
+      "div",
+      { class: "causal-results", "data-run": run?.id, "data-take": take?.id },
+      takes.scope ? drawHistory(takes, state, set) : drawVariations(takes, draw),
+      take ? drawEasel(easel, take) : h("p", { class: "causal-waiting causal-faint" }, invitation),
+    );
+    const parts = [top(), notices(), drawActions(node, takes, state, set), body];
+    render(h("div", { class: "causal-viewer" }, ...parts), panel.root);
+  }
+
+  const redraw = onChange(
+    () => [
+      ...Object.values(shownOn(node)),
+      ...Object.values(takes),
+      String([...takes.asked]),
+      changesText(changesOf(node, takes)),
+      changesOf(node, takes).values.length,
+      panel.fillsWindow,
+      state.lens && app.canvas.ds.scale,
+    ],
     draw,
   );
+  const dropNotice = onChange(
+    () => [takes.take?.id],
+    () => set({ notice: "" }),
+  );
+  return () => {
+    const { outcome } = shownOn(node);
+    // A run that the host had cached is not stored again, so nothing else tells of it.
+    if (outcome?.stored && outcome.run !== state.followed) takes.show(outcome.stored);
+    state.followed = outcome?.run;
+    hideBoxes(node);
+    dropNotice();
+    redraw();
+  };
 }

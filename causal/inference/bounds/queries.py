@@ -44,6 +44,8 @@ class Bound:
     """What may be wrong with the graph, the table or the facts that it comes from."""
     intervals: tuple[str, ...] = ()
     """For each number that bears on it, a sentence on how that was cut into intervals."""
+    is_doubtful: bool = False
+    """Whether any of the warnings is more than a notice."""
 
     @property
     def label(self) -> str:
@@ -82,6 +84,7 @@ class _Asker:
         facts = read_facts(given, world.graph, "Facts")
         change = read_change(do, world, facts)
         self.warnings = (*world.warnings, *value_warnings(world.graph, facts, change))
+        self._routine = set(world.warnings) - set(world.doubts)
         self.world = world.with_values(facts, change, query)
         self.facts = read_facts(facts, self.world.graph, "Facts")
         self.change = read_facts(change, self.world.graph, "Change")
@@ -109,6 +112,7 @@ class _Asker:
             notes=() if interval.exact else tuple(_notes(interval)),
             gaps=interval.gaps if upper - lower > AGREEMENT else (),
             warnings=self.warnings,
+            is_doubtful=bool(set(self.warnings) - self._routine),
             intervals=tuple(interval_notes(graph, graph.with_ancestors(query))),
         )
 

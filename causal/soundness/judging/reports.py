@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...planning.roles import Role
 from ...text.phrasing import listed
@@ -15,14 +15,32 @@ FileNames = Mapping[tuple[int, int], str]
 """Of edits, by picture and variation."""
 
 
+class Standing(NamedTuple):
+    """What a headline needs of one verdict."""
+
+    outcome: str
+    unchecked: Sequence[str]
+    """The factors that have no values or no expected one, or that the judge does not know."""
+    factors: int
+
+    @classmethod
+    def of(cls, verdict: Verdict) -> "Standing":
+        unchecked = [c.factor for c in verdict.checks if c.expected is None or c.seen == NOT_READ]
+        return cls(verdict.outcome(), unchecked, len(verdict.checks))
+
+
 def headline(verdicts: Sequence[Verdict]) -> str:
     if not verdicts:
         return "The three rules were not checked: that takes a plan and a judge"
-    never = set.intersection(*(set(_uncheckable(verdict)) for verdict in verdicts))
-    names = [check.factor for check in verdicts[0].checks if check.factor in never]
-    if len(names) == len(verdicts[0].checks):
+    return headline_of(list(map(Standing.of, verdicts)))
+
+
+def headline_of(standings: Sequence[Standing]) -> str:
+    first = standings[0]
+    names = [n for n in first.unchecked if all(n in each.unchecked for each in standings)]
+    if len(names) == first.factors:
         return f"Nothing could be checked: the judge cannot read {listed(names, 4)}"
-    return outcome_counts(Counter(verdict.outcome() for verdict in verdicts), names)
+    return outcome_counts(Counter(each.outcome for each in standings), names)
 
 
 def outcome_counts(outcomes: Counter[str], unchecked: Collection[str]) -> str:
@@ -31,11 +49,6 @@ def outcome_counts(outcomes: Counter[str], unchecked: Collection[str]) -> str:
     what = "all that could be checked" if unchecked else "all three rules"
     counts = ", ".join([f"{outcomes['pass']} of {outcomes.total()} pass {what}", *sorted(others)])
     return f"{counts}; not checked: {listed(unchecked, 4)}" if unchecked else counts
-
-
-def _uncheckable(verdict: Verdict) -> list[str]:
-    """Those that have no values or no expected one, and those that the judge does not know."""
-    return [c.factor for c in verdict.checks if c.expected is None or c.seen == NOT_READ]
 
 
 def verdict_table(verdicts: Sequence[Verdict], files: FileNames | None = None) -> list[Block]:

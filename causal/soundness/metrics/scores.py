@@ -1,7 +1,7 @@
 """Scores as counts and means that add, so that those of separate shards merge with `+`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add
@@ -15,6 +15,11 @@ from ..judging.verdict import Check, Verdict
 from .rates import Comparison
 
 T = TypeVar("T")
+
+SWAPPED = (
+    "These look swapped: the sources already show the change, and the edits show what was there "
+    "before it. Exchange the source and the edited pictures."
+)
 
 
 @dataclass(frozen=True)
@@ -108,7 +113,26 @@ class Scores:
     @property
     def warnings(self) -> list[str]:
         of_bounds = (text for rate in self.rates for b in rate.bounds for text in b.warnings)
+        if self._look_swapped:
+            return [SWAPPED]
         return [*dict.fromkeys([*self.notes, *of_bounds]), *dispute_warnings(self.disputes)]
+
+    @property
+    def _look_swapped(self) -> bool:
+        """Whether most sources show the change, and their edits what was there before it."""
+
+        def shows(verdict: Verdict, values: Mapping[str, str]) -> bool:
+            names = [
+                name for name, new in verdict.row.change.items() if verdict.row.facts[name] != new
+            ]
+            seen = [
+                verdict.seen[name].shows(values[name]) for name in names if name in verdict.seen
+            ]
+            return any(seen) and False not in seen
+
+        pairs = zip(self.verdicts, self.untouched, strict=False)
+        swapped = sum(shows(a, a.row.facts) and shows(b, b.row.change) for a, b in pairs)
+        return swapped > len(self.verdicts) / 2
 
     @property
     def mean_drift(self) -> float:

@@ -1,0 +1,108 @@
+// What can be done with the take on show: keep it, make it again, or go on from it.
+/** @import { HostNode, Switch, Take, Viewing } from "../types.ts" */
+/** @import { Takes } from "./takes.mjs" */
+import { button, named } from "../parts.mjs";
+import { h } from "../vendor/preact.mjs";
+import { remake, requestsOf } from "./again.mjs";
+import { goOn } from "./going_on.mjs";
+import { status, timeText } from "./strips.mjs";
+import { fileUrl } from "./takes.mjs";
+
+const STEPS = {
+  Again: "Make only this one again, with other noise",
+  Stronger: "Make only this one again, and let it redraw more",
+  Gentler: "Make only this one again, and let it redraw less",
+};
+
+/** @param {string} run @param {Take} take */
+function save(run, { number }) {
+  for (const part of /** @type {const} */ (["after", "mask"])) {
+    const link = { href: fileUrl(run, number, part), download: "" };
+    Object.assign(document.createElement("a"), link).click();
+  }
+}
+
+/** A yes or no is a switch, and any other consequence a menu.
+ * @param {Switch} consequence @param {(request: string) => void} ask */
+function drawSwitch({ name, value, asks }, ask) {
+  const requests = new Map(asks);
+  const title = `Make only this one again, with ${name}`;
+  if (requests.size === 2 && requests.has("yes") && requests.has("no")) {
+    const isOn = value === "yes";
+    return button(
+      `${isOn ? "✓" : "✗"} ${name}`,
+      () => ask(requests.get(isOn ? "no" : "yes") ?? ""),
+      {
+        role: "switch",
+        "aria-checked": isOn,
+        "aria-label": name,
+        title: `${title} switched ${isOn ? "off" : "on"}`,
+      },
+    );
+  }
+  const onChange = (/** @type {Event} */ { target }) =>
+    ask(requests.get(/** @type {HTMLSelectElement} */ (target).value) ?? "");
+  return h(
+    "select",
+    { value: value ?? "", onChange, "aria-label": name, title: `${title} as you choose` },
+    value === null && h("option", { value: "", disabled: true }, `${name}?`),
+    asks.map(([each]) => h("option", { value: each }, `${name}: ${each}`)),
+  );
+}
+
+/** @param {HostNode} node @param {Takes} takes @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
+export function drawActions(node, takes, { pinned }, set) {
+  const { run, take } = takes;
+  if (!run || !take) return null;
+  const ask = (/** @type {string | null} */ request) => remake(node, takes, request);
+  const pin = () => {
+    const label = `${take.number} of ${timeText(run.time)}${take.depth && `, ${take.depth}`}`;
+    const notice = pinned ? "" : "This take stays on the left. Choose another, here or in History.";
+    set({ pinned: pinned ? null : { picture: take.after, label }, split: 50, notice });
+  };
+  const next = () =>
+    goOn(node, takes).then(
+      (notice) => set({ notice }),
+      (/** @type {Error} */ error) => set({ notice: error.message }),
+    );
+  return [
+    h(
+      "p",
+      { class: "causal-said", title: [take.caption, take.summary].join("\n") },
+      h("b", null, `${take.number} `),
+      takes.asked.has(take.tag) ? "Making it again… " : status(take),
+      `: ${take.summary || take.caption}`,
+    ),
+    h(
+      "div",
+      { class: "causal-row causal-actions" },
+      Object.entries(STEPS).map(([step, title]) =>
+        button(step, () => ask(take.steps[step.toLowerCase()]), { title }),
+      ),
+      requestsOf(takes, take) &&
+        button("Reset", () => ask(null), { title: "Go back to this variation's first take" }),
+      h("span", { class: "causal-grow" }),
+      button(
+        take.starred ? "★" : "☆",
+        () => takes.change("star", { take: take.id, starred: !take.starred }),
+        {
+          ...named("Star"),
+          title: "A starred take is never cleared",
+          "aria-pressed": take.starred,
+        },
+      ),
+      button("Compare", pin, {
+        "aria-pressed": Boolean(pinned),
+        title: "Put this take in place of Before, to compare it with any other",
+      }),
+      button("Save", () => save(run.id, take), { title: `Save ${take.stem}.png and its mask` }),
+      button("Go on from here", next, { title: "Make this take the photograph of the next edit" }),
+    ),
+    take.switches.length > 0 &&
+      h(
+        "div",
+        { class: "causal-row causal-switches", role: "group", "aria-label": "Consequences" },
+        take.switches.map((each) => drawSwitch(each, ask)),
+      ),
+  ];
+}
