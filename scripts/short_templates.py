@@ -16,8 +16,8 @@ GARDEN_NOTE = (
     "moves.\n\nThen click *umbrella* in the diagram, and drag its chances."
 )
 PHOTO_NOTE = (
-    "Load your photograph, type what to change, and press **Run**.\n\nAny SDXL checkpoint will do. "
-    "The judge downloads 2.5 GB once."
+    "Choose an SDXL model, load your photograph, type what to change, and press **Run**. The "
+    "model's wires pass behind Causal Plan. The judge downloads 2.5 GB once."
 )
 SURVEY_NOTE = (
     "**Press Run.** This graph has no chances. The survey has the model draw 200 ladies, and "
@@ -68,12 +68,12 @@ def short_templates() -> dict[str, Template]:
     return {
         "garden demo": garden,
         "garden survey": _surveyed(garden),
-        "sdxl any photo": _short(drafted(SENTENCE), 2, ["note", "photo", "model", "judge"], **photo)
+        "sdxl any photo": _short(drafted(SENTENCE), 2, ["note", "model", "photo", "judge"], **photo)
         .changed("plan", say=SENTENCE, pictures=Wire("photo"), judge=Wire("judge"))
         .adding(
             model=replace(SDXL, title="An SDXL model"),
-            note=note(PHOTO_NOTE, 200),
-            photo=Node("LoadImage", {"image": "example.png"}, 320, "Your photograph"),
+            note=note(PHOTO_NOTE, 150),
+            photo=Node("LoadImage", {"image": "example.png"}, 290, "Your photograph"),
             judge=Node("CausalJudgeLoader", JUDGE),
             save=save_photo(Wire("edit"), 300),
         ),

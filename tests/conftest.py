@@ -17,6 +17,7 @@ def pytest_addoption(parser):
         action="store_true",
         help="run the browser tests on both frontends with both kinds of node, not one kind each",
     )
+    parser.addoption("--mix-seed", type=int, default=0, help="for the browser's mix of gestures")
     parser.addoption(
         "--dynamic-vram",
         action="store_true",

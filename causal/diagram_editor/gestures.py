@@ -9,6 +9,7 @@ from ..errors import CausalError, chosen
 from ..graph import Factor, Graph, Rule
 from ..graph.formats.reading import in_our_language
 from ..graph.names import checked_name
+from ..numeric.ranges import read_number
 from ..numeric.scale import Scale, checked_scale
 from ..text.spelling import tidy
 from . import graph_edits as edits
@@ -124,7 +125,8 @@ class _Gesture:
         if not self.factor().values and _range_in(typed):
             return self.numbers()
         graph, factor = self.listed()
-        names = [name for name in re.split(r"[,，;](?![0-9])", typed) if name.strip()] or [typed]
+        parts = [typed] if read_number(typed) is not None else re.split("[,，;]", typed)
+        names = [name for name in parts if name.strip()] or [typed]
         if len(names) > 1 and not self.factor().values:  # In place of the no and yes on offer.
             named = {each[factor.name] for each in (self.facts, self.change) if factor.name in each}
             kept = [value for value in factor.values if value in named]

@@ -102,14 +102,14 @@ def _with_a_cause(document: Document, name: str, scene: Scene, catalogue: Catalo
 
 def _paste(document: Document, gesture: Mapping[str, Any], _: Library) -> Document:
     """A reply with a slip can be mended in place, but a stray Ctrl+V must replace nothing."""
-    pasted = replied(document, text_of(gesture, "text"))
+    text = text_of(gesture, "text")
     if not text_of(gesture, "only_a_graph"):
-        return pasted
+        return replied(document, text)
     refusal = (
         "Nothing was changed, since the clipboard holds no graph, such as weather -> umbrella."
     )
     try:
-        graph = pasted.read_graph()
+        graph = (pasted := replied(document, text)).read_graph()
     except CausalError as error:
         raise CausalError(f"{refusal} {error}") from None
     if not (graph.arrows or graph.links):

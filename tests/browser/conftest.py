@@ -41,4 +41,5 @@ def artist(server, page):
     name, opened = page
     with page_errors(opened) as errors:
         yield Artist(opened, server[1], name)
+        opened.evaluate("app.api.fetchApi = window.plainFetch ?? app.api.fetchApi; 0")
     assert errors == []

@@ -270,6 +270,22 @@ def test_a_table_can_be_uploaded(artist):
     expect(panel.locator(".causal-report")).to_contain_text("The table has 4 rows")
     assert (artist.server.base / "input" / "hats.csv").read_bytes() == rows
 
+    artist.page.evaluate(
+        f"""() => {{
+            const plan = LiteGraph.createNode("{PLAN}");
+            plan.pos = [2000, 0];
+            app.graph.add(plan);
+            ({NODE})("{GRAPH}").connect(0, plan, plan.findInputSlot("wired_graph"));
+        }}"""
+    )
+    artist.set_widget(PLAN, "facts", "rain = no, hat = no")
+    artist.set_widget(PLAN, "change", "rain = yes")
+    artist.press(panel, "Diagram")
+    hat = panel.locator("[data-name=hat]")
+    expect(hat).to_contain_text("run for its rate")
+    artist.run()
+    expect(hat).to_contain_text("yes 67%")  # (70% - 10%) / 90%
+
 
 def test_a_number_has_sliders_that_move_the_plan(artist):
     rules = "hair = grey: 70% if age > 55\nhair = grey: 5% if age <= 55"
@@ -284,3 +300,62 @@ def test_a_number_has_sliders_that_move_the_plan(artist):
     assert re.fullmatch(r"age = 7\d", artist.widget(PLAN, "change"))
     expect(panel.locator(".causal-plan")).to_contain_text("a 30 year old")
     artist.screenshot("number")
+    artist.press(panel, "Enlarge")
+    cut = panel.get_by_role("slider", name="cut 1 of age")
+    artist.drag(cut, cut, start=(0.51, 0.5), at=(0.3, 0.5))
+    expect(panel.get_by_label("Type cut 1 of age")).to_have_value(re.compile(r"3\d"))
+    assert (
+        len(
+            re.findall(r'70% if age = "?over 3|5% if age = "?up to 3', artist.widget(PLAN, "graph"))
+        )
+        == 2
+    )
+    artist.key("Escape")
+
+
+def test_25_factors_can_be_read_and_a_long_name_pushes_no_control_off_the_screen(artist):
+    long = "the amount of water that stands in the street after a night of heavy rain"
+    things = ", ".join(f"thing {n} (40%)" for n in range(23))
+    graph = f"weather: dry, rainy\nrainy brings: {long}, {things}\n{long} -> thing 0"
+    panel = with_text(artist, graph=graph, change="weather = rainy")
+    expect(panel.locator(".causal-factor")).to_have_count(25)
+    artist.screenshot("25_factors")
+    on_node = artist.factor("weather").bounding_box()
+    assert on_node["height"] / 0.8 > 33  # Of 42, so its name has 11 px at the host's full size.
+    assert on_node["x"] > panel.bounding_box()["x"]
+    artist.press(panel, "Enlarge")
+    artist.factor("weather").focus()
+    artist.key("ArrowRight")
+    artist.factor("thing 0").focus()
+    artist.key("Enter")
+    for control in panel.locator(".causal-inspector :is(button, output)").all():
+        box = control.bounding_box()
+        assert box["x"] + box["width"] <= 1366
+    artist.screenshot("25_factors_enlarged")
+    artist.key("Escape")
+
+
+def test_what_a_gesture_takes_away_is_said_and_ctrl_z_works_wherever_the_caret_is(artist):
+    scene = SCENES["garden"]
+    panel = with_text(artist, graph=scene.graph, facts=scene.facts, change=scene.change)
+    artist.click(artist.factor("umbrella"))
+    expect(panel.locator(".causal-why")).to_contain_text("given that umbrella is no now")
+    artist.paste("Dear Sam, see you at noon.")
+    expect(panel.locator(".causal-error")).to_contain_text("holds no graph")
+    artist.click(panel.get_by_label("Name", exact=True))
+    artist.enter("s")
+    expect(artist.factor("umbrellas")).to_be_visible()
+    artist.undo()
+    expect(artist.factor("umbrella")).to_be_visible()
+    assert artist.widget(PLAN, "graph") == scene.graph
+
+    artist.click(artist.factor("age"))
+    artist.key("Delete")
+    expect(panel.locator(".causal-note")).to_contain_text("age = old and 4 chances of umbrella")
+    artist.paste("wind -> waves")
+    expect(panel.locator(".causal-note")).to_contain_text("has replaced the old one")
+    artist.press(panel, "Text")
+    for _ in range(2):
+        artist.click(panel.get_by_label("Graph", exact=True))
+        artist.undo()
+    expect(panel.get_by_label("Graph", exact=True)).to_have_value(scene.graph)

@@ -1,26 +1,18 @@
 """Results and reports on the nodes, from real runs of the garden model."""
 
-import json
+import re
 
 import numpy as np
 import pytest
-from PIL import Image
 from playwright.sync_api import expect
 
 from causal import World, make_plan, read_graph
 from causal.planning.scenes import SCENES
 from scripts.workflow import template
 from support.artist import NODE
+from support.viewer import EDIT, PLAN, cards, outputs, pixels, saved, small_demo
 
 pytestmark = pytest.mark.xdist_group("browser")
-EDIT, PLAN = "CausalEdit", "CausalPlan"
-
-
-def small_demo(artist, variations=3):
-    artist.open("garden_demo")
-    artist.set_widget("CausalDemoLoader", "count", 1)
-    artist.set_widget(PLAN, "variations", variations)
-    return artist.panel(EDIT)
 
 
 def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(artist):
@@ -32,10 +24,8 @@ def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(ar
     expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
     assert artist.gestures + 2 <= 5  # With the two that open a template.
     expect(viewer.locator("summary")).to_have_text("4 of 4 pass all three rules")
-    cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
-    assert cards.all_text_contents() == [
-        f"{number} {'holding an' if row.drawn['umbrella'] == 'yes' else 'no'} umbrella"
-        "pass · 1 attempt"
+    assert cards(viewer).all_text_contents() == [
+        f"{number} {'holding an' if row.drawn['umbrella'] == 'yes' else 'no'} umbrellapass"
         for number, row in enumerate(planned.rows, 1)
     ]
     sizes = [
@@ -59,32 +49,45 @@ def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(ar
     artist.key("Escape")
 
 
-def test_one_variation_is_made_again_stronger_and_saved_as_what_it_is(artist):
+def test_one_variation_is_made_again_or_switched_and_saved_as_what_it_is(artist):
     viewer = small_demo(artist)
     artist.set_widget(EDIT, "control_after_generate", "increment")
     artist.run()
-    cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
-
-    def saved(at):
-        artist.click(cards.nth(at))
-        with artist.page.expect_download() as download:
-            artist.press(viewer, "Save")
-        return download.value.suggested_filename, Image.open(download.value.path())
-
-    (_, other), (_, first) = saved(0), saved(1)
+    expect(cards(viewer)).to_have_count(3)
+    other, written = pixels(viewer), outputs(artist)
+    artist.click(cards(viewer).nth(1))
+    first_name, first, *_ = saved(artist, viewer)
     with artist.running():
         artist.press(viewer, "Stronger")
-    expect(cards.nth(1)).to_contain_text("2 attempts · stronger 1")
-    (_, other_after), (name, second) = saved(0), saved(1)
-    assert np.array_equal(other, other_after)
+    expect(cards(viewer).nth(1)).to_contain_text("attempt 2 · stronger 1")
+    expect(viewer).not_to_contain_text("Out of date")
+    assert outputs(artist) == written + 1
+    name, second, about, mask = saved(artist, viewer)
     assert not np.array_equal(first, second)
-    about = json.loads(second.text["causal_edit"])
     assert (about["number"], about["change"]) == (2, {"weather": "rainy"})
-    assert name == f"weather-rainy_2_{about['caption'].replace(' ', '-')}_stronger-1.png"
+    assert re.fullmatch(r"weather-rainy_2_holding-an-umbrella_stronger-1_\w{6}\.png", name)
     assert "2 stronger" in second.text["workflow"]
+    assert (mask > 0)[(np.asarray(second) != pixels(viewer, "Before")).any(-1)].all()
+    artist.click(viewer.locator("summary"))
+    expect(viewer.get_by_role("row").last).to_have_text(re.compile(r"^22 \(kept\)stronger 1"))
+    artist.click(viewer.locator("summary"))
+
     with artist.running():
         artist.press(viewer, "Reset")
-    expect(cards.nth(1)).to_contain_text("1 attempt")
+    expect(cards(viewer).nth(1)).to_have_text("2 holding an umbrellapass")
+    assert saved(artist, viewer)[0] == first_name
+    with artist.running():
+        artist.click(viewer.get_by_role("switch", name="umbrella"))
+    expect(cards(viewer).nth(1)).to_have_text("2 no umbrellapass")
+    expect(viewer.locator("summary")).to_have_text("3 of 3 pass all three rules")
+    assert outputs(artist) == written + 3
+    artist.click(cards(viewer).first)
+    assert np.array_equal(pixels(viewer), other)
+
+    artist.set_widget("CausalDemoLoader", "seed", 5)
+    assert "2 umbrella = no" in artist.widget(EDIT, "again")
+    artist.run()
+    expect(cards(viewer).nth(1)).to_contain_text("holding an umbrella")
 
 
 def test_check_edits_has_the_viewer_and_remakes_a_variation_with_the_artists_nodes(artist):
@@ -95,18 +98,17 @@ def test_check_edits_has_the_viewer_and_remakes_a_variation_with_the_artists_nod
     viewer = artist.panel("CausalCheckEdits")
     expect(viewer.locator("summary")).to_contain_text("of 3 pass")
     expect(viewer.get_by_alt_text("After")).to_be_in_viewport(ratio=0.98)
-    cards = viewer.get_by_role("group", name="Variations").get_by_role("button")
-    before = cards.all_text_contents()
-    artist.click(cards.nth(1))
+    before = cards(viewer).all_text_contents()
+    artist.click(cards(viewer).nth(1))
     with artist.running():
-        artist.press(viewer, "Stronger")
-    expect(cards.nth(1)).not_to_have_text(before[1])
-    assert cards.all_text_contents()[::2] == before[::2]
-    assert artist.widget("CausalCheckEdits", "again") == "2 stronger"
+        artist.click(viewer.get_by_role("switch", name="umbrella"))
+    expect(cards(viewer).nth(1)).to_contain_text("no umbrella")
+    assert cards(viewer).all_text_contents()[::2] == before[::2]
+    assert artist.widget("CausalCheckEdits", "again").startswith("2 umbrella = no @")
     artist.screenshot("any_editor")
 
 
-def test_results_stay_with_their_node_and_go_stale_when_a_run_fails(artist):
+def test_results_stay_with_their_node_and_only_what_is_out_of_date_is_marked(artist):
     viewer, page = small_demo(artist), artist.page
     artist.set_widget(EDIT, "seed", 7)
     home = artist.tab
@@ -119,18 +121,34 @@ def test_results_stay_with_their_node_and_go_stale_when_a_run_fails(artist):
 
     artist.click(artist.factor("age"))
     artist.press(artist.panel(PLAN), "now young")
-    expect(artist.factor("age")).to_contain_text("young")
+    expect(viewer).to_contain_text("Out of date. Changed since: facts on Causal Plan.")
     artist.key("Control+z")
     expect(artist.factor("age")).to_contain_text("old")
     expect(viewer).to_contain_text("3 of 3 pass")
+    artist.set_widget("SaveImage", "filename_prefix", "other")
+    page.evaluate(f"({NODE})('{EDIT}').mode = 4")
+    page.wait_for_timeout(300)
     expect(viewer).not_to_contain_text("Out of date")
+    page.evaluate(f"({NODE})('{EDIT}').mode = 0")
 
     artist.set_widget(EDIT, "again", "the third")
     artist.run("execution_error")
-    expect(viewer).to_contain_text("Out of date")
+    expect(viewer).to_contain_text("Out of date. Changed since: again on Causal Edit.")
     expect(viewer).to_contain_text("like this: 3 stronger")
+    assert not page.evaluate(f"({NODE})('{EDIT}').widgets.find((w) => w.name === 'again').hidden")
     artist.key("Escape")
     artist.screenshot("stale")
+    artist.set_widget(EDIT, "again", "")
+    expect(viewer.get_by_role("status")).to_have_count(0)
+
+    artist.set_widget(PLAN, "variations", 200)
+    with artist.running("execution_interrupted"):
+        artist.press(page, "Run")
+        expect(viewer).to_contain_text("Working")
+        artist.server.request("/interrupt", {})
+    artist.set_widget(PLAN, "variations", 3)
+    expect(viewer).to_contain_text("3 of 3 pass")
+    expect(viewer.get_by_role("status")).to_have_count(0)
 
 
 def test_the_samplers_settings_show_when_asked_for_and_stay_once_set(artist):
@@ -196,3 +214,23 @@ def test_in_a_subgraph_a_node_forecasts_reports_and_keeps_no_preview(artist):
     # The host draws the preview again for a moment, until the panel's next look drops it.
     page.wait_for_function(f"() => !({NODE})('DDPMInvertNoise').imgs?.length")
     artist.screenshot("subgraph")
+    artist.run()  # Now every node is cached, and sends nothing.
+    page.wait_for_timeout(300)
+    expect(page.locator("[data-freshness=stale]")).to_have_count(0)
+    artist.set_widget(sampler, "strength", 0.5)
+    expect(artist.panel(sampler)).to_contain_text("Out of date. Changed since: strength on")
+    expect(artist.panel("DDPMInvertNoise").locator("[data-freshness=fresh]")).to_be_attached()
+
+
+def test_new_nodes_have_fixed_seeds_and_boxes_that_can_be_read(artist):
+    artist.open_empty("BackdoorSet")
+    for box in artist.page.locator("textarea:visible").all():
+        assert box.bounding_box()["height"] > 30
+    controls = artist.page.evaluate(
+        """() => Object.entries(LiteGraph.registered_node_types)
+            .filter(([, kind]) => kind.nodeData?.category === "causal edit")
+            .flatMap(([name]) => LiteGraph.createNode(name).widgets ?? [])
+            .filter(({ name }) => name === "control_after_generate").map(({ value }) => value)"""
+    )
+    assert len(controls) > 6
+    assert set(controls) == {"fixed"}

@@ -9,6 +9,7 @@ from causal import CausalError, World, make_plan, read_graph
 from causal.diagram_editor import patching
 from causal.diagram_editor.document import Document
 from causal.diagram_editor.gestures import apply_gesture
+from causal.diagram_editor.losses import losses
 from causal.diagram_editor.view import view
 from causal.graph.formats.language.tokens import comment_of
 from causal.planning.chat_request import REQUEST
@@ -191,3 +192,108 @@ def test_a_range_makes_a_number_and_what_no_longer_fits_goes():
     for typed, message in (("young", "like 18..90"), ("90..18", "must rise")):
         with pytest.raises(CausalError, match=message):
             after(made, "numbers", factor="age", name=typed)
+
+
+SKY = """\
+time: day, night
+sky: blue, grey, black
+time -> sky
+sky = blue: 100% if time = day
+sky = blue: 20% if time = night; sky = grey: 20% if time = night; sky = black: 60% if time = night
+"""
+AGES = """\
+age: 18..55..90
+hair: brown, grey
+age -> hair
+hair = grey: 70% if age >= 55
+hair = grey: 5% if age < 55
+"""
+
+
+@pytest.mark.parametrize(
+    ("rule", "percent", "expected"),
+    [
+        ("sky = grey if time = day", "30", {"blue": 70, "grey": 30}),
+        ("sky = blue if time = night", "60", {"blue": 60, "grey": 10, "black": 30}),
+        ("sky = black if time = night", "0", {"blue": 50, "grey": 50, "black": 0}),
+        ("sky = grey if time = night", "100", {"blue": 0, "grey": 100, "black": 0}),
+    ],
+)
+def test_the_other_values_make_room_for_a_chance(rule, percent, expected):
+    rows = factors(after(Document(SKY), "chance", factor="sky", rule=rule, percent=percent))
+    own = (row for row in rows["sky"]["chances"] if row["rule"].endswith(rule[-5:]))
+    assert {row["value"]: row["percent"] for row in own if row["percent"] is not None} == expected
+
+
+@pytest.mark.parametrize(
+    "gesture",
+    [{"kind": "cut", "value": "55", "name": "60"}, {"kind": "numbers", "name": "18..60..90"}],
+)
+def test_chances_move_with_a_numbers_cut(gesture):
+    moved = factors(apply_gesture(Document(AGES), gesture | {"factor": "age"}))
+    assert moved["age"]["scale"]["cuts"] == ["60"]
+    chances = {row["situation"]: row["percent"] for row in moved["hair"]["chances"]}
+    assert chances == {"age is from 60": 70, "age is under 60": 5}
+
+
+def test_a_cut_stays_between_its_neighbours_and_a_round_one_can_move():
+    with pytest.raises(CausalError, match="between 18 and 90"):
+        after(Document(AGES), "cut", factor="age", value="55", name="90")
+    moved = after(Document("age: 18..90"), "cut", factor="age", value="40", name="33")
+    assert factors(moved)["age"]["scale"]["cuts"] == ["33", "60", "80"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "line"),
+    [
+        ("18-90", "x: 18..90"),
+        ("-5 to 5", "x: -5..5"),
+        ("a, b, c", "x: a, b, c"),
+        ("1,2,3", "x: 1, 2, 3"),
+    ],
+)
+def test_values_are_taken_as_meant(typed, line):
+    assert after(Document("x"), "add_value", factor="x", name=typed).graph.splitlines()[-1] == line
+
+
+def test_a_step_down_has_roles_and_is_replaced_or_renamed_whole():
+    start = Document(AGES, "age = 60, hair = grey", "age -= 10")
+    assert [each["role"] for each in factors(start).values()] == ["set", "follows"]
+    assert factors(start)["age"]["summary"] == "60 → 50"
+    assert after(start, "change_to", factor="age", value="30").change == "age = 30"
+    assert after(start, "rename", factor="age", name="years").change == "years -= 10"
+
+
+def test_a_gesture_that_was_made_before_renames_arrived_means_the_same():
+    first = {"kind": "rename", "factor": "time", "name": "hour"}
+    second = {"kind": "replace_value", "factor": "time", "value": "night", "name": "late"}
+    since = [first, second | {"since": [first]}]
+    renamed = apply_gesture(apply_gesture(Document(SKY), since[0]), since[1])
+    assert after(renamed, "now", factor="time", value="night", since=since).facts == "hour = late"
+    rule = "sky = black if time = night"
+    moved = after(renamed, "chance", factor="sky", rule=rule, percent="80", since=since)
+    assert "sky = black: 80% if hour = late" in moved.graph
+
+
+@pytest.mark.parametrize(
+    ("gesture", "lost"),
+    [
+        ({"kind": "hide", "factor": "pose"}, "the fact pose = sitting"),
+        (
+            {"kind": "unjoin", "factor": "time", "arrow": "->", "other": "lamps"},
+            "1 chance of lamps",
+        ),
+        ({"kind": "delete", "factor": "time"}, "the fact time = day, the change time = night"),
+        ({"kind": "delete", "factor": "owls"}, ""),
+    ],
+)
+def test_what_else_a_gesture_removes_is_said(gesture, lost):
+    note = losses(START, apply_gesture(START, gesture), gesture["kind"])
+    assert lost in note
+    assert bool(note) == bool(lost)
+
+
+@pytest.mark.parametrize("text", ["hello", "https://example.org/a?b=c", '{"nodes": []}', "1, 2, 3"])
+def test_a_stray_paste_replaces_nothing(text):
+    with pytest.raises(CausalError, match="Nothing was changed"):
+        after(START, "paste", text=text, only_a_graph="yes")

@@ -82,3 +82,12 @@ def test_a_request_orders_only_its_own_picture_once_the_takes_are_known(garden_m
 def test_the_wrong_number_of_pictures_is_refused():
     with pytest.raises(causal.CausalError, match="10 edits, but 1 picture came in"):
         Rounds(PLAN, as_sources(SUNNY), Terms()).take(list(SUNNY))
+
+
+def test_a_switched_variation_is_ordered_anew_and_can_be_finished_alone():
+    assert PLAN.rows[1].drawn == {"umbrella": "yes"}
+    result, (first, second) = work(drawn, options=Options(again="2 umbrella = no"), only=2)
+    assert [order.edit for order in first] == list(PLAN.rows)
+    assert [order.edit.drawn for order in second] == [{"umbrella": "no"}]
+    assert result.numbers == [2]
+    assert (result.pictures[0] - drawn(second[0].edit)).abs().mean() < 0.02

@@ -2,8 +2,10 @@
 
 import json
 import re
+import shutil
 import urllib.error
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from scripts.workflow import only
 from support.prompts import pictures, prompt_of, report_text
 
 pytestmark = pytest.mark.xdist_group("server")
+KEPT_HISTORY = Path(__file__).parents[1] / "data" / "compatibility" / "0.2" / "history"
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
 
 
@@ -62,6 +65,46 @@ def test_a_changed_dial_repeats_no_more_than_it_must(server, object_info):
     afresh, _, with_inversion = run(strength=0.5)
     assert with_inversion > no_inversion
     assert (afresh == weaker).all()
+
+
+def test_a_wire_carries_each_variations_facts_to_the_next_edit(server, object_info):
+    prompt = demo(object_info, {"variations": 4})
+    edit, plan = (only(prompt, kind) for kind in ("CausalEdit", "CausalPlan"))
+    later = {"facts": "", "change": "age = young", "variations": 1}
+    prompt["plan"] = {**prompt[plan], "inputs": prompt[plan]["inputs"] | later}
+    prompt["some"] = {
+        "class_type": "ImageFromBatch",
+        "inputs": {"image": [edit, 0], "batch_index": 2, "length": 2},
+    }
+    wires = {"photo": ["some", 0], "plan": ["plan", 0]}
+    prompt["edit"] = {**prompt[edit], "inputs": prompt[edit]["inputs"] | wires}
+    del prompt["edit"]["inputs"]["judge"]
+    prompt["save"] = {
+        "class_type": "CausalSavePhoto",
+        "inputs": {"pictures": ["edit", 0], "filename_prefix": "chain"},
+    }
+    shown = server.run(prompt)
+    first, second = (shown[name]["causal_results"] for name in (edit, "edit"))
+    assert [each["facts"] for each in second] == [each["expected"] for each in first[2:]]
+    assert {each["facts"]["umbrella"] for each in second} == {"yes", "no"}
+    file = Image.open(server.base / "output" / shown["save"]["images"][0]["filename"])
+    assert json.loads(file.text["causal_facts"]) == second[0]["expected"]
+
+
+def test_the_history_is_found_by_a_server_that_did_not_make_it(server, object_info):
+    """Routes and nodes keep nothing in memory, so the folder is all that a restart needs."""
+    shutil.rmtree(server.base / "user" / "causal_edit", ignore_errors=True)
+    shutil.copytree(KEPT_HISTORY, server.base / "user" / "causal_edit")
+    run = server.request("/causal_edit/history/run?node=node")["run"]
+    assert [take["starred"] for take in run["takes"]] == [False, True, False]
+    sent = {"run": run["id"], "number": 2}
+    name = server.request("/causal_edit/history/go_on", sent)["name"]
+    (server.base / "input" / name).write_bytes(b"retouched")
+    assert server.request("/causal_edit/history/go_on", sent)["name"] != name
+    assert (server.base / "input" / name).read_bytes() == b"retouched"
+    for route, body in (("picture?name=../history&size=full", None), ("star", {}), ("limit", [])):
+        with pytest.raises(urllib.error.HTTPError, match=r"40[04]"):
+            server.request(f"/causal_edit/history/{route}", body)
 
 
 def test_with_a_judge_a_weak_edit_is_retried_and_says_so(server, object_info):
@@ -169,8 +212,10 @@ def test_a_survey_reads_a_folder_of_the_input_folder_and_sees_it_change(server, 
     inputs = prompt[survey]["inputs"]
     inputs["folder"] = "ladies"
     with pytest.raises(WorkflowError, match="one source"):
-        server.run(prompt)
-    del inputs["model"], inputs["clip"], inputs["vae"]
+        server.run(
+            prompt
+            | {survey: {**prompt[survey], "inputs": inputs | {"pictures": [inputs["model"][0], 4]}}}
+        )
     for count in (1, 2):
         lady((64, 64)).save(folder / f"{count}.png")
         assert f"old,sunny,no,{count}" in server.run(prompt)[survey]["causal_table"][0]
@@ -183,7 +228,7 @@ def test_a_survey_reads_a_folder_of_the_input_folder_and_sees_it_change(server, 
 def test_a_survey_says_its_cost_first_and_can_be_cancelled(server, object_info):
     running = server.queue(prompt_of("garden_survey", object_info, CausalSurvey={"count": 9000}))
     for _ in server.polling(120):
-        if "9,000 pictures for each of 2 settings of the causes: 576,000 passes" in server.log:
+        if "9,000 pictures for each of 4 settings of the causes: 1,152,000 passes" in server.log:
             break
     server.request("/interrupt", {})
     with pytest.raises(WorkflowError, match="CausalSurvey: cancelled"):

@@ -1,9 +1,11 @@
 // What can be done with the take on show: keep it, make it again, or go on from it.
-/** @import { HostNode, Switch, Take, Viewing } from "../types.ts" */
+/** @import { HostNode, Switch, Take } from "../types.ts" */
+/** @import { Easel } from "./easel.mjs" */
 /** @import { Takes } from "./takes.mjs" */
 import { button, named } from "../parts.mjs";
 import { h } from "../vendor/preact.mjs";
 import { remake, requestsOf } from "./again.mjs";
+import { drawTools } from "./easel.mjs";
 import { goOn } from "./going_on.mjs";
 import { status, timeText } from "./strips.mjs";
 import { fileUrl } from "./takes.mjs";
@@ -50,8 +52,9 @@ function drawSwitch({ name, value, asks }, ask) {
   );
 }
 
-/** @param {HostNode} node @param {Takes} takes @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
-export function drawActions(node, takes, { pinned }, set) {
+/** @param {HostNode} node @param {Takes} takes @param {Easel} easel */
+export function drawActions(node, takes, easel) {
+  const [{ pinned }, set] = [easel.state, easel.set];
   const { run, take } = takes;
   if (!run || !take) return null;
   const ask = (/** @type {string | null} */ request) => remake(node, takes, request);
@@ -98,11 +101,19 @@ export function drawActions(node, takes, { pinned }, set) {
       button("Save", () => save(run.id, take), { title: `Save ${take.stem}.png and its mask` }),
       button("Go on from here", next, { title: "Make this take the photograph of the next edit" }),
     ),
-    take.switches.length > 0 &&
+    h(
+      "div",
+      { class: "causal-row causal-options" },
       h(
         "div",
-        { class: "causal-row causal-switches", role: "group", "aria-label": "Consequences" },
+        {
+          class: "causal-row causal-grow causal-switches",
+          role: "group",
+          ...named("Consequences"),
+        },
         take.switches.map((each) => drawSwitch(each, ask)),
       ),
+      drawTools(easel, take),
+    ),
   ];
 }

@@ -129,7 +129,7 @@ export class Easel {
 }
 
 /** @param {Easel} easel @param {Take} take */
-function tools(easel, take) {
+export function drawTools(easel, take) {
   const { state, set } = easel;
   /** @param {string} text @param {Viewing["overlay"]} overlay @param {string} title */
   const toggle = (text, overlay, title) =>
@@ -140,7 +140,7 @@ function tools(easel, take) {
   return h(
     "div",
     { class: "causal-row causal-tools" },
-    state.lens && h("span", { class: "causal-tag" }, `${Math.round(100 * state.lens.zoom)}%`),
+    state.lens && h("output", null, `${Math.round(100 * state.lens.zoom)}%`),
     button(state.lens ? "Fit" : "100%", () => easel.toggle(take.after), {
       title: "Or double-click the picture. The wheel zooms, and dragging then pans.",
     }),
@@ -190,6 +190,5 @@ export function drawEasel(easel, take) {
       split < 92 && h("span", { class: "causal-tag causal-side causal-right" }, "After"),
       h("input", { type: "range", value: split, onInput, "aria-label": "Before and after" }),
     ),
-    tools(easel, take),
   );
 }

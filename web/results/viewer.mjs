@@ -110,7 +110,7 @@ export function start(panel) {
       takes.scope ? drawHistory(takes, state, set) : drawVariations(takes, draw),
       take ? drawEasel(easel, take) : h("p", { class: "causal-waiting causal-faint" }, invitation),
     );
-    const parts = [top(), notices(), drawActions(node, takes, state, set), body];
+    const parts = [top(), notices(), drawActions(node, takes, easel), body];
     render(h("div", { class: "causal-viewer" }, ...parts), panel.root);
   }
 

@@ -1,0 +1,194 @@
+"""The history on disk, requests that belong to one result, and chains of edits."""
+
+import io
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import causal
+from causal.history.delivery import delivered
+from causal.history.recording import Origin, record
+from causal.history.store import History
+from causal.models import garden
+from causal.pictures.decoding import read_source
+from causal.pictures.encoding import png
+from causal.pipeline.again import asks_text
+from causal.pipeline.edit import edit_sources
+from causal.pipeline.options import Options
+from causal.pipeline.result import Result
+
+SCENE = causal.SCENES["garden"]
+WORLD = causal.World(causal.read_graph(SCENE.graph))
+PLAN = causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=3)
+LADY = causal.Source.of(garden.pictures(PLAN.rows[0].facts, 1)[0])
+KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "0.2" / "history"
+
+
+def editor(pictures, edits, _attempt):
+    """Each seed and step gives another picture."""
+    shades = torch.tensor([(edit.seed + 37 * edit.rung) % 200 / 400 for edit in edits])
+    made = pictures.clone()
+    made[:, :8, :8] = shades[:, None, None, None]
+    made[:, -2:, :8] = torch.tensor([float(e.drawn.get("umbrella") == "yes") for e in edits])[
+        :, None, None, None
+    ]
+    return made
+
+
+def run(history, seed=0, again="", only=None, node="node", source=LADY, plan=None):
+    plan = plan or causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=3, seed=seed)
+    origin = Origin(seed, [source], plan.variations, again)
+    options = Options(again=asks_text(origin.asks))
+    result = Result(list(edit_sources(editor, plan, [source], options, only=only)))
+    about = {"path": "1", "prompt": [seed, again], "workflow": None, "seed": str(seed)}
+    return history.run(name=record(history, node, origin, result, about, []))
+
+
+def ids(stored):
+    return [take["id"] for take in stored["takes"]]
+
+
+def test_one_variation_made_alone_gives_the_run_that_making_all_would(tmp_path):
+    history = History(tmp_path)
+    first = run(history)
+    run(history, seed=1)
+    again = ", ".join([first["takes"][1]["steps"]["stronger"]] * 2)
+    alone = run(History(tmp_path), again=again, only=2)
+    assert [a == b for a, b in zip(ids(alone), ids(first), strict=True)] == [True, False, True]
+    assert (alone["takes"][1]["attempt"], alone["takes"][1]["depth"]) == (2, "stronger 2")
+    assert alone["report"][0]["text"].startswith("3 edits")
+    assert run(history, again=again)["id"] == alone["id"]
+    assert len(history.listing("node")["takes"]) == 7
+
+
+def test_a_request_holds_only_for_the_result_that_it_was_asked_of(tmp_path):
+    history = History(tmp_path)
+    again = run(history)["takes"][0]["steps"]["again"]
+    other = replace(LADY, pixels=LADY.pixels[:, ::-1].copy())
+    for changed in ({"seed": 1}, {"source": other}):
+        assert ids(run(history, again=again, **changed)) == ids(run(history, **changed))
+    more = causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=4)
+    assert ids(run(history, again=again, plan=more))[:3] == ids(run(history, again=again))
+    assert ids(run(history, 1, "1 again")) != ids(run(history, 1))
+
+
+def test_the_oldest_takes_make_room_and_starred_ones_never_do(tmp_path):
+    history = History(tmp_path)
+    first, second, *_, last = (run(history, seed) for seed in range(5))
+    history.star(first["takes"][1]["id"], True)
+    size = history.listing(None)["bytes"]
+    assert size == sum(file.stat().st_size for file in history.album.folder.iterdir())
+    history.set_limit(size - 1)
+    assert ids(history.run(name=first["id"])) == ids(first)[1:2]
+    assert ids(history.run(name=second["id"])) == ids(second)
+    history.set_limit(0)
+    left = history.listing(None)
+    assert [take["id"] for take in left["takes"]] == [*ids(last), ids(first)[1]]
+    assert left["bytes"] == sum(file.stat().st_size for file in history.album.folder.iterdir())
+    assert Image.open(io.BytesIO(delivered(history, first["id"], 2, "after")[1])).size == (32, 32)
+
+
+def test_clearing_one_node_leaves_the_others(tmp_path):
+    history = History(tmp_path)
+    for seed in range(4):
+        run(history, seed, node="ab"[seed % 2])
+    history.clear("a")
+    assert [len(history.listing(node)["takes"]) for node in "ab"] == [3, 6]
+
+
+def test_a_take_is_delivered_at_its_depth_with_its_facts_and_a_name_that_fits(tmp_path):
+    name = "雨" * 60
+    world = causal.World(causal.read_graph(f"{name}: a, {name}\n{name} = {name} brings: {name}と"))
+    plan = causal.make_plan(world, f"{name} = a", f"{name} = {name}")
+    deep = np.random.default_rng(0).integers(20000, 21000, (170, 1400, 3), np.uint16)
+    history = History(tmp_path)
+    stored = run(history, again="1 stronger", source=causal.Source(deep), plan=plan)
+    file, data = delivered(history, stored["id"], 1, "after")
+    assert len(delivered(history, stored["id"], 1, "mask")[0].encode()) < 200
+    source = read_source(data, file)
+    assert np.array_equal(source.pixels[40:-40], deep[40:-40])
+    assert source.earlier == {name: name, f"{name}と": "yes"}
+    assert not Image.open(
+        io.BytesIO(delivered(history, stored["id"], 1, "after", is_bare=True)[1])
+    ).text.keys() & {"prompt", "causal_edit"}
+    preview = Image.open(history.album.path(stored["takes"][0]["after"]["name"], "preview"))
+    assert (preview.size, preview.getpixel((900, 80))) == (
+        (1280, 155),
+        pytest.approx((80,) * 3, abs=2),
+    )
+    with pytest.raises(causal.CausalError, match="no longer"):
+        history.album.path("../history", "sqlite")
+
+
+def test_a_damaged_or_later_history_is_named_and_its_pictures_are_never_deleted(tmp_path):
+    history, database = History(tmp_path), tmp_path / "history.sqlite"
+    run(history)
+    pictures = len(list(tmp_path.rglob("*.png")))
+    with closing(sqlite3.connect(database)) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(causal.CausalError, match="Update the pack"):
+        history.run("node")
+    database.write_bytes(b"damaged" * 100)
+    with pytest.raises(causal.CausalError, match="to start a new one"):
+        run(history, 1)
+    database.unlink()
+    run(history, 1)
+    assert len(list(tmp_path.glob("pictures before*/*.png"))) == pictures
+
+
+def test_a_kept_history_opens_whole(tmp_path):
+    history = History(shutil.copytree(KEPT, tmp_path / "history"))
+    stored = history.run("node")
+    assert [take["starred"] for take in stored["takes"]] == [False, True, False]
+    about = Image.open(io.BytesIO(delivered(history, stored["id"], 2, "after")[1])).text
+    assert json.loads(about["causal_edit"])["change"] == {"weather": "rainy"}
+    assert ids(run(history, again="1 again", only=1))[1:] == ids(stored)[1:]
+
+
+def test_a_switch_takes_what_it_causes_with_it_and_leaves_the_rest_as_drawn():
+    graph = 'time: day, night\nnight brings: "a, b" (50%), owls (50%)\n"a, b" brings: moths (90%)'
+    world = causal.World(causal.read_graph(graph))
+    plan = causal.make_plan(
+        world, 'time = day, "a, b" = no, moths = no', "time = night", variations=4
+    )
+    at = next(at for at, row in enumerate(plan.rows) if row.drawn["a, b"] == "no")
+
+    def rows(again):
+        return list(causal.edit(editor, plan, LADY, again=again).plan.rows)
+
+    switched = rows(f'{at + 1} "a, b" = yes, {at + 1} again')
+    assert switched.pop(at).drawn == {**plan.rows[at].drawn, "a, b": "yes", "moths": "yes"}
+    assert switched == [row for row in plan.rows if row.variation != at]
+    assert rows(f'{at + 1} "a, b" = yes; {at + 1} "a, b" = no') == list(plan.rows)
+    with pytest.raises(causal.CausalError, match="time does not follow"):
+        rows("1 time = day")
+
+
+def test_facts_go_down_a_chain_through_graphs_that_do_not_name_them():
+    def step(picture, graph, facts, change):
+        world = causal.World(causal.read_graph(graph))
+        return causal.edit(editor, causal.make_plan(world, facts, change), picture).edits[0]
+
+    night = step(
+        step(LADY, SCENE.graph, SCENE.facts, SCENE.change), "time: day, night", "", "time = night"
+    )
+    assert (night.earlier["weather"], night.facts) == ("rainy", {"time": "night"})
+    assert step(night, SCENE.graph, "age = old", "age = young").edit.facts["weather"] == "rainy"
+    assert step(night, SCENE.graph, SCENE.facts, "age = young").edit.facts["weather"] == "sunny"
+    overruled = step(night, "time: day, night\nage: old, young", "time = day", "age = young")
+    assert "left time = night, so that is used" in overruled.warnings[0]
+    unfit = step(night, "time: dawn, noon, dusk\nage: old, young", "", "age = young")
+    assert "has no value for" in unfit.warnings[0]
+
+
+@pytest.mark.parametrize("text", ["[1]", "{", '{"age": 5}', "[" * 9999])
+def test_a_file_with_damaged_facts_reads_as_one_with_none(text):
+    assert read_source(png(LADY, {"causal_facts": text}), "a.png").earlier == {}
