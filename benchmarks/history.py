@@ -35,7 +35,7 @@ OPEN = """async (workflow) => {
     await app.loadGraphData(workflow, true, true, `tab ${Math.random()}`);
     const node = await shown;
     const listed = until("[aria-label=History] img", 1);
-    document.querySelector(".causal-top > button").click();
+    document.querySelector(".causal-top button").click();
     return [node, await listed];
 }"""
 

@@ -304,6 +304,8 @@ def test_a_number_has_sliders_that_move_the_plan(artist):
     cut = panel.get_by_role("slider", name="cut 1 of age")
     artist.drag(cut, cut, start=(0.51, 0.5), at=(0.3, 0.5))
     expect(panel.get_by_label("Type cut 1 of age")).to_have_value(re.compile(r"3\d"))
+    artist.click(artist.factor("hair"))
+    expect(panel.locator(".causal-chance").first).to_contain_text("over 3")
     assert (
         len(
             re.findall(r'70% if age = "?over 3|5% if age = "?up to 3', artist.widget(PLAN, "graph"))

@@ -98,7 +98,7 @@ def test_a_take_becomes_the_next_photograph_with_its_facts(artist):
     rainy = pixels(viewer)
     artist.press(viewer, "Go on from here")
     expect(viewer).to_contain_text("now the photograph")
-    assert artist.widget(PLAN, "facts") == "weather = rainy, age = old, umbrella = yes"
+    assert artist.widget(PLAN, "facts") == "age = old, weather = rainy, umbrella = yes"
     assert artist.widget(PLAN, "change") == ""
     artist.click(artist.factor("age"))
     artist.press(plan, "change to young")

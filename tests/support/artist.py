@@ -5,6 +5,7 @@ from itertools import count
 
 from playwright.sync_api import expect
 
+from scripts.browser import READY
 from scripts.environment import ROOT
 from support.prompts import workflow_of
 
@@ -12,12 +13,22 @@ SCREENSHOTS = ROOT / "output" / "screenshots"
 NODE = "(type) => app.canvas.graph.nodes.find((node) => node.type === type)"
 # The editor asks for optional files of its own, and for sites that the host blocks.
 HOSTS_OWN = ("404", "Content Security Policy", "ERR_NAME_NOT_RESOLVED", "ERR_BLOCKED")
+# The pinned editor also sets one of its settings, as it starts, before it has registered it.
+HOSTS_OWN += ("(reading 'id')\n    at onChange (",)
 ENDS = """() => { window.ended = new Promise((resolve) => {
     for (const end of ["execution_success", "execution_error", "execution_interrupted"]) {
         app.api.addEventListener(end, () => resolve(end), { once: true });
     }
     setTimeout(() => resolve("no answer"), 300000);
 }) }"""
+SLOW = """([seed, most]) => {
+    const fetchApi = (window.plainFetch ??= app.api.fetchApi.bind(app.api));
+    const delay = () => new Promise((resolve) => {
+        seed = (seed * 48271 + 1) % 2147483647;
+        setTimeout(resolve, (seed % 1000) * most / 1000);
+    });
+    app.api.fetchApi = (...sent) => delay().then(() => fetchApi(...sent)).finally(delay);
+}"""
 _TABS = count()
 
 expect.set_options(timeout=30_000)
@@ -140,6 +151,26 @@ class Artist:
     def run(self, end="execution_success"):
         with self.running(end):
             self.press(self.page, "Run")
+
+    def reload(self):
+        self.page.wait_for_timeout(700)  # The host stores the open workflows a moment late.
+        self.page.reload()
+        self.page.wait_for_function(READY)
+
+    def downloads(self, panel, name, count):
+        """Presses a button, and gives the files' names and paths in order of name."""
+        files = []
+        self.page.on("download", keep := lambda file: files.append(file))
+        self.press(panel, name)
+        for _ in range(300):
+            if len(files) < count:
+                self.page.wait_for_timeout(100)
+        self.page.remove_listener("download", keep)
+        return sorted((file.suggested_filename, file.path()) for file in files)
+
+    def slow_down(self, seed, most_ms):
+        """Each request and each answer is held up by its own delay, so they overtake each other."""
+        self.page.evaluate(SLOW, [seed, most_ms])
 
     def screenshot(self, name):
         self.page.wait_for_timeout(300)

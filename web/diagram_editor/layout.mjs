@@ -4,7 +4,8 @@ import { Graph, layout } from "../vendor/dagre.mjs";
 
 export const BOX_HEIGHT = 42;
 const [LEAST_WIDTH, MOST_WIDTH, WIDTH_STEP, PADDING] = [110, 230, 20, 22];
-const LEAST_ROWS = 5;
+const [LEAST_ROWS, ROW, AISLE] = [5, BOX_HEIGHT + 10, 26];
+const CROWD = "crowd";
 const BULGE = 46;
 
 const ruler = /** @type {CanvasRenderingContext2D} */ (
@@ -46,24 +47,41 @@ function arcBetween(a, b) {
   return `M${ax},${a.y} C${ax},${y} ${bx},${y} ${bx},${b.y}`;
 }
 
-/** Factors that cause nothing spread over several columns, where one would grow too long.
- * @param {Factor[]} factors @param {number} rows @returns {Map<string, number>} */
-function extraColumns(factors, rows) {
+/** Factors that cause nothing stand in a grid, where one column of them would grow too long.
+ * @param {Factor[]} factors @param {number} rows @returns {Map<string, Rect>} Within that grid. */
+function crowdOf(factors, rows) {
   const causes = new Set(factors.flatMap((factor) => factor.causes));
   const ends = factors.filter((factor) => factor.causes.length && !causes.has(factor.name));
+  const boxes = new Map();
+  if (ends.length <= rows) return boxes;
+  const order = (/** @type {Factor} */ end) => factors.findIndex((f) => f.name === end.causes[0]);
+  ends.sort((a, b) => order(a) - order(b));
   const columns = Math.ceil(ends.length / rows);
-  return new Map(ends.map(({ name }, at) => [name, at % columns]));
+  for (let [column, x] = [0, 0]; column < columns; column++) {
+    const own = ends.filter((_, at) => at % columns === column);
+    for (const [row, end] of own.entries()) {
+      boxes.set(end.name, { x, y: row * ROW, width: widthOf(end), height: BOX_HEIGHT });
+    }
+    x += Math.max(...own.map(widthOf)) + AISLE;
+  }
+  return boxes;
+}
+
+/** The way to a box of the grid, along the gap above its row. @param {Rect} box @param {number} left */
+function alongItsRow(box, left) {
+  const y = box.y - (ROW - BOX_HEIGHT) / 2;
+  return box.x > left ? [left, box.x - AISLE].map((x) => ({ x, y })) : [];
 }
 
 /** How many boxes fit a column, with the lanes between them. @param {number} height */
-export const rowsIn = (height) => Math.max(LEAST_ROWS, Math.floor(height / (BOX_HEIGHT + 14)));
+export const rowsIn = (height) => Math.max(LEAST_ROWS, Math.floor(height / ROW));
 
 /** @param {Factor[]} factors @param {number} rows @returns {Layout} */
 export function layOut(factors, rows) {
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 8, edgesep: 6, ranksep: 56 });
   const ids = new Map(factors.map(({ name }, at) => [name, `n${at}`])); // A name could be "__proto__".
-  const idOf = (/** @type {string} */ name) => ids.get(name) ?? "";
-  const extra = extraColumns(factors, rows);
+  const crowd = crowdOf(factors, rows);
+  const idOf = (/** @type {string} */ name) => (crowd.has(name) ? CROWD : (ids.get(name) ?? ""));
   const joined = new Set(
     factors.flatMap((f) => (f.causes.length ? [f.name, ...f.causes] : f.partners)),
   );
@@ -72,9 +90,9 @@ export function layOut(factors, rows) {
   );
   for (const factor of linked)
     graph.setNode(idOf(factor.name), { width: widthOf(factor), height: BOX_HEIGHT });
+  if (crowd.size) graph.setNode(CROWD, extent(crowd));
   for (const { name, causes } of linked) {
-    for (const cause of causes)
-      graph.setEdge(idOf(cause), idOf(name), { minlen: 1 + (extra.get(name) ?? 0) });
+    for (const cause of causes) graph.setEdge(idOf(cause), idOf(name), {});
   }
   if (linked.length) layout(graph);
 
@@ -82,7 +100,8 @@ export function layOut(factors, rows) {
   const boxes = new Map();
   for (const { name } of linked) {
     const { x, y, width, height } = graph.node(idOf(name));
-    boxes.set(name, { x: x - width / 2, y: y - height / 2, width, height });
+    const own = crowd.get(name) ?? { x: 0, y: 0, width, height };
+    boxes.set(name, { ...own, x: x - width / 2 + own.x, y: y - height / 2 + own.y });
   }
   shelve(loose, boxes);
   const boxOf = (/** @type {string} */ name) => /** @type {Rect} */ (boxes.get(name));
@@ -99,7 +118,9 @@ export function layOut(factors, rows) {
       const lanes = between.flatMap(({ x, y }) =>
         [-1, 1].map((side) => ({ x: x + (side * LEAST_WIDTH) / 2, y })),
       );
-      const path = curveThrough([edgeOf(boxOf(cause), 1), ...lanes, edgeOf(boxOf(name), 0)]);
+      const box = boxOf(name);
+      lanes.push(...alongItsRow(box, box.x - (crowd.get(name)?.x ?? 0)));
+      const path = curveThrough([edgeOf(boxOf(cause), 1), ...lanes, edgeOf(box, 0)]);
       links.push({ factor: cause, arrow: "->", other: name, path });
     }
     for (const other of partners.filter((partner) => partner > name)) {

@@ -97,6 +97,18 @@ export function dropDrawnPreview(node) {
   node.setDirtyCanvas(true, true);
 }
 
+/** Gives what takes it away again. @param {string} summary @param {string} detail */
+export function showError(summary, detail) {
+  const { toast } = app.extensionManager;
+  if (toast.dismiss) {
+    const id = toast.error(summary, { description: detail });
+    return () => toast.dismiss(id);
+  }
+  const message = { severity: "error", summary, detail };
+  toast.add(message);
+  return () => toast.remove(message);
+}
+
 export const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
 
 /** One of the server's routes. An object is posted as JSON.

@@ -134,20 +134,25 @@ export class Panel {
     }
     /** @type {{box: EventTarget | null, from: string} | null} What is being typed in. */
     let typing = null;
-    this.root.addEventListener("beforeinput", ({ target: box }) => {
-      if (typing?.box !== box) typing = { box, from: /** @type {HTMLInputElement} */ (box).value };
+    this.root.addEventListener("beforeinput", (event) => {
+      const box = /** @type {HTMLInputElement} */ (event.target);
+      if (typing?.box === box) return;
+      // A browser would also undo in whichever box was last typed in, wherever the focus is.
+      if (event.inputType.startsWith("history")) event.preventDefault();
+      else typing = { box, from: box.value };
     });
     this.root.addEventListener("change", () => (typing = null), { capture: true });
     this.root.addEventListener("keydown", (event) => {
       const target = /** @type {HTMLInputElement} */ (event.target);
       if (event.ctrlKey || event.metaKey) {
+        // The host leaves Ctrl+Z to any input that has the focus, which can undo only typing.
+        if (["range", "checkbox"].includes(target.type)) this.root.focus({ preventScroll: true });
         const isTyping = typing?.box === target && typing.from !== target.value;
         if (isTyping || !/^[zy]$/i.test(event.key)) return;
         this.#window.undoneAt = Date.now();
-        // The host leaves Ctrl+Z to any input that has the focus, which can undo only typing.
-        if (!target.matches("input, textarea, select")) return;
+        if (!target.matches("input, textarea")) return;
         event.preventDefault();
-        this.root.focus({ preventScroll: true });
+        activeWorkflow().changeTracker[/y/i.test(event.key) || event.shiftKey ? "redo" : "undo"]();
         return;
       }
       event.stopPropagation();

@@ -1,8 +1,8 @@
 // Remembers what each node of each tab last showed. The host forgets it on undo, and hands a
 // run's messages to whichever tab is open.
-/** @import { Host, HostNode, Outcome, Prompt, Ran, Run, Shown } from "../types.ts" */
+/** @import { Host, HostNode, Outcome, Ran, Run, Shown } from "../types.ts" */
 import { changesSince, changesText } from "./changes.mjs";
-import { activeWorkflow, api, app, dropPreview, isAt, nodeAt } from "./comfy.mjs";
+import { activeWorkflow, api, app, dropPreview, isAt, nodeAt, showError } from "./comfy.mjs";
 
 const REPORT = "causal_report";
 
@@ -15,8 +15,7 @@ let beingSent;
 /** @type {{id: string, run: Run} | undefined} */
 let current;
 let started = 0;
-/** @type {object | undefined} */
-let toast;
+let dropError = () => {};
 /** @type {{ran: Ran, targets: string[], over: () => void}[]} */
 const substitutes = [];
 
@@ -98,19 +97,28 @@ async function forgetLostRuns() {
 }
 
 /** The host runs what it can and calls that a success, even if a file is missing.
- * @param {Prompt} prompt @param {Record<string, Host>} refused */
-function warnOfRefused(prompt, refused) {
+ * The message stays until something is done about it.
+ * @param {Run} run @param {Record<string, Host>} refused */
+function warnOfRefused(run, refused) {
   const reasons = Object.entries(refused).flatMap(([path, { errors }]) =>
     errors.map((/** @type {Host} */ { type, message, details, extra_info: about }) => {
       const isMissing = type === "value_not_in_list";
       const reason = isMissing ? `${about.received_value} was not found` : `${message}: ${details}`;
-      return `${nodeAt(path)?.title ?? prompt[path].class_type}: ${reason}`;
+      return `${nodeAt(path)?.title ?? run.prompt[path].class_type}: ${reason}`;
     }),
   );
   if (!reasons.length) return;
   const detail = [...new Set(reasons), "Put that right on the node, and run again."].join("\n");
-  toast = { severity: "error", summary: "Part of it did not run", detail };
-  app.extensionManager.toast.add(toast);
+  const drop = showError("Part of it did not run", detail);
+  const isChanged = (/** @type {string} */ path) => changesText(changesSince(run, path));
+  const watching = setInterval(() => {
+    if (run.tab !== activeWorkflow() || Object.keys(refused).some(isChanged)) dropError();
+  }, 300);
+  dropError = () => {
+    clearInterval(watching);
+    drop();
+    dropError = () => {};
+  };
 }
 
 /** @param {(kind: string) => boolean} isOurs */
@@ -126,12 +134,12 @@ export function followRuns(isOurs) {
     /** @type {Run} */
     const run = { tab: activeWorkflow(), prompt, workflow, order: 0, over: instead?.over };
     if (!Object.values(run.prompt).some((node) => isOurs(node.class_type))) return send();
-    if (toast) app.extensionManager.toast.remove(toast);
+    dropError();
     beingSent = run;
     try {
       const answer = await send();
       if (beingSent === run) queued.set(answer.prompt_id, run);
-      warnOfRefused(run.prompt, answer.node_errors ?? {});
+      warnOfRefused(run, answer.node_errors ?? {});
       return answer;
     } catch (refusal) {
       run.over?.();

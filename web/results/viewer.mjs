@@ -58,13 +58,17 @@ export function start(panel) {
     return h(
       "div",
       { class: "causal-top" },
+      h(
+        "div",
+        { class: "causal-row" },
+        button("History", () => takes.list(takes.scope ? "" : "node"), {
+          "aria-pressed": Boolean(takes.scope),
+          title: "Every take that this node has made",
+        }),
+        !panel.fillsWindow && widgetOf(node, "steps") && settingsButton(),
+        windowButton(panel, draw),
+      ),
       h("div", { class: "causal-report" }, blocks && drawBlocks(blocks)),
-      button("History", () => takes.list(takes.scope ? "" : "node"), {
-        "aria-pressed": Boolean(takes.scope),
-        title: "Every take that this node has made",
-      }),
-      !panel.fillsWindow && widgetOf(node, "steps") && settingsButton(),
-      windowButton(panel, draw),
     );
   }
 
