@@ -120,7 +120,7 @@ class Lab:
 
     def run(self, case: str, recipe: str) -> Iterator[tuple[str, Cell]]:
         """The default recipe also gives the cell with retries, which start from its pictures."""
-        plan, source, model = self._plan(case), self.sources(case), self.model
+        plan, source, model = self.plan(case), self.sources(case), self.model
         editor = make_editor(model, plan, source, self._settings(recipe))
         if recipe != DEFAULT:
             editor = replace(editor, steering=None)  # Version 0.1 had no absent words.
@@ -141,7 +141,7 @@ class Lab:
         names = garden.VALUES if self.world == "garden" else digits.VALUES
         return [dict(zip(names, side.split(), strict=True)) for side in CASES[self.world][case]]
 
-    def _plan(self, case: str) -> Plan:
+    def plan(self, case: str) -> Plan:
         """Setting the consequence too gives the prompts of a row that drew it."""
         old, new = self._values(case)
         change = {k: v for k, v in new.items() if v != old[k] or k == list(new)[-1]}

@@ -27,8 +27,7 @@ from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
 from .memory import MIB, keep_freed_memory, peak_resident
-from .papers.backprop import BACKPROP_SEARCH
-from .papers.settings import AUTHORS_SETTINGS
+from .papers.settings import AUTHORS_SETTINGS, BACKPROP_SEARCH
 
 KSAMPLER, OURS, BACKPROP = "KSampler", "Our default", "Backpropagating search"
 RUN_STEPS = 30
@@ -70,7 +69,6 @@ class Contest:
         settings = AUTHORS_SETTINGS if name == BACKPROP else SDXL_SETTINGS
         shared = {"model": self.model, "negative": negative, "cfg": settings.cfg}
         self.passes, start = 0, time.perf_counter()
-        # Not inference mode, which would make the weights unusable for backpropagation.
         with torch.no_grad():
             if name == KSAMPLER:
                 euler = {"sampler_name": "euler_ancestral", "scheduler": "normal"}

@@ -24,6 +24,7 @@ from PIL import Image
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
+from causal.models.families import PAPER_SETTINGS
 from causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal.models.judges.loading import load_judge
 from causal.models.loading import load_model
@@ -36,7 +37,7 @@ from causal.soundness.metrics.distance import Distance
 from causal.text.report import Report, heading, table
 
 from .papers.editors import generate
-from .papers.settings import AUTHORS_SETTINGS, PLAIN_MINIATURE_SETTINGS
+from .papers.settings import AUTHORS_SETTINGS
 from .rungs import CASES, SHOWN, climb
 
 PAPER = {
@@ -46,6 +47,7 @@ PAPER = {
     "skiing to surfing": (0.58, 0.55, 0.57, 0.47),
 }
 """Pan and Bareinboim's mean LPIPS to the source over 120 edits, in the order of `editors`."""
+RECIPES = {"authors": AUTHORS_SETTINGS, "paper": PAPER_SETTINGS}
 PARTS = ("rungs", "paper")
 Line = dict[str, Any]
 
@@ -62,12 +64,9 @@ def editors(one_depth: Settings, dds_rounds: int) -> dict[str, Settings]:
 def unsteered_plan(name: str, pictures: int, seed: int) -> Plan:
     """Neither prompt names a descendant."""
     scene = SCENES[name]
-    world = World(read_graph(scene.graph))
-    full = make_plan(world, scene.facts, scene.change)
-    facts = ", ".join(f"{k} = {v}" for k, v in full.rows[0].facts.items() if k not in full.follows)
     return make_plan(
-        world,
-        facts,
+        World(read_graph(scene.graph)),
+        scene.facts,
         scene.change,
         scene=scene.scene,
         descendants="left to the model",
@@ -136,6 +135,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     add("--pictures", type=int, default=8, help="for each scene and case; the paper has 120")
     add("--parts", nargs="+", choices=PARTS, default=PARTS)
     add("--judge", default=ANSWERING_JUDGES[0], help="a listed judge, or a folder in --weights")
+    add("--recipe", choices=RECIPES, default="authors", help="paper takes 60 times as long")
     add("--steps", type=int, help="default: each recipe's own")
     add("--dds-rounds", type=int, default=DDS.rounds)
     add("--seed", type=int, default=0)
@@ -152,7 +152,7 @@ def measure(options: argparse.Namespace) -> Findings:
     distance, model = LPIPS(options.weights), load_model(options.model)
     default, one_depth = (
         replace(each, steps=options.steps or each.steps)
-        for each in (model.settings, PLAIN_MINIATURE_SETTINGS if model.knows else AUTHORS_SETTINGS)
+        for each in (model.settings, RECIPES[options.recipe])
     )
     about = {
         "model": Path(options.model).name,
@@ -162,6 +162,7 @@ def measure(options: argparse.Namespace) -> Findings:
         "pictures": options.pictures,
         "seed": options.seed,
         "settings": default.described(),
+        "recipe beside the paper's figures": f"{options.recipe} ({one_depth})",
     }
     findings = Findings(options.out / "results.zip", about)
     if "rungs" in options.parts:

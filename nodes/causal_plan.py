@@ -54,6 +54,12 @@ class CausalPlan(io.ComfyNode):
                     optional=True,
                     tooltip="Edit only this subject, in a crop around it. Wire the pictures too.",
                 ),
+                io.String.Input(
+                    "hold",
+                    default="",
+                    optional=True,
+                    tooltip="Consequences to keep as they are, such as umbrella [direct effect].",
+                ),
             ],
             outputs=[
                 sockets.Plan.Output(

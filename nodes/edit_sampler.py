@@ -3,9 +3,11 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..causal.editing.choices import RECIPES
 from ..causal.editing.diffusion import BDCLS, DEPTHS, FIRST_THETAS, SEARCH_EFFORTS, Inversion
 from ..causal.errors import chosen
 from ..causal.migrations.workflows import depth_meant
+from ..causal.models.families import PAPER_METHOD, PAPER_SETTINGS
 from ..causal.pictures.masks import resize_masks
 from ..causal.pictures.tensors import as_picture
 from . import sockets
@@ -35,7 +37,8 @@ class BDCLSEditSampler(io.ComfyNode):
                     list(SEARCH_EFFORTS),
                     default="off",
                     tooltip="How long to look for the best blend of the two prompts [theta]. "
-                    "Quick costs half as much again as off, and paper 15 times as much.",
+                    "Quick costs half as much again as off, and paper 15 times as much. "
+                    "Backprop is paper by backpropagation, and needs about 15 GB for SDXL.",
                 ),
                 sockets.advanced(
                     io.Combo.Input(
@@ -63,6 +66,17 @@ class BDCLSEditSampler(io.ComfyNode):
                     "there, so that it can appear or vanish while the rest stays. Later choices "
                     "change more.",
                 ),
+                sockets.advanced(
+                    io.Combo.Input(
+                        "recipe",
+                        list(RECIPES),
+                        default="default",
+                        optional=True,
+                        tooltip="Paper: whatever you have not changed, here or on the inversion, "
+                        "is as published. It costs over 100 edits. Also leave descendants to the "
+                        "model on the plan.",
+                    )
+                ),
             ],
             outputs=[
                 *edit_outputs(),
@@ -85,10 +99,17 @@ class BDCLSEditSampler(io.ComfyNode):
         hold: bool,
         keep_mask: Tensor | None = None,
         depth: str | None = None,
+        recipe: str = "default",
     ) -> io.NodeOutput:
         from ..causal.figures.theta import draw_thetas
 
         setup, depth = inversion.setup, depth or depth_meant(search)
+        if chosen("recipe", recipe, RECIPES) == "paper":
+            assert inversion.under is not None
+            setup = inversion.under(usual=PAPER_SETTINGS)
+            search = "backprop" if search == "off" else search
+            first_thetas = PAPER_METHOD.first_thetas if first_thetas == "full" else first_thetas
+            depth = "off" if depth == "regions" else depth
         effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
         method = BDCLS(strength, effort, first_thetas, hold, DEPTHS[chosen("depth", depth, DEPTHS)])
         editor = read_editor(setup, target, method, keep_mask)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from comfy_api.latest import io
@@ -38,4 +40,6 @@ class DDPMInvertNoise(io.ComfyNode):
         report = inversion_report(setup)
         announce(cls, report)
         inversion = invert(setup, progress(setup.backend, inversion_passes(setup)))
-        return io.NodeOutput(inversion, ui=shown(report))
+        return io.NodeOutput(
+            replace(inversion, under=partial(make_setup, cls, **inputs)), ui=shown(report)
+        )

@@ -6,7 +6,7 @@ from typing import Any
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing.diffusion import Setup
+from ..causal.editing.diffusion import Settings, Setup
 from ..causal.errors import CausalError
 from ..causal.migrations.workflows import unguided_meant
 from . import sockets
@@ -115,11 +115,13 @@ def make_setup(
     sigmas: Tensor | None = None,
     chained_noise: bool = False,
     unguided: float | None = None,
+    usual: Settings | None = None,
 ) -> Setup:
+    """What is left automatic comes from `usual`, or else suits the model."""
     backend, samples = HostBackend(model), latent["samples"]
     backend.check_latent(samples)
     prompt, rows, plan_seed = read_source(source, len(samples))
-    usual = default_settings(node, model)
+    usual = usual or default_settings(node, model)
     unguided = unguided_meant(steps) if unguided is None else unguided
     settings = replace(
         usual,

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, DDS, SDEdit, Settings
 from causal.editing.diffusion.state import Output, SamplerState
-from causal.models.families import MINIATURE_SETTINGS
+from causal.models.families import MINIATURE_SETTINGS, PAPER_SETTINGS
 from causal.models.model import Model
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
@@ -40,6 +40,8 @@ class Entry:
     """The factors that the prompts state. None is the changed factor alone."""
     retries: int = 0
     diagram: str = DIAGRAM
+    most_pictures: int | None = None
+    """For an editor that is too slow for more. Each then has one variation."""
 
     @property
     def steered(self) -> bool:
@@ -54,6 +56,7 @@ ENTRIES = (
     Entry("Steered, with retries", MINIATURE_SETTINGS, FACTORS, retries=3),
     Entry("Quick search", Settings(16, cfg=2, skip=0, method=QUICK_SEARCH)),
     Entry("Quick search, the authors' settings", AUTHORS_SETTINGS),
+    Entry("The paper's recipe", PAPER_SETTINGS, most_pictures=16),
     Entry("Chained noise", _CHAINED),
     Entry("Chained noise, with retries", _CHAINED, retries=3),
     Entry("DDPM inversion", Settings(16, cfg=2, skip=0, method=_PLAIN)),

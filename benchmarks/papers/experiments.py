@@ -8,7 +8,7 @@ Every score comes from the referee, never from the judge that chooses retries.
 import argparse
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -72,9 +72,11 @@ class Lab:
 
     def run(self, entry: Entry) -> Outcome:
         """The wrong diagrams are tried on task 1 alone, as in the paper."""
-        outcome = Outcome()
+        outcome, lab = Outcome(), self
+        if entry.most_pictures:
+            lab = replace(self, pictures=min(self.pictures, entry.most_pictures), variations=1)
         for number, task in enumerate(TASKS if entry.diagram == DIAGRAM else TASKS[:1], 1):
-            self._run_task(entry, task, number, outcome)
+            lab._run_task(entry, task, number, outcome)
         return outcome
 
     def run_rival(self, make: Callable[[Model], Editor]) -> Outcome:
@@ -99,7 +101,8 @@ class Lab:
         if entry.steered:
             outcome.rates[f"Drawn {number}"] = _rate(seen, (row.drawn for row in plan.rows))
         editor = make_editor(model, plan, source, entry.settings)
-        outcome.add_means(score(editor, model.vae, source, result.pictures, trips=TRIPS))
+        trips = replace(TRIPS, rows=2) if entry.most_pictures else TRIPS
+        outcome.add_means(score(editor, model.vae, source, result.pictures, trips=trips))
         outcome.means["Passes"].append(result.passes / len(plan.rows))
 
 

@@ -26,8 +26,7 @@ from causal.pipeline.sampler import make_editor
 from causal.text.report import Report, paragraph, table
 
 from ..tasks import TASKS
-from .backprop import BACKPROP_SEARCH
-from .settings import AUTHORS_SETTINGS, QUICK_SEARCH
+from .settings import AUTHORS_SETTINGS, BACKPROP_SEARCH, QUICK_SEARCH
 
 PRECISIONS = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 SETTINGS = (

@@ -27,6 +27,7 @@ class Document:
     table: str = ""
     say: str = ""
     box: str = ""
+    hold: str = ""
     read: str = ""
     """The facts that a judge read in the last run. They are shown, and never stored."""
     wired: tuple[WiredFactor, ...] = field(default=(), compare=False)

@@ -90,6 +90,7 @@ def _plan(document: Document, world: World, read: Facts) -> Plan:
         document.change,
         scene=document.scene,
         pattern=document.pattern,
+        hold=document.hold,
         descendants="likeliest" if document.descendants == "drawn" else document.descendants,
     )
 
@@ -125,7 +126,9 @@ class _Seen:
 
     def add_plan(self, plan: Plan, descendants: str) -> None:
         self.plan, draws = plan, [plan.rows[0].drawn]
-        self.change = {**self.change, **plan.change}  # A step such as +30 has become a number.
+        # A step such as +30 has become a number.
+        changed = {n: v for n, v in plan.change.items() if n not in plan.request.held}
+        self.change = {**self.change, **changed}
         if descendants == "drawn":
             consequences = Consequences(plan.world.chances, plan.rows[0].facts, plan.change)
             draws = list(consequences.draw(RATE_DRAWS, np.random.default_rng(0))[0])
@@ -177,7 +180,7 @@ class _Seen:
         if self.plan is None or role is Role.SET:
             return ""
         if role is Role.FOLLOWS:
-            return "" if name in self.plan.follows else "idle"
+            return "" if name in (*self.plan.follows, *self.plan.request.held) else "idle"
         is_condition = name in self.graph.conditional and not self.graph.factors[name].causes
         return "condition" if is_condition else ""
 
@@ -196,6 +199,8 @@ class _Seen:
         factor = self.graph.factors[name]
         if role is Role.SET:
             return f"{old or '?'} → {self.change[name]}"
+        if self.plan and name in self.plan.request.held:
+            return f"held at {old}"
         if role is not Role.FOLLOWS:
             return old if role or old else str(factor.scale or ", ".join(factor.values))
         if self.plan and name not in self.plan.follows:

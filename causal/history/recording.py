@@ -82,7 +82,9 @@ def record(
         known = {number: history.made_by(node, origin.recipe(number)) for number in numbers}
         known |= {take["number"]: take for take in _takes(history, origin, result)}
         named = captions(plan.world.graph, plan.rows)
-        takes = [take | {"caption": named[n - 1]} for n, take in known.items() if take]
+        takes: list[Record] = [
+            take | {"caption": named[n - 1]} for n, take in known.items() if take
+        ]
         accounts = [Account.from_json(take["account"]) for take in takes]
         if len(result.edits) > MOST_KEPT:
             accounts = list(map(Account.of, result.edits, result.numbers))

@@ -4,13 +4,16 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from ..editing.diffusion import BDCLS, Settings
+from ..editing.diffusion import BDCLS, SEARCH_EFFORTS, Settings
 
 SDXL_SETTINGS = Settings(19, cfg=7.5, skip=0.2, method=BDCLS(), unguided=0.45, family="SDXL")
 """15 levels from about timestep 800, as LEDITS++ edits SDXL, after 3 deep ones."""
 MINIATURE_SETTINGS = replace(SDXL_SETTINGS, steps=13, cfg=4, skip=0.4, family="miniature")
 DISTILLED_SETTINGS = replace(SDXL_SETTINGS, steps=4, cfg=1, skip=0.25)
 """Timesteps 749, 500 and 250, at which 4-step models are trained."""
+PAPER_METHOD = BDCLS(search=SEARCH_EFFORTS["backprop"], first_thetas="late start", depth=None)
+PAPER_SETTINGS = Settings(200, cfg=7.5, skip=0, method=PAPER_METHOD, family="the paper's recipe")
+"""Pan and Bareinboim's appendix D.4, for any model."""
 
 FAMILIES = {
     "Chroma": ("Chroma", 3.5),

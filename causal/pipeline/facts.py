@@ -79,7 +79,7 @@ def _own(source: Source, graph: Graph) -> Facts:
 
 
 def _fitting(facts: Facts, graph: Graph) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for name, value in facts.items():
         with suppress(CausalError):
             found |= read_facts({name: value}, graph, "Facts") if graph.find(name) else {}
@@ -107,7 +107,7 @@ def _read_what_matters(
     views: Mapping[str, Tensor],
 ) -> dict[str, Reading]:
     """Round by round, since each answer spares questions: nobody asks about cars in a kitchen."""
-    conditional = graph.conditional - stated.keys() - request.changed
+    conditional = graph.conditional - stated.keys() - {*request.changed, *request.held}
     wanted, asked = set(graph.factors) - conditional, set[str]()
     readings: dict[str, Reading] = {}
     while wanted:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..editing.choices import RECIPES
 from ..editing.diffusion import BDCLS, DEPTHS, SEARCH_EFFORTS, Settings
 from ..errors import CausalError, chosen
+from ..models.families import PAPER_SETTINGS
 from ..text.phrasing import listed
 
 DEFAULT_RETRIES, MOST_RETRIES = 2, 50
@@ -21,6 +23,8 @@ class Options:
     strength: float | None = None
     search: str | None = None
     depth: str | None = None
+    recipe: str | None = None
+    """`paper` starts from the published settings, in place of the model's own."""
     settings: Settings | None = None
     """In place of the model's own. The options above still apply to them."""
     seed: int | None = None
@@ -37,6 +41,8 @@ class Options:
             )
 
     def applied_to(self, usual: Settings) -> Settings:
+        if self.recipe is not None and chosen("recipe", self.recipe, RECIPES) == "paper":
+            usual = PAPER_SETTINGS
         settings, method = self.settings or usual, self._named("strength", "search", "depth")
         settings = replace(settings, **self._named("steps", "cfg", "skip", "negative"))
         if not method:

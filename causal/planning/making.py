@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..editing.planned_edit import PlannedEdit, picture_numbers
-from ..errors import CausalError, Mismatch
+from ..errors import CausalError, Mismatch, MissingFact
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
 from ..graph.lint import value_warnings
 from ..inference import World
@@ -34,16 +34,17 @@ def make_plan(
     descendants: str = "drawn",
     pictures: int = 1,
     pattern: str = "",
+    hold: str | Sequence[str] = "",
 ) -> Plan:
     """Plan `variations` edits of each picture. A picture's key is its position.
 
     `facts` are those of all the pictures, or a list with each picture's own, which then sets their
-    number. `pattern` is the wording of the instructions.
+    number. `pattern` is the wording of the instructions, and `hold` names consequences to keep.
     """
     asked = change, scene, variations, seed, descendants, pattern
     if isinstance(facts, str | Mapping) or not isinstance(facts, Sequence):
-        return for_pictures(Request(world, facts, *asked), pictures)
-    return plan_pictures(Request(world, "", *asked), dict(enumerate(facts)))
+        return for_pictures(Request(world, facts, *asked, hold=hold), pictures)
+    return plan_pictures(Request(world, "", *asked, hold=hold), dict(enumerate(facts)))
 
 
 def for_pictures(plan: Plan | Request, count: int) -> Plan:
@@ -134,9 +135,19 @@ def _planner(request: Request, change: tuple[tuple[str, str], ...]) -> Planner:
 
 
 def change_of(request: Request, key: int, facts: Facts) -> Facts:
-    """What the request's change comes to for one picture."""
+    """What the request's change comes to for one picture. What is held is set to what it is."""
     seeds = np.random.SeedSequence(request.seed, spawn_key=(key, _CHANGE_STREAM))
-    return read_change(request.change, request.world, facts, np.random.default_rng(seeds))
+    change = read_change(request.change, request.world, facts, np.random.default_rng(seeds))
+    return change | held_values(request, facts)
+
+
+def held_values(request: Request, facts: Facts) -> dict[str, str]:
+    if unknown := [name for name in request.held if name not in facts]:
+        raise MissingFact(
+            f"Facts: to hold {listed(unknown)}, an edit needs the value that it has now. Add it to "
+            "the facts."
+        )
+    return {name: facts[name] for name in request.held}
 
 
 def _check_size(pictures: int, variations: int) -> None:

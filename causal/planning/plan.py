@@ -115,7 +115,7 @@ class Plan:
         graph = self.world.graph
         return tuple(
             name
-            for name in graph.ordered({*row.facts, *row.expected})
+            for name in graph.ordered({*row.facts, *row.expected}.difference(row.free))
             if words_for(graph, row.facts, name) != words_for(graph, row.expected, name)
         )
 
@@ -127,7 +127,8 @@ class Plan:
 
     def partial_prompt(self, row: PlannedEdit, changed: Collection[str]) -> str:
         """A row's source prompt, with only these factors as they are in its target."""
-        values = {name: value for name, value in row.facts.items() if name not in changed}
+        unsaid = {*changed, *row.free}
+        values = {name: value for name, value in row.facts.items() if name not in unsaid}
         values |= {name: value for name, value in row.expected.items() if name in changed}
         return write_prompt(self.world.graph, self.request.read_scene[0], values)
 

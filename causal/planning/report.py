@@ -73,6 +73,9 @@ def _role_lines(
     for name in with_role(roles, Role.SET, Role.FOLLOWS, Role.STAYS):
         role = roles[name]
         value = " / ".join(dict.fromkeys(row.facts.get(name, "not stated") for row in rows))
+        if role is Role.SET and _is_held(graph, rows, name):
+            yield [name, "held", value, "it would follow, but is kept as it is"]
+            continue
         if role is Role.SET:
             new = " / ".join(dict.fromkeys(row.change[name] for row in rows))
             value, why = f"{value} -> {new}", "you change it"
@@ -84,6 +87,11 @@ def _role_lines(
         else:
             why = "the change does not cause it"
         yield [name, role.value, value, why]
+
+
+def _is_held(graph: Graph, rows: Sequence[PlannedEdit], name: str) -> bool:
+    is_same = all(row.facts.get(name) == row.change[name] for row in rows)
+    return is_same and name in graph.descendants(rows[0].change.keys() - {name})
 
 
 def _mix(rows: Sequence[PlannedEdit], name: str) -> str:

@@ -1,6 +1,7 @@
 """What an artist asks for, before any picture has been looked at."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ from ..graph import Facts, read_facts
 from ..graph.facts import typed_pairs
 from ..graph.names import check_length
 from ..inference import World
+from ..text.phrasing import listed
 from .choices import DESCENDANT_MODES
 from .scene_checks import read_scene
 
@@ -31,6 +33,8 @@ class Request:
     """The wording of the instructions. Empty is the usual one."""
     boxes: Mapping[str, Any] = field(default_factory=dict)
     """Where to edit in every picture, by subject: a box or a mask. "" names none."""
+    hold: str | Sequence[str] = ""
+    """Consequences that keep their values, which leaves the change's direct effect."""
 
     def __post_init__(self) -> None:
         chosen("descendants", self.descendants, DESCENDANT_MODES)
@@ -48,6 +52,21 @@ class Request:
         graph = self.world.graph
         names = (name for name, _ in typed_pairs(self.change, graph, "Change"))
         return {(graph.find(n) or graph.factor(n.rstrip("+-"), "Change")).name for n in names}
+
+    @cached_property
+    def held(self) -> tuple[str, ...]:
+        """Those of `hold` that would follow. Any other stays without being held."""
+        graph, typed = self.world.graph, self.hold
+        if isinstance(typed, str):
+            typed = [typed] if graph.find(typed) else re.split(r"[,;\n]", typed)
+        names = {graph.factor(name.strip(), "Hold").name for name in typed if name.strip()}
+        if not names:
+            return ()
+        if both := graph.ordered(names & self.changed):
+            raise CausalError(f"Hold: the change sets {listed(both)}. Take it out of one of them.")
+        if hidden := [name for name in graph.ordered(names) if graph.factors[name].hidden]:
+            raise CausalError(f"Hold: {listed(hidden)} is hidden. Hold what a picture can show.")
+        return graph.ordered(names & graph.descendants(self.changed))
 
     @property
     def subjects(self) -> tuple[str, ...]:

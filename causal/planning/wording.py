@@ -20,7 +20,7 @@ class Wording:
     """The factors that the edit speaks of."""
 
     def edit(self, facts: Facts, change: Facts, drawn: Facts, free: Collection[str]) -> PlannedEdit:
-        """`free` is left to the editor. Whatever is neither set, drawn nor free stays."""
+        """`free` is left to the editor, so neither prompt names it. All that is not said stays."""
         graph, kept = self.graph, {name: v for name, v in facts.items() if name not in free}
         values = {**kept, **change, **drawn}
         expected = {name: values[name] for name in graph.ordered(values)}
@@ -29,7 +29,7 @@ class Wording:
         roles = (
             stay | dict.fromkeys([*drawn, *free], Role.FOLLOWS) | dict.fromkeys(change, Role.SET)
         )
-        source, target = (write_prompt(graph, self.scene, each) for each in (facts, expected))
+        source, target = (write_prompt(graph, self.scene, each) for each in (kept, expected))
         is_null = change.items() <= facts.items() and expected == facts
         reached = () if is_null else (*change, *drawn, *free)  # A null edit steers from nothing.
         back = {**self._taken_back(drawn), **facts}

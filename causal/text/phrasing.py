@@ -1,6 +1,8 @@
 """Counts, lists and excerpts for messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from .spelling import tidy
 
@@ -23,3 +25,9 @@ def excerpt(text: str, length: int = 60) -> str:
     """The start of a text, short enough for a message."""
     text = tidy(text[: 4 * length])
     return text if len(text) <= length else text[: length - 1] + "…"
+
+
+def with_spread(values: Sequence[float], places: int) -> str:
+    """The mean, and the standard deviation if there are several."""
+    mean = f"{np.mean(values):.{places}f}"
+    return mean if len(values) < 2 else f"{mean} ± {np.std(values, ddof=1):.{places}f}"

@@ -1,11 +1,11 @@
 """The theta search against equations 8 and 9, and against backpropagation."""
 
+from dataclasses import replace
 from itertools import islice, pairwise
 
 import pytest
 import torch
 
-from benchmarks.papers.backprop import BackpropSearch
 from causal.editing.diffusion import SEARCH_EFFORTS, ThetaSearch
 from causal.editing.diffusion.bdcls import Step, rate
 from causal.editing.diffusion.path import source_path
@@ -17,8 +17,8 @@ def denoise(x, sigma, theta):
 
 
 @pytest.mark.parametrize("nudged", [False, True])
-@pytest.mark.parametrize(("kind", "rtol"), [(BackpropSearch, 1e-3), (ThetaSearch, 0.02)])
-def test_one_update_is_equations_8_and_9(nudged, kind, rtol):
+@pytest.mark.parametrize(("backpropagates", "rtol"), [(True, 1e-3), (False, 0.02)])
+def test_one_update_is_equations_8_and_9(nudged, backpropagates, rtol):
     setup = analytic_setup(source=prompt(0.0))
     state = state_for(setup, prompt(0.2))
     here, there = next(islice(pairwise(source_path(state.setup).points(state)), 3, None))
@@ -34,9 +34,14 @@ def test_one_update_is_equations_8_and_9(nudged, kind, rtol):
     slope = (step(state.for_each_row(0.55)) - step(state.for_each_row(0.45))) / 0.1
     expected = -200 / 200 * 999 / 100 * (pull * slope).sum((1, 2, 3))  # The stride is 100 of 999.
 
-    update = kind(1, 1).improve(step, state.for_each_row(0.5), nudged) - 0.5
+    update = ThetaSearch(1, 1, backpropagates).improve(step, state.for_each_row(0.5), nudged) - 0.5
     assert (expected.abs() > 0.02).all()
     torch.testing.assert_close(update, expected, rtol=rtol, atol=0)
+
+    published = replace(SEARCH_EFFORTS["backprop"], iterations=1)
+    update = published.improve(step, state.for_each_row(0.5), nudged) - 0.5
+    summed = (6 * 8 * pull * slope).sum((1, 2, 3))
+    torch.testing.assert_close(update, -0.01 * summed, rtol=2e-3, atol=0)
 
 
 def test_a_fifth_of_the_searched_steps_are_nudged_and_the_last_is_never_searched():

@@ -9,7 +9,7 @@ export const PLANNERS = ["CausalPlan", "BackdoorSet"];
 const SURVEY = "CausalSurvey";
 const NO_FILE = "none";
 /** @type {Box[]} */
-const PLAN_BOXES = ["facts", "change", "scene", "pattern", "descendants", "say", "box"];
+const PLAN_BOXES = ["facts", "change", "scene", "pattern", "descendants", "say", "box", "hold"];
 
 /** The node at the other end of an input's wire. @param {HostNode} node @param {number} slot
  * @returns {HostNode | null} */

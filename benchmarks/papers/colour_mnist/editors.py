@@ -11,6 +11,8 @@ from .data import PARENTS, Rows, parents
 from .networks import BATCH, fit, painter, reader
 
 LATENT, WIDTH = 16, 32
+PIXEL_VARIANCE = 0.01
+"""The Normal VAE's. We do not know the paper's."""
 GAN_BATCH, NULL_WEIGHT, LATENT_NOISE = 32, 150, 0.3
 
 Mechanism = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -39,8 +41,10 @@ class Autoencoder(nn.Module):
         return self.paint(torch.cat([latent, given], 1))
 
 
-def train_vae(rows: Rows, steps: int, beta: float = 1, encodes: bool = True) -> Mechanism:
-    """With Bernoulli pixels. Without its encoder, it paints the new parents from fresh noise."""
+def train_vae(
+    rows: Rows, steps: int, beta: float = 1, encodes: bool = True, is_normal: bool = False
+) -> Mechanism:
+    """With Bernoulli or Normal pixels. Without its encoder, it paints from fresh noise."""
     network = Autoencoder(2 * LATENT)
 
     def posterior(pictures: Tensor, given: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,12 +56,16 @@ def train_vae(rows: Rows, steps: int, beta: float = 1, encodes: bool = True) -> 
         pictures, *labels = rows.batch(BATCH)
         latent, divergence = posterior(pictures, given := parents(*labels))
         logits = network.decode(latent, given)
-        error = F.binary_cross_entropy_with_logits(logits, pictures, reduction="sum")
+        if is_normal:
+            error = (logits - pictures).square().sum() / (2 * PIXEL_VARIANCE)
+        else:
+            error = F.binary_cross_entropy_with_logits(logits, pictures, reduction="sum")
         return (error + beta * divergence) / BATCH
 
     def mechanism(pictures: Tensor, old: Tensor, new: Tensor) -> Tensor:
         latent = posterior(pictures, old)[0] if encodes else torch.randn(len(new), LATENT)
-        return network.decode(latent, new).sigmoid()
+        painted = network.decode(latent, new)
+        return painted.clamp(0, 1) if is_normal else painted.sigmoid()
 
     fit(network, loss, steps)
     return mechanism

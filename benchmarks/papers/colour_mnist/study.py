@@ -1,12 +1,13 @@
 """The whole study: train the judge and every row's editor, and put the scores in a table."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from causal.text.phrasing import with_spread
 from causal.text.report import Report, table
 
 from ...memory import MIB, keep_freed_memory
@@ -62,18 +63,21 @@ class Study:
         if editor == published.GAN:
             return train_gan(rows, self.steps)
         vae = partial(train_vae, rows, self.steps)
+        if editor == published.NORMAL:
+            return vae(5, is_normal=True)
         return vae(2 if editor == published.BETA_2 else 1, encodes=editor != published.NO_ENCODER)
 
 
-def report(lines: Mapping[tuple[Scenario, str], Line]) -> Report:
-    """The paper's figures are in brackets."""
+def report(lines: Mapping[tuple[Scenario, str], Sequence[Line]]) -> Report:
+    """Each row has a line for each seed. The paper's figures are in brackets."""
 
-    def figures(line: Line) -> list[str]:
-        return [f"{each:.1f}" for each in (line.composition, *line.set_digit, *line.set_hue)]
+    def figures(*seeds: Line) -> list[str]:
+        numbers = ((line.composition, *line.set_digit, *line.set_hue) for line in seeds)
+        return [with_spread(each, 1) for each in zip(*numbers, strict=True)]
 
     rows = []
-    for (scenario, editor), line in lines.items():
-        cells = figures(line)
+    for (scenario, editor), seeds in lines.items():
+        cells = figures(*seeds)
         if paper := PAPER.get((scenario, editor)):
             cells = [f"{a} ({b})" for a, b in zip(cells, figures(paper), strict=True)]
         rows.append((scenario.name, editor, *cells))

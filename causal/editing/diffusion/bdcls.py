@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ...errors import CausalError, chosen
 from ..choices import SEARCHES
+from .backprop import MEMORY_IN_ROWS, backpropagated
 from .conditioning import Theta
 from .denoiser import Ends, Meter
 from .depth import DEPTHS, Depth, Regions, find_regions, flattened, noisy_weights, peak
@@ -41,6 +42,8 @@ HOLD_FREE_SHARE = 0.3
 
 RATE, RATE_STRIDE = 200.0, 1 / 200
 """The authors' rate, and the share of the timesteps that each of their 200 steps covers."""
+PAPER_RATE = 0.01
+"""For a loss that is summed over the latent. On SDXL's 128 x 128, the authors' comes to 0.012."""
 THETA_RANGE = (-0.2, 1.5)
 NUDGE = 0.1
 NUDGED_SHARE = 0.2
@@ -134,15 +137,22 @@ class ThetaSearch:
     share: float
     """The share of the steps that are searched, from the noisy end."""
     iterations: int
+    backpropagates: bool = False
+    summed_rate: float | None = None
+    """A fixed rate on the loss's sum, in place of one that suits the stride, on its mean."""
 
     def improve(self, step: Step, first: Theta, nudged: bool) -> Tensor:
         pull, theta = make_pull(step, nudged), step.state.for_each_row(first)
+        area = math.prod(step.state.latent.shape[2:])
+        speed = rate(step) if self.summed_rate is None else self.summed_rate * area
         for _ in range(self.iterations):
-            theta = (theta - rate(step) * self.gradient(step, theta, pull)).clamp(*THETA_RANGE)
+            theta = (theta - speed * self.gradient(step, theta, pull)).clamp(*THETA_RANGE)
         return theta
 
     def gradient(self, step: Step, theta: Tensor, pull: Pull) -> Tensor:
-        """The loss's slope in theta, by a finite difference, which needs no backpropagation."""
+        """The loss's slope in theta. A finite difference needs no more memory than sampling."""
+        if self.backpropagates:
+            return backpropagated(step, theta, pull)
         offset = step(theta)
         slope = (offset - step(theta - PROBE)) / PROBE
         return (pull(offset) * slope).flatten(1).sum(1)
@@ -158,19 +168,20 @@ class ThetaSearch:
         return set(order[: round(NUDGED_SHARE * searched)].tolist())
 
     def passes(self, job: Job) -> int:
-        """What the forward-only search adds to the edits."""
+        """The forward passes that the search adds to the edits."""
         levels = job.setup.schedule.levels
         searched = levels[: self.searched(len(levels))]
-        each = job.target_passes([*searched, *searched, *levels[1 : len(searched) + 1]])
+        slopes = searched if self.backpropagates else [*searched, *searched]
+        each = job.target_passes([*slopes, *levels[1 : len(searched) + 1]])
         nudged = [levels[i + 1] for i in self.nudged(len(levels), job.setup.seed)]
         on_source = len(job) * sum(map(job.setup.passes_at, nudged))
         return self.iterations * each + on_source + job.target_passes(nudged)
 
 
-SEARCH_EFFORTS = dict(
-    zip(SEARCHES, (ThetaSearch(0, 0), ThetaSearch(1 / 3, 1), ThetaSearch(1, 10)), strict=True)
-)
-"""Off; once on the noisiest third; and the paper's ten iterations on every step."""
+_EFFORTS = (0, 0), (1 / 3, 1), (1, 10), (1, 10, True, PAPER_RATE)
+SEARCH_EFFORTS = {name: ThetaSearch(*each) for name, each in zip(SEARCHES, _EFFORTS, strict=True)}
+"""Off; once on the noisiest third; the paper's ten iterations on every step; and those as they are
+published, by backpropagation and at the paper's rate."""
 
 
 def rate(step: Step) -> float:
@@ -290,7 +301,11 @@ class BDCLS(Method):
         source_path(job.setup).record(job, meter)
 
     def kinds(self, job: Job) -> Sequence[Hashable]:
-        return list(zip(job.pushed, self._going_deep(job), strict=True))
+        at_once = len(job)
+        if self.search.backpropagates:
+            at_once = max(1, job.setup.backend.rows_at_once(job.setup.latent) // MEMORY_IN_ROWS)
+        batches = (at // at_once for at in range(len(job)))
+        return list(zip(job.pushed, self._going_deep(job), batches, strict=True))
 
     def passes(self, job: Job) -> int:
         """At most: rows with no region skip the levels that need one."""

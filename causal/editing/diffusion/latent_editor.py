@@ -1,6 +1,6 @@
 """Inversions and editors as frozen data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -29,6 +29,8 @@ class Inversion:
 
     setup: Setup
     passes: int
+    under: Callable[..., Setup] | None = None
+    """Gives the same setup with other `usual` settings for whatever the user left automatic."""
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
