@@ -75,7 +75,7 @@ def write_inputs(folder: Path, count: int) -> list[str]:
             (folder / name).write_bytes(png(garden.pictures(facts, 1, 5000 + number)[0]))
             print(json.dumps({"file_name": name} | facts), file=lines)
     asked = "--graph", str(graph), "--metadata", str(rows), "--do", "weather = other"
-    return ["edit", *asked, "--model", "garden"]
+    return ["edit", *asked, "--model", "garden", "--judge", "none"]
 
 
 def own_cost(command: list[str], warm_up: list[str]) -> tuple[float, float, int]:

@@ -18,7 +18,7 @@ class MissingFact(CausalError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence that suggests the nearest known name, led by a space; empty if none is near."""
-    by_folded = {option.casefold(): option for option in known}
+    by_folded = {o.casefold(): o for o in known if not o.lstrip("+-").isdecimal()}  # 1 is not -1.
     near = get_close_matches(name.casefold(), by_folded, n=1)
     return f' Did you mean "{by_folded[near[0]]}"?' if near else ""
 

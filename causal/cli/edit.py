@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..editing.choices import DEPTH_NAMES, SEARCHES
+from ..editing.choices import DEPTH_NAMES, RECIPES, SEARCHES
 from ..models.judges.catalogue import JUDGE_HELP
 from .options import add_metadata, add_planning, add_question
 
@@ -27,7 +27,10 @@ def add_to(commands: Any) -> None:
         help="garden or digits (the embedded models), a miniature file, an SDXL .safetensors "
         "file, a diffusers folder or a hub id",
     )
+    add("--source-prompt", metavar="TEXT", help="in place of a graph: what the picture shows")
+    add("--target-prompt", metavar="TEXT", help="and what it should show")
     add_planning(parser)
+    add("--recipe", choices=RECIPES, help="paper: the published settings, at over 100 edits' cost")
     add("--steps", type=int, metavar="N", help="noise levels before skipping")
     add("--cfg", type=float, metavar="X", help="how hard the prompts pull")
     add("--skip", type=float, metavar="X", help="the share of the noisiest steps to leave out")
@@ -47,7 +50,8 @@ def add_to(commands: Any) -> None:
     add(
         "--judge",
         metavar="J",
-        help=f"read the facts that are left out, and check each edit, with: {JUDGE_HELP}",
+        help=f"read the facts that are left out, and check each edit, with: {JUDGE_HELP}. A data "
+        "set is judged unless this is none",
     )
     add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
     add_metadata(parser)

@@ -12,7 +12,7 @@ SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
 def named_judge(name: str | None, model: Model | None) -> Judge | None:
-    if name is None:
+    if name is None or name == "none":
         return None
     if name == "own":
         if model is None or model.judge is None:
@@ -29,3 +29,7 @@ def named_judge(name: str | None, model: Model | None) -> Judge | None:
             f"or one of: {', '.join(HUB_JUDGES)}."
         )
     return load_judge(SHORT_NAMES.get(name, name))
+
+
+def usual_judge(has_its_own: bool) -> str:
+    return "own" if has_its_own else "photo"

@@ -5,6 +5,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from ..errors import CausalError
 from ..graph import Graph, read_facts, read_graph
@@ -17,16 +18,18 @@ from ..text.boxes import Box, read_box, split_subject
 from ..text.files import read_text
 from ..text.report import Report
 
-PLANNING_FLAGS = ("scene", "variations", "seed", "descendants", "pattern")
+PLANNING_FLAGS = ("scene", "variations", "seed", "descendants", "pattern", "hold")
 OWN_LIBRARY = Path("models", "library")
 
 
-def add_question(parser: ArgumentParser, *, or_a_sentence: bool = False) -> None:
+def add_question(
+    parser: ArgumentParser, *, or_a_sentence: bool = False, needs_do: bool = True
+) -> None:
     add = parser.add_argument
     add("--graph", required=not or_a_sentence, type=Path, metavar="FILE", help="the causal graph")
     add("--given", default="", metavar="FACTS", help="what the picture shows")
     what = 'what to change, such as "weather = rainy"'
-    add("--do", required=not or_a_sentence, metavar="CHANGE", help=what)
+    add("--do", required=needs_do and not or_a_sentence, metavar="CHANGE", help=what)
     add("--table", type=Path, metavar="CSV", help="data to take the chances from")
     if or_a_sentence:
         add("--say", metavar="TEXT", help='in place of --graph and --do: "make it a rainy night"')
@@ -56,11 +59,17 @@ def add_planning(parser: ArgumentParser) -> None:
     add("--scene", default="", metavar="TEXT", help="text for both prompts, with {factor} places")
     add("--variations", type=int, default=1, metavar="N", help="how many edits (default: 1)")
     add("--seed", type=int, default=0, metavar="N", help="fixes all that is random (default: 0)")
-    add("--descendants", choices=DESCENDANT_MODES, default="drawn", help="default: drawn")
+    add("--descendants", choices=DESCENDANT_MODES, help="default: drawn")
+    add_hold(parser)
+
+
+def add_hold(parser: ArgumentParser) -> None:
+    described = "keep this consequence as it is, for a direct effect; it may be repeated"
+    parser.add_argument("--hold", action="append", metavar="FACTOR", help=described)
 
 
 def add_metadata(parser: ArgumentParser) -> None:
-    described = "CSV or JSON Lines: each picture's own facts"
+    described = "CSV or JSON: each picture's own facts"
     parser.add_argument("--metadata", type=Path, metavar="FILE", help=described)
 
 
@@ -77,12 +86,16 @@ def read_world(options: Namespace, graph: Graph | None = None) -> World:
     return World(graph, read_table(options.table, graph) if options.table else None)
 
 
-def read_request(options: Namespace, drafted: Scene | None = None) -> Request:
-    """From the flags of `add_question` and those of planning that the command has."""
+def read_planning(options: Namespace) -> dict[str, Any]:
+    """Those of planning's flags that the command has, as a request takes them."""
     planning = {k: v for k in PLANNING_FLAGS if (v := getattr(options, k, None)) is not None}
-    planning["boxes"] = {subject: box for subject, _, box in _places(options) if box}
+    return planning | {"boxes": {subject: box for subject, _, box in _places(options) if box}}
+
+
+def read_request(options: Namespace, drafted: Scene | None = None) -> Request:
+    planning = read_planning(options)
     if drafted is None:
-        return Request(read_world(options), options.given, options.do, **planning)
+        return Request(read_world(options), options.given, options.do or "", **planning)
     world = read_world(options, read_graph(drafted.graph))
     facts = read_facts(drafted.facts, world.graph, "Say")
     facts |= read_facts(options.given, world.graph, "Facts")

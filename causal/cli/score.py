@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from ..models.judges.catalogue import JUDGE_HELP
-from .options import add_json, add_metadata, add_question
+from .options import add_hold, add_json, add_metadata, add_question
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser("score", help="score edits that any program made")
-    add_question(parser)
+    add_question(parser, needs_do=False)
+    add_hold(parser)
     add = parser.add_argument
-    add("--before", required=True, type=Path, metavar="DIR", help="the source pictures")
-    add("--after", required=True, type=Path, metavar="DIR", help="their edits, named <stem>_<k>")
+    add("--before", type=Path, metavar="DIR", help="the source pictures; a data set has its own")
+    add("--after", required=True, type=Path, metavar="DIR", help="their edits")
     add(
         "--model",
         metavar="M",

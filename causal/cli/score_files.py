@@ -8,13 +8,14 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..datasets.folders import Pairing, pair_edits, real_path
+from ..datasets.labelled import is_labelled, labelled_files
 from ..datasets.manifest import Manifest
-from ..datasets.metadata import read_metadata
+from ..datasets.pairing import Pairing, pair_edits
 from ..datasets.score_run import ScoreRun
-from ..datasets.sources import SourceFile, files_of_rows
+from ..datasets.sources import SourceFile
 from ..errors import CausalError, MissingFact
 from ..pictures.files import load_mask
+from ..pictures.listing import real_path
 from ..planning.making import for_pictures
 from ..planning.request import Request
 from ..soundness.metrics.reports import scores_json, scores_report
@@ -30,26 +31,33 @@ UNKNOWN_DRAWS = (
 
 
 def score_files(options: Namespace) -> None:
-    pairing = pair_edits(options.before, options.after)
+    manifest, notes = None, []
+    try:
+        manifest = Manifest(options.after) if options.after.is_dir() else None
+    except CausalError as error:
+        notes.append(f"The manifest is not used: {error}")
+    for flag, known in (
+        ("before", manifest and manifest.copies),
+        ("do", manifest and manifest.files),
+    ):
+        if getattr(options, flag) is None and not known:
+            raise CausalError(f"Give --{flag}: no manifest in {options.after} says it.")
+    pairing = pair_edits(options.before, options.after, manifest)
     if not any(pairing.edits.values()):
         raise CausalError(
             f"No picture in {options.after} is an edit of one in {options.before}. Name the edits "
-            f"of photo.jpg as photo_0.png, photo_1.png and so on. {' '.join(pairing.unmatched[:4])}"
+            f"of photo.jpg as photo_0.png, photo_1.png and so on. {' '.join(pairing.notes[:4])}"
         )
-    request, notes = _request(options, pairing), list(pairing.unmatched)
-    rows = _rows(options, request, notes.append)
+    request, notes = _request(options, pairing), notes + pairing.notes
+    rows = _rows(options, request, list(pairing.edits), notes.append)
     model = None
     if options.model is not None:
         from ..models.loading import load_model
 
         model = load_model(options.model)
     judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
-    run = ScoreRun(request, judge, options.seed is not None, model=model)
+    run = ScoreRun(request, judge, options.seed is not None, options.after, manifest, model)
     run.keep = None if options.keep is None else load_mask(options.keep)
-    try:
-        run.manifest = Manifest(options.after)
-    except CausalError as error:
-        notes.append(f"The manifest is not used: {error}")
     scores = Scores()
     each = tqdm(pairing.edits.items(), "Pictures", unit="picture", disable=None)
     for number, (source, files) in enumerate(each):
@@ -59,7 +67,7 @@ def score_files(options: Namespace) -> None:
         raise CausalError(f"No edit could be scored. {' '.join(run.unreadable[:4])}")
     if run.has_unknown_draws and scores.verdicts:
         notes.append(UNKNOWN_DRAWS)
-    scores = replace(scores, notes=[*notes, *run.unreadable, *scores.notes])
+    scores = replace(scores, notes=[*notes, *run.unreadable, *run.notes, *scores.notes])
     show(options, scores_report(scores, run.files), scores_json(scores, run.files))
     if run.unreadable:
         raise CausalError(f"{counted(len(run.unreadable), 'file')} could not be read.")
@@ -67,8 +75,9 @@ def score_files(options: Namespace) -> None:
 
 def _request(options: Namespace, pairing: Pairing) -> Request:
     request = read_request(options)
-    with suppress(*[MissingFact] * any((options.metadata, options.judge, options.model))):
-        for_pictures(request, 1)  # A bad question is refused before any model loads.
+    with suppress(MissingFact):  # A bad question is refused before any model loads.
+        if options.do is not None:
+            for_pictures(request, 1)
     if options.seed is None:
         if options.variations is not None:
             raise CausalError("--variations describes the plan that --seed names. Add --seed.")
@@ -76,15 +85,17 @@ def _request(options: Namespace, pairing: Pairing) -> Request:
     last, file = max(pair for files in pairing.edits.values() for pair in files.items())
     variations = last + 1 if options.variations is None else options.variations
     if last >= variations:
-        raise CausalError(f"{file} is past --variations {variations}: k counts from 0.")
+        raise CausalError(f"{file} is past --variations {variations}. Give the plan's own number.")
     return replace(request, variations=variations)
 
 
 def _rows(
-    options: Namespace, request: Request, note: Callable[[str], None]
+    options: Namespace, request: Request, files: list[Path], note: Callable[[str], None]
 ) -> dict[Path, SourceFile]:
-    if options.metadata is None:
+    named = [options.before] if options.before else []
+    is_apart = options.before and real_path(options.before) != real_path(options.after)
+    if options.metadata is None and not (is_apart and is_labelled(named, files)):
         return {}
-    rows = read_metadata(options.metadata, request.world.graph, note, note)
-    found = files_of_rows(rows, [options.before], [], options.metadata.parent, note)
+    own = [] if options.metadata else files
+    found = labelled_files(named, own, options.metadata, request.world.graph, note, note)
     return {real_path(each.path): each for each in found}

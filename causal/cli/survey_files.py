@@ -10,7 +10,7 @@ from ..models.loading import load_model
 from ..pictures.files import write_whole
 from ..surveys.running import Supply, from_files, from_model, survey_of
 from ..surveys.tally import Tally, surveyed_graph
-from .judges import named_judge
+from .judges import named_judge, usual_judge
 from .options import read_graph_file
 
 SAMPLING_FLAGS = ("count", "scene", "given", "do", "seed", "steps", "cfg")
@@ -28,7 +28,7 @@ def survey_files(options: Namespace) -> None:
         assert model is not None
         source = from_model(model, graph, **sampling)
     print(source.cost, flush=True)
-    judge = named_judge(options.judge or ("own" if model and model.judge else "photo"), model)
+    judge = named_judge(options.judge or usual_judge(bool(model and model.judge)), model)
     assert judge is not None
     tally = Tally(graph, judge)
     try:

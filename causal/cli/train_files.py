@@ -2,13 +2,12 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 import torch
 from tqdm import tqdm
 
-from ..datasets.metadata import read_metadata
-from ..datasets.sources import SourceFile, files_of_rows
+from ..datasets.labelled import USUAL_METADATA, is_labelled, labelled_files
+from ..datasets.sources import SourceFile, list_sources
 from ..errors import CausalError
 from ..graph import Facts, Graph
 from ..models.diffusers_library import device_name
@@ -16,7 +15,6 @@ from ..models.digits import SIDE
 from ..models.loading import best_device
 from ..models.miniature.files import is_miniature
 from ..pictures.files import load_picture
-from ..pictures.listing import pictures_in
 from ..pictures.tensors import resize_pictures, rgb, to_bytes
 from ..text.phrasing import counted
 from ..training.dataset import LabelledPictures
@@ -25,16 +23,19 @@ from ..training.train import Training
 from .messages import Messages
 from .options import read_graph_file
 
-USUAL_METADATA = ("metadata.csv", "metadata.jsonl")
 FEW_PICTURES = 500
 
 
 def train_files(options: Namespace) -> None:
     _check(options)
     graph, messages = read_graph_file(options.graph), Messages()
-    files, metadata = pictures_in(options.folder), options.metadata or _metadata_in(options.folder)
-    rows = read_metadata(metadata, graph, messages.skip, messages.warn)
-    sources = list(files_of_rows(rows, [options.folder], files, metadata.parent, messages.skip))
+    named, told = [options.folder], (messages.skip, messages.warn)
+    files = list_sources(named, None, messages.skip)
+    if not (options.metadata or is_labelled(named, files)):
+        raise CausalError(
+            f"{options.folder} has neither {' nor '.join(USUAL_METADATA)}. Give --metadata FILE."
+        )
+    sources = labelled_files(named, files, options.metadata, graph, *told)
     LabelSchema.of(graph, [source.stated for source in sources])  # Refuses before the long reading.
     dataset, device = _read(sources, graph, messages), best_device()
     for text in dataset.schema.warnings:
@@ -64,14 +65,6 @@ def _check(options: Namespace) -> None:
         raise CausalError(f"--out is {out}. Name a .safetensors file in a folder that exists.")
     if out.exists() and not (options.replace and is_miniature(out)):
         raise CausalError(f"{out} exists. Name another file, or add --replace for a miniature.")
-
-
-def _metadata_in(folder: Path) -> Path:
-    found = [folder / name for name in USUAL_METADATA if (folder / name).is_file()]
-    if len(found) != 1:
-        has = "both {} and {}" if found else "neither {} nor {}"
-        raise CausalError(f"{folder} has {has.format(*USUAL_METADATA)}. Give --metadata FILE.")
-    return found[0]
 
 
 def _read(sources: Sequence[SourceFile], graph: Graph, messages: Messages) -> LabelledPictures:

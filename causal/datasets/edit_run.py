@@ -1,16 +1,20 @@
 """The one writer of a run: it finds what is missing, and saves what the workers make."""
 
+import json
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..errors import CausalError
+from ..pictures.encoding import without_place
 from ..pictures.files import read_bytes, write_whole
+from ..pictures.listing import real_path
 from ..text.phrasing import listed
-from .export import DataSet, without_split_words
-from .folders import real_path
+from .export import DataSet
+from .layout import Layout
 from .manifest import Manifest, digest
 from .pools import Pool, in_batches
 from .recipe import Recipe
@@ -21,10 +25,20 @@ LONGEST_NAME = 255
 """In bytes, on most file systems."""
 
 
+class _Copy(NamedTuple):
+    """Of a source that waits for an edit. None is written until the manifest names it."""
+
+    source: SourceFile
+    stem: str
+    data: bytes
+    ending: str
+
+
 @dataclass
 class EditRun:
     manifest: Manifest
     recipe: Recipe
+    layout: Layout
     data_set: DataSet | None
     inputs: Collection[Path]
     """The real paths of the files that are read, and so never written."""
@@ -35,9 +49,8 @@ class EditRun:
     done_before: int = 0
     files: list[str] = field(default_factory=list)
     """The edits of this run, made now or before."""
-    _stems: dict[str, Path] = field(default_factory=dict)
-    _copies: dict[str, bytes] = field(default_factory=dict)
-    """Those of sources that have no edit yet. None is written until the manifest names it."""
+    _copies: dict[str, _Copy] = field(default_factory=dict)
+    """By slot."""
 
     def edit(self, sources: Iterable[SourceFile], pool: Pool, at_once: int) -> None:
         for result in pool.results(in_batches(self._jobs(sources), at_once)):
@@ -48,13 +61,33 @@ class EditRun:
             del result  # Or it would still be held while the next one is made.
 
     def _save(self, made: Made) -> None:
+        entry, slot = made.entry, made.entry["file"]
+        earlier = self.manifest.file_of(slot)
+        if copy := self._copies.pop(slot, None):
+            entry = self._in_data_set(entry, copy)
+        path = self._folder / entry["file"]
+        if entry["file"] not in (slot, earlier) and path.exists():
+            self.skip(f"The edit of {entry['source']} would replace {path}. Move that file.")
+            return
+        is_superseded = earlier != entry["file"] and self.manifest.entry_of(earlier)
         # The entry goes first: after a crash, an entry with no file is simply made again.
-        self.manifest.add(made.entry)
-        if copy := self._copies.pop(made.entry.get("source_copy", ""), None):
-            write_whole(self._folder / made.entry["source_copy"], copy)
-        write_whole(self._folder / made.entry["file"], made.data)
-        self.files.append(made.entry["file"])
+        self.manifest.add(entry)
+        if copy and not (self._folder / entry["source_copy"]).exists():
+            write_whole(self._folder / entry["source_copy"], copy.data)
+        write_whole(path, made.data)
+        if is_superseded:
+            with suppress(OSError):
+                (self._folder / earlier).unlink()
+        self.files.append(entry["file"])
         self.written += 1
+
+    def _in_data_set(self, entry: dict[str, Any], copy: _Copy) -> dict[str, Any]:
+        assert self.data_set is not None
+        slot, entry = entry["file"], entry | self.layout.described(copy.source, entry)
+        file, stem = self.layout.file_of(slot, entry), self.layout.copy_stem(copy.stem, entry)
+        name = self.data_set.copy_name(stem, copy.ending, entry["source_sha256"])
+        placed = {"file": file, "source_copy": name, "columns": dict(copy.source.columns)}
+        return entry | placed | ({} if file == slot else {"slot": slot})
 
     def _jobs(self, sources: Iterable[SourceFile]) -> Iterator[Job]:
         for source in sources:
@@ -67,32 +100,25 @@ class EditRun:
                 yield job
 
     def _job(self, source: SourceFile) -> Job:
-        stem, data = self._stem(source), read_bytes(source.path)
+        stem, data = self.layout.stem(source), read_bytes(source.path)
         wanted = self.recipe.of(digest(data), source.stated) | {"source": source.name}
         names = [f"{stem}_{variation}.png" for variation in range(self.recipe.request.variations)]
-        if len(names[-1].encode(errors="replace")) > LONGEST_NAME:
+        if len(Path(names[-1]).name.encode(errors="replace")) > LONGEST_NAME:
             raise CausalError(f"{source.path} has too long a name for its edits. Shorten it.")
-        entries = [self._finished(name, wanted, source) for name in names]
+        entries = [self._finished(self.manifest.file_of(name), wanted, source) for name in names]
         done = {variation: entry for variation, entry in enumerate(entries) if entry}
-        if self.data_set is not None:
-            wanted["source_copy"] = self._copy(stem, data, source, list(done.values()))
         self.done_before += len(done)
         self.files += [entry["file"] for entry in done.values()]
         missing = {at: {"file": name} | wanted for at, name in enumerate(names) if at not in done}
+        if self.data_set is not None:
+            for entry in done.values():
+                self._refresh(entry, source, data)
+            if missing:
+                copy = _Copy(source, stem, *without_place(data, source.path))
+                self._copies |= {names[at]: copy for at in missing}
         # Further variations of a picture are drawn together with those that it has.
         key = next((entry["picture"] for entry in done.values()), source.key)
         return Job(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
-
-    def _stem(self, source: SourceFile) -> str:
-        """What the names of a source's edits start with."""
-        stem = "-".join(PurePosixPath(source.name).with_suffix("").parts)
-        if self.data_set is not None and f"{stem}_0.png" not in self.manifest.files:
-            stem = without_split_words(stem)
-        if (first := self._stems.setdefault(stem.casefold(), source.path)) != source.path:
-            raise CausalError(
-                f"{source.path} and {first} would give edits of the same name. Rename one."
-            )
-        return stem
 
     def _finished(self, name: str, wanted: dict[str, Any], source: SourceFile) -> dict[str, Any]:
         """The entry of this edit if it is there, or nothing if it may be written."""
@@ -116,17 +142,14 @@ class EditRun:
             )
         return {}
 
-    def _copy(self, stem: str, data: bytes, source: SourceFile, done: list[dict[str, Any]]) -> str:
-        assert self.data_set is not None
-        name = next((entry["source_copy"] for entry in done if "source_copy" in entry), None)
-        if name and (self._folder / name).exists():
-            return name
-        new_name, copy = self.data_set.copy_of(stem, data, source.path)
-        if name:
-            write_whole(self._folder / name, copy)
-        elif not (self._folder / new_name).exists():
-            self._copies[new_name] = copy
-        return name or new_name
+    def _refresh(self, entry: dict[str, Any], source: SourceFile, data: bytes) -> None:
+        """A finished pair gets back a lost copy, and takes the columns as they are now."""
+        if "source_copy" not in entry:
+            return
+        if not (path := self._folder / entry["source_copy"]).exists():
+            write_whole(path, without_place(data, source.path)[0])
+        if source.columns and json.dumps(entry.get("columns")) != json.dumps(source.columns):
+            self.manifest.add(entry | {"columns": source.columns})
 
     @property
     def _folder(self) -> Path:

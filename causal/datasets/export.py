@@ -1,29 +1,22 @@
 """A run's folder as a data set of pairs, in the layout of Hugging Face's imagefolder."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import CausalError
 from ..graph import Facts, Graph
-from ..pictures.encoding import without_place
 from ..pictures.files import read_bytes, write_whole
-from ..pictures.listing import pictures_in
-from .manifest import Manifest, digest, graph_digest
+from ..pictures.listing import pictures_under
+from ..text.spelling import fold
+from .columns import Row, conformed, not_a_picture
+from .layout import FAILED, SOURCES, has_failed
+from .manifest import Manifest, graph_digest
 
-LABELS, SOURCES = "metadata.jsonl", "sources"
-_OWN_COLUMNS = ("image", "source", "verdict", "variation", "prompt")
-_SPLIT_WORD = re.compile(
-    r"(?<![^-._ 0-9])(?:train(?:ing)?|val(?:id(?:ation)?)?|dev|test(?:ing)?|eval(?:uation)?)"
-    r"(?![^-._ 0-9])"
-)
-
-
-def without_split_words(stem: str) -> str:
-    """The `datasets` library takes steam_train.png for a whole split, but not steam_Train.png."""
-    return _SPLIT_WORD.sub(lambda word: word[0].title(), stem)
+LABELS, FAILED_LABELS = "metadata.jsonl", f"{FAILED}.jsonl"
+_PATHS = ("file_name", "source_file_name")
+_OWN_COLUMNS = ("image", "source", "verdict", "variation", "prompt", "original_name")
 
 
 class DataSet:
@@ -31,48 +24,88 @@ class DataSet:
 
     def __init__(self, manifest: Manifest, graph: Graph) -> None:
         self._manifest, self._graph, self._folder = manifest, graph, manifest.path.parent
-        copied = (entry for entry in manifest.entries() if "source_copy" in entry)
-        self.copies = {entry["source_copy"]: entry["source_sha256"] for entry in copied}
+        self._spellings: dict[tuple[str, str], str] = {}
+        self.copies: dict[str, str] = {}
         """The digest of the source behind each."""
+        self._splits = set[str]()
+        for entry in (entry for entry in manifest.entries() if "source_copy" in entry):
+            self.copies[entry["source_copy"]] = entry["source_sha256"]
+            self._splits.add(entry.get("split", ""))
 
-    def check_folder(self, metadata: Path | None) -> None:
+    def check_folder(self, metadata: Path | None, splits: Collection[str]) -> None:
         """Refuse a folder in which the labels or the copies could replace somebody's own."""
-        labels, sources = self._folder / LABELS, self._folder / SOURCES
-        if labels.exists() and (not self.copies or (metadata and labels.samefile(metadata))):
-            raise CausalError(f"The data set's labels would replace {labels}. Use another --out.")
-        for file in pictures_in(sources) if sources.exists() else ():
-            if f"{SOURCES}/{file.name}" not in self.copies:
-                raise CausalError(
-                    f"A data set copies its sources into {sources}, which already holds "
-                    f"{file.name}. Use another --out."
-                )
+        for split in {"", *splits}:
+            labels, sources = self._folder / split / LABELS, self._folder / split / SOURCES
+            for path in (labels, self._folder / FAILED_LABELS):
+                is_ours = split in self._splits if path == labels else bool(self._splits)
+                if path.exists() and (not is_ours or (metadata and path.samefile(metadata))):
+                    raise CausalError(
+                        f"The data set's labels would replace {path}. Use another --out."
+                    )
+            for file in pictures_under(sources) if sources.exists() else ():
+                name = file.relative_to(self._folder).as_posix()
+                if name not in self._manifest.copies:
+                    raise CausalError(
+                        f"A data set copies its sources into {sources}, which already holds "
+                        f"{file.name}. Use another --out."
+                    )
 
-    def copy_of(self, stem: str, data: bytes, path: Path) -> tuple[str, bytes]:
-        """The name and the bytes of a source's copy. Other pairs keep theirs if it has changed."""
-        (copy, ending), sha256 = without_place(data, path), digest(data)
-        name = f"{SOURCES}/{stem}{ending}"
-        if self.copies.setdefault(name, sha256) != sha256:
-            name = f"{SOURCES}/{stem}-{sha256[:8]}{ending}"
-        return name, copy
+    def copy_name(self, stem: str, ending: str, sha256: str) -> str:
+        """Other pairs keep their copy if the source has changed since."""
+        is_free = self.copies.setdefault(f"{stem}{ending}", sha256) == sha256
+        return f"{stem}{ending}" if is_free else f"{stem}-{sha256[:8]}{ending}"
 
-    def write_labels(self) -> None:
-        """Every pair in the folder keeps a row, whichever run made it."""
-        path, ours = self._folder / LABELS, graph_digest(self._graph)
-        before = read_bytes(path) if path.exists() else b""
-        rows, columns = dict(_rows_in(before, path)), _columns(self._graph)
-        for entry in map(self._manifest.entry_of, self._manifest.files):
-            if "source_copy" in entry and entry["graph_sha256"] == ours:
-                rows[entry["file"]] = f"{json.dumps(self._row(entry, columns))}\n".encode()
-        lines = b"".join(row for file, row in rows.items() if (self._folder / file).exists())
-        if lines != before:
-            write_whole(path, lines)
+    def write_labels(self) -> list[tuple[dict[str, Any], Row]]:
+        """Every pair in the folder keeps a row, whichever run made it. Returns each with its entry.
 
-    def _row(self, entry: dict[str, Any], columns: dict[str, str]) -> dict[str, Any]:
-        def labels(values: Facts, prefix: str = "") -> dict[str, str | float | None]:
-            numbers = {n: float(v) for n, v in values.items() if self._graph.factors[n].scale}
-            return {prefix + c: numbers.get(name, values.get(name)) for name, c in columns.items()}
+        A failed pair's row is kept apart, so that the usual load has only sound ones.
+        """
+        entries = [each for each in self._manifest.entries() if "source_copy" in each]
+        splits = {"", *self._splits, *(entry.get("split", "") for entry in entries)}
+        paths = {split: self._folder / split / LABELS for split in splits}
+        paths[FAILED] = self._folder / FAILED_LABELS
+        before = {key: read_bytes(path) for key, path in paths.items() if path.exists()}
+        earlier = {
+            row["file_name"]: row
+            for key, data in before.items()
+            for row in _rows_in(data, paths[key], "" if key == FAILED else key)
+        }
+        pairs = list(self._pairs(entries, earlier))
+        groups: dict[str, list[Row]] = {key: [] for key in before}
+        groups |= {} if any(splits) else {"": []}
+        for entry, row in pairs:
+            key = FAILED if has_failed(entry) else entry.get("split", "")
+            groups.setdefault(key, []).append(row)
+        failed = conformed({FAILED: groups.pop(FAILED, [])})
+        for key, rows in (conformed(groups) | failed).items():
+            lead = "" if key in ("", FAILED) else f"{key}/"
+            own = (row | {name: row[name].removeprefix(lead) for name in _PATHS} for row in rows)
+            lines = "".join(f"{json.dumps(row)}\n" for row in own).encode()
+            if lines != before.get(key) and (lines or key in before or not key):
+                write_whole(paths[key], lines)
+        return pairs
 
-        return {
+    def _pairs(
+        self, entries: Iterable[dict[str, Any]], earlier: dict[str, Row]
+    ) -> Iterator[tuple[dict[str, Any], Row]]:
+        ours, columns = graph_digest(self._graph), _columns(self._graph)
+        for entry in entries:
+            file, row = entry["file"], earlier.get(entry["file"])
+            if entry["graph_sha256"] == ours and self._manifest.entry_of(file):
+                row = self._row(entry, columns)
+            if row and (self._folder / file).exists():
+                yield entry, row
+
+    def _row(self, entry: dict[str, Any], columns: dict[str, str]) -> Row:
+        def label(name: str, value: str | None) -> str | float | None:
+            if value is None or self._graph.factors[name].scale:
+                return value and float(value)
+            return self._spellings.setdefault((name, fold(value)), value)
+
+        def labels(values: Facts, prefix: str = "") -> Row:
+            return {prefix + c: label(name, values.get(name)) for name, c in columns.items()}
+
+        row = {
             "file_name": entry["file"],
             "source_file_name": entry["source_copy"],
             **labels(entry["expected"]),
@@ -81,13 +114,28 @@ class DataSet:
             "prompt": entry["target_prompt"],
             "verdict": entry["verdict"],
         }
+        if "columns" not in entry:
+            return row
+        row["original_name"] = entry["source"]
+        if "class" in entry:
+            name = "label"
+            while not _both([name]).isdisjoint({*row, *entry["columns"]}):
+                name = f"folder_{name}"
+            row |= {name: entry["class"], f"source_{name}": entry["source_class"]}
+        for key, cell in entry["columns"].items():
+            name = not_a_picture(key if key.strip("_") else "index")
+            while name in row or name in _OWN_COLUMNS:
+                name = f"original_{name}"
+            row[name] = cell
+        return row
 
 
-def _rows_in(labels: bytes, path: Path) -> Iterator[tuple[str, bytes]]:
+def _rows_in(labels: bytes, path: Path, split: str) -> Iterator[Row]:
     for number, line in enumerate(labels.splitlines(), 1):
         try:
             if line.strip():
-                yield str(json.loads(line)["file_name"]), line + b"\n"
+                row = json.loads(line)
+                yield row | {name: str(PurePosixPath(split, row[name])) for name in _PATHS}
         except (ValueError, KeyError, TypeError):
             raise CausalError(
                 f"{path}, line {number}, is not a row of labels. Mend or delete that line, and "

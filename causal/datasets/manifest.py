@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -35,6 +35,11 @@ def _check_folder(folder: Path) -> None:
         raise CausalError(f"{folder} is a file. Give --out a folder.")
 
 
+def _stays_inside(name: str) -> bool:
+    """A manifest may come from anybody."""
+    return not PureWindowsPath(name).anchor and ".." not in PureWindowsPath(name).parts
+
+
 def _is_torn(line: bytes) -> bool:
     """Whether a power cut came in the middle of this line. Its picture was never written."""
     if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
@@ -53,10 +58,13 @@ class Manifest:
         self.path, self._graph = folder / NAME, graph
         _check_folder(folder)
         self._places: dict[str, int] = {}
+        self._moved: dict[str, str] = {}
+        self.copies: set[str] = set()
+        """The copies of sources that any line names, even one that a newer has replaced."""
         self._superseded, self._was_added_to = 0, False
         self._torn_at: int | None = None
         for place, entry in self._read():
-            self._note(entry["file"], place)
+            self._note(entry, place)
 
     @classmethod
     @contextmanager
@@ -76,7 +84,8 @@ class Manifest:
             raise write_error(folder, error) from error
         try:
             manifest = cls(folder, graph)
-            for left in (*folder.glob(_PARTIAL), *folder.glob(f"sources/{_PARTIAL}")):
+            own = {folder / Path(name).parent for name in (*manifest.files, *manifest.copies)}
+            for left in (file for each in {folder, *own} for file in each.glob(_PARTIAL)):
                 with suppress(OSError):
                     left.unlink()
             yield manifest
@@ -94,16 +103,25 @@ class Manifest:
         return self._places.keys()
 
     def entries(self) -> Iterator[dict[str, Any]]:
-        return (entry for place, entry in self._read() if self._places[entry["file"]] == place)
+        return (entry for place, entry in self._read() if self._places.get(entry["file"]) == place)
 
-    def entry_of(self, file: str) -> dict[str, Any]:
-        """A file's entry. It is empty if the file is gone or has changed since."""
-        if file not in self._places or not (path := self.path.with_name(file)).is_file():
+    def file_of(self, slot: str) -> str:
+        """Where the edit that was made for this name lies."""
+        return self._moved.get(slot, slot)
+
+    def line_of(self, file: str) -> dict[str, Any]:
+        """Empty if there is none."""
+        if file not in self._places:
             return {}
         with self.path.open("rb") as lines:
             lines.seek(self._places[file])
-            entry = self._entry(0, lines.readline())
-        return entry if entry.get("sha256") == digest(read_bytes(path)) else {}
+            return self._entry(0, lines.readline())
+
+    def entry_of(self, file: str) -> dict[str, Any]:
+        """A file's line. It is empty if the file is gone or has changed since."""
+        entry, path = self.line_of(file), self.path.parent / file
+        is_same = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
+        return entry if is_same else {}
 
     def add(self, entry: dict[str, Any]) -> None:
         """The line is written whole, or not at all."""
@@ -128,11 +146,16 @@ class Manifest:
             if not self._places:
                 self.path.unlink(missing_ok=True)
             raise write_error(self.path, error) from error
-        self._note(entry["file"], end + len(lead))
+        self._note(entry, end + len(lead))
 
-    def _note(self, file: str, place: int) -> None:
-        self._superseded += file in self._places
+    def _note(self, entry: dict[str, Any], place: int) -> None:
+        file, slot = entry["file"], entry.get("slot", entry["file"])
+        self._superseded += self._places.get(earlier := self.file_of(slot)) is not None
+        if earlier != file:
+            self._places.pop(earlier, None)
+            self._moved[slot] = file
         self._places[file] = place
+        self.copies.update(filter(None, [entry.get("source_copy")]))
 
     def _compact(self) -> None:
         if self._superseded:
@@ -163,7 +186,8 @@ class Manifest:
     def _entry(self, number: int, line: bytes) -> dict[str, Any]:
         try:
             entry = json.loads(line.decode("utf-8-sig", "replace"))
-            if isinstance(entry["file"], str) and entry["version"] <= VERSION:
+            names = entry["file"], entry.get("source_copy", ""), entry.get("split", "")
+            if all(map(_stays_inside, names)) and entry["version"] <= VERSION:
                 return migrated(entry, self._graph)
         except (ValueError, KeyError, TypeError):
             pass

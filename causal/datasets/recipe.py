@@ -47,6 +47,8 @@ class Recipe:
 def _difference(name: str, value: object) -> str:
     if name == "weights" or name.endswith("_sha256"):
         return "other weights" if name == "weights" else f"another {name.removesuffix('_sha256')}"
+    if isinstance(value, list):
+        return f"{name} {', '.join(value)}"
     if name == "within":
         return "another box or mask"
     return f"no {name}" if value in (None, "") else f"{name} {value}"

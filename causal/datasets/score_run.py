@@ -31,6 +31,10 @@ from .manifest import Manifest
 from .sources import SourceFile
 
 CERTAIN = 1 - 1e-9
+OTHER_QUESTION = (
+    "The manifest is not used for some edits, which were made with other facts or another change. "
+    "Leave out --given and --do to score each as it was planned."
+)
 
 
 @dataclass
@@ -39,12 +43,15 @@ class ScoreRun:
     judge: Judge | None
     followed_draws: bool
     """Whether the edits were made from this request's draws, by their sources' keys."""
+    folder: Path
+    """That of the edits."""
     manifest: Manifest | None = None
     model: Model | None = None
     """The one whose VAE gives the floor, and that says where each edit should change its source."""
     keep: Tensor | None = None
     files: dict[tuple[int, int], str] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
+    notes: dict[str, None] = field(default_factory=dict)
     has_unknown_draws: bool = False
     _scorers: dict[Hashable, Scorer] = field(default_factory=dict)
 
@@ -62,7 +69,7 @@ class ScoreRun:
         except CausalError as error:
             self.unreadable.append(f"{source}: {error}")
             return Scores()
-        self.files |= {(number, variation): files[variation].name for variation in after}
+        self.files |= {(number, variation): self._name(files[variation]) for variation in after}
         edits = [self._edit(plan, number, *each) for each in entries.items()]
         floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
@@ -70,7 +77,8 @@ class ScoreRun:
             stays = model_says_to_stay(self.model, plan, edits, shard.sources)
             shard = replace(shard, stays=stays)
         values = tuple(factor.values for factor in plan.world.graph.factors.values())
-        scorer = self._scorers.setdefault(values, Scorer(plan, self.judge))  # It keeps its bounds.
+        kind = values, tuple(plan.change)
+        scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))  # It keeps its bounds.
         scores = scorer.measure(shard, list(after.values()), floor)
         return replace(scores, source=(), edited=(), notes=[*plan.warnings, *notes, *scores.notes])
 
@@ -81,22 +89,30 @@ class ScoreRun:
             self.unreadable.append(str(error))
             return None
 
+    def _name(self, file: Path) -> str:
+        return file.relative_to(self.folder).as_posix()
+
     def _entry(self, file: Path, facts: Facts) -> dict[str, Any]:
-        """The manifest's, if `causal-edit edit` wrote this file for this very question."""
-        entry = self.manifest.entry_of(file.name) if self.manifest else {}
-        graph = self.request.world.graph
+        """The manifest's, if `causal-edit edit` made this edit for this very question."""
+        entry = self.manifest.line_of(self._name(file)) if self.manifest else {}
+        request, graph = self.request, self.request.world.graph
         with suppress(CausalError, KeyError, TypeError):
-            stated = {**self.request.typed_facts, **facts}
-            asked = replace(self.request, seed=entry["seed"])
-            change = change_of(asked, entry["picture"], entry["facts"])
+            stated, change = {**request.typed_facts, **facts}, entry["change"]
+            if request.change:
+                hold = request.hold or entry.get("hold") or ""
+                asked = replace(request, seed=entry["seed"], hold=hold)
+                change = change_of(asked, entry["picture"], entry["facts"])
             is_asked = stated.items() <= entry["facts"].items() and change == entry["change"]
             if is_asked and read_facts(entry["drawn"], graph, "") == entry["drawn"]:
                 return entry
+        if entry:
+            self.notes[OTHER_QUESTION] = None
         return {}
 
     def _plan(self, key: int, source: Tensor, facts: Facts, entry: Mapping[str, Any]) -> Plan:
         if entry:
-            return plan_pictures(replace(self.request, change=entry["change"]), {0: entry["facts"]})
+            asked = replace(self.request, change=entry["change"], hold="")
+            return plan_pictures(asked, {0: entry["facts"]})
         # A judge's facts would change the draws of a plan that was made without them.
         reader = None if self.followed_draws else self.judge
         given = Source(source.numpy(), facts=facts, key=key)

@@ -70,6 +70,7 @@ class Description(NamedTuple):
     """The settings and the weights, as the manifest holds them."""
     at_once: int
     """How many pictures fit a batch with all their variations."""
+    has_own_judge: bool
 
 
 class Worker:
@@ -88,7 +89,7 @@ class Worker:
         fields["weights"] = model.weights()
         rows = model.backend.rows_at_once(torch.empty(1, 1, 1, model.backend.native_area))
         at_once = max(1, rows // self.config.request.variations)
-        return Description(model.device, str(settings), fields, at_once)
+        return Description(model.device, str(settings), fields, at_once, model.judge is not None)
 
     def make(self, jobs: Sequence[Job]) -> Iterator[Made | Remark]:
         """A picture that cannot be edited is skipped, and costs the others nothing."""

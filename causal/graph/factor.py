@@ -10,7 +10,7 @@ from ..numeric.scale import Scale
 from ..text.phrasing import excerpt, listed
 from ..text.spelling import fold
 from .rules import Rule
-from .wording import absence_words, default_words, is_absent, is_denial, is_present
+from .wording import absence_words, default_words, is_absent, is_denial, is_present, other_codes
 
 MAX_VALUES = 100
 
@@ -76,7 +76,7 @@ class Factor:
     def find(self, value: str) -> str | None:
         """The value as this factor spells it."""
         if self.scale is None:
-            return self._spellings.get(fold(value))
+            return self._spellings.get(fold(value)) or self._codes.get(fold(value))
         if (number := self.scale.number(value)) is not None:
             return number_text(number)
         asked = Range.read(fold(value))
@@ -127,6 +127,10 @@ class Factor:
         return (
             f'{runs}, and "{excerpt(value)}" is not a plain number. Write digits and a point alone.'
         )
+
+    @cached_property
+    def _codes(self) -> dict[str, str]:
+        return other_codes(self.values)
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -18,6 +18,11 @@ OPPOSITES = (
     ("+1", "-1"),
 )
 """Ways to code that something is there, and that it is not."""
+_CODES = (
+    ("yes", "y", "1", "+1", "true", "wahr", "vrai", "verdadero", "vero", "verdadeiro", "waar"),
+    ("no", "n", "0", "-1", "false", "falsch", "faux", "falso", "onwaar"),
+)
+"""Spreadsheets save TRUE and FALSE in their user's language."""
 
 _DENIAL = re.compile(r"(?:no|without|not) [^,]+", re.IGNORECASE)
 _CATEGORY = re.compile(
@@ -40,6 +45,18 @@ def yes_and_no(values: Sequence[str]) -> tuple[str, str] | None:
     spellings = {fold(value): value for value in values}
     pair = next((pair for pair in OPPOSITES if spellings.keys() == set(pair)), None)
     return pair and (spellings[pair[0]], spellings[pair[1]])
+
+
+def other_codes(values: Sequence[str]) -> dict[str, str]:
+    """For two values that say yes and no, the other ways in which files say so.
+
+    Beside a value that is a number, another number is a third value.
+    """
+    pair = yes_and_no(values)
+    if pair is None:
+        return {}
+    codes = {code: value for each, value in zip(_CODES, pair, strict=True) for code in each}
+    return {code: v for code, v in codes.items() if code.isalpha() or pair[0].isalpha()}
 
 
 def is_present(value: str, values: Sequence[str]) -> bool:

@@ -34,7 +34,11 @@ def aligned(
     """
     whole, frame = source.shape[:2], find_frame(rgb(source), rgb(edited))
     window = shown_window(whole, rgb(source), rgb(edited))
-    if frame.is_found and not is_small(edited) and not frame.is_a_crop(window, whole):
+    if (
+        frame.is_found
+        and (frame.moved or not is_small(edited))
+        and not frame.is_a_crop(window, whole)
+    ):
         edited, shown = frame.lined_up(edited, whole)
         window = _inside(shown)
         edited = edited[window]

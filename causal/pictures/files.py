@@ -7,13 +7,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-import torch
 from torch import Tensor
 
 from ..errors import CausalError
 from .decoding import read_source
 from .encoding import png
-from .masks import faintness
+from .masks import faintness, mask_in_alpha
 from .source import Source, as_batch
 from .tensors import rgb
 
@@ -40,10 +39,11 @@ def load_picture(path: str | Path) -> Tensor:
 
 
 def load_mask(path: Path) -> Tensor:
-    """White on black, as a batch of one. Where the file is transparent, the mask is black."""
+    """White on black, as a batch of one. The file may also have its mask in its transparency."""
     picture = load_picture(path)
-    opacity = picture[..., 3] if picture.shape[-1] == 4 else torch.ones(())
-    mask = rgb(picture).mean(-1) * opacity
+    mask = rgb(picture).mean(-1)
+    if picture.shape[-1] == 4 and picture[..., 3].min() < 1:
+        mask = mask_in_alpha(picture, f"The mask {path}")
     if faint := faintness(mask, f"The mask {path}"):
         raise CausalError(faint)
     return mask

@@ -1,16 +1,58 @@
 """The picture files in a folder."""
 
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import CausalError
 from .files import ENDINGS, UNREAD_ENDINGS
 
+_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def real_path(path: Path) -> Path:
+    """Unlike `Path.resolve`, it does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def folded(name: str) -> str:
+    """Windows ignores letter case in file names, and macOS stores accents apart from letters."""
+    return unicodedata.normalize("NFC", name).casefold()
+
 
 def pictures_in(folder: Path) -> list[Path]:
-    """In order of name, without hidden files or subfolders."""
+    """In order of name, with 2 before 10, and without hidden files or subfolders."""
+    return [file for file in _contents(folder) if file.suffix.lower() in ENDINGS + UNREAD_ENDINGS]
+
+
+def pictures_under(folder: Path, less: Path | None = None) -> list[Path]:
+    """With those of its subfolders, but for the subfolder `less`."""
+    seen = {real_path(less)} if less else set()
+
+    def walk(here: Path) -> Iterator[Path]:
+        seen.add(real_path(here))
+        yield from pictures_in(here)
+        for inner in filter(os.path.isdir, _contents(here)):
+            if real_path(inner) not in seen:
+                yield from walk(inner)
+
+    return list(walk(folder))
+
+
+def pictures_of(folder: Path, less: Path | None = None) -> list[Path]:
+    """Its own, or if it has none, those of its subfolders."""
+    return pictures_in(folder) or pictures_under(folder, less)
+
+
+def _contents(folder: Path) -> list[Path]:
     try:
-        files = sorted(folder.iterdir())
+        files = [file for file in folder.iterdir() if not file.name.startswith(_LITTER)]
     except OSError as error:
         raise CausalError(f"{folder} cannot be listed: {error.strerror}. Give a folder.") from error
-    endings = ENDINGS + UNREAD_ENDINGS
-    return [f for f in files if f.suffix.lower() in endings and not f.name.startswith(".")]
+    return sorted(files, key=lambda file: (re.sub("[0-9]+", _padded, folded(file.name)), file))
+
+
+def _padded(number: re.Match[str]) -> str:
+    return number[0].zfill(20)

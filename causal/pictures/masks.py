@@ -61,6 +61,29 @@ def faintness(mask: Tensor, name: str) -> str | None:
     )
 
 
+def mask_in_alpha(picture: Tensor, name: str) -> Tensor:
+    """Paint on a clear layer, or a photograph that is clear where it was painted, as ComfyUI's mask
+    editor saves it. A cut-out, or black alone, could be meant either way."""
+    colours, opacity = picture[..., :3], picture[..., 3]
+    is_solid = opacity > (opacity.min() + opacity.max()) / 2
+    solid_colours, clear_colours = colours[is_solid], colours[~is_solid]
+    if len(solid_colours) and _is_paint(solid_colours) and solid_colours.max() > FAINTEST:
+        return colours.amax(-1) * opacity
+    if len(solid_colours) and not _is_paint(solid_colours) and not _is_paint(clear_colours):
+        return 1 - opacity
+    raise CausalError(
+        f"{name} is in its transparency, and either part could be meant. Save it with no "
+        "transparency, in white on black."
+    )
+
+
+def _is_paint(colours: Tensor) -> bool:
+    """Whether nearly all are one colour, or black."""
+    brightest = colours[colours.sum(-1).argmax()]
+    off = colours.amax(-1).minimum((colours - brightest).abs().amax(-1))
+    return bool((off < FAINTEST).float().mean() > 0.9)
+
+
 def _is_mostly_grey(mask: Tensor) -> bool:
     painted = mask[mask > mask.max() / 2]
     return bool((painted < 0.98).float().mean() > 0.25)

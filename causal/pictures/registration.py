@@ -30,6 +30,8 @@ SMALL = 96
 STEADY = 0.4
 """A frame whose corners move fewer pixels than this, at the finest side, has not moved."""
 TRIALS = 256
+FLAT_BAR = 0.004
+"""How far a bar's pixels may be from its colour, on average."""
 
 _UNMOVED = torch.eye(2, 3)
 _CORNERS = torch.tensor([[x, y, 1.0] for x, y in product((-1, 1), repeat=2)])
@@ -108,15 +110,15 @@ class Frame:
 
 
 def find_frame(source: Tensor, edit: Tensor) -> Frame:
-    """For two RGB pictures of any sizes. Small or plain ones are taken to be steady."""
+    """For two RGB pictures of any sizes. Small or plain ones are steady, but for any bars."""
     longest = min(max(source.shape[:2]), max(edit.shape[:2]))
     sides = sorted({min(side, longest) for side in REFINING_SIDES})
     if is_small(source) or is_small(edit) or min(_size(source, sides[0])) < 1.5 * BLOCK:
-        return Frame()
+        return _between_bars(source, edit)
     source, edit = (_reduced(each, 2 * sides[-1]) for each in (source, edit))
     coarse = _Level(source, edit, sides[0])
     if coarse.is_plain:
-        return Frame()
+        return _between_bars(source, edit)
     matrix, agreeing = coarse.refined(coarse.refined(_UNMOVED)[0])
     if agreeing < MOSTLY:
         guessed = coarse.refined(coarse.refined(_first_guess(source, edit))[0])
@@ -130,6 +132,22 @@ def find_frame(source: Tensor, edit: Tensor) -> Frame:
         matrix = finer if share >= LEAST_AGREEING / 2 else matrix
     frame = Frame(level.refined(matrix)[0] if level is coarse else matrix)
     return frame if frame.moved * sides[-1] >= STEADY else Frame()
+
+
+def _between_bars(source: Tensor, edit: Tensor) -> Frame:
+    """An edit of another shape may hold the whole source, with flat bars beside it."""
+    for axis in (0, 1):
+        side = edit.shape[axis]
+        length = round(edit.shape[1 - axis] * source.shape[axis] / source.shape[1 - axis])
+        spare, lines = side - length, edit.movedim(axis, 0)
+        for start in (spare // 2, spare - spare // 2, 0, spare) if spare > 1 else ():
+            bars = torch.cat([lines[:start], lines[start + length :]]).flatten(0, 1)
+            if (bars - bars.median(0).values).abs().mean() < FLAT_BAR:
+                matrix = _UNMOVED.clone()
+                matrix[1 - axis, 1 - axis] = length / side
+                matrix[1 - axis, 2] = (2 * start + length) / side - 1
+                return Frame(matrix)
+    return Frame()
 
 
 def is_small(picture: Tensor) -> bool:

@@ -1,13 +1,12 @@
 """What an artist asks for, before any picture has been looked at."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from ..errors import CausalError, chosen
-from ..graph import Facts, read_facts
+from ..graph import Factor, Facts, Graph, read_facts
 from ..graph.facts import typed_pairs
 from ..graph.names import check_length
 from ..inference import World
@@ -57,8 +56,8 @@ class Request:
     def held(self) -> tuple[str, ...]:
         """Those of `hold` that would follow. Any other stays without being held."""
         graph, typed = self.world.graph, self.hold
-        if isinstance(typed, str):
-            typed = [typed] if graph.find(typed) else re.split(r"[,;\n]", typed)
+        lines = typed.splitlines() if isinstance(typed, str) else typed
+        typed = [n for each in lines for n in ([each] if graph.find(each) else each.split(","))]
         names = {graph.factor(name.strip(), "Hold").name for name in typed if name.strip()}
         if not names:
             return ()
@@ -79,3 +78,13 @@ class Request:
     def read_scene(self) -> tuple[str, list[str]]:
         """The scene as it goes into the prompts, and warnings about what was left out."""
         return read_scene(self.world.graph, self.scene, self.seed)
+
+
+def two_prompts(source: str, target: str, **planning: Any) -> Request:
+    """An edit from one prompt to another, with no graph: the whole prompt is its one factor."""
+    for text in (source, target):
+        check_length(text, "A prompt")
+    wording = {"source": source, "target": target}
+    factor = Factor("prompt", values=tuple(wording), closed=True, wording=wording)
+    world = World(Graph.of([factor]))
+    return Request(world, {"prompt": "source"}, {"prompt": "target"}, **planning)

@@ -17,7 +17,7 @@ CONDITIONAL_FIX = (
     "combination a row with its share of all cases."
 )
 
-_MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-"}
+MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "<na>", "#value!", "#ref!", "#nv"}
 _AMOUNT = re.compile(r"\+?[.,]?\d[\d.,'’ ]*(?:e[-+]?\d{1,2})? ?%?", re.IGNORECASE)
 _LABEL = re.compile(r"(?:.* )?(?:id|index|row|year|seed|date|time|timestamp|width|height)")
 """Headings of numbers that weigh nothing."""
@@ -94,7 +94,7 @@ def _stray_values(name: str, shares: dict[str, float]) -> Iterator[str]:
         near = any(other in fold(value) for other in common) or get_close_matches(
             fold(value), common, cutoff=0.75
         )
-        if near or fold(value) in _MISSING_MARKS:
+        if near or fold(value) in MISSING_MARKS:
             yield (
                 f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
                 "correct those rows. If not, declare the factor's values in the graph."

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
@@ -16,9 +16,10 @@ from ...errors import CausalError
 from ...graph import Factor, Graph
 from ...graph.factor import check_value_count
 from ...graph.names import checked_name
+from ...graph.wording import yes_and_no
 from ...text.cells import without_text_marks
 from ...text.files import read_text
-from ...text.phrasing import excerpt
+from ...text.phrasing import excerpt, listed
 from ...text.spelling import fold, tidy
 from .header import Header, find_header, lines_of
 from .lint import CONDITIONAL_FIX, find_doubts
@@ -50,6 +51,7 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
     codes, weights = _read_rows(text, header, columns)
     cells = np.frombuffer(codes, np.int8).reshape(len(weights), len(columns))
     for column, own in zip(columns, cells.T, strict=True):
+        check_codes(column, column.factor)
         column.sort(own)
     table = Table(
         values={column.factor.name: tuple(column.spellings) for column in columns},
@@ -71,15 +73,26 @@ def _check_size(text: str) -> None:
 
 def cell_value(cell: str, factor: Factor) -> str:
     """Empty for a blank cell, or a rule of Markdown."""
-    value = tidy(cell)
+    value = tidy(cell).replace("\u2212", "-")
     if _RULING.fullmatch(value):
         return ""
-    if factor.find(value):
-        return value
+    if found := factor.find(value):
+        return value if factor.scale else found
     # People end a cell with a full stop, and spreadsheets write 1 as 1.0.
     if factor.scale:
         return value.removesuffix(".")
-    return re.sub(r"^(\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
+    value = re.sub(r"^([-+]?\d+)[.,]0+$|^([^.]+)\.$", r"\1\2", value)
+    return factor.find(value) or value
+
+
+def check_codes(cells: Iterable[str], factor: Factor) -> None:
+    """Either 0 or -1 may stand for no. Beside each other, one of them means something else."""
+    numbers = {re.sub(r"[.,]0+$", "", tidy(cell)) for cell in cells}
+    if {"0", "-1"} <= numbers and yes_and_no(factor.values) and not factor.scale:
+        raise CausalError(
+            f"The column for {factor.name} has both 0 and -1. Write {listed(factor.values)} in "
+            "their place, or declare a third value."
+        )
 
 
 class _Column(dict[str, int]):

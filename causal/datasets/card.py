@@ -1,0 +1,119 @@
+"""What a data set says of itself: its card, its page for review, and the graph that made it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..editing.diffusion.settings import settings_line
+from ..graph import facts_text, to_text
+from ..inference import World
+from ..pictures.files import read_bytes, write_whole
+from ..soundness.judging.verdict import NOT_READ
+from ..text.phrasing import counted, listed
+from ..text.report import Block, Report, code, heading, paragraph, table
+from .columns import Row
+from .export import FAILED_LABELS
+from .layout import FAILED, has_failed
+from .manifest import digest, graph_digest
+from .review import review_page
+from .sources import Tell
+from .summary import summary
+
+CARD, REVIEW = "README.md", "review.html"
+Pairs = Sequence[tuple[dict[str, Any], Row]]
+
+_FRONT = "---\ntask_categories:\n- image-to-image\ntags:\n- counterfactual\n---\n\n"
+_SEAL = re.compile(rb"(.*)<!-- causal-edit (\w+) -->\n", re.DOTALL)
+_SETTINGS = ("steps", "cfg", "skip", "strength", "search", "depth", "seed", "descendants")
+
+
+def graph_file(folder: Path, sha256: str) -> Path:
+    return folder / "graphs" / f"{digest(sha256.encode())[:8]}.graph"
+
+
+def describe(folder: Path, world: World, pairs: Pairs, warn: Tell) -> None:
+    """A folder that holds only what an earlier release wrote is left as it is."""
+    if not any("columns" in entry for entry, _ in pairs):
+        return
+    write_whole(graph_file(folder, graph_digest(world.graph)), to_text(world.graph).encode())
+    card = f"{_FRONT}# Counterfactual pairs\n\n{_card(world, pairs).markdown()}\n\n"
+    for name, text in ((CARD, card), (REVIEW, review_page(pairs))):
+        path, data = folder / name, text.encode(errors="replace")
+        if path.exists() and not _is_untouched(read_bytes(path)):
+            warn(f"{path} is yours, so it is not brought up to date. Delete it to get a new one.")
+        else:
+            write_whole(path, data + f"<!-- causal-edit {digest(data)} -->\n".encode())
+
+
+def _is_untouched(data: bytes) -> bool:
+    sealed = _SEAL.fullmatch(data.replace(b"\r\n", b"\n"))
+    return sealed is not None and digest(sealed[1]) == sealed[2].decode()
+
+
+def _card(world: World, pairs: Pairs) -> Report:
+    entries, ours = [entry for entry, _ in pairs], graph_digest(world.graph)
+    counts = Counter((entry.get("split") or "train", entry["verdict"]) for entry in entries)
+    splits, verdicts = (sorted(set(each)) for each in zip(*counts, strict=True))
+    changes = Counter(map(change_text, entries))
+    sources = counted(len({entry["source_sha256"] for entry in entries}), "picture")
+    return Report(
+        paragraph(f"{counted(len(entries), 'edit')} of {sources}, made with Causal Edit."),
+        code('datasets.load_dataset("imagefolder", data_dir=THIS_FOLDER)'),
+        heading("Are the labels right?"),
+        *map(paragraph, _checking(entries)),
+        table(["Split", *verdicts], ([s, *(counts[s, v] for v in verdicts)] for s in splits)),
+        *summary(world, (each for each in entries if each["graph_sha256"] == ours)).blocks[1:],
+        heading("Columns"),
+        *_columns(pairs),
+        heading("How it was made"),
+        table(["Change", "Edits"], changes.most_common(20)),
+        *map(paragraph, dict.fromkeys(map(_recipe, entries))),
+        code(to_text(world.graph)),
+        paragraph("The edits are synthetic. The sources' own licence and consent still apply."),
+    )
+
+
+def change_text(entry: dict[str, Any]) -> str:
+    held = entry.get("hold") or ()
+    change = facts_text({name: new for name, new in entry["change"].items() if name not in held})
+    return f"{change}, holding {listed(held, len(held))}" if held else change
+
+
+def _checking(entries: Sequence[dict[str, Any]]) -> Iterator[str]:
+    unchecked = sum(entry["verdict"] == NOT_READ for entry in entries)
+    if unchecked:
+        which = "The labels" if unchecked == len(entries) else f"The labels of {unchecked} pairs"
+        yield f"{which} are unchecked: they say what was planned, and no judge has confirmed it."
+    if unchecked < len(entries):
+        yield (
+            "A judge read the edits. It is a model too, and can be wrong. Partly checked means "
+            "that it found no fault, but could not read everything."
+        )
+    if failed := sum(map(has_failed, entries)):
+        yield (
+            f"{counted(failed, 'pair')} failed. Those are in {FAILED}/ and {FAILED_LABELS}, and "
+            "are not loaded, so hard cases are rarer here than among the sources."
+        )
+    yield f"Open {REVIEW} in a browser to see every pair with its verdict."
+
+
+def _columns(pairs: Pairs) -> Iterator[Block]:
+    names = dict.fromkeys(name for _, row in pairs for name in row if "file_name" not in name)
+    yield paragraph(f"image, source, {', '.join(names)}.")
+    yield paragraph(
+        "image is the edit. A factor's column has its value after the edit, and the column that "
+        "starts with source_ its value before."
+    )
+    if carried := list({key: None for entry, _ in pairs for key in entry.get("columns", ())}):
+        yield paragraph(
+            f"These are copied from the source's row, and may not be true of the edit: "
+            f"{listed(carried, len(carried))}."
+        )
+
+
+def _recipe(entry: dict[str, Any]) -> str:
+    settings = settings_line({name: entry[name] for name in _SETTINGS if name in entry})
+    judge = f"judge {entry['judge']}" if entry["judge"] else "no judge"
+    return f"Model {entry['model']}, {judge}; {settings}."

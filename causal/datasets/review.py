@@ -1,0 +1,34 @@
+"""A page for looking through a data set. It needs no server, and labels stay text in it."""
+
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from .columns import Row
+
+
+def review_page(pairs: Sequence[tuple[dict[str, Any], Row]]) -> str:
+    page, script = (
+        (files(__package__) / name).read_text(encoding="utf-8")
+        for name in ("review.html", "review.mjs")
+    )
+    data = json.dumps([_shown(*pair) for pair in pairs]).replace("<", "\\u003c")
+    scripts = f'<script id="pairs" type="application/json">{data}</script>\n'
+    return page.replace("</body>", f'{scripts}<script type="module">\n{script}</script>\n</body>')
+
+
+def _shown(entry: dict[str, Any], row: Row) -> dict[str, Any]:
+    cells = {"split": entry.get("split"), **row}
+    old, new = entry["facts"], entry["expected"]
+    return {
+        "edit": cells.pop("file_name"),
+        "source": cells.pop("source_file_name"),
+        "changes": [f"{n}: {old.get(n, '?')} → {v}" for n, v in new.items() if old.get(n) != v],
+        "faults": entry["faults"],
+        "cells": {
+            key: cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+            for key, cell in cells.items()
+            if cell is not None
+        },
+    }
