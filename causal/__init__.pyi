@@ -37,4 +37,6 @@ from .soundness.judging.verdict import Verdict as Verdict
 from .soundness.metrics.distance import Distance as Distance
 from .soundness.metrics.reports import scores_json as scores_json, scores_report as scores_report
 from .soundness.metrics.scores import Scores as Scores
+from .studies.auditing import audit as audit
+from .studies.comparing import compare as compare
 from .surveys.running import survey as survey

@@ -167,7 +167,16 @@ export interface Viewing {
 
 /** causal/diagram_editor/document.py */
 export type Box =
-  "graph" | "facts" | "change" | "scene" | "pattern" | "descendants" | "table" | "say" | "box" | "hold";
+  | "graph"
+  | "facts"
+  | "change"
+  | "scene"
+  | "pattern"
+  | "descendants"
+  | "table"
+  | "say"
+  | "box"
+  | "hold";
 
 export interface WiredFactor {
   name: string;

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from causal.editing.diffusion import BDCLS, DDS, SDEdit, Settings
+from causal.editing.diffusion import BDCLS, SDEdit, Settings
 from causal.editing.diffusion.state import Output, SamplerState
 from causal.models.families import MINIATURE_SETTINGS, PAPER_SETTINGS
 from causal.models.model import Model
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
+from causal.studies.entrants import MINIATURE_BASELINES
 
 from ..tasks import DIAGRAM, FACTORS
 from .settings import AUTHORS_SETTINGS, QUICK_SEARCH
@@ -59,10 +60,10 @@ ENTRIES = (
     Entry("The paper's recipe", PAPER_SETTINGS, most_pictures=16),
     Entry("Chained noise", _CHAINED),
     Entry("Chained noise, with retries", _CHAINED, retries=3),
-    Entry("DDPM inversion", Settings(16, cfg=2, skip=0, method=_PLAIN)),
-    Entry("SDEdit from the top", Settings(16, cfg=3.5, skip=0, method=SDEdit())),
+    Entry("DDPM inversion", MINIATURE_BASELINES["ddpm-inversion"]),
+    Entry("SDEdit from the top", MINIATURE_BASELINES["sdedit"]),
     Entry("SDEdit, 30% skipped", Settings(16, cfg=3.5, skip=0.3, method=SDEdit())),
-    Entry("DDS", Settings(50, cfg=3.5, skip=0.05, method=DDS(rounds=100, rate=1))),
+    Entry("DDS", MINIATURE_BASELINES["dds"]),
     Entry("Conditional diffusion", Settings(16, cfg=1, skip=0, method=Afresh()), named=None),
     Entry(
         "Wrong: ink -> digit", _CHAINED, diagram=DIAGRAM.replace("digit <-> ink", "ink -> digit")

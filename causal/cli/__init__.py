@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from ..errors import CausalError
 from ..text.report import Report, paragraph
-from . import bound, composite, edit, library, plan, score, survey, train
+from . import audit, bound, compare, composite, edit, library, plan, score, survey, train
 
 
 class _Parser(argparse.ArgumentParser):
@@ -19,7 +19,7 @@ class _Parser(argparse.ArgumentParser):
 def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _Parser(prog="causal-edit", description="Causal image editing.")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (plan, edit, composite, library, bound, score, survey, train):
+    for command in (plan, edit, composite, library, bound, score, audit, compare, survey, train):
         command.add_to(commands)
     return parser.parse_args(arguments)
 

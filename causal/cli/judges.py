@@ -1,10 +1,12 @@
 """The judge that `--judge` names."""
 
+from argparse import Namespace
 from pathlib import Path
 
 from ..errors import CausalError
 from ..models.judges.catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
+from ..models.loading import load_model
 from ..models.model import Model
 from ..soundness.judging.judge import Judge
 
@@ -33,3 +35,10 @@ def named_judge(name: str | None, model: Model | None) -> Judge | None:
 
 def usual_judge(has_its_own: bool) -> str:
     return "own" if has_its_own else "photo"
+
+
+def model_and_judge(options: Namespace) -> tuple[Model | None, Judge | None]:
+    """Where both are optional. A miniature brings its own judge."""
+    model = None if options.model is None else load_model(options.model)
+    judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
+    return model, judge

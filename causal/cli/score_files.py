@@ -21,7 +21,7 @@ from ..planning.request import Request
 from ..soundness.metrics.reports import scores_json, scores_report
 from ..soundness.metrics.scores import Scores
 from ..text.phrasing import counted
-from .judges import named_judge
+from .judges import model_and_judge
 from .options import read_request, show
 
 UNKNOWN_DRAWS = (
@@ -50,12 +50,7 @@ def score_files(options: Namespace) -> None:
         )
     request, notes = _request(options, pairing), notes + pairing.notes
     rows = _rows(options, request, list(pairing.edits), notes.append)
-    model = None
-    if options.model is not None:
-        from ..models.loading import load_model
-
-        model = load_model(options.model)
-    judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
+    model, judge = model_and_judge(options)
     run = ScoreRun(request, judge, options.seed is not None, options.after, manifest, model)
     run.keep = None if options.keep is None else load_mask(options.keep)
     scores = Scores()

@@ -13,7 +13,7 @@ from ..pictures.files import read_bytes, write_whole
 from ..soundness.judging.verdict import NOT_READ
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, code, heading, paragraph, table
-from .columns import Row
+from .columns import LabelRow
 from .export import FAILED_LABELS
 from .layout import FAILED, has_failed
 from .manifest import digest, graph_digest
@@ -22,7 +22,7 @@ from .sources import Tell
 from .summary import summary
 
 CARD, REVIEW = "README.md", "review.html"
-Pairs = Sequence[tuple[dict[str, Any], Row]]
+LabelledPairs = Sequence[tuple[dict[str, Any], LabelRow]]
 
 _FRONT = "---\ntask_categories:\n- image-to-image\ntags:\n- counterfactual\n---\n\n"
 _SEAL = re.compile(rb"(.*)<!-- causal-edit (\w+) -->\n", re.DOTALL)
@@ -33,7 +33,7 @@ def graph_file(folder: Path, sha256: str) -> Path:
     return folder / "graphs" / f"{digest(sha256.encode())[:8]}.graph"
 
 
-def describe(folder: Path, world: World, pairs: Pairs, warn: Tell) -> None:
+def describe(folder: Path, world: World, pairs: LabelledPairs, warn: Tell) -> None:
     """A folder that holds only what an earlier release wrote is left as it is."""
     if not any("columns" in entry for entry, _ in pairs):
         return
@@ -52,7 +52,7 @@ def _is_untouched(data: bytes) -> bool:
     return sealed is not None and digest(sealed[1]) == sealed[2].decode()
 
 
-def _card(world: World, pairs: Pairs) -> Report:
+def _card(world: World, pairs: LabelledPairs) -> Report:
     entries, ours = [entry for entry, _ in pairs], graph_digest(world.graph)
     counts = Counter((entry.get("split") or "train", entry["verdict"]) for entry in entries)
     splits, verdicts = (sorted(set(each)) for each in zip(*counts, strict=True))
@@ -99,7 +99,7 @@ def _checking(entries: Sequence[dict[str, Any]]) -> Iterator[str]:
     yield f"Open {REVIEW} in a browser to see every pair with its verdict."
 
 
-def _columns(pairs: Pairs) -> Iterator[Block]:
+def _columns(pairs: LabelledPairs) -> Iterator[Block]:
     names = dict.fromkeys(name for _, row in pairs for name in row if "file_name" not in name)
     yield paragraph(f"image, source, {', '.join(names)}.")
     yield paragraph(

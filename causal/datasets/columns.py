@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
-Row = dict[str, Any]
+LabelRow = dict[str, Any]
 Shape = Any
 """None while no value shows it, a name, a list of one shape, or a dict of them."""
 
@@ -18,10 +18,10 @@ _WIDER = {frozenset(("int", "float")): "float", frozenset(("date", "str")): "str
 _BLANKS = {"str": "", "float": math.nan}
 
 
-def conformed(splits: Mapping[str, Sequence[Row]]) -> dict[str, list[Row]]:
+def conformed(splits: Mapping[str, Sequence[LabelRow]]) -> dict[str, list[LabelRow]]:
     """A column that one split leaves empty gets "" or NaN there. One whose types cannot be made
     to agree is written as JSON text."""
-    made: dict[str, list[Row]] = {split: [{} for _ in rows] for split, rows in splits.items()}
+    made: dict[str, list[LabelRow]] = {split: [{} for _ in rows] for split, rows in splits.items()}
     for key in dict.fromkeys(key for rows in splits.values() for row in rows for key in row):
         cells = {split: [row.get(key) for row in rows] for split, rows in splits.items() if rows}
         for split, column in _column(cells).items():

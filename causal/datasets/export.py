@@ -10,7 +10,7 @@ from ..graph import Facts, Graph
 from ..pictures.files import read_bytes, write_whole
 from ..pictures.listing import pictures_under
 from ..text.spelling import fold
-from .columns import Row, conformed, not_a_picture
+from .columns import LabelRow, conformed, not_a_picture
 from .layout import FAILED, SOURCES, has_failed
 from .manifest import Manifest, graph_digest
 
@@ -55,7 +55,7 @@ class DataSet:
         is_free = self.copies.setdefault(f"{stem}{ending}", sha256) == sha256
         return f"{stem}{ending}" if is_free else f"{stem}-{sha256[:8]}{ending}"
 
-    def write_labels(self) -> list[tuple[dict[str, Any], Row]]:
+    def write_labels(self) -> list[tuple[dict[str, Any], LabelRow]]:
         """Every pair in the folder keeps a row, whichever run made it. Returns each with its entry.
 
         A failed pair's row is kept apart, so that the usual load has only sound ones.
@@ -71,7 +71,7 @@ class DataSet:
             for row in _rows_in(data, paths[key], "" if key == FAILED else key)
         }
         pairs = list(self._pairs(entries, earlier))
-        groups: dict[str, list[Row]] = {key: [] for key in before}
+        groups: dict[str, list[LabelRow]] = {key: [] for key in before}
         groups |= {} if any(splits) else {"": []}
         for entry, row in pairs:
             key = FAILED if has_failed(entry) else entry.get("split", "")
@@ -86,8 +86,8 @@ class DataSet:
         return pairs
 
     def _pairs(
-        self, entries: Iterable[dict[str, Any]], earlier: dict[str, Row]
-    ) -> Iterator[tuple[dict[str, Any], Row]]:
+        self, entries: Iterable[dict[str, Any]], earlier: dict[str, LabelRow]
+    ) -> Iterator[tuple[dict[str, Any], LabelRow]]:
         ours, columns = graph_digest(self._graph), _columns(self._graph)
         for entry in entries:
             file, row = entry["file"], earlier.get(entry["file"])
@@ -96,13 +96,13 @@ class DataSet:
             if row and (self._folder / file).exists():
                 yield entry, row
 
-    def _row(self, entry: dict[str, Any], columns: dict[str, str]) -> Row:
+    def _row(self, entry: dict[str, Any], columns: dict[str, str]) -> LabelRow:
         def label(name: str, value: str | None) -> str | float | None:
             if value is None or self._graph.factors[name].scale:
                 return value and float(value)
             return self._spellings.setdefault((name, fold(value)), value)
 
-        def labels(values: Facts, prefix: str = "") -> Row:
+        def labels(values: Facts, prefix: str = "") -> LabelRow:
             return {prefix + c: label(name, values.get(name)) for name, c in columns.items()}
 
         row = {
@@ -130,7 +130,7 @@ class DataSet:
         return row
 
 
-def _rows_in(labels: bytes, path: Path, split: str) -> Iterator[Row]:
+def _rows_in(labels: bytes, path: Path, split: str) -> Iterator[LabelRow]:
     for number, line in enumerate(labels.splitlines(), 1):
         try:
             if line.strip():

@@ -16,7 +16,7 @@ from ..text.phrasing import listed
 
 
 @dataclass(frozen=True)
-class Finder:
+class FileFinder:
     folders: Sequence[Path]
     """Those that the command names."""
     beside: Path

@@ -1,4 +1,4 @@
-"""A labelled folder as people keep one: with metadata files, class folders, splits, or all three."""
+"""A labelled folder as people keep one: with metadata files, class folders or splits."""
 
 import re
 from collections.abc import Sequence

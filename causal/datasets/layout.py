@@ -21,7 +21,9 @@ def without_split_words(name: str) -> str:
 
 
 class Layout:
-    def __init__(self, manifest: Manifest, sources: Sequence[SourceFile], is_data_set: bool):
+    def __init__(
+        self, manifest: Manifest, sources: Sequence[SourceFile], is_data_set: bool
+    ) -> None:
         self._manifest, self._is_data_set = manifest, is_data_set
         self._owners: dict[str, Path] = {}
         self._endings = Counter(_bare(name) for name in {folded(each.name) for each in sources})

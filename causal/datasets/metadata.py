@@ -15,7 +15,7 @@ from ..inference.tables.reading import MAX_TABLE_BYTES, cell_value, check_codes
 from ..text.files import read_text
 from ..text.phrasing import excerpt, listed
 from ..text.spelling import fold, visible
-from .records import FILE_HEADING, FILE_NAME, Record, is_literal, read_records
+from .records import FILE_HEADING, FILE_NAME, Cells, is_literal, read_records
 
 PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".tif", ".tiff")
 VAGUE_HEADINGS = ("name", "id", "")
@@ -25,7 +25,7 @@ VAGUE_HEADINGS = ("name", "id", "")
 class Row(NamedTuple):
     file_name: str
     facts: Facts
-    columns: Record
+    columns: Cells
     """Those that name no factor."""
 
 
@@ -68,7 +68,7 @@ def read_metadata(
     return rows
 
 
-def _file_columns(records: Sequence[Record], graph: Graph) -> list[str]:
+def _file_columns(records: Sequence[Cells], graph: Graph) -> list[str]:
     """The headings that may name a row's file, the likeliest first."""
     keys = [k for k in dict.fromkeys(k for each in records for k in each) if not graph.find(k)]
     pictures = Counter(
@@ -96,7 +96,7 @@ def _file_columns(records: Sequence[Record], graph: Graph) -> list[str]:
     return [key for key in ranked if key == ranked[0] or rank(key)[2]]
 
 
-def _cells(record: Record, graph: Graph) -> Iterator[tuple[Factor, Any]]:
+def _cells(record: Cells, graph: Graph) -> Iterator[tuple[Factor, Any]]:
     """A factor's cell may lie in a group, such as BDD100K's attributes."""
     for key, cell in record.items():
         if (factor := graph.find(key)) and not factor.hidden:
@@ -110,13 +110,13 @@ def _cells(record: Record, graph: Graph) -> Iterator[tuple[Factor, Any]]:
             )
 
 
-def _spellings(records: Sequence[Record], graph: Graph) -> dict[tuple[str, str], str]:
+def _spellings(records: Sequence[Cells], graph: Graph) -> dict[tuple[str, str], str]:
     """One for Old and old, whatever the order of the rows. Lower case wins."""
     cells: dict[str, set[str]] = {}
     for record in records:
         for factor, cell in _cells(record, graph):
             cells.setdefault(factor.name, set()).add(str(cell))
-    found = {}
+    found: dict[tuple[str, str], str] = {}
     for name, texts in cells.items():
         check_codes(texts, graph.factors[name])
         values = sorted(cell_value(text, graph.factors[name]) for text in texts)
@@ -125,7 +125,7 @@ def _spellings(records: Sequence[Record], graph: Graph) -> dict[tuple[str, str],
 
 
 def _row(
-    record: Record, graph: Graph, headings: Sequence[str], spellings: dict[tuple[str, str], str]
+    record: Cells, graph: Graph, headings: Sequence[str], spellings: dict[tuple[str, str], str]
 ) -> Row:
     column = next((key for key in headings if key in record), None)
     name = None if column is None else record[column]
@@ -153,7 +153,7 @@ def _is_shown(factor: Factor | None) -> bool:
     return factor is not None and not factor.hidden
 
 
-def _read_literals(rows: Sequence[Record]) -> None:
+def _read_literals(rows: Sequence[Cells]) -> None:
     """A table's column of numbers or of lists becomes one, if all of it is."""
     for key in dict.fromkeys(key for row in rows for key in row):
         given = [row for row in rows if row.get(key) and fold(row[key]) not in MISSING_MARKS]

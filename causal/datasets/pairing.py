@@ -50,8 +50,8 @@ def pair_edits(before: Path | None, after: Path, manifest: Manifest | None) -> P
         sources = [file for file in sources if file not in recorded]
         index = _index(sources)
         results = [file for file in results if _is_edit_among(file, index)]
-        edits = set(results)
-        sources = [file for file in sources if file not in edits]
+        taken = set(results)
+        sources = [file for file in sources if file not in taken]
     sources = list(dict.fromkeys([*sources, *(source for source, _ in recorded.values())]))
     pairing = Pairing({source: {} for source in sources})
     matches = _by_name(results, sources, pairing.notes, before or after, after)

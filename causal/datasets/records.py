@@ -18,8 +18,8 @@ FILE_HEADING = re.compile(r"(?:(?:im(?:g|age)|photo|picture|file) ?)+(?:name|pat
 """Folded. Such a column names the files even if they have no endings."""
 _LITERAL = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+(?:e[-+]?\d+)?)?|\[.*\]|\{.*\}", re.DOTALL)
 
-Record = dict[str, Any]
-Placed = tuple[str, Record | str]
+Cells = dict[str, Any]
+Placed = tuple[str, Cells | str]
 """Where a record is in its file, and the record or what is wrong with it."""
 
 
@@ -43,7 +43,7 @@ def is_literal(cell: str) -> bool:
     return False
 
 
-def _checked(record: Any) -> Record | str:
+def _checked(record: Any) -> Cells | str:
     return record if isinstance(record, dict) else "it is not one JSON object."
 
 

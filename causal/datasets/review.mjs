@@ -18,7 +18,9 @@ function element(tag, ...children) {
 
 /** @type {Pair[]} */
 const pairs = JSON.parse(find("#pairs").textContent);
-const texts = pairs.map((pair) => [pair.edit, ...Object.values(pair.cells)].join("\n").toLowerCase());
+const texts = pairs.map((pair) =>
+  [pair.edit, ...Object.values(pair.cells)].join("\n").toLowerCase(),
+);
 /** @type {Map<string, HTMLSelectElement>} */
 const filters = new Map();
 let first = 0;
@@ -40,7 +42,10 @@ function addFilters() {
 
 /** @param {string} path @param {string} what */
 function picture(path, what) {
-  const [image, address] = [element("img"), `./${path.split("/").map(encodeURIComponent).join("/")}`];
+  const [image, address] = [
+    element("img"),
+    `./${path.split("/").map(encodeURIComponent).join("/")}`,
+  ];
   Object.assign(image, { loading: "lazy", alt: what, title: what, src: address });
   return Object.assign(element("a", image), { href: address, target: "_blank" });
 }

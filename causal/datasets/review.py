@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from typing import Any
 
-from .columns import Row
+from .columns import LabelRow
 
 
-def review_page(pairs: Sequence[tuple[dict[str, Any], Row]]) -> str:
+def review_page(pairs: Sequence[tuple[dict[str, Any], LabelRow]]) -> str:
     page, script = (
         (files(__package__) / name).read_text(encoding="utf-8")
         for name in ("review.html", "review.mjs")
@@ -18,7 +18,7 @@ def review_page(pairs: Sequence[tuple[dict[str, Any], Row]]) -> str:
     return page.replace("</body>", f'{scripts}<script type="module">\n{script}</script>\n</body>')
 
 
-def _shown(entry: dict[str, Any], row: Row) -> dict[str, Any]:
+def _shown(entry: dict[str, Any], row: LabelRow) -> dict[str, Any]:
     cells = {"split": entry.get("split"), **row}
     old, new = entry["facts"], entry["expected"]
     return {

@@ -1,6 +1,6 @@
 """Scoring a folder of edits that any program made, one source at a time."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,12 +25,18 @@ from ..planning.making import change_of, plan_pictures, planner_for
 from ..planning.plan import Plan
 from ..planning.request import Request
 from ..soundness.judging.judge import Judge
+from ..soundness.judging.verdict import Verdict
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.scores import Scores
 from .manifest import Manifest
 from .sources import SourceFile
 
 CERTAIN = 1 - 1e-9
+OTHER_ORDER = (
+    "Some edits show the consequences that were drawn, but their numbering is not the plan's. They "
+    "may have been saved in another order, or planned by version 0.1. So their consequences count "
+    "toward the rate, but not toward their verdicts."
+)
 OTHER_QUESTION = (
     "The manifest is not used for some edits, which were made with other facts or another change. "
     "Leave out --given and --do to score each as it was planned."
@@ -80,6 +86,10 @@ class ScoreRun:
         kind = values, tuple(plan.change)
         scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))  # It keeps its bounds.
         scores = scorer.measure(shard, list(after.values()), floor)
+        if not any(entries.values()) and _is_reordered(scores.verdicts):
+            self.notes[OTHER_ORDER] = None
+            edits = [_as_planned(plan, _certain(plan), number, each) for each in after]
+            scores = scorer.measure(replace(shard, edits=edits), list(after.values()), floor)
         return replace(scores, source=(), edited=(), notes=[*plan.warnings, *notes, *scores.notes])
 
     def _load(self, file: Path) -> Tensor | None:
@@ -122,17 +132,30 @@ class ScoreRun:
         self, plan: Plan, number: int, variation: int, entry: Mapping[str, Any]
     ) -> PlannedEdit:
         first = plan.rows[0]
-        drawn: Facts
         if entry:
             drawn = {name: value for name, value in entry["drawn"].items() if name in plan.follows}
         elif self.followed_draws:
-            drawn = plan.rows[variation].drawn
+            drawn = dict(plan.rows[variation].drawn)
         else:
-            drawn = _certain(plan)
-            self.has_unknown_draws |= drawn != first.drawn
-        edit = planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
-        unknown = tuple(name for name in plan.follows if name not in drawn)
-        return edit if entry or self.followed_draws else replace(edit, free=unknown)
+            self.has_unknown_draws |= _certain(plan) != first.drawn
+            return _as_planned(plan, _certain(plan), number, variation)
+        return planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
+
+
+def _as_planned(plan: Plan, known: Facts, number: int, variation: int) -> PlannedEdit:
+    """Only the `known` consequences count toward its verdict."""
+    edit = planner_for(plan.request, plan.change).edit(plan.rows[0].facts, known, number, variation)
+    return replace(edit, free=tuple(name for name in plan.follows if name not in known))
+
+
+def _is_reordered(verdicts: Sequence[Verdict]) -> bool:
+    """Whether one source's edits show all that was drawn for them, but under other numbers."""
+    drawn = [list(each.row.drawn.items()) for each in verdicts]
+    seen = [
+        [(c.factor, c.seen) for c in each.checks if c.factor in each.row.drawn] for each in verdicts
+    ]
+    drawn, seen = ([sorted(each) for each in side] for side in (drawn, seen))
+    return drawn != seen and sorted(drawn) == sorted(seen)
 
 
 def _certain(plan: Plan) -> Facts:

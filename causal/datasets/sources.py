@@ -11,7 +11,7 @@ from ..graph import Facts
 from ..pictures.files import ENDINGS
 from ..pictures.listing import pictures_of, real_path
 from ..text.phrasing import listed
-from .finding import Finder, inside, likeness
+from .finding import FileFinder, inside, likeness
 from .manifest import Manifest
 from .metadata import Row, key_of
 
@@ -35,7 +35,7 @@ class SourceFile(NamedTuple):
 
 def list_sources(named: Iterable[Path], manifest: Manifest | None, skip: Tell) -> list[Path]:
     """Each file once. A folder gives its pictures by name, less those that a run wrote into it."""
-    out, found = manifest and manifest.path.parent, dict[Path, Path]()
+    out, found = manifest.path.parent if manifest else None, dict[Path, Path]()
 
     def is_ours(file: Path) -> bool:
         return manifest is not None and inside(file, [manifest.path.parent]) in manifest.files
@@ -77,7 +77,7 @@ def files_of_rows(
 ) -> Iterator[SourceFile]:
     """A row's file is looked for in the named folders and `beside` the metadata, and no other."""
     folders, unlisted = list(filter(isdir, named)), {real_path(file): file for file in files}
-    finder = Finder(folders, beside, list(dict.fromkeys(path.parent for path in named)), out)
+    finder = FileFinder(folders, beside, list(dict.fromkeys(path.parent for path in named)), out)
     matched = list(_matched(rows, finder, skip))
     for row, path in matched:
         is_named = unlisted.pop(real_path(path), None) is not None
@@ -94,7 +94,7 @@ def files_of_rows(
             skip(f"{file} has no good row in the metadata.")
 
 
-def _matched(rows: Sequence[Row], finder: Finder, skip: Tell) -> Iterator[tuple[Row, Path]]:
+def _matched(rows: Sequence[Row], finder: FileFinder, skip: Tell) -> Iterator[tuple[Row, Path]]:
     """Where several rows may mean one file, the nearest has it."""
     claims: dict[Path, list[tuple[tuple[bool, int], Row, Path]]] = defaultdict(list)
     for row in rows:

@@ -56,7 +56,7 @@ def score_editor(
     plan = for_pictures(plan, len(as_pictures(pictures, "The source")))
     trips = Trips(rounds, cycles, len(plan.rows) if trip_edits is None else trip_edits)
     scorer = Scorer(plan, judge, _distances(distance, folder))
-    editor = _as_editor(function, plan, pictures)
+    editor = as_editor(function, plan, pictures)
     shard = Shard.of(plan.rows, rgb(pictures), None if mask is None else as_masks(mask, "mask"))
     return scorer.with_trips(editor, shard, carry_out(editor, plan, pictures).pictures, trips)
 
@@ -117,13 +117,13 @@ def model_says_to_stay(
         if model.knows and unreadable_changes(alone, model.knows):
             continue
         size = fitted_size(source.shape[:2], model.side**2, model.multiple)
-        editor = _as_editor(model, alone, resize_pictures(source[None], size, "area"))
+        editor = as_editor(model, alone, resize_pictures(source[None], size, "area"))
         found = where_to_stay(editor, rows)
         stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
     return stays
 
 
-def _as_editor(model: Model | Editor, plan: Plan, pictures: Tensor) -> Editor:
+def as_editor(model: Model | Editor, plan: Plan, pictures: Tensor) -> Editor:
     if not isinstance(model, Model):
         return model
     return DiffusionEditor(make_editor(model, plan, pictures), model.vae, rgb(pictures))

@@ -35,6 +35,7 @@ MIXED = {
     for weather, age in product(("sunny", "rainy"), ("old", "young"))
 }
 COMMAND = ["edit", "--graph", "graph", "--model", "garden", "--do", "weather = other"]
+COMMAND += ["--judge", "none"]
 
 
 @pytest.fixture
@@ -128,7 +129,7 @@ def test_a_pictures_edits_depend_on_neither_order_nor_company(edit):
 )
 def test_metadata_reads_as_people_save_it(text, tmp_path):
     (tmp_path / "rows").write_text(text, encoding="utf-16", newline="")
-    assert read_metadata(tmp_path / "rows", GRAPH, pytest.fail, str) == [
+    assert [row[:2] for row in read_metadata(tmp_path / "rows", GRAPH, pytest.fail, str)] == [
         ("a.png", {"age": "old", "umbrella": "no"}),
         ("b c.png", {"umbrella": "yes"}),
     ]

@@ -17,7 +17,7 @@ from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
 
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
-QUICK = ["--model", "garden", "--steps", "1", "--depth", "off"]
+QUICK = ["--model", "garden", "--steps", "1", "--depth", "off", "--judge", "none"]
 
 
 @pytest.fixture

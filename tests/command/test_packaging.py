@@ -1,6 +1,7 @@
 """The package as others install it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,7 +67,15 @@ def test_installed_elsewhere_every_command_runs(repository, tmp_path, digits_mod
     assert read(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value == "7"
 
     shapes.write_folder(tmp_path / "shapes", 8, seed=0)
+    (tmp_path / "mine.py").write_text("def red(pictures, *_): return pictures[..., 0].mean((1, 2))")
+    (tmp_path / "rows.csv").write_text("file_name,digit\none.png,1\n")
+    labelled = ["--metadata", "rows.csv", "--model", "digits"]
     others = [
+        ["library", "rain"],
+        ["composite", "one.png", "out/one_0.png", "--out", "out/whole.png"],
+        ["edit", *question, *labelled, "--out", "pairs"],
+        ["audit", "pairs", "--classifier", "mine.py:red"],
+        ["compare", ".", "--graph", "graph", *labelled, "--editors", "identity", "--out", "table"],
         ["plan", *question],
         ["bound", *question],
         ["score", *question, "--before", ".", "--after", "out", "--model", "digits"],
@@ -76,7 +85,10 @@ def test_installed_elsewhere_every_command_runs(repository, tmp_path, digits_mod
     others[-1] += ["--steps", "1", "--judge-steps", "10", "--batch", "2"]
     in_one_process = f"import sys, causal.cli; sys.exit(max(map(causal.cli.main, {others})))"
     subprocess.run([sys.executable, "-c", in_one_process], check=True, **where)
-    assert (tmp_path / "m.safetensors").exists()
+    for made in ("m.safetensors", "pairs/review.html", "table/comparison.png"):
+        assert (tmp_path / made).exists()
+    listed = subprocess.check_output([command, "--help"], **where)
+    assert set(re.findall(r"^    (\w+)", listed, re.MULTILINE)) == {each[0] for each in others}
 
 
 def test_the_requirements_never_name_what_the_host_owns():

@@ -124,3 +124,28 @@ def test_with_metadata_the_seed_names_the_draws_that_plan_gave(score, capsys):
         made = garden.pictures({**PLAN.rows[0].expected, **drawn}, 2)[picture]
         causal.save_picture(made, f"after/{STEMS[picture]}_{at % 12}.png")
     assert set(outcomes(score("--model", "garden", *asked)).values()) == {"pass"}
+
+
+def test_a_lone_variation_has_the_draw_that_the_first_release_gave_it():
+    rows = causal.make_plan(WORLD, SCENE.facts, SCENE.change, pictures=11).rows
+    assert [at for at, row in enumerate(rows) if row.drawn["umbrella"] == "no"] == [5, 6]
+
+
+def test_the_drawn_mix_under_other_numbers_is_a_doubt_and_another_mix_is_a_failure(score):
+    yes, no = (next(r for r in PLAN.rows if r.drawn["umbrella"] == v) for v in ("yes", "no"))
+    one, other = (Path(f"after/a_1_{row.variation}.png") for row in (yes, no))
+    kept = one.read_bytes()
+    one.write_bytes(other.read_bytes())
+    found = outcomes(score("--model", "garden", "--seed", "7"))
+    assert [name for name in found if found[name] == "fail"] == [one.name]
+    other.write_bytes(kept)
+    found = score("--model", "garden", "--seed", "7")
+    assert "numbering is not the plan's" in found["warnings"][0]
+    assert {each["rules"]["follows"] for each in found["pictures"]} == {"not checked", "pass"}
+
+
+def test_edits_that_are_given_as_the_sources_are_called_swapped(score):
+    Path("before/a_1.png").write_bytes(Path("after/a_1_0.png").read_bytes())
+    Path("after").rename("old")
+    causal.save_picture(SUNNY[0], "after/a_1.png")
+    assert "look swapped" in score("--model", "garden")["warnings"][0]

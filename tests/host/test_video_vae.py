@@ -48,4 +48,4 @@ def test_metrics_take_each_picture_through_the_vae_alone(wired):
 def test_retry_gives_back_still_pictures(wired):
     result = call("CausalCheckAndRetry", retries=1, **wired)
     assert result[0].shape == wired["source"].shape
-    assert result[2].count("| 1.1 ") >= 2  # Both of its attempts are listed.
+    assert result[2].count("\n| 1 ") >= 2  # Both of its attempts are listed.

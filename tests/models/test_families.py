@@ -76,14 +76,14 @@ def test_distilled_sdxl_is_told_by_its_files_names():
 @pytest.mark.parametrize(
     ("kinds", "file", "cfg", "steps"),
     [
-        ("SDXL LCM", "model", 1, 8),
+        ("SDXL LCM", "model", 1, 4),
         ("Flux CONST", "flux1-dev", 1, 19),
-        ("Flux CONST", "flux1-schnell", 1, 8),
+        ("Flux CONST", "flux1-schnell", 1, 4),
         ("Flux Chroma CONST", "Chroma1-HD", 3.5, 19),
         ("Flux LongCatImage CONST", "longcat_image_bf16", 4, 19),
         ("Flux Klein CONST", "flux-2-klein-base-4b", 5, 19),
-        ("Flux Klein CONST", "flux-2-klein-4b", 1, 8),
-        ("ZImage CONST", "z_image_turbo_bf16", 1, 8),
+        ("Flux Klein CONST", "flux-2-klein-4b", 1, 4),
+        ("ZImage CONST", "z_image_turbo_bf16", 1, 4),
         ("ZImage CONST", "z_image_bf16", 4, 19),
         ("ZImage CONST", "z_image_de_turbo_v1", 4, 19),
         ("SD3 CONST", "sd3.5_large", 4.5, 19),
@@ -106,7 +106,7 @@ def test_each_family_has_its_guidance(kinds, file, cfg, steps):
 )
 def test_settings_state_themselves(method, said):
     settings = replace(SDXL_SETTINGS, method=method, negative="blur,\ntext")
-    levels = 'SDXL: steps 19, guidance 7.5, skip 0.2, unguided 0.33, negative "blur, text", '
+    levels = 'SDXL: steps 19, guidance 7.5, skip 0.2, unguided 0.45, negative "blur, text", '
     assert str(settings).startswith(levels)
     assert said in str(settings)
     assert json.loads(json.dumps(settings.described())) == settings.described()

@@ -92,7 +92,8 @@ def test_a_result_is_the_next_edits_source_with_its_facts(garden_model):
     (second,) = causal.edit(garden_model, younger, rainy, judge=garden_model.judge).edits
     assert second.edit.facts == rainy.edits[0].edit.expected
     assert (second.facts["weather"], second.facts["age"]) == ("rainy", "young")
-    assert (second.verdict.outcome(), second.warnings) == ("pass", [])
+    assert second.verdict.outcome() == "pass"
+    assert second.warnings[0].startswith("The edit before left weather = rainy, so that is used")
 
 
 def test_naming_one_option_changes_only_that_one(garden_model):

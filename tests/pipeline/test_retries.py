@@ -52,7 +52,7 @@ def test_an_edit_that_is_too_shallow_is_mended_and_its_attempts_are_listed(garde
     assert [verdict.outcome() for verdict in result.verdicts] == ["pass"] * 3
     report = str(result_report(result))
     assert "Retries mended 3 pictures" in report
-    assert all(said in report for said in ("3.1", "as set", "stronger 1", "(kept)"))
+    assert all(said in report for said in ("\n3 ", "as set", "stronger 1", "(kept)"))
 
 
 def test_a_change_that_the_judge_is_unsure_of_is_retried_but_not_a_factor_it_never_read(

@@ -69,6 +69,10 @@ def test_a_template_opens_whole_and_tidy(page, object_info, name):
     screenshot(page, name)
     queued, stored = queued_prompt(page), to_prompt(workflow, object_info)
     assert queued.keys() == stored.keys()
+    for number, node in queued.items():  # The page names each history as it queues the prompt.
+        if "history" in node["inputs"]:
+            assert node["inputs"]["history"].endswith(f"/{number}")
+            node["inputs"]["history"] = ""
     for number, node in stored.items():  # A newer host may add inputs to its own nodes.
         is_ours = object_info[node["class_type"]]["category"] == "causal edit"
         assert node["inputs"].items() <= queued[number]["inputs"].items()
@@ -302,7 +306,7 @@ def test_a_surveys_table_moves_into_the_graph_and_travels_with_the_workflow(page
         artist.set_widget("CausalSurvey", name, value)
     artist.set_widget("CausalDemoLoader", "count", 1)
     artist.run()
-    expect(artist.panel("CausalSurvey")).to_contain_text("of 32 pictures counted")
+    expect(artist.panel("CausalSurvey")).to_contain_text("64 of 64 pictures counted")
     artist.screenshot("survey")
     artist.press(artist.panel("CausalSurvey"), "Keep these chances")
 

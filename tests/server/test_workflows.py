@@ -57,7 +57,9 @@ def test_the_released_demo_still_turns_1s_into_7s_and_thickens_the_bar(server, o
     for first in range(0, 32, 8):
         variations = edited[first : first + 8, 5:]  # Below the bar, which the draws set anyway.
         apart = np.abs(variations[:, None] - variations).max((2, 3, 4))
-        assert (apart + 255 * np.eye(8) > 50).all()
+        is_thick = red[first : first + 8, 2:5].mean((1, 2)) > 128
+        same_draw = (is_thick[:, None] == is_thick) & ~np.eye(8, dtype=bool)
+        assert (apart[same_draw] > 50).all()  # The others share their noise.
     scores = shown[only(prompt, "SoundnessMetrics")]["causal_report"]
     effectiveness = {row[0]: row[2:4] for row in scores[1]["rows"]}
     assert effectiveness["digit"] == ["100%", "0%"]

@@ -187,7 +187,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     assert torch.equal(result.pictures, spoiled)
     marked = str(result_report(result))
     assert "3 of 4 pass all three rules, 1 fail" in marked
-    assert "2.1" in marked
+    assert [line[0] for line in marked.splitlines() if line[1:2] == " "][1:4] == ["3"] * 3
 
 
 def test_the_pipeline_edits_one_picture_as_it_would_among_others(digits_model, sevens):

@@ -178,8 +178,13 @@ class ThetaSearch:
         return self.iterations * each + on_source + job.target_passes(nudged)
 
 
-_EFFORTS = (0, 0), (1 / 3, 1), (1, 10), (1, 10, True, PAPER_RATE)
-SEARCH_EFFORTS = {name: ThetaSearch(*each) for name, each in zip(SEARCHES, _EFFORTS, strict=True)}
+_EFFORTS = (
+    ThetaSearch(0, 0),
+    ThetaSearch(1 / 3, 1),
+    ThetaSearch(1, 10),
+    ThetaSearch(1, 10, True, PAPER_RATE),
+)
+SEARCH_EFFORTS = dict(zip(SEARCHES, _EFFORTS, strict=True))
 """Off; once on the noisiest third; the paper's ten iterations on every step; and those as they are
 published, by backpropagation and at the paper's rate."""
 

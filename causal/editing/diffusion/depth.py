@@ -14,7 +14,7 @@ from torch import Tensor
 from ...errors import CausalError
 from ..choices import DEPTH_NAMES
 from .conditioning import Conditioning, per_row
-from .looking import Look, looks
+from .looking import Glance, looks
 from .path import Path
 from .schedule import Level, Schedule
 from .setup import Setup
@@ -138,7 +138,7 @@ def _regional(row: RowSteering, shares: Sequence[float]) -> Regional:
     )
 
 
-def _row_regions(row: RowSteering, look: Look, depth: Depth) -> Regions:
+def _row_regions(row: RowSteering, look: Glance, depth: Depth) -> Regions:
     changed, sizes = len(row.only), _sizes(look.gaps)
     maps = sizes / peak(sizes).clamp(min=1e-12)
     shares = (maps >= MATTERS).float().flatten(1).mean(1).tolist()

@@ -30,7 +30,7 @@ SIGNS = (1, -1)
 LOOK_NOISE = 1
 
 
-class Look(NamedTuple):
+class Glance(NamedTuple):
     gaps: Tensor
     """How far each of a row's mapped prompts moves the focused estimate from the source's."""
     missed: Tensor
@@ -50,11 +50,11 @@ def look_passes(job: Job) -> int:
     return len(SIGNS) * estimates * job.setup.backend.passes_per_call(1)
 
 
-def looks(setup: Setup, steering: Steering) -> Iterator[Look]:
+def looks(setup: Setup, steering: Steering) -> Iterator[Glance]:
     """For each row, once `look` has run."""
     for view, row in zip(_views(setup, steering), steering.rows, strict=True):
         gaps = setup.shelf.get([(view, prompt.digest) for prompt in row.mapped])
-        yield Look(gaps, setup.shelf.get([(view, "missed")]))
+        yield Glance(gaps, setup.shelf.get([(view, "missed")]))
 
 
 def _lacking(job: Job) -> tuple[Job, Job]:

@@ -38,7 +38,7 @@ class Consequences:
         findings = Findings()
         for group in self._moving_groups:
             try:
-                sample = group.sample(count, rng.spawn(1)[0], findings, likeliest=likeliest)
+                sample = group.sample(count, rng, findings, likeliest=likeliest)
             except TooMuchWork:
                 findings.over_budget = True
                 break

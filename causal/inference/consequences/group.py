@@ -72,12 +72,13 @@ class Group:
         findings.budget.spend(10)
         if len(self.steps) == 1 and (certain := self._certain_result(findings)) is not None:
             return [certain] * count
+        start, (rng,) = rng.random(), rng.spawn(1)
         if likeliest:
             population = self.population(POPULATION, POPULATION, fixed_rng(), findings, True)
         else:
             population = self.population(POPULATION, max(count, FEWEST_SAMPLED), rng, findings)
         outcomes = population.members[:, list(self.outputs.values())]
-        return outcomes[in_turn(outcomes, population.weights, count, rng)].tolist()
+        return outcomes[in_turn(outcomes, population.weights, count, start, rng)].tolist()
 
     def population(
         self,

@@ -8,13 +8,19 @@ expectation at every turn, and has no period that two factors could fall in with
 import numpy as np
 from numpy.typing import NDArray
 
-from ..tables.table import Codes, Floats
+from ..tables.table import Codes, Floats, distinct_rows
 
 
 def in_turn(
-    outcomes: Codes, weights: Floats, count: int, rng: np.random.Generator
+    outcomes: Codes, weights: Floats, count: int, start: float, rng: np.random.Generator
 ) -> NDArray[np.intp]:
-    """The positions of `count` of the outcomes, which are rows. Earlier columns are mixed best."""
+    """The positions of `count` of the outcomes, which are rows. Earlier columns are mixed best.
+
+    The first is the one that lies at `start`, from 0 to 1, along the outcomes in their order.
+    """
+    order = np.argsort(distinct_rows(outcomes)[1], kind="stable")
+    edges = weights[order].cumsum()
+    first = outcomes[order[np.searchsorted(edges, start * edges[-1], side="right")]]
     seed, chosen = int(rng.integers(2**63)), np.zeros(count, np.intp)
     waiting: list[tuple[NDArray[np.intp], NDArray[np.intp], tuple[int, ...]]]
     waiting = [(np.flatnonzero(weights), np.arange(count), (0,))]
@@ -29,7 +35,10 @@ def in_turn(
         is_low = column < values[len(values) // 2]
         luck = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=branch))
         chance = weights[rows[is_low]].sum() / weights[rows].sum()
-        goes_low = _evenly(chance, luck.random(len(turns)))
+        draws = luck.random(len(turns))
+        if turns[0] == 0:
+            draws[0] = 0 if first[varying[0]] < values[len(values) // 2] else 1
+        goes_low = _evenly(chance, draws)
         waiting.append((rows[is_low], turns[goes_low], (*branch, 0)))
         waiting.append((rows[~is_low], turns[~goes_low], (*branch, 1)))
     return chosen

@@ -1,0 +1,1 @@
+"""Researchers' questions: what a classifier depends on, and how editors compare."""

@@ -1,0 +1,117 @@
+"""Anybody's classifier, and the label that each of its answers comes to."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from ..errors import CausalError
+from ..models.loading import best_device
+from ..models.pretrained import MODELS, load_whole, loading, source_of
+from ..pictures.files import load_picture
+from ..pictures.tensors import rgb, to_bytes
+from ..text.phrasing import counted, excerpt
+from .own_code import load_function, names_a_function
+
+Classifier = Callable[[Tensor], Any]
+MOST_PICTURES, MOST_PIXELS = 64, 2**24
+"""In one call."""
+
+
+def named_classifier(name: str) -> Classifier:
+    """FILE.py:FUNCTION, or the hub id or the folder of a transformers image classifier."""
+    if names_a_function(name):
+        return load_function(name)
+    if "/" not in name and not Path(name).is_dir():
+        raise CausalError(
+            f'There is no classifier "{name}". Give FILE.py:FUNCTION, or a transformers image '
+            "classifier such as microsoft/resnet-50."
+        )
+    source, device = name if Path(name).is_dir() else source_of(name, [MODELS]), best_device()
+    with loading("The classifier", [name], [MODELS]) as transformers:
+        network = load_whole(transformers.AutoModelForImageClassification, source)
+        processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
+    network.to(device).eval()
+
+    def classify(pictures: Tensor) -> list[str]:
+        images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
+        logits = network(**processor(images=images, return_tensors="pt").to(device)).logits
+        return [network.config.id2label[at] for at in logits.argmax(1).tolist()]
+
+    return classify
+
+
+def labels_of(classifier: Classifier, files: Iterable[Path]) -> list[str]:
+    """One number is a score for yes: a chance, or a logit if any lies outside 0 to 1."""
+    answers: list[str | float] = []
+    for _, alike in groupby((rgb(load_picture(file)) for file in files), lambda each: each.shape):
+        batch: list[Tensor] = []
+        for picture in alike:
+            batch.append(picture.as_subclass(Tensor))
+            if len(batch) >= min(MOST_PICTURES, MOST_PIXELS // picture[..., 0].numel()):
+                answers, batch = answers + _answers(classifier, batch), []
+        answers += _answers(classifier, batch) if batch else []
+    numbers = [each for each in answers if isinstance(each, float)]
+    if all(number.is_integer() for number in numbers):
+        return [each if isinstance(each, str) else str(int(each)) for each in answers]
+    middle = 0.5 if all(0 <= number <= 1 for number in numbers) else 0
+    return [each if isinstance(each, str) else "yes" if each > middle else "no" for each in answers]
+
+
+def _answers(classifier: Classifier, batch: Sequence[Tensor]) -> list[str | float]:
+    try:
+        with torch.no_grad():
+            returned = classifier(torch.cat(list(batch)))
+    except CausalError:
+        raise
+    except Exception as error:  # It is the user's code, which may raise anything.
+        raise CausalError(
+            f"The classifier failed: {error!r}. It is given one tensor of count x height x width "
+            "x 3, from 0 to 1."
+        ) from error
+    returned = _plain(getattr(returned, "logits", returned))
+    if isinstance(returned, Mapping):  # Each class has its scores for all the pictures.
+        columns = [np.atleast_1d(_plain(each)).tolist() for each in returned.values()]
+        returned = [dict(zip(returned, row, strict=True)) for row in zip(*columns, strict=False)]
+    answers = returned if isinstance(returned, list | tuple) else [returned]
+    if len(answers) != len(batch):
+        raise CausalError(
+            f"The classifier was given {counted(len(batch), 'picture')}, and returned "
+            f"{counted(len(answers), 'answer')}. Return a label or scores for each, in order."
+        )
+    return list(map(_label, answers))
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
+
+
+def _label(answer: Any) -> str | float:
+    answer = _plain(answer)
+    if isinstance(answer, str | bool):
+        return str(answer)
+    if isinstance(answer, int | float) and math.isfinite(answer):
+        return float(answer)
+    if isinstance(answer, Mapping) and isinstance(answer.get("label"), str):
+        return answer["label"]
+    if isinstance(answer, list | tuple) and len(answer) == 1:
+        return _label(answer[0])
+    if isinstance(answer, list | tuple):  # As a transformers pipeline gives them, or by position.
+        pairs = (
+            (each.get("label"), each.get("score")) if isinstance(each, Mapping) else (at, each)
+            for at, each in enumerate(answer)
+        )
+        answer = dict(pairs)
+    scores = {k: _plain(v) for k, v in answer.items()} if isinstance(answer, Mapping) else {}
+    if scores and all(isinstance(v, int | float) and not math.isnan(v) for v in scores.values()):
+        return str(max(scores, key=scores.__getitem__))
+    raise CausalError(
+        f"The classifier answered {excerpt(repr(answer))} for a picture. Return a label, one "
+        "score, or a score for each class."
+    )
