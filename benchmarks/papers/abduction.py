@@ -3,7 +3,7 @@
     python -m benchmarks.papers.abduction
 
 Its latents are the noise maps, level by level. The noisiest are abducted from the picture, and the
-rest are drawn afresh.
+rest are drawn afresh. With none, not even the deep levels', the edit is a new picture.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from causal import BDCLS, load_model
+from causal import BDCLS, Depth, load_model
 from causal.editing.diffusion.bdcls import Step, deep_start
 from causal.editing.diffusion.job import Job
 from causal.editing.diffusion.path import PathPoint, source_path
@@ -28,6 +28,7 @@ from scripts.digits_data import mnist_handwriting
 
 from ..consequences import DEFAULT, Lab
 from ..referee import Referee
+from .editors import Afresh
 
 FRESH_STREAM = 99
 CASE = "Removed"
@@ -59,11 +60,13 @@ class PartlyAbducted(BDCLS):
 
 
 def curve(lab: Lab) -> list[Point]:
-    model, source, points = lab.model, lab.sources(CASE), []
-    for abducted in range(
-        len(model.backend.schedule(model.settings.steps, model.settings.skip)) + 1
-    ):
-        settings = replace(model.settings, method=PartlyAbducted(abducted=abducted))
+    model, source, usual = lab.model, lab.sources(CASE), lab.model.settings
+    levels, deep, points = len(model.backend.schedule(usual.steps, usual.skip)), Depth().levels, []
+    recipes = {0: replace(usual, method=Afresh(), skip=0)}
+    recipes |= {
+        deep + n: replace(usual, method=PartlyAbducted(abducted=n)) for n in range(0, levels + 1, 2)
+    }
+    for abducted, settings in recipes.items():
         _, cell = next(replace(lab, model=replace(model, settings=settings)).run(CASE, DEFAULT))
         null = make_editor(model, lab.plan(CASE), source, settings).null().run()
         composition = l1(source, model.vae.decode(null.latent), None).mean().item()

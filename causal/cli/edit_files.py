@@ -13,7 +13,7 @@ from ..datasets.card import CARD, REVIEW, describe
 from ..datasets.edit_run import EditRun
 from ..datasets.export import DataSet
 from ..datasets.labelled import is_labelled, labelled_files
-from ..datasets.layout import Layout
+from ..datasets.layout import FolderLayout
 from ..datasets.manifest import Manifest, digest, graph_digest
 from ..datasets.pools import open_pool
 from ..datasets.recipe import Recipe
@@ -120,7 +120,7 @@ def _run(
     data_set: DataSet | None,
     messages: Messages,
 ) -> None:
-    request, layout = config.request, Layout(manifest, sources, data_set is not None)
+    request, layout = config.request, FolderLayout(manifest, sources, data_set is not None)
     plan = _shared_plan(request, data_set is not None, judge is not None)
     read = [*(source.path for source in sources), flags.graph, flags.table, flags.keep]
     inputs = {real_path(path) for path in (*read, *mask_files(flags).values()) if path}

@@ -15,12 +15,10 @@ _MIXED = "mixed"
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?")
 """Arrow reads a column of these as times."""
 _WIDER = {frozenset(("int", "float")): "float", frozenset(("date", "str")): "str"}
-_BLANKS = {"str": "", "float": math.nan}
 
 
 def conformed(splits: Mapping[str, Sequence[LabelRow]]) -> dict[str, list[LabelRow]]:
-    """A column that one split leaves empty gets "" or NaN there. One whose types cannot be made
-    to agree is written as JSON text."""
+    """A column whose type would differ, as when one split leaves it empty, is written as text."""
     made: dict[str, list[LabelRow]] = {split: [{} for _ in rows] for split, rows in splits.items()}
     for key in dict.fromkeys(key for rows in splits.values() for row in rows for key in row):
         cells = {split: [row.get(key) for row in rows] for split, rows in splits.items() if rows}
@@ -37,30 +35,25 @@ def not_a_picture(key: str) -> str:
 
 def _column(cells: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     whole = _shape([cell for column in cells.values() for cell in column])[0]
-    if whole == "int" and any(_shape(column) == [None] for column in cells.values()):
-        whole = "float"
-    made = {split: [_cast(cell, whole) for cell in column] for split, column in cells.items()}
-    for split, column in made.items():
-        if isinstance(whole, str) and whole in _BLANKS and _shape(column) == [None]:
-            made[split] = [_BLANKS[whole]] * len(column)
-    shapes = [_shape(column, "float") for column in made.values()]
-    if not _is_mixed(whole) and all(shape == shapes[0] for shape in shapes):
-        return made
+    if not _is_mixed(whole):
+        made = {split: [_cast(cell, whole) for cell in column] for split, column in cells.items()}
+        first, *others = map(_shape, made.values())
+        if all(shape == first for shape in others):
+            return made
     return {split: list(map(_as_text, column)) for split, column in cells.items()}
 
 
-def _shape(value: Any, of_nan: Shape = None) -> Shape:
+def _shape(value: Any) -> Shape:
     if isinstance(value, dict):
-        return {key: _shape(each, of_nan) for key, each in value.items()}
+        return {key: _shape(each) for key, each in value.items()}
     if isinstance(value, list):
-        return [reduce(_merged, (_shape(each, of_nan) for each in value), None)]
+        return [reduce(_merged, (_shape(each) for each in value), None)]
     if isinstance(value, str):
         return "date" if _DATE.fullmatch(value) else "str"
     if type(value) is int and abs(value) >= 2**63:
         return _MIXED
-    if isinstance(value, float) and math.isnan(value):
-        return of_nan
-    return None if value is None else type(value).__name__
+    is_blank = value is None or (isinstance(value, float) and not math.isfinite(value))
+    return None if is_blank else type(value).__name__
 
 
 def _merged(one: Shape, other: Shape) -> Shape:
@@ -89,6 +82,6 @@ def _cast(value: Any, shape: Shape) -> Any:
 
 
 def _as_text(value: Any) -> str:
-    if _shape(value) in (None, "str"):
+    if _shape(value) in (None, "str"):  # A date is quoted, or it would be read as a time.
         return value if isinstance(value, str) else ""
     return json.dumps(value, ensure_ascii=False)

@@ -14,12 +14,12 @@ from ..pictures.files import read_bytes, write_whole
 from ..pictures.listing import real_path
 from ..text.phrasing import listed
 from .export import DataSet
-from .layout import Layout
+from .layout import FolderLayout
 from .manifest import Manifest, digest
 from .pools import Pool, in_batches
 from .recipe import Recipe
 from .sources import SourceFile
-from .worker import Made, Order, Remark
+from .worker import FileJob, Made, Remark
 
 LONGEST_NAME = 255
 """In bytes, on most file systems."""
@@ -38,7 +38,7 @@ class _Copy(NamedTuple):
 class EditRun:
     manifest: Manifest
     recipe: Recipe
-    layout: Layout
+    layout: FolderLayout
     data_set: DataSet | None
     inputs: Collection[Path]
     """The real paths of the files that are read, and so never written."""
@@ -89,7 +89,7 @@ class EditRun:
         placed = {"file": file, "source_copy": name, "columns": dict(copy.source.columns)}
         return entry | placed | ({} if file == slot else {"slot": slot})
 
-    def _jobs(self, sources: Iterable[SourceFile]) -> Iterator[Order]:
+    def _jobs(self, sources: Iterable[SourceFile]) -> Iterator[FileJob]:
         for source in sources:
             try:
                 job = self._job(source)
@@ -99,7 +99,7 @@ class EditRun:
             if job.missing:
                 yield job
 
-    def _job(self, source: SourceFile) -> Order:
+    def _job(self, source: SourceFile) -> FileJob:
         stem, data = self.layout.stem(source), read_bytes(source.path)
         wanted = self.recipe.of(digest(data), source.stated) | {"source": source.name}
         names = [f"{stem}_{variation}.png" for variation in range(self.recipe.request.variations)]
@@ -118,7 +118,7 @@ class EditRun:
                 self._copies |= {names[at]: copy for at in missing}
         # Further variations of a picture are drawn together with those that it has.
         key = next((entry["picture"] for entry in done.values()), source.key)
-        return Order(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
+        return FileJob(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
 
     def _finished(self, name: str, wanted: dict[str, Any], source: SourceFile) -> dict[str, Any]:
         """The entry of this edit if it is there, or nothing if it may be written."""

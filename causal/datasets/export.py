@@ -70,6 +70,8 @@ class DataSet:
             for key, data in before.items()
             for row in _rows_in(data, paths[key], "" if key == FAILED else key)
         }
+        places = {file: at for at, file in enumerate(earlier)}
+        entries.sort(key=lambda entry: places.get(entry["file"], len(places)))
         pairs = list(self._pairs(entries, earlier))
         groups: dict[str, list[LabelRow]] = {key: [] for key in before}
         groups |= {} if any(splits) else {"": []}

@@ -20,7 +20,7 @@ def without_split_words(name: str) -> str:
     return SPLIT_WORD.sub(lambda word: word[0].title(), name)
 
 
-class Layout:
+class FolderLayout:
     def __init__(
         self, manifest: Manifest, sources: Sequence[SourceFile], is_data_set: bool
     ) -> None:

@@ -10,7 +10,7 @@ import torch
 from ..errors import CausalError
 from ..planning.plan import Plan
 from .ray_session import connected
-from .worker import Description, Made, Order, Remark, Worker, WorkerConfig
+from .worker import Description, FileJob, Made, Remark, Worker, WorkerConfig
 
 MOST_DEATHS = 3
 """A picture on which workers keep dying is skipped."""
@@ -22,18 +22,18 @@ class Pool(Protocol):
     def describe(self, plan: Plan | None) -> Description:
         """As `Worker.describe`."""
 
-    def results(self, batches: Iterable[list[Order]]) -> Iterator[Made | Remark]:
+    def results(self, batches: Iterable[list[FileJob]]) -> Iterator[Made | Remark]:
         """In any order. A batch is taken only when a worker is free."""
 
 
 class OwnProcess(Worker):
-    def results(self, batches: Iterable[list[Order]]) -> Iterator[Made | Remark]:
+    def results(self, batches: Iterable[list[FileJob]]) -> Iterator[Made | Remark]:
         return chain.from_iterable(map(self.make, batches))
 
 
-def in_batches(jobs: Iterable[Order], at_once: int) -> Iterator[list[Order]]:
+def in_batches(jobs: Iterable[FileJob], at_once: int) -> Iterator[list[FileJob]]:
     """They start small, so that results come at once and a short run keeps every worker busy."""
-    batch: list[Order] = []
+    batch: list[FileJob] = []
     for taken, job in enumerate(jobs):
         batch.append(job)
         is_heavy = sum(len(each.data) for each in batch) >= MOST_BYTES
@@ -72,7 +72,7 @@ class _Actor:
     def ping(self) -> None:
         """Answers once the worker has started."""
 
-    def make(self, jobs: Sequence[Order]) -> list[Made | Remark]:
+    def make(self, jobs: Sequence[FileJob]) -> list[Made | Remark]:
         return list(self._worker().make(jobs))
 
 
@@ -100,11 +100,11 @@ class _Actors:
             ) from error
         return first._replace(device=f"{len(asked)} workers, the first on {first.device}")
 
-    def results(self, batches: Iterable[list[Order]]) -> Iterator[Made | Remark]:
+    def results(self, batches: Iterable[list[FileJob]]) -> Iterator[Made | Remark]:
         """Each worker has a second batch waiting, so that it never waits for the writer."""
         waiting, free, errors = iter(batches), self._actors * 2, self._ray.exceptions
-        running: dict[Any, tuple[Any, list[Order], int]] = {}
-        alone: list[tuple[list[Order], int]] = []
+        running: dict[Any, tuple[Any, list[FileJob], int]] = {}
+        alone: list[tuple[list[FileJob], int]] = []
         while True:
             while free:
                 jobs, deaths = alone.pop(0) if alone else (next(waiting, []), 0)

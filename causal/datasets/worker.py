@@ -44,7 +44,7 @@ class WorkerConfig:
     within: Mapping[str, Tensor] = field(default_factory=dict)
 
 
-class Order(NamedTuple):
+class FileJob(NamedTuple):
     source: SourceFile
     data: bytes
     missing: Mapping[int, dict[str, Any]]
@@ -91,9 +91,9 @@ class Worker:
         at_once = max(1, rows // self.config.request.variations)
         return Description(model.device, str(settings), fields, at_once, model.judge is not None)
 
-    def make(self, jobs: Sequence[Order]) -> Iterator[Made | Remark]:
+    def make(self, jobs: Sequence[FileJob]) -> Iterator[Made | Remark]:
         """A picture that cannot be edited is skipped, and costs the others nothing."""
-        batch: dict[Task, Order] = {}
+        batch: dict[Task, FileJob] = {}
         for job in jobs:
             try:
                 task = self._task(job)
@@ -110,13 +110,13 @@ class Worker:
                 batch = {}
         yield from self._make(batch)
 
-    def _task(self, job: Order) -> Task:
+    def _task(self, job: FileJob) -> Task:
         config, file = self.config, job.source
         source = replace(read_source(job.data, file.path), facts=file.stated, key=file.key)
         source = replace(source, keep=config.keep, within=config.within)
         return plan_alone(self.model, config.request, source, self.judge, job.finished)
 
-    def _make(self, batch: Mapping[Task, Order]) -> Iterator[Made | Remark]:
+    def _make(self, batch: Mapping[Task, FileJob]) -> Iterator[Made | Remark]:
         left = {task: list(task.wanted) for task in batch}
         try:
             yield from self._edit(batch, left)
@@ -135,7 +135,7 @@ class Worker:
             ) from error
 
     def _edit(
-        self, batch: Mapping[Task, Order], left: Mapping[Task, list[int]]
+        self, batch: Mapping[Task, FileJob], left: Mapping[Task, list[int]]
     ) -> Iterator[Made | Remark]:
         """Each variation leaves `left` as it is made."""
         tasks = {task.key: task for task in batch}
@@ -155,7 +155,7 @@ class Worker:
                 del data
 
 
-def _skipped(job: Order, error: CausalError) -> Remark:
+def _skipped(job: FileJob, error: CausalError) -> Remark:
     is_named = str(error).startswith(str(job.source.path))
     return Remark(str(error) if is_named else f"{job.source.path}: {error}", skips=True)
 

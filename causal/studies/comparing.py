@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from ..datasets.labelled import labelled_files
 from ..datasets.sources import SourceFile, list_sources
 from ..editing.interface import Costed
 from ..errors import CausalError
-from ..graph import Facts, Graph
-from ..inference import World
+from ..graph import Facts, Graph, facts_text
+from ..inference import ImpossibleFacts, World
 from ..inference.change import ANY_OTHER
 from ..models.model import Model
 from ..pictures.files import load_picture
@@ -28,9 +29,10 @@ from ..pipeline.step_by_step import carry_out
 from ..planning.making import change_of, plan_pictures
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
+from ..soundness.judging.judge import Judge, Readings
 from ..soundness.metrics.axioms import Trips
 from ..soundness.metrics.measuring import Scorer, Shard
+from ..soundness.metrics.rates import Comparison, PlanBounds
 from ..text.phrasing import counted
 from .entrants import USUAL_ENTRANTS, Entrant, entrant
 from .standings import Standings, Trial
@@ -169,4 +171,16 @@ def _trial(name: str, given: Entrant, plan: Plan, pictures: Tensor, judge: Judge
         said = error if isinstance(error, CausalError) else repr(error)
         raise CausalError(f"The editor {name} failed: {said}") from error
     passes = made.passes if isinstance(editor, Costed) else None
-    return Trial(replace(scores, source=(), edited=()), len(plan.rows), passes, seconds)
+    rates = list(_rates(plan, [each.seen for each in scores.verdicts]))
+    return Trial(
+        replace(scores, rates=rates, source=(), edited=()), len(plan.rows), passes, seconds
+    )
+
+
+def _rates(plan: Plan, seen: Sequence[Readings]) -> Iterator[Comparison]:
+    """The same outcomes whatever a picture's facts, so that all plans add up."""
+    for name in plan.follows:
+        values = plan.world.graph.factors[name].values
+        for value in values[1:] if len(values) == 2 else values:
+            with suppress(ImpossibleFacts):
+                yield from PlanBounds(plan, facts_text({name: value})).compare(plan.rows, seen)

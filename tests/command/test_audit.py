@@ -41,8 +41,8 @@ def umbrella(pictures):
 
 
 def reading(model, name):
-    question = {name: causal.read_graph(causal.SCENES["garden"].graph).factors[name]}
-    asked = {name: {value: [question[name].words(value)] for value in question[name].values}}
+    factor = causal.read_graph(causal.SCENES["garden"].graph).factors[name]
+    asked = {name: {value: factor.words(value) for value in factor.values}}
     return lambda pictures: model.judge.weigh(pictures, asked)[name]
 
 

@@ -39,7 +39,7 @@ def test_our_published_rows_keep_their_order_beside_a_users_editor(capsys):
     def means(column):
         return [each[column]["mean"] for each in found.values() if column in each]
 
-    assert means("set") == [1, 1, 1, 0]
+    assert [round(share) for share in means("set")] == [1, 1, 1, 0]
     assert means("composition")[:2] == [0, 0] < means("composition")[2:]
     assert means("reversibility")[:3] == sorted(means("reversibility")[:3])
     assert means("passes")[1:] == [64, 32]

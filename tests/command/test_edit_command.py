@@ -105,12 +105,10 @@ def test_it_goes_on_past_bad_files_and_says_so(edit, capsys):
     Image.open("in/a.png").save("in/a.tiff")
     assert edit("in", "absent.png") == 2
     errors = capsys.readouterr().err
-    assert [name in errors for name in ("0 text.png", "1 cut.png", "a.tiff", "absent.png")] == [
-        True
-    ] * 4
-    assert "4 of 6 files could not be edited" in errors
+    assert [name in errors for name in ("0 text.png", "1 cut.png", "absent.png")] == [True] * 3
+    assert "3 of 6 files could not be edited" in errors
     assert "Traceback" not in errors
-    assert files().keys() == {"a_0.png", "b_0.png", "manifest.jsonl"}
+    assert files().keys() == {"a-png_0.png", "a-tiff_0.png", "b_0.png", "manifest.jsonl"}
 
 
 def test_a_failed_write_leaves_no_partial_file(edit, monkeypatch, capsys):

@@ -54,7 +54,7 @@ def test_splits_classes_boxes_and_odd_names_load_with_every_column(edit, capsys)
     odd, plain = sorted(splits["train"], key=lambda row: row["label"])
     assert (odd["original_name"], odd["original_source"]) == (f"train/sunny/{ODD}.png", "web")
     assert (odd["objects"], plain["mask_file_name_text"]) == ({"bbox": [[1, 2, 3, 4]]}, "m.png")
-    assert splits["validation"][0]["n"] == 3
+    assert splits["validation"][0]["n"] == "3"  # The other split has no number to show its type.
     for row in (odd, plain, *splits["validation"]):
         assert row["label"] == row["weather"] == Path(row["image"]).parent.name
         assert row["source_label"] == row["source_weather"] != row["label"]
@@ -105,7 +105,7 @@ def test_a_manifest_reaches_nothing_outside_its_folder(tmp_path):
 def test_a_column_that_cannot_have_one_type_is_written_as_text():
     splits = {"train": [{"a": [[1]], "b": 1, "c": "x"}, {"b": "two"}], "test": [{"a": []}]}
     assert conformed(splits) == {
-        "train": [{"a": "[[1]]", "b": "1", "c": "x"}, {"a": "", "b": "two", "c": None}],
+        "train": [{"a": "[[1]]", "b": "1", "c": "x"}, {"a": "", "b": "two", "c": ""}],
         "test": [{"a": "[]", "b": "", "c": ""}],
     }
 

@@ -104,7 +104,7 @@ def test_earlier_pairs_keep_their_labels(edit):
     rows("c.png", weather="rainy")
     Path("graph").write_text(SCENES["garden"].graph + "pose\n")
     assert edit() == 0
-    assert labels()[:2] == first
+    assert labels()[:2] == [row | {"pose": None, "source_pose": None} for row in first]
     assert (labels()[2]["file_name"], labels()[2]["weather"]) == ("c_0.png", "sunny")
 
 
