@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from benchmarks import consequences, rungs, scale, scenes, walkers
-from benchmarks.papers import experiments, ncm, rivals, theta_sign
+from benchmarks.papers import abduction, experiments, ncm, rivals, theta_sign
 from benchmarks.papers.colour_mnist import published
 from benchmarks.papers.colour_mnist.data import Rows
 from benchmarks.papers.colour_mnist.study import Study, report as colour_report
@@ -117,12 +117,21 @@ def test_a_neural_causal_model_learns_the_labels_and_changes_only_descendants():
 
 def test_colour_mnist_runs_every_row_and_the_identity_changes_nothing():
     study = Study(digits.packaged_handwriting(), steps=4, test_pictures=20, seed=0)
-    oracle, chosen = study.oracle(), [*published.ROWS[:5], published.ROWS[-1]]
+    oracle, chosen = study.oracle(), [*published.ROWS[:6], published.ROWS[-1]]
     lines = {row: study.row(oracle, *row)[0] for row in chosen}
     identity, *others = lines.values()
     assert identity.composition == identity.set_hue.reversibility == 0
     assert min(line.composition for line in others) > 1
-    assert "(33.0)" in str(colour_report(lines))
+    said = str(colour_report({row: [line, line] for row, line in lines.items()}))
+    assert "± 0.0 (33.0)" in said
+
+
+def test_a_null_edit_is_exact_only_if_every_level_is_abducted(digits_model):
+    handwriting = digits.packaged_handwriting()
+    lab = consequences.Lab("digits", digits_model, digits_model.judge, 1, 3000, handwriting)
+    *fewer, whole = (composition for _, _, composition in abduction.curve(lab))
+    assert fewer == sorted(fewer, reverse=True)
+    assert whole < 1e-3 < fewer[-1]
 
 
 def test_colour_mnists_intervention_needs_outliers_to_undo_the_confounding():

@@ -106,3 +106,9 @@ def test_a_held_consequence_keeps_its_value_and_so_does_all_that_follows_only_fr
     asked = ["--graph", "graph", "--given", GARDEN.facts, "--do", GARDEN.change]
     assert main(["plan", *asked, "--hold", "umbrella"]) == 0
     assert "umbrella  held" in capsys.readouterr().out
+
+
+def test_the_papers_recipe_leaves_a_null_edit_exact(garden_model):
+    plan = causal.make_plan(WORLD, SUNNY, "weather = sunny")
+    result = causal.edit(garden_model, plan, "a.png", recipe="paper")
+    assert result.pictures.equal(causal.load_picture("a.png"))

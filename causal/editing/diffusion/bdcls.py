@@ -307,7 +307,7 @@ class BDCLS(Method):
 
     def kinds(self, job: Job) -> Sequence[Hashable]:
         at_once = len(job)
-        if self.search.backpropagates:
+        if at_once and self.search.backpropagates:
             at_once = max(1, job.setup.backend.rows_at_once(job.setup.latent) // MEMORY_IN_ROWS)
         batches = (at // at_once for at in range(len(job)))
         return list(zip(job.pushed, self._going_deep(job), batches, strict=True))
