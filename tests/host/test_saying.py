@@ -74,3 +74,9 @@ def test_with_no_network_the_judge_says_so_and_the_edit_is_made(tmp_path, monkey
     assert result[0].mean() < 0.9 * photo.mean()
     with pytest.raises(CausalError, match="could not be loaded"):
         call("CausalReadPicture", graph=planned[3], judge=judge, pictures=photo)
+
+
+def test_a_consequence_is_held_on_the_node():
+    asked = {"graph": "rain brings: puddles, mud", "change": "rain = yes", "hold": "mud"}
+    (row,) = call("CausalPlan", facts="rain = no, puddles = no, mud = no", **asked)[0].rows
+    assert row.expected == {"rain": "yes", "puddles": "yes", "mud": "no"}
