@@ -34,8 +34,8 @@ from .sources import SourceFile
 CERTAIN = 1 - 1e-9
 OTHER_ORDER = (
     "Some edits show the consequences that were drawn, but their numbering is not the plan's. They "
-    "may have been saved in another order, or planned by version 0.1. So their consequences count "
-    "toward the rate, but not toward their verdicts."
+    "may have been saved in another order, or planned by an earlier version. So their "
+    "consequences count toward the rate, but not toward their verdicts."
 )
 OTHER_QUESTION = (
     "The manifest is not used for some edits, which were made with other facts or another change. "

@@ -1,7 +1,6 @@
 """`causal-edit edit --metadata`: facts for each picture, a data set out, and Ray's workers."""
 
 import json
-import os
 import select
 import socket
 import subprocess
@@ -28,6 +27,7 @@ from causal.models import garden
 from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
 from causal.soundness.judging.questions import read
+from support.loading import loaded
 
 GRAPH = read_graph(SCENES["garden"].graph)
 MIXED = {
@@ -72,15 +72,7 @@ def test_mixed_pictures_keep_their_own_facts_and_load_as_pairs(edit, garden_mode
     assert " of 8 pass all three rules" in printed
     assert "umbrella = yes" in printed.split("Bound")[1]
 
-    script = """
-import datasets, json
-for row in datasets.load_dataset("imagefolder", data_dir="out", cache_dir="cache", split="train"):
-    row |= {key: row[key].filename for key in ("image", "source")}
-    print(json.dumps(row))
-"""
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, env=offline)
-    rows = [json.loads(line) for line in loaded.splitlines()]
+    (rows,) = loaded("out").values()
     assert len(rows) == 8
     for row in rows:
         for picture, lead in ((row["image"], ""), (row["source"], "source_")):

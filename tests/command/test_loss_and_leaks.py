@@ -1,10 +1,7 @@
 """No run loses a user's file or an earlier run's labels, or publishes a place or a path."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -15,6 +12,7 @@ from causal.models import garden
 from causal.models.miniature.files import load_miniature
 from causal.pictures.encoding import png
 from causal.planning.scenes import SCENES
+from support.loading import loaded
 
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
 QUICK = ["--model", "garden", "--steps", "1", "--depth", "off", "--judge", "none"]
@@ -132,18 +130,10 @@ def test_every_pair_loads_with_its_labels_whatever_the_names(edit):
     rows(*names)
     Path("graph").write_text(SCENES["garden"].graph + "source: web, scan\nlabel: good, bad\n")
     assert edit("--given", "source = web, label = good") == 0
-    script = """
-import datasets, json
-(split,) = datasets.load_dataset("imagefolder", data_dir="out", cache_dir="cache").values()
-for row in split:
-    print(json.dumps(row | {key: row[key].size for key in ("image", "source")}))
-"""
-    offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=offline)
-    loaded = [json.loads(line) for line in printed.splitlines()]
-    wanted = {"source": [32, 32], "weather": "rainy", "label": "good", "source_label": "good"}
+    (split,) = loaded("out").values()
+    wanted = {"weather": "rainy", "label": "good", "source_label": "good"}
     wanted |= {"source_label_label": "web", "source_source_label_label": "web"}
-    assert [wanted.items() <= row.items() for row in loaded] == [True] * len(names)
+    assert [wanted.items() <= row.items() for row in split] == [True] * len(names)
 
 
 def test_other_weights_under_the_same_name_make_another_edit(edit, capsys):
