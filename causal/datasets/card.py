@@ -12,7 +12,7 @@ from ..inference import World
 from ..pictures.files import read_bytes, write_whole
 from ..soundness.judging.verdict import NOT_READ
 from ..text.phrasing import counted, listed
-from ..text.report import Block, Report, code, heading, paragraph, table
+from ..text.report import Block, Report, TableBlock, code, heading, paragraph, table
 from .columns import LabelRow
 from .export import FAILED_LABELS
 from .layout import FAILED, has_failed
@@ -56,6 +56,7 @@ def _card(world: World, pairs: LabelledPairs) -> Report:
     entries, ours = [entry for entry, _ in pairs], graph_digest(world.graph)
     counts = Counter((entry.get("split") or "train", entry["verdict"]) for entry in entries)
     splits, verdicts = (sorted(set(each)) for each in zip(*counts, strict=True))
+    rates = summary(world, (each for each in entries if each["graph_sha256"] == ours))
     changes = Counter(map(change_text, entries))
     sources = counted(len({entry["source_sha256"] for entry in entries}), "picture")
     return Report(
@@ -64,7 +65,7 @@ def _card(world: World, pairs: LabelledPairs) -> Report:
         heading("Are the labels right?"),
         *map(paragraph, _checking(entries)),
         table(["Split", *verdicts], ([s, *(counts[s, v] for v in verdicts)] for s in splits)),
-        *summary(world, (each for each in entries if each["graph_sha256"] == ours)).blocks[1:],
+        *(block for block in rates.blocks if isinstance(block, TableBlock)),
         heading("Columns"),
         *_columns(pairs),
         heading("How it was made"),
