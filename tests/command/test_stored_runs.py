@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import causal
 from causal.cli import main
 from causal.datasets.manifest import Manifest
 from causal.planning.scenes import SCENES
@@ -97,3 +98,14 @@ def test_a_run_with_depth_and_verdicts_resumes(stored, capsys):
     asked = ["out/a.png", "--given", RAINY, "--do", "weather = sunny, umbrella = no"]
     assert main(["edit", *asked, *GARDEN]) == 0
     assert "Wrote 0 pictures to out; 1 done before." in capsys.readouterr().out
+
+
+def test_a_data_set_with_splits_and_a_failed_pair_resumes_and_is_audited(stored, capsys):
+    stored("0.2/splits")
+    pairs = {path: data for path, data in contents().items() if path.suffix in (".png", ".jsonl")}
+    assert main(["edit", "in", "--do", "weather = other", *GARDEN]) == 0
+    assert "Wrote 0 pictures to out; 3 done before.\n2 of 3 pass" in capsys.readouterr().out
+    assert pairs.items() <= contents().items()
+    found = causal.audit("out", lambda pictures: pictures[:, 0, 0, 2] > 0.8, by="site")
+    assert (found.flip_rate, found.control.flip_rate) == (1, 0)
+    assert found.by_column["site"].keys() == {"1", "3"}

@@ -74,6 +74,10 @@ def test_a_steered_batch_is_headed_by_how_many_obeyed(digits_model):
     assert comparison.measured == Rate(widths.count("thick"), 8)
     assert "Too few" in str(report)
     assert (draw_bounds([comparison]) != draw_bounds([replace(comparison, measured=None)])).any()
+    doubtful = replace(
+        comparison, bounds=tuple(replace(b, is_doubtful=True) for b in comparison.bounds)
+    )
+    assert (draw_bounds([comparison]) != draw_bounds([doubtful])).any()
     with pytest.raises(CausalError, match="plan has 8 rows"):
         measure_rates(plan, "", digits_model.judge, sevens_with(widths[:7]))
     assert "takes both" in str(measure_rates(plan, judge=digits_model.judge)[1])

@@ -130,3 +130,16 @@ def test_names_that_a_spreadsheet_would_run_are_written_as_text_and_read_back(od
     header, row = csv.reader(found.csv.splitlines())
     assert (header, row) == ([f"'{odd}", "b", "count"], [f"'{odd}", "yes", "2"])
     assert causal.read_table(found.csv, graph).values[odd] == ("plain", odd)
+
+
+def test_a_factor_may_be_called_count(garden_model):
+    graph = causal.read_graph(
+        'weather: sunny "a sunny day", rainy "a rainy day"\n'
+        'count: no "", yes "holding an umbrella"\nweather -> count'
+    )
+    kinds = ("sunny", "no"), ("rainy", "no"), ("rainy", "yes"), ("rainy", "yes"), ("rainy", "yes")
+    drawn = (garden.pictures({"weather": w, "age": "old", "umbrella": u}, 1) for w, u in kinds)
+    survey = causal.survey(graph, garden_model.judge, torch.cat(list(drawn)))
+    world = causal.World(graph, causal.read_table(survey.csv, graph))
+    found = causal.bound(world, given="", do="weather = rainy", query="count = yes")
+    assert found.lower == pytest.approx(0.75)
