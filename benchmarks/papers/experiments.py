@@ -195,7 +195,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if options.only in name:
             outcomes[name] = outcome = run()
             print(name, {k: r.value for k, r in outcome.rates.items()}, file=sys.stderr)
-    edits = paragraph(f"{options.pictures * options.variations} edits a task.")
+    edits = paragraph(f"{options.pictures * options.variations} edits a task, in most rows.")
     print((Report(edits) + report(outcomes)).markdown())
     options.figure.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(draw(outcomes)).save(options.figure)
