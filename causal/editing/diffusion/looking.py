@@ -27,7 +27,7 @@ GAIN = 5.0
 """How many times over what the estimate misses is added."""
 SIGNS = (1, -1)
 """Each estimate is the mean for a noise and its negative, whose false hints cancel."""
-LOOK_NOISE = 1
+LOOK_NOISE, FEWEST_MAPS = 1, 8
 
 
 class Glance(NamedTuple):
@@ -41,7 +41,10 @@ def look(job: Job, meter: Meter) -> None:
     """Shelve whatever is lacking: a focused view of each picture, and its gap under each prompt."""
     unfocused, unmapped = _lacking(job)
     unfocused.run(_focus, meter, lambda row: [row.source])
-    unmapped.run(_map, meter, lambda row: [row.source, row.target])
+    at_once = max(len(job), FEWEST_MAPS)  # More would take more memory than the edits do.
+    for first in range(0, len(unmapped), at_once):
+        some = unmapped.select(range(len(unmapped))[first : first + at_once])
+        some.run(_map, meter, lambda row: [row.source, row.target])
 
 
 def look_passes(job: Job) -> int:
