@@ -135,7 +135,7 @@ def _run(
             run.edit(tqdm(sources, "Pictures", unit="picture", disable=None), pool, at_once)
         finally:  # Also after Ctrl+C, so that what was made has its labels.
             if data_set is not None and run.files:
-                describe(flags.out, request.world, data_set.write_labels(), messages.warn)
+                describe(manifest, request.world, data_set.write_labels(), messages.warn)
     print(f"Wrote {counted(run.written, 'picture')} to {flags.out}; {run.done_before} done before.")
     if report := str(summary(request.world, map(manifest.entry_of, run.files))):
         print(report)

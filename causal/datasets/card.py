@@ -1,8 +1,10 @@
 """What a data set says of itself: its card, its page for review, and the graph that made it."""
 
+import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +18,12 @@ from ..text.report import Block, Report, TableBlock, code, heading, paragraph, t
 from .columns import LabelRow
 from .export import FAILED_LABELS
 from .layout import FAILED, has_failed
-from .manifest import digest, graph_digest
+from .manifest import Manifest, digest, graph_digest
 from .review import review_page
 from .sources import Tell
 from .summary import summary
 
 CARD, REVIEW = "README.md", "review.html"
-LabelledPairs = Sequence[tuple[dict[str, Any], LabelRow]]
 
 _FRONT = "---\ntask_categories:\n- image-to-image\ntags:\n- counterfactual\n---\n\n"
 _SEAL = re.compile(rb"(.*)<!-- causal-edit (\w+) -->\n", re.DOTALL)
@@ -33,18 +34,42 @@ def graph_file(folder: Path, sha256: str) -> Path:
     return folder / "graphs" / f"{digest(sha256.encode())[:8]}.graph"
 
 
-def describe(folder: Path, world: World, pairs: LabelledPairs, warn: Tell) -> None:
+@dataclass(frozen=True)
+class _Entries:
+    """Those that have a row. They are read anew for each pass, so that none is held."""
+
+    manifest: Manifest
+    rows: Mapping[str, LabelRow]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (entry for entry in self.manifest.entries() if entry["file"] in self.rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+
+def describe(manifest: Manifest, world: World, rows: Mapping[str, LabelRow], warn: Tell) -> None:
     """A folder that holds only what an earlier release wrote is left as it is."""
-    if not any("columns" in entry for entry, _ in pairs):
+    folder, entries = manifest.path.parent, _Entries(manifest, rows)
+    if not any("columns" in entry for entry in entries):
         return
     write_whole(graph_file(folder, graph_digest(world.graph)), to_text(world.graph).encode())
-    card = f"{_FRONT}# Counterfactual pairs\n\n{_card(world, pairs).markdown()}\n\n"
-    for name, text in ((CARD, card), (REVIEW, review_page(pairs))):
-        path, data = folder / name, text.encode(errors="replace")
+    card = f"{_FRONT}# Counterfactual pairs\n\n{_card(world, entries).markdown()}\n\n"
+    page = review_page((entry, rows[entry["file"]]) for entry in entries)
+    for path, parts in ((folder / CARD, iter([card])), (folder / REVIEW, page)):
         if path.exists() and not _is_untouched(read_bytes(path)):
             warn(f"{path} is yours, so it is not brought up to date. Delete it to get a new one.")
         else:
-            write_whole(path, data + f"<!-- causal-edit {digest(data)} -->\n".encode())
+            write_whole(path, _sealed(parts))
+
+
+def _sealed(parts: Iterable[str]) -> Iterator[bytes]:
+    """It ends with its own digest, which shows whether anybody has changed it."""
+    whole = hashlib.sha256()
+    for data in (part.encode(errors="replace") for part in parts):
+        whole.update(data)
+        yield data
+    yield f"<!-- causal-edit {whole.hexdigest()} -->\n".encode()
 
 
 def _is_untouched(data: bytes) -> bool:
@@ -52,8 +77,8 @@ def _is_untouched(data: bytes) -> bool:
     return sealed is not None and digest(sealed[1]) == sealed[2].decode()
 
 
-def _card(world: World, pairs: LabelledPairs) -> Report:
-    entries, ours = [entry for entry, _ in pairs], graph_digest(world.graph)
+def _card(world: World, entries: _Entries) -> Report:
+    ours = graph_digest(world.graph)
     counts = Counter((entry.get("split") or "train", entry["verdict"]) for entry in entries)
     splits, verdicts = (sorted(set(each)) for each in zip(*counts, strict=True))
     rates = summary(world, (each for each in entries if each["graph_sha256"] == ours))
@@ -67,7 +92,7 @@ def _card(world: World, pairs: LabelledPairs) -> Report:
         table(["Split", *verdicts], ([s, *(counts[s, v] for v in verdicts)] for s in splits)),
         *(block for block in rates.blocks if isinstance(block, TableBlock)),
         heading("Columns"),
-        *_columns(pairs),
+        *_columns(entries),
         heading("How it was made"),
         table(["Change", "Edits"], changes.most_common(20)),
         *map(paragraph, dict.fromkeys(map(_recipe, entries))),
@@ -82,7 +107,7 @@ def change_text(entry: dict[str, Any]) -> str:
     return f"{change}, holding {listed(held, len(held))}" if held else change
 
 
-def _checking(entries: Sequence[dict[str, Any]]) -> Iterator[str]:
+def _checking(entries: _Entries) -> Iterator[str]:
     unchecked = sum(entry["verdict"] == NOT_READ for entry in entries)
     if unchecked:
         which = "The labels" if unchecked == len(entries) else f"The labels of {unchecked} pairs"
@@ -100,14 +125,16 @@ def _checking(entries: Sequence[dict[str, Any]]) -> Iterator[str]:
     yield f"Open {REVIEW} in a browser to see every pair with its verdict."
 
 
-def _columns(pairs: LabelledPairs) -> Iterator[Block]:
-    names = dict.fromkeys(name for _, row in pairs for name in row if "file_name" not in name)
+def _columns(entries: _Entries) -> Iterator[Block]:
+    names = dict.fromkeys(
+        name for row in entries.rows.values() for name in row if "file_name" not in name
+    )
     yield paragraph(f"image, source, {', '.join(names)}.")
     yield paragraph(
         "image is the edit. A factor's column has its value after the edit, and the column that "
         "starts with source_ its value before."
     )
-    if carried := list({key: None for entry, _ in pairs for key in entry.get("columns", ())}):
+    if carried := list({key: None for entry in entries for key in entry.get("columns", ())}):
         yield paragraph(
             f"These are copied from the source's row, and may not be true of the edit: "
             f"{listed(carried, len(carried))}."

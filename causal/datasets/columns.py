@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -17,15 +17,20 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?")
 _WIDER = {frozenset(("int", "float")): "float", frozenset(("date", "str")): "str"}
 
 
-def conformed(splits: Mapping[str, Sequence[LabelRow]]) -> dict[str, list[LabelRow]]:
+def conformed(splits: Mapping[str, Sequence[LabelRow]]) -> dict[str, Iterator[LabelRow]]:
     """A column whose type would differ, as when one split leaves it empty, is written as text."""
-    made: dict[str, list[LabelRow]] = {split: [{} for _ in rows] for split, rows in splits.items()}
-    for key in dict.fromkeys(key for rows in splits.values() for row in rows for key in row):
-        cells = {split: [row.get(key) for row in rows] for split, rows in splits.items() if rows}
-        for split, column in _column(cells).items():
-            for row, cell in zip(made[split], column, strict=True):
-                row[key] = cell
-    return made
+    columns = {
+        key: _column(
+            {split: [row.get(key) for row in rows] for split, rows in splits.items() if rows}
+        )
+        for key in dict.fromkeys(key for rows in splits.values() for row in rows for key in row)
+    }
+
+    def rows_of(split: str) -> Iterator[LabelRow]:
+        for at in range(len(splits[split])):
+            yield {key: cells[split][at] for key, cells in columns.items()}
+
+    return {split: rows_of(split) for split in splits}
 
 
 def not_a_picture(key: str) -> str:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path, PurePosixPath
+from sys import intern
 from typing import Any
 
 from ..errors import CausalError
@@ -55,48 +56,45 @@ class DataSet:
         is_free = self.copies.setdefault(f"{stem}{ending}", sha256) == sha256
         return f"{stem}{ending}" if is_free else f"{stem}-{sha256[:8]}{ending}"
 
-    def write_labels(self) -> list[tuple[dict[str, Any], LabelRow]]:
-        """Every pair in the folder keeps a row, whichever run made it. Returns each with its entry.
+    def write_labels(self) -> dict[str, LabelRow]:
+        """Every pair in the folder keeps a row, whichever run made it. Returns the rows by file.
 
         A failed pair's row is kept apart, so that the usual load has only sound ones.
         """
-        entries = [each for each in self._manifest.entries() if "source_copy" in each]
-        splits = {"", *self._splits, *(entry.get("split", "") for entry in entries)}
-        paths = {split: self._folder / split / LABELS for split in splits}
-        paths[FAILED] = self._folder / FAILED_LABELS
+        paths = {key: self._labels_of(key) for key in ("", FAILED, *self._splits)}
         before = {key: read_bytes(path) for key, path in paths.items() if path.exists()}
-        earlier = {
-            row["file_name"]: row
-            for key, data in before.items()
-            for row in _rows_in(data, paths[key], "" if key == FAILED else key)
-        }
-        places = {file: at for at, file in enumerate(earlier)}
-        entries.sort(key=lambda entry: places.get(entry["file"], len(places)))
-        pairs = list(self._pairs(entries, earlier))
+        placed = self._placed(
+            row for k, data in before.items() for row in _rows_in(data, paths[k], k)
+        )
         groups: dict[str, list[LabelRow]] = {key: [] for key in before}
-        groups |= {} if any(splits) else {"": []}
-        for entry, row in pairs:
-            key = FAILED if has_failed(entry) else entry.get("split", "")
+        for key, row in placed.values():
             groups.setdefault(key, []).append(row)
-        failed = conformed({FAILED: groups.pop(FAILED, [])})
+        if not any(entry.get("split") for entry in self._manifest.entries()):
+            groups.setdefault("", [])  # With no labels at all, `datasets` would load every picture.
+        failed = conformed({FAILED: groups.pop(FAILED)} if FAILED in groups else {})
         for key, rows in (conformed(groups) | failed).items():
             lead = "" if key in ("", FAILED) else f"{key}/"
             own = (row | {name: row[name].removeprefix(lead) for name in _PATHS} for row in rows)
-            lines = "".join(f"{json.dumps(row)}\n" for row in own).encode()
-            if lines != before.get(key) and (lines or key in before or not key):
-                write_whole(paths[key], lines)
-        return pairs
+            if (lines := b"".join(f"{json.dumps(row)}\n".encode() for row in own)) != before.get(
+                key
+            ):
+                write_whole(self._labels_of(key), lines)
+        return {file: row for file, (_, row) in placed.items()}
 
-    def _pairs(
-        self, entries: Iterable[dict[str, Any]], earlier: dict[str, LabelRow]
-    ) -> Iterator[tuple[dict[str, Any], LabelRow]]:
+    def _labels_of(self, group: str) -> Path:
+        return self._folder / (FAILED_LABELS if group == FAILED else Path(group, LABELS))
+
+    def _placed(self, earlier: Iterable[LabelRow]) -> dict[str, tuple[str, LabelRow]]:
+        """Each row with its group, in their earlier order. Another graph's stays as it is."""
         ours, columns = graph_digest(self._graph), _columns(self._graph)
-        for entry in entries:
-            file, row = entry["file"], earlier.get(entry["file"])
-            if entry["graph_sha256"] == ours and self._manifest.entry_of(file):
-                row = self._row(entry, columns)
-            if row and (self._folder / file).exists():
-                yield entry, row
+        made, groups = {}, {}
+        for entry in self._manifest.entries():
+            if "source_copy" in entry and (self._folder / (file := entry["file"])).exists():
+                groups[file] = FAILED if has_failed(entry) else entry.get("split", "")
+                if entry["graph_sha256"] == ours and self._manifest.entry_of(file):
+                    made[file] = _shared(self._row(entry, columns))
+        rows = {row["file_name"]: made.get(row["file_name"]) or row for row in earlier} | made
+        return {file: (groups[file], row) for file, row in rows.items() if file in groups}
 
     def _row(self, entry: dict[str, Any], columns: dict[str, str]) -> LabelRow:
         def label(name: str, value: str | None) -> str | float | None:
@@ -132,7 +130,13 @@ class DataSet:
         return row
 
 
-def _rows_in(labels: bytes, path: Path, split: str) -> Iterator[LabelRow]:
+def _shared(row: LabelRow) -> LabelRow:
+    """Most of a million rows' texts are the same few."""
+    return {intern(key): intern(v) if isinstance(v, str) else v for key, v in row.items()}
+
+
+def _rows_in(labels: bytes, path: Path, group: str) -> Iterator[LabelRow]:
+    split = "" if group == FAILED else group
     for number, line in enumerate(labels.splitlines(), 1):
         try:
             if line.strip():

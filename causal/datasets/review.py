@@ -1,21 +1,24 @@
 """A page for looking through a data set. It needs no server, and labels stay text in it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from typing import Any
 
 from .columns import LabelRow
 
 
-def review_page(pairs: Sequence[tuple[dict[str, Any], LabelRow]]) -> str:
+def review_page(pairs: Iterable[tuple[dict[str, Any], LabelRow]]) -> Iterator[str]:
+    """In parts, from each pair's entry and row."""
     page, script = (
         (files(__package__) / name).read_text(encoding="utf-8")
         for name in ("review.html", "review.mjs")
     )
-    data = json.dumps([_shown(*pair) for pair in pairs]).replace("<", "\\u003c")
-    scripts = f'<script id="pairs" type="application/json">{data}</script>\n'
-    return page.replace("</body>", f'{scripts}<script type="module">\n{script}</script>\n</body>')
+    start, end = page.split("</body>")
+    yield f'{start}<script id="pairs" type="application/json">['
+    for at, pair in enumerate(pairs):
+        yield "," * (at > 0) + json.dumps(_shown(*pair)).replace("<", "\\u003c")
+    yield f']</script>\n<script type="module">\n{script}</script>\n</body>{end}'
 
 
 def _shown(entry: dict[str, Any], row: LabelRow) -> dict[str, Any]:

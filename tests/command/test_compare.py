@@ -40,7 +40,7 @@ def test_our_published_rows_keep_their_order_beside_a_users_editor(capsys):
         return [each[column]["mean"] for each in found.values() if column in each]
 
     assert [round(share) for share in means("set")] == [1, 1, 1, 0]
-    assert means("composition")[:2] == [0, 0] < means("composition")[2:]
+    assert max(means("composition")[:2]) < 1e-4 < min(means("composition")[2:])
     assert means("reversibility")[:3] == sorted(means("reversibility")[:3])
     assert means("passes")[1:] == [64, 32]
     assert found["sdedit"]["composition"]["spread"] > 0

@@ -104,7 +104,7 @@ def test_a_manifest_reaches_nothing_outside_its_folder(tmp_path):
 
 def test_a_column_that_cannot_have_one_type_is_written_as_text():
     splits = {"train": [{"a": [[1]], "b": 1, "c": "x"}, {"b": "two"}], "test": [{"a": []}]}
-    assert conformed(splits) == {
+    assert {split: list(rows) for split, rows in conformed(splits).items()} == {
         "train": [{"a": "[[1]]", "b": "1", "c": "x"}, {"a": "", "b": "two", "c": ""}],
         "test": [{"a": "[]", "b": "", "c": ""}],
     }
@@ -122,7 +122,7 @@ def test_the_page_filters_ten_thousand_pairs_and_labels_stay_text(tmp_path):
         files | {"verdict": "pass" if at % 10 else "fail", hostile: [hostile, "b"][at % 4 > 0]}
         for at in range(10_000)
     )
-    (tmp_path / "review.html").write_text(review_page([(entry, r) for r in rows]), "utf-8")
+    (tmp_path / "review.html").write_text("".join(review_page((entry, r) for r in rows)), "utf-8")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
         page.goto((tmp_path / "review.html").as_uri())
