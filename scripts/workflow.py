@@ -21,7 +21,8 @@ def widget_slots(node_info: dict[str, Any]) -> Iterator[str | None]:
     for section in ("required", "optional"):
         for name in node_info["input_order"].get(section, ()):
             kind, *options = node_info["input"][section][name]
-            if isinstance(kind, list) or kind in WIDGET_TYPES:
+            is_a_socket = options and options[0].get("forceInput")
+            if (isinstance(kind, list) or kind in WIDGET_TYPES) and not is_a_socket:
                 yield name
                 if options and options[0].get("control_after_generate"):
                     yield None

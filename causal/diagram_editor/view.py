@@ -22,7 +22,7 @@ from .cuts import cuts_of
 from .document import Document
 from .stated import shown_values, stated
 
-RATE_DRAWS = 400
+RATE_DRAWS = 600
 
 _POSITION = re.compile(r"Line (\d+), column (\d+)")
 _BOXES = {"Facts": "facts", "Change": "change", "The scene": "scene", "The instruction": "pattern"}

@@ -140,7 +140,9 @@ def _between_bars(source: Tensor, edit: Tensor) -> Frame:
         side = edit.shape[axis]
         length = round(edit.shape[1 - axis] * source.shape[axis] / source.shape[1 - axis])
         spare, lines = side - length, edit.movedim(axis, 0)
-        for start in (spare // 2, spare - spare // 2, 0, spare) if spare > 1 else ():
+        for start in (
+            (spare // 2, spare - spare // 2, 0, spare) if spare > 1 and length >= BLOCK // 2 else ()
+        ):
             bars = torch.cat([lines[:start], lines[start + length :]]).flatten(0, 1)
             if (bars - bars.median(0).values).abs().mean() < FLAT_BAR:
                 matrix = _UNMOVED.clone()

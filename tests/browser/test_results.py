@@ -175,7 +175,7 @@ def test_a_missing_file_is_named(artist):
     artist.open(workflow)
     expect(artist.factor("weather")).to_contain_text("dry → rainy")
     artist.run()
-    expect(artist.page.get_by_text("Part of it did not run")).to_be_visible()
+    expect(artist.page.get_by_text("Part of it did not run").last).to_be_visible()
     message = artist.page.get_by_text("sd_xl_base_1.0.safetensors was not found")
     expect(message.last).to_be_visible()
     artist.set_widget("CheckpointLoaderSimple", "ckpt_name", "another.safetensors")

@@ -134,7 +134,7 @@ def test_a_number_that_follows_keeps_its_place_in_its_interval():
 
 def test_a_number_with_no_chances_is_left_to_the_model():
     plan = make_plan(world("sun -> tan\ntan: 0..1"), "sun = no, tan = 0.25", "sun = yes")
-    assert (plan.rows[0].source_prompt, plan.rows[0].target_prompt) == ("tan 0.25", "sun")
+    assert (plan.rows[0].source_prompt, plan.rows[0].target_prompt) == ("", "sun")
 
 
 @pytest.mark.parametrize("marks", ["18..55..90", "18 … 55 … 90"])

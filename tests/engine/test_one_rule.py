@@ -1,5 +1,6 @@
 """A chance for the new situation steers, even when nothing is known of the old."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -55,7 +56,8 @@ def test_the_rate_lies_in_the_bound_whatever_the_missing_chances_are(seed):
     made = plan(known, facts, "x = 1", variations=200, seed=seed)
     rate = drawn_rate(made, query)
     assert np.mean([row.drawn["y"] == str(query["y"]) for row in made.rows]) == pytest.approx(
-        rate, abs=1 / 200
+        rate,
+        abs=math.ceil(math.log2(size)) / 200,  # Each halving of the values is within one.
     )
     missing = [(x, z) for x in range(3) for z in range(2) if (x, z) != (1, other)]
     for text in [known, *(known + "".join(rules(*each) for each in missing) for _ in range(3))]:

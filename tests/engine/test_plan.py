@@ -72,7 +72,7 @@ def test_left_to_the_model_names_no_descendant():
 
 def test_arrows_alone_are_enough():
     made = plan("weather -> hat, puddles; age", "Weather=Sunny, age=old, hat=yes, puddles=no")
-    assert made.rows[0].source_prompt == "old, Sunny, hat"
+    assert made.rows[0].source_prompt == "old, Sunny"  # The hat is left to the model.
     assert made.rows[0].target_prompt == "old, rainy"
     assert made.world.graph.factors["weather"].values == ("rainy", "Sunny")
 

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -53,11 +54,12 @@ def test_prompts_of_unequal_length_share_a_batch_and_the_inversion(demo):
         def encode_from_tokens_scheduled(self, words):
             return text(sum(map(ord, words)), tokens=154 if "thick" in words else 77)
 
-    _, source, target, *_ = demo.plan(clip=ByLength(), variations=4, pictures=None)
+    plan, source, target, *_ = demo.plan(clip=ByLength(), variations=4, pictures=None)
     assert source[0][0].shape == target[0][0].shape == (4, 154, 64)
     model = sdxl()
     inversion = invert(model, latent_for(model), source, text(3))
-    assert "(14 to invert, 38 to edit)" in report_text(
+    twins = max(Counter(row.target_prompt for row in plan.rows).values()) - 1
+    assert f"({8 + 6 * twins} to invert, 38 to edit)" in report_text(
         call("BDCLSEditSampler", inversion=inversion, target=target, search="off", depth="off")
     )
 
