@@ -136,15 +136,21 @@ def find_frame(source: Tensor, edit: Tensor) -> Frame:
 
 def _between_bars(source: Tensor, edit: Tensor) -> Frame:
     """An edit of another shape may hold the whole source, with flat bars beside it."""
+
+    def misfit(part: Tensor) -> float:
+        return (resized(source, part.shape[:2]) - part).abs().mean().item()
+
     for axis in (0, 1):
         side = edit.shape[axis]
         length = round(edit.shape[1 - axis] * source.shape[axis] / source.shape[1 - axis])
         spare, lines = side - length, edit.movedim(axis, 0)
-        for start in (
-            (spare // 2, spare - spare // 2, 0, spare) if spare > 1 and length >= BLOCK // 2 else ()
-        ):
+        if spare < 2 or length < BLOCK // 2:
+            continue
+        for start in (spare // 2, spare - spare // 2, 0, spare):
             bars = torch.cat([lines[:start], lines[start + length :]]).flatten(0, 1)
-            if (bars - bars.median(0).values).abs().mean() < FLAT_BAR:
+            is_flat = (bars - bars.median(0).values).abs().mean() < FLAT_BAR
+            # A stretched picture may have a flat margin of its own.
+            if is_flat and misfit(edit.narrow(axis, start, length)) < misfit(edit):
                 matrix = _UNMOVED.clone()
                 matrix[1 - axis, 1 - axis] = length / side
                 matrix[1 - axis, 2] = (2 * start + length) / side - 1

@@ -361,3 +361,12 @@ def test_what_a_gesture_takes_away_is_said_and_ctrl_z_works_wherever_the_caret_i
         artist.click(panel.get_by_label("Graph", exact=True))
         artist.undo()
     expect(panel.get_by_label("Graph", exact=True)).to_have_value(scene.graph)
+
+
+def test_a_held_consequence_shows_in_the_diagram_and_survives_a_reload(artist):
+    artist.open("garden_demo")
+    artist.set_widget("CausalPlan", "hold", "umbrella")
+    expect(artist.factor("umbrella")).to_contain_text("held at no")
+    artist.open(artist.page.evaluate("JSON.parse(JSON.stringify(app.graph.serialize()))"))
+    expect(artist.factor("umbrella")).to_contain_text("held at no")
+    artist.screenshot("held")

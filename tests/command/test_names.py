@@ -189,3 +189,10 @@ def test_a_small_edit_with_bars_is_lined_up(pads, colour):
     barred = torch.nn.functional.pad(source, (0, 0, *pads), value=colour)
     before, after, _ = aligned(source, barred)
     torch.testing.assert_close(after, before, atol=1e-3, rtol=0)
+
+
+def test_a_stretched_pictures_own_margin_is_no_bar():
+    source = torch.zeros(32, 32, 3)
+    source[8:24, 8:24] = 1
+    before, after, _ = aligned(source, source.repeat_interleave(2, 1))
+    torch.testing.assert_close(after, before)
