@@ -6,7 +6,6 @@ from pathlib import Path
 from ..errors import CausalError
 from ..models.judges.catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
-from ..models.loading import load_model
 from ..models.model import Model
 from ..soundness.judging.judge import Judge
 
@@ -14,7 +13,7 @@ SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
 def named_judge(name: str | None, model: Model | None) -> Judge | None:
-    if name is None or name == "none":
+    if name is None:
         return None
     if name == "own":
         if model is None or model.judge is None:
@@ -39,6 +38,11 @@ def usual_judge(has_its_own: bool) -> str:
 
 def model_and_judge(options: Namespace) -> tuple[Model | None, Judge | None]:
     """Where both are optional. A miniature brings its own judge."""
-    model = None if options.model is None else load_model(options.model)
-    judge = model.judge if model and options.judge is None else named_judge(options.judge, model)
-    return model, judge
+    model = None
+    if options.model is not None:
+        from ..models.loading import load_model  # It loads diffusers, which is an extra.
+
+        model = load_model(options.model)
+    if options.judge is None:
+        return model, model.judge if model else None
+    return model, None if options.judge == "none" else named_judge(options.judge, model)

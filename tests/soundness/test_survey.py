@@ -132,6 +132,11 @@ def test_names_that_a_spreadsheet_would_run_are_written_as_text_and_read_back(od
     assert causal.read_table(found.csv, graph).values[odd] == ("plain", odd)
 
 
+def test_a_survey_cannot_do_without_a_judge(command, capsys):
+    assert command("--model", "garden", "--judge", "none") == 2
+    assert 'There is no judge "none"' in capsys.readouterr().err
+
+
 def test_a_factor_may_be_called_count(garden_model):
     graph = causal.read_graph(
         'weather: sunny "a sunny day", rainy "a rainy day"\n'
