@@ -134,6 +134,7 @@ def test_every_pair_loads_with_its_labels_whatever_the_names(edit):
     wanted = {"weather": "rainy", "label": "good", "source_label": "good"}
     wanted |= {"source_label_label": "web", "source_source_label_label": "web"}
     assert [wanted.items() <= row.items() for row in split] == [True] * len(names)
+    assert {Image.open(row["source"]).size for row in split} == {(32, 32)}
 
 
 def test_other_weights_under_the_same_name_make_another_edit(edit, capsys):

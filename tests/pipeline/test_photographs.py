@@ -94,6 +94,7 @@ def test_a_result_is_the_next_edits_source_with_its_facts(garden_model):
     assert (second.facts["weather"], second.facts["age"]) == ("rainy", "young")
     assert second.verdict.outcome() == "pass"
     assert second.warnings[0].startswith("The edit before left weather = rainy, so that is used")
+    assert all(text.startswith("The edit before left") for text in second.warnings)
 
 
 def test_naming_one_option_changes_only_that_one(garden_model):
