@@ -17,7 +17,7 @@ from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, TableBlock, code, heading, paragraph, table
 from .columns import LabelRow
 from .export import FAILED_LABELS
-from .layout import FAILED, has_failed
+from .layout import FAILED
 from .manifest import Manifest, digest, graph_digest
 from .review import review_page
 from .sources import Tell
@@ -88,7 +88,7 @@ def _card(world: World, entries: _Entries) -> Report:
         paragraph(f"{counted(len(entries), 'edit')} of {sources}, made with Causal Edit."),
         code('datasets.load_dataset("imagefolder", data_dir=THIS_FOLDER)'),
         heading("Are the labels right?"),
-        *map(paragraph, _checking(entries)),
+        *map(paragraph, _checking(Counter(verdict for _, verdict in counts.elements()))),
         table(["Split", *verdicts], ([s, *(counts[s, v] for v in verdicts)] for s in splits)),
         *(block for block in rates.blocks if isinstance(block, TableBlock)),
         heading("Columns"),
@@ -107,17 +107,17 @@ def change_text(entry: dict[str, Any]) -> str:
     return f"{change}, holding {listed(held, len(held))}" if held else change
 
 
-def _checking(entries: _Entries) -> Iterator[str]:
-    unchecked = sum(entry["verdict"] == NOT_READ for entry in entries)
+def _checking(verdicts: Counter[str]) -> Iterator[str]:
+    unchecked, total = verdicts[NOT_READ], verdicts.total()
     if unchecked:
-        which = "The labels" if unchecked == len(entries) else f"The labels of {unchecked} pairs"
+        which = "The labels" if unchecked == total else f"The labels of {unchecked} pairs"
         yield f"{which} are unchecked: they say what was planned, and no judge has confirmed it."
-    if unchecked < len(entries):
+    if unchecked < total:
         yield (
             "A judge read the edits. It is a model too, and can be wrong. Partly checked means "
             "that it found no fault, but could not read everything."
         )
-    if failed := sum(map(has_failed, entries)):
+    if failed := verdicts["fail"]:
         yield (
             f"{counted(failed, 'pair')} failed. Those are in {FAILED}/ and {FAILED_LABELS}, and "
             "are not loaded, so hard cases are rarer here than among the sources."

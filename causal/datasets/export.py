@@ -75,9 +75,8 @@ class DataSet:
         for key, rows in (conformed(groups) | failed).items():
             lead = "" if key in ("", FAILED) else f"{key}/"
             own = (row | {name: row[name].removeprefix(lead) for name in _PATHS} for row in rows)
-            if (lines := b"".join(f"{json.dumps(row)}\n".encode() for row in own)) != before.get(
-                key
-            ):
+            lines = b"".join(f"{json.dumps(row)}\n".encode() for row in own)
+            if lines != before.get(key):
                 write_whole(self._labels_of(key), lines)
         return {file: row for file, (_, row) in placed.items()}
 

@@ -24,7 +24,7 @@ SPLIT_WORD = re.compile(rf"(?<![^-._ 0-9/])(?:{SPLIT_WORDS})(?![^-._ 0-9/])")
 def is_labelled(named: Sequence[Path], files: Sequence[Path]) -> bool:
     """Whether a named folder has its pictures in subfolders, or has a metadata file."""
     folders = list(filter(isdir, named))
-    is_nested = any("/" in (inside(file, folders) or "") for file in files if file not in named)
+    is_nested = any("/" in (inside(file, folders) or "") for file in set(files) - set(named))
     return is_nested or any(map(_metadata_in, folders))
 
 

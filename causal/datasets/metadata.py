@@ -15,7 +15,7 @@ from ..inference.tables.reading import MAX_TABLE_BYTES, cell_value, check_codes
 from ..text.files import read_text
 from ..text.phrasing import excerpt, listed
 from ..text.spelling import fold, visible
-from .records import FILE_HEADING, FILE_NAME, Cells, is_literal, read_records
+from .records import FILE_HEADING, FILE_NAME, Cells, is_json, is_literal, read_records
 
 PICTURE_ENDINGS = (".png", ".jpg", ".jpeg", ".jfif", ".webp", ".avif", ".bmp", ".tif", ".tiff")
 VAGUE_HEADINGS = ("name", "id", "")
@@ -60,7 +60,7 @@ def read_metadata(
     groups = [same for name, same in found.items() if name not in clashing]
     if not groups:
         raise CausalError(f"{path} has no row that can be used.")
-    if not text.lstrip().startswith(("{", "[")):
+    if not is_json(text):
         _read_literals([row.columns for same in groups for row in same])
     rows = _merged(groups)
     for text in _doubts(path, rows, graph):

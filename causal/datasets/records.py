@@ -23,8 +23,12 @@ Placed = tuple[str, Cells | str]
 """Where a record is in its file, and the record or what is wrong with it."""
 
 
+def is_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
 def read_records(text: str, graph: Graph) -> list[Placed]:
-    if not text.lstrip().startswith(("{", "[")):
+    if not is_json(text):
         return list(_table_records(text, graph))
     try:
         whole = json.loads(text)

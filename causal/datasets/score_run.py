@@ -1,9 +1,9 @@
 """Scoring a folder of edits that any program made, one source at a time."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +76,8 @@ class ScoreRun:
             self.unreadable.append(f"{source}: {error}")
             return Scores()
         self.files |= {(number, variation): self._name(files[variation]) for variation in after}
-        edits = [self._edit(plan, number, *each) for each in entries.items()]
+        certain = cache(partial(_certain, plan))
+        edits = [self._edit(plan, certain, number, *each) for each in entries.items()]
         floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
         if self.model is not None and self.judge is not None and not shard.masks:
@@ -88,7 +89,7 @@ class ScoreRun:
         scores = scorer.measure(shard, list(after.values()), floor)
         if not any(entries.values()) and _is_reordered(scores.verdicts):
             self.notes[OTHER_ORDER] = None
-            edits = [_as_planned(plan, _certain(plan), number, each) for each in after]
+            edits = [_as_planned(plan, certain(), number, each) for each in after]
             scores = scorer.measure(replace(shard, edits=edits), list(after.values()), floor)
         return replace(scores, source=(), edited=(), notes=[*plan.warnings, *notes, *scores.notes])
 
@@ -129,7 +130,12 @@ class ScoreRun:
         return plan_sources(self.request, [given], reader)[0]
 
     def _edit(
-        self, plan: Plan, number: int, variation: int, entry: Mapping[str, Any]
+        self,
+        plan: Plan,
+        certain: Callable[[], Facts],
+        number: int,
+        variation: int,
+        entry: Mapping[str, Any],
     ) -> PlannedEdit:
         first = plan.rows[0]
         if entry:
@@ -137,8 +143,8 @@ class ScoreRun:
         elif self.followed_draws:
             drawn = dict(plan.rows[variation].drawn)
         else:
-            self.has_unknown_draws |= _certain(plan) != first.drawn
-            return _as_planned(plan, _certain(plan), number, variation)
+            self.has_unknown_draws |= certain() != first.drawn
+            return _as_planned(plan, certain(), number, variation)
         return planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
 
 
@@ -150,11 +156,13 @@ def _as_planned(plan: Plan, known: Facts, number: int, variation: int) -> Planne
 
 def _is_reordered(verdicts: Sequence[Verdict]) -> bool:
     """Whether one source's edits show all that was drawn for them, but under other numbers."""
-    drawn = [list(each.row.drawn.items()) for each in verdicts]
+    drawn = [sorted(each.row.drawn.items()) for each in verdicts]
     seen = [
-        [(c.factor, c.seen) for c in each.checks if c.factor in each.row.drawn] for each in verdicts
+        sorted(
+            (check.factor, check.seen) for check in each.checks if check.factor in each.row.drawn
+        )
+        for each in verdicts
     ]
-    drawn, seen = ([sorted(each) for each in side] for side in (drawn, seen))
     return drawn != seen and sorted(drawn) == sorted(seen)
 
 

@@ -24,7 +24,7 @@ def folded(name: str) -> str:
 
 def pictures_in(folder: Path) -> list[Path]:
     """In order of name, with 2 before 10, and without hidden files or subfolders."""
-    return [file for file in _contents(folder) if file.suffix.lower() in ENDINGS + UNREAD_ENDINGS]
+    return list(filter(_is_picture, _contents(folder)))
 
 
 def pictures_under(folder: Path, less: Path | None = None) -> list[Path]:
@@ -33,8 +33,9 @@ def pictures_under(folder: Path, less: Path | None = None) -> list[Path]:
 
     def walk(here: Path) -> Iterator[Path]:
         seen.add(real_path(here))
-        yield from pictures_in(here)
-        for inner in filter(os.path.isdir, _contents(here)):
+        contents = _contents(here)
+        yield from filter(_is_picture, contents)
+        for inner in filter(os.path.isdir, contents):
             if real_path(inner) not in seen:
                 yield from walk(inner)
 
@@ -44,6 +45,10 @@ def pictures_under(folder: Path, less: Path | None = None) -> list[Path]:
 def pictures_of(folder: Path, less: Path | None = None) -> list[Path]:
     """Its own, or if it has none, those of its subfolders."""
     return pictures_in(folder) or pictures_under(folder, less)
+
+
+def _is_picture(file: Path) -> bool:
+    return file.suffix.lower() in ENDINGS + UNREAD_ENDINGS
 
 
 def _contents(folder: Path) -> list[Path]:

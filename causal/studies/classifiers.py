@@ -55,7 +55,8 @@ def labels_of(classifier: Classifier, files: Iterable[Path]) -> list[str]:
         for picture in alike:
             batch.append(picture.as_subclass(Tensor))
             if len(batch) >= min(MOST_PICTURES, MOST_PIXELS // picture[..., 0].numel()):
-                answers, batch = answers + _answers(classifier, batch), []
+                answers += _answers(classifier, batch)
+                batch = []
         answers += _answers(classifier, batch) if batch else []
     numbers = [each for each in answers if isinstance(each, float)]
     if all(number.is_integer() for number in numbers):

@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from ..datasets.labelled import labelled_files
 from ..datasets.sources import SourceFile, list_sources
-from ..editing.interface import Costed
+from ..editing.interface import Costed, Editor
 from ..errors import CausalError
 from ..graph import Facts, Graph, facts_text
 from ..inference import ImpossibleFacts, World
@@ -34,7 +34,7 @@ from ..soundness.metrics.axioms import Trips
 from ..soundness.metrics.measuring import Scorer, Shard
 from ..soundness.metrics.rates import Comparison, PlanBounds
 from ..text.phrasing import counted
-from .entrants import USUAL_ENTRANTS, Entrant, entrant
+from .entrants import USUAL_ENTRANTS, entrant
 from .standings import Standings, Trial
 
 AT_ONCE, SIDE = 32, 1024
@@ -66,6 +66,7 @@ def compare(
     model = model or next(iter(models), None)
     if (judge := judge or (model.judge if model else None)) is None:
         raise CausalError("A comparison needs a judge. Give one, or a miniature that has its own.")
+    modes = {each.descendants for each in entrants.values()}
     notes: list[str] = []
     sources = _sources(Path(folder), metadata, world.graph, pictures, seed, notes)
     trials: dict[str, list[Trial]] = {name: [] for name in entrants}
@@ -78,9 +79,9 @@ def compare(
             each.append(Trial())
         for request, some in tqdm(groups, f"Seed {number}", unit="batch", disable=None):
             for facts, batch in _batches(some, model, notes):
-                for name, given in entrants.items():
-                    plan = plan_pictures(replace(request, descendants=given.descendants), facts)
-                    trials[name][-1] += _trial(name, given, plan, batch, judge)
+                plans = {m: plan_pictures(replace(request, descendants=m), facts) for m in modes}
+                for name, (editor, mode) in entrants.items():
+                    trials[name][-1] += _trial(name, editor, plans[mode], batch, judge)
     about = f"{counted(len(sources), 'picture')}, {counted(seeds, 'seed')}"
     return Standings(trials, about, list(dict.fromkeys(notes)))
 
@@ -157,16 +158,16 @@ def _batches(
         yield dict(zip(alike, facts, strict=True)), torch.cat(batch)
 
 
-def _trial(name: str, given: Entrant, plan: Plan, pictures: Tensor, judge: Judge) -> Trial:
+def _trial(name: str, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge) -> Trial:
     torch.manual_seed(plan.seed)
-    editor, start = as_editor(given.editor, plan, pictures), time.perf_counter()
+    editor, start = as_editor(given, plan, pictures), time.perf_counter()
     try:
         made = carry_out(editor, plan, pictures)
         seconds, shard = time.perf_counter() - start, Shard.of(plan.rows, pictures, None)
         trips = Trips(rows=len(plan.rows))
         scores = Scorer(plan, judge).with_trips(editor, shard, made.pictures, trips)
     except Exception as error:  # The editor may be the user's code, which may raise anything.
-        if isinstance(given.editor, Model) and not isinstance(error, CausalError):
+        if isinstance(given, Model) and not isinstance(error, CausalError):
             raise
         said = error if isinstance(error, CausalError) else repr(error)
         raise CausalError(f"The editor {name} failed: {said}") from error

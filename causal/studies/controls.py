@@ -14,6 +14,7 @@ from tqdm import tqdm
 from ..datasets.card import graph_file
 from ..errors import CausalError
 from ..graph import Graph, read_graph
+from ..graph.names import MAX_TEXT
 from ..inference import World
 from ..models.model import Model
 from ..pictures.decoding import read_source
@@ -24,6 +25,7 @@ from ..pipeline.edit import edit_sources
 from ..pipeline.options import Options
 from ..planning.request import Request
 from ..soundness.judging.judge import Judge
+from ..text.files import read_text
 
 CONTROLS = ".controls"
 """Hidden, so that no loader takes them for data."""
@@ -90,4 +92,4 @@ def _edits_as_sources(folder: Path, entries: Sequence[dict[str, Any]]) -> Iterat
 def _stored_graph(folder: Path, entry: dict[str, Any]) -> Graph:
     if not (path := graph_file(folder, entry["graph_sha256"])).is_file():
         raise CausalError("A control needs the graph, which this data set lacks. Give --graph.")
-    return read_graph(read_bytes(path).decode(errors="replace"))
+    return read_graph(read_text(path, "The data set's graph", 4 * MAX_TEXT))

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -39,7 +40,7 @@ class Flips:
     def interval(self) -> tuple[float, float]:
         return wilson(self.flip_rate, self.sources)
 
-    @property
+    @cached_property
     def control(self) -> "Flips | None":
         """The flips between each source and its control."""
         pairs = [own[0]._replace(after=own[0].control or "") for own in self._controlled]
@@ -85,14 +86,14 @@ class Flips:
     def _rate(self) -> dict[str, Any]:
         return {"flip_rate": self.flip_rate, "interval": self.interval, "sources": self.sources}
 
-    @property
+    @cached_property
     def _by_source(self) -> list[list[AuditedPair]]:
         found = defaultdict(list)
         for pair in self.pairs:
             found[pair.source_id].append(pair)
         return list(found.values())
 
-    @property
+    @cached_property
     def _controlled(self) -> list[list[AuditedPair]]:
         return [own for own in self._by_source if own[0].control is not None]
 

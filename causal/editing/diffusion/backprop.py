@@ -1,6 +1,7 @@
 """The slope in theta by backpropagation, as the paper has it. It stores a pass's activations."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -16,18 +17,14 @@ def backpropagated(
     step: Callable[[Tensor], Tensor], theta: Tensor, pull: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """The gradient of sum(pull * step(theta)) in theta, with the pull taken as a constant."""
-    is_needed = torch.is_inference_mode_enabled()
+    tensors = _OrdinaryTensors() if torch.is_inference_mode_enabled() else nullcontext()
     with torch.inference_mode(False), torch.enable_grad():
         theta = theta.detach().clone().requires_grad_()
-        offset = _for_autograd(step, theta) if is_needed else step(theta)
+        with tensors:
+            offset = step(theta)
     direction = pull(offset.detach())
     with torch.inference_mode(False):
         return torch.autograd.grad(offset, theta, direction.clone())[0]
-
-
-def _for_autograd(step: Callable[[Tensor], Tensor], theta: Tensor) -> Tensor:
-    with _OrdinaryTensors():
-        return step(theta)
 
 
 class _OrdinaryTensors(TorchFunctionMode):

@@ -75,13 +75,16 @@ class Job:
         meter: Meter,
         others: Others = lambda row: (),
         blends: bool = False,
+        most_rows: int | None = None,
     ) -> list[T]:
         """Call `work` for each batch of consecutive rows, with the model loaded for them.
 
         A batch that runs out of memory is halved, and so are the later ones.
         """
         backend, waiting, results = self.setup.backend, range(len(self)), []
-        size = backend.rows_at_once(self.setup.latent) if waiting else 0
+        size = (
+            min(most_rows or len(self), backend.rows_at_once(self.setup.latent)) if waiting else 0
+        )
         while waiting:
             some = waiting[:size]
             try:

@@ -42,9 +42,7 @@ def look(job: Job, meter: Meter) -> None:
     unfocused, unmapped = _lacking(job)
     unfocused.run(_focus, meter, lambda row: [row.source])
     at_once = max(len(job), FEWEST_MAPS)  # More would take more memory than the edits do.
-    for first in range(0, len(unmapped), at_once):
-        some = unmapped.select(range(len(unmapped))[first : first + at_once])
-        some.run(_map, meter, lambda row: [row.source, row.target])
+    unmapped.run(_map, meter, lambda row: [row.source, row.target], most_rows=at_once)
 
 
 def look_passes(job: Job) -> int:
