@@ -18,9 +18,9 @@ from PIL import Image, ImageOps
 from scipy import ndimage
 from torch import Tensor
 
+from causal.pictures.colour import adobe_rgb
 from causal.pictures.compositing import composite
 from causal.pictures.metadata import Metadata
-from causal.pictures.profiles import adobe_rgb
 from causal.pictures.source import Source
 from causal.pictures.tensors import as_floats, resize_pictures, to_bytes, to_levels
 
@@ -44,7 +44,7 @@ def through_jpeg(picture: Tensor, quality: int = 85) -> Tensor:
 
 def through_vae(name: str) -> Loss:
     from causal.models.diffusers_library import diffusers
-    from causal.models.sdxl.vae import SdxlVAE
+    from causal.models.sdxl import SdxlVAE
 
     vae = SdxlVAE(diffusers.AutoencoderKL.from_pretrained(name, use_safetensors=True))
     return lambda picture: vae.decode(vae.encode(picture[None]))[0]

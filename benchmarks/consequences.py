@@ -21,19 +21,18 @@ from torch import Tensor
 from causal import SCENES, Settings, World, make_plan, read_graph
 from causal.editing.diffusion import DiffusionEditor, Schedule
 from causal.graph import facts_text
+from causal.judging.judge import Judge
+from causal.judging.verdict import read_for
 from causal.models import digits, garden
 from causal.models.diffusers_backend import DiffusersBackend
-from causal.models.families import DISTILLED_SETTINGS
 from causal.models.loading import load_model
 from causal.models.miniature.judge import MiniJudge
-from causal.models.model import Model
+from causal.models.model import DISTILLED_SETTINGS, Model
 from causal.pictures.tensors import to_bytes
 from causal.pipeline.sampler import make_editor
 from causal.pipeline.step_by_step import carry_out
 from causal.planning.plan import Plan
 from causal.planning.prompts import write_prompt
-from causal.soundness.judging.judge import Judge
-from causal.soundness.judging.verdict import read_for
 from causal.text.report import Report, paragraph, table
 from scripts.digits_data import mnist_handwriting
 

@@ -20,7 +20,7 @@ from typing import Any
 
 import torch
 
-from causal.models.families import SDXL_SETTINGS
+from causal.models.model import SDXL_SETTINGS
 from causal.planning.scenes import SCENES, Scene
 from causal.text.phrasing import counted
 from causal.text.report import Report, paragraph, table

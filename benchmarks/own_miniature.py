@@ -20,7 +20,7 @@ import torch
 
 from causal import cli, load_picture
 from causal.graph import facts_text
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.text.report import Report, table
 
 from . import shapes, walkers

@@ -11,12 +11,12 @@ from pathlib import Path
 from statistics import median
 
 from causal import World, read_graph, say
+from causal.judging.judge import Judge
 from causal.models.judges.loading import load_judge
 from causal.pictures.inputs import as_sources
 from causal.pictures.source import Source
 from causal.pipeline.facts import plan_sources
 from causal.planning.request import Request
-from causal.soundness.judging.judge import Judge
 from causal.text.report import Report, paragraph, table
 
 SENTENCES = (

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from causal.judging.judge import Question
 from causal.models import digits, garden
 from causal.models.miniature.judge import MiniJudge
-from causal.soundness.judging.judge import Question
 from scripts.digits_data import PHRASES
 from scripts.train_miniature import draw_digits, train_judge
 

@@ -7,17 +7,17 @@ import torch
 from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
-from causal.editing.diffusion.escalation import at_rung
-from causal.editing.escalation import DEEPEST, GENTLEST, rung_name
+from causal.editing.diffusion.editor import at_rung
+from causal.editing.planned_edit import DEEPEST, GENTLEST, rung_name
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
+from causal.judging.judge import Judge
+from causal.judging.verdict import Verdict, read_for, verdicts
+from causal.metrics.distance import Distance
 from causal.models.model import Model
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
 from causal.planning.roles import Role
-from causal.soundness.judging.judge import Judge
-from causal.soundness.judging.verdict import Verdict, read_for, verdicts
-from causal.soundness.metrics.distance import Distance
 
 from .papers.editors import generate
 

@@ -30,14 +30,13 @@ from causal import cli, load_model, load_picture, read_graph
 from causal.cli.edit_files import edit_files
 from causal.datasets.manifest import Manifest
 from causal.editing.diffusion import BDCLS
-from causal.editing.diffusion.denoiser import Meter
-from causal.editing.diffusion.job import Job
-from causal.editing.diffusion.state import Output, SamplerState
+from causal.editing.diffusion.backend import Meter
+from causal.editing.diffusion.batch import Job, Output, SamplerState
+from causal.judging.questions import read
 from causal.models import garden
 from causal.models.model import Model
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.planning.scenes import SCENES
-from causal.soundness.judging.questions import read
 from causal.text.report import Report, table
 
 from .memory import MIB, peak_resident

@@ -24,16 +24,15 @@ from PIL import Image
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
-from causal.models.families import PAPER_SETTINGS
+from causal.metrics.distance import Distance
 from causal.models.judges.catalogue import ANSWERING_JUDGES
 from causal.models.judges.loading import load_judge
 from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
-from causal.models.model import Model
+from causal.models.model import PAPER_SETTINGS, Model
 from causal.pictures.files import write_whole
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
-from causal.soundness.metrics.distance import Distance
 from causal.text.report import Report, heading, table
 
 from .papers.editors import generate

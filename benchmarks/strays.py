@@ -12,10 +12,10 @@ from torch import Tensor
 
 from causal import SCENES, World, load_model, make_plan, read_graph, stray_changes
 from causal.graph import facts_text
+from causal.judging.asked import Asked
+from causal.judging.stray import find_stray
 from causal.models import garden
 from causal.models.model import Model
-from causal.soundness.judging.asked import Asked
-from causal.soundness.judging.stray import find_stray
 from causal.text.report import Report, table
 
 CASES = {

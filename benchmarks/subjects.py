@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import causal
+from causal.judging.questions import read
 from causal.models import garden
 from causal.pictures.tensors import to_bytes
-from causal.soundness.judging.questions import read
 from causal.text.boxes import Box
 
 SCENE = causal.SCENES["garden"]

@@ -14,10 +14,10 @@ from statistics import fmean
 
 from causal import SCENES, World, bound, edit, load_model, make_plan, read_graph, survey
 from causal.graph import Graph, facts_text
+from causal.judging.judge import Judge
+from causal.judging.verdict import read_for
 from causal.models import digits, garden
-from causal.soundness.judging.judge import Judge
-from causal.soundness.judging.verdict import read_for
-from causal.surveys.sampling import Sampling
+from causal.research.survey import Sampling
 from causal.text.report import Report, table
 from scripts.digits_data import mnist_handwriting
 

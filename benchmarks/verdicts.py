@@ -16,16 +16,16 @@ from torch import Tensor
 from causal import SCENES, World, make_plan, read_graph
 from causal.cli.judges import named_judge
 from causal.graph.names import in_quotes
+from causal.judging.asked import Asked
+from causal.judging.checker import Checker
+from causal.judging.judge import Judge
+from causal.judging.stray import find_stray
+from causal.judging.verdict import Verdict
 from causal.pictures.inputs import as_sources
 from causal.pipeline.facts import plan_sources
 from causal.pipeline.retry import Attempt, next_rung
 from causal.planning.plan import Plan
 from causal.planning.request import Request
-from causal.soundness.judging.asked import Asked
-from causal.soundness.judging.checker import Checker
-from causal.soundness.judging.judge import Judge
-from causal.soundness.judging.stray import find_stray
-from causal.soundness.judging.verdict import Verdict
 from causal.text.report import Report, paragraph, table
 
 from .pairs import LabelledPair, read_pairs

@@ -1,6 +1,6 @@
 from .editing.diffusion.baselines import DDS as DDS, SDEdit as SDEdit
 from .editing.diffusion.bdcls import BDCLS as BDCLS, SEARCH_EFFORTS as SEARCH_EFFORTS
-from .editing.diffusion.depth import DEPTHS as DEPTHS, Depth as Depth
+from .editing.diffusion.schedule import DEPTHS as DEPTHS, Depth as Depth
 from .editing.diffusion.settings import Settings as Settings
 from .editing.interface import Editor as Editor
 from .editing.planned_edit import PlannedEdit as PlannedEdit
@@ -9,12 +9,19 @@ from .graph.formats.reading import read_graph as read_graph
 from .inference.bounds.queries import bound as bound
 from .inference.tables.reading import read_table as read_table
 from .inference.world import World as World
+from .judging.judge import Judge as Judge, NumberQuestion as NumberQuestion, Question as Question
+from .judging.verdict import Verdict as Verdict
+from .metrics.distance import Distance as Distance
+from .metrics.scores import (
+    Scores as Scores,
+    scores_json as scores_json,
+    scores_report as scores_report,
+)
 from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
 from .models.loading import load_model as load_model
 from .models.meanings import say as say
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
-from .pictures.fitting import fit as fit
-from .pictures.restoring import composite as composite
+from .pictures.fitting import composite as composite, fit as fit
 from .pictures.source import Source as Source
 from .pipeline.edit import edit as edit
 from .pipeline.evaluate import (
@@ -28,15 +35,6 @@ from .planning.making import make_plan as make_plan
 from .planning.plan import Plan as Plan
 from .planning.request import Request as Request
 from .planning.scenes import SCENES as SCENES
-from .soundness.judging.judge import (
-    Judge as Judge,
-    NumberQuestion as NumberQuestion,
-    Question as Question,
-)
-from .soundness.judging.verdict import Verdict as Verdict
-from .soundness.metrics.distance import Distance as Distance
-from .soundness.metrics.reports import scores_json as scores_json, scores_report as scores_report
-from .soundness.metrics.scores import Scores as Scores
-from .studies.auditing import audit as audit
-from .studies.comparing import compare as compare
-from .surveys.running import survey as survey
+from .research.audit import audit as audit
+from .research.compare import compare as compare
+from .research.survey import survey as survey

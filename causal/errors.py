@@ -1,6 +1,11 @@
-"""The errors that bad input raises."""
+"""The errors that bad input raises.
 
-from collections.abc import Collection, Iterable
+A package that is not installed, named with the command that installs it.
+"""
+
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -38,3 +43,16 @@ def chosen(name: str, value: str, options: Collection[str]) -> str:
             f'{name} is "{value}".{did_you_mean(value, options)} Use one of: {", ".join(options)}.'
         )
     return value
+
+
+@contextmanager
+def needing(*packages: str) -> Iterator[None]:
+    """Wraps imports. The command names this very Python, as portable and Desktop ComfyUI need."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        raise CausalError(
+            f"The package {(error.name or packages[0]).partition('.')[0]} is not installed. Run "
+            f"this, then restart: {python} -m pip install {' '.join(packages)}"
+        ) from error

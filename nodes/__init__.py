@@ -6,28 +6,23 @@ quickly and a missing library disables only the nodes that need it.
 
 from comfy_api.latest import ComfyExtension, io
 
-from .backdoor_set import BackdoorSet
-from .baseline import CausalBaselineEditor
-from .bound import CounterfactualBound
 from .causal_edit import CausalEdit
-from .causal_graph import CausalGraph
-from .causal_plan import CausalEncodePlan, CausalPlan
 from .check_edits import CausalCheckEdits, CausalCheckRound
-from .composite_edit import CausalCompositeEdit
-from .demo_loader import CausalDemoLoader
-from .edit_sampler import BDCLSEditSampler
-from .factor import CausalFactor, CausalFactorGroup
+from .graph import CausalFactor, CausalFactorGroup, CausalGraph, CounterfactualBound
 from .hand_out import CausalHandOutEdits, CausalHandOutRound
 from .host.photos import teach_load_image_heic
 from .host.routes import add_routes
-from .invert import DDPMInvertNoise
-from .judge_loader import CausalJudgeLoader
-from .metrics import SoundnessMetrics
-from .miniature_loader import CausalMiniatureLoader
-from .photo import CausalFitPhoto, CausalRestorePhoto
-from .read_picture import CausalReadPicture
-from .retry import CausalCheckAndRetry
-from .save_photo import CausalSavePhoto
+from .loaders import CausalDemoLoader, CausalJudgeLoader, CausalMiniatureLoader
+from .photo import (
+    CausalCompositeEdit,
+    CausalFitPhoto,
+    CausalReadPicture,
+    CausalRestorePhoto,
+    CausalSavePhoto,
+)
+from .plan import BackdoorSet, CausalEncodePlan, CausalPlan
+from .sampler import BDCLSEditSampler, CausalBaselineEditor, DDPMInvertNoise
+from .scoring import CausalCheckAndRetry, SoundnessMetrics
 from .survey import CausalSurvey
 
 

@@ -10,15 +10,14 @@ from ..causal.errors import chosen
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
-from .advice import advice
-from .host.caches import cache_of
 from .host.display import announce, for_diagram
 from .host.library import find_subject
 from .host.marks import tied
+from .host.model import whole_model
 from .host.photos import as_loaded, pointed
-from .host.results import Viewed
-from .host.whole_model import whole_model
-from .judge_loader import if_loaded
+from .host.results import Viewed, cache_of
+from .loaders import if_loaded
+from .sockets import advice
 
 REACHES = {
     "only what changes": "regions",

@@ -14,22 +14,21 @@ from torch import Tensor
 
 from ..causal.editing.cache import IdentityKey
 from ..causal.errors import CausalError
-from ..causal.pictures.given import as_pictures
+from ..causal.pictures.inputs import as_pictures
 from ..causal.pictures.tensors import as_floats
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph
 from . import sockets
-from .advice import advice
 from .hand_out import Output, rounds_of
-from .host.caches import cache_of
 from .host.display import FINISHED, announce
 from .host.library import find_subject
-from .host.loop import Loop
 from .host.marks import tied
 from .host.photos import all_loaded, in_srgb, profile_of
-from .host.results import Viewed
-from .judge_loader import if_loaded
-from .score_outputs import score_outputs, score_results
+from .host.prompt import Loop
+from .host.results import Viewed, cache_of
+from .loaders import if_loaded
+from .scoring import score_outputs, score_results
+from .sockets import advice
 
 ALL_WIRED = "Wire the pictures that went into Hand Out Edits to source, and all results to edited."
 ONE_EACH = (

@@ -13,11 +13,11 @@ from ..causal.pictures.tensors import as_floats
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
-from .advice import advice
 from .host.display import for_diagram, shown
 from .host.library import find_subject
 from .host.marks import tied
 from .host.photos import all_loaded
+from .sockets import advice
 
 MOST_CANDIDATES = 16
 DENOISE, DENOISE_A_STEP = 0.6, 0.1

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..causal.choices import DESCENDANT_MODES
 from ..causal.errors import CausalError
 from ..causal.pictures.masks import as_masks
 from ..causal.pictures.tensors import as_picture
-from ..causal.planning.choices import DESCENDANT_MODES
 from ..causal.text.boxes import read_places
 from ..causal.text.phrasing import counted
 from ..causal.text.report import Report, warning
@@ -19,7 +19,7 @@ from .host.display import for_diagram
 from .host.library import find_subject, library
 from .host.marks import tied
 from .host.photos import as_loaded
-from .judge_loader import if_loaded
+from .loaders import if_loaded
 
 PICTURE_INPUTS = "pictures", "read", "judge"
 PLACE_INPUTS = "places", "place_mask", "corrections"
@@ -141,11 +141,11 @@ class Planned(NamedTuple):
 def plan_from_inputs(node: Any, request: Any, inputs: dict[str, Any]) -> Planned:
     from ..causal.diagram_editor.view import summaries
     from ..causal.figures.diagram import draw_diagram
+    from ..causal.judging.questions import disagreements, find_disputes
     from ..causal.pipeline.facts import plan_sources
     from ..causal.pipeline.report import box_notes
     from ..causal.planning.making import for_pictures, plan_pictures
     from ..causal.planning.saying.endings import fitting
-    from ..causal.soundness.judging.questions import disagreements, find_disputes
 
     pictures, read, judge = map(inputs.get, PICTURE_INPUTS)
     judge, warnings = if_loaded(judge)

@@ -1,11 +1,15 @@
-"""The pack's own wire types, and the inputs that several nodes share."""
+"""The pack's own wire types, and the inputs that several nodes share.
 
-from collections.abc import Mapping
+Errors in `causal` state the fact. Here they gain advice about wires.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.errors import CausalError
+from ..causal.errors import CausalError, Mismatch
 
 CATEGORY = "causal edit"
 
@@ -129,3 +133,17 @@ def only_one(values: list[Any], name: str) -> Any:
     if len(values) != 1:
         raise CausalError(f"{name} came in as a list of {len(values)}. Give it one value.")
     return values[0]
+
+
+STEP_BY_STEP = (
+    "Wire the pictures that went into VAE Encode, and the editor, decoded edits and plan of the "
+    "same edit."
+)
+
+
+@contextmanager
+def advice(text: str, kind: type[CausalError] = Mismatch) -> Iterator[None]:
+    try:
+        yield
+    except kind as error:
+        raise kind(f"{error} {text}") from error

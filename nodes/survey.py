@@ -4,15 +4,15 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
+from ..causal.choices import SURVEY_COUNT, SURVEY_STEPS
 from ..causal.editing.diffusion import Meter
 from ..causal.errors import CausalError, chosen
-from ..causal.pictures.given import as_pictures
-from ..causal.surveys.defaults import SURVEY_COUNT, SURVEY_STEPS
+from ..causal.pictures.inputs import as_pictures
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .host.display import announce, shown
 from .host.files import input_folder, picture_folders
-from .host.whole_model import whole_model
+from .host.model import whole_model
 
 NO_FOLDER = "none"
 
@@ -78,8 +78,8 @@ class CausalSurvey(io.ComfyNode):
 
     @classmethod
     def execute(cls, pictures: list[Tensor] | None = None, **lists: list[Any]) -> io.NodeOutput:
-        from ..causal.surveys.running import survey_of
-        from ..causal.surveys.tally import Tally, surveyed_graph
+        from ..causal.research.survey import survey_of
+        from ..causal.research.tally import Tally, surveyed_graph
 
         inputs = {name: sockets.only_one(values, name) for name, values in lists.items()}
         tally = Tally(surveyed_graph(inputs.pop("graph").graph), inputs.pop("judge"))
@@ -96,7 +96,7 @@ def _source(
 ) -> Any:
     from comfy.model_management import throw_exception_if_processing_interrupted
 
-    from ..causal.surveys.running import from_files, from_model, from_pictures
+    from ..causal.research.survey import from_files, from_model, from_pictures
 
     parts = [rest.pop(name, None) for name in ("model", "clip", "vae")]
     own = (folder != NO_FOLDER) + (pictures is not None)  # Either wins over a model that is wired.

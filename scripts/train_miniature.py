@@ -18,8 +18,7 @@ from tqdm import tqdm
 from causal.models import digits
 from causal.models.miniature.files import Miniature
 from causal.models.miniature.judge import MiniJudge, Phrases
-from causal.models.miniature.networks import FILLERS, BlockVAE, TextEncoder, words
-from causal.models.miniature.space import LatentSpace
+from causal.models.miniature.networks import FILLERS, BlockVAE, LatentSpace, TextEncoder, words
 from causal.models.miniature.training import UNCAPTIONED, Painter, fit_judge, scattered
 from causal.pictures.tensors import to_pixels
 from scripts.digits_data import PHRASES, mnist_handwriting, sample_factors

@@ -15,14 +15,12 @@ from pathlib import Path
 from PIL import Image
 
 from causal import BDCLS, Depth, load_model
-from causal.editing.diffusion.bdcls import Step, deep_start
-from causal.editing.diffusion.job import Job
-from causal.editing.diffusion.path import PathPoint, source_path
+from causal.editing.diffusion.batch import Job, Output, SamplerState
+from causal.editing.diffusion.bdcls import PathPoint, Step, deep_start, source_path
 from causal.editing.diffusion.schedule import CLEAN
-from causal.editing.diffusion.state import Output, SamplerState
 from causal.figures.canvas import BLUE, ORANGE, Drawing, canvas, pixels
+from causal.metrics.distance import l1
 from causal.pipeline.sampler import make_editor
-from causal.soundness.metrics.distance import l1
 from causal.text.report import Report, table
 from scripts.digits_data import mnist_handwriting
 

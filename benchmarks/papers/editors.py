@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, SDEdit, Settings
-from causal.editing.diffusion.state import Output, SamplerState
-from causal.models.families import MINIATURE_SETTINGS, PAPER_SETTINGS
-from causal.models.model import Model
+from causal.editing.diffusion.batch import Output, SamplerState
+from causal.models.model import MINIATURE_SETTINGS, PAPER_SETTINGS, Model
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
-from causal.studies.entrants import MINIATURE_BASELINES
+from causal.research.compare import MINIATURE_BASELINES
 
 from ..tasks import DIAGRAM, FACTORS
 from .settings import AUTHORS_SETTINGS, QUICK_SEARCH

@@ -21,17 +21,17 @@ from benchmarks.drawn_rates import drawn_rate
 from causal.editing.interface import Editor
 from causal.figures.canvas import BLUE, GREEN, RED, Drawing, canvas, pixels
 from causal.inference import Bound, bound
+from causal.judging.judge import Readings
+from causal.judging.verdict import read_for
+from causal.metrics.distance import Trips
+from causal.metrics.rates import Rate
+from causal.metrics.scores import Scores
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
 from causal.pipeline.edit import edit
 from causal.pipeline.evaluate import score, score_editor
 from causal.pipeline.sampler import make_editor
-from causal.soundness.judging.judge import Readings
-from causal.soundness.judging.verdict import read_for
-from causal.soundness.metrics.axioms import Trips
-from causal.soundness.metrics.rates import Rate
-from causal.soundness.metrics.scores import Scores
 from causal.text.report import Report, paragraph, table
 from scripts.digits_data import mnist_handwriting
 

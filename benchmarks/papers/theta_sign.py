@@ -15,10 +15,9 @@ import torch
 from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, Denoiser, LatentEditor, Meter, Settings, ThetaSearch
-from causal.editing.diffusion.bdcls import Step, make_pull, rate
+from causal.editing.diffusion.batch import Job
+from causal.editing.diffusion.bdcls import PathPoint, Step, make_pull, rate
 from causal.editing.diffusion.conditioning import Theta
-from causal.editing.diffusion.job import Job
-from causal.editing.diffusion.path import PathPoint
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model

@@ -17,7 +17,7 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from causal.pictures.endings import ENDINGS
+from causal.pictures.listing import ENDINGS
 from causal.pictures.tensors import to_bytes
 
 from .worlds import SIDE, WORLDS

@@ -29,7 +29,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(options: Namespace) -> None:
-    from ..studies.auditing import audit
+    from ..research.audit import audit
     from .judges import model_and_judge
 
     model, judge = model_and_judge(options)

@@ -47,11 +47,9 @@ def run(options: Namespace) -> None:
         raise CausalError(f"{options.out} is a file. Give --out a folder.")
     if not options.replace and (path := next(filter(Path.exists, paths), None)):
         raise CausalError(f"{path} exists. Use another --out, or add --replace.")
-    from ..pictures.encoding import png
-    from ..pictures.files import write_whole
+    from ..pictures.files import png, write_whole
     from ..pictures.source import Source
-    from ..studies.comparing import compare
-    from ..studies.entrants import USUAL_ENTRANTS
+    from ..research.compare import USUAL_ENTRANTS, compare
     from .judges import model_and_judge, named_judge
 
     model, judge = model_and_judge(options)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..pictures.choices import CHANGES
+from ..choices import CHANGES
 
 
 def add_to(commands: Any) -> None:

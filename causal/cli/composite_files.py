@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import CausalError
 from ..pictures.files import load_mask, save_picture
-from ..pictures.restoring import composite
+from ..pictures.fitting import composite
 from ..pictures.source import Source
 from ..text.report import Report, paragraph
 

@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from ..editing.choices import DEPTH_NAMES, RECIPES, SEARCHES
+from ..choices import DEPTH_NAMES, RECIPES, SEARCHES
 from ..models.judges.catalogue import JUDGE_HELP
 from .options import add_metadata, add_places, add_planning, add_question
 

@@ -10,18 +10,17 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..datasets.card import CARD, REVIEW, describe
+from ..datasets.card import CARD, REVIEW, describe, summary
 from ..datasets.edit_run import EditRun
 from ..datasets.export import DataSet
 from ..datasets.labelled import is_labelled, labelled_files
 from ..datasets.layout import FolderLayout
-from ..datasets.manifest import Manifest, digest, graph_digest
+from ..datasets.manifest import Manifest, Recipe, digest, graph_digest
 from ..datasets.pools import open_pool
-from ..datasets.recipe import Recipe
 from ..datasets.sources import SourceFile, list_sources, named_files
-from ..datasets.summary import summary
 from ..datasets.worker import WorkerConfig
 from ..errors import CausalError, MissingFact
+from ..judging.judge import Judge
 from ..models.loading import load_model
 from ..models.model import Model
 from ..pictures.files import load_mask, read_bytes
@@ -30,7 +29,6 @@ from ..pipeline.options import Options
 from ..planning.making import for_pictures
 from ..planning.plan import Plan
 from ..planning.request import Request, two_prompts
-from ..soundness.judging.judge import Judge
 from ..text.boxes import box_text
 from ..text.phrasing import counted
 from .judges import named_judge, usual_judge

@@ -4,10 +4,10 @@ from argparse import Namespace
 from pathlib import Path
 
 from ..errors import CausalError
+from ..judging.judge import Judge
 from ..models.judges.catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
 from ..models.model import Model
-from ..soundness.judging.judge import Judge
 
 SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 

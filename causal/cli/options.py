@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ..choices import DESCENDANT_MODES
 from ..errors import CausalError
 from ..graph import Graph, read_facts, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
-from ..planning.choices import DESCENDANT_MODES
 from ..planning.request import Request
 from ..planning.scenes import Scene
 from ..text.boxes import Box, read_box, split_subject

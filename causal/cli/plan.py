@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..choices import INSTRUCTION_PATTERN
 from ..datasets.metadata import Row, key_of, read_metadata
 from ..errors import CausalError, MissingFact
 from ..models.judges.catalogue import JUDGE_HELP
-from ..planning.choices import INSTRUCTION_PATTERN
 from ..planning.making import MAX_ROWS, for_pictures, plan_pictures
 from ..planning.plan import Plan
 from ..planning.request import Request

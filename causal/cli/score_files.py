@@ -14,12 +14,11 @@ from ..datasets.pairing import Pairing, pair_edits
 from ..datasets.score_run import ScoreRun
 from ..datasets.sources import SourceFile
 from ..errors import CausalError, MissingFact
+from ..metrics.scores import Scores, scores_json, scores_report
 from ..pictures.files import load_mask
 from ..pictures.listing import real_path
 from ..planning.making import for_pictures
 from ..planning.request import Request
-from ..soundness.metrics.reports import scores_json, scores_report
-from ..soundness.metrics.scores import Scores
 from ..text.phrasing import counted
 from .judges import model_and_judge
 from .options import read_request, show

@@ -4,8 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from ..choices import SURVEY_COUNT, SURVEY_STEPS
 from ..models.judges.catalogue import JUDGE_HELP
-from ..surveys.defaults import SURVEY_COUNT, SURVEY_STEPS
 
 
 def add_to(commands: Any) -> None:

@@ -8,8 +8,8 @@ from tqdm import tqdm
 from ..errors import CausalError
 from ..models.loading import load_model
 from ..pictures.files import write_whole
-from ..surveys.running import Supply, from_files, from_model, survey_of
-from ..surveys.tally import Tally, surveyed_graph
+from ..research.survey import Supply, from_files, from_model, survey_of
+from ..research.tally import Tally, surveyed_graph
 from .judges import named_judge, usual_judge
 from .options import read_graph_file
 

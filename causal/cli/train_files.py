@@ -11,12 +11,10 @@ from ..models.diffusers_library import device_name
 from ..models.loading import best_device
 from ..models.miniature.files import is_miniature, load_miniature
 from ..models.miniature.judge import MiniJudge
-from ..models.miniature.space import LatentSpace
+from ..models.miniature.networks import LatentSpace
+from ..research.train import Training
+from ..research.training_data import Checkpoints, LabelSchema, read_pictures
 from ..text.phrasing import counted
-from ..training.checkpoints import Checkpoints
-from ..training.labels import LabelSchema
-from ..training.reading import read_pictures
-from ..training.train import Training
 from .messages import Messages
 from .options import read_graph_file
 

@@ -1,27 +1,152 @@
-"""What a data set says of itself: its card, its page for review, and the graph that made it."""
+"""What a data set says of itself: its card, its page for review, and the graph that made it.
+
+A page for looking through a data set. It needs no server, and labels stay text in it.
+
+What a run's manifest comes to: its verdicts, its rates beside their bounds, and its errors.
+"""
 
 import hashlib
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from ..editing.diffusion.settings import settings_line
-from ..graph import facts_text, to_text
-from ..inference import World
+from ..graph import Facts, Graph, facts_text, to_text
+from ..inference import Bound, ImpossibleFacts, World, bound
+from ..judging.verdict import NOT_READ, outcome_counts
+from ..metrics.rates import Comparison, Rate, rate_rows
 from ..pictures.files import read_bytes, write_whole
-from ..soundness.judging.verdict import NOT_READ
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, TableBlock, code, heading, paragraph, table
-from .columns import LabelRow
-from .export import FAILED_LABELS
+from .export import FAILED_LABELS, LabelRow
 from .layout import FAILED, is_mislabelled
 from .manifest import Manifest, digest, graph_digest
-from .review import review_page
 from .sources import Tell
-from .summary import summary
+
+
+def review_page(pairs: Iterable[tuple[dict[str, Any], LabelRow]]) -> Iterator[str]:
+    """In parts, from each pair's entry and row."""
+    page, script = (
+        (files(__package__) / name).read_text(encoding="utf-8")
+        for name in ("review.html", "review.mjs")
+    )
+    start, end = page.split("</body>")
+    yield f'{start}<script id="pairs" type="application/json">['
+    for at, pair in enumerate(pairs):
+        yield "," * (at > 0) + json.dumps(_shown(*pair)).replace("<", "\\u003c")
+    yield f']</script>\n<script type="module">\n{script}</script>\n</body>{end}'
+
+
+def _shown(entry: dict[str, Any], row: LabelRow) -> dict[str, Any]:
+    cells = {"split": entry.get("split"), **row}
+    old, new = entry["facts"], entry["expected"]
+    return {
+        "edit": cells.pop("file_name"),
+        "source": cells.pop("source_file_name"),
+        "changes": [f"{n}: {old.get(n, '?')} → {v}" for n, v in new.items() if old.get(n) != v],
+        "faults": entry["faults"],
+        "cells": {
+            key: cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+            for key, cell in cells.items()
+            if cell is not None
+        },
+    }
+
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+def summary(world: World, entries: Iterable[dict[str, Any]]) -> Report:
+    """The verdicts, rates and errors need a judge."""
+    regions = Counter[str]()
+    graph, verdicts, unread = world.graph, Counter[str](), dict[str, None]()
+    seen: dict[tuple[Pairs, Pairs], Counter[tuple[str, str]]] = {}
+    alike: dict[Hashable, tuple[Pairs, Pairs]] = {}
+    errors: dict[str, list[tuple[float, float]]] = {}
+    for entry in filter(None, entries):
+        regions.update(filter(None, [entry.get("regions")]))
+        if not entry["judge"]:
+            continue
+        verdicts[entry["verdict"]] += 1
+        if is_mislabelled(entry):  # Its bounds would be those of other facts.
+            continue
+        read, facts, change = entry["seen"], entry["facts"], entry["change"]
+        unread |= {name: None for name, value in read.items() if value == NOT_READ}
+        situation = tuple(facts.items()), tuple(change.items())
+        situation = alike.setdefault(_as_chances_see(graph, facts, change), situation)
+        seen.setdefault(situation, Counter()).update(graph.classes_of(read).items())
+        for name, pair in _errors(graph, read, facts, entry.get("expected", {})):
+            errors.setdefault(name, []).append(pair)
+    found = [paragraph(f"In {counted(n, 'edit')}: {text}") for text, n in regions.most_common(8)]
+    if not verdicts:
+        return Report(*found)
+    headline = paragraph(f"{outcome_counts(verdicts, unread)}.")
+    rates: dict[str, list[tuple[Bound, Rate]]] = {}
+    for (facts, change), counts in seen.items():
+        for limits, rate in _rates(world, dict(facts), dict(change), counts):
+            rates.setdefault(limits.label, []).append((limits, rate))
+    tables = rate_rows([_pooled(each) for each in rates.values()]), _error_rows(errors)
+    notes = dict.fromkeys(text for each in rates.values() for text in each[0][0].intervals)
+    shown = (table(header, rows) for header, *rows in tables if rows)
+    return Report(headline, *shown, *map(paragraph, notes), *found)
+
+
+def _as_chances_see(graph: Graph, facts: Facts, change: Facts) -> Hashable:
+    """Edits that are the same in this have the same bounds, whatever their exact numbers."""
+    classes = (frozenset(graph.classes_of(each).items()) for each in (facts, change))
+    return *classes, frozenset(name for name in change if facts.get(name) == change[name])
+
+
+def _errors(
+    graph: Graph, seen: Facts, facts: Facts, expected: Facts
+) -> Iterator[tuple[str, tuple[float, float]]]:
+    """How far each measured number is from its plan, and how far its old value is."""
+    for name, planned in expected.items():
+        if scale := graph.factors[name].scale:
+            texts = planned, seen.get(name, ""), facts.get(name, "")
+            wanted, measured, old = map(scale.number, texts)
+            if wanted is not None and measured is not None and old is not None:
+                yield name, (float(abs(measured - wanted)), float(abs(old - wanted)))
+
+
+def _error_rows(errors: Mapping[str, list[tuple[float, float]]]) -> list[tuple[str, ...]]:
+    rows = (
+        (name, *(f"{fmean(each):.4g}" for each in zip(*pairs, strict=True)), str(len(pairs)))
+        for name, pairs in errors.items()
+    )
+    return [("Absolute error", "These edits", "Do nothing", "Measured"), *rows]
+
+
+def _rates(
+    world: World, facts: Facts, change: Facts, seen: Counter[tuple[str, str]]
+) -> Iterator[tuple[Bound, Rate]]:
+    graph = world.with_values(facts, change).graph
+    for name in graph.ordered(graph.descendants(change).difference(change)):
+        values = graph.factors[name].values
+        total = sum(
+            n for (factor, value), n in seen.items() if factor == name and value != NOT_READ
+        )
+        for value in (values[1:] if len(values) == 2 else values) if total else ():
+            with suppress(ImpossibleFacts):
+                limits = bound(world, given=facts, do=change, query={name: value})
+                yield limits, Rate(seen[name, value], total, seen[name, "unsure"])
+
+
+def _pooled(parts: list[tuple[Bound, Rate]]) -> Comparison:
+    """The bound of a mixed batch is the mean of its pictures' bounds."""
+    rate = sum((each for _, each in parts), Rate(0, 0))
+    lower = sum(limits.lower * each.total for limits, each in parts) / rate.total
+    upper = sum(limits.upper * each.total for limits, each in parts) / rate.total
+    mean = replace(parts[0][0], lower=lower, upper=upper)
+    return Comparison((mean,), rate if rate.unsure < rate.total else None)
+
 
 CARD, REVIEW = "README.md", "review.html"
 

@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import CausalError
-from ..pictures.encoding import without_place
-from ..pictures.files import read_bytes, write_whole
+from ..pictures.files import read_bytes, without_place, write_whole
 from ..pictures.listing import real_path
 from ..text.phrasing import listed
 from .export import DataSet
 from .layout import FolderLayout, set_apart
-from .manifest import Manifest, digest
+from .manifest import Manifest, Recipe, digest
 from .pools import Pool, in_batches
-from .recipe import Recipe
 from .sources import SourceFile
 from .worker import FileJob, Made, Remark
 

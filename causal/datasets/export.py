@@ -1,8 +1,20 @@
-"""A run's folder as a data set of pairs, in the layout of Hugging Face's imagefolder."""
+"""A run's folder as a data set of pairs, in the layout of Hugging Face's imagefolder.
+
+Which of a source's labels are still true of its edit.
+
+The graph says nothing of a class or a column that is no factor. So one is withheld from an edit if
+its words, or its spread over the sources, tie it to a factor that the edit may have changed.
+
+Rows whose columns each have one type in every split, without which `datasets` loads nothing.
+"""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache, reduce
 from pathlib import Path, PurePosixPath
 from sys import intern
 from typing import Any
@@ -12,11 +24,204 @@ from ..graph import Facts, Graph
 from ..pictures.files import read_bytes, write_error, write_whole
 from ..pictures.listing import pictures_under
 from ..text.files import patiently
-from ..text.spelling import fold
-from .carried import CLASS, CarriedLabels
-from .columns import LabelRow, conformed, not_a_picture
+from ..text.phrasing import fold
+from .labelled import mentions, value_named
 from .layout import FAILED, SOURCES, FolderLayout, has_failed, set_apart
 from .manifest import Manifest, graph_digest
+
+CLASS = "\0class"
+"""The key of the class folder, which no column can have."""
+CLASS_HEADINGS = ("label", "labels", "class", "class name", "category", "target", "y")
+MOST_CELLS = 10_000
+"""Of one column that are counted. One with more is a name or a measurement."""
+TIED = 0.6
+"""Sources that agree in one of two things differ in the other at most this often, as a share of
+how often any two sources do."""
+
+
+class CarriedLabels:
+    def __init__(self, graph: Graph, entries: Iterable[Mapping[str, Any]]) -> None:
+        self._graph, self._descendants = graph, cache(graph.descendants)
+        self._cells: dict[str, dict[str, Any]] = defaultdict(dict)
+        """For each column, its cells by their text."""
+        self._counts: dict[tuple[str, str], Counter[tuple[str, str]]] = defaultdict(Counter)
+        """For a column and a factor, how many sources have each cell with each value."""
+        counted = set()
+        for entry in (entry for entry in entries if entry["source"] not in counted):
+            counted.add(entry["source"])
+            for key, cell in _cells_of(entry):
+                if len(cells := self._cells[key]) < MOST_CELLS or _text(cell) in cells:
+                    cells[text := _text(cell)] = cell
+                    for name, value in entry["facts"].items():
+                        self._counts[key, name][text, value] += 1
+        self._is_tied: Callable[[str, str], bool] = cache(self._find_tie)
+        self._factor_of = cache(self._find_factor)
+
+    def after(self, entry: Mapping[str, Any]) -> dict[str, Any]:
+        """The cells that are not the source's: of the class that is now shown, or None."""
+        moved, found = self._moved(entry), dict[str, Any]()
+        for key, cell in _cells_of(entry):
+            name, classes = self._factor_of(key)
+            if name in moved:
+                new = entry["expected"].get(name)
+                found[key] = classes.get(new, new if isinstance(cell, str) else None)
+            elif not name and any(self._depends(key, cell, each) for each in moved):
+                found[key] = None
+        return found
+
+    def _moved(self, entry: Mapping[str, Any]) -> set[str]:
+        """Also the consequences whose old or new value is not known."""
+        old, new = entry["facts"], entry["expected"]
+        changed = frozenset(name for name, value in new.items() if old.get(name) != value)
+        reached = changed | self._descendants(changed)
+        return {name for name in reached if name in changed or name not in new}
+
+    def _depends(self, key: str, cell: Any, name: str) -> bool:
+        return self._is_tied(key, name) or mentions(_text(cell), self._graph.factors[name])
+
+    def _find_tie(self, key: str, name: str) -> bool:
+        factor, cells, counts = self._graph.factors[name], self._cells[key], self._counts[key, name]
+        if not _is_class(key):
+            return mentions(key, factor) or _predicts(counts) or _predicts(_swapped(counts))
+        if 2 * sum(mentions(text, factor) for text in cells) >= len(cells):
+            return True
+        # With one class, or one source to each, nothing shows that the class is not the factor.
+        values = len({value for _, value in counts})
+        is_untold = len(cells) == 1 if values == 1 else counts.total() == len(cells)
+        return is_untold or _predicts(counts) or _predicts(_swapped(counts))
+
+    def _find_factor(self, key: str) -> tuple[str, dict[str, Any]]:
+        """The one factor whose values most of a column's classes are, and each value's class."""
+        found, cells = [], self._cells[key]
+        for name, factor in self._graph.factors.items() if _is_class(key) else ():
+            counts = self._counts[key, name]
+            factor = factor.with_values(value for _, value in counts)
+            values = {text: value for text in cells if (value := value_named(factor, text))}
+            named = sum(count for (text, _), count in counts.items() if text in values)
+            borne_out = sum(counts[pair] for pair in values.items())
+            if 2 * len(values) >= len(cells) and 3 * borne_out > 2 * named:
+                found.append((name, {value: cells[text] for text, value in values.items()}))
+        return found[0] if len(found) == 1 else ("", {})
+
+
+def _cells_of(entry: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:
+    cells = {CLASS: entry.get("source_class"), **entry.get("columns", {})}
+    return ((k, cell) for k, cell in cells.items() if cell is not None and fold(k) != "split")
+
+
+def _is_class(key: str) -> bool:
+    return key == CLASS or fold(key) in CLASS_HEADINGS
+
+
+def _text(cell: Any) -> str:
+    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def _swapped(counts: Counter[tuple[str, str]]) -> Counter[tuple[str, str]]:
+    return Counter({(second, first): count for (first, second), count in counts.items()})
+
+
+def _predicts(counts: Counter[tuple[str, str]]) -> bool:
+    """Whether the first of each pair predicts the second. Pairs of sources are counted, and not
+    majorities, since in a small class some value is the majority by chance."""
+
+    def agreeing(part: Callable[[tuple[str, str]], Hashable]) -> int:
+        totals = Counter[Hashable]()
+        for pair, count in counts.items():
+            totals[part(pair)] += count
+        return sum(total * (total - 1) for total in totals.values())
+
+    in_first, in_both = agreeing(lambda pair: pair[0]), agreeing(lambda pair: pair)
+    everyone, in_second = agreeing(lambda _: None), agreeing(lambda pair: pair[1])
+    if not in_first or everyone == in_second:
+        return False
+    return 1 - in_both / in_first <= TIED * (1 - in_second / everyone)
+
+
+LabelRow = dict[str, Any]
+Shape = Any
+"""None while no value shows it, a name, a list of one shape, or a dict of them."""
+
+_MIXED = "mixed"
+_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?")
+"""Arrow reads a column of these as times."""
+_WIDER = {frozenset(("int", "float")): "float", frozenset(("date", "str")): "str"}
+
+
+def conformed(splits: Mapping[str, Sequence[LabelRow]]) -> dict[str, Iterator[LabelRow]]:
+    """A column whose type would differ, as when one split leaves it empty, is written as text."""
+    columns = {
+        key: _column(
+            {split: [row.get(key) for row in rows] for split, rows in splits.items() if rows}
+        )
+        for key in dict.fromkeys(key for rows in splits.values() for row in rows for key in row)
+    }
+
+    def rows_of(split: str) -> Iterator[LabelRow]:
+        for at in range(len(splits[split])):
+            yield {key: cells[split][at] for key, cells in columns.items()}
+
+    return {split: rows_of(split) for split in splits}
+
+
+def not_a_picture(key: str) -> str:
+    """`datasets` would open the cells under a heading that ends so."""
+    return f"{key}_text" if key.endswith(("file_name", "file_names")) else key
+
+
+def _column(cells: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
+    whole = _shape([cell for column in cells.values() for cell in column])[0]
+    if not _is_mixed(whole):
+        made = {split: [_cast(cell, whole) for cell in column] for split, column in cells.items()}
+        first, *others = map(_shape, made.values())
+        if all(shape == first for shape in others):
+            return made
+    return {split: list(map(_as_text, column)) for split, column in cells.items()}
+
+
+def _shape(value: Any) -> Shape:
+    if isinstance(value, dict):
+        return {key: _shape(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [reduce(_merged, (_shape(each) for each in value), None)]
+    if isinstance(value, str):
+        return "date" if _DATE.fullmatch(value) else "str"
+    if type(value) is int and abs(value) >= 2**63:
+        return _MIXED
+    is_blank = value is None or (isinstance(value, float) and not math.isfinite(value))
+    return None if is_blank else type(value).__name__
+
+
+def _merged(one: Shape, other: Shape) -> Shape:
+    if one is None or other is None or one == other:
+        return other if one is None else one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _merged(one.get(key), other.get(key)) for key in one | other}
+    if isinstance(one, list) and isinstance(other, list):
+        return [_merged(one[0], other[0])]
+    return _WIDER.get(frozenset(map(str, (one, other))), _MIXED)
+
+
+def _is_mixed(shape: Shape) -> bool:
+    parts = shape.values() if isinstance(shape, dict) else shape if isinstance(shape, list) else ()
+    return shape == _MIXED or any(map(_is_mixed, parts))
+
+
+def _cast(value: Any, shape: Shape) -> Any:
+    if _shape(value) is None:
+        return None
+    if isinstance(shape, dict):
+        return {not_a_picture(key): _cast(value.get(key), each) for key, each in shape.items()}
+    if isinstance(shape, list):
+        return [_cast(each, shape[0]) for each in value]
+    return float(value) if shape == "float" else value
+
+
+def _as_text(value: Any) -> str:
+    if _shape(value) in (None, "str"):  # A date is quoted, or it would be read as a time.
+        return value if isinstance(value, str) else ""
+    return json.dumps(value, ensure_ascii=False)
+
 
 LABELS, FAILED_LABELS = "metadata.jsonl", f"{FAILED}.jsonl"
 _PATHS = ("file_name", "source_file_name")

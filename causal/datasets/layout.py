@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import CausalError
+from ..judging.questions import disputes_in
 from ..pictures.listing import folded
-from ..soundness.judging.questions import disputes_in
 from .labelled import SPLIT_WORD, own_folders
 from .manifest import Manifest
 from .sources import SourceFile

@@ -1,20 +1,27 @@
-"""manifest.jsonl: a line for each picture written, saying how it was made."""
+"""manifest.jsonl: a line for each picture written, saying how it was made.
+
+What decides a run's edits, and whether a line of a manifest is one of them.
+"""
 
 import errno
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ..errors import CausalError
-from ..graph import Graph, to_text
+from ..graph import Facts, Graph, to_text
 from ..migrations.manifests import migrated
 from ..pictures.files import read_bytes, write_error, write_whole
+from ..planning.making import change_of
+from ..planning.planner import old_values
+from ..planning.request import Request
 from ..text.files import patiently
 
 NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 2
@@ -196,3 +203,47 @@ class Manifest:
             f"{self.path}, line {number}, is not an entry that this version of causal-edit "
             "can read. Mend or delete that line, or use another --out."
         )
+
+
+NOT_COMPARED = ("source", "stated", "unguided")
+"""The first is only a name, the second compares by meaning, and the last follows from the model."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    request: Request
+    fields: Mapping[str, Any]
+    """The options in force, and digests of the other inputs, as every line of the run has them."""
+
+    def of(self, source_sha256: str, own_facts: Facts) -> dict[str, Any]:
+        """The start of a line for one source."""
+        stated = {**self.request.typed_facts, **own_facts}
+        return {"source_sha256": source_sha256, "stated": stated, **self.fields}
+
+    def differences(self, wanted: Mapping[str, Any], entry: Mapping[str, Any]) -> list[str]:
+        """How an entry's edit is not the wanted one. Facts and changes compare by their meaning."""
+        # Where the weights are known, they say more than the model's name.
+        ignored = {*NOT_COMPARED, "model" if entry.get("weights") else "weights"}
+        names = [name for name in wanted if name not in ignored and entry.get(name) != wanted[name]]
+        found = [_difference(name, entry.get(name)) for name in names]
+        return found or self._other_question(wanted["stated"], entry)
+
+    def _other_question(self, stated: Facts, entry: Mapping[str, Any]) -> list[str]:
+        try:
+            change = change_of(self.request, entry["picture"], entry["facts"])
+        except CausalError:
+            change = {}
+        if change != entry["change"]:
+            return ["another change"]
+        implied = old_values(self.request.world.graph, change)
+        return [] if {**implied, **stated} == {**implied, **entry["stated"]} else ["other facts"]
+
+
+def _difference(name: str, value: object) -> str:
+    if name == "weights" or name.endswith("_sha256"):
+        return "other weights" if name == "weights" else f"another {name.removesuffix('_sha256')}"
+    if isinstance(value, list):
+        return f"{name} {', '.join(value)}"
+    if name in ("within", "place"):
+        return "another box or mask" if name == "within" else "other places"
+    return f"no {name}" if value in (None, "") else f"{name} {value}"

@@ -1,22 +1,221 @@
-"""Each picture's own facts and other columns, from a file that has a record for each."""
+"""Each picture's own facts and other columns, from a file that has a record for each.
+
+A metadata file as records: a table, JSON Lines, or JSON in any of its usual shapes.
+
+Which file a row of metadata means. Metadata may come from anybody, so it reaches few folders.
+"""
 
 import hashlib
 import json
+import os
+import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from os.path import isfile
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from ..errors import CausalError, did_you_mean
 from ..graph import Factor, Facts, Graph, read_facts
-from ..inference.tables.lint import MISSING_MARKS
-from ..inference.tables.reading import MAX_TABLE_BYTES, cell_value, check_codes
-from ..pictures.endings import ENDINGS
+from ..inference.tables.header import find_columns, lines_of
+from ..inference.tables.reading import (
+    MAX_TABLE_BYTES,
+    MISSING_MARKS,
+    cell_value,
+    check_codes,
+    numbered_rows,
+)
+from ..pictures.listing import ENDINGS, folded, pictures_under, real_path
 from ..text.files import read_text
-from ..text.phrasing import excerpt, listed
-from ..text.spelling import fold, visible
-from .records import FILE_HEADING, FILE_NAME, Cells, is_json, is_literal, read_records
+from ..text.phrasing import excerpt, fold, listed, visible
+
+FILE_NAME = "file_name"
+FILE_HEADING = re.compile(r"(?:(?:im(?:g|age)|photo|picture|file) ?)+(?:name|path|id)?|path")
+"""Folded. Such a column names the files even if they have no endings."""
+_LITERAL = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+(?:e[-+]?\d+)?)?|\[.*\]|\{.*\}", re.DOTALL)
+
+Cells = dict[str, Any]
+Placed = tuple[str, Cells | str]
+"""Where a record is in its file, and the record or what is wrong with it."""
+
+
+def is_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def read_records(text: str, graph: Graph) -> list[Placed]:
+    if not is_json(text):
+        return list(_table_records(text, graph))
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        lines = list(_json_lines(text))
+        if 2 * sum(isinstance(record, dict) for _, record in lines) < len(lines):
+            raise CausalError(f"The metadata is not JSON: {error}. Mend it there.") from None
+        return lines
+    return [(f"entry {at}", _checked(each)) for at, each in enumerate(_listed(whole), 1)]
+
+
+def is_literal(cell: str) -> bool:
+    """Whether a table's cell reads as a number or a list and loses nothing, as 007 would."""
+    with suppress(ValueError, RecursionError):
+        return bool(_LITERAL.fullmatch(cell)) and json.loads(cell) is not None
+    return False
+
+
+def _checked(record: Any) -> Cells | str:
+    return record if isinstance(record, dict) else "it is not one JSON object."
+
+
+def _json_lines(text: str) -> Iterator[Placed]:
+    for number, line in enumerate(lines_of(text), 1):
+        try:
+            record = json.loads(line) if line.strip() else {}
+        except (ValueError, RecursionError):
+            record = None
+        if record != {}:
+            yield f"line {number}", _checked(record)
+
+
+def _listed(whole: Any) -> list[Any]:
+    """From a list, one record, columns as pandas saves them, COCO's lists, or records by file."""
+    if isinstance(whole, list):
+        return whole
+    named = [cells for key, cells in whole.items() if FILE_HEADING.fullmatch(fold(key))]
+    if named and not isinstance(named[0], list | dict):
+        return [whole]
+    if named:
+        columns = {
+            key: dict(enumerate(cells)) if isinstance(cells, list) else cells
+            for key, cells in whole.items()
+            if isinstance(cells, list | dict)
+        }
+        rows = dict.fromkeys(at for cells in columns.values() for at in cells)
+        return [{key: cells.get(at) for key, cells in columns.items()} for at in rows]
+    lists = {key: each for key, each in whole.items() if isinstance(each, list)}
+    if "images" in lists:
+        return _joined(lists["images"], lists.get("annotations", []))
+    if len(lists) == 1 and all(isinstance(each, dict) for each in next(iter(lists.values()))):
+        return next(iter(lists.values()))
+    if all(isinstance(each, dict) for each in whole.values()):
+        return [{FILE_NAME: name, **each} for name, each in whole.items()]
+    return [whole]
+
+
+def _joined(images: list[Any], annotations: list[Any]) -> list[Any]:
+    own = defaultdict(list)
+    for each in annotations:
+        own[str(isinstance(each, dict) and each.get("image_id"))].append(each)
+    return [
+        image | {"annotations": own[str(image.get("id"))]}
+        if own and isinstance(image, dict)
+        else image
+        for image in images
+    ]
+
+
+def _table_records(text: str, graph: Graph) -> Iterator[Placed]:
+    """The usual headings of files count as factors here, so that they help to find the header."""
+    first_words = re.split(r"[,;\t|\"\r\n]", text[:5000])
+    helping = {fold(word) for word in first_words if FILE_HEADING.fullmatch(fold(word))}
+    helping = {name for name in {*helping, fold(FILE_NAME)} if not graph.find(name)}
+    header, _ = find_columns(text, Graph.of([*graph.factors.values(), *map(Factor, helping)]))
+    headings, keys = [heading.strip() for heading in header.headings], list[str]()
+    for key in headings:
+        while key in keys:
+            key += "_"
+        keys.append(key)
+    width = max(at for at, heading in enumerate(headings) if heading) + 1
+    for line, cells in numbered_rows(text, header):
+        is_ruling = not "".join(cells).strip(" \t-:`")
+        if is_ruling or [fold(cell) for cell in cells] == [fold(each) for each in headings]:
+            continue
+        if len(cells) < width or any(cell.strip() for cell in cells[len(headings) :]):
+            yield f"line {line}", f"it has {len(cells)} cells, but the header has {len(headings)}."
+        else:
+            yield f"line {line}", dict(zip(keys, map(str.strip, cells), strict=False))
+
+
+@dataclass(frozen=True)
+class FileFinder:
+    folders: Sequence[Path]
+    """Those that the command names."""
+    beside: Path
+    """The metadata's own."""
+    others: Sequence[Path] = ()
+    """Those of files that the command names."""
+    out: Path | None = None
+
+    def exactly(self, name: str) -> Path | None:
+        """Beside the metadata first, if that is in a named folder."""
+        is_home = inside(self.beside / "_", self.folders) is not None
+        for places in ([self.beside] * is_home, self.folders, [self.beside], self.others):
+            paths = (Path(os.path.normpath(place / name)) for place in places)
+            if found := {real_path(path): path for path in paths if isfile(path)}:  # noqa: PTH113
+                return _only(name, list(found.values()))
+        return None
+
+    def roughly(self, name: str) -> Path | None:
+        """With another ending, letter case or machine's path, or with a number's zeros lost."""
+        for spelt in dict.fromkeys([name, unquote(name)]):
+            wanted, ending = _parts(spelt)
+            fits = {
+                file: (min(len(wanted), len(own)), folded(file.suffix) == ending)
+                for file, own in self._by_stem.get(wanted[-1] if wanted else "", ())
+                if all(a == b for a, b in zip(wanted[::-1], own[::-1], strict=False))
+            }
+            if fits:
+                return _only(name, [file for file in fits if fits[file] == max(fits.values())])
+        return None
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[tuple[Path, list[str]]]]:
+        found, seen = defaultdict(list), set()
+        for folder in self.folders or [self.beside]:
+            for file in pictures_under(folder, self.out):
+                if real_path(file) not in seen:
+                    seen.add(real_path(file))
+                    parts, _ = _parts(file.relative_to(folder).as_posix())
+                    found[parts[-1]].append((file, parts))
+        return found
+
+
+def likeness(name: str, file: Path) -> int:
+    """How many parts a row's path and a file's have in common, from their ends."""
+    ours, theirs = (_parts(each)[0][::-1] for each in (name, real_path(file).as_posix()))
+    same = [a == b for a, b in zip(ours, theirs, strict=False)]
+    return [*same, False].index(False)
+
+
+def _parts(name: str) -> tuple[list[str], str]:
+    path = PurePosixPath(folded(name))
+    ending = path.suffix if path.suffix in ENDINGS else ""
+    parts = [*path.parts[:-1], path.name.removesuffix(ending)]
+    return [part.lstrip("0") if part.isdecimal() else part for part in parts], ending
+
+
+def _only(name: str, files: Sequence[Path]) -> Path:
+    if len(files) > 1:
+        raise CausalError(
+            f"The row for {name} could mean {listed(map(str, files))}. Write its whole path."
+        )
+    return files[0]
+
+
+def inside(path: Path, folders: Sequence[Path]) -> str | None:
+    """The path from the first folder that holds it. The file itself may be a link."""
+    for whole in (Path(os.path.abspath(path)), real_path(path.parent) / path.name):  # noqa: PTH100
+        for folder in folders:
+            for root in (os.path.abspath(folder), real_path(folder)):  # noqa: PTH100
+                if whole.is_relative_to(root):
+                    return whole.relative_to(root).as_posix()
+    return None
+
 
 VAGUE_HEADINGS = ("name", "id", "")
 """Tried last, in this order. CelebA's column of names has no heading."""

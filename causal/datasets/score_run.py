@@ -13,6 +13,10 @@ from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
 from ..graph import Facts, read_facts
 from ..inference import ImpossibleFacts, bound
+from ..judging.judge import Judge
+from ..judging.verdict import Verdict
+from ..metrics.measuring import Scorer, Shard
+from ..metrics.scores import Scores
 from ..models.model import Model
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
@@ -24,10 +28,6 @@ from ..pipeline.facts import plan_sources
 from ..planning.making import change_of, plan_pictures, planner_for
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
-from ..soundness.judging.verdict import Verdict
-from ..soundness.metrics.measuring import Scorer, Shard
-from ..soundness.metrics.scores import Scores
 from .manifest import Manifest
 from .sources import SourceFile
 

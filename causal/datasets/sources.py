@@ -8,12 +8,10 @@ from typing import Any, NamedTuple
 
 from ..errors import CausalError
 from ..graph import Facts
-from ..pictures.endings import ENDINGS
-from ..pictures.listing import pictures_of, real_path
+from ..pictures.listing import ENDINGS, pictures_of, real_path
 from ..text.phrasing import listed
-from .finding import FileFinder, inside, likeness
 from .manifest import Manifest
-from .metadata import Row, key_of
+from .metadata import FileFinder, Row, inside, key_of, likeness
 
 Tell = Callable[[str], object]
 

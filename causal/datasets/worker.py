@@ -13,16 +13,16 @@ from tqdm import tqdm
 from ..editing.diffusion import Meter
 from ..errors import CausalError
 from ..graph import Facts
+from ..judging.judge import Judge
 from ..models.model import Model
 from ..pictures.decoding import read_source
-from ..pictures.encoding import png
+from ..pictures.files import png
 from ..pipeline.edit import edit_tasks, plan_alone
 from ..pipeline.options import Options
 from ..pipeline.sampler import check_words
 from ..pipeline.task import Task
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
 from .manifest import digest
 from .sources import SourceFile
 

@@ -1,6 +1,6 @@
 """The server's side of the diagram editor: gestures become changes to text, and text a view."""
 
-from ..text.packages import needing
+from ..errors import needing
 
 with needing("networkx"):
     import networkx

@@ -1,26 +1,110 @@
-"""Applies one gesture to a document. A gesture is named texts, such as kind, factor and name."""
+"""Applies one gesture to a document. A gesture is named texts, such as kind, factor and name.
+
+A gesture may be made while a rename is still on its way, and so use the old name.
+
+Saying what a gesture took away besides what it was aimed at.
+"""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import CausalError, chosen
-from ..graph import Factor, Graph, Rule
+from ..graph import Factor, Graph, Rule, facts_text
 from ..graph.formats.reading import in_our_language
 from ..graph.names import checked_name
-from ..numeric.ranges import read_number
-from ..numeric.scale import Scale, checked_scale
+from ..numeric import Scale, checked_scale, read_number
 from ..text.boxes import renamed_places
-from ..text.spelling import fold, tidy
+from ..text.phrasing import counted, fold, listed, tidy
 from . import graph_edits as edits
-from .chance_rows import chance_rows, row_key
-from .cuts import move_cut
-from .document import Document, text_of
+from .document import (
+    DOWN,
+    Document,
+    facts_in,
+    restated,
+    shown_values,
+    stated,
+    text_of,
+    with_place_renamed,
+)
 from .patching import patched
-from .renames import brought_up_to_date
+from .sliders import chance_rows, move_cut, row_key
 from .starting import OUR_LIBRARY, WHOLE, Library
-from .stated import DOWN, facts_in, restated, shown_values, stated, with_place_renamed
+
+
+@dataclass(frozen=True)
+class Rename:
+    factor: str
+    old: str
+    new: str
+    is_of_value: bool
+
+    def applied(self, gesture: Mapping[str, Any]) -> dict[str, Any]:
+        keys = ["factor", "other"]
+        if self.is_of_value:
+            keys = ["value"] if fold(text_of(gesture, "factor")) == fold(self.factor) else []
+        renamed = (key for key in keys if fold(text_of(gesture, key)) == fold(self.old))
+        return {**gesture, **dict.fromkeys(renamed, self.new)}
+
+    def undone(self, name: str, rule: Rule) -> tuple[str, Rule]:
+        """A factor's name and one of its rules, as they were before."""
+
+        def factor(now: str) -> str:
+            return self.old if now == self.new and not self.is_of_value else now
+
+        def value(owner: str, now: str) -> str:
+            is_it = self.is_of_value and (owner, now) == (self.factor, self.new)
+            return self.old if is_it else now
+
+        conditions = {
+            factor(cause): tuple(value(cause, each) for each in values)
+            for cause, values in rule.conditions.items()
+        }
+        was = replace(rule, conditions=conditions, negated=frozenset(map(factor, rule.negated)))
+        return factor(name), replace(was, value=value(name, rule.value))
+
+
+def brought_up_to_date(gesture: Mapping[str, Any]) -> tuple[Mapping[str, Any], Sequence[Rename]]:
+    """`since` lists the gestures that were applied after this one was made, each with its own."""
+    renames = list(_renames(gesture.get("since", [])))
+    for rename in renames:
+        gesture = rename.applied(gesture)
+    return gesture, renames
+
+
+def _renames(since: Any) -> Iterator[Rename]:
+    if not isinstance(since, list) or not all(isinstance(each, Mapping) for each in since):
+        raise CausalError("A gesture's since is a list of gestures.")
+    for sent in since:
+        each, _ = brought_up_to_date(sent)
+        kind, factor, name = (text_of(each, key) for key in ("kind", "factor", "name"))
+        if kind == "rename":
+            yield Rename(factor, factor, tidy(name), is_of_value=False)
+        elif kind == "replace_value" and name:
+            yield Rename(factor, text_of(each, "value"), tidy(name), is_of_value=True)
+
+
+WITH_LOSSES = ("delete", "unjoin", "hide", "replace_value", "numbers", "add_value")
+
+
+def losses(before: Document, after: Document, kind: str) -> str:
+    """A sentence, or nothing."""
+    if kind not in WITH_LOSSES:
+        return ""
+    try:
+        old, new = before.read_graph(), after.read_graph()
+    except CausalError:
+        return ""
+    lost = []
+    for box, name in (("facts", "fact"), ("change", "change")):
+        was, now = stated(getattr(before, box), old), stated(getattr(after, box), new)
+        lost += [f"the {name} {facts_text({n: was[n]})}" for n in was if n not in now]
+    rules = [Counter({n: len(f.rules) for n, f in each.factors.items()}) for each in (old, new)]
+    lost += [f"{counted(count, 'chance')} of {n}" for n, count in (rules[0] - rules[1]).items()]
+    return f"That also removed {listed(lost, 6)}. Ctrl+Z undoes it." if lost else ""
+
 
 _TEXTS = {"words": "wording", "negative": "negatives", "question": "questions"}
 

@@ -9,9 +9,9 @@ from ..errors import CausalError, chosen
 from ..graph import CHANCE_WORDS, Factor, Graph, Rule
 from ..graph.names import checked_name
 from ..graph.rules import BRINGS, MAY_BRING, TOLERANCE
-from ..numeric.scale import Scale
-from ..text.spelling import fold, tidy
-from .cuts import with_cuts_moved
+from ..numeric import Scale
+from ..text.phrasing import fold, tidy
+from .sliders import with_cuts_moved
 
 
 def unused_name(graph: Graph, name: str, but: str = "") -> str:

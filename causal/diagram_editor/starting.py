@@ -8,13 +8,12 @@ from ..errors import CausalError, chosen
 from ..graph import read_graph
 from ..graph.formats.reading import in_our_language
 from ..planning.catalogue import Catalogue, built_in
-from ..planning.replies import read_reply
+from ..planning.chat import read_reply
 from ..planning.saying.drafting import SAID, draft, facts_kept
 from ..planning.saying.matching import Matcher
 from ..planning.scenes import ANY_PHOTO, EXAMPLES, Scene, scene_of
-from ..text.spelling import fold, tidy
-from .document import Document, text_of
-from .stated import restated, stated
+from ..text.phrasing import fold, tidy
+from .document import Document, restated, stated, text_of
 
 
 class Library(NamedTuple):

@@ -14,18 +14,15 @@ from ..graph import Factor, Facts, Graph, read_facts
 from ..graph.facts import typed_pairs
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
-from ..numeric.ranges import number_text
-from ..numeric.scale import PLACE, Scale
+from ..numeric import PLACE, Scale, number_text
 from ..planning.making import needs_to_know, plan_pictures
 from ..planning.plan import Plan
 from ..planning.request import Request
 from ..planning.roles import Role, find_roles
 from ..planning.saying.endings import ended_by, fitting, with_ending
-from .chance_rows import Slider, chance_rows
-from .cuts import cuts_of
-from .document import Document
+from .document import Document, facts_in, shown_values, stated
+from .sliders import Slider, chance_rows, cuts_of
 from .starting import OUR_LIBRARY, Library
-from .stated import facts_in, shown_values, stated
 
 RATE_DRAWS = 600
 

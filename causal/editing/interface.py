@@ -1,15 +1,18 @@
-"""An editor is a function (Monteiro et al. 2023). Scores and retries know nothing else of it."""
+"""An editor is a function (Monteiro et al. 2023). Scores and retries know nothing else of it.
+
+Gathering the things that can share a batch.
+"""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol, runtime_checkable
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from ..pictures.given import as_pictures
+from ..pictures.inputs import as_pictures
 from ..pictures.tensors import resize_pictures
 from ..text.phrasing import counted
 from .planned_edit import PlannedEdit
@@ -82,3 +85,14 @@ def as_one_batch(pictures: Sequence[Tensor]) -> Tensor:
 def sources_of(edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]) -> Tensor:
     """A new batch with each edit's source, from the sources by picture number."""
     return torch.stack([sources[edit.picture] for edit in edits])
+
+
+T = TypeVar("T")
+
+
+def grouped(things: Iterable[T], kinds: Iterable[Hashable]) -> list[list[T]]:
+    """A list for each kind, in the order in which the kinds first come."""
+    groups = defaultdict(list)
+    for thing, kind in zip(things, kinds, strict=True):
+        groups[kind].append(thing)
+    return list(groups.values())

@@ -1,4 +1,7 @@
-"""One edit as plain data: all that the plan hands to an editor."""
+"""One edit as plain data: all that the plan hands to an editor.
+
+How much stronger or gentler than the first attempt a retry is asked to be.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -118,3 +121,10 @@ def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
     """
     counters: defaultdict[Hashable, count[int]] = defaultdict(count)
     return tuple(next(counters[(edit.replaces or edit).request]) for edit in edits)
+
+
+GENTLEST, DEEPEST = -2, 4
+
+
+def rung_name(rung: int) -> str:
+    return f"{'stronger' if rung > 0 else 'gentler'} {abs(rung)}" if rung else "as set"

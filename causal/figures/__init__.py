@@ -1,6 +1,6 @@
 """Pictures of diagrams, bounds, thetas and edits, as RGB arrays."""
 
-from ..text.packages import needing
+from ..errors import needing
 
 with needing("matplotlib"):
     import matplotlib

@@ -11,13 +11,10 @@ from matplotlib.axes import Axes
 from PIL import Image
 from torch import Tensor
 
+from ..judging.verdict import Verdict, headline
+from ..metrics.scores import Scores, score_tables
 from ..pictures.tensors import Pictures, resize_pictures, rgb, to_bytes
-from ..soundness.judging.reports import headline
-from ..soundness.judging.verdict import Verdict
-from ..soundness.metrics.reports import score_tables
-from ..soundness.metrics.scores import Scores
-from ..text.phrasing import excerpt
-from ..text.spelling import fold
+from ..text.phrasing import excerpt, fold
 from .canvas import DPI, GREEN, GREY, INK, RED, Drawing, canvas, pixels
 
 COLUMNS, MOST_LINES = 8, 12

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import networkx as nx
 
 from ..errors import CausalError, did_you_mean
-from ..numeric.scale import Scale
-from ..text.spelling import fold
+from ..numeric import Scale
+from ..text.phrasing import fold
 from .diagram import Graph
 from .factor import Factor, check_value_count
 from .lint import find_slips
 from .names import checked_name, quote_if_needed
-from .number_rules import cut_at_thresholds, spelt_ranges
+from .rulebook import cut_at_thresholds, spelt_ranges
 from .rules import ENDS, Rule
 
 MAX_FACTORS = 500

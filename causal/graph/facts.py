@@ -6,10 +6,9 @@ from numbers import Number
 import numpy as np
 
 from ..errors import CausalError
-from ..text.phrasing import excerpt
-from ..text.spelling import fold
+from ..text.phrasing import excerpt, fold
 from .diagram import Graph
-from .formats.language.reading import read_pairs
+from .language.reading import read_pairs
 from .names import checked_name, quote_if_needed
 
 Facts = Mapping[str, str]

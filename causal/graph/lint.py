@@ -5,13 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
 
-from ..text.phrasing import excerpt
-from ..text.spelling import NearSpellings, fold
+from ..text.phrasing import NearSpellings, excerpt, fold
 from .diagram import Graph
-from .factor import Factor
+from .factor import Factor, yes_and_no
 from .names import in_quotes, quote_if_needed, without_article
 from .rules import Rule
-from .wording import yes_and_no
 
 _NEGATION = re.compile(r"(?:^|, |\band |\bbut |\bwith )(?:no|not) ([^,]+)|\bwithout ([^,]+)", re.I)
 _NOT_ONE_VALUE = re.compile(

@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 
 from ..errors import CausalError
-from ..text.phrasing import excerpt
-from ..text.spelling import fold, tidy
+from ..text.phrasing import excerpt, fold, tidy
 
 MAX_NAME = 200
 MAX_TEXT = 500_000

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..text.spelling import fold
+from ..text.phrasing import fold
 from .names import quote_if_needed, quote_in_a_phrase
 
 CHANCE_WORDS = {"usually": 0.9, "sometimes": 0.5, "rarely": 0.1}

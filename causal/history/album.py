@@ -13,8 +13,7 @@ from PIL import Image
 from PIL.PngImagePlugin import ChunkStream
 
 from ..errors import CausalError
-from ..pictures.encoding import png
-from ..pictures.files import write_whole
+from ..pictures.files import png, write_whole
 from ..pictures.formats import PNG_SIGNATURE
 from ..pictures.metadata import Metadata
 from ..pictures.source import Pixels, Source

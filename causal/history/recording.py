@@ -1,23 +1,27 @@
-"""Putting a run into the history, and telling which result a request belongs to."""
+"""Putting a run into the history, and telling which result a request belongs to.
 
+A take as a file to keep: its picture, which says what it is, and its mask.
+"""
+
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from ..editing.escalation import rung_name
-from ..editing.planned_edit import PlannedEdit
-from ..errors import CausalError
+from ..editing.planned_edit import PlannedEdit, rung_name
+from ..errors import CausalError, chosen
 from ..graph import facts_text
-from ..pictures.source import Source
+from ..pictures.files import read_bytes, with_texts
+from ..pictures.source import FACTS_TEXT, Source
 from ..pictures.tensors import to_bytes
 from ..pipeline.account import Account
 from ..pipeline.again import STEPS, Ask, asks_text, read_asks
 from ..pipeline.captions import captions, file_stem
 from ..pipeline.report import report_of
 from ..pipeline.result import Result
+from ..planning.making import switchable
 from ..planning.plan import Plan
-from ..planning.switching import switchable
 from .album import name_of
 from .database import Record
 from .store import DAMAGED, History, short_digest
@@ -143,3 +147,17 @@ def _switches(plan: Plan, edit: PlannedEdit, ask: Ask) -> Iterator[Record]:
     for name, values in switchable(plan, edit).items():
         asks = [[v, str(ask._replace(what=facts_text({name: v})))] for v in values]
         yield {"name": name, "value": edit.drawn.get(name), "asks": asks}
+
+
+def delivered(
+    history: History, run: str, number: int, part: str, *, is_bare: bool = False
+) -> tuple[str, bytes]:
+    """The file's name and content. Unless it `is_bare`, dropping it on ComfyUI opens its run."""
+    record, take = history.take(run, number)
+    data = read_bytes(history.album.path(take[chosen("part", part, ("after", "mask"))]["name"]))
+    if part == "mask":
+        return f"{take['stem']}_mask.png", data
+    texts = {name: record[name] for name in ("prompt", "workflow") if record[name]}
+    texts |= {"causal_edit": take["about"] | {"seed": record["seed"]}, FACTS_TEXT: take["shows"]}
+    written = {} if is_bare else {name: json.dumps(value) for name, value in texts.items()}
+    return f"{take['stem']}.png", with_texts(data, written)

@@ -1,4 +1,7 @@
-"""The history's records. A run lists its takes, and runs share those that are equal."""
+"""The history's records. A run lists its takes, and runs share those that are equal.
+
+Which takes go when the history is cleared or over its size. These delete only records.
+"""
 
 import hashlib
 import json
@@ -15,10 +18,8 @@ from ..errors import CausalError
 from ..pictures.files import write_whole
 from ..pictures.metadata import Metadata
 from ..pictures.source import Pixels
-from . import clearing
 from .album import Album, Picture
-from .database import Database, Record, parsed
-from .stars import Stars
+from .database import Database, Record, Stars, parsed
 
 PARTS = ("before", "after", "mask", "stray")
 LISTED = ("id", "number", "caption", "change", "verdict", "depth", "attempt", "after")
@@ -79,7 +80,7 @@ class History:
                 pictures = (take[part]["name"] for part in PARTS if take.get(part))
                 uses = [(*key, each, self.album.bytes_of(each)) for each in pictures]
                 db.executemany("INSERT INTO uses VALUES (?, ?, ?, ?)", uses)
-            clearing.make_room(db)
+            make_room(db)
         return name
 
     def run(self, node: str = "", name: str = "") -> Record | None:
@@ -140,8 +141,8 @@ class History:
                     takes[name] |= {field: take[field] for field in LISTED}
             return {
                 "takes": list(takes.values())[::-1],
-                "bytes": sum(clearing.picture_sizes(db).values()),
-                "limit": clearing.size_limit(db),
+                "bytes": sum(picture_sizes(db).values()),
+                "limit": size_limit(db),
                 "damage": DAMAGED if len(takes) < len(seen) else "",
             }
 
@@ -157,13 +158,13 @@ class History:
 
         def shrink(db: Connection) -> None:
             db.execute("REPLACE INTO settings VALUES ('limit', ?)", (most_bytes,))
-            clearing.make_room(db)
+            make_room(db)
 
         return self._delete(shrink, agreed)
 
     def clear(self, node: str | None, agreed: str | None = None) -> Deletion:
         """Of one node or of all, everything but the starred takes and each node's newest run."""
-        return self._delete(lambda db: clearing.clear(db, node), agreed)
+        return self._delete(lambda db: clear(db, node), agreed)
 
     def erase(self, agreed: str | None = None) -> Deletion:
         """Everything, with the starred takes and the pictures that no record names."""
@@ -232,3 +233,55 @@ class History:
 
 def short_digest(value: Any, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
+
+
+USUAL_LIMIT, MOST_RUNS = 10 * 10**9, 2000
+NODES_SPARED = 4
+"""The size never costs so many nodes their newest run, since ComfyUI would not make it again."""
+
+_OLDEST_FIRST = """
+SELECT id FROM runs WHERE coalesce(:node = node, true) AND id NOT IN (
+    SELECT id FROM (SELECT id, max(last) AS at FROM runs GROUP BY node ORDER BY at DESC
+    LIMIT :spared)
+) ORDER BY last
+"""
+_UNSTARRED_PICTURES = """
+SELECT picture FROM takes JOIN uses USING (run, number) WHERE run = ? AND id NOT IN stars
+"""
+
+
+def clear(db: Connection, node: str | None) -> None:
+    """Of one node or of all, everything but the starred takes and each node's newest run."""
+    for (run,) in db.execute(_OLDEST_FIRST, {"node": node, "spared": -1}).fetchall():
+        _clear_run(db, run)
+
+
+def make_room(db: Connection) -> None:
+    """The runs that were made longest ago go first."""
+    sizes, limit = picture_sizes(db), size_limit(db)
+    uses = Counter(name for (name,) in db.execute("SELECT picture FROM uses"))
+    size, (runs,) = sum(sizes.values()), db.execute("SELECT count(*) FROM runs").fetchone()
+    for (run,) in db.execute(_OLDEST_FIRST, {"node": None, "spared": NODES_SPARED}).fetchall():
+        if size <= limit and runs <= MOST_RUNS:
+            break
+        for (name,) in db.execute(_UNSTARRED_PICTURES, (run,)).fetchall():
+            uses[name] -= 1
+            size -= 0 if uses[name] else sizes[name]
+        runs -= _clear_run(db, run)
+
+
+def picture_sizes(db: Connection) -> dict[str, int]:
+    query = "SELECT picture, coalesce(max(CAST(bytes AS INTEGER)), 0) FROM uses GROUP BY picture"
+    return dict(db.execute(query))
+
+
+def size_limit(db: Connection) -> int:
+    found = db.execute("SELECT value FROM settings WHERE name = 'limit'").fetchone()
+    return found[0] if found and isinstance(found[0], int) else USUAL_LIMIT
+
+
+def _clear_run(db: Connection, run: str) -> bool:
+    """Whether the run itself went, which it does unless one of its takes is starred."""
+    db.execute("DELETE FROM takes WHERE run = ? AND id NOT IN stars", (run,))
+    query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM takes WHERE run = runs.id)"
+    return db.execute(query, (run,)).rowcount > 0

@@ -1,6 +1,6 @@
 """Chances from rules and tables, bounds on counterfactuals, and drawing consequences."""
 
-from ..text.packages import needing
+from ..errors import needing
 
 with needing("networkx", "scipy"):
     from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds

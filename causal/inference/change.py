@@ -9,14 +9,12 @@ import numpy as np
 from ..errors import CausalError, MissingFact
 from ..graph import Factor, Facts, Graph
 from ..graph.diagram import reachable
+from ..graph.factor import OPPOSITES
 from ..graph.facts import spelt, typed_pairs
 from ..graph.rules import MAY_BRING
-from ..graph.wording import OPPOSITES
-from ..numeric.ranges import number_text, read_number
-from ..numeric.scale import Scale
-from ..text.phrasing import excerpt
-from ..text.spelling import fold
-from .numbers import untold
+from ..numeric import Scale, number_text, read_number
+from ..text.phrasing import excerpt, fold
+from .chances import untold
 from .world import World
 
 ANY_OTHER = "other"

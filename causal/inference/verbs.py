@@ -11,8 +11,8 @@ from math import prod
 
 from ..errors import CausalError
 from ..graph import Factor, Rule
+from ..graph.factor import is_absent
 from ..graph.rules import BRINGS, ENDS, MAY_BRING, TOLERANCE
-from ..graph.wording import is_absent
 from ..text.phrasing import listed
 
 Known = Mapping[str, str]

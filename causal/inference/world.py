@@ -8,8 +8,7 @@ from ..graph import CHANCE_WORDS, Factor, Facts, Graph
 from ..graph.rules import percent
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, paragraph, table, warning
-from .chances import Chances
-from .numbers import interval_notes
+from .chances import Chances, interval_notes
 from .tables.table import Table
 
 

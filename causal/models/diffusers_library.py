@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ..text.packages import needing
+from ..errors import needing
 
 with needing("accelerate", "diffusers", "transformers"):
     import diffusers as diffusers

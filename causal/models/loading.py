@@ -10,7 +10,7 @@ from .miniature.files import is_miniature
 from .miniature.loading import miniature_model
 from .miniature.worlds import WORLDS
 from .model import Model
-from .sdxl.loading import MODEL_CHOICES, load_pipeline, sdxl_model
+from .sdxl import MODEL_CHOICES, load_pipeline, sdxl_model
 
 NO_GPU = (
     "torch sees no GPU, so SDXL will run on the CPU, which is very slow. If you have an NVIDIA "

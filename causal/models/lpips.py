@@ -7,11 +7,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from ..errors import CausalError
-from ..soundness.metrics.distance import masked_mean
-from ..text.packages import needing
-from .downloads import DownloadFailed, downloaded
-from .releases import WEIGHTS
+from ..errors import CausalError, needing
+from ..metrics.distance import masked_mean
+from .downloads import WEIGHTS, DownloadFailed, downloaded
 
 BACKBONE = "timm/vgg16.tv_in1k"
 """torchvision's ImageNet weights, which the package itself would fetch as a pickle."""

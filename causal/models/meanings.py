@@ -15,8 +15,8 @@ from ..planning.catalogue import read_catalogue
 from ..planning.saying.drafting import draft
 from ..planning.saying.matching import Matcher
 from ..planning.scenes import Scene
+from .downloads import TEXT_MODEL
 from .pretrained import MODELS, load_whole, loading
-from .releases import TEXT_MODEL
 
 BATCH, MOST_TOKENS, MOST_REMEMBERED = 64, 128, 20_000
 

@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ..errors import CausalError
-from ..text.packages import needing
+from ..errors import CausalError, needing
 from .downloads import DownloadFailed, downloaded
 
 MODELS = Path("models")

@@ -11,14 +11,11 @@ from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base as Tag, Interop
 
 from ..errors import CausalError, Unsupported
-from .colour import Pixels, workable
-from .credits import EDITED, SOURCE_TYPE, read_credits
+from .colour import Pixels, adobe_rgb, colour_model, spread_over_rgb, workable
 from .formats import Stored, read_stored
-from .metadata import Metadata
-from .profiles import adobe_rgb, colour_model, spread_over_rgb
+from .metadata import EDITED, SOURCE_TYPE, Metadata, read_credits
 from .source import FACTS_TEXT, Source
-from .tensors import as_floats, to_bytes, turned_upright
-from .transparency import without_hidden
+from .tensors import as_floats, to_bytes, turned_upright, without_hidden
 
 ADOBE_RGB_INDEX = "R03"
 """How a camera that is set to Adobe RGB says so in EXIF."""

@@ -15,12 +15,10 @@ from PIL import Image
 from PIL.ExifTags import Base as Tag
 from PIL.PngImagePlugin import PngStream
 
-from ..errors import Unsupported
-from ..text.packages import needing
-from .colour import Pixels, codecs
-from .credits import IPTC_RESOURCE
-from .endings import RAW_ENDINGS
-from .profiles import from_codes, from_png_chunks
+from ..errors import Unsupported, needing
+from .colour import Pixels, codecs, from_codes, from_png_chunks
+from .listing import RAW_ENDINGS
+from .metadata import IPTC_RESOURCE
 from .tensors import white_level
 
 PILLOW_FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "GIF"]

@@ -1,12 +1,135 @@
-"""What a picture file says about itself, and an edit of it should go on saying."""
+"""What a picture file says about itself, and an edit of it should go on saying.
 
-from collections.abc import Sequence
+Who made a picture, and on what terms. Only the fields in FIELDS are ever read or written.
+"""
+
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+from xml.sax.saxutils import escape
 
 from numpy.typing import NDArray
+from PIL import ExifTags, Image
 
-from .credits import Credits
+Credits = tuple[tuple[str, tuple[str, ...]], ...]
+"""Each field's name in XMP, with its values."""
+
+
+class Field(NamedTuple):
+    """The kind of list that holds a field in XMP, if any, and its names in the older standards."""
+
+    container: str = ""
+    iim: int | None = None
+    exif: int | None = None
+    png: str | None = None
+
+
+IPTC_RESOURCE = 1028
+"""The number of Photoshop's resource that holds IPTC-IIM records."""
+SOURCE_TYPE = "Iptc4xmpExt:DigitalSourceType"
+EDITED = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
+"""IPTC's term for "Edited using Generative AI"."""
+FIELDS = {
+    "dc:creator": Field("Seq", 80, ExifTags.Base.Artist, "Author"),
+    "dc:rights": Field("Alt", 116, ExifTags.Base.Copyright, "Copyright"),
+    "photoshop:AuthorsPosition": Field(iim=85),
+    "photoshop:Credit": Field(iim=110),
+    "photoshop:Source": Field(iim=115),
+    "xmpRights:Marked": Field(),
+    "xmpRights:Owner": Field("Bag"),
+    "xmpRights:UsageTerms": Field("Alt"),
+    "xmpRights:WebStatement": Field(),
+    "plus:DataMining": Field(),
+    SOURCE_TYPE: Field(),
+}
+NAMESPACES = {
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "dc": "http://purl.org/dc/elements/1.1/",
+    "photoshop": "http://ns.adobe.com/photoshop/1.0/",
+    "xmpRights": "http://ns.adobe.com/xap/1.0/rights/",
+    "plus": "http://ns.useplus.org/ldf/xmp/1.0/",
+    "Iptc4xmpExt": "http://iptc.org/std/Iptc4xmpExt/2008-02-29/",
+}
+
+
+def read_credits(image: Image.Image) -> dict[str, tuple[str, ...]]:
+    """Where the standards disagree, the later one in this list wins. A damaged one is skipped."""
+    found: dict[str, tuple[str, ...]] = {}
+    for read in (_from_png_text, _from_exif, _from_iim, _from_xmp):
+        with suppress(Exception):  # Pillow's parsers raise many kinds.
+            for name, value in read(image):
+                texts = map(_text, value if isinstance(value, list) else [value or ""])
+                found |= {name: values} if (values := tuple(filter(None, texts))) else {}
+    return found
+
+
+def _from_png_text(image: Image.Image) -> Iterator[tuple[str, Any]]:
+    return ((name, image.info.get(field.png or "")) for name, field in FIELDS.items())
+
+
+def _from_exif(image: Image.Image) -> Iterator[tuple[str, Any]]:
+    for name, field in FIELDS.items():  # Pillow takes the bytes for Latin-1, and most are UTF-8.
+        value = image.getexif().get(field.exif) if field.exif else None
+        yield name, value.encode("latin-1") if isinstance(value, str) else value
+
+
+def _from_iim(image: Image.Image) -> Iterator[tuple[str, Any]]:
+    """Pillow's own parser takes only JPEG and TIFF files that it has opened itself."""
+    data, records = image.info["photoshop"][IPTC_RESOURCE], defaultdict(list)
+    while data.startswith(b"\x1c"):
+        record, number, size = struct.unpack_from(">x2BH", data)
+        records[record, number].append(data[5 : 5 + size])
+        data = data[5 + size :]
+    return ((name, records.get((2, field.iim))) for name, field in FIELDS.items())
+
+
+def _from_xmp(image: Image.Image) -> Iterator[tuple[str, Any]]:
+    packet = _text(image.info.get("XML:com.adobe.xmp") or image.info["xmp"])
+    # Inside an element no entity can be declared, so none can swell the text or name a file.
+    root = ElementTree.fromstring(f"<xmp>{packet.replace('<?xml ', '<?ignored ')}</xmp>")
+    for description in root.iterfind(".//rdf:RDF/*", NAMESPACES):
+        for name, field in FIELDS.items():
+            prefix, tag = name.split(":")
+            yield name, description.get(f"{{{NAMESPACES[prefix]}}}{tag}")
+            for element in description.findall(name, NAMESPACES):
+                items = [li.text or "" for li in element.findall("*/rdf:li", NAMESPACES)]
+                plain = element.get(f"{{{NAMESPACES['rdf']}}}resource", element.text)
+                yield name, (items if field.container in ("Seq", "Bag") else items[:1]) or plain
+
+
+def _text(value: str | bytes) -> str:
+    """Without the characters that XML forbids. Bytes that are not UTF-8 come from Windows."""
+    if isinstance(value, bytes):
+        is_utf8 = value.decode(errors="ignore").encode() == value
+        value = value.decode("utf-8" if is_utf8 else "cp1252", "replace")
+    return re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", value).strip()
+
+
+def as_xmp(credits: Credits) -> str:
+    properties = ""
+    for name, values in credits:
+        kind = FIELDS[name].container
+        start = '<rdf:li xml:lang="x-default">' if kind == "Alt" else "<rdf:li>"
+        items = "".join(f"{start}{escape(value)}</rdf:li>" for value in values)
+        body = f"<rdf:{kind}>{items}</rdf:{kind}>" if kind else escape("; ".join(values))
+        properties += f"<{name}>{body}</{name}>"
+    names = " ".join(f'xmlns:{prefix}="{address}"' for prefix, address in NAMESPACES.items())
+    return (
+        '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
+        f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF {names}><rdf:Description rdf:about="">'
+        f'{properties}</rdf:Description></rdf:RDF></x:xmpmeta><?xpacket end="r"?>'
+    )
+
+
+def as_exif(credits: Credits) -> Image.Exif:
+    exif = Image.Exif()
+    exif.update({tag: "; ".join(v).encode() for name, v in credits if (tag := FIELDS[name].exif)})
+    return exif
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,15 @@ from torch.utils._pytree import tree_leaves
 from ..text.boxes import Box
 from .colour import Pixels, converted
 from .metadata import Metadata, shared_metadata
-from .tensors import as_floats, as_stored, resize_pictures, to_bytes, white_level
-from .transparency import flattened, without_hidden
+from .tensors import (
+    as_floats,
+    as_stored,
+    flattened,
+    resize_pictures,
+    to_bytes,
+    white_level,
+    without_hidden,
+)
 
 FACTS_TEXT = "causal_facts"
 """The text of a PNG that holds what the edits so far have left in it, as a JSON object."""

@@ -1,4 +1,7 @@
-"""Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI."""
+"""Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI.
+
+Transparency: nobody gets the colours that it hides, and an editor sees a cut-out on grey.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Protocol
@@ -10,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
 from ..errors import Mismatch
-from .colour import converted, is_srgb
+from .colour import Pixels, converted, is_srgb
 
 LARGEST_VAE_STRIDE = 64
 BACKDROP = 0.5
@@ -122,3 +125,25 @@ def white_level(dtype: Any) -> int:
 
 def _size(pictures: Tensor) -> str:
     return f"{pictures.shape[2]}x{pictures.shape[1]}"
+
+
+def without_hidden(pixels: Pixels) -> Pixels:
+    """With the backdrop in place of whatever lies under full transparency."""
+    if pixels.shape[-1] < 4 or pixels[..., 3].all():
+        return pixels
+    cleared, white = pixels.copy(), white_level(pixels.dtype)
+    cleared[pixels[..., 3] == 0, :3] = round(BACKDROP * white) if white > 1 else BACKDROP
+    return cleared
+
+
+def flattened(pixels: Pixels) -> Pixels:
+    """RGB at the same depth, as the picture looks in front of the backdrop."""
+    white = white_level(pixels.dtype)
+    if pixels.shape[-1] < 4 or pixels[..., 3].min() == white:
+        return pixels[..., :3]
+    flat = np.empty((*pixels.shape[:2], 3), pixels.dtype)
+    for top in range(0, len(pixels), STRIP):
+        strip = pixels[top : top + STRIP].astype(np.float32)
+        mixed = BACKDROP * white + (strip[..., :3] - BACKDROP * white) * (strip[..., 3:] / white)
+        flat[top : top + STRIP] = np.rint(mixed) if white > 1 else mixed
+    return flat

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..editing.escalation import rung_name
+from ..editing.planned_edit import rung_name
+from ..judging.verdict import NOT_READ, Standing, Verdict
 from ..planning.roles import Role
-from ..soundness.judging.reports import Standing
-from ..soundness.judging.verdict import NOT_READ, Verdict
 from ..text.boxes import Box
 from .options import MOST_RETRIES
 from .result import EditResult

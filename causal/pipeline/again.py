@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ..errors import CausalError
 from ..graph import read_facts
 from ..graph.names import check_length
+from ..planning.making import switched
 from ..planning.plan import Plan
-from ..planning.switching import switched
 from ..text.phrasing import excerpt
 
 STEPS = ("again", "stronger", "gentler")

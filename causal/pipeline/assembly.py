@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..editing.planned_edit import PlannedEdit
+from ..judging.verdict import Verdict
 from ..pictures.compositing import Composite
 from ..pictures.crops import Crop
 from ..pictures.source import Source
 from ..planning.plan import Plan
-from ..soundness.judging.verdict import Verdict
 from .result import EditResult
 
 

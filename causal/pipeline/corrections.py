@@ -4,10 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Graph
-from ..planning.instructions import correction
-from ..planning.pattern import Pattern
+from ..judging.verdict import Verdict
+from ..planning.instructions import Pattern, correction
 from ..planning.plan import Plan
-from ..soundness.judging.verdict import Verdict
 
 STRAYED = "Do not move, redraw or recolour anything else."
 STRONGER = "Make the change clear and strong.", "Make the change very strong and unmistakable."

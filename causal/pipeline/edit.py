@@ -17,11 +17,11 @@ from torch import Tensor
 
 from ..editing.cache import Cache
 from ..editing.diffusion import Meter, Settings
-from ..editing.grouping import grouped
-from ..editing.interface import Editor, passes_by_picture, run_editor
+from ..editing.interface import Editor, grouped, passes_by_picture, run_editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import CausalError
 from ..graph import Facts
+from ..judging.judge import Judge
 from ..models.detector import find_subject
 from ..models.model import Model
 from ..pictures.crops import Crop
@@ -29,7 +29,6 @@ from ..pictures.inputs import as_sources, pointed_at
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
 from .again import read_requests
 from .assembly import Assembly
 from .editors import ready_function, ready_sampler

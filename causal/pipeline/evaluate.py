@@ -10,24 +10,23 @@ from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
 from ..editing.interface import Editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import chosen
+from ..judging.asked import Asked
+from ..judging.judge import Judge
+from ..judging.stray import Stray, find_stray, where_to_stay
+from ..judging.verdict import check_count
+from ..metrics.distance import Distance, Trips, l1
+from ..metrics.measuring import Scorer, Shard
+from ..metrics.scores import Scores
 from ..models.encoding import unreadable_changes
 from ..models.lpips import LPIPS
 from ..models.model import Model
 from ..pictures.fitting import fitted_size, view_of
-from ..pictures.given import as_pictures
+from ..pictures.inputs import as_pictures
 from ..pictures.masks import as_masks, resize_masks
 from ..pictures.source import Source
 from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
 from ..planning.making import for_pictures
 from ..planning.plan import Plan
-from ..soundness.judging.asked import Asked
-from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import Stray, find_stray, where_to_stay
-from ..soundness.judging.verdict import check_count
-from ..soundness.metrics.axioms import Trips
-from ..soundness.metrics.distance import Distance, l1
-from ..soundness.metrics.measuring import Scorer, Shard
-from ..soundness.metrics.scores import Scores
 from .result import Result
 from .sampler import editor_that_made, make_editor
 from .step_by_step import carry_out

@@ -12,6 +12,8 @@ from ..editing.planned_edit import picture_numbers
 from ..errors import CausalError, Mismatch, MissingFact
 from ..graph import Facts, Graph, read_facts
 from ..inference.change import reach_of
+from ..judging.judge import Judge, Reading
+from ..judging.questions import find_disputes, read, sure_facts
 from ..models.detector import find_subject
 from ..pictures.crops import Crop
 from ..pictures.fitting import view_of
@@ -22,8 +24,6 @@ from ..planning.plan import Plan
 from ..planning.planner import old_values
 from ..planning.request import Request
 from ..planning.saying.endings import ended_by, fitting, way_back, with_ending
-from ..soundness.judging.judge import Judge, Reading
-from ..soundness.judging.questions import find_disputes, read, sure_facts
 from .subjects import Finder, locate
 from .tied import TiedRequest
 

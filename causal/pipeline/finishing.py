@@ -9,15 +9,15 @@ from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
 from ..errors import Unplaceable
+from ..judging.asked import Asked
+from ..judging.checker import Checker
+from ..judging.judge import Judge
+from ..judging.stray import find_stray
+from ..judging.verdict import Verdict
 from ..pictures.compositing import Composite
 from ..pictures.fitting import put_back, view_of
 from ..pictures.source import Pixels, Source
 from ..planning.plan import Plan
-from ..soundness.judging.asked import Asked
-from ..soundness.judging.checker import Checker
-from ..soundness.judging.judge import Judge
-from ..soundness.judging.stray import find_stray
-from ..soundness.judging.verdict import Verdict
 from .result import EditResult
 from .retry import WorkingEdit
 

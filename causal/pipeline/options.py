@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..editing.choices import RECIPES
+from ..choices import RECIPES
 from ..editing.diffusion import BDCLS, DEPTHS, SEARCH_EFFORTS, Settings
 from ..errors import CausalError, chosen
-from ..models.families import PAPER_SETTINGS
+from ..models.model import PAPER_SETTINGS
 from ..text.phrasing import listed
 
 DEFAULT_RETRIES, MOST_RETRIES = 2, 50

@@ -14,8 +14,9 @@ from torch import Tensor
 
 from ..errors import Mismatch
 from ..inference.change import reach_of
-from ..models.change_kinds import is_light, is_plural, is_thing, owners
+from ..judging.asked import is_a_thing
 from ..models.detector import BYSTANDER, names_a_side
+from ..models.encoding import is_light, is_plural, is_thing, owners
 from ..models.pretrained import NotLoaded
 from ..pictures.crops import Crop
 from ..pictures.fitting import view_of
@@ -25,7 +26,6 @@ from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.prompts import words_for
 from ..planning.relations import LIT, gives_light, relation_of, thing_named
-from ..soundness.judging.asked import is_a_thing
 from ..text.phrasing import counted, listed
 from .subjects import MASK_SIDE, Finder
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from ..soundness.judging.reports import MOST_LISTED, headline_of
+from ..judging.verdict import MOST_LISTED, headline_of
 from ..text.boxes import Box, box_text
 from ..text.phrasing import counted, listed
 from ..text.report import Block, Report, heading, paragraph, table, warning

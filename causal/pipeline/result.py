@@ -12,13 +12,13 @@ from torch import Tensor
 from ..editing.diffusion import Settings
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Facts
+from ..judging.verdict import NOT_READ, Verdict
 from ..pictures.fitting import keep_warnings
 from ..pictures.places import Place
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
 from ..planning.plan import Plan
 from ..planning.saying.endings import lasting
-from ..soundness.judging.verdict import NOT_READ, Verdict
 from ..text.boxes import Box
 from ..text.phrasing import listed
 from .facts import Seen

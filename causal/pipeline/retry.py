@@ -8,11 +8,10 @@ from itertools import cycle, islice
 
 from torch import Tensor
 
-from ..editing.escalation import DEEPEST, GENTLEST
-from ..editing.planned_edit import PlannedEdit
+from ..editing.planned_edit import DEEPEST, GENTLEST, PlannedEdit
+from ..judging.verdict import Verdict
 from ..pictures.tensors import Pictures
 from ..planning.plan import Plan
-from ..soundness.judging.verdict import Verdict
 from .corrections import corrected
 from .options import MOST_RETRIES
 

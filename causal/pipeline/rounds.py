@@ -13,13 +13,13 @@ from torch import Tensor
 from ..editing.cache import Recent
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import Mismatch
+from ..judging.judge import Judge
+from ..judging.verdict import Verdict
 from ..models.detector import find_subject
 from ..pictures.crops import Crop
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..soundness.judging.judge import Judge
-from ..soundness.judging.verdict import Verdict
 from ..text.phrasing import counted
 from .again import read_requests
 from .assembly import Assembly

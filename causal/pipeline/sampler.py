@@ -6,16 +6,16 @@ from dataclasses import replace
 from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
-from ..editing.diffusion.setup import OVERSIZE
+from ..editing.diffusion.backend import OVERSIZE
 from ..editing.planned_edit import picture_numbers, takes_of
 from ..errors import CausalError, Mismatch
+from ..judging.verdict import check_count
 from ..models.encoding import encode_plan, unreadable_changes
 from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
 from ..pictures.places import Place
 from ..pictures.tensors import VAE, cropped_like, rgb
 from ..planning.plan import Plan
-from ..soundness.judging.verdict import check_count
 from ..text.phrasing import counted
 
 

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ..editing.interface import Editor, as_one_batch, passes_by_picture, run_editor, sources_of
 from ..editing.planned_edit import PlannedEdit, picture_numbers
+from ..judging.checker import Checker
+from ..judging.judge import Judge
 from ..pictures.tensors import rgb
 from ..planning.plan import Plan
-from ..soundness.judging.checker import Checker
-from ..soundness.judging.judge import Judge
 from .options import Options
 from .result import EditResult, Result
 from .retry import Retrier

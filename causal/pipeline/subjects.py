@@ -13,7 +13,7 @@ from ..pictures.masks import shape_warnings
 from ..pictures.places import Rect
 from ..pictures.source import Source
 from ..planning.request import Request
-from ..text.spelling import fold
+from ..text.phrasing import fold
 
 Finder = Callable[[Tensor, str], Sequence[Rect]]
 """From a picture and words for a subject to its box, and then those of the others like it."""

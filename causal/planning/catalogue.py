@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ..errors import CausalError, chosen
 from ..text.files import read_text
-from ..text.spelling import fold, tidy, visible
+from ..text.phrasing import fold, tidy, visible
 
 FOLDER = Path(__file__).parent / "library"
 MOST_BYTES = 10**6

@@ -10,16 +10,15 @@ import numpy as np
 from ..editing.planned_edit import PlannedEdit, derived_seed
 from ..errors import MissingFact
 from ..graph import Facts, Graph, facts_text
+from ..graph.factor import OPPOSITES
 from ..graph.names import quote_if_needed
-from ..graph.wording import OPPOSITES
 from ..inference import World
-from ..inference.chances import Gap
+from ..inference.chances import Gap, same_interval_warnings
 from ..inference.change import Reach, reach_of
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings
-from ..inference.numbers import same_interval_warnings
-from ..text.spelling import fold
-from .pattern import Pattern
+from ..text.phrasing import fold
+from .instructions import Pattern
 from .request import Request
 from .roles import Role, find_roles, with_role
 from .wording import Wording

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from ..text.spelling import fold
+from ..text.phrasing import fold
 from .catalogue import FOLDER, built_in
 from .saying.grammar import noun_of
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..choices import DESCENDANT_MODES
 from ..errors import CausalError, chosen
 from ..graph import Factor, Facts, Graph, read_facts
 from ..graph.facts import typed_pairs
 from ..graph.names import check_length
 from ..inference import World
 from ..text.phrasing import listed
-from .choices import DESCENDANT_MODES
-from .scene_checks import read_scene
+from .prompts import read_scene
 
 
 @dataclass(frozen=True, eq=False)

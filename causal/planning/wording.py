@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Facts, Graph
-from .instructions import write_instruction
-from .pattern import Pattern
+from .instructions import Pattern, write_instruction
 from .prompts import absent_words, write_prompt
 from .roles import Role
 

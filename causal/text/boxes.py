@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import CausalError
-from .phrasing import excerpt
-from .spelling import fold, visible
+from .phrasing import excerpt, fold, visible
 
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom in pixels of the upright picture. The last two are just outside."""

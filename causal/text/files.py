@@ -6,8 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..errors import CausalError
-from .packages import needing
+from ..errors import CausalError, needing
 
 _UNICODE = (
     *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),

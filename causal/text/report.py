@@ -2,6 +2,8 @@
 
 No block holds markup, so whatever a user typed stays text: the node's widget draws the blocks
 as text nodes, and `markdown` escapes them.
+
+Keeping a table's text from being run as a formula by a spreadsheet.
 """
 
 import re
@@ -110,3 +112,16 @@ def _markdown(block: Block) -> str:
         return _indented(block.text)
     lead = {"heading": "### ", "warning": "**Warning:** ", "paragraph": ""}[block.kind]
     return lead + _escaped(block.text)
+
+
+_FORMULA = r"'*[=+@-]"
+_MARK = re.compile(rf"""(?<![^,;\t\r\n"])'(?={_FORMULA})""")
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe in front is how spreadsheets themselves mark `=1+1` as text."""
+    return f"'{cell}" if re.match(_FORMULA, cell) else cell
+
+
+def without_text_marks(table: str) -> str:
+    return _MARK.sub("", table)

@@ -16,6 +16,7 @@ from comfy.patcher_extension import WrappersMP, add_wrapper_with_key
 from torch import Tensor
 
 from ...causal.editing.diffusion import BatchPrompts, Conditioning, Setup
+from ...causal.editing.diffusion.backend import MEMORY_MARGIN, Ends, Loaded
 from ...causal.editing.diffusion.conditioning import (
     Theta,
     is_exactly,
@@ -24,8 +25,6 @@ from ...causal.editing.diffusion.conditioning import (
     repeat_tokens,
     same,
 )
-from ...causal.editing.diffusion.denoiser import Ends, Loaded
-from ...causal.editing.diffusion.memory import MEMORY_MARGIN
 from ...causal.errors import CausalError
 
 T = TypeVar("T")

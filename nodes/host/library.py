@@ -12,8 +12,8 @@ from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
 from ...causal.models import downloads
+from ...causal.models.downloads import TEXT_MODEL
 from ...causal.models.pretrained import place_of
-from ...causal.models.releases import TEXT_MODEL
 from .files import model_folders
 
 LONG_POLL = 1

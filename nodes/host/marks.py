@@ -16,7 +16,7 @@ from ...causal.pictures.files import read_bytes
 from ...causal.pictures.source import Source
 from .files import input_file, version_of
 from .photos import original_at
-from .wires import loads_behind
+from .prompt import loads_behind
 
 MARK_LENGTH = 16
 

@@ -17,9 +17,9 @@ from PIL import Image
 
 from ...causal.pictures.colour import converted
 from ...causal.pictures.decoding import orientation, read_source
-from ...causal.pictures.endings import ENDINGS
 from ...causal.pictures.files import read_bytes
 from ...causal.pictures.formats import PILLOW_FORMATS
+from ...causal.pictures.listing import ENDINGS
 from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP, turned_upright, white_level
 from .files import input_folder, is_input

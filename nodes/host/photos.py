@@ -20,7 +20,7 @@ from ...causal.editing.diffusion.conditioning import digest_of
 from ...causal.errors import CausalError, Unsupported
 from ...causal.pictures.alignment import LEAST_LIKENESS, outlines
 from ...causal.pictures.colour import converted
-from ...causal.pictures.compositing.clear_edges import with_alpha_of
+from ...causal.pictures.compositing.framing import with_alpha_of
 from ...causal.pictures.decoding import read_source
 from ...causal.pictures.files import read_bytes
 from ...causal.pictures.fitting import view_of
@@ -34,12 +34,12 @@ from ...causal.pictures.tensors import (
     to_levels,
     turned_upright,
     white_level,
+    without_hidden,
 )
-from ...causal.pictures.transparency import without_hidden
 from .carried import with_facts
 from .files import input_file, version_of
 from .mask_editor import Original, is_painted, original_of
-from .wires import Load, follows_an_edit, loads_behind, may_be_generated, node_class
+from .prompt import Load, follows_an_edit, loads_behind, may_be_generated, node_class
 
 SAME_VIEW = 0.8
 """The least correlation of outlines between a picture and a scaled or recoloured copy of it."""

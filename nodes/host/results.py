@@ -1,17 +1,21 @@
-"""One run of a node that has the viewer: what was asked of it, and keeping what it made."""
+"""One run of a node that has the viewer: what was asked of it, and keeping what it made.
+
+What a node remembers from its last run. The host's own cache keeps only whole outputs.
+"""
 
 import logging
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
+from ...causal.editing.cache import Cache
 from ...causal.errors import CausalError
 from ...causal.text.report import Report, warning
 from .carried import remember
 from .display import shown
-from .history import tell_pages
+from .history import STAMP, history_of, tell_pages, user_behind
 from .marks import Tied
-from .users import STAMP, history_of, user_behind
-from .wires import nodes_behind
+from .prompt import nodes_behind
 
 RESULTS, STORED = "causal_results", "causal_stored"
 NOT_OF_THE_PICTURES = ("again", "history", "variations", "corrections", STAMP)
@@ -74,3 +78,12 @@ def _setup_of(node: dict[str, Any]) -> list[Any]:
 
 def _without(values: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if name not in names}
+
+
+def cache_of(node: Any) -> Cache:
+    return _cache_at(node.hidden and node.hidden.unique_id)
+
+
+@lru_cache(maxsize=4)
+def _cache_at(_node_id: str | None) -> Cache:
+    return Cache()

@@ -9,10 +9,9 @@ import server
 from aiohttp import web
 
 from ...causal.errors import CausalError
-from .history import add_history_routes
+from .history import add_history_routes, stamp_prompts
 from .library import StillDownloading, cancel_text_model, library
 from .marks import mark_of_file
-from .users import stamp_prompts
 
 MAX_BODY = 4 * 10**6
 
@@ -54,8 +53,7 @@ async def _board(request: web.Request) -> web.Response:
 def _answer(body: bytes) -> dict[str, Any]:
     try:
         from ...causal.diagram_editor.document import EDITED, Document
-        from ...causal.diagram_editor.gestures import apply_gesture
-        from ...causal.diagram_editor.losses import losses
+        from ...causal.diagram_editor.gestures import apply_gesture, losses
         from ...causal.diagram_editor.view import view
 
         sent = json.loads(body)
@@ -83,7 +81,7 @@ async def _photograph(request: web.Request) -> web.Response:
 
 async def _library(_: web.Request) -> web.Response:
     try:
-        from ...causal.planning.chat_request import REQUEST
+        from ...causal.planning.chat import REQUEST
         from ...causal.planning.scenes import EXAMPLES
 
         catalogue = library().catalogue()

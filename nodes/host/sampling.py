@@ -1,6 +1,8 @@
 """The adapter: a ComfyUI MODEL as a back end.
 
 The host still loads and offloads the model, prepares conditioning and applies every patch.
+
+Running an edit on a node: its cost told first, then progress, then what it really took.
 """
 
 import math
@@ -16,13 +18,23 @@ import torch
 from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor
 
-from ...causal.editing.diffusion import BatchPrompts, Conditioning, Meter, Schedule, Setup
-from ...causal.editing.diffusion.denoiser import Loaded
-from ...causal.editing.diffusion.memory import rows_that_fit, torch_ran_out_of_memory
-from ...causal.editing.diffusion.probe import STATEFUL_MODEL
+from ...causal.editing.diffusion import (
+    BatchPrompts,
+    Conditioning,
+    Edited,
+    LatentEditor,
+    Meter,
+    Schedule,
+    Setup,
+)
+from ...causal.editing.diffusion.backend import Loaded, rows_that_fit, torch_ran_out_of_memory
+from ...causal.editing.diffusion.batch import STATEFUL_MODEL
+from ...causal.editing.diffusion.settings import edit_report
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
+from ...causal.text.report import Report
 from .conditioning import as_conditioning
+from .display import announce
 from .guider import EditGuider
 
 T = TypeVar("T")
@@ -179,3 +191,9 @@ def _control_for(rows: BatchIndex, control: Any, made: dict[int, Any]) -> Any:
     copy.extra_concat_orig = _pick(rows, control.extra_concat_orig, "ControlNet image")
     copy.set_previous_controlnet(_control_for(rows, control.previous_controlnet, made))
     return copy
+
+
+def run_edit(node: Any, editor: LatentEditor) -> tuple[Edited, Report]:
+    announce(node, edit_report(editor))
+    edited = editor.run(progress(editor.setup.backend, editor.passes()))
+    return edited, edit_report(editor, edited)

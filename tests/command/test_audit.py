@@ -11,8 +11,8 @@ import causal
 from causal.cli import main
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures
-from causal.studies.classifiers import answers_of, cut_of, label_at
-from causal.studies.flips import AuditedPair, Flips
+from causal.research.classifiers import answers_of, cut_of, label_at
+from causal.research.flips import AuditedPair, Flips
 
 pytestmark = pytest.mark.xdist_group("audit")
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}

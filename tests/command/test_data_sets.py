@@ -23,10 +23,10 @@ from causal.cli.edit_files import edit_files
 from causal.datasets.manifest import Manifest
 from causal.datasets.metadata import read_metadata
 from causal.graph import read_graph
+from causal.judging.questions import read
 from causal.models import garden
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.planning.scenes import SCENES
-from causal.soundness.judging.questions import read
 from support.loading import loaded
 
 GRAPH = read_graph(SCENES["garden"].graph)

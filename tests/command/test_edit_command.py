@@ -11,13 +11,12 @@ from PIL import Image
 
 from causal.cli import main
 from causal.graph import read_graph
+from causal.judging.questions import read
 from causal.models import digits
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png
-from causal.pictures.files import load_picture
+from causal.pictures.files import load_picture, png
 from causal.pictures.tensors import as_picture, rgb, to_bytes
 from causal.planning.scenes import SCENES
-from causal.soundness.judging.questions import read
 from support.tiny_sdxl import save_tiny_sdxl
 
 SCENE = SCENES["digits"]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from causal.cli import main
 from causal.models import garden
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.planning.scenes import SCENES
 
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}

@@ -8,9 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import causal
 from causal.cli import main
-from causal.datasets.columns import conformed
+from causal.datasets.card import review_page
+from causal.datasets.export import conformed
 from causal.datasets.manifest import Manifest
-from causal.datasets.review import review_page
 from causal.models import garden
 from scripts.browser import find_chromium
 from support.loading import loaded

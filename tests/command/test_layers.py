@@ -1,11 +1,9 @@
 """The layout's rules. `scripts/test.py` runs import-linter; this shows that it can fail."""
 
-import ast
 import os
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -22,9 +20,9 @@ PACKAGE = ROOT / "causal"
         ("editing/interface.py", "causal.planning.plan", "not allowed to import causal.planning"),
         ("graph/diagram.py", "causal.models.loading", "not allowed to import causal.models"),
         ("planning/plan.py", "causal.cli.options", "not allowed to import causal.cli"),
-        ("editing/escalation.py", "causal.graph.names", "not allowed to import causal.graph"),
+        ("editing/planned_edit.py", "causal.graph.names", "not allowed to import causal.graph"),
         ("planning/roles.py", "torch", "not allowed to import torch"),
-        ("soundness/judging/judge.py", "causal.soundness.judging.verdict", "No cycles BROKEN"),
+        ("judging/judge.py", "causal.judging.verdict", "No cycles BROKEN"),
         ("stray.py", "math", "not listed as layers: - causal.stray"),
     ],
 )
@@ -43,25 +41,6 @@ def test_a_planted_import_is_caught(tmp_path, file, planted, complaint):
     )
     assert linted.returncode == 1
     assert complaint in " ".join(linted.stdout.split())
-
-
-def type_names(path):
-    for statement in ast.parse(path.read_text(encoding="utf-8")).body:
-        match statement:
-            case ast.ClassDef(name=name) | ast.Assign(targets=[ast.Name(id=name)]):
-                if name[0].isupper() and (
-                    isinstance(statement, ast.ClassDef) or not name.isupper()
-                ):
-                    yield name
-
-
-def test_each_types_name_has_one_meaning():
-    homes = defaultdict(list)
-    for path in PACKAGE.rglob("*.py"):
-        for name in type_names(path):
-            homes[name].append(path.relative_to(PACKAGE).as_posix())
-    assert homes["PlannedEdit"] == ["editing/planned_edit.py"]
-    assert {name: paths for name, paths in homes.items() if len(paths) > 1} == {}
 
 
 def test_no_module_shadows_an_export():

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from causal.cli import main
 from causal.models import garden
 from causal.models.miniature.files import load_miniature
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.planning.scenes import SCENES
 from support.loading import loaded
 

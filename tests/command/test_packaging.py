@@ -12,10 +12,9 @@ from packaging.requirements import Requirement
 
 import causal
 from benchmarks import shapes
+from causal.judging.questions import read
 from causal.models import digits
-from causal.pictures.encoding import png
-from causal.pictures.files import load_picture
-from causal.soundness.judging.questions import read
+from causal.pictures.files import load_picture, png
 from scripts.environment import ROOT
 
 SCENE = causal.SCENES["digits"]

@@ -11,8 +11,8 @@ from safetensors.torch import load_file
 import causal
 from benchmarks import shapes
 from causal.cli import main
+from causal.judging.questions import read
 from causal.models.miniature.training import Painter
-from causal.soundness.judging.questions import read
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 GRAPH = causal.read_graph(shapes.GRAPH)
@@ -113,7 +113,7 @@ def test_a_kept_miniature_in_a_latent_space_loads(tmp_path):
 def test_a_stopped_run_resumes_to_the_same_file_and_another_run_is_refused(
     train, capsys, monkeypatch
 ):
-    monkeypatch.setattr("causal.training.train.SAVE_EVERY", 1)
+    monkeypatch.setattr("causal.research.train.SAVE_EVERY", 1)
     assert train("--steps", "3") == 0
     whole, learn = load_file("m.safetensors"), Painter.learn
 
@@ -140,7 +140,9 @@ def test_a_miniature_in_sdxls_latent_space_encodes_its_pictures_once(train, monk
     asked = ["train", "few", "--graph", "in/shapes.graph", "--out", "m.safetensors", *BRIEFLY]
     asked += ["--vae", "stabilityai/sdxl-vae", "--size", "64"]
     assert main(asked) == 0
-    monkeypatch.setattr("causal.training.reading.miniature_vae", lambda *_: pytest.fail("again"))
+    monkeypatch.setattr(
+        "causal.research.training_data.miniature_vae", lambda *_: pytest.fail("again")
+    )
     assert main([*asked, "--resume", "--steps", "2"]) == 0
     model = causal.load_model("m.safetensors")
     assert (model.side, model.vae.encode(torch.rand(1, 64, 64, 3)).shape) == (64, (1, 4, 8, 8))

@@ -10,8 +10,8 @@ from PIL import Image
 
 import causal
 from causal.cli import main
-from causal.datasets.carried import CLASS, CarriedLabels
 from causal.datasets.edit_run import EditRun
+from causal.datasets.export import CLASS, CarriedLabels
 from causal.datasets.manifest import Manifest
 from causal.datasets.pairing import pair_edits
 from causal.models import garden

@@ -15,7 +15,7 @@ from causal.editing.diffusion import (
     LatentEditor,
     SDEdit,
 )
-from causal.editing.diffusion.path import source_path
+from causal.editing.diffusion.bdcls import source_path
 from support.analytic import (
     AnalyticBackend,
     InFull,

@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from causal.editing.diffusion import SEARCH_EFFORTS, ThetaSearch
-from causal.editing.diffusion.bdcls import Step, rate
-from causal.editing.diffusion.path import source_path
+from causal.editing.diffusion.bdcls import Step, rate, source_path
 from support.analytic import analytic_setup, guided, prompt, state_for
 
 

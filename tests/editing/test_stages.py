@@ -17,12 +17,19 @@ from causal.editing.diffusion import (
     Schedule,
     SDEdit,
 )
-from causal.editing.diffusion.conditioning import mix, stack
-from causal.editing.diffusion.escalation import at_rung
+from causal.editing.diffusion.conditioning import (
+    Change,
+    Kind,
+    RowSteering,
+    Stage,
+    Steering,
+    mix,
+    stack,
+)
+from causal.editing.diffusion.editor import at_rung
 from causal.editing.diffusion.regions import FINE
 from causal.editing.diffusion.stages import push_pull_fill
-from causal.editing.diffusion.steering import Change, Kind, RowSteering, Stage, Steering
-from causal.editing.escalation import DEEPEST, GENTLEST
+from causal.editing.planned_edit import DEEPEST, GENTLEST
 from causal.models import garden
 from causal.pictures.places import Place
 from support.analytic import (

@@ -14,7 +14,7 @@ from causal.inference import (
     descendant_bounds,
     read_table,
 )
-from causal.inference.bounds import response_types, search, twin
+from causal.inference.bounds import response_types, twin, twin as search
 from causal.planning.scenes import SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]

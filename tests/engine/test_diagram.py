@@ -3,9 +3,8 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from causal.figures import diagram_layout
-from causal.figures.diagram import _legend, draw_diagram
-from causal.figures.diagram_layout import lay_out
+from causal.figures import diagram as diagram_layout
+from causal.figures.diagram import _legend, draw_diagram, lay_out
 from causal.graph import read_graph
 from causal.inference import World
 from causal.planning.making import make_plan

@@ -8,11 +8,10 @@ import pytest
 from causal import CausalError, World, make_plan, read_graph
 from causal.diagram_editor import patching
 from causal.diagram_editor.document import Document
-from causal.diagram_editor.gestures import apply_gesture
-from causal.diagram_editor.losses import losses
+from causal.diagram_editor.gestures import apply_gesture, losses
 from causal.diagram_editor.view import view
-from causal.graph.formats.language.tokens import comment_of
-from causal.planning.chat_request import REQUEST
+from causal.graph.language.tokens import comment_of
+from causal.planning.chat import REQUEST
 from causal.planning.scenes import EXAMPLES
 from causal.text.boxes import read_places
 from support.gestures import random_gesture, shows

@@ -11,7 +11,7 @@ from causal.graph.names import in_quotes
 from causal.inference import World
 from causal.planning.making import make_plan
 from causal.planning.scenes import SCENES
-from causal.text.spelling import fold, tidy
+from causal.text.phrasing import fold, tidy
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 import causal
 from causal.cli import main
 from causal.inference import bound
-from causal.soundness.metrics.rates import Comparison, Rate
+from causal.metrics.rates import Comparison, Rate
 from scripts.workflow import TEMPLATES
 
 WORLD = causal.World(causal.read_graph(causal.SCENES["garden"].graph))

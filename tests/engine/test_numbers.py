@@ -10,7 +10,7 @@ from benchmarks.drawn_rates import drawn_rate
 from causal import CausalError, World, bound, make_plan, read_graph, read_table
 from causal.graph import WiredFactor, to_text
 from causal.inference import descendant_bounds
-from causal.numeric.ranges import Range
+from causal.numeric import Range
 
 AGEING = """
 age -> hair

@@ -8,7 +8,7 @@ from benchmarks.drawn_rates import drawn_rate
 from causal.errors import CausalError
 from causal.graph import facts_text, read_graph
 from causal.inference import World, budget
-from causal.inference.consequences.coupling import carried_over
+from causal.inference.consequences.network import carried_over
 from causal.planning.making import make_plan
 from causal.planning.scenes import EXAMPLES, SCENES
 

@@ -3,7 +3,7 @@
 import pytest
 
 from causal import CausalError, World, make_plan, read_graph
-from causal.planning.replies import read_reply
+from causal.planning.chat import read_reply
 
 GRAPH = """time: day "in daylight", night "at night"
 night brings: a dark sky, glowing lamps (usually)

@@ -8,7 +8,7 @@ import pytest
 
 from causal import CausalError, World, make_plan, read_graph
 from causal.graph import Graph, WiredFactor, to_text
-from causal.graph.formats.language.chances import Chance
+from causal.graph.language.values import Chance
 
 TIME = 'time: day "in daylight", night "at night"\n'
 NIGHT = f"""{TIME}\

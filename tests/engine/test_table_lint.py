@@ -33,9 +33,9 @@ def test_counts_under_any_other_heading_are_warned_of(position, heading):
 
 def test_the_warning_shows_wherever_the_numbers_do(command, garden_model):
     from causal import score_editor, scores_json
+    from causal.metrics.rates import measure_rates
+    from causal.metrics.scores import scores_report
     from causal.models import garden
-    from causal.soundness.metrics.rates import measure_rates
-    from causal.soundness.metrics.reports import scores_report
 
     table = COUNTS.replace(",n\n", ",people\n")
     world = World(GRAPH, read_table(table, GRAPH))

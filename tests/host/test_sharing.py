@@ -10,13 +10,13 @@ import torch
 
 from benchmarks.cost import SIX_CHANGES
 from causal_edit.causal.editing.cache import Cache
-from causal_edit.causal.models.families import DISTILLED_SETTINGS, SDXL_SETTINGS
+from causal_edit.causal.models.model import DISTILLED_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.pictures.source import Source, as_batch
 from causal_edit.causal.pipeline.edit import edit_sources
 from causal_edit.causal.pipeline.options import Options
 from causal_edit.causal.pipeline.sampler import make_editor
 from causal_edit.causal.planning.scenes import SCENES
-from causal_edit.nodes.host.whole_model import whole_model
+from causal_edit.nodes.host.model import whole_model
 from scripts.host_nodes import call
 from support.host_models import watch_calls
 

@@ -10,7 +10,7 @@ import causal
 from causal.editing.diffusion import BatchPrompts, Setup
 from causal.errors import CausalError
 from causal.models.loading import load_model
-from causal.models.sdxl.loading import sdxl_model
+from causal.models.sdxl import sdxl_model
 from causal.pictures.batch_index import BatchIndex
 from support.second_device import second_device
 from support.tiny_sdxl import save_tiny_sdxl

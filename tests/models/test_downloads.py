@@ -7,10 +7,10 @@ from huggingface_hub import constants
 import causal
 from causal.graph import read_graph
 from causal.models import downloads
+from causal.models.downloads import RELEASES, TEXT_MODEL
 from causal.models.judges.catalogue import HUB_JUDGES
 from causal.models.judges.loading import load_siglip
-from causal.models.judges.patches import PATCH_MODEL
-from causal.models.releases import RELEASES, TEXT_MODEL
+from causal.models.judges.siglip import PATCH_MODEL
 from support.mock_hub import mock_hub
 from support.tiny_sdxl import save_tiny_sdxl
 from support.weights import save_tiny_siglip

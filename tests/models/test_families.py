@@ -10,9 +10,9 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from causal import BDCLS, DDS, CausalError, Depth, SDEdit, load_model
-from causal.models import digest, digits
-from causal.models.families import SDXL_SETTINGS, family_settings
+from causal.models import digits, model as digest
 from causal.models.miniature.files import load_miniature
+from causal.models.model import SDXL_SETTINGS, family_settings
 from scripts.digits_data import PHRASES
 
 DISTILLED = [

@@ -6,8 +6,8 @@ import diffusers
 import pytest
 import torch
 
-from causal.models import gpu_memory
-from causal.models.gpu_memory import JudgeOnCard, pass_bytes, unet_rows
+from causal.models import diffusers_backend as gpu_memory
+from causal.models.diffusers_backend import JudgeOnCard, pass_bytes, unet_rows
 from scripts.environment import ON_GPU
 
 GIB, CPU, CARD = 2**30, torch.device("cpu"), torch.device("cuda", 0)

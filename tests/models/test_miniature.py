@@ -11,11 +11,11 @@ from benchmarks.tasks import DIAGRAM
 from causal import SCENES, World, edit, fit, make_editor, make_plan
 from causal.errors import CausalError
 from causal.graph import read_graph
+from causal.judging.questions import read
 from causal.models import digits, garden
 from causal.models.loading import load_model
 from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
 from causal.models.miniature.networks import TextEncoder, classifier
-from causal.soundness.judging.questions import read
 from scripts.digits_data import PHRASES, sample_factors
 from scripts.train_miniature import draw_digits, train_judge, train_model
 

@@ -14,11 +14,11 @@ from PIL import Image, ImageDraw
 from benchmarks import judges
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.models.judges.asking import question_about
+from causal.judging.questions import read
 from causal.models.judges.loading import load_siglip
+from causal.models.judges.siglip import question_about
 from causal.pictures.files import save_picture
 from causal.pictures.tensors import as_picture
-from causal.soundness.judging.questions import read
 from support.photos import PHOTOS, photo
 from support.weights import drop_a_weight
 
@@ -182,7 +182,7 @@ def test_offline_messages_say_what_to_download_and_where_and_l1_still_works(tmp_
 import sys, pathlib, torch
 from causal import CausalError, load_judge, load_siglip
 from causal.models.lpips import LPIPS
-from causal.soundness.metrics.distance import l1
+from causal.metrics.distance import l1
 for load in (load_judge, load_siglip, LPIPS):
     try:
         load(folder=pathlib.Path(sys.argv[1]))

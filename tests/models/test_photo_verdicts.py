@@ -9,9 +9,9 @@ import causal
 from benchmarks import verdicts
 from benchmarks.frames import WARPS, warped
 from benchmarks.pairs import read_pairs
+from causal.judging.checker import Checker
 from causal.pictures.files import save_picture
 from causal.pipeline.retry import Attempt, next_rung
-from causal.soundness.judging.checker import Checker
 from support.photos import photo
 
 pytestmark = pytest.mark.xdist_group("photographs")

@@ -15,7 +15,7 @@ from causal import SCENES, CausalError, Source
 from causal.cli import main
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png, without_place
+from causal.pictures.files import png, without_place
 from causal.pictures.fitting import view_of
 from causal.pictures.metadata import Metadata
 from causal.pictures.tensors import rgb, to_levels

@@ -12,7 +12,7 @@ from benchmarks.redaction import blurred, sheet_of, trials, with_print
 from causal import SCENES, CausalError, Source
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.pictures.tensors import as_floats, to_bytes, turned_upright
 from support.photos import photo
 from support.picture_files import raw_png

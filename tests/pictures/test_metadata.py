@@ -16,8 +16,8 @@ from PIL.ExifTags import IFD, Base as Tag
 
 from causal import CausalError, load_picture, save_picture
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png, without_place
-from causal.pictures.given import as_pictures
+from causal.pictures.files import png, without_place
+from causal.pictures.inputs import as_pictures
 from causal.pictures.metadata import Metadata
 from causal.pictures.source import Source, as_batch
 from causal.pictures.tensors import rgb

@@ -10,7 +10,7 @@ from benchmarks.compositing import night, oval, psnr, resized, through_jpeg, wit
 from benchmarks.frames import WARPS, warped
 from causal.cli import main
 from causal.models import garden
-from causal.pictures.small_frames import find_small_frame
+from causal.pictures.alignment import find_small_frame
 from causal.pictures.tensors import as_floats, to_bytes
 from support.photos import photo
 

@@ -12,7 +12,7 @@ from causal.diagram_editor.gestures import apply_gesture
 from causal.diagram_editor.view import view
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.pipeline.facts import plan_sources
 from causal.pipeline.tied import read_corrections
 from causal.planning.catalogue import built_in, read_catalogue

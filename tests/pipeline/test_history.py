@@ -14,13 +14,11 @@ import torch
 from PIL import Image
 
 import causal
-from causal.history.clearing import make_room
-from causal.history.delivery import delivered
-from causal.history.recording import Origin, record
-from causal.history.store import History
+from causal.history.recording import Origin, delivered, record
+from causal.history.store import History, make_room
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.encoding import png
+from causal.pictures.files import png
 from causal.pipeline.again import asks_text
 from causal.pipeline.edit import edit_sources
 from causal.pipeline.options import Options

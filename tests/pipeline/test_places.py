@@ -15,10 +15,10 @@ from benchmarks.photo_worlds.referee import referee
 from benchmarks.photo_worlds.worlds import HARBOUR, OUTDOORS
 from causal import CausalError, Source, World, make_plan, read_graph
 from causal.cli import main
-from causal.editing.diffusion.steering import Kind
+from causal.editing.diffusion.conditioning import Kind
 from causal.models import garden
-from causal.models.change_kinds import change_kinds
 from causal.models.detector import find_subject
+from causal.models.encoding import change_kinds
 from causal.models.pretrained import NotLoaded
 from causal.pictures.places import WHOLE, Place, Rect
 from causal.pictures.tensors import to_bytes

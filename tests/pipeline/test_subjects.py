@@ -11,9 +11,9 @@ import causal
 from benchmarks.subjects import two_gardens
 from causal import CausalError, World, make_plan, read_graph
 from causal.cli import main
+from causal.judging.questions import read
 from causal.models.detector import find_subject
 from causal.pipeline.report import result_report
-from causal.soundness.judging.questions import read
 from support.photos import photo
 
 GARDEN = causal.SCENES["garden"]

@@ -3,8 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from causal.models.downloads import downloaded
-from causal.models.releases import TEXT_MODEL
+from causal.models.downloads import TEXT_MODEL, downloaded
 from scripts.browser import open_editor
 from scripts.environment import current_host
 from scripts.server import WorkflowError, serve

@@ -9,9 +9,9 @@ import torch
 from PIL import Image
 
 import causal
+from causal.metrics.measuring import Scorer, Shard
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures, to_bytes
-from causal.soundness.metrics.measuring import Scorer, Shard
 from support.vgg import provide_backbone
 
 SCENE = causal.SCENES["garden"]

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import causal
-from causal.datasets.summary import summary
+from causal.datasets.card import summary
 
 WORLD = causal.World(
     causal.read_graph("""

@@ -7,14 +7,14 @@ import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal.errors import CausalError
-from causal.figures.bound import draw_bounds
+from causal.figures.plots import draw_bounds
 from causal.graph import read_graph
 from causal.inference import World
+from causal.judging.questions import read_pictures
+from causal.metrics.rates import PlanBounds, Rate, measure_rates
 from causal.models import digits
 from causal.planning.making import make_plan
 from causal.planning.scenes import SCENES
-from causal.soundness.judging.reader import read_pictures
-from causal.soundness.metrics.rates import PlanBounds, Rate, measure_rates
 
 SEVEN = {"digit": "7", "ink": "red", "bar_color": "red"}
 

@@ -8,17 +8,16 @@ import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal.editing.diffusion import LatentEditor
-from causal.editing.diffusion.escalation import at_rung
+from causal.editing.diffusion.editor import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
+from causal.metrics.distance import Trips, l1
+from causal.metrics.scores import scores_json, scores_report
 from causal.pipeline.edit import edit
 from causal.pipeline.evaluate import score
 from causal.pipeline.report import result_report
 from causal.pipeline.sampler import make_editor
 from causal.planning.roles import Role
-from causal.soundness.metrics.axioms import Trips
-from causal.soundness.metrics.distance import l1
-from causal.soundness.metrics.reports import scores_json, scores_report
 from support.retries import check_and_retry
 
 NO_TRIPS = Trips(0, 0)

@@ -5,10 +5,10 @@ import torch
 
 import causal
 from benchmarks import strays
+from causal.judging.stray import find_stray
+from causal.judging.verdict import headline
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures
-from causal.soundness.judging.reports import headline
-from causal.soundness.judging.stray import find_stray
 from support.photos import PHOTOS, photo
 
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}

@@ -10,8 +10,8 @@ from benchmarks.surveys import without_chances
 from causal.cli import main
 from causal.graph import to_text
 from causal.models import garden
-from causal.pictures.encoding import png
-from causal.surveys.tally import Tally
+from causal.pictures.files import png
+from causal.research.tally import Tally
 
 GRAPH = without_chances(causal.read_graph(causal.SCENES["garden"].graph))
 MIX = {"sunny old no": 5, "rainy old yes": 6, "rainy old no": 2, "rainy young no": 3}

@@ -13,11 +13,10 @@ from causal.editing.diffusion import (
     Schedule,
     Setup,
 )
+from causal.editing.diffusion.backend import Loaded, torch_ran_out_of_memory
+from causal.editing.diffusion.batch import Job
+from causal.editing.diffusion.bdcls import source_path
 from causal.editing.diffusion.conditioning import mix, per_row, stack
-from causal.editing.diffusion.denoiser import Loaded
-from causal.editing.diffusion.job import Job
-from causal.editing.diffusion.memory import torch_ran_out_of_memory
-from causal.editing.diffusion.path import source_path
 from causal.pictures.batch_index import BatchIndex
 
 _ALPHAS = torch.cumprod(1 - torch.linspace(0.00085**0.5, 0.012**0.5, 1000).double() ** 2, 0)

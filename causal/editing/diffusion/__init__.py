@@ -1,16 +1,11 @@
 """BD-CLS-Edit, its inversion and the baselines, as functions of a denoiser."""
 
+from .backend import Backend, BatchPrompts, Denoiser, Meter, Setup, Shelf
 from .baselines import DDS, SDEdit
+from .batch import Method
 from .bdcls import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, ThetaSearch
-from .conditioning import Conditioning
-from .denoiser import BatchPrompts, Denoiser, Meter
-from .depth import DEPTHS, Depth
-from .latent_editor import Edited, Inversion, LatentEditor
-from .method import Method
-from .picture_editor import DiffusionEditor
+from .conditioning import Conditioning, Steering
+from .editor import DiffusionEditor, Edited, Inversion, LatentEditor
 from .regions import Regional
-from .schedule import Schedule
+from .schedule import DEPTHS, Depth, Schedule
 from .settings import Settings
-from .setup import Backend, Setup
-from .shelf import Shelf
-from .steering import Steering

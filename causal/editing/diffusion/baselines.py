@@ -1,4 +1,7 @@
-"""The editors that the paper compares with. DDPM inversion is `BDCLS.ddpm_inversion`."""
+"""The editors that the paper compares with. DDPM inversion is `BDCLS.ddpm_inversion`.
+
+Text to image, for when the share of pictures that show a thing must be the model's own.
+"""
 
 import math
 from collections.abc import Iterator
@@ -10,13 +13,9 @@ import torch
 from torch import Tensor
 
 from ...errors import CausalError
-from .denoiser import Meter
-from .job import Job
-from .method import Method
-from .probe import probe, probe_passes
+from .backend import Meter, Setup
+from .batch import Job, Method, Output, SamplerState, probe, probe_passes
 from .schedule import CLEAN, Level
-from .setup import Setup
-from .state import Output, SamplerState
 
 
 @dataclass(frozen=True)
@@ -81,3 +80,27 @@ class DDS(Method):
     def _levels(self, setup: Setup) -> list[Level]:
         order = np.random.default_rng(setup.seed).integers(len(setup.schedule), size=self.rounds)
         return [setup.schedule.levels[at] for at in order]
+
+
+SETTLING_STEPS, CARRIED = 8, 0.6
+
+
+@dataclass(frozen=True)
+class Generate(Method):
+    """DDPM sampling, after Langevin steps at the top level.
+
+    That level still holds a trace of the picture (Lin et al. 2024). A start from pure noise reads
+    as the trace of a grey one, so bright things come too seldom. The steps put a trace back.
+    """
+
+    def passes(self, job: Job) -> int:
+        settling = job.target_passes(job.setup.schedule.levels[:1] * SETTLING_STEPS)
+        return settling + SDEdit().passes(job)
+
+    def __call__(self, state: SamplerState) -> Output:
+        top, noise = state.setup.schedule.levels[0], state.noise()
+        x = top.noise * next(noise)
+        for _ in range(SETTLING_STEPS):
+            trace = top.signal * state.denoise(x, top, 1.0)
+            x = trace + CARRIED * (x - trace) + math.sqrt(1 - CARRIED**2) * top.noise * next(noise)
+        return sample_from(state, x, noise)

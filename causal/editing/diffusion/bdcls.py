@@ -3,30 +3,173 @@
 The paper inverts a picture to noise maps, and samples with them under a blend of the source and
 target prompts, c + theta (c' - c). Here the edit is kept as an offset from the source's own path.
 That is the same sampler, and lets all the edits of a picture share the path.
+
+The source's path: the picture under noise at each level, and what the model makes of it.
+
+No target enters it. So it is computed once, and serves every edit that has the same noise.
+
+The slope in theta by backpropagation, as the paper has it. It stores a pass's activations.
 """
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
+from ...choices import SEARCHES
 from ...errors import CausalError, chosen
-from ..choices import SEARCHES
-from .backprop import MEMORY_IN_ROWS, backpropagated
+from .backend import Meter, Setup
+from .batch import Job, Method, Output, SamplerState, probe, probe_passes
 from .conditioning import Theta
-from .denoiser import Meter
-from .depth import DEPTHS, Depth
-from .job import Job
-from .method import Method
-from .path import Path, PathPoint, source_path
-from .probe import probe, probe_passes
-from .schedule import CLEAN, LAYOUT_TIME, Level
-from .setup import Setup
-from .state import Output, SamplerState
+from .schedule import CLEAN, DEPTHS, LAYOUT_TIME, Depth, Level
+
+OWN_NOISE = 0.5
+"""Above this time, each take and attempt has its own noise. Below, a picture's edits share it."""
+
+
+class PathPoint(NamedTuple):
+    """x_i and D_i."""
+
+    level: Level
+    x: Tensor
+    denoised: Tensor
+
+
+@dataclass(frozen=True)
+class Path:
+    levels: tuple[Level, ...]
+    stream: int = 0
+    """Of the noise. Only stream 0, the schedule's, may be chained."""
+
+    def points(self, state: SamplerState) -> Iterator[PathPoint]:
+        """Once it is recorded."""
+        keys, shelf = self._keys(state.setup), state.setup.shelf
+        for level, x, rows in zip(self.levels, self.latents(state), keys, strict=True):
+            yield PathPoint(level, x, shelf.get(rows, x.device))
+
+    def latents(self, state: SamplerState) -> Iterator[Tensor]:
+        """The x_i, noisiest first. They are drawn again when needed, never stored.
+
+        Chained noise has the law of one forward diffusion. Drawing it from the noisy end, each
+        level given the last and the clean latent, keeps a single level in memory.
+        """
+        setup = state.setup
+        own, common = state.noise(self.stream), state.common_noise(self.stream)
+        before: tuple[Level, Tensor] | None = None
+        for level in self.levels:
+            shared = next(common)
+            noise = next(own) if self._is_own(setup, level) else shared
+            if before is None:
+                added = level.noise * noise
+            else:
+                noisier, carried = before
+                carry = level.noise / noisier.noise * noisier.kept(level) ** 0.5
+                added = carry * carried + noisier.spread(level) * noise
+            before = (level, added) if self._is_chained(setup) else None
+            yield level.signal * state.latent + added
+
+    def record(self, job: Job, meter: Meter) -> None:
+        """Edit-friendly DDPM inversion, of whatever the shelf lacks."""
+        for rows, steps in self._lacking(job).items():
+            work = partial(self._record, steps)
+            job.select(rows).of_source().run(work, meter)
+
+    def passes(self, job: Job) -> int:
+        """What `record` would cost."""
+        lacking = self._lacking(job).items()
+        costs = [job.setup.passes_at(level) for level in self.levels]
+        return sum(len(rows) * costs[step] for rows, steps in lacking for step in steps)
+
+    def _record(self, steps: Sequence[int], state: SamplerState) -> None:
+        keys = self._keys(state.setup)
+        for step, (level, x) in enumerate(zip(self.levels, self.latents(state), strict=True)):
+            if step in steps:
+                denoised = state.denoise(x, level, 0.0)
+                state.check(denoised, f"step {step + 1} of {len(self.levels)}")
+                state.setup.shelf.put(keys[step], denoised)
+
+    def _lacking(self, job: Job) -> dict[tuple[int, ...], list[int]]:
+        """The steps to record, by the rows that stand for all at those steps."""
+        steps = defaultdict(list)
+        for step, keys in enumerate(self._keys(job.setup)):
+            if rows := job.setup.shelf.lacking(keys):
+                steps[rows].append(step)
+        return steps
+
+    def _keys(self, setup: Setup) -> list[list[Hashable]]:
+        """By step, and then by row."""
+        rows = setup.rows
+        prompts = setup.source.digests(rows)
+        negatives = zip(*(entry.digests(rows) for entry in setup.negative), strict=True)
+        asked = list(zip(setup.marks, prompts, negatives, strict=True))
+
+        def at(step: int, level: Level) -> list[Hashable]:
+            levels = self.levels[: step + 1] if self._is_chained(setup) else level
+            noises = (rows if self._is_own(setup, level) else rows.first_takes()).noise_keys
+            place = self.stream, step, levels, setup.cfg_at(level)
+            return [(row, noise, place) for row, noise in zip(asked, noises, strict=True)]
+
+        return [at(step, level) for step, level in enumerate(self.levels)]
+
+    def _is_chained(self, setup: Setup) -> bool:
+        return setup.chained and not self.stream
+
+    def _is_own(self, setup: Setup, level: Level) -> bool:
+        """The first level always is, so that takes differ however many levels are skipped."""
+        return level.time > OWN_NOISE or level == self.levels[0] or self._is_chained(setup)
+
+
+def source_path(setup: Setup) -> Path:
+    return Path(setup.schedule.levels)
+
+
+MEMORY_IN_ROWS = 8
+"""A row that is backpropagated takes about the memory of so many that are not."""
+
+
+def backpropagated(
+    step: Callable[[Tensor], Tensor], theta: Tensor, pull: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """The gradient of sum(pull * step(theta)) in theta, with the pull taken as a constant."""
+    tensors = _OrdinaryTensors() if torch.is_inference_mode_enabled() else nullcontext()
+    with torch.inference_mode(False), torch.enable_grad():
+        theta = theta.detach().clone().requires_grad_()
+        with tensors:
+            offset = step(theta)
+    direction = pull(offset.detach())
+    with torch.inference_mode(False):
+        return torch.autograd.grad(offset, theta, direction.clone())[0]
+
+
+class _OrdinaryTensors(TorchFunctionMode):
+    """ComfyUI makes its weights in inference mode, and autograd refuses to save such tensors.
+
+    So each operation is handed ordinary tensors that share their memory.
+    """
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func.__name__ not in ("__get__", "__set__"):
+            args, kwargs = tree_map_only(Tensor, _ordinary, (args, kwargs))
+        return func(*args, **kwargs or {})
+
+
+def _ordinary(tensor: Tensor) -> Tensor:
+    if not tensor.is_inference():
+        return tensor
+    empty = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
+    layout = tensor.storage_offset(), tensor.shape, tensor.stride()
+    return empty.set_(tensor.untyped_storage(), *layout)
+
 
 FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "gentle start": lambda level: 0.2 if level.time > 0.7 else 1.0,  # the authors' released code

@@ -1,5 +1,9 @@
-"""Sampler settings, and how reports and manifests state them."""
+"""Sampler settings, and how reports and manifests state them.
 
+The settings and the cost of an inversion or an edit, and the places that it used.
+"""
+
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass
 from typing import Any
@@ -7,12 +11,15 @@ from typing import Any
 from torch import Tensor
 
 from ...pictures.batch_index import BatchIndex
-from ...text.phrasing import excerpt
+from ...pictures.masks import mask_warnings, shape_warnings
+from ...text.phrasing import counted, excerpt
+from ...text.report import Report, paragraph, warning
+from .backend import Backend, Setup
+from .batch import Method
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning
-from .depth import DEPTHS
-from .method import Method
-from .setup import Backend, Setup
+from .editor import Edited, LatentEditor
+from .schedule import DEPTHS
 
 _UNSAID = [
     *{"method": "BDCLS", "first_thetas": "full", "negative": "", "unguided": 0}.items(),
@@ -101,3 +108,33 @@ def settings_line(described: Mapping[str, Any]) -> str:
     names = ("guidance" if key == "cfg" else key.replace("_", " ") for key in shown)
     line = ", ".join(map("{} {}".format, names, map(said, shown.values())))
     return f"{family[0].upper()}{family[1:]}: {line}" if family else line
+
+
+PLAIN_RUN = 60
+"""The passes of 30 guided steps."""
+
+
+def inversion_report(setup: Setup) -> Report:
+    return Report(
+        paragraph(
+            f"Ready for {setup.rows}. The sampler makes only the passes that its edit needs."
+        ),
+        paragraph(f"{settings_line(setup.described)}."),
+    )
+
+
+def edit_report(editor: LatentEditor, edited: Edited | None = None) -> Report:
+    """The forecast, or with `edited` what the run really took and found."""
+    setup, passes = editor.setup, editor.passes() if edited is None else edited.passes
+    lead = "Up to " if edited is None else ""
+    found = Counter(edited.regional or () if edited else ())
+    return Report(
+        paragraph(
+            f"{lead}{counted(passes, 'pass')} in all for {setup.rows}, "
+            f"or {passes / (PLAIN_RUN * len(setup.rows)):.1f} plain sampler runs each."
+        ),
+        paragraph(f"{settings_line({**setup.described, **describe_method(editor.method)})}."),
+        *(paragraph(f"{counted(count, 'edit')}: {each}") for each, count in found.items()),
+        *map(warning, mask_warnings(setup.noise_mask, editor.keep)),
+        *map(warning, shape_warnings(editor.keep, setup.latent.shape[-2:], "keep mask")),
+    )

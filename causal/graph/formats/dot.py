@@ -1,4 +1,7 @@
-"""Reads DOT as Graphviz does (graphviz.org/doc/info/lang.html), and dagitty's dialect of it."""
+"""Reads DOT as Graphviz does (graphviz.org/doc/info/lang.html), and dagitty's dialect of it.
+
+Writes dagitty's model code. dot.py reads it.
+"""
 
 import html
 import re
@@ -7,6 +10,7 @@ from itertools import product
 
 from ...errors import CausalError
 from ...text.phrasing import excerpt
+from ..diagram import Graph
 from ..draft import MAX_ARROWS
 from .foreign import MAX_MENTIONS, Cursor, Sketch
 
@@ -260,3 +264,16 @@ def _arrow(edge: _Edge) -> str:
     if tail == head == "none":
         return "<->" if re.search("dashed|dotted", attributes.get("style", "")) else "--"
     return ("-" if tail == "none" else "<-") + ("" if head == "none" else ">")
+
+
+def to_dagitty(graph: Graph) -> str:
+    """The diagram alone: dagitty has no place for values or rules."""
+    lines = [_id(name) + " [latent]" * factor.hidden for name, factor in graph.factors.items()]
+    lines += [f"{_id(cause)} -> {_id(effect)}" for cause, effect in graph.arrows]
+    lines += [f"{_id(a)} <-> {_id(b)}" for a, b in graph.links]
+    return "dag {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"
+
+
+def _id(name: str) -> str:
+    plain = re.fullmatch(r"(?!(?i:subgraph)$)[A-Za-z]\w*", name, re.ASCII)
+    return name if plain else '"' + re.sub(r'["\\]', r"\\\g<0>", name) + '"'

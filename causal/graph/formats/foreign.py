@@ -1,11 +1,15 @@
-"""What other programs' formats have in common: nodes with ids, and edges between them."""
+"""What other programs' formats have in common: nodes with ids, and edges between them.
+
+Reads GML, as networkx and DoWhy write it.
+"""
 
 import re
 from dataclasses import dataclass, field
 
+import networkx as nx
+
 from ...errors import CausalError
-from ...text.phrasing import excerpt
-from ...text.spelling import fold
+from ...text.phrasing import excerpt, fold
 from ..draft import MAX_ARROWS, Draft
 
 MAX_NESTING = 20
@@ -96,3 +100,27 @@ class Cursor:
         rest = excerpt(self.text[self.position :].split("\n")[0], 30)
         problem = f'cannot be read from "{rest}" on' if rest else "stops short"
         return self.error(f"this {self._form} {problem}. It should look like: {self._example}")
+
+
+_PLACE = "The GML graph"
+
+
+def read_gml(text: str) -> Sketch:
+    try:
+        graph = nx.parse_gml(text, label="id")
+    except (nx.NetworkXError, RecursionError, LookupError, TypeError, AttributeError) as error:
+        raise CausalError(
+            f"{_PLACE} cannot be read: {excerpt(str(error), 120)}. Export it again, or write its "
+            "arrows like this: weather -> umbrella"
+        ) from None
+    if not graph.is_directed():
+        raise CausalError(f'{_PLACE} is undirected. Add "directed 1" if each source is a cause.')
+    sketch = Sketch()
+    for node, attributes in graph.nodes(data=True):
+        sketch.places[str(node)] = _PLACE
+        sketch.labels[str(node)] = str(attributes.get("label", attributes.get("name", "")))
+        if str(attributes.get("observed", "yes")).lower() in ("no", "false", "0"):
+            sketch.hidden.add(str(node))
+    for cause, effect in graph.edges():
+        sketch.join([str(cause)], "->", [str(effect)], _PLACE)
+    return sketch

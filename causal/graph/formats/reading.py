@@ -1,22 +1,135 @@
-"""Detects a graph text's format, reads it, and merges it with any wired factors."""
+"""Detects a graph text's format, reads it, and merges it with any wired factors.
+
+Graphs pasted from a chat or a page, in a Markdown fence with talk around it.
+
+Graphs built from factor nodes, whose input wires are their causes.
+"""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
 from ...errors import CausalError
-from ...text.spelling import visible
+from ...text.phrasing import excerpt, fold, tidy, visible
 from ..diagram import Graph
-from ..draft import Draft
-from ..names import check_length
+from ..draft import Draft, WordedValues, factor_with_values
+from ..language.reading import read_language, read_rules, read_values
+from ..language.statements import Said
+from ..language.tokens import Vocabulary, numbered_lines
+from ..language.writing import to_text
+from ..names import check_length, checked_name
+from ..rules import Rule
 from .dot import read_dagitty, read_dot
-from .fences import unfenced
-from .foreign import Sketch
-from .gml import read_gml
-from .language.outline import Said
-from .language.reading import read_language
-from .language.writing import to_text
+from .foreign import Sketch, read_gml
 from .mermaid import read_mermaid
-from .wiring import WiredFactor, read_wired, vocabulary, with_causes
+
+_FENCE = re.compile(r"[ \t]*(?:```+|~~~+) ?[\w-]*[ \t]*")
+STATEMENT = re.compile(
+    r"<?-+>|<-|[→←↔]|\w\s*!?=\s*\S|\b(?:brings?|ends?)\s*:|\w:.*\w\s+[\"“]", re.I
+)
+"""What marks a line as the graph language, and not as talk."""
+
+
+def unfenced(text: str) -> str:
+    """The first fenced block, with what lies around it as comments. Lines keep their numbers.
+
+    Later blocks tend to be alternatives. Statements beside a lone block count, if no talk does.
+    """
+    lines = text.split("\n")
+    fences = [at for at, line in enumerate(lines) if _FENCE.fullmatch(line)]
+    if len(fences) < 2:
+        return text
+    outside = [
+        at for at, line in enumerate(lines) if line.strip() and not fences[0] <= at <= fences[1]
+    ]
+    is_graph = len(fences) == 2 and all(_is_statement(lines[at]) for at in outside)
+    for at in () if is_graph else outside:
+        lines[at] = f"# > {lines[at]}"
+    for at in fences:
+        lines[at] = ""
+    return "\n".join(lines)
+
+
+def _is_statement(line: str) -> bool:
+    is_plain = re.match(r"\s*[\w\"“]", line) and not line.rstrip().endswith((".", "!", "?", ":"))
+    return bool(is_plain and STATEMENT.search(line[:400]))
+
+
+@dataclass(frozen=True, eq=False)
+class WiredFactor:
+    """What a factor node gives: its widgets' text and the factors wired into it.
+
+    Factors compare by identity, as comparing shared causes again and again takes exponential time.
+    """
+
+    name: str
+    values: str = ""
+    rules: str = ""
+    hidden: bool = False
+    causes: tuple["WiredFactor", ...] = field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        """Check the widgets. Conditions wait for the whole graph, whose text may add causes."""
+        name = checked_name(self.name, "Factor node")
+        check_length(self.values + self.rules, self.place)
+        values, rules = self.read_values([]), self.read_rules([])
+        if values:
+            factor = factor_with_values(name, values, f"{self.place}, values")
+            for rule in () if factor.scale else rules:
+                factor.spell(rule.value, rule.place)
+
+    @property
+    def place(self) -> str:
+        return f'Factor node "{excerpt(self.name)}"'
+
+    def read_values(self, warnings: list[str]) -> WordedValues:
+        lines = self._lines(self.values, "values")
+        return [value for line, place in lines for value in read_values(line, place, warnings)]
+
+    def read_rules(self, warnings: list[str]) -> list[Rule]:
+        known = vocabulary([self, *self.causes])
+        lines = self._lines(self.rules, "rules")
+        return [
+            rule
+            for line, place in lines
+            for rule in read_rules(line, place, self.name, known, warnings)
+        ]
+
+    def _lines(self, text: str, widget: str) -> Iterator[tuple[str, str]]:
+        for number, line in numbered_lines(text):
+            if not line.lstrip().startswith(("#", "//")):
+                yield line, f"{self.place}, {widget} line {number}"
+
+
+def with_causes(wired: Sequence[WiredFactor]) -> Iterator[WiredFactor]:
+    """The factors and everything wired into them, each once."""
+    waiting = list(dict.fromkeys(wired))
+    seen = set(waiting)
+    while waiting:
+        factor = waiting.pop()
+        yield factor
+        waiting += [cause for cause in dict.fromkeys(factor.causes) if cause not in seen]
+        seen.update(factor.causes)
+
+
+def vocabulary(factors: Iterable[WiredFactor]) -> Vocabulary:
+    known = Vocabulary()
+    for factor in factors:
+        values = factor.read_values([])
+        known.add_values(tidy(factor.name), values, declared=bool(values))
+        known.stated.add(fold(factor.name))
+    return known
+
+
+def read_wired(factors: Iterable[WiredFactor], draft: Draft) -> None:
+    for factor in factors:
+        name = draft.factor(factor.name, factor.place, hidden=factor.hidden)
+        draft.join((cause.name for cause in factor.causes), "->", [name], factor.place)
+        if values := factor.read_values(draft.warnings):
+            draft.values(name, values, factor.place)
+        for rule in factor.read_rules(draft.warnings):
+            draft.rule(name, rule)
+
 
 SNIFFED = 2_000
 CHECK = "# Please check: "

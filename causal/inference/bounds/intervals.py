@@ -10,10 +10,8 @@ from ..budget import TOO_LARGE, Budget, TooMuchWork
 from ..chances import Chances, Gap, span
 from ..change import Variable
 from .counterfactual import Copy, Mechanism, Part
-from .response_types import Slot, slot_row
-from .search import AGREEMENT, RatioSearch
-from .twin import Twin, build_twin
-from .verb_types import tian_pearl, transition
+from .response_types import Slot, slot_row, tian_pearl, transition
+from .twin import AGREEMENT, RatioSearch, Twin, build_twin
 
 MAX_SETTINGS = 1024
 

@@ -10,14 +10,20 @@ from ...graph.lint import value_warnings
 from ...text.phrasing import listed
 from ...text.report import Block, Report, paragraph, table, warning
 from ..budget import Budget, TooMuchWork
-from ..chances import Assignment, Chances, Gap, gap_advice
+from ..chances import (
+    Assignment,
+    Chances,
+    Gap,
+    gap_advice,
+    interval_notes,
+    same_interval_warnings,
+    untold,
+)
 from ..change import downstream, read_change
-from ..numbers import interval_notes, same_interval_warnings, untold
 from ..world import World
 from .counterfactual import Counterfactual, is_asked
 from .intervals import ANYTHING, Interval, multiplied, part_interval
-from .search import AGREEMENT
-from .twin import build_twin
+from .twin import AGREEMENT, build_twin
 
 UNTOLD = Interval(0.0, 1.0, "no chance says how it follows the number")
 

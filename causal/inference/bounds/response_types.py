@@ -2,13 +2,21 @@
 
 A slot is a factor under one setting of its causes. A type gives every slot a value, a mechanism
 is a distribution over types, and each known chance is a linear constraint on that distribution.
+
+The set {x >= 0 : Ax = b}, seen through a linear map to the chances of some events.
+
+The mechanisms that a factor's verbs allow, as a polytope.
+
+The verbs fix what a change does. They leave open what was there for other reasons, and what
+`may bring` adds.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, pairwise, product
-from math import prod
+from math import comb, prod
 from typing import NamedTuple
 
 import networkx as nx
@@ -16,11 +24,98 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ..budget import MAX_CELLS, MAX_TYPES, TOO_LARGE, Budget, at_most
-from ..chances import ChanceRow, Chances
+from ..budget import MAX_CELLS, MAX_TYPES, TOO_LARGE, Budget, TooMuchWork, at_most
+from ..chances import ChanceRow, Chances, rest, span
 from ..tables.table import Floats
+from ..verbs import Shares
 from .counterfactual import Mechanism
-from .polytope import Polytope
+
+NEGLIGIBLE = 1e-12
+FEW_BASES = 300  # up to here, listing the corners is quicker than calling the solver
+MAX_BASES = 30_000
+_BATCH_COLUMNS = 20_000
+
+
+class Polytope:
+    def __init__(
+        self, a: sparse.csr_array, b: Floats, to_events: sparse.csr_array, budget: Budget
+    ) -> None:
+        self._a, self._b, self._to_events, self._budget = a, b, to_events, budget
+
+    def best(self, gains: Floats) -> Floats:
+        """For each row of gains, the events' chances at a point that gains the most."""
+        if self._bases <= FEW_BASES:
+            return self.corners[(gains @ self.corners.T).argmax(axis=1)]
+        step = max(1, _BATCH_COLUMNS // self._a.shape[1])
+        return np.vstack([self._solve(gains[at : at + step]) for at in range(0, len(gains), step)])
+
+    def make_feasible(self, totals: int) -> float:
+        """Move b, except its first `totals` entries, as little as needed. Returns the L1 move."""
+        rows, columns = self._a.shape
+        slack = sparse.eye(rows, format="csr")[:, totals:]
+        costs = np.repeat([0.0, 1.0], [columns, 2 * slack.shape[1]])
+        x = _minimise(costs, sparse.hstack([self._a, slack, -slack]), self._b, self._budget)
+        self._b = self._a @ x[:columns]
+        return float(x[columns:].sum())
+
+    @cached_property
+    def corners(self) -> Floats:
+        """The events' chances at every vertex, found by trying every basis."""
+        at_most(self._bases, MAX_BASES)
+        self._budget.spend(200 + 5 * self._bases)
+        a, b = self._independent_rows
+        bases = np.array(list(combinations(range(a.shape[1]), len(a))))
+        squares = a.T[bases].transpose(0, 2, 1)
+        regular = np.abs(np.linalg.det(squares)) > NEGLIGIBLE
+        points = np.zeros((regular.sum(), a.shape[1]))
+        solved = np.linalg.solve(squares[regular], b[None, :, None])[..., 0]
+        np.put_along_axis(points, bases[regular], solved, axis=1)
+        chances = self._chances(points[(points > -NEGLIGIBLE).all(axis=1)])
+        if not len(chances):
+            raise TooMuchWork
+        return chances[np.unique(chances.round(12), axis=0, return_index=True)[1]]
+
+    @cached_property
+    def _bases(self) -> float:
+        columns = self._a.shape[1]
+        return np.inf if columns > 40 else comb(columns, len(self._independent_rows[0]))
+
+    @cached_property
+    def _independent_rows(self) -> tuple[Floats, Floats]:
+        left, sizes, right = np.linalg.svd(self._a.toarray(), full_matrices=False)
+        kept = sizes > 1e-10
+        return right[kept], (left.T @ self._b)[kept] / sizes[kept]
+
+    def _solve(self, gains: Floats) -> Floats:
+        """One programme serves many rows of gains, side by side."""
+        costs = -(self._to_events.T @ gains.T).T
+        costs /= np.abs(costs).max(axis=1, keepdims=True).clip(min=1e-300)
+        a = sparse.block_diag([self._a] * len(gains)) if len(gains) > 1 else self._a
+        x = _minimise(costs.ravel(), a, np.tile(self._b, len(gains)), self._budget)
+        return self._chances(x.reshape(costs.shape))
+
+    def _chances(self, points: Floats) -> Floats:
+        # Rounding noise must not pass for a chance: the bound is a ratio, and would magnify it.
+        return (self._to_events @ np.where(points > NEGLIGIBLE, points, 0).T).T
+
+
+def _minimise(costs: Floats, a: sparse.csr_array, b: Floats, budget: Budget) -> Floats:
+    from scipy.optimize import linprog  # slow to import, and most bounds never need it
+
+    budget.spend(2000 + a.shape[1] + a.nnz / 2)
+    each_iteration = 10 + a.nnz / 100
+    options = {
+        "maxiter": int(budget.left / each_iteration),
+        "presolve": False,
+        "primal_feasibility_tolerance": 1e-10,
+        "dual_feasibility_tolerance": 1e-10,
+    }
+    result = linprog(costs, A_eq=a, b_eq=b, method="highs-ds", options=options)
+    budget.spend(result.nit * each_iteration)
+    if not result.success:
+        raise TooMuchWork
+    return result.x.clip(min=0)
+
 
 MAX_SLOTS = 30
 
@@ -251,3 +346,77 @@ def _is_one_clique_but_for(
     outsiders = set().union(*missing)
     clear = {name for name in loners if outsiders.isdisjoint(factors[name].partners)}
     return all(pair & clear for pair in missing)
+
+
+MIXED = "A factor has both verbs and plain rules, so this range may be wider than the true one."
+
+CodedShares = list[tuple[list[int], float]]
+
+
+def tian_pearl(old: ChanceRow, was: int, new: ChanceRow, wanted: int) -> tuple[float, float]:
+    """max(0, (p + q - 1) / p) to min(1, q / p), at the worst case of any chance that is missing."""
+    (p, _), (least_q, most_q) = span(old, was), span(new, wanted)
+    if p == 0:
+        return float(least_q == 1), float(most_q > 0)
+    return max(0.0, 1 - (1 - least_q) / p), min(1.0, most_q / p)
+
+
+def transition(
+    chances: Chances, mechanism: Mechanism, old: Slot, was: int, new: Slot
+) -> CodedShares:
+    """What the factor becomes, as chances of sets of its values."""
+    name, values = old.name, range(len(chances.values[old.name]))
+    before, after = (dict(zip(mechanism.inputs[name], s.setting, strict=True)) for s in (old, new))
+    if (shares := chances.transition(name, before, was, after)) is not None:
+        return _coded(chances, name, shares)
+    rows = slot_row(chances, mechanism, old), slot_row(chances, mechanism, new)
+    ends = [tian_pearl(rows[0], was, rows[1], value) for value in values]
+    open_part = [value for value in values if ends[value][1]], 1 - sum(low for low, _ in ends)
+    return [*(([value], ends[value][0]) for value in values), open_part]
+
+
+def verb_types(
+    chances: Chances, mechanism: Mechanism, events: Sequence[Event], budget: Budget
+) -> Types:
+    """A column for each way that an open share can fall, before the change and then after it."""
+    equations: list[Equation] = []
+    columns: dict[Event, list[int]] = {}
+    width = 0
+
+    def spread(start: Event, slot: Slot, shares: CodedShares) -> None:
+        """Divide the chance of `start`, or of everything, among this slot's values."""
+        nonlocal width
+        whole = columns.get(start, [])
+        for values, share in shares:
+            own = list(range(width, width := width + len(values)))
+            at_most(width, MAX_TYPES)
+            for value, column in zip(values, own, strict=True):
+                columns.setdefault((*start, (slot, value)), []).append(column)
+            weights = np.array([1.0] * len(own) + [-share] * len(whole))
+            equations.append((np.array(own + whole, np.intp), weights, 0.0 if start else share))
+
+    for slot in dict.fromkeys(event[0][0] for event in events):
+        spread((), slot, _prior(chances, mechanism, slot))
+    for (old, was), new in dict.fromkeys((e[0], e[1][0]) for e in events if len(e) > 1):
+        if ((old, was),) in columns:
+            spread(((old, was),), new, transition(chances, mechanism, old, was, new))
+    seen = [np.array(columns.get(event, []), np.intp) for event in events]
+    polytope = polytope_of(equations, [(each, np.ones(len(each)), 0) for each in seen], budget)
+    return Types(polytope, "" if chances.verbs[events[0][0][0].name].is_pure else MIXED)
+
+
+def _prior(chances: Chances, mechanism: Mechanism, slot: Slot) -> CodedShares:
+    """A stated fact is taken as it is, whatever the verbs would have brought or ended."""
+    name, row = slot.name, slot_row(chances, mechanism, slot)
+    setting = dict(zip(mechanism.inputs[name], slot.setting, strict=True))
+    unknown = [value for value, chance in enumerate(row) if chance is None]
+    if len(unknown) < len(row):
+        known = [([value], chance) for value, chance in enumerate(row) if chance]
+        return [*known, (unknown, rest(row))] if unknown else known
+    if isinstance(mechanism.copies[0].output, int):
+        return [(unknown, 1.0)]
+    return _coded(chances, name, chances.verbs[name].prior(chances.facts(setting)))
+
+
+def _coded(chances: Chances, name: str, shares: Shares) -> CodedShares:
+    return [(sorted(map(chances.values[name].index, each)), s) for each, s in shares.items()]

@@ -9,9 +9,8 @@ import numpy as np
 from ...graph import Facts
 from ...graph.diagram import reachable
 from ..budget import Budget, TooMuchWork
-from ..chances import OTHER, Chances
+from ..chances import OTHER, Chances, untold
 from ..change import Variable, downstream
-from ..numbers import untold
 from .group import Findings, Group
 from .network import build_network
 

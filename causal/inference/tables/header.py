@@ -6,11 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-from ...errors import CausalError, did_you_mean
+from ...errors import CausalError, did_you_mean, needing
 from ...graph import Graph
-from ...text.packages import needing
-from ...text.phrasing import excerpt, listed
-from ...text.spelling import fold, visible
+from ...text.phrasing import excerpt, fold, listed, visible
 
 SEARCHED_LINES = 50
 MAX_HEADER = 50_000

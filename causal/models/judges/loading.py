@@ -8,14 +8,12 @@ from typing import Any
 import torch
 
 from ...errors import CausalError
-from ...soundness.judging.judge import Judge
-from ..gpu_memory import JudgeOnCard
+from ...judging.judge import Judge
+from ..diffusers_backend import JudgeOnCard
 from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of
-from .answering import AnsweringJudge, Weights
 from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
-from .patches import PATCH_MODEL, Patches
-from .siglip import SiglipJudge
-from .vlm import KINDS, Answerer
+from .siglip import PATCH_MODEL, Patches, SiglipJudge
+from .vlm import KINDS, Answerer, AnsweringJudge, Weights
 
 WEIGHTS = {"SmolVLM-256M-Instruct": Weights(0.47, 0.54, -0.51)}
 """For the models that need others than the default judge's. docs/checking.md has the method."""

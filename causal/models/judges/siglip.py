@@ -1,6 +1,12 @@
-"""A zero-shot judge of photographs: SigLIP, asked in the graph's own words."""
+"""A zero-shot judge of photographs: SigLIP, asked in the graph's own words.
+
+Turns a value's words into positive yes-or-no questions. Small models fail on negated ones.
+
+How unlike two pictures are, patch by patch, by DINOv2. A new light hardly moves its features.
+"""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,12 +15,79 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
+from ...graph.factor import is_absent
+from ...judging.asked import is_a_thing, is_ambience, is_an_action
+from ...judging.judge import Look, Question
 from ...pictures.tensors import to_bytes
-from ...soundness.judging.asked import is_a_thing
-from ...soundness.judging.judge import Look, Question
-from .asking import named_values, parts, tells_apart
-from .patches import Patches
 from .remembering import Notes
+
+_NEGATION = re.compile(r"\b(?:no|not|without|none|nothing)\b|n't\b", re.I)
+_EMPTINESS = re.compile(r"\b(?:empty|bare)\b", re.I)
+_SETTING = re.compile(r"(?:at|during|by|on|in|under|near|inside|outside|indoors|outdoors)\b", re.I)
+_JOINT = re.compile(
+    r" (?:wearing|holding|carrying|riding|using|eating|with|and|in|on|under) (?=an? )"
+    r"| (?:wearing|holding|carrying) ",
+    re.I,
+)
+
+
+def named_values(question: Mapping[str, str]) -> dict[str, str]:
+    """The values whose words say what is there. The rest are absences."""
+
+    def is_there(value: str, words: str) -> bool:
+        says_no = _EMPTINESS.search(words) and is_absent(value, list(question), closed=True)
+        return bool(words) and not (says_no or _NEGATION.search(words))
+
+    return {v: words.strip() for v, words in question.items() if is_there(v, words.strip())}
+
+
+def tells_apart(question: Mapping[str, str], named: Mapping[str, str]) -> bool:
+    distinct = {words.lower() for words in named.values()}
+    return bool(named) and len(question) - len(named) <= 1 and len(distinct) == len(named)
+
+
+def parts(words: str) -> list[str]:
+    """The words, then each thing that they add to their subject. All must be in the picture.
+
+    A model that sees the cat would otherwise take it for "a cat wearing a hat".
+    """
+    return [words, *filter(None, _JOINT.split(words)[1:])]
+
+
+def question_about(words: str) -> str:
+    if is_an_action(words):
+        return f"Is someone {words} in the image?"
+    if _SETTING.match(words):
+        return f"Is this scene {words}?"
+    if is_ambience(words) or re.fullmatch(r"\w+(?:y|ed|ing)", words):
+        return f"Does the image show {words}?"
+    is_plural = re.search(r"(?<![sui])s$", words) and not re.match(r"an? ", words, re.I)
+    return f"{'Are' if is_plural else 'Is'} there {words} in the image?"
+
+
+PATCH_MODEL = "facebook/dinov2-small"
+LAYERS = 9
+"""The last three spread a change over the whole picture, and so tell less of where it is."""
+_MEAN, _DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+
+
+class Patches(nn.Module):
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        network.encoder.layer = network.encoder.layer[:LAYERS]
+        self.network, self._notes = network.eval().requires_grad_(False), Notes(4)
+
+    def unlike(self, before: Tensor, after: Tensor) -> Tensor:
+        """1 less the cosine, for each patch of two pictures of one size."""
+        grid = [side // self.network.config.patch_size for side in before.shape[:2]]
+        return 1 - F.cosine_similarity(self._features(before), self._features(after)).view(grid)
+
+    def _features(self, picture: Tensor) -> Tensor:
+        if not (known := self._notes.of(picture)):
+            pixels = ((picture - _MEAN) / _DEVIATION).movedim(-1, 0)[None].to(self.network.device)
+            known["features"] = self.network(pixels).last_hidden_state[0, 1:].cpu()
+        return known["features"]
+
 
 TEXT_LENGTH, MOST_REMEMBERED = 64, 4096
 UNRELATED = (  # noqa: SIM905

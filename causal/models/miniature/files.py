@@ -17,12 +17,11 @@ from safetensors.torch import save
 from torch import Tensor
 
 from ...errors import CausalError
+from ...judging.judge import NumberQuestion
 from ...migrations.miniatures import upgraded_metadata
 from ...pictures.files import write_whole
-from ...soundness.judging.judge import NumberQuestion
 from .judge import MiniJudge
-from .networks import WIDTH, TextEncoder, classifier, judge_side
-from .space import LatentSpace
+from .networks import WIDTH, LatentSpace, TextEncoder, classifier, judge_side
 
 UNET_SETTINGS: dict[str, Any] = {
     "sample_size": 16,

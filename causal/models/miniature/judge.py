@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor, nn
 
+from ...judging.judge import NumberQuestion, Question
 from ...pictures.tensors import resize_pictures
-from ...soundness.judging.judge import NumberQuestion, Question
 from .networks import SMALL_JUDGE_SIDE, Numbers, words
 
 Phrases = Mapping[str, Sequence[Sequence[str]]]

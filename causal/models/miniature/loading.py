@@ -12,14 +12,11 @@ from ...errors import CausalError
 from ...pictures.tensors import VAE, from_pixels, to_pixels
 from ..diffusers_backend import DiffusersBackend
 from ..diffusers_library import SD_SCHEDULE, device_name, diffusers, trained_sigmas
-from ..digest import weights_digest
-from ..families import miniature_settings
-from ..model import Model
+from ..model import Model, miniature_settings, weights_digest
 from ..pretrained import MODELS
-from ..sdxl.vae import SdxlVAE
+from ..sdxl import SdxlVAE
 from .files import load_miniature, unet_settings
-from .networks import BlockVAE
-from .space import LatentSpace, sdxl_vae_file
+from .networks import BlockVAE, LatentSpace, sdxl_vae_file
 
 VAE_SETTINGS = {
     "block_out_channels": (128, 256, 512, 512),

@@ -12,8 +12,16 @@ from ..diffusers_backend import PIXELS_PER_LATENT
 from ..diffusers_library import SD_SCHEDULE, trained_sigmas
 from .judge import MiniJudge, Phrases
 from .loading import miniature_unet
-from .networks import FILLERS, TOKENS, Numbers, TextEncoder, classifier, judge_side, words
-from .space import LatentSpace
+from .networks import (
+    FILLERS,
+    TOKENS,
+    LatentSpace,
+    Numbers,
+    TextEncoder,
+    classifier,
+    judge_side,
+    words,
+)
 
 UNCAPTIONED = 0.1
 """The share of pictures that are trained on with no words, for guidance."""

@@ -16,12 +16,10 @@ from torch import Tensor
 from ..colour import returned
 from ..registration import Frame
 from ..source import Pixels, Source
-from ..tensors import rgb, turned_upright
-from ..transparency import flattened
-from .cast import Curve
-from .clear_edges import without_backdrop
-from .framing import Placement, in_frame, placement_of
+from ..tensors import flattened, rgb, turned_upright
+from .framing import Placement, in_frame, placement_of, without_backdrop
 from .layers import Strip, layers_of
+from .losses import Curve
 from .planes import Enlarger, Planes, as_planes, sampled, strips
 
 ROUNDING = 1e-3

@@ -9,13 +9,12 @@ from ...graph import Graph, facts_text, read_graph, to_text
 from ...graph.facts import typed_pairs
 from ...graph.formats.reading import CHECK
 from ...graph.names import MAX_NAME, in_quotes, quote_if_needed, quote_in_a_phrase
-from ...text.phrasing import excerpt
-from ...text.spelling import fold, tidy
+from ...text.phrasing import excerpt, fold, tidy
 from ..catalogue import Catalogue, Entry
 from ..scenes import ANY_PHOTO, Scene
 from . import grammar
-from .examples import words_of
 from .matching import Matcher, Wish
+from .topics import words_of
 
 LONGEST_SENTENCE = 1000
 SAID = "# Drafted from: "

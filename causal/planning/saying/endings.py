@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...errors import CausalError
 from ...graph import Facts, Graph, facts_text, read_facts, read_graph, to_text
 from ...graph.facts import typed_pairs
-from ...text.spelling import fold
+from ...text.phrasing import fold
 from ..catalogue import Catalogue, Entry
 from ..request import Request
 

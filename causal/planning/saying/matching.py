@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal
 
-from ...text.spelling import NearSpellings, fold
+from ...text.phrasing import NearSpellings, fold
 from ..catalogue import Catalogue, Entry
 from . import grammar
-from .examples import Meanings, words_of
 from .grammar import Nouns
-from .topics import LIKELY, PLAINLY, Direction, Topics
+from .topics import LIKELY, PLAINLY, Direction, Meanings, Topics, words_of
 
 SAME_NOUN = 0.82
 """The cosine from which two nouns mean the same."""

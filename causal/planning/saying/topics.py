@@ -2,18 +2,157 @@
 
 A text model is good at a clause's topic, and poor at its direction: to it, "stop the rain" is
 much like "make it rain". So the direction is learnt apart, from clauses with the topic masked.
+
+Which causes a clause names. In "snow leopard" and "fire hydrant", a name is only a modifier.
+
+Sorting a clause into one of some groups, learnt from each group's examples.
+
+This is kernel ridge regression. The kernel adds how near two phrases are in meaning to how many
+rare words they share, so a telling word such as "freezer" counts though the rest is new.
 """
 
+import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ...text.phrasing import fold
 from ..catalogue import FOLDER, Entry
-from .examples import Examples, Meanings, words_of
-from .naming import Names
+from .grammar import DETERMINER
+
+WIDTH, WORDS, RIDGE = 0.5, 0.3, 0.1
+"""The kernel's width in cosines, the weight of shared words, and the regularisation."""
+
+_WORD = re.compile(r"[^\W_]+(?:'\w+)?")
+_SCAFFOLD = re.compile(
+    r"^(?:(?:make|turn|change|have|let|show|give|i want|i need|i'd like|want|it|this|that|should|"
+    r"must|needs?|to|be|looks?|seem|appear|feel|like|as if|as though|so|it's|its|is|was|has|been|"
+    r"there's|there|we|into|the (?:scene|photo|picture|image|shot)|shot|taken) )+(?=\w)"
+)
+"""Words that open any request, and say nothing of what it is for."""
+
+
+class Meanings(Hashable, Protocol):
+    def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A unit vector for each text."""
+
+    def knows(self, word: str) -> bool:
+        """Whether it is a word, and so no slip of the keyboard."""
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(fold(text)))
+
+
+class Examples:
+    def __init__(self, groups: Sequence[Sequence[str]], meanings: Meanings | None) -> None:
+        self.meanings = meanings
+        self.texts = [_core(text) for group in groups for text in group]
+        counts = Counter(stem for text in self.texts for stem in _stems(text))
+        self._places = {stem: at for at, stem in enumerate(counts)}
+        self._rarity = np.log(len(self.texts) / np.array(list(counts.values()), np.float32))
+        self._words = np.stack([self._word_vector(text) for text in self.texts])
+        self._vectors = None if meanings is None else meanings(self.texts)
+        targets = np.eye(len(groups)).repeat(list(map(len, groups)), axis=0)
+        kernel = self._kernel(self.texts) + RIDGE * np.eye(len(self.texts))
+        self._weights = np.linalg.solve(kernel, targets)
+
+    def scores(self, clause: str) -> list[float]:
+        """For each group: near 1 for one of its examples, and near 0 for another's."""
+        return (self._kernel([_core(clause)]) @ self._weights)[0].tolist()
+
+    def _kernel(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        shared = np.stack([self._word_vector(text) for text in texts]) @ self._words.T
+        if self.meanings is None or self._vectors is None:
+            return shared
+        return np.exp((self.meanings(texts) @ self._vectors.T - 1) / WIDTH) + WORDS * shared
+
+    def _word_vector(self, text: str) -> NDArray[np.float32]:
+        """A word that no example has still lengthens it, and so lessens what is shared."""
+        vector, stems = np.zeros(len(self._places), np.float32), _stems(text)
+        known = [self._places[stem] for stem in stems if stem in self._places]
+        vector[known] = self._rarity[known]
+        unknown = (len(stems) - len(known)) * math.log(len(self.texts)) ** 2
+        return vector / math.sqrt(float(vector @ vector) + unknown or 1)
+
+
+def _core(text: str) -> str:
+    return _SCAFFOLD.sub("", fold(text))
+
+
+def _stems(text: str) -> list[str]:
+    return list(
+        dict.fromkeys(re.sub(r"(?<=\w{3})(?:ing|ed|es|s|y|e)$", "", w) for w in words_of(text))
+    )
+
+
+LONGEST_NAME = 4
+
+_PART_OF_IT = re.compile(
+    r"days?|mornings?|afternoons?|evenings?|nights?|time|season|weather|scene|sky|skies|glow|look|"
+    r"feel|vibes?|mood|version|shot|photo|effect|conditions|atmosphere|landscape|colou?rs|hour|"
+    r"damage|storm|decor\w*|decs|cover|foliage|lighting|clouds?|\w+where|outside|again"
+)
+"""Nouns that may follow a name and leave it the topic, as in "a snow scene"."""
+_NO_NOUN = re.compile(
+    r"\w+(?:ly|ing|ed|er|n't)|it|is|was|are|were|be|has|had|have|should|will|would|can|could|must|"
+    r"to|in|on|at|of|with|over|from|for|and|or|as|by|into|up|down|out|off|away|back|through|across|"
+    r"around|before|but|so|that|this|the|an?|just|now|all|like|instead|more|less|still|here|there|"
+    r"today|tonight|when|while|until|than|too|if|near|behind|enough|light|looks|feels|needs?|"
+    r"seems?|gets?|go|gone|stop|melt|thaw|lift|clear|disappear|fall|come|roll|blow|drop|burn|die|"
+    r"ease|fade|settle|start|hit"
+)
+_QUALITY = ("y", "ed", "ing", "en", "al", "ict", "ast", "own")
+"""Endings of adjectives. A snowy street is snowy, though a snow shovel is not."""
+
+
+class Names:
+    def __init__(self, causes: Iterable[Entry]) -> None:
+        self.terms = {words_of(term): cause.name for cause in causes for term in cause.terms}
+
+    def cause_of(self, run: tuple[str, ...]) -> str:
+        """In any form: storms, foggier, snowed."""
+        *first, last = run
+        forms = last, re.sub("ier$", "y", last), re.sub(r"s$|(?<=\w{4})ed$", "", last)
+        return next(filter(None, (self.terms.get((*first, form)) for form in forms)), "")
+
+    def anywhere(self, text: str) -> dict[str, str]:
+        """Each cause whose name is in the text, with that name."""
+        return {self.cause_of(run): " ".join(run) for _, run, _ in self._runs(text)[::-1]}
+
+    def in_a_clause(self, text: str) -> dict[str, str]:
+        runs = (run for before, run, after in self._runs(text) if self._is_free(before, run, after))
+        return {self.cause_of(run): " ".join(run) for run in list(runs)[::-1]}
+
+    def in_a_noun(self, text: str) -> list[str]:
+        runs = (run for _, run, after in self._runs(text) if self._heads_its_noun(after))
+        return list(dict.fromkeys(map(self.cause_of, runs)))
+
+    def _runs(self, text: str) -> list[tuple[str, tuple[str, ...], str]]:
+        """Each name between its neighbours. The longest is taken."""
+        words, found, at = ("", *words_of(re.sub(r"'s\b", " is", text)), ""), [], 1
+        while at < len(words) - 1:
+            runs = (words[at:-1][:length] for length in range(LONGEST_NAME, 0, -1))
+            if run := next(filter(self.cause_of, runs), ()):
+                found.append((words[at - 1], run, words[at + len(run)]))
+            at += len(run) or 1
+        return found
+
+    def _heads_its_noun(self, after: str) -> bool:
+        return bool(not after or _PART_OF_IT.fullmatch(after) or self.cause_of((after,)))
+
+    def _is_free(self, before: str, run: tuple[str, ...], after: str) -> bool:
+        is_a_verb = not before and re.fullmatch(rf"{DETERMINER}|him|them|every\w+", after)
+        is_a_new_quality = run[-1].endswith(_QUALITY) and not re.fullmatch(DETERMINER, before)
+        return bool(is_a_verb or is_a_new_quality or _NO_NOUN.fullmatch(after)) or (
+            self._heads_its_noun(after)
+        )
+
 
 Direction = Literal["on", "off", "more", "less"]
 DIRECTIONS: tuple[Direction, ...] = ("on", "off", "more", "less")

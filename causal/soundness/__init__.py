@@ -1,1 +1,0 @@
-"""Whether an edit worked: judges, verdicts, distances and the three axioms."""

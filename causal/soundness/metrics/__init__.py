@@ -1,1 +1,0 @@
-"""How well an editor does over many edits: the three axioms, rates and distances."""

@@ -1,1 +1,0 @@
-"""Researchers' questions: what a classifier depends on, and how editors compare."""

@@ -1,1 +1,0 @@
-"""Chances learnt by judging pictures: from a folder, or from the model itself."""

@@ -1,1 +1,0 @@
-"""Training a miniature model and its judge on labelled pictures."""
