@@ -41,6 +41,8 @@ class Composite(NamedTuple):
     """Sentences on what the editor had done besides, and what became of it."""
     took_light: bool | None = None
     """Whether it has the edit's light as well as its things, if the two were told apart."""
+    is_refused: bool = False
+    """Whether the edit lined up with no part of the source, so that none of it was used."""
 
 
 class _Work(NamedTuple):
