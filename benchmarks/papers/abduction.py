@@ -16,7 +16,7 @@ from PIL import Image
 
 from causal import BDCLS, Depth, load_model
 from causal.editing.diffusion.batch import Job, Output, SamplerState
-from causal.editing.diffusion.bdcls import PathPoint, Step, deep_start, source_path
+from causal.editing.diffusion.bdcls import PathPoint, SourcePath, Step
 from causal.editing.diffusion.schedule import CLEAN
 from causal.figures.canvas import BLUE, ORANGE, Drawing, canvas, pixels
 from causal.metrics.distance import l1
@@ -46,15 +46,15 @@ class PartlyAbducted(BDCLS):
 
     def __call__(self, state: SamplerState) -> Output:
         levels, fresh = state.setup.schedule.levels, state.noise(FRESH_STREAM)
-        offset = deep_start(state, self)
+        offset = self.deep_offset(state)
         end = PathPoint(CLEAN, state.latent, state.latent)
-        path = chain(source_path(state.setup).points(state), [end])
+        path = chain(SourcePath(levels).points(state), [end])
         for at, (here, there) in enumerate(pairwise(path)):
-            offset = Step(state, here, there, offset).take(1.0)
+            offset = Step(state, here, there, offset)(1.0, is_final=True)
             if at >= self.abducted:
-                kept, level = here.level.kept(there.level), there.level
-                mean = kept * here.x / here.level.signal + (1 - kept) * here.denoised
-                drawn = level.signal * mean + here.level.spread(level) * next(fresh)
+                k, level = here.level.k(there.level), there.level
+                mean = k * here.x / here.level.signal + (1 - k) * here.denoised
+                drawn = level.signal * mean + here.level.sigma_up(level) * next(fresh)
                 offset = offset + (drawn - there.x) / level.signal
         return Output(state.latent + offset, offset.new_ones(len(offset), len(levels)))
 

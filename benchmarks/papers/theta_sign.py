@@ -14,9 +14,10 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from causal.editing.diffusion import BDCLS, Denoiser, LatentEditor, Meter, Settings, ThetaSearch
+from causal.editing.diffusion import BDCLS, LatentEditor, Meter, Settings, ThetaSearch
+from causal.editing.diffusion.backend import Loaded
 from causal.editing.diffusion.batch import Job
-from causal.editing.diffusion.bdcls import PathPoint, Step, make_pull, rate
+from causal.editing.diffusion.bdcls import PathPoint, Step
 from causal.editing.diffusion.conditioning import Theta
 from causal.models import digits
 from causal.models.loading import load_model
@@ -40,12 +41,12 @@ REFERENCE = "backpropagation"
 class Comparing(ThetaSearch):
     """The default search, which also notes the update that each precision would make."""
 
-    denoisers: dict[str, Denoiser] = field(default_factory=dict)
+    denoisers: dict[str, Loaded] = field(default_factory=dict)
     updates: dict[str, list[Tensor]] = field(default_factory=dict)
 
     def improve(self, step: Step, first: Theta, nudged: bool) -> Tensor:
         theta = step.state.for_each_row(first)
-        slopes = {REFERENCE: BACKPROP_SEARCH.gradient(step, theta, make_pull(step, nudged))}
+        slopes = {REFERENCE: BACKPROP_SEARCH.gradient(step, theta, step.pull(nudged))}
         for name, model in self.denoisers.items():
             state = replace(step.state, model=model)
             here, there = (
@@ -53,13 +54,13 @@ class Comparing(ThetaSearch):
                 for p in (step.here, step.there)
             )
             other = replace(step, state=state, here=here, there=there)
-            slopes[name] = self.gradient(other, theta, make_pull(other, nudged))
+            slopes[name] = self.gradient(other, theta, other.pull(nudged))
         for name, slope in slopes.items():
-            self.updates[name].append(-rate(step) * slope.cpu())
+            self.updates[name].append(-step.rate * slope.cpu())
         return super().improve(step, theta, nudged)
 
 
-def denoiser(model: Model, editor: LatentEditor) -> Denoiser:
+def denoiser(model: Model, editor: LatentEditor) -> Loaded:
     setup = replace(editor.setup, backend=model.backend)
     (only,) = Job.of(setup, editor.target, editor.steering).run(lambda state: state.model, Meter())
     return only

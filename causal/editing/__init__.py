@@ -1,1 +1,1 @@
-"""What an editor is. `diffusion` holds ours. Nothing here knows about graphs or plans."""
+"""The editor interface and its cache, and our own editor in `diffusion`. It knows no graphs."""

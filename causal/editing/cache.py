@@ -1,4 +1,4 @@
-"""Remembering the stages of the last run, so that a changed dial repeats no more than it must."""
+"""Caches of the last run's work, so that a changed setting repeats no more than it must."""
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 class IdentityKey:
-    """Equal to another only while both refer to one living object. It keeps no model alive."""
+    """A key that compares by identity through a weak reference, so it keeps no model alive."""
 
     def __init__(self, thing: Any) -> None:
         self._ref = weakref.ref(thing)
@@ -24,25 +24,28 @@ class IdentityKey:
 
 
 class Cache:
+    """Keeps the last result of each named stage of a run."""
+
     def __init__(self) -> None:
         self._stages: dict[str, tuple[object, Any]] = {}
 
     def get(self, stage: str, key: object, make: Callable[[], T]) -> T:
-        """The stage's last result, if `key`, which is all that it depends on, is still equal."""
+        """The stage's result, made again only if `key`, which is all it depends on, has changed."""
         if stage not in self._stages or self._stages[stage][0] != key:
-            self._stages.pop(stage, None)
+            self._stages.pop(stage, None)  # Free the old result before making the new one.
             self._stages[stage] = key, make()
         return self._stages[stage][1]
 
 
 class Recent(Generic[T]):
-    """Keeps what this run and the last one used, so that it does not grow with the runs."""
+    """A cache that keeps only what this run or the last one used."""
 
     def __init__(self) -> None:
         self._now: dict[Hashable, T] = {}
         self._before: dict[Hashable, T] = {}
 
     def next_run(self) -> "Recent[T]":
+        """Start a run, and evict whatever the one that has ended did not use."""
         self._before, self._now = self._now, {}
         return self
 
@@ -59,10 +62,10 @@ class Recent(Generic[T]):
 
 
 def cached(editor: Editor, made: Recent[Tensor], name: Callable[[PlannedEdit], Hashable]) -> Editor:
-    """Any editor, making each attempt only once. Edits of the same `name` give the same picture."""
+    """Wrap an editor to make each attempt only once. Edits with one `name` share a picture."""
 
     def edit(pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int) -> list[Tensor]:
-        keys = [(name(each), each.rung, attempt) for each in edits]
+        keys = [(name(each), each.strength_step, attempt) for each in edits]
         if new := [at for at, key in enumerate(keys) if key not in made]:
             results = run_editor(editor, pictures[new], [edits[at] for at in new], attempt)
             for at, result in zip(new, results, strict=True):

@@ -1,7 +1,4 @@
-"""One edit as plain data: all that the plan hands to an editor.
-
-How much stronger or gentler than the first attempt a retry is asked to be.
-"""
+"""One edit as plain data: all that the plan hands to an editor."""
 
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping
@@ -10,6 +7,9 @@ from itertools import count
 
 import numpy as np
 
+GENTLEST = -2  # the lowest strength step of a retry
+DEEPEST = 4  # the highest
+
 
 @dataclass(frozen=True)
 class PlannedEdit:
@@ -17,45 +17,41 @@ class PlannedEdit:
 
     picture: int = 0
     variation: int = 0
-    facts: Mapping[str, str] = field(default_factory=dict)
-    """What the picture shows now."""
+    facts: Mapping[str, str] = field(default_factory=dict)  # what the picture shows now
     change: Mapping[str, str] = field(default_factory=dict)
-    drawn: Mapping[str, str] = field(default_factory=dict)
-    """The values that the change's consequences take in this variation."""
-    expected: Mapping[str, str] = field(default_factory=dict)
-    """All that the edited picture should show: the change, what stays, and the drawn values."""
+    drawn: Mapping[str, str] = field(default_factory=dict)  # the values drawn for consequences
+    expected: Mapping[str, str] = field(default_factory=dict)  # all that the result should show
     source_prompt: str = ""
     target_prompt: str = ""
-    absent: str = ""
-    """The words of what the edit must not show, for a negative prompt."""
+    absent: str = ""  # the words of what the result must not show, for a negative prompt
     instruction: str = ""
-    seed: int = 0
-    """Below 2**32. Each picture, variation and attempt has its own."""
-    rung: int = 0
-    """On a retry, above 0 asks for a stronger edit than the first, and below 0 a gentler one."""
+    seed: int = 0  # below 2**32; each picture, variation and attempt has its own
+    strength_step: int = 0  # on a retry, above 0 asks for a stronger edit, and below 0 a gentler
     is_null: bool = False
     is_reversed: bool = False
     reverse_absent: str = field(default="", repr=False)
     reverse_instruction: str = field(default="", repr=False)
-    null_instructions: tuple[str, str] = field(default=("", ""), repr=False)
-    """For the picture before this edit, and after it."""
-    free: tuple[str, ...] = ()
-    """The consequences that are left to the editor. Any others that are not drawn stay."""
-    replaces: "PlannedEdit | None" = field(default=None, repr=False)
-    """The edit as it was drawn, if a user has chosen other consequences."""
+    null_instructions: tuple[str, str] = field(default=("", ""), repr=False)  # before, and after
+    free: tuple[str, ...] = ()  # the consequences that are left to the editor
+    replaces: "PlannedEdit | None" = field(default=None, repr=False)  # as drawn, if overridden
+
+    @property
+    def rung(self) -> int:
+        """Another name for `strength_step`, which users' editors may read."""
+        return self.strength_step
 
     @property
     def label(self) -> str:
-        """As reports name it: 2.1 is the second picture's first variation."""
+        """The edit's name in reports: 2.1 is the second picture's first variation."""
         return f"{self.picture + 1}.{self.variation + 1}"
 
     @property
     def request(self) -> Hashable:
-        """What is asked of which picture. Variations with the same draws have the same."""
+        """A key of what is asked of which picture. Variations with the same draws share it."""
         return self.picture, self.source_prompt, self.target_prompt, self.absent
 
     def values_with(self, changed: Collection[str]) -> dict[str, str]:
-        """What the source's prompt names, with only these factors as they are in the target."""
+        """The values that the source's prompt names, with only these factors changed."""
         values = {n: value for n, value in self.facts.items() if n not in {*changed, *self.free}}
         return values | {n: value for n, value in self.expected.items() if n in changed}
 
@@ -96,35 +92,34 @@ class PlannedEdit:
             null_instructions=self.null_instructions[::-1],
         )
 
-    def for_attempt(self, attempt: int, rung: int = 0) -> "PlannedEdit":
+    def for_attempt(self, attempt: int, strength_step: int = 0) -> "PlannedEdit":
         """The same edit with that attempt's seed. Attempt 0 is the first, and keeps this one."""
         seed = derived_seed(self.seed, attempt) if attempt else self.seed
-        return replace(self, seed=seed, rung=rung)
+        return replace(self, seed=seed, strength_step=strength_step)
 
     def _old(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: self.facts[name] for name in values if name in self.facts}
 
 
 def derived_seed(seed: int, *key: int) -> int:
+    """An independent 32-bit seed for each key."""
     return int(np.random.SeedSequence(seed, spawn_key=key).generate_state(1)[0])
 
 
 def picture_numbers(edits: Iterable[PlannedEdit]) -> list[int]:
-    """The pictures that these edits are of, each once and in order."""
+    """The distinct numbers of these edits' pictures, in order."""
     return list(dict.fromkeys(edit.picture for edit in edits))
 
 
 def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
-    """For each edit, how many before it ask the same. Only such edits need noise of their own.
+    """Each edit's *take*: how many earlier edits ask the same. Each take has its own noise.
 
-    They are counted as they were drawn, so that switching one leaves every edit its noise.
+    They are counted as they were drawn, so that overriding one leaves every edit its noise.
     """
     counters: defaultdict[Hashable, count[int]] = defaultdict(count)
     return tuple(next(counters[(edit.replaces or edit).request]) for edit in edits)
 
 
-GENTLEST, DEEPEST = -2, 4
-
-
-def rung_name(rung: int) -> str:
-    return f"{'stronger' if rung > 0 else 'gentler'} {abs(rung)}" if rung else "as set"
+def rung_name(step: int) -> str:
+    """A strength step in words, such as "stronger 2"."""
+    return f"{'stronger' if step > 0 else 'gentler'} {abs(step)}" if step else "as set"

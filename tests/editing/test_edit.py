@@ -15,7 +15,6 @@ from causal.editing.diffusion import (
     LatentEditor,
     SDEdit,
 )
-from causal.editing.diffusion.bdcls import source_path
 from support.analytic import (
     AnalyticBackend,
     InFull,
@@ -27,6 +26,7 @@ from support.analytic import (
     prompt,
     recorded,
     searching,
+    source_path,
     state_for,
 )
 
@@ -46,7 +46,7 @@ def only_in_a_corner(denoise):
     return confined
 
 
-def on_a_new_shelf(editor):
+def with_an_empty_cache(editor):
     return editor.on(editor.setup.latent)
 
 
@@ -123,7 +123,7 @@ def test_a_batch_equals_its_rows_alone_and_in_any_chunks(method, chained):
     target = prompt(0.1, 0.4, 0.8, 1.0, 1.2, 1.4)
     editor = LatentEditor(analytic_setup(2, 3, chained=chained), target, method)
     whole = editor.run().latent
-    alone = torch.cat([on_a_new_shelf(editor).select([row]).run().latent for row in range(6)])
+    alone = torch.cat([with_an_empty_cache(editor).select([row]).run().latent for row in range(6)])
     chunked = analytic_setup(2, 3, chained=chained, backend=AnalyticBackend(limit=4))
     torch.testing.assert_close(alone, whole)
     torch.testing.assert_close(edit(chunked, method, target).latent, whole)
@@ -150,7 +150,7 @@ def test_the_forecast_is_the_count(method, chained, target, unguided):
     backend = AnalyticBackend(spoil=only_in_a_corner)
     setup = analytic_setup(steps=17, backend=backend, chained=chained, unguided=unguided)
     editor = LatentEditor(setup, target, method)
-    for each in (editor, editor, editor.attempt(1), on_a_new_shelf(editor)):
+    for each in (editor, editor, editor.attempt(1), with_an_empty_cache(editor)):
         forecast = each.passes()
         assert each.run().passes == forecast
 
@@ -179,7 +179,7 @@ def test_an_inversion_only_saves_work_and_is_never_changed():
     ],
     ids=lambda other: next(iter(other)),
 )
-def test_what_is_shelved_for_one_setup_never_serves_another(other):
+def test_what_is_cached_for_one_setup_never_serves_another(other):
     backend = AnalyticBackend(spoil=only_in_a_corner)
     used, new = analytic_setup(backend=backend), analytic_setup(backend=backend)
     edit(used, BDCLS())

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from causal.editing.diffusion import SEARCH_EFFORTS, ThetaSearch
-from causal.editing.diffusion.bdcls import Step, rate, source_path
-from support.analytic import analytic_setup, guided, prompt, state_for
+from causal.editing.diffusion.bdcls import Step
+from support.analytic import analytic_setup, guided, prompt, source_path, state_for
 
 
 def denoise(x, sigma, theta):
@@ -54,6 +54,6 @@ def test_a_fifth_of_the_searched_steps_are_nudged_and_the_last_is_never_searched
 def test_the_rate_is_the_authors_at_their_stride_and_smaller_at_a_longer_one():
     def first_rate(steps):
         state = state_for(analytic_setup(steps=steps))
-        return rate(Step(state, *islice(source_path(state.setup).points(state), 2), 0.0))
+        return Step(state, *islice(source_path(state.setup).points(state), 2), 0.0).rate
 
     assert [first_rate(n) for n in (1000, 200, 40)] == pytest.approx([200, 200, 40], rel=0.01)

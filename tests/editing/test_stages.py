@@ -27,7 +27,7 @@ from causal.editing.diffusion.conditioning import (
     stack,
 )
 from causal.editing.diffusion.editor import at_rung
-from causal.editing.diffusion.regions import FINE
+from causal.editing.diffusion.regions import OVERSAMPLING
 from causal.editing.diffusion.stages import push_pull_fill
 from causal.editing.planned_edit import DEEPEST, GENTLEST
 from causal.models import garden
@@ -211,7 +211,7 @@ def test_the_search_keeps_to_the_places_of_a_local_edit():
     edited = recipe.run()
     assert edited.thetas.std() > 0
     assert moved(recipe)[0, 14:].max() == 0 < moved(recipe)[0, 4:12, 4:12].min()
-    assert edited.reach.shape == (1, FINE * SIDE, FINE * SIDE)
+    assert edited.reach.shape == (1, OVERSAMPLING * SIDE, OVERSAMPLING * SIDE)
 
 
 def test_a_level_above_the_top_has_its_ratio_and_the_variance_that_the_model_expects():
@@ -234,22 +234,22 @@ def test_a_flow_model_has_nothing_above_pure_noise():
     assert 1 > sigmas[0] > sigmas[1] > sigmas[2] > 0.8
 
 
-def test_each_rung_reaches_further_than_the_one_below():
+def test_each_strength_step_reaches_further_than_the_one_below():
     base = editor([HAT], cfg=4.0)
-    areas = [at_rung(base, rung).run().regions.sum().item() for rung in range(GENTLEST, DEEPEST)]
+    areas = [at_rung(base, step).run().regions.sum().item() for step in range(GENTLEST, DEEPEST)]
     assert areas == sorted(areas)
     assert len(set(areas)) >= len(areas) - 1
 
 
-def test_with_no_places_each_gentler_rung_moves_the_picture_less():
+def test_with_no_places_each_gentler_step_moves_the_picture_less():
     base = editor(*[[0.3 * LIGHT, HAT]] * 4, method=BDCLS(depth=None))
-    shifts = [moved(at_rung(base, rung)).mean().item() for rung in range(GENTLEST, 1)]
+    shifts = [moved(at_rung(base, step)).mean().item() for step in range(GENTLEST, 1)]
     assert shifts == sorted(set(shifts))
 
 
 def test_escalation_keeps_cfg_1_and_leaves_a_baseline_as_it_is():
     deepest = editor([HAT], method=BDCLS(depth=DEPTHS["everywhere"]))
-    assert {at_rung(deepest, rung).setup.cfg for rung in range(GENTLEST, DEEPEST + 1)} == {1}
+    assert {at_rung(deepest, step).setup.cfg for step in range(GENTLEST, DEEPEST + 1)} == {1}
     assert at_rung(deepest, 1).method.depth == DEPTHS["everywhere"]
     sdedit = editor([HAT], method=SDEdit())
     assert at_rung(sdedit, 2) is sdedit
@@ -259,7 +259,7 @@ def test_each_row_says_what_placed_its_changes():
     mute = Change(("mood",), Kind.ALTER, (words(), words()))
     first = row_of([LIGHT, HAT, PIN], {1: HATS_BOX})
     made = editor(replace(first, stages=(*first.stages, Stage((mute,), *[words()] * 3))), [PIN])
-    assert list(map(str, made.run().regional)) == [
+    assert list(made.run().regional) == [
         "Places: factor 0 all over the picture; factor 1 by you; factor 2 by the model; mood "
         "nowhere, as the model saw no difference.",
         "Places: factor 2 by the model.",

@@ -15,7 +15,7 @@ from causal.editing.diffusion import (
 )
 from causal.editing.diffusion.backend import Loaded, torch_ran_out_of_memory
 from causal.editing.diffusion.batch import Job
-from causal.editing.diffusion.bdcls import source_path
+from causal.editing.diffusion.bdcls import SourcePath
 from causal.editing.diffusion.conditioning import mix, per_row, stack
 from causal.pictures.batch_index import BatchIndex
 
@@ -121,6 +121,10 @@ def analytic_setup(pictures=2, variations=1, steps=10, skip=0.0, backend=None, *
     return Setup(backend, rows.pick(latent, "latent"), rows, schedule=schedule, **given)
 
 
+def source_path(setup):
+    return SourcePath(setup.schedule.levels)
+
+
 def state_for(setup, target=None):
     """What a method would be handed, for all the rows."""
     job = Job.of(setup, target or setup.source)
@@ -129,7 +133,7 @@ def state_for(setup, target=None):
 
 
 def invert(setup):
-    """Shelve the source's path, as the paper's loop does first. Returns the passes."""
+    """Cache the source's path, as the paper's loop does first. Returns the passes."""
     source_path(setup).record(Job.of(setup, setup.source), meter := Meter())
     return meter.passes
 

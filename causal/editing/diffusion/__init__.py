@@ -1,11 +1,13 @@
-"""BD-CLS-Edit, its inversion and the baselines, as functions of a denoiser."""
+"""Our diffusion editor: BD-CLS-Edit and its baselines, for any model that has a `Backend`.
 
-from .backend import Backend, BatchPrompts, Denoiser, Meter, Setup, Shelf
+Start at `editor.py`. A *row* is one variation of one picture, and a *pass* is one run of the
+network on one row. docs/method.md explains the method, in the symbols that are used here.
+"""
+
+from .backend import Backend, BatchPrompts, Meter, Setup, Shelf
 from .baselines import DDS, SDEdit
 from .batch import Method
 from .bdcls import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, ThetaSearch
 from .conditioning import Conditioning, Steering
-from .editor import DiffusionEditor, Edited, Inversion, LatentEditor
-from .regions import Regional
+from .editor import DiffusionEditor, Edited, Inversion, LatentEditor, Settings
 from .schedule import DEPTHS, Depth, Schedule
-from .settings import Settings

@@ -1,19 +1,11 @@
-"""A model, and what an inversion or an edit runs it on. ComfyUI and diffusers each supply one.
-
-A loaded model as a function of a noisy latent, and the count of its passes.
-
-How many rows to denoise together, and how torch says that it was too many.
-
-What the model has said of the sources, in a temporary file so that memory does not grow.
-"""
+"""The interface to a model, which ComfyUI and diffusers each implement, and an edit's setup."""
 
 import math
 import os
 import tempfile
 import weakref
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import IO, Any, NamedTuple, Protocol, TypeVar
@@ -26,173 +18,43 @@ from ...pictures.batch_index import BatchIndex
 from .conditioning import Conditioning, Theta, digest_of
 from .schedule import Level, Schedule
 
+OVERSIZE = 3.0  # the most area that a model is given, as a multiple of its native area
+MEMORY_MARGIN = 1.5  # estimates of working memory are multiplied by this
+_USABLE_MEMORY = 0.8  # the share of a device that may be planned on
+_MAX_BATCH_ROWS = 64
+_MAX_BATCH_CELLS = 4 * 128 * 128  # past 4 rows of SDXL at 1024 px, a larger batch is no faster
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
-class Shelf:
-    """A key holds all that its tensor depends on. The file goes when this object does."""
-
-    def __init__(self) -> None:
-        self._places: dict[Hashable, tuple[int, torch.Size]] = {}
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._places
-
-    def lacking(self, keys: Sequence[Hashable]) -> tuple[int, ...]:
-        """The first position of each key that is not here yet."""
-        firsts: dict[Hashable, int] = {}
-        for at, key in enumerate(keys):
-            firsts.setdefault(key, at)
-        return tuple(at for key, at in firsts.items() if key not in self)
-
-    def put(self, keys: Sequence[Hashable], rows: Tensor) -> None:
-        with _explained():
-            for key, row in zip(keys, rows.float().cpu().contiguous(), strict=True):
-                place = self._file.seek(0, os.SEEK_END)
-                self._file.write(row.numpy().data)
-                self._file.flush()
-                self._places[key] = place, row.shape
-
-    def get(self, keys: Sequence[Hashable], device: torch.device | str = "cpu") -> Tensor:
-        pinned = torch.device(device).type == "cuda"  # So that the copy does not wait for the GPU.
-        shape = len(keys), *self._places[keys[0]][1]
-        rows = torch.empty(shape, dtype=torch.float32, pin_memory=pinned)
-        for key, row in zip(keys, rows.numpy(), strict=True):
-            self._file.seek(self._places[key][0])
-            self._file.readinto(row.data)  # type: ignore[attr-defined]
-        return rows.to(device, non_blocking=pinned)
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise CausalError(
-            f"The inversion cannot be kept in the temporary folder: {error.strerror}. Make room "
-            "there, or set the TMPDIR variable to another folder."
-        ) from error
-
-
+T = TypeVar("T")
 Ends = tuple[Sequence[Conditioning], Sequence[Conditioning]]
-"""Stand-ins for the source and the target: for each row, one of the batch's `others`."""
-
-
-class Denoiser(Protocol):
-    def __call__(
-        self, x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None, /
-    ) -> Tensor:
-        """The guided estimate of the clean latent under c + theta (c' - c).
-
-        Theta blends the two negatives likewise. A plain 0 or 1 takes one end just as it is. The
-        same arguments must give the same result.
-        """
-
-
-class Contrast(Protocol):
-    def __call__(self, x: Tensor, sigma: float, cfg: float, ends: Ends, /) -> tuple[Tensor, Tensor]:
-        """The estimate under the first prompts, and how far it lies from that under the second.
-
-        It is one guided call with the second as the negative, so patches of guidance apply.
-        """
+"""For each row, two of `BatchPrompts.others` that stand in for the source and the target."""
 
 
 @dataclass(frozen=True, eq=False)
 class BatchPrompts:
-    """Every prompt that a denoiser may be asked about, so that the back end can prepare them."""
+    """Every prompt that a batch's calls may use, so that the back end can prepare them."""
 
     source: Conditioning
     target: Conditioning
     negative: tuple[Conditioning, ...]
-    target_negative: tuple[Conditioning, ...]
-    """The same entries, with any absent words."""
-    others: tuple[Conditioning, ...] = ()
-    """The one-row prompts that calls may name as their `ends`."""
-    blends: bool = False
-    """Whether theta will be anything but 0 and 1, which some models cannot follow."""
+    target_negative: tuple[Conditioning, ...]  # the same entries, with any absent words
+    others: tuple[Conditioning, ...] = ()  # single prompts that calls may name as their `ends`
+    blends: bool = False  # whether theta will be anything but 0 and 1, which some models refuse
 
 
 class Loaded(NamedTuple):
-    """A model that is ready for one batch."""
+    """A model that is ready for one batch. The same arguments must give the same answer.
 
-    denoise: Denoiser
-    contrast: Contrast
-    latent: Tensor
-    """The batch's, in the model's scale and on its device."""
+    `denoise(x, sigma, theta, cfg, ends)` is the guided estimate of the clean latent under
+    c + theta (c' - c). Theta blends the negatives too, and a plain 0 or 1 takes one end as it is.
 
+    `contrast(x, sigma, cfg, ends)` is the estimate under the first prompts, and its gap from that
+    under the second. It is one guided call, so that patches of guidance apply.
+    """
 
-class Meter:
-    """Counts network passes over any number of runs, and tells a watcher after each step."""
-
-    def __init__(
-        self,
-        watch: Callable[[int, Tensor], object] | None = None,
-        announce: Callable[[int], object] | None = None,
-    ) -> None:
-        self.passes = self.expected = 0
-        self.by_picture = Counter[int]()
-        self._watch, self._announce = watch, announce
-
-    def expect(self, passes: int) -> None:
-        """Note that a run of at most so many passes is about to start."""
-        self.expected = self.passes + passes
-        if self._announce is not None:
-            self._announce(passes)
-
-    def counting(
-        self, loaded: Loaded, passes_per_call: Callable[[float], int], pictures: list[int]
-    ) -> Loaded:
-        """`pictures` has the key of each row's picture."""
-
-        def count(cfg: float) -> None:
-            self.passes += passes_per_call(cfg) * len(pictures)
-            self.by_picture.update(pictures * passes_per_call(cfg))
-
-        def denoise(
-            x: Tensor, sigma: float, theta: Theta, cfg: float, ends: Ends | None = None
-        ) -> Tensor:
-            count(cfg)
-            return loaded.denoise(x, sigma, theta, cfg, ends)
-
-        def contrast(x: Tensor, sigma: float, cfg: float, ends: Ends) -> tuple[Tensor, Tensor]:
-            count(cfg)
-            return loaded.contrast(x, sigma, cfg, ends)
-
-        return Loaded(denoise, contrast, loaded.latent)
-
-    def show(self, preview: Tensor) -> None:
-        if self._watch is not None:
-            self._watch(self.passes, preview)
-
-
-MOST_ROWS, MOST_AREA = 64, 4 * 128 * 128
-USABLE_MEMORY, MEMORY_MARGIN = 0.8, 1.5
-"""The share of a device that may be planned on, and what estimates are multiplied by."""
-OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
-"""How CUDA and MPS, and the CPU on Linux and on Windows, word it in a RuntimeError."""
-
-
-def rows_that_fit(latent: Tensor, total: float, weights: float, guided_row: float) -> int:
-    """From the device's total bytes, not its free ones: a batch size that varied would vary the
-    rounding. Past `MOST_AREA`, which is 4 rows of SDXL at 1024 px, a larger batch is no faster."""
-    fitting = (USABLE_MEMORY * total - weights) / (MEMORY_MARGIN * guided_row)
-    return max(1, int(min(fitting, MOST_ROWS, MOST_AREA // math.prod(latent.shape[2:]))))
-
-
-def torch_ran_out_of_memory(error: Exception) -> bool:
-    """Only CUDA's caching allocator has an exception class for it."""
-    said = isinstance(error, RuntimeError) and any(s in str(error).lower() for s in OUT_OF_MEMORY)
-    return said or isinstance(error, torch.cuda.OutOfMemoryError)
-
-
-OVERSIZE = 3.0
-"""How many times its native area a model is given before `Setup.check_size` objects."""
-
-T = TypeVar("T")
+    denoise: Callable[[Tensor, float, Theta, float, Ends | None], Tensor]
+    contrast: Callable[[Tensor, float, float, Ends], tuple[Tensor, Tensor]]
+    latent: Tensor  # the batch's, in the model's scale and on its device
 
 
 class Backend(Protocol):
@@ -204,15 +66,15 @@ class Backend(Protocol):
 
     @property
     def probed(self) -> set[Hashable] | None:
-        """The probes that it has passed. None if no others' code runs in its calls."""
+        """The probes for hidden state that it has passed. None if it cannot be patched."""
 
     def schedule(
         self, steps: int, skip: float = 0.0, sigmas: Sequence[float] | None = None
     ) -> Schedule:
-        """`Schedule.make` on the model's own sigmas."""
+        """Call `Schedule.make` with the model's own sigmas."""
 
     def passes_per_call(self, cfg: float) -> int:
-        """Network passes for each row of one denoiser call."""
+        """The passes that one row of one call takes at this guidance."""
 
     def rows_at_once(self, latent: Tensor) -> int:
         """How many rows of this size to denoise together."""
@@ -220,34 +82,112 @@ class Backend(Protocol):
     def is_out_of_memory(self, error: Exception) -> bool:
         """Whether a smaller batch might not raise this error."""
 
-    def run(self, setup: "Setup", prompts: BatchPrompts, work: Callable[[Loaded], T]) -> T:
+    def run(self, setup: "Setup", prompts: BatchPrompts, work: Callable[[Loaded], T], /) -> T:
         """Call `work` while the model is loaded for all of the setup's rows."""
 
     def unscale(self, latent: Tensor) -> Tensor:
-        """From the model's scale back to the VAE's."""
+        """Convert a latent from the model's scale back to the VAE's."""
+
+
+def rows_that_fit(latent: Tensor, total_bytes: float, weight_bytes: float, row_bytes: float) -> int:
+    """The batch size for a device's total memory. Free memory varies, and so would the rounding."""
+    fitting = (_USABLE_MEMORY * total_bytes - weight_bytes) / (MEMORY_MARGIN * row_bytes)
+    fast = min(_MAX_BATCH_ROWS, _MAX_BATCH_CELLS // math.prod(latent.shape[2:]))
+    return max(1, int(min(fitting, fast)))
+
+
+def torch_ran_out_of_memory(error: Exception) -> bool:
+    """Whether torch ran out of memory. Only CUDA's caching allocator has an exception for it."""
+    said = isinstance(error, RuntimeError) and any(s in str(error).lower() for s in _OUT_OF_MEMORY)
+    return said or isinstance(error, torch.cuda.OutOfMemoryError)
+
+
+@dataclass(eq=False)
+class Meter:
+    """Counts passes over any number of runs, and reports progress."""
+
+    on_step: Callable[[int, Tensor], object] = lambda passes, preview: None
+    on_run: Callable[[int], object] = lambda most_passes: None
+    passes: int = 0
+    expected: int = 0  # the most that `passes` will be when this run ends
+    by_picture: Counter[int] = field(default_factory=Counter)
+
+    def expect(self, passes: int) -> None:
+        """Announce a run of at most so many passes."""
+        self.expected = self.passes + passes
+        self.on_run(passes)
+
+    def count(self, rows: BatchIndex, passes_each: int) -> None:
+        """Record one call of the model on these rows."""
+        self.passes += passes_each * len(rows)
+        self.by_picture.update([picture for picture, _ in rows.keys] * passes_each)
+
+
+class Shelf:
+    """Keeps tensors in a temporary file, so that memory does not grow with steps and rows."""
+
+    def __init__(self) -> None:
+        self._index: dict[Hashable, tuple[int, torch.Size]] = {}  # offsets in the file, and shapes
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._index
+
+    def missing(self, keys: Sequence[Hashable]) -> tuple[int, ...]:
+        """The position where each key that is not cached first occurs."""
+        firsts: dict[Hashable, int] = {}
+        for at, key in enumerate(keys):
+            firsts.setdefault(key, at)
+        return tuple(at for key, at in firsts.items() if key not in self)
+
+    def put(self, keys: Sequence[Hashable], rows: Tensor) -> None:
+        """Store each row under its key, which must hold all that the row depends on."""
+        try:
+            for key, row in zip(keys, rows.float().cpu().contiguous(), strict=True):
+                offset = self._file.seek(0, os.SEEK_END)
+                self._file.write(row.numpy().data)
+                self._file.flush()
+                self._index[key] = offset, row.shape
+        except OSError as error:
+            raise CausalError(
+                f"The inversion cannot be kept in the temporary folder: {error.strerror}. Make "
+                "room there, or set the TMPDIR variable to another folder."
+            ) from error
+
+    def get(self, keys: Sequence[Hashable], device: torch.device | str = "cpu") -> Tensor:
+        """Read a batch with a row for each key."""
+        pinned = torch.device(device).type == "cuda"  # so that the copy does not wait for the GPU
+        shape = len(keys), *self._index[keys[0]][1]
+        rows = torch.empty(shape, dtype=torch.float32, pin_memory=pinned)
+        for key, row in zip(keys, rows.numpy(), strict=True):
+            self._file.seek(self._index[key][0])
+            self._file.readinto(row.data)  # type: ignore[attr-defined]
+        return rows.to(device, non_blocking=pinned)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
 
 @dataclass(frozen=True, eq=False)
 class Setup:
+    """All of an edit that does not depend on its target: the model, the sources and the noise."""
+
     backend: Backend
-    latent: Tensor
-    """One for each of `rows`, on the CPU, in the VAE's scale."""
+    latent: Tensor  # one for each of `rows`, on the CPU, in the VAE's scale
     rows: BatchIndex
     source: Conditioning
     negative: tuple[Conditioning, ...]
     cfg: float
     schedule: Schedule
     seed: int = 0
-    chained: bool = False
+    chained: bool = False  # whether the levels' noise is one forward diffusion, not independent
     noise_mask: Tensor | None = None
-    unguided: float = 0.0
-    """Guidance is dropped, to save passes, at levels whose `time` is below this."""
-    described: Mapping[str, Any] = field(default_factory=dict)
-    """The settings that it was made from, for reports."""
-    shelf: Shelf = field(default_factory=Shelf)
-    """It only saves work. Setups that are derived from this one share it."""
-    varied: bool = False
-    """Whether a picture's variations differ in their extras, such as a ControlNet's hints."""
+    unguided: float = 0.0  # to save passes, levels whose `time` is below this get no guidance
+    reported: Mapping[str, Any] = field(default_factory=dict)  # the settings, for reports
+    shelf: Shelf = field(default_factory=Shelf)  # shared with derived setups; it only saves work
+    varied: bool = False  # whether a picture's variations differ in extras, such as control hints
 
     def __post_init__(self) -> None:
         if not self.latent.isfinite().all():
@@ -263,6 +203,7 @@ class Setup:
             raise CausalError(f"seed is {self.seed}. Use 0 or more.")
 
     def check_size(self) -> None:
+        """Refuse a latent that is far larger than those that the model was trained on."""
         times = math.prod(self.latent.shape[-2:]) / self.backend.native_area
         if times > OVERSIZE:
             raise CausalError(
@@ -271,20 +212,22 @@ class Setup:
             )
 
     def select(self, positions: Sequence[int]) -> "Setup":
+        """The setup of the rows at these positions."""
         if list(positions) == list(range(len(self.rows))):
             return self
         latent = self.latent[torch.tensor(positions, dtype=torch.long)]
         return replace(self, latent=latent, rows=self.rows.select(positions))
 
     def cfg_at(self, level: Level) -> float:
+        """The guidance scale at a level."""
         return 1.0 if level.time < self.unguided else self.cfg
 
     def passes_at(self, level: Level) -> int:
-        """What one denoiser call costs one row, each half of guidance counted."""
+        """The passes that one row of one call takes at a level."""
         return self.backend.passes_per_call(self.cfg_at(level))
 
     @cached_property
     def marks(self) -> list[Hashable]:
-        """For each row, what its calls depend on besides prompts, levels and takes."""
+        """For each row, the part of a cache key that stands for its picture, latent and seed."""
         each = zip(self.rows.keys, self.latent, strict=True)
         return [(key if self.varied else key[0], digest_of(row), self.seed) for key, row in each]

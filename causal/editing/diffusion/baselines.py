@@ -1,7 +1,4 @@
-"""The editors that the paper compares with. DDPM inversion is `BDCLS.ddpm_inversion`.
-
-Text to image, for when the share of pictures that show a thing must be the model's own.
-"""
+"""The editors that the paper compares with, and plain text-to-image sampling for surveys."""
 
 import math
 from collections.abc import Iterator
@@ -11,42 +8,34 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
+from typing_extensions import override
 
 from ...errors import CausalError
 from .backend import Meter, Setup
-from .batch import Job, Method, Output, SamplerState, probe, probe_passes
+from .batch import Job, Method, Output, SamplerState
 from .schedule import CLEAN, Level
+
+SETTLING_STEPS = 8
+_LANGEVIN_RHO = 0.6  # the correlation of the noise before and after each of those steps
 
 
 @dataclass(frozen=True)
 class SDEdit(Method):
-    """Meng et al. (2022): noise to the first level, then sample under the target, afresh."""
+    """Noise the picture to the first level, then sample under the target (Meng et al. 2022)."""
 
+    @override
     def passes(self, job: Job) -> int:
         return job.target_passes(job.setup.schedule.levels)
 
+    @override
     def __call__(self, state: SamplerState) -> Output:
         noise, top = state.noise(), state.setup.schedule.levels[0]
-        return sample_from(state, top.signal * state.latent + top.noise * next(noise), noise)
-
-
-def sample_from(state: SamplerState, x: Tensor, noise: Iterator[Tensor]) -> Output:
-    """DDPM sampling under the target, from `x` at the first level."""
-    levels = state.setup.schedule.levels
-    for level, cleaner in pairwise((*levels, CLEAN)):
-        denoised = state.denoise(x, level, 1.0)
-        denoised = state.latent + state.free * (denoised - state.latent)
-        kept = level.kept(cleaner)
-        carried = kept / level.signal * x if kept else 0.0
-        mean = cleaner.signal * (carried + (1 - kept) * denoised)
-        x = mean + level.spread(cleaner) * next(noise)
-        state.finish_step(denoised)
-    return Output(x, x.new_ones(len(x), len(levels)))
+        return _sample_ddpm(state, top.add_noise(state.latent, next(noise)), noise)
 
 
 @dataclass(frozen=True)
 class DDS(Method):
-    """Delta denoising score, Hertz et al. (2023): z -= rate (eps(z, c') - eps(x, c)).
+    """Delta denoising score (Hertz et al. 2023): z -= rate (eps(z, c') - eps(x, c)).
 
     Each round takes one of the schedule's levels at random, and one noise for both latents.
     """
@@ -58,18 +47,20 @@ class DDS(Method):
         if self.rounds < 1 or not 0 <= self.rate < math.inf:
             raise CausalError("DDS needs 1 round or more, and a rate of 0 or more.")
 
+    @override
     def prepare(self, job: Job, meter: Meter) -> None:
-        probe(job, meter)
+        job.probe(meter)
 
+    @override
     def passes(self, job: Job) -> int:
         levels = self._levels(job.setup)
-        on_source = len(job) * sum(map(job.setup.passes_at, levels))
-        return probe_passes(job) + on_source + job.target_passes(levels)
+        return job.probe_passes() + job.source_passes(levels) + job.target_passes(levels)
 
+    @override
     def __call__(self, state: SamplerState) -> Output:
         offset = torch.zeros_like(state.latent)
-        for level, noise in zip(self._levels(state.setup), state.noise(), strict=False):
-            x = level.signal * state.latent + level.noise * noise
+        for level, e in zip(self._levels(state.setup), state.noise(), strict=False):
+            x = level.add_noise(state.latent, e)
             source = state.denoise(x, level, 0.0)
             target = state.denoise(x + level.signal * offset, level, 1.0)
             eps_difference = level.signal / level.noise * (offset - (target - source))
@@ -82,25 +73,33 @@ class DDS(Method):
         return [setup.schedule.levels[at] for at in order]
 
 
-SETTLING_STEPS, CARRIED = 8, 0.6
-
-
 @dataclass(frozen=True)
 class Generate(Method):
-    """DDPM sampling, after Langevin steps at the top level.
+    """Sample a new picture by DDPM, after some Langevin steps at the top level.
 
-    That level still holds a trace of the picture (Lin et al. 2024). A start from pure noise reads
-    as the trace of a grey one, so bright things come too seldom. The steps put a trace back.
+    That level still holds a trace of the picture (Lin et al. 2024). Pure noise reads as the trace
+    of a grey one, so bright things would come too seldom. The steps put a trace back.
     """
 
+    @override
     def passes(self, job: Job) -> int:
-        settling = job.target_passes(job.setup.schedule.levels[:1] * SETTLING_STEPS)
-        return settling + SDEdit().passes(job)
+        levels = job.setup.schedule.levels
+        return job.target_passes(levels[:1] * SETTLING_STEPS + levels)
 
+    @override
     def __call__(self, state: SamplerState) -> Output:
-        top, noise = state.setup.schedule.levels[0], state.noise()
+        top, noise, rho = state.setup.schedule.levels[0], state.noise(), _LANGEVIN_RHO
         x = top.noise * next(noise)
         for _ in range(SETTLING_STEPS):
             trace = top.signal * state.denoise(x, top, 1.0)
-            x = trace + CARRIED * (x - trace) + math.sqrt(1 - CARRIED**2) * top.noise * next(noise)
-        return sample_from(state, x, noise)
+            x = trace + rho * (x - trace) + math.sqrt(1 - rho**2) * top.noise * next(noise)
+        return _sample_ddpm(state, x, noise)
+
+
+def _sample_ddpm(state: SamplerState, x: Tensor, noise: Iterator[Tensor]) -> Output:
+    levels = state.setup.schedule.levels
+    for level, cleaner in pairwise((*levels, CLEAN)):
+        denoised = state.latent + state.free * (state.denoise(x, level, 1.0) - state.latent)
+        x = level.ddpm_step(cleaner, x, denoised, next(noise))
+        state.finish_step(denoised)
+    return Output(x, x.new_ones(len(x), len(levels)))

@@ -1,298 +1,290 @@
-"""The edits of some rows: what a call costs them, and running them in batches that fit.
-
-What every editing method is given, and what it returns.
-
-What every way of editing does: `BDCLS`, `SDEdit` and `DDS`.
-
-Refusing a model that keeps state between calls. An edit is the difference of two answers.
-"""
+"""Running an editing `Method` on rows, in batches that fit in memory."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, is_dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
 from ...errors import CausalError
-from .backend import BatchPrompts, Contrast, Denoiser, Loaded, Meter, Setup
-from .conditioning import Conditioning, RowSteering, Steering, Theta, is_exactly, per_row, same
-from .schedule import LAYOUT_TIME, Level
+from .backend import BatchPrompts, Ends, Loaded, Meter, Setup
+from .conditioning import Conditioning, RowSteering, Steering, Theta, is_exactly, per_row
+from .schedule import LAYOUT_TIME, Depth, Level
 
-ABSENCE_WEIGHT = 2.0
-"""The least weight that absent words get. As a negative they have cfg - 1."""
-
-
-class Output(NamedTuple):
-    """What a method returns."""
-
-    latent: Tensor
-    thetas: Tensor
-    """Rows x steps."""
-
-
-@dataclass(frozen=True, eq=False)
-class SamplerState:
-    model: Denoiser
-    contrast: Contrast
-    latent: Tensor
-    """In the model's scale, on its device."""
-    setup: Setup
-    """Of this batch's rows alone, as is `steering`."""
-    steering: Steering
-    free: Tensor | float = 1.0
-    """1 where the picture may change, 0 where it stays."""
-    deep: Tensor | float = 1.0
-    """Likewise, for any deep levels."""
-    show: Callable[[Tensor], None] = lambda preview: None
-    _finite: list[Tensor] = field(default_factory=list, init=False)
-
-    def unguided(self, x: Tensor, level: Level, prompts: Sequence[Conditioning]) -> Tensor:
-        """The estimate with no guidance, under one prompt for each row."""
-        return self.model(x, level.sigma, 1.0, 1.0, (prompts, prompts))
-
-    def denoise(self, x: Tensor, level: Level, theta: Theta) -> Tensor:
-        """D(x, level, c + theta (c' - c)), with the guidance that this level gets.
-
-        Where guidance is too weak to carry the absent words, as at cfg 1, two more passes push
-        the estimate away from them.
-        """
-        denoised = self.model(x, level.sigma, theta, self.setup.cfg_at(level))
-        push = absence_push(self.setup, level)
-        if not (push and self.steering.has_absent_words) or is_exactly(theta, 0):
-            return denoised
-        absence = self.steering.absence_prompts()
-        blank, absent = (self.model(x, level.sigma, end, 1.0, absence) for end in (0.0, 1.0))
-        return denoised + push * per_row(theta, x) * (blank - absent)
-
-    def for_each_row(self, theta: Theta) -> Tensor:
-        if isinstance(theta, Tensor):
-            return theta
-        return self.latent.new_full((len(self.latent),), theta)
-
-    def noise(self, stream: int = 0) -> Iterator[Tensor]:
-        """Each take and attempt has its own."""
-        return self.setup.rows.noise(self.setup.seed, self.latent, stream)
-
-    def common_noise(self, stream: int) -> Iterator[Tensor]:
-        """All the edits of a picture have the same: that of its first take."""
-        return self.setup.rows.first_takes().noise(self.setup.seed, self.latent, stream)
-
-    def check(self, estimate: Tensor, where: str) -> None:
-        """Show an estimate that is about to be shelved, and refuse it if it is not finite."""
-        if not estimate.isfinite().all():
-            raise _not_finite(where)
-        self.show(estimate)
-
-    def finish_step(self, preview: Tensor) -> None:
-        """Show the step and note whether it is finite, without waiting for the device."""
-        self._finite.append(preview.isfinite().all())
-        self.show(preview)
-
-    def check_steps(self) -> None:
-        finite = torch.stack(self._finite).tolist() if self._finite else []
-        if not all(finite):
-            raise _not_finite(f"step {finite.index(False) + 1} of {len(finite)}")
-
-
-def absence_push(setup: Setup, level: Level) -> float:
-    """The weight that absent words lack as a negative at this level."""
-    if level.time < max(LAYOUT_TIME, setup.unguided):
-        return 0.0
-    return max(0.0, ABSENCE_WEIGHT - (setup.cfg - 1))
-
-
-def _not_finite(where: str) -> CausalError:
-    return CausalError(
-        f"The model gave non-finite values at {where}. Lower cfg, strength or a LoRA's weight, or "
-        "run the model in bf16 or fp32 (in ComfyUI, start with --bf16-unet or --fp32-unet)."
-    )
-
-
-T = TypeVar("T")
-Others = Callable[[RowSteering], Iterable[Conditioning]]
-"""Which of a row's prompts its calls will name as their `ends`."""
-
-
-@dataclass(frozen=True, eq=False)
-class Job:
-    setup: Setup
-    target: Conditioning
-    steering: Steering
-    """Of the setup's rows alone."""
-
-    @classmethod
-    def of(cls, setup: Setup, target: Conditioning, steering: Steering | None = None) -> "Job":
-        """`steering` has an entry for every row of the plan, if the prompts came from one."""
-        source, new = (prompt.pick(setup.rows) for prompt in (setup.source, target))
-        ends = [(source.row(at), new.row(at)) for at in range(len(setup.rows))]
-        if steering is None:
-            return cls(setup, target, Steering(tuple(RowSteering.between(*each) for each in ends)))
-        planned = zip(steering.select(setup.rows.indices).rows, ends, strict=True)
-        rows = tuple(row.as_wired(*each) for row, each in planned)
-        return cls(setup, target, replace(steering, rows=rows))
-
-    def __len__(self) -> int:
-        return len(self.setup.rows)
-
-    def select(self, positions: Sequence[int]) -> "Job":
-        return Job(self.setup.select(positions), self.target, self.steering.select(positions))
-
-    @cached_property
-    def asking(self) -> list[int]:
-        """The positions of the rows that ask for any change."""
-        old, new = self.setup.source, self.target
-        pairs = zip(old.digests(self.setup.rows), new.digests(self.setup.rows), strict=True)
-        is_alike = same(old.extras, new.extras)
-        return [
-            at
-            for at, ((before, after), row) in enumerate(zip(pairs, self.steering.rows, strict=True))
-            if before != after or row.absent is not None or not is_alike
-        ]
-
-    def of_source(self) -> "Job":
-        """For calls that need neither the target nor the absent words."""
-        rows = tuple(replace(row, absent=None) for row in self.steering.rows)
-        return Job(self.setup, self.setup.source, replace(self.steering, rows=rows))
-
-    @cached_property
-    def pushed(self) -> list[bool]:
-        """For each row, whether its absent words take passes of their own."""
-        is_needed = absence_push(self.setup, self.setup.schedule.levels[0]) > 0
-        return [is_needed and row.absent is not None for row in self.steering.rows]
-
-    def target_passes(self, levels: Iterable[Level]) -> int:
-        """What a call toward the target at each of these levels costs, over all rows."""
-        setup, pushes = self.setup, 2 * self.setup.backend.passes_per_call(1) * sum(self.pushed)
-        return sum(
-            len(self) * setup.passes_at(level) + pushes * (absence_push(setup, level) > 0)
-            for level in levels
-        )
-
-    def run(
-        self,
-        work: Callable[[SamplerState], T],
-        meter: Meter,
-        others: Others = lambda row: (),
-        blends: bool = False,
-        most_rows: int | None = None,
-    ) -> list[T]:
-        """Call `work` for each batch of consecutive rows, with the model loaded for them.
-
-        A batch that runs out of memory is halved, and so are the later ones.
-        """
-        backend, waiting, results = self.setup.backend, range(len(self)), []
-        size = (
-            min(most_rows or len(self), backend.rows_at_once(self.setup.latent)) if waiting else 0
-        )
-        while waiting:
-            some = waiting[:size]
-            try:
-                results.append(self.select(some)._run_batch(work, meter, others, blends))
-            except Exception as error:
-                if len(some) == 1 or not backend.is_out_of_memory(error):
-                    raise
-                size = len(some) // 2
-                continue
-            waiting = waiting[size:]
-        return results
-
-    def _run_batch(
-        self, work: Callable[[SamplerState], T], meter: Meter, others: Others, blends: bool
-    ) -> T:
-        setup, steering, rows = self.setup, self.steering, self.setup.rows
-
-        def with_model(loaded: Loaded) -> T:
-            pictures = [picture for picture, _ in rows.keys]
-            counted = meter.counting(loaded, setup.backend.passes_per_call, pictures)
-            return work(SamplerState(*counted, setup, steering, show=meter.show))
-
-        negative = target_negative = tuple(entry.pick(rows) for entry in setup.negative)
-        named = [prompt for row in steering.rows for prompt in others(row)]
-        if steering.has_absent_words:
-            target_negative = tuple(map(steering.added_to, negative))
-            named += [prompt for side in steering.absence_prompts() for prompt in side]
-        ends = setup.source.pick(rows), self.target.pick(rows)
-        prompts = BatchPrompts(*ends, negative, target_negative, (*dict.fromkeys(named),), blends)
-        return setup.backend.run(setup, prompts, with_model)
-
-
-class Method(ABC):
-    @property
-    def blends(self) -> bool:
-        """Whether it uses any theta but 0 and 1."""
-        return False
-
-    def changing(self, job: Job) -> Sequence[int]:
-        """The positions of the rows that it would not return as they are. Only those are run."""
-        return range(len(job))
-
-    def prepare(self, job: Job, meter: Meter) -> None:  # noqa: B027
-        """Shelve what the rows have in common, before any is edited."""
-
-    def kinds(self, job: Job) -> Sequence[Hashable]:
-        """Only rows of one kind share a batch, since they need like calls."""
-        return job.pushed
-
-    @abstractmethod
-    def passes(self, job: Job) -> int:
-        """The most that preparing and editing these rows will cost, given what is shelved."""
-
-    @abstractmethod
-    def __call__(self, state: SamplerState) -> Output: ...
-
-
-CALLS = 3
-TOLERANCE = 1e-3
 STATEFUL_MODEL = (
     "The model gives different answers to the same question, so a patch on it keeps state "
     "between calls. Caches (EasyCache, LazyCache, TeaCache) and APG with momentum do that, and "
     "an edit through them would be wrong. Take that patch off the model."
 )
+_NOT_FINITE = (
+    "The model gave non-finite values at {}. Lower cfg, strength or a LoRA's weight, or "
+    "run the model in bf16 or fp32 (in ComfyUI, start with --bf16-unet or --fp32-unet)."
+)
+_MIN_ABSENCE_WEIGHT = 2.0  # of absent words, which as a negative prompt have only cfg - 1
+_PROBE_THETAS = (0.0, 1.0, 0.0)
+_PROBE_TOLERANCE = 1e-3  # the relative difference within which two answers count as the same
+
+T = TypeVar("T")
 
 
-def probe(job: Job, meter: Meter, blends: bool = False) -> None:
-    """On one row, and only if the model has not passed before."""
-    if probe_passes(job) and (passed := job.setup.backend.probed) is not None:
-        job.select([0]).run(_there_and_back, meter, blends=blends)
-        passed.add(_kind(job.setup))
+class Output(NamedTuple):
+    """A method's edited latents, and the thetas that it used: rows x steps."""
+
+    latent: Tensor
+    thetas: Tensor
 
 
-def probe_passes(job: Job) -> int:
-    setup, passed = job.setup, job.setup.backend.probed
-    is_due = len(job) and passed is not None and _kind(setup) not in passed
-    return CALLS * setup.passes_at(_level(setup)) if is_due else 0
+class Method(ABC):
+    """An editing algorithm, such as `BDCLS`, `SDEdit` or `DDS`, with its settings."""
+
+    strength: float = 1.0  # at 0, nothing changes
+    depth: Depth | None = None  # with one, changes are made in their places
+
+    @property
+    def blends(self) -> bool:
+        """Whether it uses any theta but 0 and 1."""
+        return False
+
+    @property
+    def tunes_theta(self) -> bool:
+        """Whether it adjusts theta or the offset step by step, which stages cannot do."""
+        return False
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its name and its settings, as JSON values."""
+        return {"method": type(self).__name__} | (asdict(self) if is_dataclass(self) else {})
+
+    def changing(self, job: "Job") -> Sequence[int]:
+        """The positions of the rows to run. The others come back as they are."""
+        return range(len(job))
+
+    def batch_keys(self, job: "Job") -> Sequence[Hashable]:
+        """A key for each row. Only rows with equal keys share a batch."""
+        return job.needs_absence_calls
+
+    def prepare(self, job: "Job", meter: Meter) -> None:  # noqa: B027
+        """Cache what the rows have in common, before any is edited."""
+
+    @abstractmethod
+    def passes(self, job: "Job") -> int:
+        """The most passes that preparing and editing these rows will take, given the cache."""
+
+    @abstractmethod
+    def __call__(self, state: "SamplerState") -> Output:
+        """Edit one batch."""
 
 
-def _there_and_back(state: SamplerState) -> None:
-    """A model's very first answer may differ with no such fault, as when a LoRA is rounded into
-    fp8 weights, so a failed probe is repeated."""
-    level = _level(state.setup)
-    x = level.signal * state.latent + level.noise * next(state.noise())
-    cfg = state.setup.cfg_at(level)
+@dataclass(frozen=True, eq=False)
+class SamplerState:
+    """One batch with its loaded model, as a method is given it. It counts every call."""
 
-    def answers() -> list[Tensor]:
-        return [state.model(x, level.sigma, theta, cfg) for theta in (0.0, 1.0, 0.0)][::2]
+    model: Loaded
+    latent: Tensor  # in the model's scale, on its device
+    setup: Setup  # of this batch's rows alone, as is `steering`
+    steering: Steering
+    positions: Sequence[int]  # of those rows in the job that was run
+    meter: Meter
+    free: Tensor | float = 1.0  # 1 where the picture may change, and 0 where it stays
+    free_when_deep: Tensor | float = 1.0  # a further mask, for deep levels
+    _finite: list[Tensor] = field(default_factory=list, init=False)
 
-    first, settled = answers()
-    if _differ(first, settled) and any(_differ(settled, each) for each in answers()):
-        raise CausalError(STATEFUL_MODEL)
+    def call(
+        self, x: Tensor, level: Level, theta: Theta, cfg: float, ends: Ends | None = None
+    ) -> Tensor:
+        """Call `Loaded.denoise` once."""
+        self.meter.count(self.setup.rows, self.setup.backend.passes_per_call(cfg))
+        return self.model.denoise(x, level.sigma, theta, cfg, ends)
+
+    def contrast(self, x: Tensor, level: Level, cfg: float, ends: Ends) -> tuple[Tensor, Tensor]:
+        """Call `Loaded.contrast` once."""
+        self.meter.count(self.setup.rows, self.setup.backend.passes_per_call(cfg))
+        return self.model.contrast(x, level.sigma, cfg, ends)
+
+    def unguided(self, x: Tensor, level: Level, prompts: Sequence[Conditioning]) -> Tensor:
+        """The estimate with no guidance, under one prompt for each row."""
+        return self.call(x, level, 1.0, 1.0, (prompts, prompts))
+
+    def denoise(self, x: Tensor, level: Level, theta: Theta) -> Tensor:
+        """D(x, c + theta (c' - c)). Where guidance is weak, two more calls repel absent words."""
+        denoised = self.call(x, level, theta, self.setup.cfg_at(level))
+        push, ends = _absence_push(self.setup, level), self.steering.absent_words
+        if not (push and ends) or is_exactly(theta, 0):
+            return denoised
+        blank, absent = (self.call(x, level, end, 1.0, ends) for end in (0.0, 1.0))
+        return denoised + push * per_row(theta, x) * (blank - absent)
+
+    def for_each_row(self, theta: Theta) -> Tensor:
+        """Theta as a tensor with a number for each row."""
+        return (
+            theta if isinstance(theta, Tensor) else self.latent.new_full([len(self.latent)], theta)
+        )
+
+    def noise(self, stream: int = 0) -> Iterator[Tensor]:
+        """Yield endless noise in the latent's shape. Each take and attempt has its own."""
+        return self.setup.rows.noise(self.setup.seed, self.latent, stream)
+
+    def check(self, estimate: Tensor, where: str) -> None:
+        """Refuse an estimate that is not finite, or else preview it. This waits for the device."""
+        if not estimate.isfinite().all():
+            raise CausalError(_NOT_FINITE.format(where))
+        self.meter.on_step(self.meter.passes, estimate)
+
+    def finish_step(self, preview: Tensor) -> None:
+        """Preview a step and note whether it is finite, without waiting for the device."""
+        self._finite.append(preview.isfinite().all())
+        self.meter.on_step(self.meter.passes, preview)
+
+    def unscaled_result(self, latent: Tensor) -> Tensor:
+        """The final latent in the VAE's scale on the CPU. Raises if any step was not finite."""
+        finite = torch.stack(self._finite).tolist() if self._finite else []
+        if not all(finite):
+            raise CausalError(
+                _NOT_FINITE.format(f"step {finite.index(False) + 1} of {len(finite)}")
+            )
+        return self.setup.backend.unscale(latent).float().cpu()
 
 
-def _kind(setup: Setup) -> Hashable:
-    """A patch may act only under guidance, or only at some levels."""
-    level = _level(setup)
+def _absence_push(setup: Setup, level: Level) -> float:
+    """The weight that absent words need at this level, beyond what they have as a negative."""
+    if level.time < max(LAYOUT_TIME, setup.unguided):
+        return 0.0
+    return max(0.0, _MIN_ABSENCE_WEIGHT - (setup.cfg - 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Some rows to edit, with their target prompt and the steering of those rows alone."""
+
+    setup: Setup
+    target: Conditioning
+    steering: Steering
+
+    @classmethod
+    def of(cls, setup: Setup, target: Conditioning, steering: Steering | None = None) -> "Job":
+        """Make the job of a setup's rows. Any `steering` covers every row of the plan."""
+        old, new = setup.source.pick(setup.rows), target.pick(setup.rows)
+        rows = []
+        for at, index in enumerate(setup.rows.indices):
+            steer = steering.rows[index].with_prompts if steering else RowSteering.between
+            rows.append(steer(old.row(at), new.row(at)))
+        return cls(setup, target, Steering(tuple(rows), steering.blank if steering else None))
+
+    def __len__(self) -> int:
+        return len(self.setup.rows)
+
+    def select(self, positions: Sequence[int]) -> "Job":
+        """The job of the rows at these positions."""
+        steering = replace(self.steering, rows=tuple(self.steering.rows[at] for at in positions))
+        return Job(self.setup.select(positions), self.target, steering)
+
+    def without_target(self) -> "Job":
+        """The job for calls that need neither the target nor the absent words."""
+        rows = tuple(replace(row, absent=None) for row in self.steering.rows)
+        return Job(self.setup, self.setup.source, replace(self.steering, rows=rows))
+
+    @cached_property
+    def needs_absence_calls(self) -> list[bool]:
+        """For each row, whether its absent words take passes of their own."""
+        is_weak = _absence_push(self.setup, self.setup.schedule.levels[0]) > 0
+        return [is_weak and row.absent is not None for row in self.steering.rows]
+
+    def source_passes(self, levels: Iterable[Level]) -> int:
+        """The passes, over all rows, of a call under the source prompt at each level."""
+        return len(self) * sum(map(self.setup.passes_at, levels))
+
+    def target_passes(self, levels: Sequence[Level]) -> int:
+        """The same toward the target, where absent words may add two calls."""
+        calls = 2 * sum(_absence_push(self.setup, level) > 0 for level in levels)
+        extra = calls * self.setup.backend.passes_per_call(1) * sum(self.needs_absence_calls)
+        return self.source_passes(levels) + extra
+
+    def run(
+        self,
+        work: Callable[[SamplerState], T],
+        meter: Meter,
+        others: Sequence[Iterable[Conditioning]] = (),
+        blends: bool = False,
+        max_rows: int | None = None,
+    ) -> list[T]:
+        """Call `work` on each batch of consecutive rows, halving batches that run out of memory.
+
+        `others` lists, for each row, any further prompts that its calls will name.
+        """
+        backend, waiting, results = self.setup.backend, range(len(self)), []
+        size = min(max_rows or len(self), backend.rows_at_once(self.setup.latent)) if self else 0
+
+        def run_batch(positions: range) -> T:
+            job = self.select(positions)
+            named = [prompt for at in positions if others for prompt in others[at]]
+            state = job.setup, job.steering, positions, meter
+            prompts = job._prompts(named, blends)
+            return backend.run(
+                job.setup, prompts, lambda m: work(SamplerState(m, m.latent, *state))
+            )
+
+        while batch := waiting[:size]:
+            try:
+                results.append(run_batch(batch))
+                waiting = waiting[size:]
+            except Exception as error:
+                if len(batch) == 1 or not backend.is_out_of_memory(error):
+                    raise
+                size = len(batch) // 2
+        return results
+
+    def _prompts(self, others: list[Conditioning], blends: bool) -> BatchPrompts:
+        rows = self.setup.rows
+        negative = target_negative = tuple(entry.pick(rows) for entry in self.setup.negative)
+        if ends := self.steering.absent_words:
+            target_negative = tuple(map(self.steering.with_absent_words, negative))
+            others = [*others, *ends[0], *ends[1]]
+        source, target, distinct = self.setup.source, self.target, tuple(dict.fromkeys(others))
+        return BatchPrompts(
+            source.pick(rows), target.pick(rows), negative, target_negative, distinct, blends
+        )
+
+    def probe(self, meter: Meter, blends: bool = False) -> None:
+        """Refuse a model that keeps state between calls, as an edit subtracts two of its answers.
+
+        It is tried on one row, and only if it has not passed before.
+        """
+        if self.probe_passes() and (passed := self.setup.backend.probed) is not None:
+            self.select([0]).run(_check_stateless, meter, blends=blends)
+            passed.add(_probe_conditions(self.setup))
+
+    def probe_passes(self) -> int:
+        """The passes that `probe` will take."""
+        passed = self.setup.backend.probed
+        if not self or passed is None or (conditions := _probe_conditions(self.setup)) in passed:
+            return 0
+        return len(_PROBE_THETAS) * self.setup.passes_at(conditions[0])
+
+
+def _probe_conditions(setup: Setup) -> tuple[Level, bool]:
+    """The level to probe, and whether it is unguided. A patch may act under only some of these.
+
+    It is the middle level, where caches are active, unless guidance has ended by then.
+    """
+    levels = setup.schedule.levels
+    guided = sum(setup.cfg_at(level) == setup.cfg for level in levels)
+    level = levels[min(len(levels) // 2, max(guided - 1, 0))]
     return level, setup.cfg_at(level) == 1
 
 
-def _level(setup: Setup) -> Level:
-    """The middle one, when caches are awake, unless guidance and its patches have ended by then."""
-    levels = setup.schedule.levels
-    guided = sum(setup.cfg_at(level) == setup.cfg for level in levels)
-    return levels[min(len(levels) // 2, max(guided - 1, 0))]
+def _check_stateless(state: SamplerState) -> None:
+    level, _ = _probe_conditions(state.setup)
+    x, cfg = level.add_noise(state.latent, next(state.noise())), state.setup.cfg_at(level)
 
+    def source_answers() -> list[Tensor]:
+        return [state.call(x, level, theta, cfg) for theta in _PROBE_THETAS][::2]
 
-def _differ(a: Tensor, b: Tensor) -> bool:
-    return bool((a - b).abs().mean() > TOLERANCE * a.abs().mean())
+    def differ(a: Tensor, b: Tensor) -> bool:
+        return bool((a - b).abs().mean() > _PROBE_TOLERANCE * a.abs().mean())
+
+    # A sound model's very first answer may differ, as when a LoRA is rounded into fp8 weights.
+    first, settled = source_answers()
+    if differ(first, settled) and any(differ(settled, each) for each in source_answers()):
+        raise CausalError(STATEFUL_MODEL)

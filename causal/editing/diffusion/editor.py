@@ -1,40 +1,90 @@
-"""Inversions and editors as frozen data.
+"""The sampler's entry points: its `Settings`, the editor of latents, and the editor of pictures."""
 
-Our latent editor behind the interface that every editor has.
-
-Escalation: the same edit, made so many steps stronger or gentler for a retry.
-"""
-
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import chain, groupby
+from itertools import groupby
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ...pictures.masks import free_region
+from ...pictures.batch_index import BatchIndex
+from ...pictures.masks import free_region, mask_warnings, shape_warnings
 from ...pictures.tensors import VAE, rgb
+from ...text.phrasing import counted, excerpt
+from ...text.report import Report, paragraph, warning
 from ..interface import grouped
 from ..planned_edit import DEEPEST, GENTLEST, PlannedEdit
-from .backend import Meter, Setup, Shelf
-from .batch import Job, Method, Output, SamplerState, probe, probe_passes
+from .backend import Backend, Meter, Setup, Shelf
+from .batch import Job, Method, Output, SamplerState
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning, Kind, Steering
-from .regions import FINE, Regional, Regions, expected_region, map_passes, record_maps, wanted_maps
+from .regions import OVERSAMPLING, Regions, expected_region, find_regions, map_passes, record_maps
 from .schedule import DEPTHS, Depth
-from .stages import PlacedEdit, as_latent_masks
+from .stages import StagedEdit, as_latent_masks
+
+# By strength step. It multiplies cfg - 1, so that a distilled model stays at cfg 1.
+_GUIDANCE_FACTORS = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
+_GENTLER_DEPTHS = {-1: Depth(2, threshold=0.3), -2: Depth(1, threshold=0.45)}
+_GENTLER_SKIP = 0.15  # the share of the noisiest levels that each gentler step leaves out
+_PLAIN_RUN_PASSES = 60  # 30 guided steps
+_OMITTED_DEFAULTS = {"method": "BDCLS", "first_thetas": "full", "negative": "", "unguided": 0}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The sampler's settings. Each family of models has its own defaults."""
+
+    steps: int
+    cfg: float
+    skip: float  # the share of the noisiest levels to leave out
+    method: Method
+    chained: bool = False
+    negative: str = ""
+    unguided: float = 0.0  # the cleanest share of SDXL's timesteps, which gets no guidance
+    allow_oversize: bool = False
+    family: str = ""  # that these are the defaults of, such as "distilled SDXL"
+
+    def __str__(self) -> str:
+        return settings_line(self.described())
+
+    def described(self) -> dict[str, Any]:
+        """All the settings that decide the edit, as JSON values."""
+        return self._without_method() | self.method.to_dict()
+
+    def setup(
+        self,
+        backend: Backend,
+        latent: Tensor,
+        rows: BatchIndex,
+        source: Conditioning,
+        negative: tuple[Conditioning, ...],
+        seed: int,
+        *,
+        sigmas: Sequence[float] | None = None,
+        noise_mask: Tensor | None = None,
+    ) -> Setup:
+        """Make the `Setup` of an edit with these settings, from one latent for each picture."""
+        latent = rows.pick(latent.float().cpu(), "latent")
+        schedule = backend.schedule(self.steps, self.skip, sigmas)
+        reported = self._without_method() | ({} if sigmas is None else {"steps": len(sigmas) - 1})
+        optional = seed, self.chained, noise_mask, self.unguided, reported
+        return Setup(backend, latent, rows, source, negative, self.cfg, schedule, *optional)
+
+    def _without_method(self) -> dict[str, Any]:
+        names = "family", "steps", "cfg", "skip", "unguided", "chained", "negative"
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
-    """A setup that edits share. The source's path goes onto its shelf when one first needs it,
-    since which levels are needed depends on the change, and a thing drawn afresh needs none."""
+    """A setup that edits share. Nothing is inverted until an edit shows which levels it needs."""
 
     setup: Setup
-    under: Callable[..., Setup] | None = None
-    """Gives the same setup with other `usual` settings for whatever the user left automatic."""
+    under: Callable[..., Setup] | None = None  # remakes the setup with other `usual` settings
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
@@ -42,289 +92,313 @@ class Inversion:
 
 @dataclass(frozen=True, eq=False)
 class Edited:
+    """The result of `LatentEditor.run`. The last two fields are None if it used no places."""
+
     latent: Tensor
-    thetas: Tensor
-    passes: int
-    """As counted, over all rows."""
-    regions: Tensor
-    """Rows x height x width of the latent: 1 where shapes could be redrawn."""
-    reach: Tensor | None = None
-    """Finer masks, with 1 where any pixel should change. None if no places were used."""
-    regional: tuple[Regional, ...] | None = None
-    """For each row, what placed its changes."""
+    thetas: Tensor  # rows x steps
+    passes: int  # over all rows
+    regions: Tensor  # rows x height x width of the latent: 1 where shapes could be redrawn
+    reach: Tensor | None = None  # finer masks: 1 where any pixel may change
+    regional: tuple[str, ...] | None = None  # for each row, a sentence on what placed its changes
 
 
 @dataclass(frozen=True, eq=False)
 class LatentEditor:
-    """The recipe of an edit, which metrics and retries run again."""
+    """The recipe of an edit: frozen data that metrics and retries can vary and run again.
+
+    Rows whose changes can be placed are made in stages, and the rest by the method's own loop.
+    """
 
     setup: Setup
     target: Conditioning
     method: Method
     keep: Tensor | None = None
-    steering: Steering | None = None
-    """With an entry for every row of the plan, if the prompts came from one."""
+    steering: Steering | None = None  # of every row of the plan, if the prompts came from one
 
     def __str__(self) -> str:
         return f"{type(self.method).__name__} editor of {self.setup.rows}"
 
     def passes(self) -> int:
-        """The most that `run` will cost over all rows, given what is already shelved."""
-        looped, placed = self._job.select(self._looped), self._placed
-        passes = self._loop_method.passes(looped)
-        if placed is None:
-            return passes
-        if self._needs_loop:
-            return passes + placed.map_passes()
-        return passes + placed.passes() + (0 if self._looped else probe_passes(placed.job))
+        """The most passes that `run` will take over all rows, given the cache."""
+        passes, staged = self._loop_method.passes(self._job.select(self._looped)), self._staged
+        if staged:
+            passes += map_passes(staged.job) + (0 if self._needs_loop else staged.passes())
+            passes += 0 if self._looped else staged.job.probe_passes()
+        return passes
 
     def run(self, meter: Meter | None = None) -> Edited:
         """Edit every row. One that asks for no change comes back as it is, at no cost."""
-        meter, placed, latent = meter or Meter(), self._placed, self.setup.latent.clone()
-        before, found = meter.passes, dict[int, Regions]()
+        meter, staged, latent = meter or Meter(), self._staged, self.setup.latent.clone()
+        passes_before, found = meter.passes, dict[int, Regions]()
         thetas = torch.zeros(len(latent), len(self.setup.schedule))
-        if placed is not None:
-            probe(placed.job, meter, self.method.blends and self._needs_loop)
-            found = dict(zip(self._placeable, placed.regions(meter), strict=True))
+        if staged:
+            staged.job.probe(meter, self.method.blends and self._needs_loop)
+            record_maps(staged.job, meter)
+            for at in self._placeable:
+                found[at] = find_regions(self.setup, at, self._job.steering.rows[at], staged.depth)
             if not self._needs_loop:
-                latent[[*found]] = placed.run([*found.values()], meter)
-                thetas[[*found]] = placed.strength
+                latent[[*found]] = staged.run([*found.values()], meter)
+                thetas[[*found]] = staged.strength
         if self._looped:
             rows, made = self._run_loop(found, meter)
             thetas = thetas if found else thetas.new_zeros(len(latent), made.thetas.shape[1])
             latent[rows], thetas[rows] = made
         regions = torch.zeros(len(latent), *latent.shape[-2:])
-        reach = regions.repeat(1, FINE, FINE)
-        regions[self._looped] = float(bool(self._depth and self._depth.everywhere))
-        reach[self._looped] = 1
+        regions[self._looped] = float(bool(self.method.depth and self.method.depth.everywhere))
+        if not found:
+            return Edited(latent, thetas, meter.passes - passes_before, regions)
+        reach = torch.zeros_like(regions).repeat(1, OVERSAMPLING, OVERSAMPLING)
+        reach[self._looped], summaries = 1, ["Nothing was asked to change."] * len(latent)
         for at, own in found.items():
-            regions[at], reach[at] = own.union, own.reach
-        edited = Edited(latent, thetas, meter.passes - before, regions)
-        said = (found[at].regional if at in found else Regional() for at in range(len(latent)))
-        return replace(edited, reach=reach, regional=tuple(said)) if found else edited
+            regions[at], reach[at], summaries[at] = own.union(own.masks), own.reach, own.summary
+        return Edited(latent, thetas, meter.passes - passes_before, regions, reach, (*summaries,))
 
     def expected_regions(self, meter: Meter) -> Tensor:
         """Rows x height x width of the latent: 1 where the edit should do more than tint."""
-        rows = self._job.steering.rows
-        record_maps(self._job, [wanted_maps(row, of_light=True) for row in rows], meter)
-        return torch.stack([expected_region(self.setup, at, row) for at, row in enumerate(rows)])
+        record_maps(self._job, meter, of_light=True)
+        rows = enumerate(self._job.steering.rows)
+        return torch.stack([expected_region(self.setup, at, row) for at, row in rows])
 
     def passes_to_look(self) -> int:
-        """What `expected_regions` will cost."""
-        wanted = [wanted_maps(row, of_light=True) for row in self._job.steering.rows]
-        return map_passes(self._job, wanted)
+        """The passes that `expected_regions` will take."""
+        return map_passes(self._job, of_light=True)
 
     def select(self, positions: Sequence[int]) -> "LatentEditor":
-        """The same edit of some rows alone."""
+        """The same edit of the rows at these positions alone."""
         return replace(self, setup=self.setup.select(positions))
 
     def on(self, latent: Tensor) -> "LatentEditor":
         """The same edit of other latents, one for each row."""
-        return replace(self, setup=replace(self.setup, latent=latent.float().cpu(), shelf=Shelf()))
+        return self._with_setup(latent=latent.float().cpu(), shelf=Shelf())
 
     def unshared(self) -> "LatentEditor":
-        """The same edit with nothing shelved or shared, as if every row were another picture."""
-        return replace(self, setup=replace(self.setup, shelf=Shelf(), varied=True))
+        """The same edit with an empty cache, as if every row were another picture."""
+        return self._with_setup(shelf=Shelf(), varied=True)
 
     def attempt(self, number: int) -> "LatentEditor":
-        """The same edit with other noise at the noisy levels. Attempt 0 is the first."""
-        rows = replace(self.setup.rows, attempt=number)
-        return replace(self, setup=replace(self.setup, rows=rows))
+        """The same edit with the noise of another attempt. Attempt 0 is the first."""
+        return self._with_setup(rows=replace(self.setup.rows, attempt=number))
 
     def null(self) -> "LatentEditor":
-        """f(x, old, old)."""
+        """The edit that asks for no change."""
         return replace(self, target=self.setup.source, steering=None)
 
     def reverse(self) -> "LatentEditor":
-        """f(x, new, old)."""
-        setup = replace(self.setup, source=self.target)
-        steering = self.steering.reverse() if self.steering else None
-        return replace(self, setup=setup, target=self.setup.source, steering=steering)
+        """The edit from the target prompt back to the source's."""
+        steering = self.steering
+        if steering:
+            steering = replace(steering, rows=tuple(row.reverse() for row in steering.rows))
+        swapped = replace(self, target=self.setup.source, steering=steering)
+        return swapped._with_setup(source=self.target)
+
+    def _with_setup(self, **changes: Any) -> "LatentEditor":
+        return replace(self, setup=replace(self.setup, **changes))
 
     @cached_property
     def _job(self) -> Job:
         return Job.of(self.setup, self.target, self.steering)
 
-    @property
-    def _depth(self) -> Depth | None:
-        return self.method.depth if isinstance(self.method, BDCLS) else None
-
     @cached_property
     def _placeable(self) -> list[int]:
-        """The rows whose changes all have a known kind, if places are to be used."""
-        rows, depth = self._job.steering.rows, self._depth
-        strength = getattr(self.method, "strength", 0)
-        if not (depth and strength) or depth.everywhere:
+        """The rows whose changes all have a known kind, if the method uses places."""
+        if not self.method.depth or self.method.depth.everywhere:
             return []
+        rows = self._job.steering.rows
         kinds = {at: {c.kind for c in rows[at].changes} for at in self.method.changing(self._job)}
         return [at for at, own in kinds.items() if own and Kind.FREE not in own]
 
+    @cached_property
+    def _staged(self) -> StagedEdit | None:
+        rows, depth = self._placeable, self.method.depth
+        if not (rows and depth and self.method.strength):
+            return None
+        return StagedEdit(self._job.select(rows), depth, self.method.strength, self._free[rows])
+
     @property
     def _needs_loop(self) -> bool:
-        """Whether even rows with places go through the paper's loop, which then keeps to them."""
-        return self.setup.chained or getattr(self.method, "tunes_theta", True)
+        """Whether even placeable rows go through the paper's loop, which keeps to their places."""
+        return self.setup.chained or self.method.tunes_theta
 
     @cached_property
     def _looped(self) -> list[int]:
-        """The rows that the method's own loop makes. The others are made in stages."""
-        staged = () if self._needs_loop else self._placeable
+        staged = self._placeable if self._staged and not self._needs_loop else ()
         return sorted({*self.method.changing(self._job)}.difference(staged))
 
     @property
     def _loop_method(self) -> Method:
-        """With deep levels if there are places for them."""
-        method, depth = self.method, self._depth
-        if depth and self._placeable and self._needs_loop and isinstance(method, BDCLS):
-            return replace(method, depth=replace(depth, everywhere=depth.levels))
+        """The method, with its deep levels switched on if places will confine them."""
+        method, staged = self.method, self._staged
+        if staged and self._needs_loop and isinstance(method, BDCLS):
+            return replace(method, depth=replace(staged.depth, everywhere=staged.depth.levels))
         return method
 
     @cached_property
     def _free(self) -> Tensor:
         """Rows x height x width of the latent: 0 where the user's masks keep the picture."""
-        setup = self.setup
-        free = free_region(setup.latent, setup.rows, setup.noise_mask, self.keep)
-        return (torch.ones_like(setup.latent[:, :1]) * free).flatten(1, -3)[:, 0]
-
-    @cached_property
-    def _placed(self) -> PlacedEdit | None:
-        rows, depth = self._placeable, self._depth
-        if not (rows and depth and isinstance(self.method, BDCLS)):
-            return None
-        return PlacedEdit(self._job.select(rows), depth, self.method.strength, self._free[rows])
+        free = free_region(self.setup.latent, self.setup.rows, self.setup.noise_mask, self.keep)
+        return (torch.ones_like(self.setup.latent[:, :1]) * free).flatten(1, -3)[:, 0]
 
     def _run_loop(self, found: Mapping[int, Regions], meter: Meter) -> tuple[list[int], Output]:
-        """Returns the rows in the order in which they were made."""
-        method, job = self._loop_method, self._job.select(self._looped)
+        """Run the method's own loop. Also returns the rows, in the order of their outputs."""
+        method, job, order = self._loop_method, self._job.select(self._looped), list[int]()
         free, deep = self._free.clone(), torch.full_like(self._free, float(not found))
         for at, own in found.items():
-            free[at] *= F.max_pool2d(own.reach[None], FINE)[0]
-            deep[at] = own.union
-        positions = {index: at for at, index in enumerate(self.setup.rows.indices)}
+            free[at] *= F.max_pool2d(own.reach[None], OVERSAMPLING)[0]
+            deep[at] = own.union(own.masks)
 
         def edit(state: SamplerState) -> Output:
-            rows = [positions[index] for index in state.setup.rows.indices]
-            masks = (as_latent_masks([*each[rows]], state.latent) for each in (free, deep))
-            made = method(state := replace(state, free=next(masks), deep=next(masks)))
-            state.check_steps()
-            return Output(self.setup.backend.unscale(made.latent).float().cpu(), made.thetas.cpu())
+            rows = [group[at] for at in state.positions]
+            masks = [as_latent_masks(each[rows], state.latent) for each in (free, deep)]
+            state = replace(state, free=masks[0], free_when_deep=masks[1])
+            made = method(state)
+            return Output(state.unscaled_result(made.latent), made.thetas.cpu())
 
         method.prepare(job, meter)
-        groups = grouped(self._looped, method.kinds(job))
-        jobs = map(self._job.select, groups)
-        made = [batch for each in jobs for batch in each.run(edit, meter, blends=method.blends)]
-        return list(chain(*groups)), Output(*map(torch.cat, zip(*made, strict=True)))
+        outputs = []
+        for group in grouped(self._looped, method.batch_keys(job)):
+            outputs += self._job.select(group).run(edit, meter, blends=method.blends)
+            order += group
+        return order, Output(*map(torch.cat, zip(*outputs, strict=True)))
 
 
-GUIDANCE = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
-"""What each step multiplies cfg - 1 by, so that a distilled model stays at cfg 1."""
-GENTLER = {-1: Depth(2, threshold=0.3), -2: Depth(1, threshold=0.45)}
-GENTLER_START = 0.15
-"""The share of the noisiest levels that each gentler step leaves out."""
-
-
-def at_rung(editor: LatentEditor, rung: int) -> LatentEditor:
-    """The editor `rung` steps stronger, or below 0 gentler. SDEdit and DDS stay as they are."""
-    method, setup = editor.method, editor.setup
-    if rung == 0 or not isinstance(method, BDCLS):
+def at_rung(editor: LatentEditor, step: int) -> LatentEditor:
+    """The edit so many steps stronger, or below 0 gentler. SDEdit and DDS stay as they are."""
+    method, schedule = editor.method, editor.setup.schedule
+    if step == 0 or not isinstance(method, BDCLS):
         return editor
-    if rung > 0:
+    if step > 0:
         # A gentle start or a search would hold back the very levels that a stronger edit needs.
-        deeper = _deeper(method.depth, rung)
-        method = replace(method, depth=deeper, first_thetas="full", search=SEARCH_EFFORTS["off"])
+        depth = _deeper(method.depth, step)
+        method = replace(method, depth=depth, first_thetas="full", search=SEARCH_EFFORTS["off"])
+    elif method.depth:
+        method = replace(method, depth=_GENTLER_DEPTHS[step])
     else:
-        # Levels are dropped only from a schedule with no places, where they move everything.
-        dropped = 0 if method.depth else -rung * GENTLER_START
-        setup = replace(setup, schedule=setup.schedule.skipping(dropped))
-        method = replace(method, depth=method.depth and GENTLER[rung])
-    cfg = 1 + (setup.cfg - 1) * GUIDANCE[rung]
-    return replace(editor, method=method, setup=replace(setup, cfg=cfg))
+        schedule = schedule.skipping(-step * _GENTLER_SKIP)
+    cfg = 1 + (editor.setup.cfg - 1) * _GUIDANCE_FACTORS[step]
+    return replace(editor, method=method, setup=replace(editor.setup, cfg=cfg, schedule=schedule))
 
 
 def _deeper(depth: Depth | None, steps: int) -> Depth:
-    """So many of the named depths further on, and never shallower than it is."""
-
-    def reach(each: Depth) -> tuple[int, float]:
-        return each.everywhere, -each.threshold
-
-    named = [each for each in DEPTHS.values() if each is not None]
-    if depth is not None:
-        named = [each for each in named if reach(each) > reach(depth)] or [depth]
+    """The named depth so many steps further on, and never a shallower one."""
+    named = list(filter(None, DEPTHS.values()))
+    if depth:
+        reach = depth.everywhere, -depth.threshold
+        named = [each for each in named if (each.everywhere, -each.threshold) > reach] or [depth]
     return named[min(steps, len(named)) - 1]
 
 
 def most_passes(editor: LatentEditor) -> int:
-    """What one retry of every row costs, at the costliest step of escalation."""
+    """The passes that one retry of every row takes, at the costliest strength step."""
     retry = editor.attempt(1).unshared()
-    return max(at_rung(retry, rung).passes() for rung in range(GENTLEST, DEEPEST + 1))
+    return max(at_rung(retry, step).passes() for step in range(GENTLEST, DEEPEST + 1))
 
 
 @dataclass(frozen=True, eq=False)
 class DiffusionEditor:
-    """An `Editor` for the plan whose prompts `recipe` holds, with a cost and a floor."""
+    """A `LatentEditor` and its VAE as an `Editor` of pictures, for the plan that it was made of."""
 
     recipe: LatentEditor
     vae: VAE
-    sources: Tensor
-    """The RGB pictures that the recipe's latents came from, which need no encoding again."""
+    sources: Tensor  # the RGB pictures of the recipe's latents, which need no encoding again
     meter: Meter = field(default_factory=Meter)
-    regional: dict[Hashable, str] = field(default_factory=dict)
-    """For each edit that it has made, by its `request`, what placed its changes."""
-    unedited: Tensor | None = None
-    """The sources after the VAE. With them, a picture is exactly theirs outside its places."""
+    regional: dict[Hashable, str] = field(default_factory=dict)  # by each edit's `request`
+    unedited: Tensor | None = None  # the sources after the VAE, which are kept outside places
 
     def __call__(self, pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
-        made, runs = [], list(_runs(edits))
-        for run, given in zip(runs, pictures.split([len(run) for run in runs]), strict=True):
-            editor = self._editor_of(run).attempt(attempt)
-            rows = editor.setup.rows
+        """Apply each edit to the picture at its position."""
+        made, runs = [], list(self._runs(edits))
+        batches = pictures.split([len(run) for run, _ in runs])
+        for (run, editor), given in zip(runs, batches, strict=True):
+            editor, rows = editor.attempt(attempt), editor.setup.rows
             if not (is_source := torch.equal(given, rows.pick(self.sources, "source"))):
                 editor = editor.on(self.vae.encode(given))
             self.meter.expect(editor.passes())
             edited = editor.run(self.meter)
-            for edit, regional in zip(run, edited.regional or (), strict=False):
-                self.regional[edit.request] = str(regional)
+            self.regional.update(zip((e.request for e in run), edited.regional or (), strict=False))
             decoded = self.vae.decode(edited.latent).cpu()
             if is_source and self.unedited is not None and edited.reach is not None:
-                decoded = _confined(decoded, rows.pick(self.unedited, "source"), edited.reach)
+                decoded = _confine(decoded, rows.pick(self.unedited, "source"), edited.reach)
             made.append(decoded)
         return torch.cat(made).clamp(0, 1)
 
     @property
     def passes(self) -> int:
+        """The passes made so far."""
         return self.meter.passes
 
     @property
     def passes_by_picture(self) -> Mapping[int, int]:
+        """The passes made so far, by picture number."""
         return self.meter.by_picture
 
     def forecast(self, edits: Sequence[PlannedEdit]) -> int:
-        return sum(self._editor_of(run).unshared().passes() for run in _runs(edits))
+        """The most passes that these edits would take."""
+        return sum(editor.unshared().passes() for _, editor in self._runs(edits))
 
     def regions(self, edits: Sequence[PlannedEdit]) -> list[Tensor]:
-        editors = map(self._editor_of, _runs([replace(edit, rung=0) for edit in edits]))
-        return [region for editor in editors for region in editor.expected_regions(self.meter)]
+        """For each edit, a mask that is 1 on what should change."""
+        runs = self._runs([edit.for_attempt(0) for edit in edits])
+        return [region for _, editor in runs for region in editor.expected_regions(self.meter)]
 
     def floor(self, pictures: Tensor) -> Tensor:
+        """The pictures after a round trip through the VAE, with no edit."""
         return rgb(self.vae.decode(self.vae.encode(pictures)))
 
-    def _editor_of(self, run: Sequence[PlannedEdit]) -> LatentEditor:
+    def _runs(
+        self, edits: Sequence[PlannedEdit]
+    ) -> Iterator[tuple[list[PlannedEdit], LatentEditor]]:
+        """Yield each run of neighbouring edits that one `LatentEditor` can make, with it."""
         positions = {key: at for at, key in enumerate(self.recipe.setup.rows.keys)}
-        editor = self.recipe.select([positions[edit.picture, edit.variation] for edit in run])
-        if run[0].is_reversed:
-            editor = editor.reverse()
-        return at_rung(editor.null() if run[0].is_null else editor, run[0].rung)
+        for _, group in groupby(edits, lambda e: (e.is_null, e.is_reversed, e.strength_step)):
+            run = list(group)
+            editor = self.recipe.select([positions[edit.picture, edit.variation] for edit in run])
+            editor = editor.reverse() if run[0].is_reversed else editor
+            yield run, at_rung(editor.null() if run[0].is_null else editor, run[0].strength_step)
 
 
-def _confined(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
-    """A decoder spreads any change faintly over the whole picture, so the rest is put back."""
-    if decoded.shape[1] < reach.shape[1]:  # A miniature's blocks of pixels are decoded apart.
+def _confine(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
+    """Restore the pixels out of reach, since a decoder spreads any change faintly over them all."""
+    if decoded.shape[1] < reach.shape[1]:  # A miniature decodes each block of pixels apart.
         return decoded
     soft = F.avg_pool2d(reach[:, None], 3, 1, 1, count_include_pad=False)
     share = F.interpolate(soft, decoded.shape[1:3], mode="bilinear")
     return unedited.lerp(rgb(decoded), share.movedim(1, -1))
 
 
-def _runs(edits: Sequence[PlannedEdit]) -> Iterator[list[PlannedEdit]]:
-    """Neighbouring edits that can share a batch."""
-    for _, run in groupby(edits, lambda edit: (edit.is_null, edit.is_reversed, edit.rung)):
-        yield list(run)
+def settings_line(settings: Mapping[str, Any]) -> str:
+    """Format settings as `SDXL: steps 19, guidance 7.5, ...`, leaving out some usual values."""
+    parts = []
+    for key, value in settings.items():
+        is_off = key in ("hold", "chained") and not value
+        if key == "family" or is_off or (key, value) in _OMITTED_DEFAULTS.items():
+            continue
+        if key == "negative":
+            value = f'"{excerpt(value)}"'
+        elif isinstance(value, dict):
+            value = f"({settings_line(value)})"
+        text = "on" if value is True else f"{value:g}" if isinstance(value, float) else value
+        parts.append(f"{'guidance' if key == 'cfg' else key.replace('_', ' ')} {text}")
+    family, line = settings.get("family"), ", ".join(parts)
+    return f"{family[0].upper()}{family[1:]}: {line}" if family else line
+
+
+def inversion_report(setup: Setup) -> Report:
+    """Report the rows and the settings of an inversion."""
+    ready = f"Ready for {setup.rows}. The sampler makes only the passes that its edit needs."
+    return Report(paragraph(ready), paragraph(f"{settings_line(setup.reported)}."))
+
+
+def edit_report(editor: LatentEditor, edited: Edited | None = None) -> Report:
+    """Report an edit's settings and forecast or, given its result, its real cost and places."""
+    setup, passes = editor.setup, edited.passes if edited else editor.passes()
+    summaries = Counter(edited.regional if edited else None)
+    return Report(
+        paragraph(
+            f"{'' if edited else 'Up to '}{counted(passes, 'pass')} in all for {setup.rows}, "
+            f"or {passes / (_PLAIN_RUN_PASSES * len(setup.rows)):.1f} plain sampler runs each."
+        ),
+        paragraph(f"{settings_line({**setup.reported, **editor.method.to_dict()})}."),
+        *(paragraph(f"{counted(count, 'edit')}: {each}") for each, count in summaries.items()),
+        *map(warning, mask_warnings(setup.noise_mask, editor.keep)),
+        *map(warning, shape_warnings(editor.keep, setup.latent.shape[-2:], "keep mask")),
+    )
