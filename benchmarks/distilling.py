@@ -12,8 +12,7 @@ from torch import Tensor
 from tqdm import trange
 
 from causal.editing.diffusion.conditioning import stack
-from causal.models.diffusers_backend import DiffusersBackend
-from causal.models.miniature.training import size_ids
+from causal.models.diffusers_backend import DiffusersBackend, size_ids
 from causal.models.model import Model
 
 TIMESTEPS = (999, 874, 749, 624, 499, 374, 249, 124)

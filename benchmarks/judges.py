@@ -18,7 +18,7 @@ from scipy.stats import mannwhitneyu
 
 from causal import CausalError, load_judge, load_picture
 from causal.judging.judge import Judge, Reading, ask
-from causal.models.judges.catalogue import ANSWERING_JUDGES, SIGLIP_JUDGES
+from causal.models.judges import ANSWERING_JUDGES, SIGLIP_JUDGES
 from causal.text.files import read_text
 from causal.text.report import Report, table
 

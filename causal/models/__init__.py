@@ -1,1 +1,1 @@
-"""Models to edit and judge with. Import the one you need: each has its own heavy libraries."""
+"""Models to edit and judge with. Import only the module you need, as each has heavy libraries."""

@@ -14,25 +14,18 @@ from torch import Tensor
 from ..pictures.places import Rect
 from ..pictures.tensors import to_bytes
 from ..planning.relations import thing_named
-from .judges.remembering import Notes
-from .pretrained import MODELS, load_whole, loading
+from .pretrained import MODELS, OutputCache, load_whole, loading
 
-DETECTOR = "google/owlvit-base-patch32"
-LEAST_SCORE = 0.08
-"""Below this, nothing of the kind is seen."""
-RIVAL_SCORE = 0.4
-"""A further one of the kind needs this share of the best score."""
-SAME_THING = 0.6
-"""Two boxes are of one thing if they share this much of the smaller."""
-WHOLE_FRAME = 0.9
-"""A box with this share of the picture says what it shows, and not where."""
-PROMINENCE = 0.5
-"""Things are ranked by their score times their area to this power."""
-BYSTANDER = 0.15
-"""With less than this share of the largest one's area, a thing is in the background."""
-PICTURES_KEPT = 8
+BYSTANDER = 0.15  # a thing with less than this share of the largest one's area is in the background
+_MODEL = "google/owlvit-base-patch32"
+_MIN_SCORE = 0.08
+_MIN_RELATIVE_SCORE = 0.4  # a further thing of the same kind needs this share of the best score
+_MIN_OVERLAP = 0.6  # two boxes are of one thing if they share this much of the smaller
+_MAX_AREA = 0.9  # a box with more of the picture says what it shows, and not where
+_AREA_POWER = 0.5  # things are ranked by their score times their area to this power
+_CACHED_PICTURES = 8
 
-_FIRST: dict[str, Callable[[Rect], float]] = {
+_SIDE_KEYS: dict[str, Callable[[Rect], float]] = {  # sort keys that put the box meant first
     "left": lambda box: box.left + box.right,
     "right": lambda box: -box.left - box.right,
     "middle|cent(?:re|er)": lambda box: abs(box.left + box.right - 1),
@@ -41,42 +34,42 @@ _FIRST: dict[str, Callable[[Rect], float]] = {
     "back|background|farthest|furthest|smallest": lambda box: box.area,
     "front|foreground|nearest|largest|biggest": lambda box: -box.area,
 }
-_WHERE = re.compile(rf"\b(?:far |({'|'.join(_FIRST)})(?:-?most|[- ]hand)?\b)", re.IGNORECASE)
+_SIDE = re.compile(rf"\b(?:far |({'|'.join(_SIDE_KEYS)})(?:-?most|[- ]hand)?\b)", re.IGNORECASE)
 
 
-class Detector:
-    """It runs on the CPU, and encodes a picture once for any number of words."""
+class _Detector:
+    """OWL-ViT on the CPU. It encodes a picture once for any number of nouns."""
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, self.processor = network.eval().requires_grad_(False), processor
-        self._notes = Notes(PICTURES_KEPT)
+        self._encoded = OutputCache(_CACHED_PICTURES)
 
     @torch.no_grad()
     def __call__(self, picture: Tensor, noun: str) -> list[Rect]:
         """A box for each thing of that kind, the most prominent first."""
-        known, network = self._notes.of(picture), self.network
-        if not known:
-            inputs = self.processor(images=Image.fromarray(to_bytes(picture)), return_tensors="pt")
-            grid = network.image_embedder(inputs.pixel_values)[0]
-            known["patches"] = grid.flatten(1, 2)
-            centres, sides = network.box_predictor(known["patches"], grid)[0].chunk(2, 1)
-            known["boxes"] = torch.cat([centres - sides / 2, centres + sides / 2], 1)
+        network, (patches, boxes) = self.network, self._encoded.of_picture(picture, self._encode)
         text = self.processor(text=[f"a photo of a {noun}"], truncation=True, return_tensors="pt")
         words = network.owlvit.text_projection(network.owlvit.text_model(**text).pooler_output)
-        scores = network.class_predictor(known["patches"], words[None])[0].flatten().sigmoid()
-        boxes = known["boxes"].clamp(0, 1)
+        scores = network.class_predictor(patches, words[None])[0].flatten().sigmoid()
         areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
-        scores = scores * (areas < WHOLE_FRAME)
-        is_seen = scores >= max(LEAST_SCORE, RIVAL_SCORE * scores.max().item())
-        order = (scores * areas**PROMINENCE)[is_seen].argsort(descending=True)
+        scores = scores * (areas < _MAX_AREA)
+        is_seen = scores >= max(_MIN_SCORE, _MIN_RELATIVE_SCORE * scores.max().item())
+        order = (scores * areas**_AREA_POWER)[is_seen].argsort(descending=True)
         return _distinct([Rect(*box) for box in boxes[is_seen][order].tolist()])
+
+    def _encode(self, picture: Tensor) -> tuple[Tensor, Tensor]:
+        inputs = self.processor(images=Image.fromarray(to_bytes(picture)), return_tensors="pt")
+        grid = self.network.image_embedder(inputs.pixel_values)[0]
+        patches = grid.flatten(1, 2)
+        centres, sides = self.network.box_predictor(patches, grid)[0].chunk(2, 1)
+        return patches, torch.cat([centres - sides / 2, centres + sides / 2], 1).clamp(0, 1)
 
 
 def _distinct(boxes: Sequence[Rect]) -> list[Rect]:
-    """The first box of each thing. One that is around two things is of neither."""
+    """Non-maximum suppression, which also drops any box that is around two separate things."""
 
     def overlap(one: Rect, other: Rect) -> bool:
-        return one.shared_with(other).area >= SAME_THING * min(one.area, other.area)
+        return one.shared_with(other).area >= _MIN_OVERLAP * min(one.area, other.area)
 
     def is_a_group(box: Rect) -> bool:
         parts = [other for other in boxes if other.area < box.area and overlap(box, other)]
@@ -90,27 +83,28 @@ def _distinct(boxes: Sequence[Rect]) -> list[Rect]:
 
 
 @lru_cache(maxsize=1)
-def load_detector(folders: tuple[Path, ...]) -> Detector:
-    with loading("The detector", [DETECTOR], folders) as (transformers, source):
+def _load_detector(folders: tuple[Path, ...]) -> _Detector:
+    with loading("The detector", [_MODEL], folders) as (transformers, source):
         network = load_whole(transformers.OwlViTForObjectDetection, source).float()
-        return Detector(network, transformers.OwlViTProcessor.from_pretrained(source))
+        return _Detector(network, transformers.OwlViTProcessor.from_pretrained(source))
 
 
 def names_a_side(words: str) -> bool:
-    return any(_WHERE.findall(words))
+    """Whether words pick one of several things by position or size, as "on the left" does."""
+    return any(_SIDE.findall(words))
 
 
 def find_subject(picture: Tensor, subject: str, folders: Sequence[Path] = (MODELS,)) -> list[Rect]:
-    """The subject's box, and then those of the others of its kind. Empty if none is seen.
+    """Detect a subject. Returns its box, and then those of others of its kind, or no boxes.
 
     Where the words give no side, the most prominent is taken.
     """
-    noun = " ".join(_WHERE.sub("", thing_named(subject)).split()) or subject
-    boxes = load_detector(tuple(folders))(picture, noun)
-    side = next(filter(None, _WHERE.findall(subject)), "").lower()
+    noun = " ".join(_SIDE.sub("", thing_named(subject)).split()) or subject
+    boxes = _load_detector(tuple(folders))(picture, noun)
+    side = next(filter(None, _SIDE.findall(subject)), "").lower()
     if not (boxes and side):
         return boxes
-    order = next(key for words, key in _FIRST.items() if re.fullmatch(words, side))
+    order = next(key for words, key in _SIDE_KEYS.items() if re.fullmatch(words, side))
     largest = max(box.area for box in boxes)
     is_far = bool(re.match("back|far|fur|small", side))
     best = min((box for box in boxes if is_far or box.area >= BYSTANDER * largest), key=order)

@@ -17,8 +17,9 @@ from ..errors import chosen
 
 DATA = Path(__file__).parent / "data"
 MODEL_FILE = DATA / "digits.safetensors"
-SIDE, STROKE_SIDE = 32, 28
-BAR_HEIGHTS = (2, 5)
+SIDE = 32  # of a picture, in pixels
+STROKE_SIDE = 28  # of an MNIST digit, in pixels
+BAR_HEIGHTS = (2, 5)  # thin and thick, in pixels
 
 VALUES = {
     "digit": tuple(map(str, range(10))),
@@ -36,13 +37,13 @@ def packaged_handwriting() -> Tensor:
 
 
 def render(factors: Tensor, handwriting: Tensor, generator: torch.Generator) -> Tensor:
-    """Pictures of these factors, count x 32 x 32 x 3. Handwriting repeats only once all is used."""
+    """Draw 32 px pictures from indices into `VALUES`. No handwriting repeats until all is used."""
     count = len(factors)
     digit, ink, bar_color, bar_width = factors.T
     examples = handwriting.shape[1]
     turn = F.one_hot(digit, 10).cumsum(0).gather(1, digit[:, None])[:, 0]
-    chosen = torch.randperm(examples, generator=generator)[turn % examples]
-    strokes = F.pad(handwriting[digit, chosen][:, None], (2, 2, 4, 0))
+    example = torch.randperm(examples, generator=generator)[turn % examples]
+    strokes = F.pad(handwriting[digit, example][:, None], (2, 2, 4, 0))
     warp = torch.eye(2, 3) + (torch.rand(count, 2, 3, generator=generator) - 0.5) * 0.14
     grid = F.affine_grid(warp, list(strokes.shape), align_corners=False)
     strokes = F.grid_sample(strokes, grid, align_corners=False).movedim(1, -1)
@@ -55,10 +56,10 @@ def render(factors: Tensor, handwriting: Tensor, generator: torch.Generator) -> 
 def pictures(
     facts: Mapping[str, str], count: int, seed: int = 0, handwriting: Tensor | None = None
 ) -> Tensor:
-    """Different pictures that all show these facts, in 8-bit levels as if read from files."""
-    for name, values in VALUES.items():
-        chosen(name, facts.get(name, ""), values)
-    factors = torch.tensor([[values.index(facts[name]) for name, values in VALUES.items()]] * count)
+    """Draw different pictures that all show these facts, in 8-bit levels as if read from files."""
+    indices = [v.index(chosen(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
     handwriting = packaged_handwriting() if handwriting is None else handwriting
-    drawn = render(factors, handwriting, torch.Generator().manual_seed(seed))
+    drawn = render(
+        torch.tensor([indices] * count), handwriting, torch.Generator().manual_seed(seed)
+    )
     return (drawn * 255).round() / 255

@@ -13,13 +13,14 @@ from torch import Tensor
 from ..errors import chosen
 
 MODEL_FILE = Path(__file__).parent / "data" / "garden.safetensors"
-SIDE, UNNAMED = 32, 5
+SIDE = 32  # of a picture, in pixels
+UNNAMED = 5  # the numbers in a picture that no prompt names
 
 VALUES = {"weather": ("sunny", "rainy"), "age": ("old", "young"), "umbrella": ("no", "yes")}
 
 
 def render(factors: Tensor, unnamed: Tensor) -> Tensor:
-    """Pictures of count x 32 x 32 x 3, from indices into `VALUES` and five numbers in [0, 1].
+    """Draw 32 px pictures from indices into `VALUES` and five numbers in [0, 1].
 
     Those are the lady's place, the tree's place, and her coat's red, green and blue.
     """
@@ -55,12 +56,12 @@ def render(factors: Tensor, unnamed: Tensor) -> Tensor:
 
 
 def sample_unnamed(count: int, seed: int) -> Tensor:
-    """The five numbers of each of `pictures(facts, count, seed)`."""
+    """The five unnamed numbers of each picture of `pictures(facts, count, seed)`."""
     return torch.rand(count, UNNAMED, generator=torch.Generator().manual_seed(seed))
 
 
 def pictures(facts: Mapping[str, str], count: int, seed: int = 0) -> Tensor:
-    """Different pictures that all show these facts, in 8-bit levels as if read from files."""
+    """Draw different pictures that all show these facts, in 8-bit levels as if read from files."""
     indices = [v.index(chosen(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
     drawn = render(torch.tensor([indices] * count), sample_unnamed(count, seed))
     return (drawn * 255).round() / 255

@@ -11,14 +11,14 @@ from ..errors import CausalError, needing
 from ..metrics.distance import masked_mean
 from .downloads import WEIGHTS, DownloadFailed, downloaded
 
-BACKBONE = "timm/vgg16.tv_in1k"
-"""torchvision's ImageNet weights, which the package itself would fetch as a pickle."""
-SMALLEST_SIDE = 16
+BACKBONE = "timm/vgg16.tv_in1k"  # torchvision's weights, which lpips would fetch as a pickle
+_MIN_SIDE = 16  # in pixels
 
 
 class LPIPS(nn.Module):
+    """A perceptual `Distance`. Its backbone is downloaded unless `folder` has a copy."""
+
     def __init__(self, folder: Path) -> None:
-        """Reads `folder`/vgg16.tv_in1k/model.safetensors if it exists, or else downloads it."""
         super().__init__()
         with needing("lpips"):
             import lpips
@@ -36,8 +36,9 @@ class LPIPS(nn.Module):
         self.requires_grad_(False)
 
     def forward(self, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
-        if min(a.shape[1:3]) < SMALLEST_SIDE:
-            raise CausalError(f"LPIPS needs pictures of {SMALLEST_SIDE} px or more. Use L1.")
+        """The mean distance of each pair of pictures, within any mask."""
+        if min(a.shape[1:3]) < _MIN_SIDE:
+            raise CausalError(f"LPIPS needs pictures of {_MIN_SIDE} px or more. Use L1.")
         device = next(self.parameters()).device
         maps = [  # Pair by pair: at a megapixel, one takes about 3 GB.
             self.metric(x[None].to(device), y[None].to(device), normalize=True)[:, 0].cpu()
@@ -47,10 +48,12 @@ class LPIPS(nn.Module):
 
 
 def local_backbone(folder: Path) -> Path:
+    """Where a copy of the backbone's weights belongs in a models folder."""
     return folder / BACKBONE.split("/")[1] / WEIGHTS
 
 
 def backbone_file(folder: Path) -> Path:
+    """The backbone's weights: the local copy, or else the hub's."""
     if (local := local_backbone(folder)).is_file():
         return local
     try:

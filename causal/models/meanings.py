@@ -1,12 +1,12 @@
-"""The small text model that compares a sentence with the library's examples."""
+"""Drafting a scene from a sentence, which a small model compares with the library's examples."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
 
@@ -16,41 +16,45 @@ from ..planning.saying.drafting import draft
 from ..planning.saying.matching import Matcher
 from ..planning.scenes import Scene
 from .downloads import TEXT_MODEL
-from .pretrained import MODELS, load_whole, loading
+from .pretrained import MODELS, OutputCache, load_whole, loading
 
-BATCH, MOST_TOKENS, MOST_REMEMBERED = 64, 128, 20_000
+_BATCH_TEXTS = 64
+_MAX_TOKENS = 128
+_CACHED_TEXTS = 20_000
 
 
 class SentenceModel:
-    """It is 23 million weights, and runs on the CPU."""
+    """MiniLM, which has 23 million weights and runs on the CPU. Server threads may share it."""
 
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self.network, self.tokenizer = network.eval().requires_grad_(False), tokenizer
         self._words = frozenset(tokenizer.get_vocab())
-        self._vectors: dict[str, NDArray[np.float32]] = {}
+        self._vectors, self._lock = OutputCache(_CACHED_TEXTS), threading.Lock()
 
     def knows(self, word: str) -> bool:
+        """Whether the word is one token of the vocabulary."""
         return word in self._words
 
     def __call__(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        known = self._vectors = self._vectors if len(self._vectors) < MOST_REMEMBERED else {}
-        new = sorted({text for text in texts if text not in known}, key=lambda t: (len(t), t))
-        for first in range(0, len(new), BATCH):
-            batch = new[first : first + BATCH]
-            known.update(zip(batch, self._encoded(batch), strict=True))
-        return np.stack([known[text] for text in texts])
+        """A unit vector for each text."""
+        by_length = sorted(texts, key=lambda text: (len(text), text))  # Batches need less padding.
+        with self._lock:
+            found = dict(
+                zip(by_length, self._vectors.of_texts(by_length, self._embed), strict=True)
+            )
+        return np.stack([found[text] for text in texts])
 
-    def _encoded(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        options = {"padding": True, "truncation": True, "max_length": MOST_TOKENS}
-        inputs = self.tokenizer(texts, return_tensors="pt", **options)
-        with torch.no_grad():
-            tokens = self.network(**inputs).last_hidden_state
-        return F.normalize((tokens * inputs["attention_mask"][..., None]).sum(1), dim=-1).numpy()
+    def _embed(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
+        options = {"padding": True, "truncation": True, "max_length": _MAX_TOKENS}
+        for at in range(0, len(texts), _BATCH_TEXTS):
+            inputs = self.tokenizer(texts[at : at + _BATCH_TEXTS], return_tensors="pt", **options)
+            tokens = self.network(**inputs).last_hidden_state * inputs["attention_mask"][..., None]
+            yield from F.normalize(tokens.sum(1), dim=-1).numpy()
 
 
 @lru_cache(maxsize=1)
 def load_meanings(folders: tuple[Path, ...]) -> SentenceModel:
-    """It is downloaded only if none of the folders has a copy."""
+    """Load the sentence model. It is downloaded only if none of the folders has a copy."""
     with loading("The text model", [TEXT_MODEL], folders) as (transformers, source):
         network = load_whole(transformers.AutoModel, source).float()
         return SentenceModel(network, transformers.AutoTokenizer.from_pretrained(source))

@@ -1,59 +1,28 @@
-"""A whole text-to-image model as the pipeline sees it.
+"""A text-to-image model as the pipeline sees it, and the default settings of each family."""
 
-The default settings of each family of models, and how a model's family is told.
-
-A digest of a model's files, by which a manifest knows that the weights have changed.
-"""
-
-import hashlib
-import json
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+
+from torch import nn
 
 from ..editing.diffusion import BDCLS, SEARCH_EFFORTS, Backend, Conditioning, Settings
 from ..judging.judge import Judge
 from ..pictures.tensors import VAE
 
-LARGEST_MINIATURE = 384
-"""A model with a side of at most so many pixels has words that mean only what it was taught."""
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    backend: Backend
-    vae: VAE
-    encode_text: Callable[[str], Conditioning]
-    settings: Settings
-    """The defaults of its family."""
-    side: int
-    """The side in pixels of the square pictures that it was trained on."""
-    multiple: int
-    """What a photograph's sides are fitted to a multiple of."""
-    judge: Judge | None = None
-    device: str = "CPU"
-    """The name of what it runs on."""
-    knows: Callable[[str], bool] | None = None
-    """Whether it can read a word. None for a model that reads any text."""
-    weights: Callable[[], str] = str
-    """A digest of the files that it was loaded from. Empty for a model that ComfyUI loaded."""
-
-    @property
-    def is_miniature(self) -> bool:
-        return self.knows is not None or self.side <= LARGEST_MINIATURE
-
-
+# 15 levels from about timestep 800, as LEDITS++ edits SDXL, after 3 deep ones.
 SDXL_SETTINGS = Settings(19, cfg=7.5, skip=0.2, method=BDCLS(), unguided=0.35, family="SDXL")
-"""15 levels from about timestep 800, as LEDITS++ edits SDXL, after 3 deep ones."""
 MINIATURE_SETTINGS = replace(SDXL_SETTINGS, steps=13, cfg=4, skip=0.4, family="miniature")
+# Timesteps 749, 500 and 250, at which 4-step models are trained.
 DISTILLED_SETTINGS = replace(SDXL_SETTINGS, steps=4, cfg=1, skip=0.25)
-"""Timesteps 749, 500 and 250, at which 4-step models are trained."""
+# Pan and Bareinboim's appendix D.4, for any model.
 PAPER_METHOD = BDCLS(search=SEARCH_EFFORTS["backprop"], first_thetas="late start", depth=None)
 PAPER_SETTINGS = Settings(200, cfg=7.5, skip=0, method=PAPER_METHOD, family="the paper's recipe")
-"""Pan and Bareinboim's appendix D.4, for any model."""
 
-FAMILIES = {
+LOADED_UNETS: weakref.WeakSet[nn.Module] = weakref.WeakSet()  # a judge may move them off the GPU
+_MAX_MINIATURE_SIDE = 384  # in pixels
+_FAMILIES = {  # name and cfg by ComfyUI's class; the first match wins, as several subclass Flux
     "Chroma": ("Chroma", 3.5),
     "LongCatImage": ("LongCat", 4),
     "Klein": ("Flux.2 Klein", 5),
@@ -62,19 +31,45 @@ FAMILIES = {
     "CONST": ("flow model", 4.5),
     "SDXL": ("SDXL", 7.5),
 }
-"""Name and guidance, by ComfyUI's class. The first that fits wins, since several subclass Flux."""
-OTHER_FAMILY = "diffusion model", 7.5
+_OTHER_FAMILY = ("diffusion model", 7.5)
 
-_SURE = r"\b(lcm|dmd|tcd|pcm|schnell|(sd)?xl(turbo|lightning)|turbovision\w*)\b"
-_AMBIGUOUS = r"\b(turbo|lightning|flash|distill(ed)?|hyper(?! (photo|real|detail)))\b"
-_DENIED = r"\b(de|un|non?|not) ?(turbo|lightning|distill)|\bsteps? cfg\b"
+# Patterns in the words of a file's name.
+_DISTILLED = r"\b(lcm|dmd|tcd|pcm|schnell|(sd)?xl(turbo|lightning)|turbovision\w*)\b"
+_MAYBE_DISTILLED = r"\b(turbo|lightning|flash|distill(ed)?|hyper(?! (photo|real|detail)))\b"
+_NOT_DISTILLED = r"\b(de|un|non?|not) ?(turbo|lightning|distill)|\bsteps? cfg\b"
 _TECHNICAL = r"\b(\d+|sd|sdxl|xl|flux|dev|alpha|lora|v|fp|bf|rank|dim|comfy|ui)\b"
-_BASE = r"\bbase\b|^z image( (bf|fp|nvfp|q) |$)"
-_NAMELESS = r"pytorch_lora_weights.*|(diffusion_pytorch_)?model\..*|snapshots|[0-9a-f]{40}|"
+_BASE_MODEL = r"\bbase\b|^z image( (bf|fp|nvfp|q) |$)"
+_STOCK_NAME = r"pytorch_lora_weights.*|(diffusion_pytorch_)?model\..*|snapshots|[0-9a-f]{40}|"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A denoiser with its VAE, its text encoder and its default settings."""
+
+    backend: Backend
+    vae: VAE
+    encode_text: Callable[[str], Conditioning]
+    settings: Settings
+    side: int  # in pixels, of the square pictures that it was trained on
+    multiple: int  # a picture's sides are fitted to a multiple of this
+    judge: Judge | None = None
+    device: str = "CPU"  # its name, for reports
+    knows: Callable[[str], bool] | None = None  # whether it can read a word; None if it reads any
+    weights: Callable[[], str] = str  # gives a digest of its files, or "" if ComfyUI loaded it
+
+    @property
+    def is_miniature(self) -> bool:
+        """Whether it is a small model of one world, whose words mean only what it was taught."""
+        return self.knows is not None or self.side <= _MAX_MINIATURE_SIDE
+
+
+def weight_bytes(network: nn.Module) -> int:
+    """The memory that a network's parameters take."""
+    return sum(weight.nbytes for weight in network.parameters())
 
 
 def miniature_settings(has_vae: bool) -> Settings:
-    """One that works in SDXL's latent space is a proving ground for SDXL's own defaults."""
+    """The defaults for a miniature. One in SDXL's latent space has SDXL's, so as to test them."""
     return replace(SDXL_SETTINGS, family="latent miniature") if has_vae else MINIATURE_SETTINGS
 
 
@@ -85,64 +80,35 @@ def family_settings(
 
     A distilled model has the shape of its teacher, so mostly only a file's name tells it.
     """
-    name, cfg = next((FAMILIES[kind] for kind in FAMILIES if kind in kinds), OTHER_FAMILY)
-    names = [_words(file) for file in files]
-    is_base = any(re.search(f"{_BASE}|{_DENIED}", each) for each in names)
-    is_distilled = (
+    name, cfg = next((_FAMILIES[kind] for kind in _FAMILIES if kind in kinds), _OTHER_FAMILY)
+    names = [_name_words(file) for file in files]
+    is_base = any(re.search(f"{_BASE_MODEL}|{_NOT_DISTILLED}", each) for each in names)
+    if (
         "LCM" in kinds
-        or (name in ("Flux.2 Klein", "Z-Image") and not is_base)  # Their usual releases.
+        or (name in ("Flux.2 Klein", "Z-Image") and not is_base)  # as they are usually released
         or any(map(_says_distilled, names))
-        or any(_is_speed_lora(_words(lora)) for lora in loras)
-    )
-    if is_distilled:
+        or any(_is_speed_lora(_name_words(lora)) for lora in loras)
+    ):
         return replace(DISTILLED_SETTINGS, family=f"distilled {name}")
     return replace(SDXL_SETTINGS, cfg=cfg, family=name)
 
 
-def _words(path: str) -> str:
-    """`xl/dreamshaperXL_v21Turbo.safetensors` gives `dreamshaper xl v 21 turbo`.
-
-    A file with a stock name, such as `pytorch_lora_weights`, goes by its folder's.
-    """
-    parts = [part for part in re.split(r"[\\/]", path) if not re.fullmatch(_NAMELESS, part)]
+def _name_words(path: str) -> str:
+    """`xl/dreamXL_v21Turbo.ckpt` gives `dream xl v 21 turbo`. A stock name goes by its folder's."""
+    parts = [part for part in re.split(r"[\\/]", path) if not re.fullmatch(_STOCK_NAME, part)]
     name = re.sub(r"\.(safetensors|sft|ckpt|gguf|pth?|bin)$", "", parts[-1] if parts else "")
     return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
 
 
 def _says_distilled(words: str) -> bool:
-    return bool(re.search(f"{_SURE}|{_AMBIGUOUS}", words)) and not re.search(_DENIED, words)
+    is_denied = re.search(_NOT_DISTILLED, words)
+    return not is_denied and bool(re.search(f"{_DISTILLED}|{_MAYBE_DISTILLED}", words))
 
 
 def _is_speed_lora(words: str) -> bool:
-    """A LoRA may be of lightning bolts or turbo cars, so such a word needs more beside it: a
-    count of steps, or nothing but technical words."""
-    rest = re.sub(_AMBIGUOUS, "", words).strip()
-    is_technical = bool(rest) and not re.sub(_TECHNICAL, "", rest).strip()
-    return _says_distilled(words) and (is_technical or bool(re.search(rf"{_SURE}|\d step", words)))
-
-
-READ_WHOLE, SAMPLE = 64 * 2**20, 4096
-
-
-def weights_digest(path: Path) -> str:
-    """Of a safetensors file or a diffusers folder. It does not depend on where or when it lies."""
-    kinds = ".safetensors", ".json", ".txt"
-    parts = (file for file in path.glob("[!.]*/[!.]*") if file.suffix in kinds)
-    digest = hashlib.sha256()
-    for file in [path] if path.is_file() else sorted(parts, key=Path.as_posix):
-        for sample in _samples(file):
-            digest.update(sample)
-    return digest.hexdigest()[:16]
-
-
-def _samples(path: Path) -> Iterator[bytes]:
-    """A small file whole. Of a large one, the header and the middle of every tensor."""
-    if path.suffix != ".safetensors" or path.stat().st_size <= READ_WHOLE:
-        yield path.read_bytes()
-        return
-    with path.open("rb") as file:
-        yield (header := file.read(int.from_bytes(file.read(8), "little")))
-        spans = (v["data_offsets"] for k, v in json.loads(header).items() if k != "__metadata__")
-        for start, end in sorted(spans):
-            file.seek(8 + len(header) + max(start, (start + end - SAMPLE) // 2))
-            yield file.read(SAMPLE)
+    """A LoRA may draw lightning, so that word needs a step count, or only jargon, beside it."""
+    rest = re.sub(_MAYBE_DISTILLED, "", words).strip()
+    is_technical = rest and not re.sub(_TECHNICAL, "", rest).strip()
+    return _says_distilled(words) and bool(
+        is_technical or re.search(rf"{_DISTILLED}|\d step", words)
+    )

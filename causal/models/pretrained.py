@@ -1,27 +1,63 @@
-"""Finding and loading the transformers models that the pack may download."""
+"""What pretrained models share: finding their files, loading them, and caching their outputs."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import json
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from cachetools import LRUCache
+from torch import Tensor
 
 from ..errors import CausalError, needing
+from ..pictures.tensors import to_bytes
 from .downloads import DownloadFailed, downloaded
 
-MODELS = Path("models")
+MODELS = Path("models")  # where local copies are looked for outside ComfyUI
+_MAX_WHOLE_BYTES = 64 * 2**20  # the digest of a larger weights file reads only samples of it
+_SAMPLE_BYTES = 4096
+
+V = TypeVar("V")
 
 
 class NotLoaded(CausalError):
-    """A model is neither on this machine nor to be had, as when there is no network."""
+    """A model is not on this machine and could not be fetched, or its files are unreadable."""
 
 
 def place_of(name: str, folders: Sequence[Path]) -> Path:
-    """Where a copy of the model is, or else where it should be put."""
+    """The local folder where a copy of the model is, or else where one should be put."""
     places = [folder / name.rpartition("/")[2] for folder in folders]
     return next(filter(Path.is_dir, places), places[0])
 
 
-def _not_loaded(what: str, names: Sequence[str], folders: Sequence[Path], why: str) -> NotLoaded:
+def find_model(what: str, names: Sequence[str], folders: Sequence[Path]) -> Path:
+    """The folder of the first model: a local copy, or else the hub's. Errors list them all."""
+    local = place_of(names[0], folders)
+    try:
+        return local if local.is_dir() else downloaded(names[0])
+    except DownloadFailed as error:
+        raise _unavailable(what, names, folders, str(error)) from None
+
+
+@contextmanager
+def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterator[tuple[Any, str]]:
+    """Yield transformers and the first model's folder, and turn errors in loading into advice."""
+    with needing("transformers"):
+        import transformers
+    source, verbosity = find_model(what, names, folders), transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()  # It warns of harmless slips in published settings.
+    try:
+        yield transformers, str(source)
+    except CausalError:
+        raise
+    except Exception as error:  # The loaders raise a dozen unrelated kinds.
+        raise _unavailable(what, names, folders, type(error).__name__) from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def _unavailable(what: str, names: Sequence[str], folders: Sequence[Path], why: str) -> NotLoaded:
     places = (
         f"from https://huggingface.co/{each} into {place_of(each, folders).absolute()}"
         if "/" in each
@@ -34,45 +70,55 @@ def _not_loaded(what: str, names: Sequence[str], folders: Sequence[Path], why: s
     )
 
 
-def source_of(what: str, names: Sequence[str], folders: Sequence[Path]) -> Path:
-    """The folder of the first model: a copy in `folders`, or else the hub's.
-
-    The other names are of models that go with it, which the advice also lists.
-    """
-    local = place_of(names[0], folders)
-    try:
-        return local if local.is_dir() else downloaded(names[0])
-    except DownloadFailed as error:
-        raise _not_loaded(what, names, folders, str(error)) from None
-
-
-@contextmanager
-def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterator[tuple[Any, str]]:
-    """Gives transformers and the model's folder, and turns errors in loading into advice."""
-    with needing("transformers"):
-        import transformers
-    source = source_of(what, names, folders)
-    loudness = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()  # It warns of harmless slips in published settings.
-    try:
-        yield transformers, str(source)
-    except CausalError:
-        raise
-    except Exception as error:  # The loaders raise a dozen unrelated kinds.
-        raise _not_loaded(what, names, folders, type(error).__name__) from error
-    finally:
-        transformers.logging.set_verbosity(loudness)
-
-
 def load_whole(kind: Any, source: str, **options: Any) -> Any:
-    """Left to itself, transformers fills missing weights at random."""
+    """Call `from_pretrained` on safetensors, and refuse missing weights, which would be random."""
     network, found = kind.from_pretrained(
         source, use_safetensors=True, trust_remote_code=False, output_loading_info=True, **options
     )
-    if found["missing_keys"]:
-        raise lacking(source, min(found["missing_keys"]))
+    refuse_missing_weights(source, sorted(found["missing_keys"]))
     return network
 
 
-def lacking(source: str, weight: str) -> CausalError:
-    return CausalError(f"{source} lacks the weight {weight}. Download it again.")
+def refuse_missing_weights(source: str, names: Sequence[str]) -> None:
+    """Raise an error that names the first of these weights, if there are any."""
+    if names:
+        raise CausalError(f"{source} lacks the weight {names[0]}. Download it again.")
+
+
+def weights_digest(path: Path) -> str:
+    """A hash of a safetensors file or a diffusers folder, by which manifests tell models apart."""
+    kinds = ".safetensors", ".json", ".txt"
+    parts = (file for file in path.glob("[!.]*/[!.]*") if file.suffix in kinds)
+    digest = hashlib.sha256()
+    for part in [path] if path.is_file() else sorted(parts, key=Path.as_posix):
+        if part.suffix != ".safetensors" or part.stat().st_size <= _MAX_WHOLE_BYTES:
+            digest.update(part.read_bytes())
+            continue
+        with part.open("rb") as file:  # The header, and the middle of every tensor.
+            digest.update(header := file.read(int.from_bytes(file.read(8), "little")))
+            tensors = (v for k, v in json.loads(header).items() if k != "__metadata__")
+            for start, end in sorted(tensor["data_offsets"] for tensor in tensors):
+                file.seek(8 + len(header) + max(start, (start + end - _SAMPLE_BYTES) // 2))
+                digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()[:16]
+
+
+class OutputCache(LRUCache[Hashable, Any]):
+    """A network's most recently used outputs, so that another node need not compute them again."""
+
+    def of_picture(self, picture: Tensor, compute: Callable[[Tensor], V], *more: Hashable) -> V:
+        """The output for a picture. Its key is the 8-bit pixels, and anything `more`."""
+        key = hashlib.sha256(to_bytes(picture).tobytes()).digest(), picture.shape, *more
+        if key not in self:
+            self[key] = compute(picture)
+        return self[key]
+
+    def of_texts(
+        self, texts: Sequence[str], compute: Callable[[list[str]], Iterable[V]]
+    ) -> list[V]:
+        """The output for each text. All that are missing are computed in one call."""
+        found = {text: self[text] for text in texts if text in self}
+        if new := [text for text in dict.fromkeys(texts) if text not in found]:
+            for text, output in zip(new, compute(new), strict=True):
+                self[text] = found[text] = output
+        return [found[text] for text in texts]

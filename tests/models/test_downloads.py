@@ -8,9 +8,9 @@ import causal
 from causal.graph import read_graph
 from causal.models import downloads
 from causal.models.downloads import RELEASES, TEXT_MODEL
-from causal.models.judges.catalogue import HUB_JUDGES
+from causal.models.judges import HUB_JUDGES
 from causal.models.judges.loading import load_siglip
-from causal.models.judges.siglip import PATCH_MODEL
+from causal.models.judges.siglip import DINO_MODEL
 from support.mock_hub import mock_hub
 from support.tiny_sdxl import save_tiny_sdxl
 from support.weights import save_tiny_siglip
@@ -47,7 +47,7 @@ def test_a_cached_model_costs_no_request(hub, tmp_path):
 
 
 def test_a_silent_hub_is_given_up_and_not_asked_again_at_once(hub, tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "GRACE", 0)
+    monkeypatch.setattr(downloads, "_GRACE_SECONDS", 0)
     monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 1)
     scene = causal.say("make it rain", folders=[tmp_path])
     (warning,) = read_graph(scene.graph).warnings
@@ -82,7 +82,7 @@ def test_a_download_shows_progress_is_cancelled_and_then_gets_its_revision(
 
 
 def test_every_judge_that_may_be_downloaded_is_pinned():
-    assert {*HUB_JUDGES, PATCH_MODEL} <= RELEASES.keys()
+    assert {*HUB_JUDGES, DINO_MODEL} <= RELEASES.keys()
 
 
 def test_a_judge_without_dinov2_says_so(tmp_path, caplog):
@@ -90,4 +90,4 @@ def test_a_judge_without_dinov2_says_so(tmp_path, caplog):
     (tmp_path / "dinov2-small").mkdir()
     load_siglip("tiny", tmp_path)
     assert "by outlines and colours alone" in caplog.text
-    assert f"huggingface.co/{PATCH_MODEL} into {tmp_path / 'dinov2-small'}" in caplog.text
+    assert f"huggingface.co/{DINO_MODEL} into {tmp_path / 'dinov2-small'}" in caplog.text

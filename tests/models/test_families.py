@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from causal import BDCLS, DDS, CausalError, Depth, SDEdit, load_model
-from causal.models import digits, model as digest
+from causal.models import digits, pretrained
 from causal.models.miniature.files import load_miniature
 from causal.models.model import SDXL_SETTINGS, family_settings
 from scripts.digits_data import PHRASES
@@ -117,16 +117,16 @@ def test_a_model_must_be_named():
         load_model()
 
 
-@pytest.mark.parametrize("read_whole", [0, digest.READ_WHOLE])
+@pytest.mark.parametrize("read_whole", [0, pretrained._MAX_WHOLE_BYTES])
 def test_the_digest_follows_every_tensor_and_not_the_place(tmp_path, monkeypatch, read_whole):
-    monkeypatch.setattr(digest, "READ_WHOLE", read_whole)
+    monkeypatch.setattr(pretrained, "_MAX_WHOLE_BYTES", read_whole)
     weights, found = {name: torch.zeros(5000) for name in "abc"}, set()
     (tmp_path / "model/unet").mkdir(parents=True)
     for changed in ({}, *({name: torch.ones(5000)} for name in weights)):
         save_file(weights | changed, tmp_path / "model/unet/w.safetensors", {"shape": "any"})
-        found.add(last := digest.weights_digest(tmp_path / "model"))
+        found.add(last := pretrained.weights_digest(tmp_path / "model"))
     assert len(found) == 4
-    assert digest.weights_digest(shutil.copytree(tmp_path / "model", tmp_path / "copy")) == last
+    assert pretrained.weights_digest(shutil.copytree(tmp_path / "model", tmp_path / "copy")) == last
 
 
 def test_each_model_has_its_own_digest(garden_model, digits_model):

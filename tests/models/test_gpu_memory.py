@@ -6,8 +6,9 @@ import diffusers
 import pytest
 import torch
 
-from causal.models import diffusers_backend as gpu_memory
-from causal.models.diffusers_backend import JudgeOnCard, pass_bytes, unet_rows
+from causal.models.diffusers_backend import DiffusersBackend
+from causal.models.judges import loading
+from causal.models.judges.loading import GpuJudge
 from scripts.environment import ON_GPU
 
 GIB, CPU, CARD = 2**30, torch.device("cpu"), torch.device("cuda", 0)
@@ -46,10 +47,10 @@ def test_sdxl_and_a_judge_share_a_card(monkeypatch, gib, rows, unet_meanwhile, j
         return (gib - 1) * GIB - used, gib * GIB
 
     monkeypatch.setattr(torch.cuda, "mem_get_info", memory)
-    monkeypatch.setattr(gpu_memory, "DENOISERS", [unet])
+    monkeypatch.setattr(loading, "LOADED_UNETS", [unet])
     judge.weigh = lambda *_: (judge.device, unet.device)
-    assert unet_rows(unet, LATENT) == rows
-    assert JudgeOnCard(judge, CARD).weigh(None, {}) == (CARD, unet_meanwhile)
+    assert DiffusersBackend(unet, ()).rows_at_once(LATENT) == rows
+    assert GpuJudge(judge, CARD).weigh(None, {}) == (CARD, unet_meanwhile)
     assert (judge.device, unet.device) == (judge_afterwards, CARD)
 
 
@@ -68,7 +69,7 @@ def test_a_pass_at_sdxls_widths_takes_less_memory_than_is_planned():
     before = torch.cuda.memory_allocated()
     unet(LATENT.to(CARD).half(), 500, torch.zeros(4, 77, 1280).to(CARD).half())
     taken = torch.cuda.max_memory_allocated() - before
-    assert 0.3 < taken / (len(LATENT) * pass_bytes(unet, LATENT)) < 1
+    assert 0.3 < taken / (len(LATENT) * DiffusersBackend(unet, ()).pass_bytes(LATENT)) < 1
 
 
 @on_a_gpu
@@ -76,8 +77,8 @@ def test_on_a_full_card_the_unet_gives_way_to_the_judge_and_comes_back(monkeypat
     unet = diffusers.UNet2DConditionModel(layers_per_block=1).to(CARD)
     judge = torch.nn.Linear(1024, 1024)
     judge.weigh = lambda *_: (judge.weight.device, unet.device)
-    monkeypatch.setattr(gpu_memory, "DENOISERS", [unet])
+    monkeypatch.setattr(loading, "LOADED_UNETS", [unet])
     torch.cuda.empty_cache()
     rest = torch.empty(torch.cuda.mem_get_info()[0] - GIB // 2, dtype=torch.uint8, device=CARD)
-    assert JudgeOnCard(judge, CARD).weigh(None, {}) == (CARD, CPU)
+    assert GpuJudge(judge, CARD).weigh(None, {}) == (CARD, CPU)
     assert (judge.weight.device, unet.device, rest.device) == (CPU, CARD, CARD)

@@ -16,7 +16,7 @@ from causal.errors import CausalError
 from causal.graph import read_graph
 from causal.judging.questions import read
 from causal.models.judges.loading import load_siglip
-from causal.models.judges.siglip import question_about
+from causal.models.judges.vlm import question_about
 from causal.pictures.files import save_picture
 from causal.pictures.tensors import as_picture
 from support.photos import PHOTOS, photo
@@ -81,7 +81,7 @@ def test_the_artists_own_question_decides_and_stays_text(best):
 
 def test_a_picture_is_encoded_once_and_its_readings_are_remembered(best):
     encoded, picture = [], photo("coffee").flip(2)
-    towers = best.answerer.network.model.vision_model, best.siglip.network.vision_model
+    towers = best.vlm.network.model.vision_model, best.siglip.network.vision_model
     hooks = [each.register_forward_hook(lambda *_: encoded.append(1)) for each in towers]
     things = ["a cup", "a spoon", *(f"a {colour} bus" for colour in ("red", "big", "long old"))]
     questions = {thing: {"no": "", "yes": thing} for thing in things}

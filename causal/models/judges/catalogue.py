@@ -1,18 +1,5 @@
-"""The judges of photographs that can be chosen by name."""
+"""Moved."""
 
-SIGLIP_JUDGES = (
-    "google/siglip2-base-patch16-224",
-    "google/siglip2-base-patch16-384",
-    "google/siglip2-so400m-patch14-384",
-)
-ANSWERING_JUDGES = (
-    "HuggingFaceTB/SmolVLM-500M-Instruct",
-    "HuggingFaceTB/SmolVLM-256M-Instruct",
-    "HuggingFaceTB/SmolVLM-Instruct",
-)
-"""The first is the best that was measured. The last has 2.2 billion weights."""
-HUB_JUDGES = (*ANSWERING_JUDGES, *SIGLIP_JUDGES)
-"""The only judges that are ever downloaded."""
-JUDGE_HELP = (
-    "own (a miniature's), photo (the best for photographs), siglip, a listed hub id or a folder"
-)
+from . import ANSWERING_JUDGES, HUB_JUDGES, JUDGE_HELP, SIGLIP_JUDGES
+
+__all__ = ["ANSWERING_JUDGES", "HUB_JUDGES", "JUDGE_HELP", "SIGLIP_JUDGES"]

@@ -1,87 +1,137 @@
-"""Loading a judge from a folder, or from the fixed list of those that may be downloaded."""
+"""Loading a judge from a folder or from the fixed list, and sharing a GPU with it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor, nn
 
 from ...errors import CausalError
-from ...judging.judge import Judge
-from ..diffusers_backend import JudgeOnCard
+from ...judging.judge import Judge, Look, Question
+from ..model import LOADED_UNETS, weight_bytes
 from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of
-from .catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
-from .siglip import PATCH_MODEL, Patches, SiglipJudge
-from .vlm import KINDS, Answerer, AnsweringJudge, Weights
+from . import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
+from .siglip import DINO_MODEL, PatchDistance, SiglipJudge
+from .vlm import AnsweringJudge, Calibration, YesNoModel
 
-WEIGHTS = {"SmolVLM-256M-Instruct": Weights(0.47, 0.54, -0.51)}
-"""For the models that need others than the default judge's. docs/checking.md has the method."""
+_VLM_TYPES = ("idefics3", "smolvlm")  # their prompts are known to be a picture and then a question
+_CALIBRATIONS = {"SmolVLM-256M-Instruct": Calibration(0.47, 0.54, -0.51)}  # see docs/checking.md
+_JUDGE_WORKSPACE_BYTES = 2**30
+_EDIT_WORKSPACE_BYTES = 8 * 2**30  # for SDXL's largest batch, or for decoding a picture untiled
 
 
 def load_judge(name: str = ANSWERING_JUDGES[0], folder: str | Path = MODELS) -> Judge:
-    """`name` is a model's folder inside `folder`, or one of `HUB_JUDGES`.
+    """Load a judge of photographs: a model's folder inside `folder`, or one of `HUB_JUDGES`.
 
     A listed judge is downloaded only if `folder` has no copy of it. It runs on the GPU, if any.
     """
-    has_card, dtype = torch.cuda.is_available(), None
-    if has_card:
+    has_gpu, dtype = torch.cuda.is_available(), None
+    if has_gpu:
         has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         dtype = torch.bfloat16 if has_bf16 else torch.float32
     judge = judge_on_cpu(name, [Path(folder)], dtype)
     for text in judge.warnings:
         logging.getLogger(__name__).warning(text)
-    if not has_card:
-        return judge
-    return JudgeOnCard(judge, torch.device("cuda", torch.cuda.current_device()))
+    return GpuJudge(judge, torch.device("cuda", torch.cuda.current_device())) if has_gpu else judge
 
 
 def load_siglip(name: str = SIGLIP_JUDGES[0], folder: str | Path = MODELS) -> Judge:
-    """As `load_judge`, with SigLIP alone as the default."""
+    """Load a judge as `load_judge` does, with SigLIP alone as the default."""
     return load_judge(name, folder)
 
 
 def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None = None) -> Any:
-    """Each model comes from the first of the folders that holds it."""
+    """Load a judge onto the CPU. Each of its models comes from the first folder that holds it."""
     if name not in HUB_JUDGES and not (local := place_of(name, folders)).is_dir():
         raise CausalError(
             f"There is no judge in {local}. Put a model's folder there, or choose one of: "
             f"{', '.join(HUB_JUDGES)}."
         )
+    # bf16 halves the time on a CPU that has it, and multiplies it on one that does not.
+    has_bf16 = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    dtype = dtype or (torch.bfloat16 if has_bf16 else torch.float32)
     needed = [name, SIGLIP_JUDGES[0]] if name in ANSWERING_JUDGES else [name]
     with loading("The judge", needed, folders) as (transformers, source):
         kind = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False).model_type
-        is_siglip = kind in ("siglip", "siglip2")
-        if is_siglip:
+        if kind in ("siglip", "siglip2"):
             network = load_whole(transformers.AutoModel, source).float()
-            network.vision_model.to(dtype or _cpu_dtype())
+            network.vision_model.to(dtype)
             processor = transformers.AutoProcessor.from_pretrained(source, trust_remote_code=False)
-        elif kind in KINDS:
-            network = load_whole(transformers.AutoModelForImageTextToText, source)
-            network.to(dtype or _cpu_dtype())
-            processor = transformers.Idefics3Processor.from_pretrained(source)
-        else:
+            return SiglipJudge(network, processor, *_load_dino(folders))
+        if kind not in _VLM_TYPES:
             raise CausalError(
                 f"{source} holds a {kind} model. Use a SmolVLM one, or a SigLIP one with its text "
                 "and picture halves."
             )
-    if is_siglip:
-        return SiglipJudge(network, processor, *_patches(folders))
+        network = load_whole(transformers.AutoModelForImageTextToText, source).to(dtype)
+        vlm = YesNoModel(network, transformers.Idefics3Processor.from_pretrained(source))
     siglip = judge_on_cpu(SIGLIP_JUDGES[0], folders, dtype)
-    weights = WEIGHTS.get(Path(name).name, Weights())
-    return AnsweringJudge(Answerer(network, processor), siglip, weights)
+    return AnsweringJudge(vlm, siglip, _CALIBRATIONS.get(Path(name).name, Calibration()))
 
 
-def _patches(folders: Sequence[Path]) -> tuple[Patches | None, list[str]]:
+def _load_dino(folders: Sequence[Path]) -> tuple[PatchDistance | None, list[str]]:
     """The model, or else a warning."""
     try:
-        with loading("DINOv2", [PATCH_MODEL], folders) as (transformers, source):
-            return Patches(load_whole(transformers.AutoModel, source).float()), []
+        with loading("DINOv2", [DINO_MODEL], folders) as (transformers, source):
+            return PatchDistance(load_whole(transformers.AutoModel, source).float()), []
     except NotLoaded as error:
         return None, [f"Stray change is checked by outlines and colours alone. {error}"]
 
 
-def _cpu_dtype() -> torch.dtype:
-    """bf16 halves the time on a CPU that has it, and multiplies it on one that does not."""
-    has_it = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
-    return torch.bfloat16 if has_it else torch.float32
+@dataclass(frozen=True, eq=False)
+class GpuJudge:
+    """Runs a judge on a GPU outside ComfyUI, taking turns with the UNet if both do not fit.
+
+    That is planned from the free memory, since a full GPU on Windows only becomes very slow.
+    """
+
+    judge: Any
+    device: torch.device
+
+    def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
+        """Run `Judge.weigh` on the GPU."""
+        with self._on_gpu():
+            return self.judge.weigh(pictures, questions)
+
+    def compare(self, before: Tensor, after: Tensor, *words: Sequence[str]) -> Look:
+        """Run the judge's `compare` on the GPU."""
+        with self._on_gpu():
+            return self.judge.compare(before, after, *words)
+
+    def to(self, device: torch.device | str) -> Any:
+        """The judge on another GPU, or on the CPU."""
+        if (device := torch.device(device)).type != "cuda":
+            return self.judge.to(device)
+        return self if device.index is None else GpuJudge(self.judge, device)
+
+    @contextmanager
+    def _on_gpu(self) -> Iterator[None]:
+        evicted = self._make_room()
+        try:
+            yield
+        finally:
+            if evicted or self._free_bytes() < _EDIT_WORKSPACE_BYTES:
+                self.judge.cpu()
+            for unet in evicted:
+                unet.to(self.device)
+
+    def _make_room(self) -> list[nn.Module]:
+        """Move the judge to the GPU, if it can fit. Returns the UNets that were moved off."""
+        if next(self.judge.parameters()).device == self.device:
+            return []
+        lacking = weight_bytes(self.judge) + _JUDGE_WORKSPACE_BYTES - self._free_bytes()
+        evicted = [unet for unet in LOADED_UNETS if lacking > 0 and unet.device == self.device]
+        if lacking > sum(map(weight_bytes, evicted)):
+            return []
+        for unet in evicted:
+            unet.cpu()
+        self.judge.to(self.device)
+        return evicted
+
+    def _free_bytes(self) -> int:
+        torch.cuda.empty_cache()
+        return torch.cuda.mem_get_info(self.device)[0]

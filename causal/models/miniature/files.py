@@ -20,10 +20,9 @@ from ...errors import CausalError
 from ...judging.judge import NumberQuestion
 from ...migrations.miniatures import upgraded_metadata
 from ...pictures.files import write_whole
-from .judge import MiniJudge
-from .networks import WIDTH, LatentSpace, TextEncoder, classifier, judge_side
+from .networks import WIDTH, LatentSpace, MiniJudge, TextEncoder, classifier, judge_side
 
-UNET_SETTINGS: dict[str, Any] = {
+UNET_SETTINGS: dict[str, Any] = {  # for diffusers, at 32 px
     "sample_size": 16,
     "in_channels": 12,
     "out_channels": 12,
@@ -38,23 +37,25 @@ UNET_SETTINGS: dict[str, Any] = {
     "addition_time_embed_dim": 256,
     "projection_class_embeddings_input_dim": WIDTH + 6 * 256,
 }
-"""For diffusers, at 32 px. Other spaces change only the size and the channels."""
 
 
 def unet_settings(space: LatentSpace) -> dict[str, Any]:
+    """The UNet's settings for a latent space, which decides only its size and its channels."""
     channels = dict.fromkeys(("in_channels", "out_channels"), space.channels)
     return UNET_SETTINGS | channels | {"sample_size": space.side // space.stride}
 
 
 @dataclass(frozen=True, eq=False)
 class Miniature:
+    """The contents of a miniature's file."""
+
     text: TextEncoder
-    unet_weights: Mapping[str, Tensor]
-    """For a UNet of the space's settings, which each back end builds in its own way."""
+    unet_weights: Mapping[str, Tensor]  # each back end builds the UNet in its own way
     judge: MiniJudge
     space: LatentSpace = field(default_factory=LatentSpace)
 
     def save(self, path: Path) -> None:
+        """Write the file, with its weights in fp16."""
         parts = {
             "model.text.": self.text.state_dict(),
             "model.unet.": self.unet_weights,
@@ -65,13 +66,16 @@ class Miniature:
             for prefix, weights in parts.items()
             for name, tensor in weights.items()
         }
-        about: dict[str, Any] = {"vocabulary": [*self.text.ids], "judge": self.judge.phrases}
-        about |= {"unet": unet_settings(self.space), "space": asdict(self.space)}
-        about |= {"numbers": self.text.numbers} if self.text.numbers else {}
-        write_whole(path, save(tensors, {key: json.dumps(value) for key, value in about.items()}))
+        metadata: dict[str, Any] = {"vocabulary": [*self.text.ids], "judge": self.judge.phrases}
+        metadata |= {"unet": unet_settings(self.space), "space": asdict(self.space)}
+        metadata |= {"numbers": self.text.numbers} if self.text.numbers else {}
+        write_whole(
+            path, save(tensors, {key: json.dumps(value) for key, value in metadata.items()})
+        )
 
 
 def is_miniature(path: Path) -> bool:
+    """Whether a path is a safetensors file with a miniature's metadata."""
     try:
         with safe_open(path, "pt") as file:
             return "vocabulary" in (file.metadata() or {})
@@ -80,11 +84,12 @@ def is_miniature(path: Path) -> bool:
 
 
 def load_miniature(path: Path) -> Miniature:
+    """Read a miniature's file, which may be from an earlier release."""
     try:
         with safe_open(path, "pt") as file:
-            about = file.metadata() or {}
+            metadata = file.metadata() or {}
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        return _assemble(upgraded_metadata(about), tensors)
+        return _assemble(upgraded_metadata(metadata), tensors)
     except (OSError, SafetensorError, KeyError, ValueError, TypeError, RuntimeError) as error:
         raise CausalError(
             f"{path} is not a whole miniature model ({type(error).__name__}: {error}). "
@@ -92,20 +97,20 @@ def load_miniature(path: Path) -> Miniature:
         ) from error
 
 
-def _assemble(about: Mapping[str, str], tensors: Mapping[str, Tensor]) -> Miniature:
+def _assemble(metadata: Mapping[str, str], tensors: Mapping[str, Tensor]) -> Miniature:
     def part(prefix: str) -> dict[str, Tensor]:
         return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
 
-    space = LatentSpace(**json.loads(about.get("space", "{}")))
-    if json.loads(about["unet"]) != unet_settings(space):
+    space = LatentSpace(**json.loads(metadata.get("space", "{}")))
+    if json.loads(metadata["unet"]) != unet_settings(space):
         raise ValueError("its UNet has other settings than the miniature's")
-    vocabulary = json.loads(about["vocabulary"])
+    vocabulary = json.loads(metadata["vocabulary"])
     outputs = len(tensors[f"judge.{len(classifier(1, space.side)) - 1}.bias"])
-    ranges = dict(json.loads(about.get("numbers", "{}")))
+    ranges = dict(json.loads(metadata.get("numbers", "{}")))
     numbers = {name: NumberQuestion(*each) for name, each in ranges.items()}
     text, network = TextEncoder(vocabulary, numbers), classifier(outputs, space.side)
     for module, prefix in ((text, "model.text."), (network, "judge.")):
         module.load_state_dict(part(prefix))
         module.eval().requires_grad_(False)
-    judge = MiniJudge(network, json.loads(about["judge"]), numbers, judge_side(space.side))
+    judge = MiniJudge(network, json.loads(metadata["judge"]), numbers, judge_side(space.side))
     return Miniature(text, part("model.unet."), judge, space)

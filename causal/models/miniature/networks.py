@@ -1,11 +1,8 @@
-"""The small networks around the miniature model's UNet: text encoder, VAE and classifier.
-
-What a miniature works on: the size of its pictures, and the latent that they become.
-"""
+"""The parts of a miniature around its UNet: its latent space, its text encoder and its judge."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
@@ -14,24 +11,89 @@ from torch import Tensor, nn
 
 from ...editing.diffusion import Conditioning
 from ...errors import CausalError
-from ...judging.judge import NumberQuestion
+from ...judging.judge import NumberQuestion, Question
 from ...numeric import PLACE
-from ..pretrained import source_of
+from ...pictures.tensors import resize_pictures
+from ..pretrained import find_model
 
-TOKENS, WIDTH = 20, 64
-PAD, START = 0, 1
-BLOCK = 2
-SMALL_JUDGE_SIDE = 32
-LARGE_JUDGE_SIDE = 96
+TOKENS = 20  # the length of a context
+WIDTH = 64  # of each token's features
+BLOCK = 2  # the side in pixels of a cell of `BlockVAE`'s latent
+# Training scatters these through its captions, so they mean nothing.
 FILLERS = ("a", "an", "the", "and", "with", "of", "in", "on", "image", "photo", "picture")
-"""Training scatters these through its captions, so they mean nothing."""
-ANCHORS = 9
-"""A number is one token, mixed from the two nearest of so many that span its range."""
+_PAD_ID = 0
+_START_ID = 1
+_ANCHORS = 9  # a number is one token, mixed from the two nearest of so many that span its range
+_SMALL_JUDGE_SIDE = 32  # in pixels
+_LARGE_JUDGE_SIDE = 96
+_SDXL_VAE = "stabilityai/sdxl-vae"  # the only one that a file may name, as files are untrusted
+_LATENT_SIDES = (8, 64)  # the least and the most, in cells
 
 Numbers = Mapping[str, NumberQuestion]
+Phrases = Mapping[str, Sequence[Sequence[str]]]  # for each head, the wordings of each class
+
+
+@dataclass(frozen=True)
+class LatentSpace:
+    """The size of a miniature's pictures, and the VAE that encodes them."""
+
+    side: int = 32  # of the square pictures, in pixels
+    vae: str = ""  # the hub id of SDXL's, or empty for `BlockVAE`
+
+    def __post_init__(self) -> None:
+        if self.vae not in ("", _SDXL_VAE):
+            raise CausalError(f'A miniature cannot use the VAE "{self.vae}". Use {_SDXL_VAE}.')
+        least, most = (cells * self.stride for cells in _LATENT_SIDES)
+        if not least <= self.side <= most or self.side % self.multiple:
+            larger = "" if self.vae else f" Larger pictures need --vae {_SDXL_VAE}."
+            raise CausalError(
+                f"A miniature cannot work at {self.side} px. Use a multiple of {self.multiple} "
+                f"from {least} to {most}.{larger}"
+            )
+
+    @property
+    def stride(self) -> int:
+        """The side in pixels of a cell of the latent."""
+        return 8 if self.vae else BLOCK
+
+    @property
+    def multiple(self) -> int:
+        """What a picture's sides must be a multiple of, as the UNet halves its latent twice."""
+        return 4 * self.stride
+
+    @property
+    def channels(self) -> int:
+        """The number of the latent's channels."""
+        return 4 if self.vae else 3 * BLOCK**2
+
+    @property
+    def scale(self) -> float:
+        """The factor from the VAE's latent to the UNet's."""
+        return 0.13025 if self.vae else 1.0
+
+
+class BlockVAE(nn.Module):
+    """A lossless stand-in for a VAE's network. Its pixels are channels first, in [-1, 1]."""
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        """Move each 2 x 2 block of pixels into channels."""
+        return F.pixel_unshuffle(pixels, BLOCK)
+
+    def decode(self, latent: Tensor) -> Tensor:
+        """Move the channels back into blocks of pixels."""
+        return F.pixel_shuffle(latent, BLOCK)
+
+
+def sdxl_vae_file(folders: Sequence[Path]) -> Path:
+    """The weights of SDXL's VAE: a copy in one of these model folders, or else the hub's."""
+    path = find_model("The VAE", [_SDXL_VAE], folders) / "diffusion_pytorch_model.safetensors"
+    if not path.is_file():
+        raise CausalError(f"{path} is missing. Get it from https://huggingface.co/{_SDXL_VAE}.")
+    return path
 
 
 def words(text: str) -> list[str]:
+    """Split a text into lower-case words, as a miniature reads it."""
     return re.findall(r"[^\W_]+", text.lower())
 
 
@@ -42,8 +104,8 @@ class TextEncoder(nn.Module):
         super().__init__()
         self.ids = {word: i + 2 for i, word in enumerate(vocabulary)}
         self.numbers = dict(numbers or {})
-        self._phrases = [_phrase(each.words) for each in self.numbers.values()]
-        self.token = nn.Embedding(len(vocabulary) + 2 + ANCHORS * len(self.numbers), WIDTH)
+        self._number_patterns = [_number_pattern(each.words) for each in self.numbers.values()]
+        self.token = nn.Embedding(len(vocabulary) + 2 + _ANCHORS * len(self.numbers), WIDTH)
         self.position = nn.Parameter(torch.randn(TOKENS, WIDTH) * 0.3)
         self.layers = nn.ModuleList(
             nn.TransformerEncoderLayer(WIDTH, 4, 2 * WIDTH, 0.0, batch_first=True, norm_first=True)
@@ -52,28 +114,21 @@ class TextEncoder(nn.Module):
         self.norm = nn.LayerNorm(WIDTH)
 
     def knows(self, word: str) -> bool:
-        """A number counts only inside the words that it was trained in."""
-        is_number = any(phrase.search(word) for phrase in self._phrases)
+        """Whether it reads a word. A number counts only inside the words it was trained in."""
+        is_number = any(pattern.search(word) for pattern in self._number_patterns)
         return is_number or (word in self.ids and word not in FILLERS)
 
-    def tokenize(self, text: str) -> list[float]:
-        ids = [START, *self._known(text)][: TOKENS - 1]
-        return ids + [PAD] * (TOKENS - len(ids))
+    def encode(self, text: str) -> Conditioning:
+        """Encode one prompt."""
+        return Conditioning(*self(torch.tensor([self.tokenize(text)])))
 
-    def _known(self, text: str) -> Iterator[float]:
-        found = [(m, at) for at, each in enumerate(self._phrases) for m in each.finditer(text)]
-        ranges, done = list(self.numbers.values()), 0
-        for match, at in sorted(found, key=lambda each: (each[0].start(), -each[0].end())):
-            if match.start() >= done:
-                yield from (self.ids[w] for w in words(text[done : match.start()]) if w in self.ids)
-                low, high, _ = ranges[at]
-                share = min(max((float(match[1]) - low) / (high - low), 0), 1)
-                yield len(self.ids) + 2 + at * ANCHORS + share * (ANCHORS - 1)
-                done = match.end()
-        yield from (self.ids[word] for word in words(text[done:]) if word in self.ids)
+    def tokenize(self, text: str) -> list[float]:
+        """The padded ids of a text. A number has a fractional id between two of its anchors."""
+        ids = [_START_ID, *self._known_ids(text)][: TOKENS - 1]
+        return ids + [_PAD_ID] * (TOKENS - len(ids))
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Tensor]:
-        """The context and the pooled vector."""
+        """The context and the pooled vector of a batch of ids."""
         below, above = (self.token(each.long()) for each in (ids.floor(), ids.ceil()))
         hidden = below.lerp(above, (ids % 1).to(below.dtype)[..., None]) + self.position
         mask = nn.Transformer.generate_square_subsequent_mask(TOKENS, ids.device)
@@ -82,37 +137,82 @@ class TextEncoder(nn.Module):
         hidden = self.norm(hidden)
         return hidden, hidden[:, -1]
 
-    def encode(self, text: str) -> Conditioning:
-        return Conditioning(*self(torch.tensor([self.tokenize(text)])))
+    def _known_ids(self, text: str) -> Iterator[float]:
+        found = [(m, at) for at, p in enumerate(self._number_patterns) for m in p.finditer(text)]
+        ranges, done = list(self.numbers.values()), 0
+        for match, at in sorted(found, key=lambda each: (each[0].start(), -each[0].end())):
+            if match.start() >= done:
+                yield from (self.ids[w] for w in words(text[done : match.start()]) if w in self.ids)
+                low, high, _ = ranges[at]
+                share = min(max((float(match[1]) - low) / (high - low), 0), 1)
+                yield len(self.ids) + 2 + at * _ANCHORS + share * (_ANCHORS - 1)
+                done = match.end()
+        yield from (self.ids[word] for word in words(text[done:]) if word in self.ids)
 
 
-def _phrase(wording: str) -> re.Pattern[str]:
-    """Finds a number in its words. A leading article is left out, since it varies."""
-    before, _, after = re.sub(r"(?i)^an? ", "", wording).partition(PLACE)
-    number = r"(-?\d+(?:\.\d+)?)"
-    return re.compile(rf"(?<![\w.]){re.escape(before)}{number}{re.escape(after)}(?!\w)", re.I)
+def _number_pattern(wording: str) -> re.Pattern[str]:
+    """Match a number in its words. A leading article is left out, since it varies."""
+    before, _, after = map(re.escape, re.sub(r"(?i)^an? ", "", wording).partition(PLACE))
+    return re.compile(rf"(?<![\w.]){before}(-?\d+(?:\.\d+)?){after}(?!\w)", re.I)
 
 
-class BlockVAE(nn.Module):
-    """Moves each 2x2 block of pixels into channels, so encoding loses nothing.
+@dataclass(frozen=True, eq=False)
+class MiniJudge:
+    """A miniature's judge: a classifier, asked in the words that the model was trained on."""
 
-    Like any VAE's network, it takes and gives channels first, in [-1, 1].
-    """
+    network: nn.Module
+    phrases: Phrases
+    numbers: Numbers = field(default_factory=dict)  # outputs after the classes, from -1 to 1
+    side: int = _SMALL_JUDGE_SIDE  # in pixels, at which its network reads a picture
 
-    def encode(self, pixels: Tensor) -> Tensor:
-        return F.pixel_unshuffle(pixels, BLOCK)
+    def __str__(self) -> str:
+        return (
+            f"Miniature judge of {', '.join([*self.phrases, *self.numbers]) or 'no named factor'}"
+        )
 
-    def decode(self, latent: Tensor) -> Tensor:
-        return F.pixel_shuffle(latent, BLOCK)
+    def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
+        """The chances of each factor whose words fit a head. The head of its own name wins."""
+        sizes = [len(classes) for classes in self.phrases.values()]
+        heads = self._outputs(pictures)[:, : sum(sizes)].split(sizes, 1) if sizes else ()
+        answers, settled = {}, set()
+        for logits, (head, classes) in zip(heads, self.phrases.items(), strict=True):
+            for name, question in questions.items():
+                if name not in settled and (members := _classes_of([*question.values()], classes)):
+                    chances = logits.softmax(1)
+                    answers[name] = torch.stack([chances[:, each].sum(1) for each in members], 1)
+                    settled |= {name} & {head}
+        return answers
+
+    def measure(self, pictures: Tensor, questions: Numbers) -> dict[str, Tensor]:
+        """For each number whose words it was trained on, the value in each picture."""
+        outputs = self.measure_unnamed(pictures).T
+        return {
+            name: own.low + (output + 1) / 2 * (own.high - own.low)
+            for own, output in zip(self.numbers.values(), outputs, strict=False)
+            for name, asked in questions.items()
+            if words(asked.words) == words(own.words)
+        }
+
+    def measure_unnamed(self, pictures: Tensor) -> Tensor:
+        """The raw outputs after the classes, such as where the garden's lady stands."""
+        return self._outputs(pictures)[:, sum(map(len, self.phrases.values())) :]
+
+    def _outputs(self, pictures: Tensor) -> Tensor:
+        return self.network(as_judged(pictures, self.side).movedim(-1, 1))
+
+
+def as_judged(pictures: Tensor, side: int) -> Tensor:
+    """Resize pictures to the square that a judge reads."""
+    return resize_pictures(pictures, (side, side), "area")
 
 
 def judge_side(side: int) -> int:
     """The side in pixels at which the judge reads a miniature's pictures of this side."""
-    return SMALL_JUDGE_SIDE if side <= SMALL_JUDGE_SIDE else LARGE_JUDGE_SIDE
+    return _SMALL_JUDGE_SIDE if side <= _SMALL_JUDGE_SIDE else _LARGE_JUDGE_SIDE
 
 
-def classifier(outputs: int, side: int = SMALL_JUDGE_SIDE) -> nn.Sequential:
-    """For a miniature of this side. It reads pictures of `judge_side` in [0, 1], channels first.
+def classifier(outputs: int, side: int = _SMALL_JUDGE_SIDE) -> nn.Sequential:
+    """The judge's network for a miniature of this side. It reads [0, 1], channels first.
 
     In a larger picture a thing may be small and stand anywhere, so features are pooled over it.
     """
@@ -120,7 +220,7 @@ def classifier(outputs: int, side: int = SMALL_JUDGE_SIDE) -> nn.Sequential:
     def block(before: int, after: int, stride: int) -> tuple[nn.Module, ...]:
         return nn.Conv2d(before, after, 3, stride, 1), nn.BatchNorm2d(after), nn.SiLU()
 
-    is_small = side <= SMALL_JUDGE_SIDE
+    is_small = side <= _SMALL_JUDGE_SIDE
     pooled = () if is_small else (*block(64, 96, 1), nn.AdaptiveMaxPool2d(1))
     return nn.Sequential(
         *block(3, 24, 1 if is_small else 2),
@@ -135,58 +235,22 @@ def classifier(outputs: int, side: int = SMALL_JUDGE_SIDE) -> nn.Sequential:
     )
 
 
-SDXL_VAE = "stabilityai/sdxl-vae"
-"""The only VAE that a miniature's file may name, since a shared file is untrusted."""
-SDXL_VAE_FILE = "diffusion_pytorch_model.safetensors"
-SDXL_VAE_SCALE = 0.13025
-SDXL_VAE_STRIDE = 8
-UNET_STRIDE = 4
-"""The UNet halves its latent twice."""
-SMALLEST_LATENT = 8
-LARGEST_LATENT = 64
+def _classes_of(texts: Sequence[str], classes: Sequence[Sequence[str]]) -> list[list[int]] | None:
+    """The classes that each value's words stand for. A value with none takes all that are left."""
+    if len(set(texts)) < len(texts):
+        return None
+    named = {text: _class_named(text, classes) for text in texts if text.strip()}
+    rest = [at for at in range(len(classes)) if at not in named.values()]
+    distinct = None not in named.values() and len(rest) + len(named) == len(classes)
+    if not named or not distinct or len(texts) - len(named) > bool(rest):
+        return None
+    return [rest if (at := named.get(text)) is None else [at] for text in texts]
 
 
-@dataclass(frozen=True)
-class LatentSpace:
-    side: int = 32
-    """Of the square pictures, in pixels."""
-    vae: str = ""
-    """`SDXL_VAE`, or empty for a latent that is the picture with 2 x 2 blocks as channels."""
-
-    def __post_init__(self) -> None:
-        if self.vae not in ("", SDXL_VAE):
-            raise CausalError(f'A miniature cannot use the VAE "{self.vae}". Use {SDXL_VAE}.')
-        least, most = SMALLEST_LATENT * self.stride, LARGEST_LATENT * self.stride
-        if not least <= self.side <= most or self.side % self.multiple:
-            larger = "" if self.vae else f" Larger pictures need --vae {SDXL_VAE}."
-            raise CausalError(
-                f"A miniature cannot work at {self.side} px. Use a multiple of {self.multiple} "
-                f"from {least} to {most}.{larger}"
-            )
-
-    @property
-    def stride(self) -> int:
-        """Pixels to each cell of the latent, each way."""
-        return SDXL_VAE_STRIDE if self.vae else BLOCK
-
-    @property
-    def multiple(self) -> int:
-        """What a picture's sides must be a multiple of."""
-        return UNET_STRIDE * self.stride
-
-    @property
-    def channels(self) -> int:
-        return 4 if self.vae else 3 * BLOCK**2
-
-    @property
-    def scale(self) -> float:
-        """From the VAE's latent to the UNet's."""
-        return SDXL_VAE_SCALE if self.vae else 1.0
-
-
-def sdxl_vae_file(folders: Sequence[Path]) -> Path:
-    """The weights of SDXL's VAE: a copy in one of these model folders, or else the hub's."""
-    path = source_of("The VAE", [SDXL_VAE], folders) / SDXL_VAE_FILE
-    if not path.is_file():
-        raise CausalError(f"{path} is missing. Get it from https://huggingface.co/{SDXL_VAE}.")
-    return path
+def _class_named(text: str, classes: Sequence[Sequence[str]]) -> int | None:
+    """The one class with this very wording, or else with one that the text contains."""
+    said = set(words(text))
+    wordings = [(at, set(words(each))) for at, some in enumerate(classes) for each in some]
+    exact = {at for at, own in wordings if own == said}
+    named = exact or {at for at, own in wordings if own <= said}
+    return named.pop() if len(named) == 1 else None

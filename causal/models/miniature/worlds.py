@@ -1,9 +1,5 @@
-"""The embedded miniature worlds, by name."""
+"""Moved."""
 
-from collections.abc import Mapping
-from types import ModuleType
+from . import WORLDS
 
-from .. import digits, garden
-
-WORLDS: Mapping[str, ModuleType] = {"garden": garden, "digits": digits}
-"""Each has `MODEL_FILE`, `VALUES` and `pictures(facts, count, seed)`."""
+__all__ = ["WORLDS"]
