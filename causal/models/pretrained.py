@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from cachetools import LRUCache
 from torch import Tensor
 
 from ..errors import CausalError, needing
@@ -103,22 +102,25 @@ def weights_digest(path: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-class OutputCache(LRUCache[Hashable, Any]):
+class OutputCache:
     """A network's most recently used outputs, so that another node need not compute them again."""
+
+    def __init__(self, max_size: int) -> None:
+        with needing("cachetools"):  # The nodes import this module at start-up.
+            from cachetools import LRUCache
+        self._cache: LRUCache[Hashable, Any] = LRUCache(max_size)
 
     def of_picture(self, picture: Tensor, compute: Callable[[Tensor], V], *more: Hashable) -> V:
         """The output for a picture. Its key is the 8-bit pixels, and anything `more`."""
         key = hashlib.sha256(to_bytes(picture).tobytes()).digest(), picture.shape, *more
-        if key not in self:
-            self[key] = compute(picture)
-        return self[key]
+        if key not in self._cache:
+            self._cache[key] = compute(picture)
+        return self._cache[key]
 
-    def of_texts(
-        self, texts: Sequence[str], compute: Callable[[list[str]], Iterable[V]]
-    ) -> list[V]:
-        """The output for each text. All that are missing are computed in one call."""
-        found = {text: self[text] for text in texts if text in self}
+    def of_texts(self, texts: Sequence[str], make: Callable[[list[str]], Iterable[V]]) -> list[V]:
+        """The output for each text. All that are missing are made in one call."""
+        found = {text: self._cache[text] for text in texts if text in self._cache}
         if new := [text for text in dict.fromkeys(texts) if text not in found]:
-            for text, output in zip(new, compute(new), strict=True):
-                self[text] = found[text] = output
+            for text, output in zip(new, make(new), strict=True):
+                self._cache[text] = found[text] = output
         return [found[text] for text in texts]
