@@ -21,7 +21,7 @@ import skimage.data
 import torch
 from PIL import Image
 
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 from causal.text.report import Report, paragraph, table
 from scripts.environment import current_host, link_pack
 from scripts.random_pipeline import save_full_size_pipeline

@@ -19,10 +19,10 @@ from scipy import ndimage
 from torch import Tensor
 
 from causal.pictures.colour import adobe_rgb
-from causal.pictures.compositing import composite
+from causal.pictures.compositing import composite_edit
 from causal.pictures.metadata import Metadata
 from causal.pictures.source import Source
-from causal.pictures.tensors import as_floats, resize_pictures, to_bytes, to_levels
+from causal.pictures.tensors import as_floats, resize_pictures, to_levels, to_uint8
 
 from .memory import MIB, keep_freed_memory, peak_resident
 
@@ -38,7 +38,7 @@ Loss = Callable[[Tensor], Tensor]
 
 def through_jpeg(picture: Tensor, quality: int = 85) -> Tensor:
     file = io.BytesIO()
-    Image.fromarray(to_bytes(picture)).save(file, "JPEG", quality=quality)
+    Image.fromarray(to_uint8(picture)).save(file, "JPEG", quality=quality)
     return as_floats(np.asarray(Image.open(file)))
 
 
@@ -88,7 +88,7 @@ def edits(photo: Tensor, other: Tensor) -> Iterator[tuple[str, Tensor, Tensor]]:
     yield "None", photo, photo
     for name, light in {"Night": night, "Fog": fog, "Colour grade": grade}.items():
         yield name, photo, light(photo)
-    cluttered = as_floats(to_bytes(with_thing(photo, other)))
+    cluttered = as_floats(to_uint8(with_thing(photo, other)))
     yield "Thing added", photo, cluttered
     yield "Thing removed", cluttered, photo
 
@@ -109,11 +109,11 @@ def ghost(result: Tensor, source: Tensor, where: Tensor) -> float:
 
 
 def results(source: Tensor, edited: Tensor, unedited: Tensor) -> dict[str, Tensor]:
-    photo = Source(to_bytes(source))
+    photo = Source(to_uint8(source))
     return {
         "upscaled": resized(edited, source.shape),
-        "with unedited": as_floats(composite(photo, edited, unedited).pixels),
-        "without": as_floats(composite(photo, edited).pixels),
+        "with unedited": as_floats(composite_edit(photo, edited, unedited).pixels),
+        "without": as_floats(composite_edit(photo, edited).pixels),
     }
 
 
@@ -182,15 +182,15 @@ def report_cost(photo: Tensor) -> None:
     everything = through_jpeg(night(with_thing(small, small.flip(0))))
     source, deep = (Source(to_levels(large, dtype)) for dtype in (np.uint8, np.uint16))
     works: dict[str, Callable[[], object]] = {
-        "upscaling alone": lambda: to_bytes(resized(everything, LARGE)),
-        "a thing added": partial(composite, source, local, unedited),
-        "and night": partial(composite, source, everything, unedited),
-        "and night, in 16 bits": partial(composite, deep, everything, unedited),
-        "and night, in 16 bits of Adobe RGB": lambda: composite(
+        "upscaling alone": lambda: to_uint8(resized(everything, LARGE)),
+        "a thing added": partial(composite_edit, source, local, unedited),
+        "and night": partial(composite_edit, source, everything, unedited),
+        "and night, in 16 bits": partial(composite_edit, deep, everything, unedited),
+        "and night, in 16 bits of Adobe RGB": lambda: composite_edit(
             Source(deep.pixels, Metadata(adobe_rgb())), everything, unedited
         ),
-        "and night, without unedited": partial(composite, source, everything),
-        "and night, from a 24 MP edit": partial(composite, source, resized(everything, LARGE)),
+        "and night, without unedited": partial(composite_edit, source, everything),
+        "and night, from a 24 MP edit": partial(composite_edit, source, resized(everything, LARGE)),
     }
     # Timed first, with the allocator as a user has it. Measuring memory changes its settings.
     times = [cpu_seconds(work) for work in works.values()]

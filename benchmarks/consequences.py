@@ -22,13 +22,13 @@ from causal import SCENES, Settings, World, make_plan, read_graph
 from causal.editing.diffusion import DiffusionEditor, Schedule
 from causal.graph import facts_text
 from causal.judging.judge import Judge
-from causal.judging.verdict import read_for
+from causal.judging.verdict import read_plan_factors
 from causal.models import digits, garden
 from causal.models.diffusers_backend import DiffusersBackend
 from causal.models.loading import load_model
-from causal.models.miniature.judge import MiniJudge
+from causal.models.miniature.networks import MiniJudge
 from causal.models.model import DISTILLED_SETTINGS, Model
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from causal.pipeline.sampler import make_editor
 from causal.pipeline.step_by_step import carry_out
 from causal.planning.plan import Plan
@@ -152,7 +152,7 @@ class Lab:
         return one_depth.get(recipe, self.model.settings)
 
     def _cell(self, plan: Plan, pictures: Tensor, passes: int) -> Cell:
-        pairs = zip(plan.rows, read_for(plan, self.referee, pictures), strict=True)
+        pairs = zip(plan.rows, read_plan_factors(plan, self.referee, pictures), strict=True)
         right = sum(all(seen[k].shows(v) for k, v in row.expected.items()) for row, seen in pairs)
         drift = None
         if self.world == "garden" and isinstance(self.model.judge, MiniJudge):
@@ -180,7 +180,7 @@ def report(rows: dict[tuple[str, str], list[Cell]]) -> Report:
 
 def contact_sheet(lines: Sequence[Sequence[Tensor]]) -> Image.Image:
     strips = [torch.cat(list(torch.cat(list(line))), 1) for line in lines]
-    sheet = Image.fromarray(to_bytes(torch.cat(strips)))
+    sheet = Image.fromarray(to_uint8(torch.cat(strips)))
     return sheet.resize((2 * sheet.width, 2 * sheet.height), Image.Resampling.NEAREST)
 
 

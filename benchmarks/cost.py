@@ -21,8 +21,8 @@ from typing import Any
 import torch
 
 from causal.models.model import SDXL_SETTINGS
-from causal.planning.scenes import SCENES, Scene
-from causal.text.phrasing import counted
+from causal.planning.catalogue import SCENES, Scene
+from causal.text.phrasing import pluralize
 from causal.text.report import Report, paragraph, table
 from scripts.in_process import load_host
 
@@ -180,7 +180,7 @@ def compare(contest: Contest, repeats: int, backprop: bool) -> Report:
     device = (
         torch.cuda.get_device_name()
         if contest.gpu
-        else f"the CPU, {counted(torch.get_num_threads(), 'thread')}"
+        else f"the CPU, {pluralize(torch.get_num_threads(), 'thread')}"
     )
     return Report(
         paragraph(f"{contest.batch} x {contest.variations} on {device}; the best of {repeats}."),

@@ -17,7 +17,7 @@ from typing import Any
 
 from causal.graph import Graph, read_graph
 from causal.inference import World, bound, read_table
-from causal.planning.making import make_plan
+from causal.planning.planner import make_plan
 from causal.text.report import Report, heading, paragraph, table
 
 CASES = Path(__file__).parents[1] / "tests" / "data" / "bound_cases.jsonl"

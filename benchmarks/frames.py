@@ -14,7 +14,7 @@ from skimage.color import rgb2gray
 from skimage.feature import SIFT, match_descriptors
 from torch import Tensor
 
-from causal.pictures.registration import Frame, find_frame
+from causal.pictures.registration import AffineTransform, estimate_affine
 from causal.text.report import Report, paragraph, table
 
 from .pairs import LabelledPair, read_pairs
@@ -33,13 +33,13 @@ WARPS = {
 def warped(picture: Tensor, matrix: Tensor) -> Tensor:
     """What an editor with this frame would give, with black where the source has nothing."""
     back = torch.linalg.inv(torch.cat([matrix, torch.tensor([[0.0, 0, 1]])]))[:2]
-    moved, shown = Frame(back).lined_up(picture, picture.shape[:2])
+    moved, shown = AffineTransform(back).warp(picture, picture.shape[:2])
     return moved * shown[..., None]
 
 
 def missed_by(picture: Tensor, matrix: Tensor) -> float:
     """In pixels, at the worst corner, for a known warp that is also darker and bluer."""
-    found = find_frame(picture, warped(picture, matrix) ** 1.5 * torch.tensor([0.6, 0.7, 0.9]))
+    found = estimate_affine(picture, warped(picture, matrix) ** 1.5 * torch.tensor([0.6, 0.7, 0.9]))
     error = (found.matrix - matrix).abs().sum(1) * torch.tensor(picture.shape[:2]).flip(0) / 2
     return error.max().item()
 
@@ -54,17 +54,17 @@ def misalignment(pair: LabelledPair) -> tuple[float, float]:
     """The median distance between matches outside the change's box, as a share of the side."""
     before, after = pair.pictures()
     size = [round(side * min(1, SIDE / max(before.shape))) for side in before.shape[:2]]
-    points, described = _features(Frame().lined_up(before, size)[0])
+    points, described = _features(AffineTransform().warp(before, size)[0])
 
-    def left(frame: Frame) -> float:
-        others, theirs = _features(frame.lined_up(after, size)[0])
+    def left(frame: AffineTransform) -> float:
+        others, theirs = _features(frame.warp(after, size)[0])
         one, other = match_descriptors(described, theirs, max_ratio=0.75).T
         apart = np.linalg.norm(points[one] - others[other], axis=1) / max(size)
         (y, x), (x0, y0, x1, y1) = (points[one] / size).T, pair.box or (0, 0, 0, 0)
         counts = (apart < SAME_PLACE) & ~((x0 < x) & (x < x1) & (y0 < y) & (y < y1))
         return float(np.median(apart[counts])) if counts.sum() >= 5 else math.inf
 
-    return left(Frame()), left(find_frame(before, after))
+    return left(AffineTransform()), left(estimate_affine(before, after))
 
 
 def _shown(share: float) -> str:

@@ -20,7 +20,7 @@ import torch
 
 from causal import cli, load_picture
 from causal.graph import facts_text
-from causal.pictures.files import png
+from causal.pictures.files import encode_png
 from causal.text.report import Report, table
 
 from . import shapes, walkers
@@ -68,7 +68,7 @@ def edit_walkers(base: Path, edit: Sequence[object], count: int) -> Iterator[lis
         sources, out = base / case, base / f"{case} edits"
         sources.mkdir()
         for at, picture in enumerate(walkers.pictures(old, count, 1000)):
-            (sources / f"{at}.png").write_bytes(png(picture))
+            (sources / f"{at}.png").write_bytes(encode_png(picture))
         command(*edit, sources, "--given", facts_text(old), "--do", facts_text(new), "--out", out)
         seen = [walkers.from_pixels(load_picture(out / f"{at}_0.png")[0]) for at in range(count)]
         errors = torch.stack([numbers for _, numbers in seen]) - truth

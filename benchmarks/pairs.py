@@ -8,7 +8,7 @@ from pathlib import Path
 from torch import Tensor
 
 from causal.errors import CausalError
-from causal.pictures.fitting import view_of
+from causal.pictures.fitting import judge_view
 from causal.pictures.inputs import as_sources
 from causal.text.files import read_text
 
@@ -41,7 +41,7 @@ class LabelledPair:
 
     def pictures(self) -> tuple[Tensor, Tensor]:
         before, after = as_sources([self.folder / "pairs" / n for n in (self.before, self.after)])
-        return view_of(before), view_of(after)
+        return judge_view(before), judge_view(after)
 
 
 def read_pairs(folder: Path) -> list[LabelledPair]:

@@ -17,9 +17,9 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 from torch import Tensor
 
-from causal.pictures.compositing import composite
+from causal.pictures.compositing import composite_edit
 from causal.pictures.source import Source
-from causal.pictures.tensors import as_floats, resize_pictures, to_bytes
+from causal.pictures.tensors import as_floats, resize_pictures, to_uint8
 from causal.text.report import Report, table
 
 from .compositing import finest, fog, night, read_photo, resized, through_jpeg
@@ -80,7 +80,7 @@ def with_print(photo: Tensor, size: int, seed: int = 0) -> tuple[Tensor, Tensor]
     printed[sheet_of(photo, 0.04)] = torch.tensor([0.88, 0.86, 0.8])
     printed[sheet_of(photo)] *= 1 - 0.8 * ink
     grain = 0.008 * torch.randn(*photo.shape[:2], 1, generator=torch.Generator().manual_seed(seed))
-    return as_floats(to_bytes(printed + grain)), ink
+    return as_floats(to_uint8(printed + grain)), ink
 
 
 def survival(result: Tensor, edit: Tensor, ink: Tensor, unredacted: Tensor) -> float:
@@ -97,7 +97,7 @@ def trials(
     """For each redaction and light, the most that survives of the whole sheet or of two lines."""
     printed, ink = with_print(photo, size, seed)
     small = resized(printed, [round(side / shrink) for side in photo.shape[:2]])
-    source, pitch = Source(to_bytes(printed)), round(LINE_PITCH * size)
+    source, pitch = Source(to_uint8(printed)), round(LINE_PITCH * size)
     first = pitch * (len(ink) // pitch // 2)
     lines, ink_of_lines = slice(first, first + 2 * pitch), torch.zeros_like(ink)
     ink_of_lines[lines] = ink[lines]
@@ -110,7 +110,7 @@ def trials(
             edit = small.clone()
             edit[part] = redact(edit[part], size / shrink)
             edit = through_jpeg(light(edit), QUALITY)
-            result = as_floats(composite(source, edit, unedited).pixels)
+            result = as_floats(composite_edit(source, edit, unedited).pixels)
             shares.append(survival(result, edit, hidden, light(printed)))
         yield name, lit, max(shares)
 

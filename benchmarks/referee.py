@@ -9,7 +9,7 @@ from torch import Tensor
 
 from causal.judging.judge import Question
 from causal.models import digits, garden
-from causal.models.miniature.judge import MiniJudge
+from causal.models.miniature.networks import MiniJudge
 from scripts.digits_data import PHRASES
 from scripts.train_miniature import draw_digits, train_judge
 

@@ -1,4 +1,4 @@
-"""How often an edit adds, withholds and removes a consequence, at each rung of the retries."""
+"""How often an edit adds, withholds and removes a consequence, at each strength step of a retry."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -12,8 +12,8 @@ from causal.editing.planned_edit import DEEPEST, GENTLEST, rung_name
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
 from causal.judging.judge import Judge
-from causal.judging.verdict import Verdict, read_for, verdicts
-from causal.metrics.distance import Distance
+from causal.judging.verdict import Verdict, make_verdict, read_plan_factors
+from causal.metrics.measuring import Distance
 from causal.models.model import Model
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
@@ -21,7 +21,7 @@ from causal.planning.roles import Role
 
 from .papers.editors import generate
 
-RUNGS = range(GENTLEST, DEEPEST + 1)
+STEPS = range(GENTLEST, DEEPEST + 1)
 SHOWN = 8
 
 
@@ -69,7 +69,7 @@ CASES = (
 
 @dataclass
 class Tally:
-    """Sums over the edits of one case at one rung."""
+    """Sums over the edits of one case at one strength step."""
 
     consequence: Counter[str] = field(default_factory=Counter)
     """Right, wrong and unsure."""
@@ -97,13 +97,13 @@ class Outcome:
     sheet: Drawing | None
 
     def as_json(self) -> list[dict[str, object]]:
-        """A line for each rung. Distance, region and passes are means."""
+        """A line for each strength step. Distance, region and passes are means."""
         count = max(self.made - self.unfit, 1)
         return [
             {
                 "scene": self.case.scene,
                 "case": self.case.kind,
-                "rung": rung_name(rung),
+                "rung": rung_name(step),
                 "edits": self.made - self.unfit,
                 "unfit sources": self.unfit,
                 **{word: tally.consequence[word] for word in ("right", "wrong", "unsure")},
@@ -113,27 +113,30 @@ class Outcome:
                 "deep share": round(tally.region / count, 3),
                 "passes": round(tally.passes / count),
             }
-            for rung, tally in self.tallies.items()
+            for step, tally in self.tallies.items()
         ]
 
 
 def climb(
     case: Case, model: Model, judge: Judge, distance: Distance, plan: Plan, settings: Settings
 ) -> Outcome:
-    """Edit every source at every rung, whether or not a gentler one passed."""
-    tallies, unfit = {rung: Tally() for rung in RUNGS}, 0
+    """Edit every source at every strength step, whether or not a gentler one passed."""
+    tallies, unfit = {step: Tally() for step in STEPS}, 0
     shown: list[tuple[Tensor, Tensor, list[Verdict]]] = []
     for number, row in enumerate(plan.rows):
         source = generate(model, plan, number, settings)
-        (before,) = read_for(plan, judge, source)
+        (before,) = read_plan_factors(plan, judge, source)
         reading = before.get(case.consequence)
         if reading and reading.shows(row.facts[case.consequence]) is False:
             unfit += 1
             continue
         editor = make_editor(model, plan, source, settings, only=number)
-        runs = [at_rung(editor, rung).run() for rung in RUNGS]
+        runs = [at_rung(editor, step).run() for step in STEPS]
         pictures = torch.cat([model.vae.decode(run.latent) for run in runs])
-        found = verdicts(plan, [row] * len(runs), {number: before}, read_for(plan, judge, pictures))
+        found = [
+            make_verdict(plan, row, before, after)
+            for after in read_plan_factors(plan, judge, pictures)
+        ]
         distances = distance(source.expand_as(pictures), pictures).tolist()
         for tally, run, verdict, far in zip(tallies.values(), runs, found, distances, strict=True):
             tally.add(case, verdict)
@@ -145,7 +148,7 @@ def climb(
     sheet = None
     if shown:
         sources, edits, judged = zip(*shown, strict=True)
-        title = f"{case.scene}, {case.kind}: from {rung_name(RUNGS[0])} to {rung_name(RUNGS[-1])}"
+        title = f"{case.scene}, {case.kind}: from {rung_name(STEPS[0])} to {rung_name(STEPS[-1])}"
         flat = [verdict for each in judged for verdict in each]
         sheet = draw_sheet(torch.cat(sources), torch.cat(edits), title, flat)
     return Outcome(case, len(plan.rows), unfit, tallies, sheet)

@@ -27,16 +27,16 @@ import psutil
 import torch
 
 from causal import cli, load_model, load_picture, read_graph
-from causal.cli.edit_files import edit_files
+from causal.cli.edit import run_edit
 from causal.datasets.manifest import Manifest
 from causal.editing.diffusion import BDCLS
 from causal.editing.diffusion.backend import Meter
 from causal.editing.diffusion.batch import Job, Output, SamplerState
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import garden
 from causal.models.model import Model
-from causal.pictures.files import png
-from causal.planning.scenes import SCENES
+from causal.pictures.files import encode_png
+from causal.planning.catalogue import SCENES
 from causal.text.report import Report, table
 
 from .memory import MIB, peak_resident
@@ -71,7 +71,7 @@ def write_inputs(folder: Path, count: int) -> list[str]:
     with rows.open("w", encoding="utf-8") as lines:
         for number in range(count):
             facts, name = rng.choice(KINDS), f"{number:07}.png"
-            (folder / name).write_bytes(png(garden.pictures(facts, 1, 5000 + number)[0]))
+            (folder / name).write_bytes(encode_png(garden.pictures(facts, 1, 5000 + number)[0]))
             print(json.dumps({"file_name": name} | facts), file=lines)
     asked = "--graph", str(graph), "--metadata", str(rows), "--do", "weather = other"
     return ["edit", *asked, "--model", "garden", "--judge", "none"]
@@ -82,7 +82,7 @@ def own_cost(command: list[str], warm_up: list[str]) -> tuple[float, float, int]
 
     def timed(arguments: list[str]) -> tuple[float, int]:
         start = time.perf_counter()
-        memory = peak_resident(lambda: edit_files(cli.parse(arguments), load_trivial), every=0.05)
+        memory = peak_resident(lambda: run_edit(cli.parse(arguments), load_trivial), every=0.05)
         return time.perf_counter() - start, memory
 
     with redirect_stdout(sys.stderr):
@@ -125,7 +125,7 @@ def obeyed(folder: Path, referee: GardenReferee) -> float:
     """The share of edits that show the other weather, and their own source's age."""
     entries = list(Manifest(folder).entries())
     pictures = torch.cat([load_picture(folder / entry["file"]) for entry in entries])
-    readings = read(referee, pictures, read_graph(SCENES["garden"].graph))
+    readings = read_factors(referee, pictures, read_graph(SCENES["garden"].graph))
     return fmean(
         seen["age"].value == old["age"] and seen["weather"].value != old["weather"]
         for seen, old in zip(readings, (entry["facts"] for entry in entries), strict=True)

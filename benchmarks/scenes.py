@@ -24,13 +24,13 @@ from PIL import Image
 from causal import BDCLS, DDS, SCENES, CausalError, SDEdit, Settings, World, make_plan, read_graph
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
-from causal.metrics.distance import Distance
-from causal.models.judges.catalogue import ANSWERING_JUDGES
+from causal.metrics.measuring import Distance
+from causal.models.judges import ANSWERING_JUDGES
 from causal.models.judges.loading import load_judge
 from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
 from causal.models.model import PAPER_SETTINGS, Model
-from causal.pictures.files import write_whole
+from causal.pictures.files import atomic_write
 from causal.pipeline.sampler import make_editor
 from causal.planning.plan import Plan
 from causal.text.report import Report, heading, table
@@ -115,7 +115,7 @@ class Findings:
             archive.writestr("results.json", json.dumps({**self.about, **self.parts}, indent=1))
             for file, data in self.sheets.items():
                 archive.writestr(file, data)
-        write_whole(self.path, packed.getvalue())
+        atomic_write(self.path, packed.getvalue())
 
     def report(self) -> Report:
         titles = {"rungs": "Consequences at each rung", "paper": "Mean LPIPS, and the paper's"}

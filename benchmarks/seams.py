@@ -13,12 +13,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from causal.errors import Unplaceable
-from causal.pictures.compositing import composite
+from causal.errors import AlignmentError
+from causal.pictures.compositing import composite_edit
 from causal.pictures.files import save_picture
-from causal.pictures.registration import find_frame, resized
+from causal.pictures.registration import estimate_affine
 from causal.pictures.source import Source
-from causal.pictures.tensors import as_floats, resize_pictures, to_bytes
+from causal.pictures.tensors import as_floats, resize_pictures, to_uint8
 from causal.text.report import Report, table
 
 from .compositing import psnr
@@ -45,7 +45,7 @@ def _inside(pair: LabelledPair, size: Sequence[int]) -> Tensor:
 
 def kept_share(pair: LabelledPair, source: Tensor, edit: Tensor, result: Tensor) -> float:
     """The result's change, projected on the editor's: 0 if it is gone, and 1 if it is all there."""
-    lined_up = find_frame(source, edit).side_by_side(source, edit, source.shape[:2])[1]
+    lined_up = estimate_affine(source, edit).warp_pair(source, edit, source.shape[:2])[1]
     old, drawn, got = (
         resize_pictures(each[None], (CELLS, CELLS), "area")[0]
         for each in (source, lined_up, result)
@@ -58,17 +58,17 @@ def kept_share(pair: LabelledPair, source: Tensor, edit: Tensor, result: Tensor)
 def run(pair: LabelledPair, is_told: bool, pictures: Path | None) -> Trial | None:
     """None if the edit is refused."""
     source, edit = pair.pictures()
-    photo = Source(to_bytes(source))
+    photo = Source(to_uint8(source))
     try:
-        made = composite(photo, edit, is_wide=pair.box is None if is_told else None)
-    except Unplaceable:
+        made = composite_edit(photo, edit, is_wide=pair.box is None if is_told else None)
+    except AlignmentError:
         return None
     source, result, outside = (
         as_floats(photo.pixels),
         as_floats(made.pixels),
         ~_inside(pair, photo.size),
     )
-    stretched = resized(edit, photo.size)
+    stretched = resize_pictures(edit, photo.size)
     if pictures:
         mask = as_floats(made.changed)[..., None].expand_as(result)
         name = f"{Path(pair.after).stem}{'_told' * is_told}.png"

@@ -19,10 +19,10 @@ from causal.graph import read_graph
 from causal.inference import World
 from causal.models.meanings import load_meanings
 from causal.models.pretrained import MODELS
-from causal.planning.catalogue import built_in
-from causal.planning.making import make_plan
-from causal.planning.saying.drafting import draft
-from causal.planning.saying.matching import Matcher, Wish
+from causal.planning.catalogue import builtin_catalogue
+from causal.planning.planner import make_plan
+from causal.planning.sentences.drafting import draft_scene
+from causal.planning.sentences.matching import Intent, SentenceMatcher
 from causal.text.report import Report, paragraph, table
 
 HELD_OUT = Path(__file__).with_suffix(".jsonl")
@@ -38,7 +38,7 @@ class Trial(NamedTuple):
     seconds: float
 
 
-def fits(wish: Wish, meant: str) -> bool:
+def fits(wish: Intent, meant: str) -> bool:
     kind, _, what = meant.lower().partition(":")
     if wish.cause is not None:
         return (kind, what) == (wish.kind, SHORT_NAMES.get(wish.cause.name, wish.cause.name))
@@ -47,11 +47,11 @@ def fits(wish: Wish, meant: str) -> bool:
     nouns = {"add": ["", what], "remove": [what, ""], "replace": what.split(">")}.get(kind)
     return nouns is not None and all(
         bool(noun) == bool(phrase) and noun.removesuffix("s") in phrase.lower()
-        for noun, phrase in zip(nouns, wish.frame, strict=True)
+        for noun, phrase in zip(nouns, wish.swap, strict=True)
     )
 
 
-def is_right(wishes: Sequence[Wish], means: Sequence[str]) -> bool:
+def is_right(wishes: Sequence[Intent], means: Sequence[str]) -> bool:
     """Every wish is meant, and every meaning is met. One of two right readings may come as both."""
     options = [each.split("|") for each in means]
     return all(any(fits(wish, m) for each in options for m in each) for wish in wishes) and all(
@@ -60,13 +60,13 @@ def is_right(wishes: Sequence[Wish], means: Sequence[str]) -> bool:
 
 
 def run(file: Path) -> list[Trial]:
-    matcher, trials = Matcher(built_in(), load_meanings((MODELS,))), []
-    matcher.wishes("make it rain")  # The examples are encoded once.
+    matcher, trials = SentenceMatcher(builtin_catalogue(), load_meanings((MODELS,))), []
+    matcher.intents("make it rain")  # The examples are encoded once.
     for line in map(json.loads, file.read_text("utf-8").splitlines()):
-        start, wishes = time.perf_counter(), matcher.wishes(line["say"])
+        start, wishes = time.perf_counter(), matcher.intents(line["say"])
         got = ", ".join(f"{w.kind}: {w.cause.name if w.cause else w.clause}" for w in wishes)
         try:
-            scene = draft(line["say"], matcher)
+            scene = draft_scene(line["say"], matcher)
             graph = read_graph(scene.graph)
             make_plan(World(graph), scene.facts, scene.change, scene=scene.scene)
             right, warned = is_right(wishes, line["means"]), bool(graph.warnings)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from causal import SCENES, World, load_model, make_plan, read_graph, stray_changes
 from causal.graph import facts_text
-from causal.judging.asked import Asked
+from causal.judging.asked import ChangeWords
 from causal.judging.stray import find_stray
 from causal.models import garden
 from causal.models.model import Model
@@ -52,7 +52,7 @@ def flagged(model: Model | None, case: str, count: int, seed: int) -> dict[str, 
     plan = make_plan(world, facts_text(old), facts_text(change), variations=len(kinds), seed=seed)
     values = torch.tensor([[each.index(new[name]) for name, each in garden.VALUES.items()]] * count)
     edited = torch.stack([garden.render(values, each) for each in kinds.values()], 1).flatten(0, 1)
-    sources, asked = garden.pictures(old, count, seed), Asked.of(world.graph, plan.rows[0])
+    sources, asked = garden.pictures(old, count, seed), ChangeWords.of(world.graph, plan.rows[0])
     if model is None:
         pairs = zip(sources.repeat_interleave(len(kinds), 0), edited, strict=True)
         found = [find_stray(*pair, asked=asked) for pair in pairs]

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 import causal
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import garden
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from causal.text.boxes import Box
 
 SCENE = causal.SCENES["garden"]
@@ -25,7 +25,7 @@ def two_gardens(seed: int, side: int) -> tuple[NDArray[np.uint8], list[Box]]:
     boxes = [(x, side // 4, x + side, side // 4 + side) for x in (gap // 2, side + gap * 3 // 2)]
     for box, small in zip(boxes, garden.pictures(SUNNY, 2, seed), strict=True):
         picture.paste(
-            Image.fromarray(to_bytes(small)).resize((side, side), Image.Resampling.NEAREST), box
+            Image.fromarray(to_uint8(small)).resize((side, side), Image.Resampling.NEAREST), box
         )
     return np.array(picture), boxes
 
@@ -46,7 +46,7 @@ def main() -> None:
         for result in causal.edit(model, plan, causal.Source(pixels), within=box).edits:
             crop = Image.fromarray(result.pixels[top:bottom, left:far])
             small = torch.tensor(np.array(crop.resize((32, 32), Image.Resampling.BOX))) / 255
-            (seen,) = read(model.judge, [small], world.graph)
+            (seen,) = read_factors(model.judge, [small], world.graph)
             right += all(seen[name].value == value for name, value in result.edit.expected.items())
             result.pixels[top:bottom, left:far] = pixels[top:bottom, left:far]
             exact += np.array_equal(result.pixels, pixels)

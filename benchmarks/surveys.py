@@ -15,7 +15,7 @@ from statistics import fmean
 from causal import SCENES, World, bound, edit, load_model, make_plan, read_graph, survey
 from causal.graph import Graph, facts_text
 from causal.judging.judge import Judge
-from causal.judging.verdict import read_for
+from causal.judging.verdict import read_plan_factors
 from causal.models import digits, garden
 from causal.research.survey import Sampling
 from causal.text.report import Report, table
@@ -37,7 +37,7 @@ HEADER = ("Outcome", "True bound", "Measured", "Kept", "Survey passes", "Survey 
 
 
 def without_chances(graph: Graph) -> Graph:
-    return Graph.of(replace(factor, rules=()) for factor in graph.factors.values())
+    return Graph.from_factors(replace(factor, rules=()) for factor in graph.factors.values())
 
 
 def measure(
@@ -55,7 +55,7 @@ def measure(
     print(learnt.report, file=sys.stderr)
     plan = make_plan(learnt.world, given, do, pictures=edits // 8, variations=8, seed=seed)
     sources = (garden if world == "garden" else digits).pictures(task.facts, plan.pictures, seed)
-    seen = read_for(plan, referee, edit(model, plan, sources).pictures)
+    seen = read_plan_factors(plan, referee, edit(model, plan, sources).pictures)
     kept = fmean(all(each[name].shows(task.facts[name]) for name in task.kept) for each in seen)
     for label, query in task.queries.items():
         true = bound(World(truth), given=given, do=do, query=query)

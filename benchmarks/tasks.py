@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from causal.graph import facts_text, read_graph
 from causal.inference import World
 from causal.models import digits
-from causal.planning.making import make_plan
+from causal.planning.catalogue import SCENES
 from causal.planning.plan import Plan
-from causal.planning.scenes import SCENES
+from causal.planning.planner import make_plan
 
 DIAGRAM = SCENES["digits"].graph
 FACTORS = tuple(digits.VALUES)

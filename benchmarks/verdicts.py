@@ -15,8 +15,8 @@ from torch import Tensor
 
 from causal import SCENES, World, make_plan, read_graph
 from causal.cli.judges import named_judge
-from causal.graph.names import in_quotes
-from causal.judging.asked import Asked
+from causal.graph.names import quote
+from causal.judging.asked import ChangeWords
 from causal.judging.checker import Checker
 from causal.judging.judge import Judge
 from causal.judging.stray import find_stray
@@ -44,7 +44,7 @@ class Trial(NamedTuple):
 
 
 def plan_of(pair: LabelledPair) -> Plan:
-    graph = f"change: old {in_quotes(pair.old_words)}, new {in_quotes(pair.new_words)}"
+    graph = f"change: old {quote(pair.old_words)}, new {quote(pair.new_words)}"
     return make_plan(World(read_graph(graph)), "change = old", "change = new")
 
 
@@ -67,7 +67,7 @@ def run(pair: LabelledPair, judge: Judge) -> Trial:
     (before, after), plan = pair.pictures(), plan_of(pair)
     unedited, start = verdict(plan, before, before), time.process_time()
     edit, seconds = verdict(plan, before, after), time.process_time() - start
-    plain = find_stray(before, after, asked=Asked.of(plan.world.graph, plan.rows[0]))
+    plain = find_stray(before, after, asked=ChangeWords.of(plan.world.graph, plan.rows[0]))
     fuller = library_plan(pair, before, judge) if pair.is_good else None
     by_the_library = verdict(fuller, before, after) if fuller else None
     return Trial(

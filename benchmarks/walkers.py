@@ -13,7 +13,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 
 GRAPH = """\
 weather: warm "a warm day", cold "a cold day"
@@ -112,7 +112,7 @@ def write_folder(folder: Path, count: int, seed: int) -> None:
         writer = csv.writer(file)
         writer.writerow(["file_name", *VALUES])
         for at, picture in enumerate(render(factors, sample_unnamed(count, seed))):
-            Image.fromarray(to_bytes(picture)).save(folder / f"{at:05}.png")
+            Image.fromarray(to_uint8(picture)).save(folder / f"{at:05}.png")
             shown = (values[i] for values, i in zip(VALUES.values(), factors[at], strict=True))
             writer.writerow([f"{at:05}.png", *shown])
     (folder / "walkers.graph").write_text(GRAPH, encoding="utf-8")

@@ -1,17 +1,17 @@
 from .editing.diffusion.baselines import DDS as DDS, SDEdit as SDEdit
 from .editing.diffusion.bdcls import BDCLS as BDCLS, SEARCH_EFFORTS as SEARCH_EFFORTS
+from .editing.diffusion.editor import Settings as Settings
 from .editing.diffusion.schedule import DEPTHS as DEPTHS, Depth as Depth
-from .editing.diffusion.settings import Settings as Settings
 from .editing.interface import Editor as Editor
 from .editing.planned_edit import PlannedEdit as PlannedEdit
 from .errors import CausalError as CausalError
-from .graph.formats.reading import read_graph as read_graph
+from .graph.reading import read_graph as read_graph
 from .inference.bounds.queries import bound as bound
 from .inference.tables.reading import read_table as read_table
 from .inference.world import World as World
 from .judging.judge import Judge as Judge, NumberQuestion as NumberQuestion, Question as Question
 from .judging.verdict import Verdict as Verdict
-from .metrics.distance import Distance as Distance
+from .metrics.measuring import Distance as Distance
 from .metrics.scores import (
     Scores as Scores,
     scores_json as scores_json,
@@ -31,10 +31,10 @@ from .pipeline.evaluate import (
 )
 from .pipeline.result import EditResult as EditResult, Result as Result
 from .pipeline.sampler import make_editor as make_editor
-from .planning.making import make_plan as make_plan
+from .planning.catalogue import SCENES as SCENES
 from .planning.plan import Plan as Plan
+from .planning.planner import make_plan as make_plan
 from .planning.request import Request as Request
-from .planning.scenes import SCENES as SCENES
 from .research.audit import audit as audit
 from .research.compare import compare as compare
 from .research.survey import survey as survey

@@ -6,8 +6,8 @@ from torch import Tensor
 
 from ..causal.editing.cache import Cache, IdentityKey
 from ..causal.editing.diffusion import Meter
-from ..causal.errors import chosen
-from ..causal.text.phrasing import counted
+from ..causal.errors import check_choice
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .host.display import announce, for_diagram
@@ -155,7 +155,7 @@ def _options(
 ) -> Any:
     from ..causal.pipeline.options import Options
 
-    depth = REACHES[chosen("depth", reach, REACHES)]
+    depth = REACHES[check_choice("depth", reach, REACHES)]
     return Options(
         depth=depth,
         seed=seed or None,
@@ -170,7 +170,9 @@ def _meter(node: Any) -> Meter:
     """With no live preview, which would push the last result aside."""
 
     def tell(passes: int) -> None:
-        announce(node, Report(paragraph(f"Working: up to {counted(passes, 'pass')} of the model.")))
+        announce(
+            node, Report(paragraph(f"Working: up to {pluralize(passes, 'pass')} of the model."))
+        )
 
     bar = ProgressBar(1)
     meter = Meter(lambda done, _: bar.update_absolute(done, max(done, meter.expected)), tell)

@@ -16,7 +16,7 @@ from ..causal.editing.cache import IdentityKey
 from ..causal.errors import CausalError
 from ..causal.pictures.inputs import as_pictures
 from ..causal.pictures.tensors import as_floats
-from ..causal.text.phrasing import counted
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .hand_out import Output, rounds_of
@@ -55,7 +55,7 @@ class Work:
         self.rounds.take([in_srgb(picture, self.profile) for picture in made])
         if not (self.loop and self.rounds.orders):
             return self._outputs()
-        left = counted(len(self.rounds.orders), "picture")
+        left = pluralize(len(self.rounds.orders), "picture")
         news = paragraph(f"Round {self.rounds.number}: making {left}.")
         announce(self.viewed.node, Report(news))
         graph = GraphBuilder()

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ..causal.errors import CausalError
 from ..causal.pictures.tensors import as_picture
-from ..causal.planning.scenes import SCENES
+from ..causal.planning.catalogue import SCENES
 from . import sockets
 from .host.display import shown
 from .host.files import table_files, table_path

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..causal.errors import CausalError
 from ..causal.pictures.source import Source
 from ..causal.pictures.tensors import as_floats
-from ..causal.text.phrasing import counted
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .host.display import for_diagram, shown
@@ -64,7 +64,7 @@ class CausalHandOutEdits(io.ComfyNode):
         rounds = rounds_of(plan, sources, candidates=tries, find=find_subject)
         each = f", as {tries} candidates for each of {len(rounds.plan.rows):,}" if tries > 1 else ""
         report = Report(
-            paragraph(f"The editor makes {counted(len(rounds.orders), 'picture')}{each}."),
+            paragraph(f"The editor makes {pluralize(len(rounds.orders), 'picture')}{each}."),
             *(warning(text) for seen in rounds.seen for text in seen.warnings),
             *box_notes({whom: c.box for whom, c in seen.crops.items()} for seen in rounds.seen),
         )

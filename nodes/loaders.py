@@ -3,10 +3,10 @@ from typing import Any, NamedTuple, NoReturn
 
 from comfy_api.latest import io
 
-from ..causal.errors import CausalError, chosen
+from ..causal.errors import CausalError, check_choice
 from ..causal.migrations.workflows import WORLD_BEFORE_THE_INPUT
-from ..causal.models.judges.catalogue import HUB_JUDGES
-from ..causal.models.miniature.worlds import WORLDS
+from ..causal.models.judges import HUB_JUDGES
+from ..causal.models.miniature import WORLDS
 from . import sockets
 from .host.files import local_judges, miniature_files, miniature_path, model_folders
 from .host.miniature import ManagedJudge, judge_dtype
@@ -64,7 +64,7 @@ class CausalDemoLoader(io.ComfyNode):
         from ..causal.models.miniature.files import load_miniature
         from .host.miniature import MiniClip, host_model, host_vae
 
-        drawn = WORLDS[chosen("world", world, WORLDS)]
+        drawn = WORLDS[check_choice("world", world, WORLDS)]
         shown = {name: str(facts.get(name, values[0])) for name, values in drawn.VALUES.items()}
         pictures, mini = drawn.pictures(shown, count, seed), load_miniature(drawn.MODEL_FILE)
         return io.NodeOutput(
@@ -168,7 +168,7 @@ class CausalJudgeLoader(io.ComfyNode):
         from ..causal.models.judges.loading import judge_on_cpu
         from ..causal.models.pretrained import NotLoaded
 
-        name = chosen("The judge", name, _judges())
+        name = check_choice("The judge", name, _judges())
         _MISSING.discard(name)
         try:
             judge = ManagedJudge(judge_on_cpu(name, model_folders(), judge_dtype()))

@@ -7,11 +7,11 @@ from torch import Tensor
 
 from ..causal.choices import CHANGES
 from ..causal.errors import CausalError
-from ..causal.pictures.files import png
+from ..causal.pictures.files import encode_png
 from ..causal.pictures.fitting import FittedPhotos, composite, fit
 from ..causal.pictures.source import as_batch
 from ..causal.pictures.tensors import as_floats
-from ..causal.text.phrasing import counted
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .host.display import shown
@@ -136,7 +136,7 @@ class CausalSavePhoto(io.ComfyNode):
         for number, source in enumerate(as_delivered(cls, "pictures", pictures, warnings)):
             known = source if texts else replace(source, facts={}, earlier={})
             prefix = filename_prefix.replace("%batch_num%", str(number))
-            files.append(save_output(png(known, texts), prefix, source.size))
+            files.append(save_output(encode_png(known, texts), prefix, source.size))
         report = shown(Report(*map(warning, warnings))) if warnings else {}
         return io.NodeOutput(ui={"images": files, **report})
 
@@ -184,7 +184,7 @@ class CausalCompositeEdit(io.ComfyNode):
     ) -> io.NodeOutput:
         if len(edit) % len(photo):
             raise CausalError(
-                f"{counted(len(edit), 'edit')} cannot be of {counted(len(photo), 'photograph')}. "
+                f"{pluralize(len(edit), 'edit')} cannot be of {pluralize(len(photo), 'photograph')}. "
                 "Give the same number of edits for each, in order."
             )
         loaded, each = as_loaded(cls, "photo", photo, keep_mask), len(edit) // len(photo)
@@ -228,7 +228,7 @@ class CausalReadPicture(io.ComfyNode):
 
     @classmethod
     def execute(cls, graph: Any, judge: Any, pictures: Tensor, facts: str) -> io.NodeOutput:
-        from ..causal.judging.questions import read_pictures
+        from ..causal.judging.questions import read_picture_facts
 
-        read = read_pictures(graph.graph, judge, as_seen(cls, pictures), facts)
+        read = read_picture_facts(graph.graph, judge, as_seen(cls, pictures), facts)
         return io.NodeOutput(read, ui=shown(read.report()))

@@ -5,7 +5,7 @@ from comfy_api.latest import io
 from torch import Tensor
 
 from ..causal.choices import INSTRUCTION_PATTERN
-from ..causal.errors import CausalError, MissingFact
+from ..causal.errors import CausalError, MissingFactError
 from ..causal.pictures.masks import as_masks
 from ..causal.pictures.tensors import as_picture
 from ..causal.text.boxes import read_boxes
@@ -97,7 +97,7 @@ class CausalPlan(io.ComfyNode):
     ) -> io.NodeOutput:
         from ..causal.graph import read_graph
         from ..causal.inference import World
-        from ..causal.planning.chat import REQUEST
+        from ..causal.planning.chat import CHAT_PROMPT
 
         if wired_graph is not None and (graph.strip() or reply.strip()):
             raise CausalError("There are two graphs. Clear the graph box, or unplug wired_graph.")
@@ -111,7 +111,7 @@ class CausalPlan(io.ComfyNode):
         request = planning.request_from_inputs(cls, world, inputs)
         try:
             plan, report, diagram, seen = planning.plan_from_inputs(cls, request, inputs)
-        except MissingFact as missing:
+        except MissingFactError as missing:
             if inputs.get("judge") or inputs.get("read"):
                 raise
             plan, report, diagram, seen = _unfinished(request, missing)
@@ -119,7 +119,7 @@ class CausalPlan(io.ComfyNode):
             report += Report(paragraph("A photograph's own facts are added where it is edited."))
         lines = "\n".join(" ".join(r.instruction.splitlines()) for r in getattr(plan, "rows", ()))
         ui = shown(Report(*map(warning, unused)) + report) | seen
-        return io.NodeOutput(plan, lines, diagram, world, REQUEST + say, ui=ui)
+        return io.NodeOutput(plan, lines, diagram, world, CHAT_PROMPT + say, ui=ui)
 
 
 def _painted(node: Any, pictures: Tensor | None, within: Tensor | None) -> dict[str, Any]:
@@ -153,21 +153,21 @@ def _sentence_inputs() -> list[Any]:
 def _texts(typed: dict[str, Any], say: str, reply: str, wired_graph: Any) -> tuple[Any, list[str]]:
     """A draft that the artist has changed stands for as long as its sentence does."""
     from ..causal.diagram_editor.document import Document
-    from ..causal.diagram_editor.starting import replied, said
-    from ..causal.planning.saying.drafting import sentence_of
+    from ..causal.diagram_editor.gestures import apply_reply, apply_sentence
+    from ..causal.planning.sentences.drafting import drafted_sentence
 
     document = Document(**typed)
     if reply.strip():
-        return replied(document, reply), []
-    drafted_from, sentence = sentence_of(document.graph), tidy(say)
+        return apply_reply(document, reply), []
+    drafted_from, sentence = drafted_sentence(document.graph), tidy(say)
     if sentence in ("", drafted_from):
         return document, []
     if drafted_from is None and (document.graph.strip() or wired_graph is not None):
         return document, ["The sentence is not used, as there is a graph. Clear one of them."]
-    return said(replace(document, say=drafted_from or ""), sentence, library()), []
+    return apply_sentence(replace(document, say=drafted_from or ""), sentence, library()), []
 
 
-def _unfinished(request: Any, missing: MissingFact) -> planning.Planned:
+def _unfinished(request: Any, missing: MissingFactError) -> planning.Planned:
     """The request alone, which Causal Edit completes with what its judge reads."""
     from ..causal.figures.diagram import draw_diagram
 

@@ -11,7 +11,7 @@ from ..causal.errors import CausalError
 from ..causal.pictures.masks import as_masks
 from ..causal.pictures.tensors import as_picture
 from ..causal.text.boxes import read_places
-from ..causal.text.phrasing import counted
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, warning
 from . import sockets
 from .host.conditioning import TextEncoder, tagged
@@ -139,26 +139,26 @@ class Planned(NamedTuple):
 
 
 def plan_from_inputs(node: Any, request: Any, inputs: dict[str, Any]) -> Planned:
-    from ..causal.diagram_editor.view import summaries
+    from ..causal.diagram_editor.view import consequence_summaries
     from ..causal.figures.diagram import draw_diagram
     from ..causal.judging.questions import disagreements, find_disputes
     from ..causal.pipeline.facts import plan_sources
     from ..causal.pipeline.report import box_notes
-    from ..causal.planning.making import for_pictures, plan_pictures
-    from ..causal.planning.saying.endings import fitting
+    from ..causal.planning.earlier_facts import applicable_facts
+    from ..causal.planning.planner import plan_for_count, plan_pictures
 
     pictures, read, judge = map(inputs.get, PICTURE_INPUTS)
     judge, warnings = if_loaded(judge)
     sources = [] if pictures is None else as_loaded(node, "pictures", pictures, None).sources
     sources, own, mark = tied(node, "pictures", request, sources)
-    request.placed()  # Refuses a name that the graph lacks.
+    request.places_by_factor()  # Refuses a name that the graph lacks.
     facts: Any = {}
     boxes: Any = {}
     if read is not None:
         _check_count(read, pictures)
         corrected = [s.facts if c else {} for s, c in zip(sources, own, strict=True)]
         each = [
-            seen | request.typed_facts | fitting(more or {}, request.world.graph)
+            seen | request.typed_facts | applicable_facts(more or {}, request.world.graph)
             for seen, more in zip_longest(read.facts, corrected)
         ]
         plan, facts = plan_pictures(request, dict(enumerate(each))), read.facts[0]
@@ -178,26 +178,26 @@ def plan_from_inputs(node: Any, request: Any, inputs: dict[str, Any]) -> Planned
     elif judge is not None:
         raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
     else:
-        plan = for_pictures(request, 1 if pictures is None else len(pictures))
+        plan = plan_for_count(request, 1 if pictures is None else len(pictures))
     report = Report(*map(warning, warnings), *box_notes([boxes])) + plan.report()
     diagram = as_picture(draw_diagram(plan.world.graph, plan))
-    rates = summaries(plan) if request.world.table else {}
+    rates = consequence_summaries(plan) if request.world.table else {}
     return Planned(plan, report, diagram, for_diagram(mark, facts, boxes, rates))
 
 
 def _check_count(read: Any, pictures: Tensor | None) -> None:
     if pictures is not None and len(read.facts) != len(pictures):
         raise CausalError(
-            f"Facts were read from {counted(len(read.facts), 'picture')}, but pictures has "
+            f"Facts were read from {pluralize(len(read.facts), 'picture')}, but pictures has "
             f"{len(pictures)}. Wire the same pictures into both nodes."
         )
 
 
 def complete(plan: Any) -> Any:
     """Causal Plan passes on a bare request if a fact is missing. Only Causal Edit can read it."""
-    from ..causal.planning.making import for_pictures
+    from ..causal.planning.planner import plan_for_count
 
-    return plan and for_pictures(plan, getattr(plan, "pictures", 1))
+    return plan and plan_for_count(plan, getattr(plan, "pictures", 1))
 
 
 def encoded_plan(

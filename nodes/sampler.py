@@ -19,9 +19,8 @@ from ..causal.editing.diffusion import (
     Settings,
     Setup,
 )
-from ..causal.editing.diffusion.editor import Method
-from ..causal.editing.diffusion.settings import inversion_report
-from ..causal.errors import CausalError, chosen
+from ..causal.editing.diffusion.editor import Method, inversion_report
+from ..causal.errors import CausalError, check_choice
 from ..causal.migrations.workflows import depth_meant, unguided_meant
 from ..causal.models.model import PAPER_METHOD, PAPER_SETTINGS
 from ..causal.pictures.masks import resize_masks
@@ -281,14 +280,16 @@ class BDCLSEditSampler(io.ComfyNode):
         from ..causal.figures.plots import draw_thetas
 
         setup, depth = inversion.setup, depth or depth_meant(search)
-        if chosen("recipe", recipe, RECIPES) == "paper":
+        if check_choice("recipe", recipe, RECIPES) == "paper":
             assert inversion.under is not None
             setup = inversion.under(usual=PAPER_SETTINGS)
             search = "backprop" if search == "off" else search
             first_thetas = PAPER_METHOD.first_thetas if first_thetas == "full" else first_thetas
             depth = "off" if depth == "regions" else depth
-        effort = SEARCH_EFFORTS[chosen("search", search, SEARCH_EFFORTS)]
-        method = BDCLS(strength, effort, first_thetas, hold, DEPTHS[chosen("depth", depth, DEPTHS)])
+        effort = SEARCH_EFFORTS[check_choice("search", search, SEARCH_EFFORTS)]
+        method = BDCLS(
+            strength, effort, first_thetas, hold, DEPTHS[check_choice("depth", depth, DEPTHS)]
+        )
         editor = read_editor(setup, target, method, keep_mask)
         edited, report = run_edit(cls, editor)
         plot = as_picture(draw_thetas(edited.thetas, effort.searched(len(setup.schedule))))
@@ -348,7 +349,7 @@ class CausalBaselineEditor(io.ComfyNode):
         **inputs: Any,
     ) -> io.NodeOutput:
         made: list[Method] = [BDCLS.ddpm_inversion(), SDEdit(), DDS(dds_rounds, dds_rate)]
-        picked = made[METHODS.index(chosen("method", method, METHODS))]
+        picked = made[METHODS.index(check_choice("method", method, METHODS))]
         editor = read_editor(make_setup(cls, **inputs), target, picked, keep_mask)
         edited, report = run_edit(cls, editor)
         return io.NodeOutput({"samples": edited.latent}, editor, ui=shown(report))

@@ -8,9 +8,9 @@ from torch import Tensor
 
 from ..causal.editing.diffusion import LatentEditor
 from ..causal.editing.diffusion.editor import most_passes
-from ..causal.errors import chosen
+from ..causal.errors import check_choice
 from ..causal.pictures.tensors import as_picture
-from ..causal.text.phrasing import counted
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph
 from . import sockets
 from .host.display import announce, shown
@@ -87,7 +87,7 @@ class CausalCheckAndRetry(io.ComfyNode):
         plan = complete(plan)
         each = most_passes(editor)
         most = retries * each + editor.passes_to_look()
-        cost = f"A round of retries takes up to {counted(each, 'pass')}; at most {most:,} in all."
+        cost = f"A round of retries takes up to {pluralize(each, 'pass')}; at most {most:,} in all."
         announce(cls, Report(paragraph(cost)))
         meter = progress(editor.setup.backend, most)
         with advice(STEP_BY_STEP):
@@ -164,21 +164,21 @@ class SoundnessMetrics(io.ComfyNode):
         plan: Any = None,
         **inputs: Any,
     ) -> io.NodeOutput:
-        from ..causal.metrics.distance import Distance, Trips, l1
+        from ..causal.metrics.measuring import Distance, RoundTrips, l1
         from ..causal.models.lpips import BACKBONE, LPIPS
         from ..causal.models.pretrained import place_of
         from ..causal.pipeline.evaluate import score, unplanned_edits
         from ..causal.pipeline.sampler import editor_that_made
 
         distances: dict[str, Distance] = {"L1": l1}
-        if "LPIPS" in chosen("distance", distance, DISTANCES):
+        if "LPIPS" in check_choice("distance", distance, DISTANCES):
             folder = place_of(BACKBONE, model_folders()).parent
             distances["LPIPS"] = ManagedDistance(LPIPS(folder))
-        trips = Trips(null_rounds, cycles, trip_pictures)
+        trips = RoundTrips(null_rounds, cycles, trip_pictures)
         made = editor, StillVAE(vae), source, edited, complete(plan)
         with advice(STEP_BY_STEP):
             passes = trips.forecast(editor_that_made(*made), unplanned_edits(editor))
-        announce(cls, Report(paragraph(f"The round trips take up to {counted(passes, 'pass')}.")))
+        announce(cls, Report(paragraph(f"The round trips take up to {pluralize(passes, 'pass')}.")))
         meter = progress(editor.setup.backend, passes)
         scores = score(*made, trips=trips, distances=distances, meter=meter, **inputs)
         (text, sheet, as_json), report = score_results(scores)

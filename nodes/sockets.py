@@ -9,7 +9,7 @@ from typing import Any
 
 from comfy_api.latest import io
 
-from ..causal.errors import CausalError, Mismatch
+from ..causal.errors import CausalError, MismatchError
 
 CATEGORY = "causal edit"
 
@@ -142,7 +142,7 @@ STEP_BY_STEP = (
 
 
 @contextmanager
-def advice(text: str, kind: type[CausalError] = Mismatch) -> Iterator[None]:
+def advice(text: str, kind: type[CausalError] = MismatchError) -> Iterator[None]:
     try:
         yield
     except kind as error:

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..causal.choices import SURVEY_COUNT, SURVEY_STEPS
 from ..causal.editing.diffusion import Meter
-from ..causal.errors import CausalError, chosen
+from ..causal.errors import CausalError, check_choice
 from ..causal.pictures.inputs import as_pictures
 from ..causal.text.report import Report, paragraph
 from . import sockets
@@ -107,6 +107,6 @@ def _source(
     if pictures is not None:
         return from_pictures(as_pictures(pictures, "pictures"))
     if folder != NO_FOLDER:
-        return from_files(input_folder() / chosen("folder", folder, picture_folders()))
+        return from_files(input_folder() / check_choice("folder", folder, picture_folders()))
     meter = Meter(lambda *_: throw_exception_if_processing_interrupted())
     return from_model(whole_model(node, *parts), graph, meter, given=facts, do=change, **rest)

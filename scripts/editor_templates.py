@@ -3,7 +3,7 @@
 The editors' files and settings are those of ComfyUI's own templates.
 """
 
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 
 from .short_templates import HEIGHT, SENTENCE, drafted
 from .template_parts import JUDGE, Group, Node, Template, Wire, loader, note, save_photo, terms

@@ -13,7 +13,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageOps
 
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 
 from .browser import open_editor
 from .environment import current_host, link_pack

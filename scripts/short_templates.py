@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from causal.planning.catalogue import built_in
-from causal.planning.saying.drafting import draft
-from causal.planning.saying.matching import Matcher
-from causal.planning.scenes import SCENES, Scene
+from causal.planning.catalogue import SCENES, Scene, builtin_catalogue
+from causal.planning.sentences.drafting import draft_scene
+from causal.planning.sentences.matching import SentenceMatcher
 
 from .template_parts import JUDGE, SDXL, Group, Node, Template, Wire, note, save_photo, terms
 
@@ -40,7 +39,7 @@ def _short(scene: Scene, variations: int, first: list[str], **wires: Wire) -> Te
 
 
 def drafted(sentence: str) -> Scene:
-    return draft(sentence, Matcher(built_in(), None))
+    return draft_scene(sentence, SentenceMatcher(builtin_catalogue(), None))
 
 
 def _surveyed(demo: Template) -> Template:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from causal.models.judges.catalogue import ANSWERING_JUDGES
+from causal.models.judges import ANSWERING_JUDGES
 
 
 class Wire(NamedTuple):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from causal.planning.scenes import SCENES, Scene
+from causal.planning.catalogue import SCENES, Scene
 
 from .editor_templates import editor_templates
 from .short_templates import short_templates

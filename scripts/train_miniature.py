@@ -17,10 +17,17 @@ from tqdm import tqdm
 
 from causal.models import digits
 from causal.models.miniature.files import Miniature
-from causal.models.miniature.judge import MiniJudge, Phrases
-from causal.models.miniature.networks import FILLERS, BlockVAE, LatentSpace, TextEncoder, words
+from causal.models.miniature.networks import (
+    FILLERS,
+    BlockVAE,
+    LatentSpace,
+    MiniJudge,
+    Phrases,
+    TextEncoder,
+    words,
+)
 from causal.models.miniature.training import UNCAPTIONED, Painter, fit_judge, scattered
-from causal.pictures.tensors import to_pixels
+from causal.pictures.tensors import to_vae_input
 from scripts.digits_data import PHRASES, mnist_handwriting, sample_factors
 
 MENTIONED = (0.85, 0.8, 0.35, 0.35)
@@ -73,7 +80,7 @@ def train_model(
         named = torch.rand(batch, len(SIZES)) < torch.tensor(MENTIONED)
         named &= torch.rand(batch, 1) > UNCAPTIONED
         case = torch.where(named, factors, torch.tensor(SIZES))
-        latent = BlockVAE().encode(to_pixels(pictures))
+        latent = BlockVAE().encode(to_vae_input(pictures))
         painter.learn(latent, tokens[(*case.T, torch.randint(WORDINGS, (batch,)))])
     return painter.averaged()
 

@@ -22,8 +22,8 @@ from causal.editing.interface import Editor
 from causal.figures.canvas import BLUE, GREEN, RED, Drawing, canvas, pixels
 from causal.inference import Bound, bound
 from causal.judging.judge import Readings
-from causal.judging.verdict import read_for
-from causal.metrics.distance import Trips
+from causal.judging.verdict import read_plan_factors
+from causal.metrics.measuring import RoundTrips
 from causal.metrics.rates import Rate
 from causal.metrics.scores import Scores
 from causal.models import digits
@@ -40,7 +40,7 @@ from ..tasks import DIAGRAM, TASKS, Task
 from .editors import ENTRIES, Entry
 from .rivals import RIVALS
 
-TRIPS = Trips(composition=1, reversibility=1, rows=10)
+TRIPS = RoundTrips(composition=1, reversibility=1, rows=10)
 SHARES = ("Set 1", "Set 2", "Kept 1", "Kept 2", "Drawn 1", "Drawn 2")
 MEANS = ("Composition", "Reversibility", "Passes")
 
@@ -87,7 +87,7 @@ class Lab:
             plan = task.plan(self.pictures, self.variations, self.seed, is_drawn=False)
             source = digits.pictures(task.facts, self.pictures, self.seed, self.handwriting)
             scores = score_editor(rival, plan, source, trip_edits=TRIPS.rows)
-            outcome.add_rates(task, number, read_for(plan, self.referee, scores.edited))
+            outcome.add_rates(task, number, read_plan_factors(plan, self.referee, scores.edited))
             outcome.add_means(scores)
         return outcome
 
@@ -96,7 +96,7 @@ class Lab:
         plan = task.plan(self.pictures, self.variations, self.seed, named, entry.diagram)
         source = digits.pictures(task.facts, self.pictures, self.seed, self.handwriting)
         result = edit(model, plan, source, entry.settings, judge=model.judge, retries=entry.retries)
-        seen = read_for(plan, self.referee, result.pictures)
+        seen = read_plan_factors(plan, self.referee, result.pictures)
         outcome.add_rates(task, number, seen)
         if entry.steered:
             outcome.rates[f"Drawn {number}"] = _rate(seen, (row.drawn for row in plan.rows))

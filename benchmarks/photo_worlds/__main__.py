@@ -24,7 +24,7 @@ from torch import Tensor
 import causal
 from causal.editing.diffusion.conditioning import digest_of
 from causal.models.model import Model
-from causal.pictures.tensors import VAE, to_bytes
+from causal.pictures.tensors import VAE, to_uint8
 from causal.text.report import Report, paragraph, table
 
 from .editors import masked_sampling
@@ -104,7 +104,7 @@ def contact_sheet(done: Sequence[Trial], each: int) -> Image.Image:
         for some in cases
         for row in zip(*((t.source, t.edit) for t in some), strict=True)
     ]
-    return Image.fromarray(to_bytes(torch.cat(rows)))
+    return Image.fromarray(to_uint8(torch.cat(rows)))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

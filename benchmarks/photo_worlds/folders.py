@@ -17,15 +17,15 @@ import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
-from causal.pictures.listing import ENDINGS
-from causal.pictures.tensors import to_bytes
+from causal.pictures.listing import PICTURE_SUFFIXES
+from causal.pictures.tensors import to_uint8
 
 from .worlds import SIDE, WORLDS
 
 
 @cache
 def photographs(folder: Path) -> list[Image.Image]:
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in ENDINGS)
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in PICTURE_SUFFIXES)
     return [Image.open(path).convert("RGB") for path in files]
 
 
@@ -57,7 +57,7 @@ def write_picture(name: str, photos: Path, out: Path, number: int) -> dict[str, 
     world, rng, file = WORLDS[name], random.Random(f"{name} {number}"), f"{number:06}.png"
     values = world.sample(rng)
     picture, _ = world.render(_collage(photographs(photos), rng), values, rng.getrandbits(31))
-    Image.fromarray(to_bytes(picture.movedim(0, 2))).save(out / file, compress_level=1)
+    Image.fromarray(to_uint8(picture.movedim(0, 2))).save(out / file, compress_level=1)
     return {"file_name": file, **world.facts(values)}
 
 

@@ -1,32 +1,34 @@
-"""`causal-edit composite`: its options. The work is in `composite_files`, which loads torch."""
+"""The `composite` command, which puts any editor's result back into its photograph."""
 
 from argparse import Namespace
-from pathlib import Path
-from typing import Any
 
-from ..choices import CHANGES
+import numpy as np
 
-
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser("composite", help="put anybody's edit back into its photograph")
-    add = parser.add_argument
-    add("photo", type=Path, metavar="PHOTO", help="the photograph, at its full size")
-    add("edit", type=Path, metavar="EDIT", help="an edit of it, at any size")
-    add("--out", required=True, type=Path, metavar="FILE", help="the PNG to write")
-    add("--mask", type=Path, metavar="FILE", help="also write the mask of what changed, as a PNG")
-    add("--keep", type=Path, metavar="MASK", help="a picture that is white on what must not change")
-    add(
-        "--change",
-        choices=list(CHANGES),
-        default=next(iter(CHANGES)),
-        help="things keeps the photograph's light and colour, and light takes the edit's",
-    )
-    add("--no-line-up", action="store_true", help="the frame was meant to move")
-    add("--replace", action="store_true", help="write over files that exist")
-    parser.set_defaults(run=run)
+from ..errors import CausalError
+from ..pictures.files import load_mask, save_picture
+from ..pictures.fitting import composite
+from ..pictures.source import Source
+from ..text.report import Report, paragraph
 
 
-def run(options: Namespace) -> None:
-    from .composite_files import composite_files
-
-    composite_files(options)
+def run_composite(args: Namespace) -> None:
+    """Write the composite, and perhaps its mask. An input is never overwritten."""
+    inputs = [path for path in (args.photo, args.edit, args.keep) if path and path.exists()]
+    outputs = [path for path in (args.out, args.mask) if path]
+    if len({str(path.resolve()).casefold() for path in outputs}) < len(outputs):
+        raise CausalError("--out and --mask name the same file. Give each its own.")
+    for path in outputs:
+        if path.suffix.lower() != ".png":
+            raise CausalError(f"{path} cannot be written. Give a name ending in .png.")
+        if path.exists() and any(map(path.samefile, inputs)):
+            raise CausalError(
+                f"{path} is one of the inputs, and is never written over. Give another name."
+            )
+        if path.exists() and not args.replace:
+            raise CausalError(f"{path} exists. Give another name, or add --replace.")
+    keep, line_up = args.keep and load_mask(args.keep), not args.no_line_up
+    result = composite(args.photo, args.edit, keep=keep, change=args.change, line_up=line_up)
+    save_picture(result, args.out)
+    if args.mask:
+        save_picture(Source(np.dstack([result.changed] * 3)), args.mask)
+    print(Report(paragraph(" ".join([f"Wrote {args.out}.", *result.notes]))))

@@ -1,67 +1,179 @@
-"""`causal-edit edit`: its options. The work is in `edit_files`, which alone loads torch."""
+"""The `edit` command, which edits files or makes a data set, and goes on past bad files."""
 
 from argparse import Namespace
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..choices import DEPTH_NAMES, RECIPES, SEARCHES
-from ..models.judges.catalogue import JUDGE_HELP
-from .options import add_metadata, add_places, add_planning, add_question
+from tqdm import tqdm
+
+from ..datasets.card import CARD, REVIEW, summary, write_documents
+from ..datasets.edit_run import EditRun
+from ..datasets.export import DataSet
+from ..datasets.labelled import is_labelled, labelled_sources
+from ..datasets.layout import FolderLayout
+from ..datasets.manifest import Entry, Manifest, digest, graph_digest
+from ..datasets.pools import open_pool
+from ..datasets.sources import SourceFile, list_pictures, unlabelled_sources
+from ..datasets.worker import WorkerConfig
+from ..errors import CausalError, MissingFactError
+from ..graph import Graph
+from ..judging.judge import Judge
+from ..models.loading import load_model
+from ..models.model import Model
+from ..pictures.files import load_mask, read_bytes
+from ..pictures.listing import real_path
+from ..pipeline.options import Options
+from ..planning.plan import Plan
+from ..planning.planner import plan_for_count
+from ..planning.request import Request, request_from_prompts
+from ..text.boxes import box_text
+from ..text.phrasing import pluralize
+from . import options
+from .judges import default_judge_name, named_judge
+
+_SAMPLER_FLAGS = ("recipe", "steps", "cfg", "skip", "negative", "strength", "search", "depth")
+_DEFAULT_JUDGE = ""  # Stands for the judge that suits the model, which is not loaded yet.
 
 
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "edit",
-        help="edit pictures, without ComfyUI",
-        epilog="Sampler settings default to those that suit the model. Naming one changes only "
-        "that one.",
-    )
-    add = parser.add_argument
-    add("images", nargs="*", type=Path, metavar="IMAGE", help="picture files, or folders of them")
-    add_question(parser, or_a_sentence=True)
-    add("--out", required=True, type=Path, metavar="DIR", help="where edits and the manifest go")
-    add(
-        "--model",
-        required=True,
-        metavar="M",
-        help="garden or digits (the embedded models), a miniature file, an SDXL .safetensors "
-        "file, a diffusers folder or a hub id",
-    )
-    add("--source-prompt", metavar="TEXT", help="in place of a graph: what the picture shows")
-    add("--target-prompt", metavar="TEXT", help="and what it should show")
-    add_planning(parser)
-    add_places(parser)
-    add("--recipe", choices=RECIPES, help="paper: the published settings, at over 100 edits' cost")
-    add("--steps", type=int, metavar="N", help="noise levels before skipping")
-    add("--cfg", type=float, metavar="X", help="how hard the prompts pull")
-    add("--skip", type=float, metavar="X", help="the share of the noisiest steps to leave out")
-    add("--strength", type=float, metavar="X", help="0 returns the picture, 1 is the full edit")
-    add("--search", choices=SEARCHES, metavar="EFFORT", help=" or ".join(SEARCHES))
-    add("--negative", metavar="TEXT", help="what to steer away from")
-    add(
-        "--keep", type=Path, metavar="MASK", help="a picture that is white where nothing may change"
-    )
-    add("--replace", action="store_true", help="write over other results in DIR, never a source")
-    add(
-        "--depth",
-        choices=DEPTH_NAMES,
-        metavar="WHERE",
-        help=f"how far beyond its place a change may reach: {', '.join(DEPTH_NAMES)}",
-    )
-    add(
-        "--judge",
-        metavar="J",
-        help=f"read the facts that are left out, and check each edit, with: {JUDGE_HELP}. A data "
-        "set is judged unless this is none",
-    )
-    add("--retries", type=int, metavar="N", help="for each edit that the judge fails (default: 2)")
-    add_metadata(parser)
-    add("--workers", type=int, metavar="N", help="edit in so many processes, with Ray")
-    add("--ray", metavar="ADDRESS", help="edit on this Ray cluster")
-    parser.set_defaults(run=run)
+def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None:
+    """Make the edits that --out still lacks. Each worker gets its model from `load`."""
+    if not (args.images or args.metadata):
+        raise CausalError("Name the pictures or their folder, or give --metadata.")
+    request, messages = _read_request(args), options.Messages()
+    request = replace(request, places={**request.places, **_load_masks(args, "place")})
+    request.places_by_factor()  # Refuses a name that the graph lacks, before any model loads.
+    settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "retries")))
+    keep = args.keep and load_mask(args.keep)[0]
+    with Manifest.for_writing(args.out, request.world.graph) as manifest:
+        sources, data_set = _find_sources(args, request.world.graph, manifest, messages)
+        total, is_data_set = len(sources) + messages.skipped, data_set is not None
+        judge = _judge_name(args, manifest, is_data_set)
+        loader = partial(_load_models, load, args.model, judge)
+        config = WorkerConfig(loader, request, settings, keep, _load_masks(args, "within"))
+        layout = FolderLayout(manifest, sources, is_data_set)
+        plan = _shared_plan(request, is_data_set, judge is not None)
+        inputs = _input_files(args, sources)
+        with open_pool(config, args.workers, args.ray) as pool:
+            worker = pool.describe(plan)
+            judge = default_judge_name(worker.has_own_judge) if judge == _DEFAULT_JUDGE else judge
+            recipe = _recipe(args, request, settings, judge) | worker.fields
+            notify = messages.warn, messages.skip
+            run = EditRun(
+                manifest, request, recipe, layout, data_set, inputs, args.replace, *notify
+            )
+            print(f"Editing on: {worker.device}. {worker.settings}.", flush=True)
+            try:
+                run.edit(
+                    tqdm(sources, "Pictures", unit="picture", disable=None), pool, worker.at_once
+                )
+            finally:  # Also after Ctrl+C, so that what was made has its labels.
+                if data_set is not None and run.files:
+                    write_documents(manifest, request.world, data_set.write_labels(), messages.warn)
+        print(
+            f"Wrote {pluralize(run.written, 'picture')} to {args.out}; {run.done_before} done before."
+        )
+        if report := str(summary(request.world, map(manifest.verified_entry, run.files))):
+            print(report)
+    if is_data_set and run.written:
+        print(f"\n{args.out / CARD} describes the data set, and {args.out / REVIEW} shows it.")
+    if messages.skipped:
+        raise CausalError(f"{messages.skipped} of {pluralize(total, 'file')} could not be edited.")
 
 
-def run(options: Namespace) -> None:
-    from .edit_files import edit_files
+def _read_request(args: Namespace) -> Request:
+    if args.recipe == "paper":
+        args.descendants = args.descendants or "left to the model"
+    prompts = args.source_prompt, args.target_prompt
+    if prompts == (None, None):
+        return options.read_request(args, options.draft_from_sentence(args))
+    if None in prompts:
+        raise CausalError("Give both --source-prompt and --target-prompt.")
+    for name in ("graph", "do", "say", "given", "table", "hold", "metadata"):
+        if getattr(args, name):
+            raise CausalError(f"Two prompts take the place of a graph. Leave out --{name}.")
+    return request_from_prompts(*prompts, **options.request_options(args))
 
-    edit_files(options)
+
+def _load_masks(args: Namespace, flag: str) -> dict[str, Any]:
+    return {name: load_mask(file)[0] for name, file in options.mask_files(args, flag).items()}
+
+
+def _find_sources(
+    args: Namespace, graph: Graph, manifest: Manifest, messages: options.Messages
+) -> tuple[list[SourceFile], DataSet | None]:
+    """An output folder that is a data set stays one. A plain one becomes one only by --metadata."""
+    paths, skip, data_set = args.images, messages.skip, DataSet(manifest, graph)
+    files = list_pictures(paths, skip, args.out, manifest.files)
+    is_plain = bool(manifest.files) and not data_set.copies
+    is_in_place = real_path(args.out) in map(real_path, paths)
+    if args.metadata or (not (is_plain or is_in_place) and is_labelled(paths, files)):
+        sources = labelled_sources(
+            paths, files, args.metadata, graph, skip, messages.warn, args.out
+        )
+    else:
+        sources = unlabelled_sources(paths, files)
+        if not data_set.copies:
+            return sources, None
+    data_set.check_folder(args.metadata, {source.split for source in sources})
+    return sources, data_set
+
+
+def _input_files(args: Namespace, sources: list[SourceFile]) -> set[Path]:
+    paths = [*(source.path for source in sources), args.graph, args.table, args.keep]
+    paths += [f for flag in ("within", "place") for f in options.mask_files(args, flag).values()]
+    return {real_path(path) for path in paths if path}
+
+
+def _judge_name(args: Namespace, manifest: Manifest, is_data_set: bool) -> str | None:
+    """A data set is judged by default, unless it was begun with no judge."""
+    judge = args.judge
+    if judge is None and is_data_set and next(manifest.entries(), {"judge": True})["judge"]:
+        judge = _DEFAULT_JUDGE
+    if judge in (None, "none") and args.retries:
+        raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
+    return None if judge == "none" else judge
+
+
+def _load_models(
+    load: Callable[[str], Model], name: str, judge: str | None
+) -> tuple[Model, Judge | None]:
+    model = load(name)
+    if judge is None:
+        return model, None
+    return model, named_judge(judge or default_judge_name(model.judge is not None), model)
+
+
+def _shared_plan(request: Request, has_own_facts: bool, has_judge: bool) -> Plan | None:
+    """Return the plan that all pictures share, if any. A bad question fails before models load."""
+    try:
+        plan = plan_for_count(request, 1)
+    except MissingFactError:
+        if has_own_facts or has_judge:
+            return None
+        raise
+    return None if has_own_facts else plan
+
+
+def _recipe(args: Namespace, request: Request, settings: Options, judge: str | None) -> Entry:
+    """Return the manifest's fields for the flags. None is a path, since manifests get published."""
+
+    def places(flag: str, boxes: Mapping[str, Any]) -> dict[str, str] | None:
+        masks = {n: digest(read_bytes(file)) for n, file in options.mask_files(args, flag).items()}
+        return {n: box_text(box) for n, box in boxes.items() if n not in masks} | masks or None
+
+    return {
+        "within": places("within", request.boxes),
+        "place": places("place", request.places),
+        "model": Path(args.model).name,
+        "judge": judge and Path(judge).name,
+        "retries": settings.retries if judge else 0,
+        "hold": list(request.held) or None,
+        "recipe": "paper" if args.recipe == "paper" else None,
+        "graph_sha256": graph_digest(request.world.graph),
+        "table_sha256": args.table and digest(read_bytes(args.table)),
+        "keep_sha256": args.keep and digest(read_bytes(args.keep)),
+        **{name: getattr(request, name) for name in ("scene", "descendants", "seed")},
+    }

@@ -1,20 +1,19 @@
-"""The judge that `--judge` names."""
+"""Loads the judge and the model that --judge and --model name."""
 
 from argparse import Namespace
 from pathlib import Path
 
 from ..errors import CausalError
 from ..judging.judge import Judge
-from ..models.judges.catalogue import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
+from ..models.judges import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
 from ..models.model import Model
 
-SHORT_NAMES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
+_ALIASES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
-def named_judge(name: str | None, model: Model | None) -> Judge | None:
-    if name is None:
-        return None
+def named_judge(name: str, model: Model | None) -> Judge:
+    """Load `own`, `photo`, `siglip`, a model's folder or a listed hub id."""
     if name == "own":
         if model is None or model.judge is None:
             raise CausalError(
@@ -24,25 +23,31 @@ def named_judge(name: str | None, model: Model | None) -> Judge | None:
         return model.judge
     if Path(name).is_dir():
         return load_judge(Path(name).resolve().name, Path(name).resolve().parent)
-    if name not in (*SHORT_NAMES, *HUB_JUDGES):
+    if name not in (*_ALIASES, *HUB_JUDGES):
         raise CausalError(
             f'There is no judge "{name}". Give --judge own, photo, siglip, the folder of a model, '
             f"or one of: {', '.join(HUB_JUDGES)}."
         )
-    return load_judge(SHORT_NAMES.get(name, name))
+    return load_judge(_ALIASES.get(name, name))
 
 
-def usual_judge(has_its_own: bool) -> str:
-    return "own" if has_its_own else "photo"
+def default_judge_name(model_has_judge: bool) -> str:
+    """Return the judge to use where one is needed and none is named."""
+    return "own" if model_has_judge else "photo"
 
 
-def model_and_judge(options: Namespace) -> tuple[Model | None, Judge | None]:
-    """Where both are optional. A miniature brings its own judge."""
-    model = None
-    if options.model is not None:
-        from ..models.loading import load_model  # It loads diffusers, which is an extra.
+def optional_model(name: str | None) -> Model | None:
+    """Load a model if one is named. Only then is diffusers needed."""
+    if name is None:
+        return None
+    from ..models.loading import load_model
 
-        model = load_model(options.model)
-    if options.judge is None:
+    return load_model(name)
+
+
+def model_and_judge(args: Namespace) -> tuple[Model | None, Judge | None]:
+    """Load --model and --judge, where both are optional. A miniature brings its own judge."""
+    model = optional_model(args.model)
+    if args.judge is None:
         return model, model.judge if model else None
-    return model, None if options.judge == "none" else named_judge(options.judge, model)
+    return model, None if args.judge == "none" else named_judge(args.judge, model)

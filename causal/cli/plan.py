@@ -1,65 +1,45 @@
-"""`causal-edit plan`: what is set, what follows, what stays, and the prompts."""
+"""The commands `plan`, `bound` and `library`. Only `plan --photo` and `--say` import torch."""
 
 from argparse import Namespace
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..choices import INSTRUCTION_PATTERN
-from ..datasets.metadata import Row, key_of, read_metadata
-from ..errors import CausalError, MissingFact
-from ..models.judges.catalogue import JUDGE_HELP
-from ..planning.making import MAX_ROWS, for_pictures, plan_pictures
+from ..datasets.metadata import key_for_name, read_metadata
+from ..errors import CausalError, MissingFactError
+from ..graph import facts_text
+from ..inference import bound, bounds_report, descendant_bounds
+from ..planning.catalogue import read_catalogue, scene_of
 from ..planning.plan import Plan
+from ..planning.planner import MAX_ROWS, plan_for_count, plan_pictures
 from ..planning.request import Request
-from ..planning.scenes import Scene
-from ..text.report import Report, code, heading, paragraph
-from .messages import Messages
-from .options import (
-    add_json,
-    add_metadata,
-    add_planning,
-    add_question,
-    mask_files,
-    read_request,
-    read_sentence,
-    show,
-)
+from ..text.report import Report, code, heading, paragraph, table, warning
+from . import options
 
 
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser("plan", help="show what changes, with prompts and instructions")
-    add_question(parser, or_a_sentence=True)
-    add_planning(parser)
-    add = parser.add_argument
-    add("--pictures", type=int, default=1, metavar="N", help="how many to plan for (default: 1)")
-    add("--pattern", default="", metavar="TEXT", help=f"for instructions: {INSTRUCTION_PATTERN}")
-    add("--photo", type=Path, metavar="FILE", help="the photograph to plan for")
-    add(
-        "--judge",
-        metavar="J",
-        help=f"reads its facts: {JUDGE_HELP.replace('own', 'garden or digits', 1)}",
-    )
-    add_metadata(parser)
-    add_json(parser)
-    parser.set_defaults(run=run)
-
-
-def run(options: Namespace) -> None:
-    if options.photo is None and (options.judge or mask_files(options)):
+def run_plan(args: Namespace) -> None:
+    """Print what is set, what follows and what stays, with the prompts."""
+    if args.photo is None and (args.judge or options.mask_files(args, "within")):
         raise CausalError("A judge or a mask needs a photograph. Add --photo FILE.")
-    if options.photo is not None and (options.metadata or options.pictures != 1):
+    if args.photo is not None and (args.metadata or args.pictures != 1):
         raise CausalError("--photo plans for one picture. Leave out --metadata and --pictures.")
-    drafted = read_sentence(options)
-    request = read_request(options, drafted)
-    if options.photo is None:
-        plan, report, of_photo = _plan(options, request), Report(), dict[str, Any]()
+    draft = options.draft_from_sentence(args)
+    request, report, photo_fields = options.read_request(args, draft), Report(), dict[str, Any]()
+    if args.photo is not None:
+        plan, report, photo_fields = _plan_photo(args, request)
+    elif args.metadata is not None:
+        plan = _plan_rows(args.metadata, request)
     else:
-        from .plan_photo import plan_photo
-
-        plan, report, of_photo = plan_photo(options, request)
+        plan = plan_for_count(request, args.pictures)
+    report += plan.report()
+    if draft:
+        flags = f'--given "{draft.facts}" --do "{draft.change}" --scene "{draft.scene}"'
+        advice = paragraph(
+            f"To change it, save it to a file, and give that as --graph with {flags}"
+        )
+        report += Report(heading("The draft"), code(draft.graph), advice)
     fields = {
-        **({"draft": vars(drafted)} if drafted else {}),
+        **({"draft": vars(draft)} if draft else {}),
         "facts": [row.facts for row in plan.first_rows],
         "unknown": plan.unknown,
         "backdoor": plan.backdoor.factors,
@@ -76,42 +56,87 @@ def run(options: Namespace) -> None:
         "drawn": [row.drawn for row in plan.rows],
         "warnings": plan.warnings,
     }
-    show(options, report + plan.report() + _draft_report(drafted), fields | of_photo)
+    options.print_result(args, report, fields | photo_fields)
 
 
-def _draft_report(drafted: Scene | None) -> Report:
-    if drafted is None:
-        return Report()
-    flags = f'--given "{drafted.facts}" --do "{drafted.change}" --scene "{drafted.scene}"'
-    advice = paragraph(f"To change it, save it to a file, and give that as --graph with {flags}")
-    return Report(heading("The draft"), code(drafted.graph), advice)
+def _plan_photo(args: Namespace, request: Request) -> tuple[Plan, Report, dict[str, Any]]:
+    """Return the plan, and what was read and found in the photograph, as a report and as JSON."""
+    from ..models.loading import load_model
+    from ..models.miniature import WORLDS
+    from ..pictures.files import load_mask
+    from ..pictures.inputs import as_sources
+    from ..pipeline.facts import plan_sources
+    from ..pipeline.report import box_notes
+    from .judges import named_judge
+
+    masks = {name: load_mask(file)[0] for name, file in options.mask_files(args, "within").items()}
+    source, judge = replace(as_sources(args.photo)[0], within=masks), None
+    if args.judge is not None:
+        judge = (
+            load_model(args.judge).judge if args.judge in WORLDS else named_judge(args.judge, None)
+        )
+    plan, (seen,) = plan_sources(request, [source], judge)
+    boxes = {subject: crop.box for subject, crop in seen.crops.items()}
+    read = [paragraph(f"The judge read: {facts_text(seen.facts)}.")] if seen.facts else []
+    fields = {"read": seen.facts, "boxes": boxes, "warnings": [*seen.warnings, *plan.warnings]}
+    return plan, Report(*map(warning, seen.warnings), *read, *box_notes([boxes])), fields
 
 
-def _plan(options: Namespace, request: Request) -> Plan:
-    messages = Messages()
-    if options.metadata is None:
-        return for_pictures(request, options.pictures)
-    rows = read_metadata(options.metadata, request.world.graph, messages.skip, messages.warn)
+def _plan_rows(path: Path, request: Request) -> Plan:
+    """Plan a picture for each row of metadata. If some rows cannot be planned, each is named."""
+    messages = options.Messages()
+    rows = read_metadata(path, request.world.graph, messages.skip, messages.warn)
     try:
-        plan = plan_pictures(request, {key_of(row.file_name): row.facts for row in rows})
+        plan = plan_pictures(request, {key_for_name(row.file_name): row.facts for row in rows})
     except CausalError as error:
-        _name_bad_rows(options.metadata, request, rows, messages, error)
+        faults = []
+        for row in rows[:MAX_ROWS]:
+            try:
+                plan_pictures(request, {key_for_name(row.file_name): row.facts})
+            except CausalError as fault:
+                faults.append(f"{path}, the row for {row.file_name}: {fault}")
+        # A fault that every row has, or that none has alone, lies in the question.
+        if not faults or (len(faults) == len(rows) and not isinstance(error, MissingFactError)):
+            raise
+        for text in faults:
+            messages.skip(text)
     if messages.skipped:
         raise CausalError("The plan's lists would not match the rows. Mend those named above.")
     return plan
 
 
-def _name_bad_rows(
-    path: Path, request: Request, rows: Sequence[Row], messages: Messages, error: CausalError
-) -> None:
-    """A fault that every row has, or none alone, is the question's, and is raised again."""
-    faults = {}
-    for row in rows[:MAX_ROWS]:
-        try:
-            plan_pictures(request, {key_of(row.file_name): row.facts})
-        except CausalError as own:
-            faults[row.file_name] = own
-    if not faults or (len(faults) == len(rows) and not isinstance(error, MissingFact)):
-        raise error
-    for name, fault in faults.items():
-        messages.skip(f"{path}, the row for {name}: {fault}")
+def run_bound(args: Namespace) -> None:
+    """Print how likely an outcome, or else each consequence, is after a change."""
+    world = options.read_world(args)
+    if args.query is None:
+        bounds = descendant_bounds(world, given=args.given, do=args.do)
+    else:
+        bounds = [bound(world, given=args.given, do=args.do, query=args.query)]
+    names = ("lower", "upper", "exact", "query", "method", "reached", "notes", "intervals")
+    records = [{name: getattr(each, name) for name in names} for each in bounds]
+    fields = {"bounds": records} if args.query is None else records[0]
+    warnings = bounds[0].warnings if bounds else world.warnings
+    report = bounds_report(bounds) + Report(*map(warning, () if bounds else warnings))
+    options.print_result(args, report, {**fields, "warnings": warnings})
+
+
+def run_library(args: Namespace) -> None:
+    """List the causes that a sentence can ask for, or print one as a graph."""
+    catalogue = read_catalogue(options.library_folders(args))
+    for text in catalogue.skipped:
+        options.Messages().warn(text)
+    if not args.name:
+        keys = ("change", "say", "undo")
+        causes = {
+            name: {k: cause.header(k) for k in keys} for name, cause in catalogue.causes.items()
+        }
+        rows = ([name, *fields.values()] for name, fields in causes.items())
+        listing = table(("Cause", "Change", "Say", "The way back"), rows)
+        options.print_result(args, Report(listing), causes)
+        return
+    cause = catalogue.cause(" ".join(args.name))
+    scene = scene_of(cause, catalogue)
+    if args.json:
+        options.print_result(args, Report(), vars(scene))
+    else:  # With its headers, so that a saved copy is also a file for the library.
+        print(*cause.header_lines, "", scene.graph, sep="\n", end="")

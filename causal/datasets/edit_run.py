@@ -1,30 +1,35 @@
-"""The one writer of a run: it finds what is missing, and saves what the workers make."""
+"""Runs edits over files: finds which are still to make, and saves what the workers return."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..errors import CausalError
-from ..pictures.files import read_bytes, without_place, write_whole
+from ..migrations.manifests import migrate_entry
+from ..pictures.files import atomic_write, read_bytes, strip_private_metadata
 from ..pictures.listing import real_path
-from ..text.phrasing import listed
+from ..planning.planner import implied_old_values, resolve_change
+from ..planning.request import Request
+from ..text.phrasing import join_and
 from .export import DataSet
-from .layout import FolderLayout, set_apart
-from .manifest import Manifest, Recipe, digest
+from .layout import FolderLayout, fail_if_mislabelled, file_for
+from .manifest import Entry, Manifest, digest
+from .metadata import Notify
 from .pools import Pool, in_batches
 from .sources import SourceFile
 from .worker import FileJob, Made, Remark
 
-LONGEST_NAME = 255
-"""In bytes, on most file systems."""
+_MAX_NAME_BYTES = 255  # On most file systems.
+# The first is only a name, the second is compared by meaning, and the last follows from the model.
+_UNCOMPARED_FIELDS = ("source", "stated", "unguided")
 
 
-class _Copy(NamedTuple):
-    """Of a source that waits for an edit. None is written until the manifest names it."""
+class _PendingCopy(NamedTuple):
+    """A source's copy for a data set. It is not written until an entry of the manifest names it."""
 
     source: SourceFile
     stem: str
@@ -34,28 +39,30 @@ class _Copy(NamedTuple):
 
 @dataclass
 class EditRun:
+    """The only writer of a run's folder. It skips the edits that an earlier run finished."""
+
     manifest: Manifest
-    recipe: Recipe
+    request: Request
+    recipe: Entry  # The fields that all entries share: options, and digests of the other inputs.
     layout: FolderLayout
     data_set: DataSet | None
-    inputs: Collection[Path]
-    """The real paths of the files that are read, and so never written."""
+    inputs: Collection[Path]  # The real paths of the files that are read, and so never written.
     may_replace: bool
-    warn: Callable[[str], object]
-    skip: Callable[[str], object]
+    warn: Notify
+    skip: Notify
     written: int = 0
     done_before: int = 0
     _slots: list[str] = field(default_factory=list)
-    _copies: dict[str, _Copy] = field(default_factory=dict)
-    """By slot."""
+    _copies: dict[str, _PendingCopy] = field(default_factory=dict)  # By slot.
 
     @property
     def files(self) -> list[str]:
-        """The edits of this run, made now or before."""
-        return list(map(self.manifest.file_of, self._slots))
+        """The paths of this run's edits, whether they were made now or before."""
+        return list(map(self.manifest.file_in_slot, self._slots))
 
-    def edit(self, sources: Iterable[SourceFile], pool: Pool, at_once: int) -> None:
-        for result in pool.results(in_batches(self._jobs(sources), at_once)):
+    def edit(self, sources: Iterable[SourceFile], pool: Pool, batch_size: int) -> None:
+        """Make and save each source's missing variations. A bad source is reported and skipped."""
+        for result in pool.results(in_batches(self._jobs(sources), batch_size)):
             if isinstance(result, Remark):
                 (self.skip if result.skips else self.warn)(result.text)
                 for slot in result.slots:
@@ -63,35 +70,6 @@ class EditRun:
             else:
                 self._save(result)
             del result  # Or it would still be held while the next one is made.
-
-    def _save(self, made: Made) -> None:
-        entry, slot = made.entry, made.entry["file"]
-        earlier = self.manifest.file_of(slot)
-        if copy := self._copies.pop(slot, None):
-            entry = self._in_data_set(entry, copy)
-        path = self._folder / entry["file"]
-        if entry["file"] not in (slot, earlier) and path.exists():
-            self.skip(f"The edit of {entry['source']} would replace {path}. Move that file.")
-            return
-        is_superseded = earlier != entry["file"] and self.manifest.entry_of(earlier)
-        # The entry goes first: after a crash, an entry with no file is simply made again.
-        self.manifest.add(entry)
-        if copy and not (self._folder / entry["source_copy"]).exists():
-            write_whole(self._folder / entry["source_copy"], copy.data)
-        write_whole(path, made.data)
-        if is_superseded:
-            with suppress(OSError):
-                (self._folder / earlier).unlink()
-        self._slots.append(slot)
-        self.written += 1
-
-    def _in_data_set(self, entry: dict[str, Any], copy: _Copy) -> dict[str, Any]:
-        assert self.data_set is not None
-        slot, entry = entry["file"], set_apart(entry) | self.layout.described(copy.source, entry)
-        file, stem = self.layout.file_of(slot, entry), self.layout.copy_stem(copy.stem, entry)
-        name = self.data_set.copy_name(stem, copy.ending, entry["source_sha256"])
-        placed = {"file": file, "source_copy": name, "columns": dict(copy.source.columns)}
-        return entry | placed | ({} if file == slot else {"slot": slot})
 
     def _jobs(self, sources: Iterable[SourceFile]) -> Iterator[FileJob]:
         for source in sources:
@@ -105,61 +83,117 @@ class EditRun:
 
     def _job(self, source: SourceFile) -> FileJob:
         stem, data = self.layout.stem(source), read_bytes(source.path)
-        wanted = self.recipe.of(digest(data), source.stated) | {"source": source.name}
-        names = [f"{stem}_{variation}.png" for variation in range(self.recipe.request.variations)]
-        if len(Path(names[-1]).name.encode(errors="replace")) > LONGEST_NAME:
+        stated = {**self.request.typed_facts, **source.stated}
+        wanted = {"source_sha256": digest(data), "stated": stated, **self.recipe}
+        wanted["source"] = source.name
+        slots = [f"{stem}_{variation}.png" for variation in range(self.request.variations)]
+        if len(Path(slots[-1]).name.encode(errors="replace")) > _MAX_NAME_BYTES:
             raise CausalError(f"{source.path} has too long a name for its edits. Shorten it.")
-        entries = [self._finished(self.manifest.file_of(name), wanted, source) for name in names]
+        entries = [self._finished_entry(slot, wanted, source) for slot in slots]
         done = {variation: entry for variation, entry in enumerate(entries) if entry}
         self.done_before += len(done)
-        self._slots += [names[variation] for variation in done]
-        missing = {at: {"file": name} | wanted for at, name in enumerate(names) if at not in done}
+        self._slots += [slots[variation] for variation in done]
+        missing = {at: {"file": slot} | wanted for at, slot in enumerate(slots) if at not in done}
         if self.data_set is not None:
             for entry in done.values():
-                self._refresh(entry, source, data)
+                self._refresh_pair(entry, source, data)
             if missing:
-                copy = _Copy(source, stem, *without_place(data, source.path))
-                self._copies |= {names[at]: copy for at in missing}
-        # Further variations of a picture are drawn together with those that it has.
+                copy = _PendingCopy(source, stem, *strip_private_metadata(data, source.path))
+                self._copies |= {slots[variation]: copy for variation in missing}
+        # Further variations of a picture are drawn with the key of those that it already has.
         key = next((entry["picture"] for entry in done.values()), source.key)
         return FileJob(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
 
-    def _finished(self, name: str, wanted: dict[str, Any], source: SourceFile) -> dict[str, Any]:
-        """The entry of this edit if it is there, or nothing if it may be written."""
-        path = self._folder / name
-        is_foreign = path.exists() and name not in self.manifest.files
-        # Among the inputs, a file that this run does not read may still be somebody's source.
-        if real_path(path) in self.inputs or (is_foreign and self._is_among_inputs):
+    def _finished_entry(self, slot: str, wanted: Entry, source: SourceFile) -> Entry:
+        """Return the entry if this edit is finished, or {} if its file may be written."""
+        file = self.manifest.file_in_slot(slot)
+        path = self.manifest.folder / file
+        is_foreign = path.exists() and file not in self.manifest.files
+        # Among the inputs, even a file that this run does not read may be somebody's source.
+        if real_path(path) in self.inputs or (is_foreign and self._writes_among_inputs):
             raise CausalError(
                 f"The edit of {source.path} would replace {path}, which may be an input. Use "
                 "another --out."
             )
-        entry = self.manifest.entry_of(name)
-        differences = entry and self.recipe.differences(wanted, entry)
+        entry = self.manifest.verified_entry(file)
+        differences = entry and self._differences(wanted, entry)
         if entry and not differences:
             return entry
         if path.exists() and not self.may_replace:
-            how = f": it was made with {listed(differences)}" if differences else ""
+            how = f": it was made with {join_and(differences)}" if differences else ""
             raise CausalError(
                 f"{path} exists, and is not this edit of {source.path}{how}. Use another --out, "
                 "or add --replace."
             )
         return {}
 
-    def _refresh(self, entry: dict[str, Any], source: SourceFile, data: bytes) -> None:
-        """A finished pair gets back a lost copy, and takes the columns as they are now."""
+    @cached_property
+    def _writes_among_inputs(self) -> bool:
+        folder = real_path(self.manifest.folder)
+        return self.data_set is not None or any(path.parent == folder for path in self.inputs)
+
+    def _differences(self, wanted: Entry, entry: Entry) -> list[str]:
+        """List how an entry's edit is not the wanted one. Facts and changes compare by meaning."""
+        # Where the weights are known, they say more than the model's name.
+        ignored = {*_UNCOMPARED_FIELDS, "model" if entry.get("weights") else "weights"}
+        if names := [n for n in wanted if n not in ignored and entry.get(n) != wanted[n]]:
+            return [_describe_field(name, entry.get(name)) for name in names]
+        try:
+            change = resolve_change(self.request, entry["picture"], entry["facts"])
+        except CausalError:
+            change = {}
+        if change != entry["change"]:
+            return ["another change"]
+        implied = implied_old_values(self.request.world.graph, change)
+        is_same = {**implied, **wanted["stated"]} == {**implied, **entry["stated"]}
+        return [] if is_same else ["other facts"]
+
+    def _refresh_pair(self, entry: Entry, source: SourceFile, data: bytes) -> None:
+        """Restore a finished pair's lost copy, and update its columns from the metadata."""
         if "source_copy" not in entry:
             return
-        if not (path := self._folder / entry["source_copy"]).exists():
-            write_whole(path, without_place(data, source.path)[0])
-        if source.columns and json.dumps(entry.get("columns")) != json.dumps(source.columns):
+        if not (path := self.manifest.folder / entry["source_copy"]).exists():
+            atomic_write(path, strip_private_metadata(data, source.path)[0])
+        if source.columns and json.dumps(entry["columns"]) != json.dumps(source.columns):
             self.manifest.add(entry | {"columns": source.columns})
 
-    @property
-    def _folder(self) -> Path:
-        return self.manifest.path.parent
+    def _save(self, made: Made) -> None:
+        entry, slot = migrate_entry({"version": 2} | made.entry, None), made.entry["file"]
+        folder, old_file = self.manifest.folder, self.manifest.file_in_slot(slot)
+        if copy := self._copies.pop(slot, None):
+            entry = self._as_pair(entry, copy)
+        path = folder / entry["file"]
+        if entry["file"] not in (slot, old_file) and path.exists():
+            self.skip(f"The edit of {entry['source']} would replace {path}. Move that file.")
+            return
+        is_superseded = old_file != entry["file"] and self.manifest.verified_entry(old_file)
+        # The entry goes first: after a crash, an entry with no file is simply made again.
+        self.manifest.add(entry)
+        if copy and not (folder / entry["source_copy"]).exists():
+            atomic_write(folder / entry["source_copy"], copy.data)
+        atomic_write(path, made.data)
+        if is_superseded:
+            with suppress(OSError):
+                (folder / old_file).unlink()
+        self._slots.append(slot)
+        self.written += 1
 
-    @cached_property
-    def _is_among_inputs(self) -> bool:
-        folder = real_path(self._folder)
-        return self.data_set is not None or any(path.parent == folder for path in self.inputs)
+    def _as_pair(self, entry: Entry, copy: _PendingCopy) -> Entry:
+        """Add a data set's fields to an entry, and move its file to its class or to failed/."""
+        assert self.data_set is not None
+        entry = fail_if_mislabelled(entry) | self.layout.split_and_class(copy.source, entry)
+        stem = self.layout.copy_stem(copy.stem, entry)
+        entry["source_copy"] = self.data_set.copy_name(stem, copy.ending, entry["source_sha256"])
+        entry["columns"] = dict(copy.source.columns)
+        file = file_for(entry)
+        return entry if file == entry["file"] else entry | {"file": file, "slot": entry["file"]}
+
+
+def _describe_field(name: str, value: object) -> str:
+    """Complete the sentence "It was made with ..." for a field that differs."""
+    phrases = {"weights": "other weights", "within": "another box or mask", "place": "other places"}
+    if name.endswith("_sha256"):
+        return f"another {name.removesuffix('_sha256')}"
+    if isinstance(value, list):
+        value = ", ".join(value)
+    return phrases.get(name, f"no {name}" if value in (None, "") else f"{name} {value}")

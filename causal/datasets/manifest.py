@@ -1,85 +1,67 @@
-"""manifest.jsonl: a line for each picture written, saying how it was made.
-
-What decides a run's edits, and whether a line of a manifest is one of them.
-"""
+"""manifest.jsonl, which has an entry for each picture that a run wrote, saying how it was made."""
 
 import errno
 import hashlib
 import json
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from ..errors import CausalError
-from ..graph import Facts, Graph, to_text
-from ..migrations.manifests import migrated
-from ..pictures.files import read_bytes, write_error, write_whole
-from ..planning.making import change_of
-from ..planning.planner import old_values
-from ..planning.request import Request
-from ..text.files import patiently
+from ..graph import Graph, to_text
+from ..migrations.manifests import migrate_entry
+from ..pictures.files import atomic_write, read_bytes, write_error
+from ..text.files import retry_if_locked
 
-NAME, LOCK, VERSION = "manifest.jsonl", ".manifest.lock", 2
+Entry = dict[str, Any]
+
+_VERSION = 2
 _LINE_START = b'{"version": '
-_PARTIAL = f".{'[0-9a-f]' * 32}.partial"
-"""What `write_whole` leaves if it is killed."""
+_PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"  # What an interrupted atomic write leaves behind.
 
 
 def digest(data: bytes) -> str:
+    """Return the SHA-256 of the data, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def graph_digest(graph: Graph) -> str:
+    """Return the SHA-256 of the graph's canonical text."""
     return digest(to_text(graph).encode())
 
 
-def _check_folder(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise CausalError(f"{folder} is a file. Give --out a folder.")
+def slot_of(entry: Entry) -> str:
+    """Return the name that an edit's source and variation give it.
 
-
-def _stays_inside(name: str) -> bool:
-    """A manifest may come from anybody."""
-    return not PureWindowsPath(name).anchor and ".." not in PureWindowsPath(name).parts
-
-
-def _is_torn(line: bytes) -> bool:
-    """Whether a power cut came in the middle of this line. Its picture was never written."""
-    if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
-        return False
-    try:
-        json.loads(line)
-    except ValueError:
-        return True
-    return False
+    Its file has that name too, unless it was moved to another class folder or to failed/.
+    """
+    return entry.get("slot") or entry["file"]
 
 
 class Manifest:
-    """Lines are appended, and a file's last one counts. Only their places are kept in memory."""
+    """An append-only log in which a file's last entry counts. Only offsets are kept in memory."""
 
     def __init__(self, folder: Path, graph: Graph | None = None) -> None:
-        self.path, self._graph = folder / NAME, graph
-        _check_folder(folder)
-        self._places: dict[str, int] = {}
-        self._moved: dict[str, str] = {}
-        self.copies: set[str] = set()
-        """The copies of sources that any line names, even one that a newer has replaced."""
-        self._superseded, self._was_added_to = 0, False
-        self._torn_at: int | None = None
-        for place, entry in self._read():
-            self._note(entry, place)
+        _refuse_file(folder)
+        self.folder, self.path, self._graph = folder, folder / "manifest.jsonl", graph
+        self.copies: set[str] = set()  # The source copies that any entry names, even a stale one.
+        self._offsets: dict[str, int] = {}  # By file.
+        self._moved_files: dict[str, str] = {}  # By slot.
+        self._has_stale_lines = self._was_written = False
+        self._torn_offset: int | None = None
+        for offset, entry in self._read():
+            self._index(entry, offset)
 
     @classmethod
     @contextmanager
     def for_writing(cls, folder: Path, graph: Graph | None = None) -> Iterator["Manifest"]:
-        """Refuses a second writer. At the end, lines that newer ones replaced are dropped."""
-        _check_folder(folder)
-        is_new, lock, manifest = not folder.exists(), FileLock(folder / LOCK), None
+        """Open the manifest as its only writer, and drop its stale lines on closing."""
+        _refuse_file(folder)
+        is_new, lock, manifest = not folder.exists(), FileLock(folder / ".manifest.lock"), None
         try:
             folder.mkdir(parents=True, exist_ok=True)
             lock.acquire(blocking=False)
@@ -92,158 +74,129 @@ class Manifest:
             raise write_error(folder, error) from error
         try:
             manifest = cls(folder, graph)
-            own = {folder / Path(name).parent for name in (*manifest.files, *manifest.copies)}
-            for left in (file for each in {folder, *own} for file in each.glob(_PARTIAL)):
+            used = {folder / Path(name).parent for name in (*manifest.files, *manifest.copies)}
+            for partial in (file for each in {folder, *used} for file in each.glob(_PARTIAL_FILES)):
                 with suppress(OSError):
-                    left.unlink()
+                    partial.unlink()
             yield manifest
-            manifest._compact()
+            if manifest._has_stale_lines:
+                with suppress(CausalError):  # If another program holds it open, it is still valid.
+                    atomic_write(manifest.path, manifest._current_lines())
         finally:
-            with suppress(OSError):  # Before its release, so that nobody locks a deleted file.
+            with suppress(OSError):  # Before the release, so that nobody locks a deleted file.
                 Path(lock.lock_file).unlink()
             lock.release()
-            if is_new and not (manifest and manifest._was_added_to):
+            if is_new and not (manifest and manifest._was_written):
                 with suppress(OSError):
                     folder.rmdir()
 
     @property
     def files(self) -> Collection[str]:
-        return self._places.keys()
+        """The edits' paths, relative to the folder."""
+        return self._offsets.keys()
 
-    def entries(self) -> Iterator[dict[str, Any]]:
-        return (entry for place, entry in self._read() if self._places.get(entry["file"]) == place)
+    def entries(self) -> Iterator[Entry]:
+        """Stream each file's current entry from disk."""
+        return (entry for at, entry in self._read() if self._offsets.get(entry["file"]) == at)
 
-    def file_of(self, slot: str) -> str:
-        """Where the edit that was made for this name lies."""
-        return self._moved.get(slot, slot)
+    def file_in_slot(self, slot: str) -> str:
+        """Return the path at which a slot's edit now lies."""
+        return self._moved_files.get(slot, slot)
 
-    def line_of(self, file: str) -> dict[str, Any]:
-        """Empty if there is none."""
-        if file not in self._places:
+    def entry(self, file: str) -> Entry:
+        """Return a file's entry, or {} if it has none."""
+        if file not in self._offsets:
             return {}
         with self.path.open("rb") as lines:
-            lines.seek(self._places[file])
-            return self._entry(0, lines.readline())
+            lines.seek(self._offsets[file])
+            return self._parse(0, lines.readline())
 
-    def entry_of(self, file: str) -> dict[str, Any]:
-        """A file's line. It is empty if the file is gone or has changed since."""
-        entry, path = self.line_of(file), self.path.parent / file
-        is_same = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
-        return entry if is_same else {}
+    def verified_entry(self, file: str) -> Entry:
+        """Return a file's entry, or {} if the file is missing or no longer has that digest."""
+        entry, path = self.entry(file), self.folder / file
+        is_intact = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
+        return entry if is_intact else {}
 
-    def add(self, entry: dict[str, Any]) -> None:
-        """The line is written whole, or not at all."""
-        self._was_added_to = True
-        line = (json.dumps({"version": VERSION} | entry) + "\n").encode()
+    def add(self, entry: Entry) -> None:
+        """Append an entry and flush it to disk. If that fails, no part of it is left."""
+        self._was_written = True
+        line = (json.dumps({"version": _VERSION} | entry) + "\n").encode()
         try:
-            with patiently(lambda: self.path.open("a+b", buffering=0)) as file:
-                if self._torn_at is not None:
-                    file.truncate(self._torn_at)
-                    self._torn_at = None
+            with retry_if_locked(lambda: self.path.open("a+b", buffering=0)) as file:
+                if self._torn_offset is not None:
+                    file.truncate(self._torn_offset)
+                    self._torn_offset = None
                 end = file.seek(0, os.SEEK_END)
                 file.seek(max(end - 1, 0))
-                lead = b"" if file.read(1) in (b"", b"\n") else b"\n"
+                newline = b"" if file.read(1) in (b"", b"\n") else b"\n"
                 try:
-                    if file.write(lead + line) < len(lead + line):
+                    if file.write(newline + line) < len(newline + line):
                         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
                     os.fsync(file.fileno())
                 except OSError:
                     file.truncate(end)
                     raise
         except OSError as error:
-            if not self._places:
+            if not self._offsets:
                 self.path.unlink(missing_ok=True)
             raise write_error(self.path, error) from error
-        self._note(entry, end + len(lead))
+        self._index(entry, end + len(newline))
 
-    def _note(self, entry: dict[str, Any], place: int) -> None:
-        file, slot = entry["file"], entry.get("slot", entry["file"])
-        self._superseded += self._places.get(earlier := self.file_of(slot)) is not None
-        if earlier != file:
-            self._places.pop(earlier, None)
-            self._moved[slot] = file
-        self._places[file] = place
-        self.copies.update(filter(None, [entry.get("source_copy")]))
+    def _index(self, entry: Entry, offset: int) -> None:
+        file, slot = entry["file"], slot_of(entry)
+        previous_file = self.file_in_slot(slot)
+        self._has_stale_lines |= previous_file in self._offsets
+        if previous_file != file:
+            self._offsets.pop(previous_file, None)
+            self._moved_files[slot] = file
+        self._offsets[file] = offset
+        if entry.get("source_copy"):
+            self.copies.add(entry["source_copy"])
 
-    def _compact(self) -> None:
-        if self._superseded:
-            with suppress(CausalError):  # If another program holds it open, it is right as it is.
-                write_whole(self.path, self._last_lines())
-
-    def _last_lines(self) -> Iterator[bytes]:
+    def _current_lines(self) -> Iterator[bytes]:
         with self.path.open("rb") as lines:
-            for place in sorted(self._places.values()):
-                lines.seek(place)
+            for offset in sorted(self._offsets.values()):
+                lines.seek(offset)
                 yield lines.readline()
 
-    def _read(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        place = 0
+    def _read(self) -> Iterator[tuple[int, Entry]]:
+        offset = 0
         try:
-            with self.path.open("rb") as lines:
+            with suppress(FileNotFoundError), self.path.open("rb") as lines:
                 for number, line in enumerate(lines, 1):
                     if _is_torn(line):
-                        self._torn_at = place
+                        self._torn_offset = offset
                     elif line.strip():
-                        yield place, self._entry(number, line)
-                    place += len(line)
-        except FileNotFoundError:
-            return
+                        yield offset, self._parse(number, line)
+                    offset += len(line)
         except OSError as error:
             raise CausalError(f"{self.path} cannot be read: {error.strerror}.") from error
 
-    def _entry(self, number: int, line: bytes) -> dict[str, Any]:
-        try:
+    def _parse(self, number: int, line: bytes) -> Entry:
+        with suppress(ValueError, KeyError, TypeError):
             entry = json.loads(line.decode("utf-8-sig", "replace"))
+            # A manifest may come from anybody, so its paths must stay inside its folder.
             names = entry["file"], entry.get("source_copy", ""), entry.get("split", "")
-            if all(map(_stays_inside, names)) and entry["version"] <= VERSION:
-                return migrated(entry, self._graph)
-        except (ValueError, KeyError, TypeError):
-            pass
+            escapes = any(path.anchor or ".." in path.parts for path in map(PureWindowsPath, names))
+            if not escapes and entry["version"] <= _VERSION:
+                return migrate_entry(entry, self._graph)
         raise CausalError(
             f"{self.path}, line {number}, is not an entry that this version of causal-edit "
             "can read. Mend or delete that line, or use another --out."
         )
 
 
-NOT_COMPARED = ("source", "stated", "unguided")
-"""The first is only a name, the second compares by meaning, and the last follows from the model."""
+def _refuse_file(folder: Path) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise CausalError(f"{folder} is a file. Give --out a folder.")
 
 
-@dataclass(frozen=True)
-class Recipe:
-    request: Request
-    fields: Mapping[str, Any]
-    """The options in force, and digests of the other inputs, as every line of the run has them."""
-
-    def of(self, source_sha256: str, own_facts: Facts) -> dict[str, Any]:
-        """The start of a line for one source."""
-        stated = {**self.request.typed_facts, **own_facts}
-        return {"source_sha256": source_sha256, "stated": stated, **self.fields}
-
-    def differences(self, wanted: Mapping[str, Any], entry: Mapping[str, Any]) -> list[str]:
-        """How an entry's edit is not the wanted one. Facts and changes compare by their meaning."""
-        # Where the weights are known, they say more than the model's name.
-        ignored = {*NOT_COMPARED, "model" if entry.get("weights") else "weights"}
-        names = [name for name in wanted if name not in ignored and entry.get(name) != wanted[name]]
-        found = [_difference(name, entry.get(name)) for name in names]
-        return found or self._other_question(wanted["stated"], entry)
-
-    def _other_question(self, stated: Facts, entry: Mapping[str, Any]) -> list[str]:
-        try:
-            change = change_of(self.request, entry["picture"], entry["facts"])
-        except CausalError:
-            change = {}
-        if change != entry["change"]:
-            return ["another change"]
-        implied = old_values(self.request.world.graph, change)
-        return [] if {**implied, **stated} == {**implied, **entry["stated"]} else ["other facts"]
-
-
-def _difference(name: str, value: object) -> str:
-    if name == "weights" or name.endswith("_sha256"):
-        return "other weights" if name == "weights" else f"another {name.removesuffix('_sha256')}"
-    if isinstance(value, list):
-        return f"{name} {', '.join(value)}"
-    if name in ("within", "place"):
-        return "another box or mask" if name == "within" else "other places"
-    return f"no {name}" if value in (None, "") else f"{name} {value}"
+def _is_torn(line: bytes) -> bool:
+    """Whether a crash cut this line short. If so, its picture was never written."""
+    if line.endswith(b"\n") or not _LINE_START.startswith(line[: len(_LINE_START)]):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False

@@ -1,24 +1,13 @@
-"""Each picture's own facts and other columns, from a file that has a record for each.
-
-A metadata file as records: a table, JSON Lines, or JSON in any of its usual shapes.
-
-Which file a row of metadata means. Metadata may come from anybody, so it reaches few folders.
-"""
+"""Reads each picture's facts and other columns from a table, JSON Lines or JSON file."""
 
 import hashlib
 import json
-import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from os.path import isfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from ..errors import CausalError, did_you_mean
 from ..graph import Factor, Facts, Graph, read_facts
@@ -30,101 +19,125 @@ from ..inference.tables.reading import (
     check_codes,
     numbered_rows,
 )
-from ..pictures.listing import ENDINGS, folded, pictures_under, real_path
+from ..pictures.listing import PICTURE_SUFFIXES
 from ..text.files import read_text
-from ..text.phrasing import excerpt, fold, listed, visible
+from ..text.phrasing import excerpt, fold, join_and, strip_invisible
 
-FILE_NAME = "file_name"
-FILE_HEADING = re.compile(r"(?:(?:im(?:g|age)|photo|picture|file) ?)+(?:name|path|id)?|path")
-"""Folded. Such a column names the files even if they have no endings."""
+Notify = Callable[[str], object]  # Shows the user a warning, or why something was skipped.
+Cells = dict[str, Any]
+_Record = tuple[str, Cells | str]  # A position in the file, with its cells or its fault.
+
+_FILE_NAME = "file_name"
+_FILE_HEADING = re.compile(r"(?:(?:im(?:g|age)|photo|picture|file) ?)+(?:name|path|id)?|path")
+_VAGUE_FILE_HEADINGS = {"name": 3, "id": 2, "": 1}  # By priority. CelebA's names have no heading.
+# A number or a collection whose text loses nothing by being parsed, as 007 would.
 _LITERAL = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+(?:e[-+]?\d+)?)?|\[.*\]|\{.*\}", re.DOTALL)
 
-Cells = dict[str, Any]
-Placed = tuple[str, Cells | str]
-"""Where a record is in its file, and the record or what is wrong with it."""
+
+class Row(NamedTuple):
+    """What a metadata file says of one picture."""
+
+    file_name: str
+    facts: Facts
+    columns: Cells  # The cells that belong to no factor.
 
 
-def is_json(text: str) -> bool:
-    return text.lstrip().startswith(("{", "["))
+def key_for_name(name: str) -> int:
+    """Return the key that seeds a picture's draws and noise, however its accents are encoded."""
+    normalized = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
+    return int(hashlib.sha256(normalized).hexdigest()[:12], 16)
 
 
-def read_records(text: str, graph: Graph) -> list[Placed]:
-    if not is_json(text):
-        return list(_table_records(text, graph))
-    try:
-        whole = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        lines = list(_json_lines(text))
-        if 2 * sum(isinstance(record, dict) for _, record in lines) < len(lines):
-            raise CausalError(f"The metadata is not JSON: {error}. Mend it there.") from None
-        return lines
-    return [(f"entry {at}", _checked(each)) for at, each in enumerate(_listed(whole), 1)]
-
-
-def is_literal(cell: str) -> bool:
-    """Whether a table's cell reads as a number or a list and loses nothing, as 007 would."""
-    with suppress(ValueError, RecursionError):
-        return bool(_LITERAL.fullmatch(cell)) and json.loads(cell) is not None
-    return False
-
-
-def _checked(record: Any) -> Cells | str:
-    return record if isinstance(record, dict) else "it is not one JSON object."
-
-
-def _json_lines(text: str) -> Iterator[Placed]:
-    for number, line in enumerate(lines_of(text), 1):
+def read_metadata(path: Path, graph: Graph, skip: Notify, warn: Notify) -> list[Row]:
+    """Return a row for each picture, and report bad rows to `skip`. NaN states no fact."""
+    text = read_text(path, "The metadata", MAX_TABLE_BYTES)
+    is_json = text.lstrip().startswith(("{", "["))
+    records = _json_records(text) if is_json else list(_table_records(text, graph))
+    readable = [cells for _, cells in records if isinstance(cells, dict)]
+    headings, spellings = _file_headings(readable, graph), _value_spellings(readable, graph)
+    by_file: dict[str, list[Row]] = defaultdict(list)
+    first_positions, conflicting = dict[str, str](), set[str]()
+    for position, cells in records:
         try:
-            record = json.loads(line) if line.strip() else {}
-        except (ValueError, RecursionError):
-            record = None
-        if record != {}:
-            yield f"line {number}", _checked(record)
+            row = _parse_row(cells, graph, headings, spellings)
+        except CausalError as error:
+            skip(f"{path}, {position}: {error}")
+            continue
+        group, first = by_file[row.file_name], first_positions.setdefault(row.file_name, position)
+        if group and group[0].facts != row.facts:
+            conflicting.add(row.file_name)
+            skip(f"{path}, {position}: {first} gives {row.file_name} other facts. Remove one.")
+        elif row not in group:
+            group.append(row)
+    groups = [group for name, group in by_file.items() if name not in conflicting]
+    if not groups:
+        raise CausalError(f"{path} has no row that can be used.")
+    if not is_json:
+        _parse_literal_columns([row.columns for group in groups for row in group])
+    rows = _merge_groups(groups)
+    _warn_of_unused_columns(path, rows, graph, warn)
+    return rows
 
 
-def _listed(whole: Any) -> list[Any]:
-    """From a list, one record, columns as pandas saves them, COCO's lists, or records by file."""
-    if isinstance(whole, list):
-        return whole
-    named = [cells for key, cells in whole.items() if FILE_HEADING.fullmatch(fold(key))]
-    if named and not isinstance(named[0], list | dict):
-        return [whole]
-    if named:
+def _json_records(text: str) -> list[_Record]:
+    def checked(value: Any) -> Cells | str:
+        return value if isinstance(value, dict) else "it is not one JSON object."
+
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:  # It may be JSON Lines.
+        lines = ((n, _try_json(line)) for n, line in enumerate(lines_of(text), 1) if line.strip())
+        records = [(f"line {number}", checked(value)) for number, value in lines if value != {}]
+        if 2 * sum(isinstance(cells, dict) for _, cells in records) < len(records):
+            raise CausalError(f"The metadata is not JSON: {error}. Mend it there.") from None
+        return records
+    return [(f"entry {n}", checked(each)) for n, each in enumerate(_json_items(document), 1)]
+
+
+def _try_json(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _json_items(document: Any) -> list[Any]:
+    """Find the list of records in a JSON document of any of the usual shapes."""
+    if isinstance(document, list):
+        return document
+    names = [cells for key, cells in document.items() if _FILE_HEADING.fullmatch(fold(key))]
+    if names and not isinstance(names[0], list | dict):  # A single record.
+        return [document]
+    if names:  # Columns, as pandas saves them.
         columns = {
             key: dict(enumerate(cells)) if isinstance(cells, list) else cells
-            for key, cells in whole.items()
+            for key, cells in document.items()
             if isinstance(cells, list | dict)
         }
-        rows = dict.fromkeys(at for cells in columns.values() for at in cells)
-        return [{key: cells.get(at) for key, cells in columns.items()} for at in rows]
-    lists = {key: each for key, each in whole.items() if isinstance(each, list)}
-    if "images" in lists:
-        return _joined(lists["images"], lists.get("annotations", []))
+        rows = dict.fromkeys(row for cells in columns.values() for row in cells)
+        return [{key: cells.get(row) for key, cells in columns.items()} for row in rows]
+    lists = {key: each for key, each in document.items() if isinstance(each, list)}
+    if "images" in lists:  # COCO.
+        annotations = defaultdict(list)
+        for each in lists.get("annotations", []):
+            annotations[str(isinstance(each, dict) and each.get("image_id"))].append(each)
+        for image in lists["images"]:
+            if annotations and isinstance(image, dict):
+                image["annotations"] = annotations[str(image.get("id"))]
+        return lists["images"]
     if len(lists) == 1 and all(isinstance(each, dict) for each in next(iter(lists.values()))):
         return next(iter(lists.values()))
-    if all(isinstance(each, dict) for each in whole.values()):
-        return [{FILE_NAME: name, **each} for name, each in whole.items()]
-    return [whole]
+    if all(isinstance(each, dict) for each in document.values()):  # Records by file name.
+        return [{_FILE_NAME: name, **each} for name, each in document.items()]
+    return [document]
 
 
-def _joined(images: list[Any], annotations: list[Any]) -> list[Any]:
-    own = defaultdict(list)
-    for each in annotations:
-        own[str(isinstance(each, dict) and each.get("image_id"))].append(each)
-    return [
-        image | {"annotations": own[str(image.get("id"))]}
-        if own and isinstance(image, dict)
-        else image
-        for image in images
-    ]
-
-
-def _table_records(text: str, graph: Graph) -> Iterator[Placed]:
-    """The usual headings of files count as factors here, so that they help to find the header."""
-    first_words = re.split(r"[,;\t|\"\r\n]", text[:5000])
-    helping = {fold(word) for word in first_words if FILE_HEADING.fullmatch(fold(word))}
-    helping = {name for name in {*helping, fold(FILE_NAME)} if not graph.find(name)}
-    header, _ = find_columns(text, Graph.of([*graph.factors.values(), *map(Factor, helping)]))
+def _table_records(text: str, graph: Graph) -> Iterator[_Record]:
+    # The header is found by its factors' names, so headings of file columns pose as factors.
+    first_cells = map(fold, re.split(r"[,;\t|\"\r\n]", text[:5000]))
+    hints = {fold(_FILE_NAME), *filter(_FILE_HEADING.fullmatch, first_cells)}
+    posing = [Factor(name) for name in hints if not graph.find(name)]
+    header, _ = find_columns(text, Graph.from_factors([*graph.factors.values(), *posing]))
     headings, keys = [heading.strip() for heading in header.headings], list[str]()
     for key in headings:
         while key in keys:
@@ -133,7 +146,7 @@ def _table_records(text: str, graph: Graph) -> Iterator[Placed]:
     width = max(at for at, heading in enumerate(headings) if heading) + 1
     for line, cells in numbered_rows(text, header):
         is_ruling = not "".join(cells).strip(" \t-:`")
-        if is_ruling or [fold(cell) for cell in cells] == [fold(each) for each in headings]:
+        if is_ruling or list(map(fold, cells)) == list(map(fold, headings)):
             continue
         if len(cells) < width or any(cell.strip() for cell in cells[len(headings) :]):
             yield f"line {line}", f"it has {len(cells)} cells, but the header has {len(headings)}."
@@ -141,198 +154,77 @@ def _table_records(text: str, graph: Graph) -> Iterator[Placed]:
             yield f"line {line}", dict(zip(keys, map(str.strip, cells), strict=False))
 
 
-@dataclass(frozen=True)
-class FileFinder:
-    folders: Sequence[Path]
-    """Those that the command names."""
-    beside: Path
-    """The metadata's own."""
-    others: Sequence[Path] = ()
-    """Those of files that the command names."""
-    out: Path | None = None
+def _file_headings(records: Sequence[Cells], graph: Graph) -> list[str]:
+    """Return the headings of the columns that may name a row's file, the likeliest first."""
+    picture_counts = Counter[str]()
+    for record in records:
+        for key, cell in record.items():
+            picture_counts[key] += isinstance(cell, str) and cell.lower().endswith(PICTURE_SUFFIXES)
 
-    def exactly(self, name: str) -> Path | None:
-        """Beside the metadata first, if that is in a named folder."""
-        is_home = inside(self.beside / "_", self.folders) is not None
-        for places in ([self.beside] * is_home, self.folders, [self.beside], self.others):
-            paths = (Path(os.path.normpath(place / name)) for place in places)
-            if found := {real_path(path): path for path in paths if isfile(path)}:  # noqa: PTH113
-                return _only(name, list(found.values()))
-        return None
+    def is_usual(key: str) -> bool:
+        return bool(_FILE_HEADING.fullmatch(fold(key)))
 
-    def roughly(self, name: str) -> Path | None:
-        """With another ending, letter case or machine's path, or with a number's zeros lost."""
-        for spelt in dict.fromkeys([name, unquote(name)]):
-            wanted, ending = _parts(spelt)
-            fits = {
-                file: (min(len(wanted), len(own)), folded(file.suffix) == ending)
-                for file, own in self._by_stem.get(wanted[-1] if wanted else "", ())
-                if all(a == b for a, b in zip(wanted[::-1], own[::-1], strict=False))
-            }
-            if fits:
-                return _only(name, [file for file in fits if fits[file] == max(fits.values())])
-        return None
-
-    @cached_property
-    def _by_stem(self) -> dict[str, list[tuple[Path, list[str]]]]:
-        found, seen = defaultdict(list), set()
-        for folder in self.folders or [self.beside]:
-            for file in pictures_under(folder, self.out):
-                if real_path(file) not in seen:
-                    seen.add(real_path(file))
-                    parts, _ = _parts(file.relative_to(folder).as_posix())
-                    found[parts[-1]].append((file, parts))
-        return found
-
-
-def likeness(name: str, file: Path) -> int:
-    """How many parts a row's path and a file's have in common, from their ends."""
-    ours, theirs = (_parts(each)[0][::-1] for each in (name, real_path(file).as_posix()))
-    same = [a == b for a, b in zip(ours, theirs, strict=False)]
-    return [*same, False].index(False)
-
-
-def _parts(name: str) -> tuple[list[str], str]:
-    path = PurePosixPath(folded(name))
-    ending = path.suffix if path.suffix in ENDINGS else ""
-    parts = [*path.parts[:-1], path.name.removesuffix(ending)]
-    return [part.lstrip("0") if part.isdecimal() else part for part in parts], ending
-
-
-def _only(name: str, files: Sequence[Path]) -> Path:
-    if len(files) > 1:
-        raise CausalError(
-            f"The row for {name} could mean {listed(map(str, files))}. Write its whole path."
+    def rank(key: str) -> tuple[int, ...]:
+        is_ours, has_pictures = (
+            fold(key) == fold(_FILE_NAME),
+            2 * picture_counts[key] > len(records),
         )
-    return files[0]
+        return is_ours, has_pictures, is_usual(key), _VAGUE_FILE_HEADINGS.get(fold(key), 0)
 
-
-def inside(path: Path, folders: Sequence[Path]) -> str | None:
-    """The path from the first folder that holds it. The file itself may be a link."""
-    for whole in (Path(os.path.abspath(path)), real_path(path.parent) / path.name):  # noqa: PTH100
-        for folder in folders:
-            for root in (os.path.abspath(folder), real_path(folder)):  # noqa: PTH100
-                if whole.is_relative_to(root):
-                    return whole.relative_to(root).as_posix()
-    return None
-
-
-VAGUE_HEADINGS = ("name", "id", "")
-"""Tried last, in this order. CelebA's column of names has no heading."""
-
-
-class Row(NamedTuple):
-    file_name: str
-    facts: Facts
-    columns: Cells
-    """Those that name no factor."""
-
-
-def key_of(name: str) -> int:
-    """What a picture's draws and noise come from: its name, however its accents are stored."""
-    spelt = unicodedata.normalize("NFC", name).encode(errors="surrogatepass")
-    return int(hashlib.sha256(spelt).hexdigest()[:12], 16)
-
-
-def read_metadata(
-    path: Path, graph: Graph, skip: Callable[[str], object], warn: Callable[[str], object]
-) -> list[Row]:
-    """`skip` is told of each bad row. An empty cell, or one such as NaN, states no fact."""
-    text = read_text(path, "The metadata", MAX_TABLE_BYTES)
-    placed = read_records(text, graph)
-    records = [record for _, record in placed if isinstance(record, dict)]
-    headings, spellings = _file_columns(records, graph), _spellings(records, graph)
-    found: dict[str, list[Row]] = {}
-    firsts, clashing = dict[str, str](), set[str]()
-    for place, record in placed:
-        try:
-            if isinstance(record, str):
-                raise CausalError(record)
-            row = _row(record, graph, headings, spellings)
-            same, first = found.setdefault(row.file_name, []), firsts.setdefault(row[0], place)
-            if same and same[0].facts != row.facts:
-                clashing.add(row.file_name)
-                raise CausalError(f"{first} gives {row.file_name} other facts. Remove one.")
-            same += [] if row in same else [row]
-        except CausalError as error:
-            skip(f"{path}, {place}: {error}")
-    groups = [same for name, same in found.items() if name not in clashing]
-    if not groups:
-        raise CausalError(f"{path} has no row that can be used.")
-    if not is_json(text):
-        _read_literals([row.columns for same in groups for row in same])
-    rows = _merged(groups)
-    for text in _doubts(path, rows, graph):
-        warn(text)
-    return rows
-
-
-def _file_columns(records: Sequence[Cells], graph: Graph) -> list[str]:
-    """The headings that may name a row's file, the likeliest first."""
-    keys = [k for k in dict.fromkeys(k for each in records for k in each) if not graph.find(k)]
-    pictures = Counter(
-        key
-        for record in records
-        for key, cell in record.items()
-        if isinstance(cell, str) and cell.lower().endswith(ENDINGS)
-    )
-
-    def rank(key: str) -> tuple[bool, bool, bool, int]:
-        name = fold(key)
-        vague = VAGUE_HEADINGS[::-1].index(name) + 1 if name in VAGUE_HEADINGS else 0
-        is_ours, is_plain = name == fold(FILE_NAME), bool(FILE_HEADING.fullmatch(name))
-        return is_ours, 2 * pictures[key] > len(records), is_plain, vague
-
-    ranked = sorted((key for key in keys if any(rank(key))), key=rank, reverse=True)
+    candidates = (key for key in picture_counts if any(rank(key)) and not graph.find(key))
+    ranked = sorted(candidates, key=rank, reverse=True)
     if records and not ranked:
-        raise CausalError(f"The metadata has no {FILE_NAME} column. Add one, with that heading.")
+        raise CausalError(f"The metadata has no {_FILE_NAME} column. Add one, with that heading.")
     best = [key for key in ranked if rank(key) == rank(ranked[0])]
-    if len(best) > 1 and not rank(best[0])[2]:
+    if len(best) > 1 and not is_usual(best[0]):
         raise CausalError(
-            f"The metadata's columns {listed(map(excerpt, best))} all name pictures. Give the one "
-            f"to edit the heading {FILE_NAME}."
+            f"The metadata's columns {join_and(map(excerpt, best))} all name pictures. Give the one "
+            f"to edit the heading {_FILE_NAME}."
         )
-    return [key for key in ranked if key == ranked[0] or rank(key)[2]]
+    return [key for key in ranked if key == ranked[0] or is_usual(key)]
 
 
-def _cells(record: Cells, graph: Graph) -> Iterator[tuple[Factor, Any]]:
-    """A factor's cell may lie in a group, such as BDD100K's attributes."""
+def _visible_factor(graph: Graph, heading: str) -> Factor | None:
+    factor = graph.find(heading)
+    return factor if factor and not factor.hidden else None
+
+
+def _factor_cells(record: Cells, graph: Graph) -> Iterator[tuple[Factor, Any]]:
+    """Yield each factor's cell, even one that is nested in a group like BDD100K's attributes."""
     for key, cell in record.items():
-        if (factor := graph.find(key)) and not factor.hidden:
+        if factor := _visible_factor(graph, key):
             yield factor, cell
         elif isinstance(cell, dict):
-            inner = ((graph.find(name), each) for name, each in cell.items())
-            yield from (
-                (factor, each)
-                for factor, each in inner
-                if factor and not factor.hidden and not isinstance(each, list | dict)
-            )
+            plain = {name: each for name, each in cell.items() if not isinstance(each, list | dict)}
+            yield from _factor_cells(plain, graph)
 
 
-def _spellings(records: Sequence[Cells], graph: Graph) -> dict[tuple[str, str], str]:
-    """One for Old and old, whatever the order of the rows. Lower case wins."""
-    cells: dict[str, set[str]] = {}
+def _value_spellings(records: Sequence[Cells], graph: Graph) -> dict[tuple[str, str], str]:
+    """Choose one spelling for `Old` and `old`, whatever the rows' order. Lower case wins."""
+    cells = defaultdict(set)
     for record in records:
-        for factor, cell in _cells(record, graph):
-            cells.setdefault(factor.name, set()).add(str(cell))
-    found: dict[tuple[str, str], str] = {}
+        for factor, cell in _factor_cells(record, graph):
+            cells[factor.name].add(str(cell))
+    spellings: dict[tuple[str, str], str] = {}
     for name, texts in cells.items():
         check_codes(texts, graph.factors[name])
         values = sorted(cell_value(text, graph.factors[name]) for text in texts)
-        found |= {(name, fold(value)): value for value in values}
-    return found
+        spellings |= {(name, fold(value)): value for value in values}
+    return spellings
 
 
-def _row(
-    record: Cells, graph: Graph, headings: Sequence[str], spellings: dict[tuple[str, str], str]
+def _parse_row(
+    cells: Cells | str, graph: Graph, headings: Sequence[str], spellings: dict[tuple[str, str], str]
 ) -> Row:
-    column = next((key for key in headings if key in record), None)
-    name = None if column is None else record[column]
-    name = str(name) if type(name) is int else name
-    if not isinstance(name, str) or not (name := visible(name).strip()) or "\0" in name:
-        raise CausalError(f"it has no {FILE_NAME}. Give the picture's file under that heading.")
+    if isinstance(cells, str):
+        raise CausalError(cells)
+    heading = next((key for key in headings if key in cells), None)
+    name = None if heading is None else cells[heading]
+    name = strip_invisible(str(name)).strip() if type(name) in (str, int) else ""
+    if not name:
+        raise CausalError(f"it has no {_FILE_NAME}. Give the picture's file under that heading.")
     facts: dict[str, str] = {}
-    for factor, cell in _cells(record, graph):
+    for factor, cell in _factor_cells(cells, graph):
         if isinstance(cell, list | dict):
             raise CausalError(f"{factor.name} has several values. Give it one.")
         value = "" if cell is None else cell_value(str(cell), factor)
@@ -340,49 +232,44 @@ def _row(
             value = spellings[factor.name, fold(value)]
             if facts.setdefault(factor.name, value) != value:
                 raise CausalError(f"{factor.name} has several values. Give it one.")
-    others = {
+    columns = {
         key: cell
-        for key, cell in record.items()
-        if key != column and (key.strip("_") or cell) and not _is_shown(graph.find(key))
+        for key, cell in cells.items()
+        if key != heading and (key.strip("_") or cell) and not _visible_factor(graph, key)
     }
-    return Row(name.replace("\\", "/").removeprefix("./"), read_facts(facts, graph, name), others)
+    return Row(name.replace("\\", "/").removeprefix("./"), read_facts(facts, graph, name), columns)
 
 
-def _is_shown(factor: Factor | None) -> bool:
-    return factor is not None and not factor.hidden
-
-
-def _read_literals(rows: Sequence[Cells]) -> None:
-    """A table's column of numbers or of lists becomes one, if all of it is."""
+def _parse_literal_columns(rows: Sequence[Cells]) -> None:
+    """Convert, in place, each column of text whose cells are all numbers or collections."""
     for key in dict.fromkeys(key for row in rows for key in row):
-        given = [row for row in rows if row.get(key) and fold(row[key]) not in MISSING_MARKS]
-        is_typed = bool(given) and all(is_literal(row[key]) for row in given)
-        values = {id(row): json.loads(row[key]) for row in given} if is_typed else {}
+        texts = {row[key] for row in rows if row.get(key) and fold(row[key]) not in MISSING_MARKS}
+        parsed = {text: _try_json(text) if _LITERAL.fullmatch(text) else None for text in texts}
+        is_literal = parsed and None not in parsed.values()
         for row in rows:
-            row[key] = values.get(id(row)) if is_typed else row.get(key) or None
+            row[key] = parsed.get(row.get(key)) if is_literal else row.get(key) or None
 
 
-def _merged(groups: Sequence[Sequence[Row]]) -> list[Row]:
-    """A file may have a row for each of its boxes. The columns that then differ become lists."""
-    several = {
+def _merge_groups(groups: Sequence[Sequence[Row]]) -> list[Row]:
+    """Merge each file's rows, such as one for each box. Columns that differ become lists."""
+    varying = {
         key
         for first, *others in groups
         for row in others
         for key in {*first.columns, *row.columns}
         if first.columns.get(key) != row.columns.get(key)
     }
-    lists = ({key: [row.columns.get(key) for row in same] for key in several} for same in groups)
-    pairs = zip(groups, lists, strict=True)
-    return [same[0]._replace(columns=same[0].columns | each) for same, each in pairs]
+    for group in groups:
+        group[0].columns.update({key: [row.columns.get(key) for row in group] for key in varying})
+    return [group[0] for group in groups]
 
 
-def _doubts(path: Path, rows: Sequence[Row], graph: Graph) -> Iterator[str]:
-    """Of columns that may have been meant for a factor that has none."""
+def _warn_of_unused_columns(path: Path, rows: Sequence[Row], graph: Graph, warn: Notify) -> None:
     stated = {name for row in rows for name in row.facts}
-    lacking = [name for name, f in graph.factors.items() if not f.hidden and name not in stated]
-    others = list(dict.fromkeys(key for row in rows for key in row.columns))
-    if others and not stated:
-        yield f"{path} has only columns that name no factor: {listed(map(excerpt, others))}."
-    for heading in others:
-        if near := did_you_mean(heading, lacking):
-            yield f'The column "{excerpt(heading)}" gives no facts.{near}'
+    unstated = [name for name, f in graph.factors.items() if not f.hidden and name not in stated]
+    unused = list(dict.fromkeys(key for row in rows for key in row.columns))
+    if unused and not stated:
+        warn(f"{path} has only columns that name no factor: {join_and(map(excerpt, unused))}.")
+    for heading in unused:
+        if suggestion := did_you_mean(heading, unstated):
+            warn(f'The column "{excerpt(heading)}" gives no facts.{suggestion}')

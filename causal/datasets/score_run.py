@@ -1,11 +1,10 @@
-"""Scoring a folder of edits that any program made, one source at a time."""
+"""Scores a folder of edits that any program made, one source at a time."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from torch import Tensor
 
@@ -18,26 +17,31 @@ from ..judging.verdict import Verdict
 from ..metrics.measuring import Scorer, Shard
 from ..metrics.scores import Scores
 from ..models.model import Model
+from ..pictures.colour import to_rgb
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
 from ..pictures.masks import shape_warnings
 from ..pictures.source import Source
-from ..pictures.tensors import resize_pictures, rgb
+from ..pictures.tensors import resize_pictures
 from ..pipeline.evaluate import model_says_to_stay
 from ..pipeline.facts import plan_sources
-from ..planning.making import change_of, plan_pictures, planner_for
 from ..planning.plan import Plan
+from ..planning.planner import plan_edit, plan_pictures, resolve_change
 from ..planning.request import Request
-from .manifest import Manifest
+from .manifest import Entry, Manifest
 from .sources import SourceFile
 
-CERTAIN = 1 - 1e-9
-OTHER_ORDER = (
+_CERTAIN_CHANCE = 1 - 1e-9
+_UNKNOWN_DRAWS = (
+    "What was drawn for some edits is not known, so their consequences count toward the rate "
+    "but not toward their verdicts. If they followed a plan, give its --seed."
+)
+_OTHER_ORDER = (
     "Some edits show the consequences that were drawn, but their numbering is not the plan's. They "
     "may have been saved in another order, or planned by an earlier version. So their "
     "consequences count toward the rate, but not toward their verdicts."
 )
-OTHER_QUESTION = (
+_OTHER_QUESTION = (
     "The manifest is not used for some edits, which were made with other facts or another change. "
     "Leave out --given and --do to score each as it was planned."
 )
@@ -45,136 +49,118 @@ OTHER_QUESTION = (
 
 @dataclass
 class ScoreRun:
+    """Scores the edits in one folder, and collects notes on those that it had to doubt or skip."""
+
     request: Request
     judge: Judge | None
-    followed_draws: bool
-    """Whether the edits were made from this request's draws, by their sources' keys."""
+    followed_draws: bool  # Whether the edits were made from this request's draws.
     folder: Path
-    """That of the edits."""
-    manifest: Manifest | None = None
-    model: Model | None = None
-    """The one whose VAE gives the floor, and that says where each edit should change its source."""
-    keep: Tensor | None = None
-    files: dict[tuple[int, int], str] = field(default_factory=dict)
+    manifest: Manifest | None
+    model: Model | None  # Gives the VAE's own error, and where each edit should leave its source.
+    keep: Tensor | None
+    files: dict[tuple[int, int], str] = field(default_factory=dict)  # By picture and variation.
     unreadable: list[str] = field(default_factory=list)
     notes: dict[str, None] = field(default_factory=dict)
-    has_unknown_draws: bool = False
     _scorers: dict[Hashable, Scorer] = field(default_factory=dict)
 
-    def score(self, number: int, given: SourceFile, files: Mapping[int, Path]) -> Scores:
-        """The scores of one source's edits, without the pictures. Bad files are noted."""
-        source, facts = given.path, given.stated
-        before = self._load(source) if files else None
+    def score(self, number: int, source: SourceFile, files: Mapping[int, Path]) -> Scores:
+        """Score the edits of picture `number`, given by variation. The result holds no pixels."""
+        before = self._load(source.path) if files else None
         after = {k: p for k, file in files.items() if (p := self._load(file)) is not None}
         if before is None or not after:
             return Scores()
-        entries = {variation: self._entry(files[variation], facts) for variation in after}
+        names = {k: files[k].relative_to(self.folder).as_posix() for k in after}
+        entries = {k: self._entry(name, source.stated) for k, name in names.items()}
         try:
-            notes = [f"{source}: {w}" for w in shape_warnings(self.keep, before.shape[:2], "mask")]
-            plan = self._plan(given.key, before, facts, next(filter(None, entries.values()), {}))
+            warnings = shape_warnings(self.keep, before.shape[:2], "mask")
+            plan = self._plan(source, before, next(filter(None, entries.values()), {}))
         except CausalError as error:
-            self.unreadable.append(f"{source}: {error}")
+            self.unreadable.append(f"{source.path}: {error}")
             return Scores()
-        self.files |= {(number, variation): self._name(files[variation]) for variation in after}
-        certain = cache(partial(_certain, plan))
-        edits = [self._edit(plan, certain, number, *each) for each in entries.items()]
-        floor = None if self.model is None else [_through_vae(before, self.model)] * len(after)
+        self.files |= {(number, variation): name for variation, name in names.items()}
+        edits = list(self._planned_edits(plan, number, entries, self.followed_draws))
+        floor = None if self.model is None else [_vae_round_trip(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
         if self.model is not None and self.judge is not None and not shard.masks:
-            stays = model_says_to_stay(self.model, plan, edits, shard.sources)
-            shard = replace(shard, stays=stays)
-        values = tuple(factor.values for factor in plan.world.graph.factors.values())
-        kind = values, tuple(plan.change)
-        scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))  # It keeps its bounds.
+            shard = replace(shard, stays=model_says_to_stay(self.model, plan, edits, shard.sources))
+        # Plans of one kind share a scorer, since it caches their bounds.
+        kind = tuple(f.values for f in plan.world.graph.factors.values()), tuple(plan.change)
+        scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))
         scores = scorer.measure(shard, list(after.values()), floor)
         if not any(entries.values()) and _is_reordered(scores.verdicts):
-            self.notes[OTHER_ORDER] = None
-            edits = [_as_planned(plan, certain(), number, each) for each in after]
+            self.notes[_OTHER_ORDER] = None
+            edits = list(self._planned_edits(plan, number, entries, use_draws=False))
             scores = scorer.measure(replace(shard, edits=edits), list(after.values()), floor)
-        return replace(scores, source=(), edited=(), notes=[*plan.warnings, *notes, *scores.notes])
+        notes = [*plan.warnings, *(f"{source.path}: {text}" for text in warnings), *scores.notes]
+        return replace(scores, source=(), edited=(), notes=notes)
 
     def _load(self, file: Path) -> Tensor | None:
         try:
-            return rgb(load_picture(file))[0]
+            return to_rgb(load_picture(file))[0]
         except CausalError as error:
             self.unreadable.append(str(error))
             return None
 
-    def _name(self, file: Path) -> str:
-        return file.relative_to(self.folder).as_posix()
-
-    def _entry(self, file: Path, facts: Facts) -> dict[str, Any]:
-        """The manifest's, if `causal-edit edit` made this edit for this very question."""
-        entry = self.manifest.line_of(self._name(file)) if self.manifest else {}
-        request, graph = self.request, self.request.world.graph
+    def _entry(self, file: str, facts: Facts) -> Entry:
+        """Return the manifest's entry if the edit was made for these facts and change, or {}."""
+        entry, request = self.manifest.entry(file) if self.manifest else {}, self.request
         with suppress(CausalError, KeyError, TypeError):
             stated, change = {**request.typed_facts, **facts}, entry["change"]
             if request.change:
                 hold = request.hold or entry.get("hold") or ""
                 asked = replace(request, seed=entry["seed"], hold=hold)
-                change = change_of(asked, entry["picture"], entry["facts"])
+                change = resolve_change(asked, entry["picture"], entry["facts"])
             is_asked = stated.items() <= entry["facts"].items() and change == entry["change"]
-            if is_asked and read_facts(entry["drawn"], graph, "") == entry["drawn"]:
+            if is_asked and read_facts(entry["drawn"], request.world.graph, "") == entry["drawn"]:
                 return entry
         if entry:
-            self.notes[OTHER_QUESTION] = None
+            self.notes[_OTHER_QUESTION] = None
         return {}
 
-    def _plan(self, key: int, source: Tensor, facts: Facts, entry: Mapping[str, Any]) -> Plan:
+    def _plan(self, source: SourceFile, picture: Tensor, entry: Entry) -> Plan:
         if entry:
-            asked = replace(self.request, change=entry["change"], hold="")
-            return plan_pictures(asked, {0: entry["facts"]})
+            request = replace(self.request, change=entry["change"], hold="")
+            return plan_pictures(request, {0: entry["facts"]})
         # A judge's facts would change the draws of a plan that was made without them.
-        reader = None if self.followed_draws else self.judge
-        given = Source(source.numpy(), facts=facts, key=key)
-        return plan_sources(self.request, [given], reader)[0]
+        judge = None if self.followed_draws else self.judge
+        loaded = Source(picture.numpy(), facts=source.stated, key=source.key)
+        return plan_sources(self.request, [loaded], judge)[0]
 
-    def _edit(
-        self,
-        plan: Plan,
-        certain: Callable[[], Facts],
-        number: int,
-        variation: int,
-        entry: Mapping[str, Any],
-    ) -> PlannedEdit:
-        first = plan.rows[0]
-        if entry:
-            drawn = {name: value for name, value in entry["drawn"].items() if name in plan.follows}
-        elif self.followed_draws:
-            drawn = dict(plan.rows[variation].drawn)
-        else:
-            self.has_unknown_draws |= certain() != first.drawn
-            return _as_planned(plan, certain(), number, variation)
-        return planner_for(plan.request, plan.change).edit(first.facts, drawn, number, variation)
+    def _planned_edits(
+        self, plan: Plan, number: int, entries: Mapping[int, Entry], use_draws: bool
+    ) -> Iterator[PlannedEdit]:
+        """If an edit's draws are unknown, its verdict counts only the certain consequences."""
+        first, planned = plan.rows[0], partial(plan_edit, plan.request, plan.change)
+        certain = cache(partial(_certain_consequences, plan))
+        for variation, entry in entries.items():
+            if entry or use_draws:
+                drawn = entry["drawn"] if entry else plan.rows[variation].drawn
+                drawn = {name: value for name, value in drawn.items() if name in plan.follows}
+                yield planned(first.facts, drawn, number, variation)
+                continue
+            if self.judge is not None and not self.followed_draws and certain() != first.drawn:
+                self.notes[_UNKNOWN_DRAWS] = None
+            edit = planned(first.facts, certain(), number, variation)
+            yield replace(edit, free=tuple(name for name in plan.follows if name not in certain()))
 
 
-def _as_planned(plan: Plan, known: Facts, number: int, variation: int) -> PlannedEdit:
-    """Only the `known` consequences count toward its verdict."""
-    edit = planner_for(plan.request, plan.change).edit(plan.rows[0].facts, known, number, variation)
-    return replace(edit, free=tuple(name for name in plan.follows if name not in known))
+def _certain_consequences(plan: Plan) -> Facts:
+    row = plan.rows[0]
+    chance = partial(bound, plan.world, given=row.facts, do=row.change)
+    with suppress(ImpossibleFacts):
+        return {k: v for k, v in row.drawn.items() if chance(query={k: v}).lower >= _CERTAIN_CHANCE}
+    return {}
 
 
 def _is_reordered(verdicts: Sequence[Verdict]) -> bool:
     """Whether one source's edits show all that was drawn for them, but under other numbers."""
     drawn = [sorted(each.row.drawn.items()) for each in verdicts]
     seen = [
-        sorted(
-            (check.factor, check.seen) for check in each.checks if check.factor in each.row.drawn
-        )
-        for each in verdicts
+        sorted((c.factor, c.seen) for c in v.checks if c.factor in v.row.drawn) for v in verdicts
     ]
     return drawn != seen and sorted(drawn) == sorted(seen)
 
 
-def _certain(plan: Plan) -> Facts:
-    """The consequences that every edit must show, whatever was drawn for it."""
-    row = plan.rows[0]
-    asked = partial(bound, plan.world, given=row.facts, do=row.change)
-    with suppress(ImpossibleFacts):
-        return {k: v for k, v in row.drawn.items() if asked(query={k: v}).lower >= CERTAIN}
-    return {}
-
-
-def _through_vae(picture: Tensor, model: Model) -> Tensor:
+def _vae_round_trip(picture: Tensor, model: Model) -> Tensor:
     small = fit(picture[None], model.side**2, model.multiple).pictures
     return resize_pictures(model.vae.decode(model.vae.encode(small)), picture.shape[:2])[0]

@@ -16,7 +16,7 @@ from ..graph import Facts
 from ..judging.judge import Judge
 from ..models.model import Model
 from ..pictures.decoding import read_source
-from ..pictures.files import png
+from ..pictures.files import encode_png
 from ..pipeline.edit import edit_tasks, plan_alone
 from ..pipeline.options import Options
 from ..pipeline.sampler import check_words
@@ -150,7 +150,7 @@ class Worker:
                     path = job.source.path
                     yield from (Remark(f"{path}: {text}") for text in result.source_warnings)
                     yield from map(Remark, result.plan_warnings)
-                entry, data = job.missing[variation] | result.as_json(), png(result)
+                entry, data = job.missing[variation] | result.as_json(), encode_png(result)
                 del result  # A large picture is not held while the next one is made.
                 left[task].remove(variation)
                 yield Made(entry | {"sha256": digest(data)}, data)

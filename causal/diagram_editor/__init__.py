@@ -1,6 +1,1 @@
-"""The server's side of the diagram editor: gestures become changes to text, and text a view."""
-
-from ..errors import needing
-
-with needing("networkx"):
-    import networkx
+"""The server's side of the diagram editor: applies gestures to text, and turns text into a view."""

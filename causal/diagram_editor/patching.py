@@ -1,318 +1,298 @@
-"""Changes a graph's text to say another graph, rewriting only the statements that must change.
-
-Rewrites single statements for a changed graph, and lists what no statement says yet.
-"""
+"""Edits a graph's text to describe a changed graph, rewriting only the statements concerned."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 from ..errors import CausalError
-from ..graph import Factor, Graph, Rule, WiredFactor, to_text
-from ..graph.formats.reading import with_causes
+from ..graph import Graph, Rule, WiredFactor, to_text
+from ..graph.language.parser import Parsed, ParsedArrows, ParsedRules, ParsedSubject, ParsedValues
 from ..graph.language.rules import Outcome, Statement
-from ..graph.language.statements import Said, SaysArrows, SaysChances, SaysSubject, SaysValues
-from ..graph.language.writing import subject_lines, values_line
 from ..graph.names import quote_if_needed
-from ..graph.rules import condition_text, phrase_text, rule_text
+from ..graph.reading import with_causes
+from ..graph.writing import condition_text, phrase_text, rule_text, subject_lines, values_line
 from ..text.phrasing import fold
-from .document import Document
+from .document import Document, parse_cached
 
-_Key = tuple[str, bool]
-"""A rule's place, and whether it has conditions: its `otherwise` shares the place."""
+_ERROR_POSITION = re.compile(r"^(?:Line \d+, column \d+(?:, | and )?)+: ")
+
+_Edge = tuple[str, str, str]  # A factor, `->` or `<->`, and another factor.
+_Mention = tuple[str, bool]  # A factor's name, and whether it is marked `(hidden)` there.
 
 
-class Rewriter:
-    """With `keeps` off, it drops every statement and writes the whole graph in the long form."""
+def patch_graph_text(document: Document, new: Graph, renamed: Mapping[str, str]) -> str:
+    """Return the document's graph text, edited to describe `new`. Comments and order stay.
+
+    The result is parsed again, and kept only if it means `new`. If editing statements fails that
+    test, they are all dropped and the graph is written out in the long form.
+    """
+    old, statements = parse_cached(document.graph, document.wired)
+    reparsed = cache(lambda: _meaning(_round_trip(new)))
+    for keeps_statements in (True, False):
+        rewriter = _Rewriter(old, new, renamed, document.wired)
+        edits = rewriter.rewrite(statements) if keeps_statements else [(s, "") for s in statements]
+        lines = [*_apply_edits(document.graph, edits), *rewriter.remaining_lines()]
+        text, meaning = "".join(f"{line}\n" for line in lines), None
+        with suppress(CausalError):
+            meaning = _meaning(replace(document, graph=text).read_graph())
+        if meaning == _meaning(new) or meaning == reparsed():
+            return text
+    raise CausalError("That part of the graph comes from a Factor node. Change it on that node.")
+
+
+def _round_trip(graph: Graph) -> Graph:
+    """Write and parse a graph. An error loses its position, as nobody sees that text."""
+    try:
+        return Document(to_text(graph)).read_graph()
+    except CausalError as error:
+        raise CausalError(re.sub("^the ", "The ", _ERROR_POSITION.sub("", str(error)))) from None
+
+
+def _meaning(graph: Graph) -> dict[str, object]:
+    """Return a value that is equal for graphs that differ only in order and notation."""
+    meaning: dict[str, object] = {}
+    for name, factor in graph.factors.items():
+        rules: Counter[object] = Counter()
+        for rule in factor.rules:
+            conditions = frozenset((c, frozenset(values)) for c, values in rule.conditions.items())
+            rules[rule.value, rule.chance, rule.verb, rule.negated, conditions] += 1
+        is_open = not factor.closed and set(factor.values) != {"no", "yes"}
+        values = set(factor.values), is_open, factor.own_texts, factor.scale
+        meaning[name] = factor.hidden, factor.causes, factor.partners, factor.subject, values, rules
+    return meaning
+
+
+def _apply_edits(text: str, edits: Sequence[tuple[Parsed, str]]) -> Iterator[str]:
+    """Yield the lines with their statements replaced. A line goes if nothing is left of it."""
+    by_line = defaultdict(list)
+    for statement, new in sorted(edits, key=lambda edit: edit[0].span.start):
+        by_line[statement.span.line.location].append((statement.span, new))
+    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
+        spans = by_line[f"Line {number}"]
+        if all(new == span.typed for span, new in spans):
+            yield line
+            continue
+        typed, indent = spans[0][0].line.text, line.removesuffix(line.lstrip())
+        comment = typed[spans[-1][0].end :].lstrip("; \t")
+        uncommented = typed.removesuffix(comment)
+        gap = uncommented[len(uncommented.rstrip()) :] or " "
+        code = "; ".join(new for _, new in spans if new)
+        if code or comment:
+            yield indent + gap.join(filter(None, [code, comment]))
+
+
+class _KeptRule(NamedTuple):
+    outcome: Outcome  # As it was typed.
+    name: str
+    rule: Rule  # As it is in the new graph.
+    is_unchanged: bool
+
+
+class _Rewriter:
+    """Rewrites statements for a new graph, while ticking off the parts of it that they express."""
 
     def __init__(
-        self,
-        old: Graph,
-        new: Graph,
-        renamed: Mapping[str, str],
-        wired: Sequence[WiredFactor],
-        *,
-        keeps: bool,
+        self, old: Graph, new: Graph, renamed: Mapping[str, str], wired: Sequence[WiredFactor]
     ) -> None:
-        self.old, self.new, self.renamed, self.keeps = old, new, renamed, keeps
-        self._old_rules, self._new_rules = _by_place(old), _by_place(new)
-        # What is still to be said:
+        self.old, self.new, self.renamed = old, new, renamed
+        self.old_rules, self.new_rules = _rules_by_place(old), _rules_by_place(new)
+        self.new_edges = set(_edges(new))
+        added = self.new_edges.difference(_edges(old))
+        self.newly_joined = {end for one, _, other in added for end in (one, other)}
+        # What no statement has expressed yet. The dicts are ordered sets.
         self.factors = dict.fromkeys(new.factors)
         self.hidden = {name: None for name, factor in new.factors.items() if factor.hidden}
         self.values = {name: None for name, factor in new.factors.items() if factor.closed}
         self.edges = dict.fromkeys(_edges(new))
         self.rules = [(name, rule) for name, f in new.factors.items() for rule in f.rules]
-        self.owned = {name: factor for name, factor in new.factors.items() if factor.subject}
+        self.subjects = {name: factor for name, factor in new.factors.items() if factor.subject}
         for factor in with_causes(wired):
-            self._count_wired(factor)
+            self._tick_off_wired(factor)
 
-    def statements(self, outline: Sequence[Said]) -> list[tuple[Said, str]]:
-        """Each with its new text, which is empty if it goes."""
-        if not self.keeps:
-            return [(said, "") for said in outline]
-        now = [(s, self._values(s)) for s in outline if isinstance(s, SaysValues)]
-        others: list[tuple[Said, str]] = [
-            (s, self._chances(s)) for s in outline if isinstance(s, SaysChances)
-        ]
-        others += [(s, self._subject(s)) for s in outline if isinstance(s, SaysSubject)]
-        arrows = [said for said in outline if isinstance(said, SaysArrows)]
-        for said in arrows:
-            for edge in self._edges_in(self._surviving(said), said.kinds):
-                self.edges.pop(edge, None)
-        return [*now, *others, *((said, self._arrows(said)) for said in arrows)]
+    def rewrite(self, statements: Sequence[Parsed]) -> list[tuple[Parsed, str]]:
+        """Return each statement with its new text, which is empty if it goes."""
+        edits: list[tuple[Parsed, str]] = []
+        edits += [(s, self._rewrite_values(s)) for s in statements if isinstance(s, ParsedValues)]
+        edits += [(s, self._rewrite_chances(s)) for s in statements if isinstance(s, ParsedRules)]
+        edits += [(s, self._rewrite_subject(s)) for s in statements if isinstance(s, ParsedSubject)]
+        # Arrows come last, since they take up any edges that nothing else expresses.
+        arrows = [statement for statement in statements if isinstance(statement, ParsedArrows)]
+        for edge in (edge for statement in arrows for edge in self._surviving(statement)[1]):
+            self.edges.pop(edge, None)
+        return edits + [(statement, self._rewrite_arrows(statement)) for statement in arrows]
 
-    def missing(self) -> Iterator[str]:
-        effects: dict[tuple[str, str], list[str]] = {}
-        for one, kind, other in self.edges:
-            effects.setdefault((one, kind), []).append(other)
-        for (one, kind), others in effects.items():
-            yield f"{self._mention(one)} {kind} {', '.join(map(self._mention, others))}"
+    def remaining_lines(self) -> Iterator[str]:
+        """Yield statements for all that is not yet expressed."""
+        yield from self._arrow_statements(self.edges, {})
         yield from map(self._mention, list(self.factors | self.hidden))
         yield from (values_line(self.new.factors[name]) for name in self.values)
         yield from (rule_text(name, rule) for name, rule in self.rules)
-        yield from subject_lines(self.owned.values())
+        yield from subject_lines(self.subjects.values())
 
-    def _subject(self, said: SaysSubject) -> str:
-        names = [self._name(typed) for typed in said.names]
-        factors = [self.owned.pop(name) for name in names if name and name in self.owned]
-        return said.span.typed if names == said.names else "; ".join(subject_lines(factors))
-
-    def _name(self, typed: str) -> str | None:
-        """What the factor is called now, or None if it is gone."""
+    def _new_name(self, typed: str) -> str:
+        """Return what a factor is called now, or "" if it is gone."""
         factor = self.old.find(typed)
-        name = self.renamed.get(factor.name, factor.name) if factor else None
-        return name if name in self.new.factors else None
+        name = self.renamed.get(factor.name, factor.name) if factor else ""
+        return name if name in self.new.factors else ""
 
-    def _mention(self, name: str, marked: bool = False) -> str:
+    def _mention(self, name: str, was_marked: bool = False) -> str:
+        """Write a factor's name. A hidden one is marked at its first mention, and where it was."""
+        is_marked = name in self.hidden or (was_marked and self.new.factors[name].hidden)
         self.factors.pop(name, None)
-        marked = name in self.hidden or (marked and self.new.factors[name].hidden)
         self.hidden.pop(name, None)
-        return _as_written(name, marked)
+        return _format_mention(name, is_marked)
 
-    def _count_wired(self, factor: WiredFactor) -> None:
-        name = self._name(factor.name) or ""
+    def _has_same_values(self, typed: str, name: str) -> bool:
+        old, new = self.old.factor(typed, ""), self.new.factors[name]
+        return (old.values, old.own_texts, old.scale) == (new.values, new.own_texts, new.scale)
+
+    def _tick_off_wired(self, factor: WiredFactor) -> None:
+        name = self._new_name(factor.name)
         self.factors.pop(name, None)
         if factor.hidden:
             self.hidden.pop(name, None)
         if name and factor.read_values([]) and self._has_same_values(factor.name, name):
             self.values.pop(name, None)
         for cause in factor.causes:
-            self.edges.pop((self._name(cause.name) or "", "->", name), None)
-        self.rules = [pair for pair in self.rules if not pair[1].place.startswith(factor.place)]
+            self.edges.pop((self._new_name(cause.name), "->", name), None)
+        self.rules = [
+            pair for pair in self.rules if not pair[1].location.startswith(factor.location)
+        ]
 
-    def _has_same_values(self, typed: str, name: str) -> bool:
-        old, new = self.old.factor(typed, ""), self.new.factors[name]
-        return (old.values, old.own_texts, old.scale) == (new.values, new.own_texts, new.scale)
+    def _rewrite_subject(self, statement: ParsedSubject) -> str:
+        names = [self._new_name(typed) for typed in statement.names]
+        factors = [self.subjects.pop(name) for name in names if name in self.subjects]
+        return (
+            statement.span.typed if names == statement.names else "; ".join(subject_lines(factors))
+        )
 
-    def _values(self, said: SaysValues) -> str:
-        name = self._name(said.name)
-        if name is None or not self.new.factors[name].closed:
+    def _rewrite_values(self, statement: ParsedValues) -> str:
+        name = self._new_name(statement.name)
+        if not name or not self.new.factors[name].closed:
             return ""
-        is_unsaid = name in self.values
+        is_first = name in self.values
         self.values.pop(name, None)
         self.factors.pop(name, None)
-        if name not in self.renamed.values() and self._has_same_values(said.name, name):
-            return said.span.typed
-        return values_line(self.new.factors[name]) if is_unsaid else ""
+        if name not in self.renamed.values() and self._has_same_values(statement.name, name):
+            return statement.span.typed
+        return values_line(self.new.factors[name]) if is_first else ""
 
-    def _surviving(self, said: SaysArrows) -> list[list[tuple[str, bool]]]:
-        named = ([(self._name(typed), mark) for typed, mark in group] for group in said.groups)
-        return [[(name, mark) for name, mark in group if name] for group in named]
-
-    def _edges_in(
-        self, groups: Sequence[Sequence[tuple[str, bool]]], kinds: Sequence[str]
-    ) -> list[tuple[str, str, str]]:
-        return [
-            _edge(left, kind, right)
-            for kind, (lefts, rights) in zip(kinds, pairwise(groups), strict=True)
+    def _surviving(self, statement: ParsedArrows) -> tuple[list[list[_Mention]], list[_Edge]]:
+        """Return a chain's groups of names without deleted factors, and the edges between them."""
+        groups = [
+            [(name, is_marked) for typed, is_marked in group if (name := self._new_name(typed))]
+            for group in statement.groups
+        ]
+        return groups, [
+            _normal_edge(left, kind, right)
+            for kind, (lefts, rights) in zip(statement.kinds, pairwise(groups), strict=True)
             for left, _ in lefts
             for right, _ in rights
         ]
 
-    def _arrows(self, said: SaysArrows) -> str:
-        groups, wanted = self._surviving(said), set(_edges(self.new))
-        edges = self._edges_in(groups, said.kinds)
-        if not said.kinds:  # A lone name is no longer needed once it gets its first arrow.
-            joined = {
-                end for one, _, other in wanted - set(_edges(self.old)) for end in (one, other)
-            }
-            groups = [[pair for pair in groups[0] if pair[0] not in joined or pair[1]]]
-        elif said.kinds == ["->"] and len(groups[0]) == 1:
+    def _rewrite_arrows(self, statement: ParsedArrows) -> str:
+        groups, edges = self._surviving(statement)
+        if not statement.kinds:  # A lone name is no longer needed once it gets its first arrow.
+            groups = [[pair for pair in groups[0] if pair[0] not in self.newly_joined or pair[1]]]
+        elif statement.kinds == ["->"] and len(groups[0]) == 1:  # It takes its cause's new effects.
             for edge in [edge for edge in self.edges if edge[:2] == (groups[0][0][0], "->")]:
                 groups[1].append((edge[2], False))
                 del self.edges[edge]
                 edges.append(edge)
-        marks = {name: mark for group in groups for name, mark in group}
-        if all(groups) and wanted.issuperset(edges):
-            written = [[self._mention(*pair) for pair in group] for group in groups]
-            before = [[_as_written(*pair) for pair in group] for group in said.groups]
-            links = ["", *(f" {kind} " for kind in said.kinds)]
-            chain = "".join(link + ", ".join(g) for link, g in zip(links, written, strict=True))
-            return said.span.typed if written == before else chain
-        kept: dict[tuple[str, str], list[str]] = {}
-        for one, kind, other in filter(wanted.__contains__, edges):
-            kept.setdefault((one, kind), []).append(self._mention(other, marks[other]))
-        return "; ".join(
-            f"{self._mention(one, marks[one])} {kind} {', '.join(others)}"
-            for (one, kind), others in kept.items()
-        )
+        if not (all(groups) and self.new_edges.issuperset(edges)):  # The chain is broken.
+            marks = dict(mention for group in groups for mention in group)
+            kept = [edge for edge in edges if edge in self.new_edges]
+            return "; ".join(self._arrow_statements(kept, marks))
+        written = [", ".join(self._mention(*pair) for pair in group) for group in groups]
+        if written == [", ".join(_format_mention(*pair) for pair in g) for g in statement.groups]:
+            return statement.span.typed
+        links = zip(statement.kinds, written[1:], strict=True)
+        return written[0] + "".join(f" {kind} {names}" for kind, names in links)
 
-    def _chances(self, said: SaysChances) -> str:
-        kept: list[tuple[Outcome, str, Rule, bool]] = []
-        for statement in said.statements:
-            kept += filter(None, (self._outcome(statement, each) for each in statement.outcomes))
-        is_whole = len(kept) == sum(len(each.outcomes) for each in said.statements)
-        is_same = is_whole and all(same for *_, same in kept)
-        first = said.statements[0]
-        if first.adds_arrows and (is_same or said.verb is not None):
-            for outcome, name, rule, same in kept:
-                self._count_implied(name, rule, has_words=same and outcome.words is not None)
-        if is_same or not kept:
-            return said.span.typed if kept else ""
-        if said.verb is None or any(
-            rule.conditions != kept[0][2].conditions
-            or (not same and (o.negated or rule.verb != first.verb))
+    def _arrow_statements(self, edges: Iterable[_Edge], marks: Mapping[str, bool]) -> Iterator[str]:
+        ends = defaultdict(list)
+        for one, kind, other in edges:
+            ends[one, kind].append(other)
+        for (one, kind), others in ends.items():
+            start, *rest = (self._mention(name, marks.get(name, False)) for name in (one, *others))
+            yield f"{start} {kind} {', '.join(rest)}"
+
+    def _rewrite_chances(self, statement: ParsedRules) -> str:
+        first = statement.statements[0]
+        rules = [self._kept_rule(each, o) for each in statement.statements for o in each.outcomes]
+        kept = list(filter(None, rules))
+        is_unchanged = len(kept) == len(rules) and all(each.is_unchanged for each in kept)
+        if first.adds_arrows and (is_unchanged or statement.verb is not None):
+            for each in kept:
+                self._tick_off_implied(each)
+        if is_unchanged or not kept:
+            return statement.span.typed if kept else ""
+        conditions = kept[0].rule.conditions
+        if statement.verb is None or any(  # The short form cannot express it any more.
+            rule.conditions != conditions
+            or not (same or (rule.verb == first.verb and not o.negated))
             for o, _, rule, same in kept
         ):
-            return "; ".join(rule_text(name, rule) for _, name, rule, _ in kept)
-        outcome, _, rule, _ = kept[0]
-        was = self._old_rules[outcome.name.place, True][1]
-        typed = said.span[: said.verb + 1 - len(first.verb.split())].typed
-        cause = typed if was.conditions == rule.conditions else self._cause(rule)
-        phrases = (
-            o.typed if same else phrase_text(name, r, is_short=True) for o, name, r, same in kept
-        )
+            return "; ".join(rule_text(each.name, each.rule) for each in kept)
+        cause = statement.span[: statement.verb + 1 - len(first.verb.split())].typed
+        if self.old_rules[kept[0].outcome.name.location, True][1].conditions != conditions:
+            cause = self._short_condition(kept[0].rule)
+        phrases = (o.typed if same else phrase_text(n, r, is_short=True) for o, n, r, same in kept)
         return f"{cause} {first.verb}: {', '.join(phrases)}"
 
-    def _outcome(
-        self, statement: Statement, outcome: Outcome
-    ) -> tuple[Outcome, str, Rule, bool] | None:
-        """The rule as it is now, and whether its text still says that. None if it is gone."""
-        key = outcome.name.place, bool(statement.conditions)
-        if key not in self._new_rules:
+    def _kept_rule(self, statement: Statement, outcome: Outcome) -> _KeptRule | None:
+        key = outcome.name.location, bool(statement.conditions)
+        if key not in self.new_rules:
             return None
-        (was_of, was), (name, rule) = self._old_rules[key], self._new_rules[key]
+        (old_name, _), (name, rule) = old, new = self.old_rules[key], self.new_rules[key]
         self.rules = [pair for pair in self.rules if pair[1] is not rule]
-        is_bare = outcome.words is None and not (outcome.negative or outcome.question)
-        is_plain = is_bare and outcome.name.text == name
-        same = (was_of, was) == (name, rule) and (is_plain or self._has_same_values(was_of, name))
-        return outcome, name, rule, same
+        has_no_texts = outcome.words is None and not (outcome.negative or outcome.question)
+        is_only_name = has_no_texts and outcome.name.text == name
+        is_unchanged = old == new and (is_only_name or self._has_same_values(old_name, name))
+        return _KeptRule(outcome, name, rule, is_unchanged)
 
-    def _count_implied(self, name: str, rule: Rule, *, has_words: bool) -> None:
-        """The short form also says its arrows, and that a phrase is a yes/no factor."""
-        for cause in rule.conditions:
-            self.edges.pop((cause, "->", name), None)
-        for each in (name, *rule.conditions):
-            factor = self.new.factors[each]
-            self.factors.pop(each, None)
-            is_worded = any(factor.own_texts) and not (has_words and each == name)
-            if set(factor.values) == {"no", "yes"} and not is_worded:
-                self.values.pop(each, None)
+    def _tick_off_implied(self, kept: _KeptRule) -> None:
+        """The short form also implies its arrows, and that a phrase is a yes/no factor."""
+        has_words = kept.is_unchanged and kept.outcome.words is not None
+        for name in (kept.name, *kept.rule.conditions):
+            self.edges.pop((name, "->", kept.name), None)
+            self.factors.pop(name, None)
+            factor = self.new.factors[name]
+            needs_texts = any(factor.own_texts) and not (has_words and name == kept.name)
+            if set(factor.values) == {"no", "yes"} and not needs_texts:
+                self.values.pop(name, None)
 
-    def _cause(self, rule: Rule) -> str:
-        """`night` or `rain` where that is clear, and otherwise `time = night`."""
+    def _short_condition(self, rule: Rule) -> str:
+        """Write `night` or `rain` where that is unambiguous, and otherwise `time = night`."""
         (name, values), *others = rule.conditions.items()
-        word = name if values == ("yes",) else values[0]
+        factor, word = self.new.factors[name], name if values == ("yes",) else values[0]
         users = [f for f in self.new.factors.values() if f.find(word) or fold(f.name) == fold(word)]
-        is_listed = self.new.factors[name].closed or word == name
-        is_listed &= not self.new.factors[name].scale
-        if others or rule.negated or len(values) > 1 or len(users) > 1 or not is_listed:
+        is_declared = (factor.closed or word == name) and not factor.scale
+        if others or rule.negated or len(values) > 1 or len(users) > 1 or not is_declared:
             return condition_text(rule.conditions, rule.negated).removeprefix(" if ")
         return quote_if_needed(word)
 
 
-def _by_place(graph: Graph) -> dict[_Key, tuple[str, Rule]]:
+def _rules_by_place(graph: Graph) -> dict[tuple[str, bool], tuple[str, Rule]]:
+    """The key also says whether a rule has conditions, since its `otherwise` shares its place."""
     pairs = ((name, rule) for name, factor in graph.factors.items() for rule in factor.rules)
-    return {(rule.place, bool(rule.conditions)): (name, rule) for name, rule in pairs}
+    return {(rule.location, bool(rule.conditions)): (name, rule) for name, rule in pairs}
 
 
-def _edge(left: str, kind: str, right: str) -> tuple[str, str, str]:
+def _edges(graph: Graph) -> list[_Edge]:
+    return [(a, "->", b) for a, b in graph.arrows] + [(a, "<->", b) for a, b in graph.links]
+
+
+def _normal_edge(left: str, kind: str, right: str) -> _Edge:
     if kind == "<-" or (kind == "<->" and fold(right) < fold(left)):
         left, right = right, left
     return left, kind if kind == "<->" else "->", right
 
 
-def _edges(graph: Graph) -> list[tuple[str, str, str]]:
-    return [(a, "->", b) for a, b in graph.arrows] + [(a, "<->", b) for a, b in graph.links]
-
-
-def _as_written(name: str, marked: bool) -> str:
-    return quote_if_needed(name) + (" (hidden)" if marked else "")
-
-
-_POSITION = re.compile(r"^(?:Line \d+, column \d+(?:, | and )?)+: ")
-
-
-def patched(document: Document, old: Graph, new: Graph, renamed: Mapping[str, str]) -> str:
-    """`old` is what the document says. Comments, blank lines and order all stay.
-
-    The result is read back, so it is never kept unless it says exactly `new`.
-    """
-    as_read = cache(lambda: _meaning(_as_read(new)))
-    for rewriter in (Rewriter(old, new, renamed, document.wired, keeps=k) for k in (True, False)):
-        text = _rewritten(document.graph, document.read_outline(), rewriter)
-        said = None
-        with suppress(CausalError):
-            said = _meaning(replace(document, graph=text).read_graph())
-        if said == _meaning(new) or said == as_read():
-            return text
-    raise CausalError("That part of the graph comes from a Factor node. Change it on that node.")
-
-
-def _as_read(graph: Graph) -> Graph:
-    """Raises what reading it would, less the position in a text that nobody sees."""
-    try:
-        return Document(to_text(graph)).read_graph()
-    except CausalError as error:
-        message = _POSITION.sub("", str(error))
-        raise CausalError(
-            message[:1].upper() + message[1:] if message.startswith("the ") else message
-        ) from None
-
-
-def _meaning(graph: Graph) -> dict[str, object]:
-    def of(factor: Factor) -> object:
-        rules = Counter(
-            (
-                r.value,
-                r.chance,
-                r.verb,
-                r.negated,
-                frozenset((c, frozenset(v)) for c, v in r.conditions.items()),
-            )
-            for r in factor.rules
-        )
-        is_open = not factor.closed and set(factor.values) != {"no", "yes"}
-        said = set(factor.values), is_open, factor.own_texts, factor.scale, factor.subject
-        return factor.hidden, factor.causes, factor.partners, said, rules
-
-    return {name: of(factor) for name, factor in graph.factors.items()}
-
-
-def _rewritten(text: str, outline: Sequence[Said], rewriter: Rewriter) -> str:
-    changes: dict[str, list[tuple[Said, str]]] = defaultdict(list)
-    for said, now in rewriter.statements(outline):
-        changes[said.span.line.place].append((said, now))
-    lines: list[str] = []
-    for number, line in enumerate(text.removesuffix("\n").split("\n") if text else [], 1):
-        lines += _line(line, changes.get(f"Line {number}", []))
-    lines += rewriter.missing()
-    return "".join(f"{line}\n" for line in lines)
-
-
-def _line(line: str, statements: Sequence[tuple[Said, str]]) -> Iterator[str]:
-    """A line with its statements replaced. It goes if nothing is left of it."""
-    if all(now == said.span.typed for said, now in statements):
-        yield line
-        return
-    spans = sorted(((said.span, now) for said, now in statements), key=lambda pair: pair[0].start)
-    typed, indent = spans[0][0].line.text, line[: len(line) - len(line.lstrip())]
-    comment = typed[spans[-1][0].end :].lstrip("; \t")
-    gap = re.search(r"\s*$", typed[: len(typed) - len(comment)])
-    code = "; ".join(now for _, now in spans if now)
-    if code or comment:
-        yield indent + code + ((gap[0] or " ") if gap and code and comment else "") + comment
+def _format_mention(name: str, is_marked: bool) -> str:
+    return quote_if_needed(name) + (" (hidden)" if is_marked else "")

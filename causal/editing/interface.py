@@ -11,7 +11,7 @@ from torch import Tensor
 from ..errors import CausalError
 from ..pictures.inputs import as_pictures
 from ..pictures.tensors import resize_pictures
-from ..text.phrasing import counted
+from ..text.phrasing import pluralize
 from .planned_edit import PlannedEdit
 
 T = TypeVar("T")
@@ -72,8 +72,8 @@ def run_editor(
     made = as_pictures(editor(pictures, edits, attempt), "The editor's result")
     if len(made) != len(edits):
         raise CausalError(
-            f"The editor was given {counted(len(edits), 'edit')}, and returned "
-            f"{counted(len(made), 'picture')}. Return one for each edit, in order."
+            f"The editor was given {pluralize(len(edits), 'edit')}, and returned "
+            f"{pluralize(len(made), 'picture')}. Return one for each edit, in order."
         )
     return made
 

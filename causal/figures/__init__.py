@@ -1,6 +1,6 @@
-"""Pictures of diagrams, bounds, thetas and edits, as RGB arrays."""
+"""Draws diagrams, plots and contact sheets as RGB arrays, with Matplotlib."""
 
-from ..errors import needing
+from ..errors import requires
 
-with needing("matplotlib"):
+with requires("matplotlib"):
     import matplotlib

@@ -1,9 +1,4 @@
-"""Bounds as bands, with the measured rate and its interval drawn across each.
-
-Editors side by side: a panel for each figure, with its spread over seeds.
-
-Theta at each step of an edit.
-"""
+"""Plots of bounds, of comparisons between editors, and of theta during an edit."""
 
 import math
 import textwrap
@@ -17,11 +12,14 @@ from ..metrics.rates import Comparison
 from ..text.phrasing import excerpt
 from .canvas import BLUE, GREY, INK, RED, Drawing, canvas, pixels
 
-MOST_BANDS = 24
+_MAX_BANDS = 24
+_PANELS_PER_ROW = 4
+_MAX_THETA_LINES = 64
 
 
 def draw_bounds(comparisons: Sequence[Comparison]) -> Drawing:
-    drawn = comparisons[:MOST_BANDS]
+    """Draw each bound as a band, with any measured rate and its interval across it."""
+    drawn = comparisons[:_MAX_BANDS]
     with canvas(5.2, 1.2 + 0.7 * max(1, len(drawn))) as figure:
         figure.set_layout_engine("constrained")
         axes = figure.subplots()
@@ -49,27 +47,22 @@ def draw_bounds(comparisons: Sequence[Comparison]) -> Drawing:
         return pixels(figure)
 
 
-ACROSS = 4
-
-
-def draw_standings(
+def draw_editor_comparison(
     figures: Mapping[str, Mapping[str, Sequence[float]]],
     columns: Sequence[str],
     shares: Collection[str],
     bounds: Mapping[str, tuple[float, float]],
 ) -> Drawing:
-    """`figures` has each editor's values by column. `shares` are the columns that end at 1."""
-    rows = math.ceil(len(columns) / ACROSS)
+    """Draw a panel for each column, with each editor's mean. The axes of `shares` end at 1."""
+    rows = math.ceil(len(columns) / _PANELS_PER_ROW)
     with canvas(11, 0.4 + rows * (0.8 + 0.28 * len(figures))) as figure:
         figure.set_layout_engine("constrained")
-        panels = figure.subplots(rows, ACROSS, sharey=True, squeeze=False).flatten()
+        panels = figure.subplots(rows, _PANELS_PER_ROW, sharey=True, squeeze=False).flatten()
         for axes, column in zip(panels, columns, strict=False):
             for y, own in enumerate(figures.values()):
                 if values := own.get(column):
-                    spread = np.std(values, ddof=1) if len(values) > 1 else None
-                    axes.errorbar(
-                        np.mean(values), y, xerr=spread, fmt="o", color=INK, clip_on=False
-                    )
+                    mean, spread = np.mean(values), np.std(values, ddof=1) if values[1:] else None
+                    axes.errorbar(mean, y, xerr=spread, fmt="o", color=INK, clip_on=False)
             if column in bounds:
                 axes.axvspan(*bounds[column], color=BLUE, alpha=0.25, linewidth=2)
             axes.set_xlim(0, 1 if column in shares else None)
@@ -83,11 +76,8 @@ def draw_standings(
         return pixels(figure)
 
 
-MOST_LINES = 64
-
-
 def draw_thetas(thetas: Tensor, searched: int = 0) -> Drawing:
-    """A faint line for each row and a bold one for their mean. Searched steps are shaded."""
+    """Plot theta (rows x steps) for each row, and the mean. The `searched` steps are shaded."""
     values = thetas.numpy()
     steps = np.arange(1, values.shape[1] + 1)
     with canvas(4.8, 2.6) as figure:
@@ -98,9 +88,8 @@ def draw_thetas(thetas: Tensor, searched: int = 0) -> Drawing:
             axes.axvspan(0.5, searched + 0.5, color=BLUE, alpha=0.08, linewidth=0)
         for level in (0, 1):
             axes.axhline(level, color=GREY, linewidth=0.8, linestyle=":")
-        axes.plot(
-            steps, np.unique(values, axis=0)[:MOST_LINES].T, color=BLUE, alpha=0.2, linewidth=0.8
-        )
+        lines = np.unique(values, axis=0)[:_MAX_THETA_LINES]
+        axes.plot(steps, lines.T, color=BLUE, alpha=0.2, linewidth=0.8)
         axes.plot(steps, values.mean(0), color=BLUE, linewidth=2, marker="o", markersize=3)
         axes.set_title("Theta: 0 is the source prompt, 1 the target", loc="left", fontsize=10)
         axes.set_xlabel("Step, noisiest first" + (" (shaded: searched)" if searched else ""))

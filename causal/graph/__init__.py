@@ -1,13 +1,12 @@
-"""Causal diagrams: the graph language, other formats, wiring, and backdoor sets."""
+"""Causal graphs: factors and rules, the formats that they are written in, and backdoor sets."""
 
-from ..errors import needing
+from ..errors import requires
 
-with needing("networkx"):
+with requires("networkx"):
     from .diagram import Backdoor, Graph, find_backdoor
-    from .factor import Factor
+    from .dot import to_dagitty
+    from .factor import CHANCE_WORDS, Factor, Rule
     from .facts import Facts, facts_text, read_facts
-    from .formats.dot import to_dagitty
-    from .formats.mermaid import to_mermaid
-    from .formats.reading import WiredFactor, read_graph
-    from .language.writing import to_text
-    from .rules import CHANCE_WORDS, Rule
+    from .mermaid import to_mermaid
+    from .reading import WiredFactor, read_graph
+    from .writing import to_text

@@ -1,4 +1,7 @@
-"""The names of factors and values: their limits, and their quoting in the graph language."""
+"""The names of factors and values: their limits, and their quoting in the graph language.
+
+Throughout this package, a `location` such as "Line 3, column 5" starts each error message.
+"""
 
 import re
 from functools import lru_cache
@@ -6,8 +9,8 @@ from functools import lru_cache
 from ..errors import CausalError
 from ..text.phrasing import excerpt, fold, tidy
 
-MAX_NAME = 200
-MAX_TEXT = 500_000
+MAX_NAME = 200  # characters
+MAX_TEXT = 500_000  # characters
 
 _PLAIN = re.compile(r"\w+(?:[ .-]\w+)*")
 _KEYWORD = re.compile(
@@ -16,14 +19,14 @@ _KEYWORD = re.compile(
     r"^(?:usually|sometimes|rarely|always|never) | (?:usually|sometimes|rarely|always|never)$",
     re.IGNORECASE,
 )
-NOT_IN_A_PHRASE = re.compile(
+RESERVED_IN_PHRASES = re.compile(
     r"[()%％]|\b(?:if|unless|otherwise|brings|usually|sometimes|rarely|always|never)\b|^ends\b",
     re.IGNORECASE,
 )
-_ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) (?=\S)", re.IGNORECASE)
 
 
 def check_length(text: str, what: str) -> None:
+    """Raise unless `text` is a string of at most MAX_TEXT characters. Errors start with `what`."""
     if not isinstance(text, str):
         raise CausalError(f"{what} must be text, not a {type(text).__name__}.")
     if len(text) > MAX_TEXT:
@@ -32,32 +35,29 @@ def check_length(text: str, what: str) -> None:
         )
 
 
-def without_article(phrase: str) -> str:
-    return _ARTICLE.sub("", phrase)
-
-
-def checked_name(name: str, place: str) -> str:
-    """The tidy name, unless it is empty or too long."""
+def clean_name(name: str, location: str) -> str:
+    """Return the name normalised for display, or raise if it is empty or too long."""
     name = tidy(name)
     if not fold(name):
-        raise CausalError(f"{place}: a name is empty. Give it at least one letter or digit.")
+        raise CausalError(f"{location}: a name is empty. Give it at least one letter or digit.")
     if len(name) > MAX_NAME:
         raise CausalError(
-            f'{place}: the name "{excerpt(name)}" is over {MAX_NAME} characters long. Shorten it.'
+            f'{location}: the name "{excerpt(name)}" is over {MAX_NAME} characters long. Shorten it.'
         )
     return name
 
 
-def in_quotes(text: str) -> str:
+def quote(text: str) -> str:
+    """Put text in double quotes, escaping the quotation marks and backslashes in it."""
     return '"' + re.sub(r'["“”„«»\\]', r"\\\g<0>", text) + '"'
 
 
 @lru_cache(maxsize=4096)
 def quote_if_needed(name: str) -> str:
-    """The name as the graph language reads it back: in quotes if it needs them."""
-    return name if _PLAIN.fullmatch(name) and not _KEYWORD.search(name) else in_quotes(name)
+    """Quote a name if it holds punctuation or a keyword of the graph language."""
+    return name if _PLAIN.fullmatch(name) and not _KEYWORD.search(name) else quote(name)
 
 
 def quote_in_a_phrase(name: str) -> str:
-    """After `brings:`, a few more words would be taken for part of the statement."""
-    return in_quotes(name) if NOT_IN_A_PHRASE.search(name) else quote_if_needed(name)
+    """Like `quote_if_needed`, for the list after `brings:`, where more words are reserved."""
+    return quote(name) if RESERVED_IN_PHRASES.search(name) else quote_if_needed(name)

@@ -1,7 +1,4 @@
-"""What a factor's rules say in a given situation: which rule wins, and where two conflict.
-
-Rules about numbers. They keep their ranges as written, and hold on the intervals inside.
-"""
+"""Resolves a factor's rules into chances: which rule wins in a situation, and where two conflict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,40 +8,45 @@ from operator import and_
 
 from ..errors import CausalError
 from ..numeric import Range
-from ..text.phrasing import excerpt, listed
-from .factor import Factor, check_value_count
-from .names import quote_if_needed
-from .rules import TOLERANCE, Rule, condition_text, percent
+from ..text.phrasing import join_and
+from .diagram import Graph
+from .factor import TOLERANCE, Factor, Rule
+from .writing import condition_text, percent
 
-ROUNDING = 0.0101  # three times 33% counts as 100%
-MOST_SITUATIONS = 1024
-Stated = Mapping[str, float]
+MAX_SITUATIONS = 1024  # ways to fill in the unknown causes that are tried for one factor
+_ROUNDING = 0.0101  # three times 33% counts as 100%
+
+StatedChances = Mapping[str, float]
 """The chances that are known, by value. They may add up to less than 1."""
 
 
 class Rulebook:
-    """One factor's plain rules. A set of rules is an integer with a bit for each."""
+    """One factor's plain rules (those with no verb). A set of rules is a bit mask over `rules`."""
 
-    def __init__(self, factor: Factor, cause_values: Mapping[str, Sequence[str]]) -> None:
-        self.factor, self.rules = factor, [rule for rule in factor.rules if not rule.verb]
+    def __init__(self, graph: Graph, name: str) -> None:
+        def on_intervals(rule: Rule) -> Rule:
+            conditions = {c: values_in(graph.factors[c], v) for c, v in rule.conditions.items()}
+            return replace(rule, value=values_in(factor, [rule.value])[0], conditions=conditions)
+
+        factor = graph.factors[name]
+        self.factor = replace(factor, rules=tuple(map(on_intervals, factor.rules)))
+        self.rules = [rule for rule in self.factor.rules if not rule.verb]
         mentioned = {cause for rule in self.rules for cause in rule.conditions}
-        self._values = {name: values for name, values in cause_values.items() if name in mentioned}
-        self._holding: dict[tuple[str, str | None], int] = {}
-        self._resolved: dict[int, Stated] = {}
-        self._narrower: dict[int, int] = {}
+        self._cause_values = {c: graph.factors[c].values for c in factor.causes if c in mentioned}
+        self._allowing_cache: dict[tuple[str, str | None], int] = {}
+        self._narrower_cache: dict[int, int] = {}
+        self._chances_cache: dict[int, StatedChances] = {}
 
-    def possible(self, known: Mapping[str, str]) -> list[Stated]:
-        """The chances in each situation that agrees with `known`. Too many count as unknown."""
-        if not self.rules or self._values.keys() <= known.keys():
-            return [self._resolve(self._all_hold(known))]
-        situations = list(islice(self._situations(known), MOST_SITUATIONS + 1))
-        if len(situations) > MOST_SITUATIONS:
+    def possible_chances(self, known: Mapping[str, str]) -> list[StatedChances]:
+        """Return the chances in each situation that agrees with `known`, or [{}] if too many do."""
+        situations = list(islice(self._situations(known), MAX_SITUATIONS + 1))
+        if len(situations) > MAX_SITUATIONS:
             return [{}]
-        return [self._resolve(rules) for rules in dict.fromkeys(situations)]
+        return [self._chances(rules) for rules in dict.fromkeys(situations)]
 
-    def check(self) -> list[Stated]:
-        """Raise for a conflict in the first MOST_SITUATIONS situations; else give their chances."""
-        return [self._resolve(rules) for rules in islice(self._situations({}), MOST_SITUATIONS)]
+    def check(self) -> list[StatedChances]:
+        """Return the chances in the first MAX_SITUATIONS situations, raising for any conflict."""
+        return [self._chances(rules) for rules in islice(self._situations({}), MAX_SITUATIONS)]
 
     @cached_property
     def needs_another_value(self) -> bool:
@@ -56,90 +58,69 @@ class Rulebook:
         )
 
     def _situations(self, known: Mapping[str, str]) -> Iterator[int]:
-        """The rules that hold, for each way to fill in the causes that `known` leaves out."""
-        holding = self._all_hold(known)
-        choices = [
-            dict.fromkeys(holding & self._hold(cause, value) for value in _or_another(values))
-            for cause, values in self._values.items()
-            if cause not in known
-        ]
+        """Yield the rules that hold, for each way to fill in the causes that `known` leaves out."""
+        holding = (1 << len(self.rules)) - 1
+        for cause in self._cause_values.keys() & known.keys():
+            holding &= self._allowing(cause, known[cause])
+        choices = []
+        for cause, values in self._cause_values.items():
+            if cause not in known:
+                options = values if len(values) > 1 else [*values, None]
+                choices.append(dict.fromkeys(holding & self._allowing(cause, v) for v in options))
         return (reduce(and_, choice, holding) for choice in product(*choices))
 
-    def _all_hold(self, known: Mapping[str, str]) -> int:
-        holding = (1 << len(self.rules)) - 1
-        for cause in self._values.keys() & known.keys():
-            holding &= self._hold(cause, known[cause])
-        return holding
+    def _allowing(self, cause: str, value: str | None) -> int:
+        if (cause, value) not in self._allowing_cache:
+            bits = (1 << at for at, rule in enumerate(self.rules) if rule.allows(cause, value))
+            self._allowing_cache[cause, value] = sum(bits)
+        return self._allowing_cache[cause, value]
 
-    def _hold(self, cause: str, value: str | None) -> int:
-        if (cause, value) not in self._holding:
-            self._holding[cause, value] = sum(
-                1 << index for index, rule in enumerate(self.rules) if rule.allows(cause, value)
-            )
-        return self._holding[cause, value]
-
-    def _narrower_than(self, index: int) -> int:
-        if index not in self._narrower:
-            rule = self.rules[index]
-            self._narrower[index] = sum(
-                1 << at
-                for at, other in enumerate(self.rules)
-                if other.is_within(rule) and not rule.is_within(other)
-            )
-        return self._narrower[index]
-
-    def _resolve(self, holding: int) -> Stated:
-        if holding not in self._resolved:
-            self._resolved[holding] = self._chances(holding)
-        return self._resolved[holding]
-
-    def _chances(self, holding: int) -> Stated:
-        """Apply the most specific rules first. More general ones share the chance that is left."""
-        chances: dict[str, float] = {}
-        spoken: dict[str, Rule] = {}
-        for tier in self._tiers(holding):
-            new = [rule for rule in tier if self._is_new(rule, spoken)]
-            chances |= self._fitted(new, chances)
-            rest = 1 - sum(chances.values())
-            unlisted = [value for value in self.factor.values if value not in chances]
-            if rest <= TOLERANCE:
-                return chances | dict.fromkeys(unlisted, 0.0)
-            if len(unlisted) <= 1:
-                return chances | dict.fromkeys(unlisted, rest)
-        return chances
+    def _narrowest(self, rules: int) -> int:
+        """Return those of the rules that no other of them is narrower than."""
+        if rules.bit_count() == 1:
+            return rules
+        for index in _bit_indices(rules):
+            if index not in self._narrower_cache:
+                narrower = (rule.is_narrower_than(self.rules[index]) for rule in self.rules)
+                self._narrower_cache[index] = sum(bit << at for at, bit in enumerate(narrower))
+        return sum(1 << at for at in _bit_indices(rules) if not self._narrower_cache[at] & rules)
 
     def _tiers(self, holding: int) -> Iterator[list[Rule]]:
         """Group the rules from specific to general, dropping any that a narrower one overrides."""
-        if holding.bit_count() == 1:
-            yield [self.rules[holding.bit_length() - 1]]
-            return
         by_value: dict[str, int] = {}
-        for index in _members(holding):
-            value = self.rules[index].value
-            by_value[value] = by_value.get(value, 0) | 1 << index
-        left = sum(self._narrowest(rules) for rules in by_value.values())
+        for at in _bit_indices(holding):
+            by_value[self.rules[at].value] = by_value.get(self.rules[at].value, 0) | 1 << at
+        left = sum(map(self._narrowest, by_value.values()))
         while left:
             tier = self._narrowest(left)
-            yield [self.rules[index] for index in _members(tier)]
+            yield [self.rules[at] for at in _bit_indices(tier)]
             left &= ~tier
 
-    def _narrowest(self, rules: int) -> int:
-        if rules.bit_count() == 1:
-            return rules
-        return sum(1 << i for i in _members(rules) if not self._narrower_than(i) & rules)
+    def _chances(self, holding: int) -> StatedChances:
+        """Apply the most specific rules first. More general ones share the chance that is left."""
+        if holding in self._chances_cache:
+            return self._chances_cache[holding]
+        chances: dict[str, float] = {}
+        firsts: dict[str, Rule] = {}
+        for tier in self._tiers(holding):
+            for rule in tier:
+                first = firsts.setdefault(rule.value, rule)
+                if abs(first.chance - rule.chance) > TOLERANCE:
+                    raise self._conflict([first, rule], f"give {rule.value} different chances")
+            chances |= self._scale([rule for rule in tier if firsts[rule.value] is rule], chances)
+            rest = 1 - sum(chances.values())
+            unlisted = [value for value in self.factor.values if value not in chances]
+            if rest <= TOLERANCE or len(unlisted) <= 1:
+                chances |= dict.fromkeys(unlisted, rest if rest > TOLERANCE else 0.0)
+                break
+        return self._chances_cache.setdefault(holding, chances)
 
-    def _is_new(self, rule: Rule, spoken: dict[str, Rule]) -> bool:
-        first = spoken.setdefault(rule.value, rule)
-        if abs(first.chance - rule.chance) > TOLERANCE:
-            raise self._conflict([first, rule], f"give {rule.value} different chances")
-        return first is rule
-
-    def _fitted(self, tier: Sequence[Rule], earlier: Stated) -> Stated:
-        """The tier's chances, scaled to the room that more specific rules have left."""
+    def _scale(self, tier: Sequence[Rule], earlier: StatedChances) -> StatedChances:
+        """Scale a tier's chances to the room that more specific rules have left."""
         complete = len(earlier) + len(tier) == len(self.factor.values) > 1
-        chances = _with_words_fitted(tier, complete and not earlier)
+        chances = _scale_chance_words(tier, complete and not earlier)
         total, room = sum(chances.values()), 1 - sum(earlier.values())
-        short = complete and not earlier and total < 1 - ROUNDING
+        short = complete and not earlier and total < 1 - _ROUNDING
         if total > 1 + TOLERANCE or (short and self.factor.closed):
             raise self._conflict(tier, f"give chances that add up to {percent(total)}, not 100%")
         if total > room or (complete and not short and total > 0):
@@ -147,21 +128,28 @@ class Rulebook:
         return chances
 
     def _conflict(self, rules: Sequence[Rule], problem: str) -> CausalError:
-        causes = dict.fromkeys(cause for rule in rules for cause in rule.conditions)
-        where = {
-            cause: [v for v in self._values[cause] if all(r.allows(cause, v) for r in rules)]
-            for cause in causes
-        }
-        where = {cause: values for cause, values in where.items() if values}
+        shared = {}
+        for cause in dict.fromkeys(cause for rule in rules for cause in rule.conditions):
+            values = self._cause_values[cause]
+            if allowed := [v for v in values if all(rule.allows(cause, v) for rule in rules)]:
+                shared[cause] = allowed
         same = all(rule.has_conditions_of(rules[0]) for rule in rules)
-        places = listed(dict.fromkeys(rule.place for rule in rules))
+        locations = join_and(dict.fromkeys(rule.location for rule in rules))
         return CausalError(
-            f"{places}: the rules for {self.factor.name} {problem}{condition_text(where)}. "
+            f"{locations}: the rules for {self.factor.name} {problem}{condition_text(shared)}. "
             + ("Change one of them." if same else "Change one, or add a rule for just that case.")
         )
 
 
-def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]:
+def values_in(factor: Factor, typed: Sequence[str]) -> tuple[str, ...]:
+    """Return the values that a rule's values cover: themselves, or the intervals inside ranges."""
+    if factor.scale is None:
+        return tuple(typed)
+    ranges, intervals = list(filter(None, map(Range.read, typed))), factor.scale.intervals
+    return tuple(n for n, one in intervals.items() if any(r.intersect(one) == one for r in ranges))
+
+
+def _scale_chance_words(tier: Sequence[Rule], complete: bool) -> dict[str, float]:
     """Scale the chance words (usually, rarely) of one situation so that its chances total 100%."""
     chances = {rule.value: rule.chance for rule in tier}
     worded = {rule.value: rule.chance for rule in tier if rule.word}
@@ -174,80 +162,8 @@ def _with_words_fitted(tier: Sequence[Rule], complete: bool) -> dict[str, float]
     return chances
 
 
-def _or_another(values: Sequence[str]) -> Sequence[str | None]:
-    return values if len(values) > 1 else [*values, None]
-
-
-def _members(rules: int) -> Iterator[int]:
-    while rules:
-        lowest = rules & -rules
+def _bit_indices(mask: int) -> Iterator[int]:
+    while mask:
+        lowest = mask & -mask
         yield lowest.bit_length() - 1
-        rules ^= lowest
-
-
-def spelt_ranges(factor: Factor, typed: Sequence[str], place: str) -> tuple[str, ...]:
-    """The ranges in their one spelling. `55 or over` arrives in two parts."""
-    scale, name = factor.scale, quote_if_needed(factor.name)
-    assert scale is not None
-    found = []
-    for text in [whole] if Range.read(whole := " or ".join(typed)) else typed:
-        asked = Range.read(text)
-        if asked is None:
-            middle = scale.rounded((scale.low + scale.high) / 2)
-            raise CausalError(
-                f'{place}: {factor.name} is a number, and "{excerpt(text)}" is neither a number '
-                f"nor a range. Write it like this: {name} > {middle}"
-            )
-        if asked.within(scale.whole).is_empty:
-            raise CausalError(
-                f'{place}: {factor.name} is never "{excerpt(text)}", since it runs from '
-                f"{scale.low:f} to {scale.high:f}. Correct the rule, or widen that range."
-            )
-        found.append(asked)
-    return tuple(dict.fromkeys(map(scale.name_of, sorted(found))))
-
-
-def cut_at_thresholds(factors: Mapping[str, Factor]) -> Iterator[Factor]:
-    """Each number gets the intervals that the rules tell apart, as its values."""
-    named: dict[str, list[str]] = {name: [] for name in factors}
-    for name, factor in factors.items():
-        for rule in factor.rules:
-            for other, values in [(name, (rule.value,)), *rule.conditions.items()]:
-                named[other] += values
-    for name, factor in factors.items():
-        if factor.scale is not None:
-            scale = factor.scale.cut_by(filter(None, map(Range.read, named[name])))
-            check_value_count(f"Cut at every threshold, {name}", len(scale.intervals))
-            factor = replace(factor, scale=scale, values=tuple(scale.intervals))
-            _check_outcomes(factor)
-        yield factor
-
-
-def on_intervals(factor: Factor, causes: Mapping[str, Factor]) -> Factor:
-    """The factor with each range in its rules replaced by the intervals that it holds."""
-
-    def resolved(rule: Rule) -> Rule:
-        conditions = {name: _held(causes[name], each) for name, each in rule.conditions.items()}
-        return replace(rule, value=_held(factor, [rule.value])[0], conditions=conditions)
-
-    return replace(factor, rules=tuple(map(resolved, factor.rules)))
-
-
-def _held(factor: Factor, values: Sequence[str]) -> tuple[str, ...]:
-    if (scale := factor.scale) is None:
-        return tuple(values)
-    held = {
-        name for each in filter(None, map(Range.read, values)) for name in scale.intervals_in(each)
-    }
-    return tuple(name for name in factor.values if name in held)
-
-
-def _check_outcomes(factor: Factor) -> None:
-    for rule in factor.rules:
-        if len(parts := _held(factor, [rule.value])) > 1:
-            quoted = listed(f'"{part}"' for part in parts)
-            raise CausalError(
-                f'{rule.place}: other thresholds cut "{rule.value}" into {quoted}, and it is not '
-                "known how they share the chance. Give each a rule of its own, as in: "
-                f"{quote_if_needed(factor.name)} = {quote_if_needed(parts[0])}: 50%"
-            )
+        mask ^= lowest

@@ -1,1 +1,1 @@
-"""Every run and take of the nodes that have a viewer, kept on disk within a size."""
+"""The history on disk: every run of the nodes that have a viewer, with its takes (results)."""

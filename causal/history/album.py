@@ -1,9 +1,9 @@
-"""The history's pictures: files named by their content, each with a preview and a thumbnail."""
+"""Stores the history's pictures as PNG files that are named by their content."""
 
 import hashlib
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,91 +13,92 @@ from PIL import Image
 from PIL.PngImagePlugin import ChunkStream
 
 from ..errors import CausalError
-from ..pictures.files import png, write_whole
-from ..pictures.formats import PNG_SIGNATURE
+from ..pictures.decoding import PNG_SIGNATURE
+from ..pictures.files import atomic_write, encode_png
 from ..pictures.metadata import Metadata
 from ..pictures.source import Pixels, Source
 from ..pictures.tensors import white_level
 
-SIDES = {"thumbnail": 160, "preview": 1280}
-FULL = "full"
-_NAME = re.compile("[0-9a-f]{32}")
+_REDUCED_SIDES = {"preview": 1280, "thumbnail": 160}  # The longer side, in pixels.
+_SIZES = ("full", *_REDUCED_SIDES)
 
 
-class Picture(NamedTuple):
+class StoredPicture(NamedTuple):
+    """A reference to a picture in the store."""
+
     name: str
     width: int
     height: int
 
 
 def name_of(pixels: Pixels, metadata: Metadata | None = None) -> str:
+    """Return a digest of the pixels and the metadata, in 32 hexadecimal digits."""
     digest = hashlib.sha256(repr((pixels.shape, pixels.dtype.name, metadata)).encode())
     digest.update(np.ascontiguousarray(pixels).data)
     return digest.hexdigest()[:32]
 
 
-class Album:
+class PictureStore:
+    """A folder with each picture at full size, and a large one also as preview and thumbnail."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
     def put(
-        self, pixels: Pixels, metadata: Metadata | None, announce: Callable[[str], None]
-    ) -> Picture:
-        """A mask has no channels. The full size is written last, and stands for all three.
-
-        `announce` gets the name of a new picture before any of it is written.
-        """
+        self, pixels: Pixels, metadata: Metadata | None, before_new: Callable[[str], None]
+    ) -> StoredPicture:
+        """Store a picture or a mask. `before_new` gets a new one's name before it is written."""
         name, (height, width) = name_of(pixels, metadata), pixels.shape[:2]
-        if is_new := not self._file(name, FULL).exists():
-            announce(name)
-        if is_new or not all(map(_is_whole, self._files(name))):
-            small = pixels
-            for size, side in reversed(SIDES.items()):
+        if is_new := not self._file(name, "full").exists():
+            before_new(name)
+        if is_new or not all(map(_is_intact, self._existing_files(name))):
+            reduced = pixels
+            for size, side in _REDUCED_SIDES.items():
                 if max(height, width) > side:
-                    small = _shrunk(small, side)
-                    write_whole(self._file(name, size), _encoded(small, metadata))
-            write_whole(self._file(name, FULL), _encoded(pixels, metadata))
-        return Picture(name, width, height)
+                    reduced = _shrink(reduced, side)
+                    atomic_write(self._file(name, size), _encode(reduced, metadata))
+            # It is written last, so that if it exists, all sizes do.
+            atomic_write(self._file(name, "full"), _encode(pixels, metadata))
+        return StoredPicture(name, width, height)
 
-    def path(self, name: str, size: str = FULL) -> Path:
-        """A picture that is small already serves as its own preview."""
-        if _NAME.fullmatch(name) and size in (*SIDES, FULL):
-            for file in (self._file(name, size), self._file(name, FULL)):
-                if _is_whole(file):
+    def path(self, name: str, size: str = "full") -> Path:
+        """Return a picture's file at a size. A small picture serves as its own preview."""
+        if re.fullmatch("[0-9a-f]{32}", name) and size in _SIZES:
+            for file in (self._file(name, size), self._file(name, "full")):
+                if _is_intact(file):
                     return file
             if file.exists():
                 raise CausalError("That picture's file in the history is damaged. Make it again.")
         raise CausalError("That picture is no longer in the history.")
 
-    def bytes_of(self, name: str) -> int:
-        return sum(file.stat().st_size for file in self._files(name))
+    def disk_bytes(self, name: str) -> int:
+        """Return the size of all of a picture's files."""
+        return sum(file.stat().st_size for file in self._existing_files(name))
 
     def remove(self, name: str) -> bool:
-        """Whether it is gone. Windows keeps a file that is being sent."""
+        """Delete a picture, and return whether it is gone. Windows keeps a file that is open."""
         with suppress(OSError):
-            for file in self._files(name):
+            for file in self._existing_files(name):
                 file.unlink()
-        return not any(self._files(name))
+        return not self._existing_files(name)
 
-    def _files(self, name: str) -> Iterator[Path]:
-        return filter(Path.exists, (self._file(name, size) for size in (FULL, *SIDES)))
+    def _existing_files(self, name: str) -> list[Path]:
+        return [file for size in _SIZES if (file := self._file(name, size)).exists()]
 
     def _file(self, name: str, size: str) -> Path:
         return self.folder / f"{name}.{size}.png"
 
 
-def _is_whole(file: Path) -> bool:
-    """Whether it is there, and every chunk of it matches its checksum."""
-    try:
-        with file.open("rb") as data:
-            data.seek(len(PNG_SIGNATURE))
-            ChunkStream(data).verify()
-    except (OSError, SyntaxError):
-        return False
-    return True
+def _is_intact(file: Path) -> bool:
+    """Whether the PNG file exists, and each of its chunks matches its checksum."""
+    with suppress(OSError, SyntaxError), file.open("rb") as data:
+        data.seek(len(PNG_SIGNATURE))
+        ChunkStream(data).verify()
+        return True
+    return False
 
 
-def _shrunk(pixels: Pixels, side: int) -> Pixels:
+def _shrink(pixels: Pixels, side: int) -> Pixels:
     if pixels.dtype != np.uint8:
         scale = np.float32(255 / white_level(pixels.dtype))
         pixels = np.stack([(row * scale).round().clip(0, 255).astype(np.uint8) for row in pixels])
@@ -106,8 +107,8 @@ def _shrunk(pixels: Pixels, side: int) -> Pixels:
     return np.asarray(image)
 
 
-def _encoded(pixels: Pixels, metadata: Metadata | None) -> bytes:
+def _encode(pixels: Pixels, metadata: Metadata | None) -> bytes:
     if pixels.ndim == 3:
-        return png(Source(pixels, metadata or Metadata()))
+        return encode_png(Source(pixels, metadata or Metadata()))
     Image.fromarray(pixels).save(file := io.BytesIO(), "PNG", compress_level=1)
     return file.getvalue()

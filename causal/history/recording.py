@@ -1,7 +1,4 @@
-"""Putting a run into the history, and telling which result a request belongs to.
-
-A take as a file to keep: its picture, which says what it is, and its mask.
-"""
+"""Records a run's results in the history as takes, and exports a take as a file."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -9,48 +6,46 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from ..editing.planned_edit import PlannedEdit, rung_name
-from ..errors import CausalError, chosen
+from ..editing.planned_edit import rung_name
+from ..errors import CausalError, check_choice
 from ..graph import facts_text
-from ..pictures.files import read_bytes, with_texts
-from ..pictures.source import FACTS_TEXT, Source
-from ..pictures.tensors import to_bytes
+from ..pictures.files import add_png_texts, read_bytes
+from ..pictures.source import FACTS_KEY, Source
+from ..pictures.tensors import to_uint8
 from ..pipeline.account import Account
 from ..pipeline.again import STEPS, Ask, asks_text, read_asks
 from ..pipeline.captions import captions, file_stem
 from ..pipeline.report import report_of
 from ..pipeline.result import Result
-from ..planning.making import switchable
-from ..planning.plan import Plan
+from ..planning.planner import switchable_values
 from .album import name_of
 from .database import Record
-from .store import DAMAGED, History, short_digest
+from .store import DAMAGE_WARNING, History, short_digest
 
-MOST_KEPT = 256
-"""Of one run's variations."""
+_MAX_TAKES_PER_RUN = 256
 
 
 @dataclass(frozen=True)
 class Origin:
-    """All that a run's pictures depend on. Asking for more variations changes none of them."""
+    """All that a run's pictures depend on. Its methods number the run's edits from 1."""
 
-    setup: Any
-    """As JSON: the models, the plan and the settings."""
+    setup: Any  # As JSON: the models, the plan and the settings.
     sources: Sequence[Source]
     variations: int
-    again: str
+    again: str  # Requests to make single edits again, such as `3 stronger`.
 
     def tag(self, number: int) -> str:
+        """Return a short digest of an edit's inputs. More variations do not change it."""
         picture, variation = divmod(number - 1, self.variations)
         return short_digest([self._digest, picture, variation], 8)
 
     @cached_property
     def asks(self) -> list[Ask]:
-        """Without those that were asked of another result."""
+        """The requests in `again`, except those that are tagged for other inputs."""
         return [ask for ask in read_asks(self.again) if ask.tag in ("", self.tag(ask.number))]
 
     def check_remake(self, number: int, tag: str) -> None:
-        """One variation is made alone only for the result that it was asked of."""
+        """Refuse to make one edit again if its inputs have changed since that was requested."""
         tags = {tag} if tag else {a.tag for a in read_asks(self.again) if a.number == number}
         if tags and tags.isdisjoint(("", self.tag(number))):
             raise CausalError(
@@ -59,11 +54,12 @@ class Origin:
             )
 
     def requests(self, number: int) -> str:
+        """Return the text of one edit's requests, each with its tag."""
         own = (ask for ask in self.asks if ask.number == number)
         return asks_text(ask._replace(tag=self.tag(number)) for ask in own)
 
     def recipe(self, number: int) -> str:
-        """Takes with the same one are the same picture."""
+        """Return a digest of an edit's inputs and requests. Equal digests mean equal pictures."""
         return short_digest([self._digest, self.tag(number), self.requests(number)], 32)
 
     @cached_property
@@ -72,64 +68,65 @@ class Origin:
 
 
 def descriptions(result: Result) -> list[Record]:
-    """What each edit is, for the viewer and for its file."""
-    named = captions(result.plan.world.graph, result.plan.rows)
+    """Describe each edit as JSON, for the viewer and for the text in its exported file."""
+    texts = captions(result.plan.world.graph, result.plan.rows)
     return [
-        each.as_json()
-        | {
+        {
+            **each.as_json(),
             "number": number,
-            "caption": named[number - 1],
+            "caption": texts[number - 1],
             "prompt": each.edit.target_prompt,
             "attempts": len(each.attempts),
             "depth": rung_name(rung) if (rung := each.attempts[each.kept].rung) else "",
             "settings": each.settings and each.settings.described(),
         }
-        for each, number in zip(result.edits[:MOST_KEPT], result.numbers, strict=False)
+        for each, number in zip(result.edits[:_MAX_TAKES_PER_RUN], result.numbers, strict=False)
     ]
 
 
 def record(
     history: History, node: str, origin: Origin, result: Result, run: Record, warnings: list[str]
 ) -> str:
-    """A run that made only one variation takes the others from the history. Returns its id."""
-    plan, numbers = result.plan, range(1, min(len(result.plan.rows), MOST_KEPT) + 1)
+    """Store a run and return its id. Variations that it did not make are taken from the history."""
+    texts = captions(result.plan.world.graph, result.plan.rows)[:_MAX_TAKES_PER_RUN]
     with history.writing():
-        stored = {number: history.made_by(node, origin.recipe(number)) for number in numbers}
-        known = {number: next(filter(None, each), None) for number, each in stored.items()}
-        warnings = warnings + [DAMAGED] * any(None in each for each in stored.values())
-        known |= {take["number"]: take for take in _takes(history, origin, result)}
-        named = captions(plan.world.graph, plan.rows)
-        takes: list[Record] = [
-            take | {"caption": named[n - 1]} for n, take in known.items() if take
-        ]
+        made = {take["number"]: take for take in _store_takes(history, origin, result)}
+        takes, is_damaged = list[Record](), False
+        for number, caption in enumerate(texts, 1):
+            stored = history.takes_with_recipe(node, origin.recipe(number))
+            is_damaged |= None in stored
+            if take := made.get(number) or next(filter(None, stored), None):
+                takes.append(take | {"caption": caption})
         accounts = [Account.from_json(take["account"]) for take in takes]
-        if len(result.edits) > MOST_KEPT:
+        if len(result.edits) > _MAX_TAKES_PER_RUN:
             accounts = list(map(Account.of, result.edits, result.numbers))
-        report = report_of(accounts, warnings, result).as_json()
-        return history.add(node, run | {"report": report}, takes)
+        report = report_of(
+            accounts, [*warnings, DAMAGE_WARNING] if is_damaged else warnings, result
+        )
+        return history.add(node, run | {"report": report.as_json()}, takes)
 
 
-def _takes(history: History, origin: Origin, result: Result) -> Iterator[Record]:
+def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[Record]:
+    """Store each edit's pictures, and yield its take."""
     before = {}
     for about, each in zip(descriptions(result), result.edits, strict=False):
         number, at = about["number"], each.edit.picture
         if at not in before:
             before[at] = history.put(origin.sources[at].pixels, origin.sources[at].metadata)
-        pictures = {
-            "before": before[at],
-            "after": history.put(each.pixels, each.metadata),
-            "mask": history.put(each.changed),
-        }
+        after = history.put(each.pixels, each.metadata)
+        pictures = {"before": before[at], "after": after, "mask": history.put(each.changed)}
         if each.verdict and each.verdict.stray:
-            pictures["stray"] = history.put(to_bytes(each.verdict.stray.overlay))
-        name, tag = short_digest([number, before[at], pictures["after"]], 16), origin.tag(number)
-        stem = file_stem(each.edit, str(number), about["caption"], about["depth"], name[:6])
+            pictures["stray"] = history.put(to_uint8(each.verdict.stray.overlay))
+        name, tag, switches = short_digest([number, before[at], after], 16), origin.tag(number), []
+        for factor, values in switchable_values(result.plan, each.edit).items():
+            asks = [[value, str(Ask(number, facts_text({factor: value}), tag))] for value in values]
+            switches.append({"name": factor, "value": each.edit.drawn.get(factor), "asks": asks})
         yield {
             **{key: about[key] for key in ("number", "caption", "verdict", "summary", "depth")},
             **{part: picture._asdict() for part, picture in pictures.items()},
             "id": name,
             "recipe": origin.recipe(number),
-            "stem": stem,
+            "stem": file_stem(each.edit, str(number), about["caption"], about["depth"], name[:6]),
             "change": facts_text(each.edit.change),
             "attempt": each.kept + 1,
             "shows": each.shows,
@@ -137,27 +134,28 @@ def _takes(history: History, origin: Origin, result: Result) -> Iterator[Record]
             "tag": tag,
             "requests": origin.requests(number),
             "steps": {step: str(Ask(number, step, tag)) for step in STEPS},
-            "switches": list(_switches(result.plan, each.edit, Ask(number, "", tag))),
+            "switches": switches,
             "about": about,
             "account": asdict(Account.of(each, number)),
         }
 
 
-def _switches(plan: Plan, edit: PlannedEdit, ask: Ask) -> Iterator[Record]:
-    for name, values in switchable(plan, edit).items():
-        asks = [[v, str(ask._replace(what=facts_text({name: v})))] for v in values]
-        yield {"name": name, "value": edit.drawn.get(name), "asks": asks}
-
-
 def delivered(
-    history: History, run: str, number: int, part: str, *, is_bare: bool = False
+    history: History, run_id: str, number: int, part: str, *, is_bare: bool = False
 ) -> tuple[str, bytes]:
-    """The file's name and content. Unless it `is_bare`, dropping it on ComfyUI opens its run."""
-    record, take = history.take(run, number)
-    data = read_bytes(history.album.path(take[chosen("part", part, ("after", "mask"))]["name"]))
+    """Return the file name and the PNG of a take's `after` or `mask`.
+
+    Unless it `is_bare`, the picture holds its workflow, so dropping it on ComfyUI opens its run.
+    """
+    run = history.run(name=run_id) or {"takes": []}
+    if not (take := next((each for each in run["takes"] if each["number"] == number), None)):
+        raise CausalError("That take is no longer in the history.")
+    data = read_bytes(
+        history.album.path(take[check_choice("part", part, ("after", "mask"))]["name"])
+    )
     if part == "mask":
         return f"{take['stem']}_mask.png", data
-    texts = {name: record[name] for name in ("prompt", "workflow") if record[name]}
-    texts |= {"causal_edit": take["about"] | {"seed": record["seed"]}, FACTS_TEXT: take["shows"]}
-    written = {} if is_bare else {name: json.dumps(value) for name, value in texts.items()}
-    return f"{take['stem']}.png", with_texts(data, written)
+    fields = {name: run[name] for name in ("prompt", "workflow") if run[name]}
+    fields |= {"causal_edit": take["about"] | {"seed": run["seed"]}, FACTS_KEY: take["shows"]}
+    texts = {} if is_bare else {name: json.dumps(value) for name, value in fields.items()}
+    return f"{take['stem']}.png", add_png_texts(data, texts)

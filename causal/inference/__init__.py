@@ -1,8 +1,8 @@
 """Chances from rules and tables, bounds on counterfactuals, and drawing consequences."""
 
-from ..errors import needing
+from ..errors import requires
 
-with needing("networkx", "scipy"):
+with requires("networkx", "scipy"):
     from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
     from .tables.reading import read_table
     from .tables.table import Table

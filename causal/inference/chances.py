@@ -9,9 +9,10 @@ from typing import cast
 
 from ..graph import Facts, Graph, Rule, facts_text
 from ..graph.diagram import reachable
-from ..graph.rulebook import Stated
-from ..graph.rules import TOLERANCE, rule_text
-from ..text.phrasing import listed
+from ..graph.factor import TOLERANCE
+from ..graph.rulebook import Rulebook, StatedChances
+from ..graph.writing import rule_text
+from ..text.phrasing import join_and
 from ..text.report import Block, code, paragraph
 from .tables.table import Table
 from .verbs import Shares, Verbs
@@ -37,7 +38,9 @@ class Chances:
         self.table = table
         self.tabled = frozenset(table.values if table else ())
         self.graph = graph.latent_projection(_unmodelled(graph, self.tabled))
-        self._rulebooks = {n: graph.rulebook(n) for n in self.graph.factors if n not in self.tabled}
+        self._rulebooks = {
+            n: Rulebook(graph, n) for n in self.graph.factors if n not in self.tabled
+        }
         self.values = {name: self._values(name) for name in self.graph.factors}
         self.verbs = {
             name: Verbs(rulebook.factor, self.values[name])
@@ -90,7 +93,7 @@ class Chances:
         known = self.facts(setting)
         if name in self.verbs and any(r.holds(known) is not False for r in self.verbs[name].rules):
             return [(None,) * len(values)]  # A verb says what happens, not how often it is seen.
-        return [_as_row(stated, values) for stated in self._rulebooks[name].possible(known)]
+        return [_as_row(stated, values) for stated in self._rulebooks[name].possible_chances(known)]
 
     def transition(self, name: str, old: Assignment, was: int, new: Assignment) -> Shares | None:
         """What a factor's verbs make of it as its causes change. None if they do not decide."""
@@ -143,7 +146,7 @@ def gap_advice(gaps: Iterable[Gap], most: int = 12) -> list[Block]:
         if gap.unknown:
             blocks.append(
                 paragraph(
-                    f"The rules for {gap.name} depend on {listed(gap.unknown)}, which is not "
+                    f"The rules for {gap.name} depend on {join_and(gap.unknown)}, which is not "
                     "known. State it in the facts, or give it rules of its own."
                 )
             )
@@ -176,7 +179,7 @@ def rest(row: ChanceRow) -> float:
     return max(0.0, 1 - sum(filter(None, row)))
 
 
-def _as_row(stated: Stated, values: tuple[str, ...]) -> ChanceRow:
+def _as_row(stated: StatedChances, values: tuple[str, ...]) -> ChanceRow:
     row = tuple(map(stated.get, values))
     if None not in row:
         return row
@@ -221,16 +224,21 @@ def same_interval_warnings(chances: Chances, facts: Facts, change: Facts) -> Ite
             yield (
                 f'The old and the new {name} are both in the interval "'
                 f'{graph.factors[name].class_of(change[name])}", so the change does not affect '
-                f"{listed(graph.ordered(held))}. If it should, put a threshold between them."
+                f"{join_and(graph.ordered(held))}. If it should, put a threshold between them."
             )
 
 
 def interval_notes(graph: Graph, among: Collection[str] | None = None) -> Iterator[str]:
     for name, factor in graph.factors.items():
         if factor.scale and graph.directed.degree(name) and (among is None or name in among):
+            ways = {
+                "the rules' thresholds": factor.scale.thresholds,
+                "the stated bins": factor.scale.marks[1:-1],
+            }
+            cut_at = " and ".join(way for way, cuts in ways.items() if cuts) or "round numbers"
             yield (
                 f"Chances treat {name} as {len(factor.values)} intervals, cut at "
-                f"{factor.scale.how_cut}: {'; '.join(factor.values)}. Numbers in one interval "
+                f"{cut_at}: {'; '.join(factor.values)}. Numbers in one interval "
                 "count as the same."
             )
 

@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import CausalError, MissingFact
+from ..errors import CausalError, MissingFactError
 from ..graph import Factor, Facts, Graph
 from ..graph.diagram import reachable
-from ..graph.factor import OPPOSITES
-from ..graph.facts import spelt, typed_pairs
-from ..graph.rules import MAY_BRING
+from ..graph.factor import MAY_BRING, YES_NO_PAIRS
+from ..graph.facts import parse_pairs, spell_facts
 from ..numeric import Scale, number_text, read_number
 from ..text.phrasing import excerpt, fold
 from .chances import untold
@@ -91,8 +90,8 @@ def read_change(
     `digit = other` is any value but the picture's own, each as likely, and `rng` draws it.
     """
     graph = world.graph
-    pairs = (_absolute(*pair, graph, facts) for pair in typed_pairs(source, graph, "Change"))
-    change = spelt((_settled(*pair, graph, facts, rng) for pair in pairs), graph, "Change")
+    pairs = (_absolute(*pair, graph, facts) for pair in parse_pairs(source, graph, "Change"))
+    change = spell_facts((_settled(*pair, graph, facts, rng) for pair in pairs), graph, "Change")
     if not change:
         raise CausalError("Change: say what to change, such as weather = rainy.")
     return change
@@ -105,7 +104,7 @@ def _settled(
     if fold(value) != ANY_OTHER or factor.find(value):
         return name, value
     if factor.name not in facts:
-        raise MissingFact(
+        raise MissingFactError(
             f"Change: {factor.name} = {ANY_OTHER} needs the value that it has now. State it in "
             "the facts."
         )
@@ -131,7 +130,7 @@ def _other_values(factor: Factor, old: str) -> Sequence[str]:
         numbers = (scale.low + at * scale.step for at in marks)
         return [number_text(number) for number in numbers if number != scale.number(old)]
     if not factor.closed and all(fold(value) == fold(old) for value in values):
-        values = next((pair for pair in OPPOSITES if fold(old) in pair), ())
+        values = next((pair for pair in YES_NO_PAIRS if fold(old) in pair), ())
     return [value for value in values if fold(value) != fold(old)]
 
 
@@ -155,7 +154,7 @@ def _absolute(name: str, value: str, graph: Graph, facts: Facts) -> tuple[str, s
         return name, value
     start, distance = read_number(old), read_number(step.replace(" ", ""))
     if start is None or distance is None:
-        raise (CausalError if old else MissingFact)(
+        raise (CausalError if old else MissingFactError)(
             f"Change: {excerpt(step)} counts from the present {factor.name}, so both must be plain "
             "numbers. State it in the facts, or write the new value itself."
         )
@@ -166,7 +165,7 @@ def _by_share(scale: Scale, name: str, old: str, percent: str) -> str:
     """`-50%` halves the present number."""
     start, share = read_number(old), read_number(percent)
     if start is None or share is None:
-        raise (CausalError if old else MissingFact)(
+        raise (CausalError if old else MissingFactError)(
             f"Change: {excerpt(percent)}% counts from the present {name}, so both must be plain "
             "numbers. State it in the facts, or write the new value itself."
         )

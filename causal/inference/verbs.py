@@ -7,13 +7,13 @@ transition, so they agree.
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 
 from ..errors import CausalError
 from ..graph import Factor, Rule
-from ..graph.factor import is_absent
-from ..graph.rules import BRINGS, ENDS, MAY_BRING, TOLERANCE
-from ..text.phrasing import listed
+from ..graph.factor import BRINGS, ENDS, MAY_BRING, TOLERANCE, is_absent
+from ..text.phrasing import join_and
 
 Known = Mapping[str, str]
 """The values of those causes that are known."""
@@ -99,8 +99,9 @@ class Verbs:
         if rule.value not in self.absences or rule.verb == MAY_BRING:
             return [rule]
         if rule.verb == BRINGS:
-            return [rule.about(value, ENDS) for value in others]
-        return [rule.about(value, BRINGS if len(others) == 1 else MAY_BRING) for value in others]
+            return [replace(rule, value=value, verb=ENDS) for value in others]
+        verb = BRINGS if len(others) == 1 else MAY_BRING
+        return [replace(rule, value=value, verb=verb) for value in others]
 
     def _in_force(self, known: Known) -> list[Rule]:
         """The more specific rule wins. Otherwise, what is surely ended is not brought."""
@@ -113,7 +114,7 @@ class Verbs:
     def _specific(self, known: Known) -> list[Rule]:
         def overrides(rule: Rule, other: Rule) -> bool:
             is_rival = rule.value == other.value and (rule.verb != ENDS or other.verb == ENDS)
-            return is_rival and rule.is_within(other) and not other.is_within(rule)
+            return is_rival and rule.is_narrower_than(other)
 
         holding: list[Rule] = []
         for rule in self.rules:
@@ -142,8 +143,8 @@ class Verbs:
         if (rest := 1 - sum(chances.values())) < -TOLERANCE:
             clashing = [rule for rule in rules if rule.verb == BRINGS]
             raise CausalError(
-                f"{listed(dict.fromkeys(rule.place for rule in clashing))}: these bring "
-                f"{listed(dict.fromkeys(rule.value for rule in clashing))} at once, and "
+                f"{join_and(dict.fromkeys(rule.location for rule in clashing))}: these bring "
+                f"{join_and(dict.fromkeys(rule.value for rule in clashing))} at once, and "
                 f"{self.name} has one value. Lower a chance, or add a line that ends one of them."
             )
         kept = ((values, chance * rest) for values, chance in shares.items())

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from ..errors import CausalError
 from ..graph import CHANCE_WORDS, Factor, Facts, Graph
-from ..graph.rules import percent
-from ..text.phrasing import counted, listed
+from ..graph.writing import percent
+from ..text.phrasing import join_and, pluralize
 from ..text.report import Block, Report, paragraph, table, warning
 from .chances import Chances, interval_notes
 from .tables.table import Table
@@ -30,7 +30,7 @@ class World:
     def warnings(self) -> tuple[str, ...]:
         tabled = self.table.values if self.table else ()
         unused = [name for name in tabled if self.graph.factors[name].rules]
-        replaced = [f"The table replaces the rules for {listed(unused)}."] if unused else []
+        replaced = [f"The table replaces the rules for {join_and(unused)}."] if unused else []
         return (*self.doubts, *replaced)
 
     @property
@@ -45,12 +45,12 @@ class World:
 
     def report(self) -> Report:
         graph = self.graph
-        counts = [counted(len(graph.factors), "factor"), counted(len(graph.arrows), "arrow")]
+        counts = [pluralize(len(graph.factors), "factor"), pluralize(len(graph.arrows), "arrow")]
         if graph.links:
-            counts.append(f"{counted(len(graph.links), 'pair')} joined by <->")
+            counts.append(f"{pluralize(len(graph.links), 'pair')} joined by <->")
         return Report(
             *map(warning, self.warnings),
-            paragraph(f"The graph has {listed(counts)}."),
+            paragraph(f"The graph has {join_and(counts)}."),
             table(
                 ["Factor", "Caused by", "Goes with", "Values", "Chances"],
                 map(self._summary, graph.factors.values()),
@@ -61,24 +61,26 @@ class World:
         )
 
     def __str__(self) -> str:
-        data = f", a table of {counted(len(self.table.codes), 'row')}" if self.table else ""
-        return f"Causal graph: {listed(self.graph.factors)}{data}"
+        data = f", a table of {pluralize(len(self.table.codes), 'row')}" if self.table else ""
+        return f"Causal graph: {join_and(self.graph.factors)}{data}"
 
     def _summary(self, factor: Factor) -> list[str]:
-        rules = counted(len(factor.rules), "rule") if factor.rules else ""
+        rules = pluralize(len(factor.rules), "rule") if factor.rules else ""
         return [
             f"{factor.name} (hidden)" if factor.hidden else factor.name,
-            *(listed(names) for names in (factor.causes, factor.partners)),
-            str(factor.scale or listed(factor.values)),
+            *(join_and(names) for names in (factor.causes, factor.partners)),
+            str(factor.scale or join_and(factor.values)),
             "table" if self.table and factor.name in self.table.values else rules,
         ]
 
     def _table_notes(self) -> list[Block]:
         if self.table is None:
             return []
-        notes: list[Block] = [paragraph(f"The table has {counted(len(self.table.codes), 'row')}.")]
+        notes: list[Block] = [
+            paragraph(f"The table has {pluralize(len(self.table.codes), 'row')}.")
+        ]
         if self.table.ignored:
-            notes.append(paragraph(f"Columns that are not used: {listed(self.table.ignored)}."))
+            notes.append(paragraph(f"Columns that are not used: {join_and(self.table.ignored)}."))
         return notes
 
 
@@ -86,7 +88,7 @@ def chance_word_notes(graph: Graph) -> list[Block]:
     """What the chance words that the rules use stand for."""
     used = {rule.word for factor in graph.factors.values() for rule in factor.rules}
     meanings = [f'"{word}" is {percent(p)}' for word, p in CHANCE_WORDS.items() if word in used]
-    return [paragraph(f"In the rules, {listed(meanings)}.")] if meanings else []
+    return [paragraph(f"In the rules, {join_and(meanings)}.")] if meanings else []
 
 
 def _with_table_values(graph: Graph, data: Table) -> Graph:

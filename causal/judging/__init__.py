@@ -1,1 +1,1 @@
-"""Whether one edit worked: judges, verdicts and stray change."""
+"""Whether one edit worked: reading factors with a judge, stray change, and verdicts."""

@@ -1,15 +1,13 @@
-"""What an edit was asked to change, in words, and what those say of where it may show."""
+"""What an edit was asked to change, in words, and whether those name a thing or a light."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..editing.planned_edit import PlannedEdit
-from ..graph import Graph
+from ..graph import Factor, Graph
 
-UNDER_ANY_LIGHT, IN_ANY_SEASON = ("the sky",), ("snow", "grass", "foliage")
-"""What may be drawn anew, where the source shows it."""
-
+_CHANGES_WITH_LIGHT = ("the sky",)  # may be drawn anew under any new light
+_CHANGES_WITH_SEASON = ("snow", "grass", "foliage")
 _AMBIENCE = re.compile(
     r"\b(?:day|night|time|morning|evening|dawn|dusk|sunset|sunrise|weather|season|spring|summer|"
     r"autumn|fall|winter|\w*light|lighting|sunshine|darkness|shadows|colou?rs|"
@@ -31,63 +29,62 @@ _FAINT = re.compile(r"\b(?:light|shadow|reflection|layer|blanket|background) \w+
 
 
 def is_ambience(words: str) -> bool:
+    """Whether the words name a time, a light, a season or a style."""
     return bool(_AMBIENCE.search(words))
 
 
 def is_a_thing(words: str) -> bool:
-    """Rather than a setting, a light or a quality, of which every picture has one."""
+    """Whether the words name an object, not a setting or quality that every picture has one of."""
     return bool(re.match(_ARTICLE, words, re.I)) and not is_ambience(words)
 
 
 def is_an_action(words: str) -> bool:
+    """Whether the words name something that a subject does, such as "holding a cup"."""
     return bool(_ACTION.match(words))
 
 
 def is_wide(words: str) -> bool:
-    """Whether it is light, weather or a season, which may show anywhere."""
+    """Whether the words name a light, weather or a season, which may show anywhere."""
     return is_ambience(words) or bool(_AIR.search(words))
 
 
 def is_solid(words: str) -> bool:
-    """Whether it is plainly there or not, unlike puddles or a rim of light."""
+    """Whether the words name what is plainly there or not, unlike puddles or a rim of light."""
     is_one_thing = is_a_thing(words) or is_an_action(words)
     return is_one_thing and not (is_wide(words) or _FAINT.search(words))
 
 
 @dataclass(frozen=True)
-class Asked:
-    """With no words, the pictures alone tell a change of light from a local one."""
+class ChangeWords:
+    """The words of an edit's change. With none, the pictures alone tell a light from a thing."""
 
-    old: tuple[str, ...] = ()
-    new: tuple[str, ...] = ()
-    """The words of the things that may go, and of those that may come."""
-    things: int = 0
-    """How many factors those words are of."""
-    is_wide: bool | None = None
-    """None if the words do not say."""
+    old: tuple[str, ...] = ()  # of the things that may go
+    new: tuple[str, ...] = ()  # of the things that may come
+    things: int = 0  # how many factors those words are of
+    is_wide: bool | None = None  # whether the change may show anywhere, if the words say
 
     @classmethod
-    def of(cls, graph: Graph, edit: PlannedEdit) -> "Asked":
-        changes = dict(_changes(graph, edit))
-        wide = {name for name, (old, new) in changes.items() if any(map(is_wide, (*old, *new)))}
-        local = [pair for name, pair in changes.items() if name not in wide]
-        own = [w for name in edit.change for side in changes.get(name, ()) for w in side]
+    def of(cls, graph: Graph, edit: PlannedEdit) -> "ChangeWords":
+        """Gather the words of every factor whose value the edit may change."""
+        old, new = {}, {}
+        for name in dict.fromkeys([*edit.change, *edit.drawn, *edit.free]):
+            factor, was, now = graph.factors[name], edit.facts.get(name), edit.expected.get(name)
+            if was is None or was != now:
+                new[name] = _words(factor, now)
+                old[name] = [w for w in _words(factor, was) if w not in new[name] or not now]
+        local = [name for name in new if not any(map(is_wide, old[name] + new[name]))]
+        has_wide = len(local) < len(new)
+        own = [words for name in edit.change if name in new for words in old[name] + new[name]]
         is_a_season = any(_SEASON.search(words) and is_wide(words) for words in own)
-        scenery = (*UNDER_ANY_LIGHT, *(IN_ANY_SEASON if is_a_season else ())) if wide else ()
+        scenery = _CHANGES_WITH_LIGHT * has_wide + _CHANGES_WITH_SEASON * is_a_season
         return cls(
-            (*scenery, *(words for old, _ in local for words in old)),
-            tuple(words for _, new in local for words in new),
+            (*scenery, *(words for name in local for words in old[name])),
+            tuple(words for name in local for words in new[name]),
             len(local) + is_a_season,
-            True if wide else False if own and all(map(is_solid, own)) else None,
+            True if has_wide else False if own and all(map(is_solid, own)) else None,
         )
 
 
-def _changes(graph: Graph, edit: PlannedEdit) -> Iterator[tuple[str, tuple[list[str], list[str]]]]:
-    for name in dict.fromkeys([*edit.change, *edit.drawn, *edit.free]):
-        factor, was, now = graph.factors[name], edit.facts.get(name), edit.expected.get(name)
-        if was is None or was != now:
-            old, new = (
-                list(filter(None, map(factor.words, [value] if value else factor.values)))
-                for value in (was, now)
-            )
-            yield name, ([words for words in old if words not in new or not now], new)
+def _words(factor: Factor, value: str | None) -> list[str]:
+    """The words of this value or, if it is unknown, those of every value."""
+    return list(filter(None, map(factor.words, [value] if value else factor.values)))

@@ -1,8 +1,7 @@
-"""Holding the edits of some pictures to their plan, attempt after attempt.
-
-Judging a photograph's edit by how far it moved the judge from the source.
+"""Judging the edits of some pictures against their plan, attempt after attempt.
 
 A judge of photographs is often unsure of both pictures, and still right about which is the rainier.
+So its checks are decided by how far the edit moved its readings from those of the source.
 """
 
 import math
@@ -10,7 +9,6 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 from torch import Tensor
 
@@ -20,44 +18,75 @@ from ..numeric import number_text
 from ..pictures.registration import is_small
 from ..planning.plan import Plan
 from ..planning.roles import Role
-from .asked import Asked, is_solid, is_wide
-from .judge import SURE, Compares, Judge, Reading, Readings, ask
-from .questions import read
-from .stray import Stray, find_stray, where_to_stay
-from .verdict import UNCHANGED, Check, Verdict, verdicts
+from .asked import ChangeWords, is_solid, is_wide
+from .judge import SURE, TUNING, ComparingJudge, Judge, Reading, Readings, ask
+from .questions import read_factors
+from .stray import Stray, find_stray, stay_masks
+from .verdict import UNCHANGED, Check, Verdict, make_verdict
 
-RISE, NO_RISE = 1.5, 1.0
-"""In log odds. From the first a change is confirmed, and below the second it was not made."""
-STEP = 0.5
-"""Both, for a number or a degree, where the same thing is in both pictures."""
-STILL_THE_OLD, PLAINLY_NOT = -4.0, 0.03
-"""Log odds below which no rise confirms a change; a chance below which a faint thing is missing."""
-FLIP = 4.0
-"""The fall that shows that something which should stay has changed."""
-IN_ORDER = "as planned"
-SMALL_THING = 0.3
-"""A change that covers less of the picture, with a margin, is also looked at by itself."""
-
-_DEGREE = re.compile(
+_DEGREE = re.compile(  # Thinner fog is less fog, but thinner eyebrows are no fewer.
     r"(?:(?P<less>only slightly|less|fewer)|very|more|"
     r"(?P<of_air>(?P<thin>thinner|lighter|weaker|fainter)|thicker|heavier|denser|stronger)) "
     r"(?P<what>.+)",
     re.I,
 )
-"""Thinner fog is less fog, but thinner eyebrows are no fewer."""
 
 
-class Pair(NamedTuple):
-    """One factor in the source and in the edit."""
+@dataclass(frozen=True, eq=False)
+class Checker:
+    """Gives verdicts on edits of these sources, each of which is read only once."""
 
-    before: Reading
-    after: Reading
+    plan: Plan
+    judge: Judge
+    sources: Mapping[int, Tensor]  # RGB, by key
+    editor: object = None  # its regions, if it has any, are relied on only in small pictures
+    masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
+    """By picture and variation, white where nothing should change. They win over the editor's."""
 
-    def rise(self, new: str, old: str | None) -> float:
-        return _odds(self.after, new, old) - _odds(self.before, new, old)
+    @cached_property
+    def before(self) -> dict[int, Readings]:
+        """The judge's readings of the sources, by key."""
+        return dict(zip(self.sources, self._read(self.sources.values()), strict=True))
+
+    def __call__(self, edits: Sequence[PlannedEdit], pictures: Iterable[Tensor]) -> list[Verdict]:
+        """The verdict on each edit, given its RGB picture."""
+        pictures, graph, verdicts = list(pictures), self.plan.world.graph, []
+        readings, seen = self.before, self._read(pictures)
+        small = [edit for edit in edits if is_small(self.sources[edit.picture])]
+        masks = {**stay_masks(self.editor, small), **self.masks}
+        for edit, picture, after in zip(edits, pictures, seen, strict=True):
+            source, before = self.sources[edit.picture], readings[edit.picture]
+            stays = masks.get((edit.picture, edit.variation))
+            stray = find_stray(source, picture, stays, ChangeWords.of(graph, edit), self.judge)
+            checks = make_verdict(self.plan, edit, before, after).checks
+            if isinstance(self.judge, ComparingJudge):
+                pair = _PhotoPair(self.judge, graph, edit, source, picture, stray)
+                checks = tuple(pair.recheck(check, before, after) for check in checks)
+            verdicts.append(Verdict(edit, checks, after, stray))
+        return verdicts
+
+    def _read(self, pictures: Iterable[Tensor]) -> list[Readings]:
+        return read_factors(self.judge, pictures, self.plan.world.graph, self._worth_asking)
+
+    @cached_property
+    def _worth_asking(self) -> set[str]:
+        """All factors but the conditional ones that these edits say nothing of.
+
+        In photographs, nor is it asked whether there is still a sky or a car: the dark hides them,
+        and stray change covers it.
+        """
+        graph, roles = self.plan.world.graph, self.plan.roles
+        said = {name for row in self.plan.rows for name in (*row.facts, *row.expected, *row.free)}
+        if isinstance(self.judge, ComparingJudge):
+            staying = {name for name in said if roles.get(name) is Role.STAYS}
+            said -= {name for name in staying if "no" in graph.factors[name].values}
+        return roles.keys() - (graph.conditional - said)
 
 
-class Comparer(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _PhotoPair:
+    """A photograph and its edit, with what is needed to ask the judge more about them."""
+
     judge: Judge
     graph: Graph
     edit: PlannedEdit
@@ -65,162 +94,97 @@ class Comparer(NamedTuple):
     picture: Tensor
     stray: Stray
 
-    def __call__(self, check: Check, before: Readings, after: Readings) -> Check:
-        """The check again, by comparison."""
+    def recheck(self, check: Check, before: Readings, after: Readings) -> Check:
+        """Decide a check again, by comparing the edit's reading with the source's."""
         name, factor = check.factor, self.graph.factors[check.factor]
         if check.expected is None:
             return check
-        if (
-            check.rule is not Role.STAYS
-            and (rise := self._in_order(factor, check.expected)) is not None
-        ):
-            return replace(check, passed=rise >= STEP, seen=IN_ORDER if rise >= STEP else UNCHANGED)
+        rise = None if check.rule is Role.STAYS else self._rise_in_degree(factor, check.expected)
+        if rise is not None:
+            has_risen = rise >= TUNING.degree_rise
+            return replace(check, passed=has_risen, seen="as planned" if has_risen else UNCHANGED)
         if name not in before or name not in after or factor.scale:
             return check
-        pair = Pair(before[name], after[name])
-        passed = self._decide(check, pair)
-        if not passed and self._is_a_change(check) and (close := self._close_up(name)):
-            passed = self._decide(check, close) or passed
+        passed = self._decide(check, before[name], after[name])
+        is_plain = check.rule is Role.SET or (check.rule is Role.FOLLOWS and _is_solid(factor))
+        if not passed and is_plain and (close := self._read_close_up(name)):
+            passed = self._decide(check, *close) or passed
         if passed is False and check.rule is Role.FOLLOWS and self._lacks_a_condition(factor):
             passed = None
-        return _settled(check, passed)
+        seen = check.seen
+        if passed is not None and passed is not check.passed:
+            seen = check.expected if passed else UNCHANGED
+        return replace(check, passed=passed, seen=seen, half_done=False)
+
+    def _decide(self, check: Check, before: Reading, after: Reading) -> bool | None:
+        factor = self.graph.factors[check.factor]
+        new, old = check.expected or "", self.edit.facts.get(check.factor)
+        odds, chance = _log_odds(after, new, old), after.chances[new]
+        rise = odds - _log_odds(before, new, old)
+        if check.rule is Role.SET and new != old:
+            is_confirmed = rise >= TUNING.confirming_rise and odds > TUNING.min_log_odds
+            return False if rise < TUNING.min_rise else is_confirmed or None
+        if chance >= SURE or (rise >= TUNING.confirming_rise and chance >= 0.5):
+            return True
+        if check.already_shown or check.rule is Role.STAYS:
+            can_intrude = check.rule is not Role.FOLLOWS or _is_solid(factor)
+            fails = can_intrude and after.denies(new) and rise <= -TUNING.refuting_fall
+        elif _is_solid(factor):
+            fails = after.denies(new)
+        else:
+            is_missing = chance <= TUNING.missing_chance and rise < TUNING.min_rise
+            fails = is_missing and bool(factor.words(new))
+        return False if fails else None
+
+    def _rise_in_degree(self, factor: Factor, new: str) -> float | None:
+        """The rise in the planned direction, for a number or for more or less of something."""
+        old, degree = self.edit.facts.get(factor.name), _DEGREE.fullmatch(factor.words(new))
+        if old is None or old == new:
+            return None
+        if scale := factor.scale:
+            was, now = scale.number(old), scale.number(new)
+            if was is None or now is None:
+                return None
+            low, high = (factor.words(number_text(end)) for end in (scale.low, scale.high))
+            is_more = now > was
+        elif degree and (is_wide(degree["what"]) or not degree["of_air"]):
+            low, high, is_more = "", degree["what"], not (degree["less"] or degree["thin"])
+        else:
+            return None
+        seen = ask(self.judge, [self.source, self.picture], {"degree": {"low": low, "high": high}})
+        if not all(seen):
+            return None
+        before, after = (_log_odds(each["degree"], "high", "low") for each in seen)
+        return after - before if is_more else before - after
+
+    def _read_close_up(self, name: str) -> list[Reading]:
+        """The judge sees a few hundred pixels a side, and so misses a small thing in the whole."""
+        if (changed := self.stray.own) is None or not changed.any():
+            return []
+        size, window = self.source.shape[:2], []
+        for cells, count, side in zip(changed.nonzero().T, changed.shape, size, strict=True):
+            first, last = cells.min().item() / count, (cells.max().item() + 1) / count
+            margin = max((last - first) / 4, 0.05)
+            window.append(slice(int(side * max(first - margin, 0)), int(side * (last + margin))))
+        crop = self.source[tuple(window)]
+        if is_small(crop) or crop.numel() > TUNING.close_up_share * self.source.numel():
+            return []
+        crops = crop, self.stray.frame.warp_pair(self.source, self.picture, size)[1][tuple(window)]
+        return [seen[name] for seen in read_factors(self.judge, crops, self.graph, {name})]
 
     def _lacks_a_condition(self, factor: Factor) -> bool:
         """No umbrella is missing if the judge sees nobody to hold one."""
         there = {name for name in factor.causes if self.edit.facts.get(name) == "yes"}
-        (seen,) = read(self.judge, [self.picture], self.graph, there - self.edit.change.keys())
+        (seen,) = read_factors(self.judge, [self.picture], self.graph, there - {*self.edit.change})
         return any(reading.denies("yes") for reading in seen.values())
 
-    def _is_a_change(self, check: Check) -> bool:
-        return check.rule is Role.SET or (check.rule is Role.FOLLOWS and self._is_solid(check))
 
-    def _is_solid(self, check: Check) -> bool:
-        factor = self.graph.factors[check.factor]
-        return any(is_solid(factor.words(value)) for value in factor.values)
-
-    def _decide(self, check: Check, pair: Pair) -> bool | None:
-        new, old = check.expected or "", self.edit.facts.get(check.factor)
-        rise, chance = pair.rise(new, old), pair.after.chances[new]
-        if check.rule is Role.SET and new != old:
-            is_there = _odds(pair.after, new, old) > STILL_THE_OLD
-            return False if rise < NO_RISE else True if rise >= RISE and is_there else None
-        if chance >= SURE or (rise >= RISE and chance >= 0.5):
-            return True
-        if check.already_shown or check.rule is Role.STAYS:
-            can_intrude = check.rule is not Role.FOLLOWS or self._is_solid(check)
-            return False if can_intrude and chance <= 1 - SURE and rise <= -FLIP else None
-        if self._is_solid(check):
-            return False if chance <= 1 - SURE else None
-        is_missing = chance <= PLAINLY_NOT and rise < NO_RISE
-        return False if is_missing and self.graph.factors[check.factor].words(new) else None
-
-    def _in_order(self, factor: Factor, new: str) -> float | None:
-        """The rise in the planned direction, for a number or for more or less of something."""
-        old, degree = self.edit.facts.get(factor.name), _DEGREE.fullmatch(factor.words(new))
-        if old in (None, new):
-            return None
-        if scale := factor.scale:
-            was, now = scale.number(old or ""), scale.number(new)
-            if was is None or now is None:
-                return None
-            ends = [factor.words(number_text(end)) for end in (scale.low, scale.high)]
-            is_more = now > was
-        elif degree and (is_wide(degree["what"]) or not degree["of_air"]):
-            ends, is_more = ["", degree["what"]], not (degree["less"] or degree["thin"])
-        else:
-            return None
-        question = {"degree": dict(zip(("low", "high"), ends, strict=True))}
-        seen = [
-            each.get("degree") for each in ask(self.judge, [self.source, self.picture], question)
-        ]
-        if seen[0] is None or seen[1] is None:
-            return None
-        return Pair(seen[0], seen[1]).rise("high", "low") * (1 if is_more else -1)
-
-    def _close_up(self, name: str) -> Pair | None:
-        """The judge sees a few hundred pixels a side, and so misses a small thing in the whole."""
-        if self.stray.own is None or not self.stray.own.any():
-            return None
-        size, spans = self.source.shape[:2], []
-        for cells, count, side in zip(
-            self.stray.own.nonzero().T, self.stray.own.shape, size, strict=True
-        ):
-            first, last = cells.min().item() / count, (cells.max().item() + 1) / count
-            margin = max((last - first) / 4, 0.05)
-            spans.append(slice(int(side * max(first - margin, 0)), int(side * (last + margin))))
-        crops = [
-            each[spans[0], spans[1]]
-            for each in self.stray.frame.side_by_side(self.source, self.picture, size)
-        ]
-        if is_small(crops[0]) or crops[0].numel() > SMALL_THING * self.source.numel():
-            return None
-        return Pair(*(each[name] for each in read(self.judge, crops, self.graph, {name})))
+def _is_solid(factor: Factor) -> bool:
+    return any(is_solid(factor.words(value)) for value in factor.values)
 
 
-def _settled(check: Check, passed: bool | None) -> Check:
-    is_new = passed and not check.passed
-    seen = (
-        check.expected
-        if is_new
-        else UNCHANGED
-        if passed is False and check.passed is not False
-        else check.seen
-    )
-    return replace(check, passed=passed, seen=seen or "", half_done=False)
-
-
-def _odds(reading: Reading, new: str, old: str | None) -> float:
+def _log_odds(reading: Reading, new: str, old: str | None) -> float:
+    """Of the new value against the old one or, if that is unknown, against all others."""
     chance = reading.chances[new]
     against = reading.chances[old] if old and old in reading.chances and old != new else 1 - chance
     return math.log(max(chance, 1e-7) / max(against, 1e-7))
-
-
-@dataclass(frozen=True, eq=False)
-class Checker:
-    plan: Plan
-    judge: Judge
-    sources: Mapping[int, Tensor]
-    """RGB, by key."""
-    editor: object = None
-    """It may know where each of its edits belongs. Only in small pictures is that relied on."""
-    masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
-    """By picture and variation, white where nothing should change. They win over the editor's."""
-
-    @cached_property
-    def before(self) -> dict[int, Readings]:
-        seen = self._read(self.sources.values())
-        return dict(zip(self.sources, seen, strict=True))
-
-    def __call__(self, edits: Sequence[PlannedEdit], pictures: Iterable[Tensor]) -> list[Verdict]:
-        shown = list(pictures)
-        found = verdicts(self.plan, edits, self.before, self._read(shown))
-        small = [edit for edit in edits if is_small(self.sources[edit.picture])]
-        stays = {**where_to_stay(self.editor, small), **self.masks}
-        return [
-            self._compared(verdict, picture, stays.get((edit.picture, edit.variation)))
-            for edit, verdict, picture in zip(edits, found, shown, strict=True)
-        ]
-
-    def _compared(self, verdict: Verdict, picture: Tensor, stays: Tensor | None) -> Verdict:
-        graph, edit, checks = self.plan.world.graph, verdict.row, verdict.checks
-        source = self.sources[edit.picture]
-        stray = find_stray(source, picture, stays, Asked.of(graph, edit), self.judge)
-        if isinstance(self.judge, Compares):
-            compare = Comparer(self.judge, graph, edit, source, picture, stray)
-            checks = tuple(compare(c, self.before[edit.picture], verdict.seen) for c in checks)
-        return replace(verdict, checks=checks, stray=stray)
-
-    def _read(self, pictures: Iterable[Tensor]) -> list[Readings]:
-        return read(self.judge, pictures, self.plan.world.graph, self._worth_asking)
-
-    @cached_property
-    def _worth_asking(self) -> set[str]:
-        """Not a condition or a consequence that these edits say nothing of. Nor, in photographs,
-        whether there is still a sky or a car: the dark hides them, and stray change covers it."""
-        graph, roles = self.plan.world.graph, self.plan.roles
-        said = {name for row in self.plan.rows for name in (*row.facts, *row.expected, *row.free)}
-        if isinstance(self.judge, Compares):
-            said -= {
-                n for n in said if roles.get(n) is Role.STAYS and "no" in graph.factors[n].values
-            }
-        return roles.keys() - (graph.conditional - said)

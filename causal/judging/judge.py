@@ -1,6 +1,6 @@
-"""Reading factors from pictures. A judge is asked in the graph's own words, and may be unsure."""
+"""The interface of a judge, which reads factors from pictures, and the thresholds of judging."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import groupby
@@ -10,20 +10,49 @@ import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from ..numeric import PLACE, Scale, number_text
-from ..pictures.tensors import rgb
+from ..numeric import PLACEHOLDER, Scale, number_text
+from ..pictures.colour import to_rgb
 
-SURE = 0.8
-"""A judge is believed when it gives a value at least this chance, or at most 1 less this."""
+SURE = 0.8  # A judge is believed when a chance is at least this, or at most 1 less this.
 
-NEAR_ENOUGH = 0.1
-"""A measured number passes within this share of its factor's range."""
+Question = Mapping[str, str]  # one factor's values, each with the words that describe it
 
-BLANK = 2.5 / 255
-"""A picture whose pixels all lie this close together shows no value of any factor."""
 
-Question = Mapping[str, str]
-"""One factor's values, each with the words that describe it."""
+@dataclass(frozen=True)
+class Tuning:
+    """Empirical thresholds. Check a change with the benchmarks `verdicts` and `strays`."""
+
+    number_tolerance: float = 0.1  # a measured number passes within this share of its range
+    blank_range: float = 2.5 / 255  # a picture whose pixels span less shows no value at all
+
+    # Comparing a photograph's edit with its source. Rises and falls are in log odds.
+    confirming_rise: float = 1.5  # from here on, a change was made
+    min_rise: float = 1.0  # below this, it was not
+    degree_rise: float = 0.5  # both of those, for a number or for more or less of something
+    min_log_odds: float = -4.0  # of the new value; below this, no rise confirms a change
+    refuting_fall: float = 4.0  # shows that something which should stay has changed
+    missing_chance: float = 0.03  # below this, a faint consequence is missing
+    close_up_share: float = 0.3  # a change that takes less of the picture is also seen cropped
+
+    # Stray change: how much of what should have stayed may change.
+    allowed_in_small: float = 0.04  # in a small picture
+    allowed_in_mask: float = 0.05  # under a mask
+    allowed_in_local: float = 0.12  # beside a local change
+    allowed_in_wide: float = 0.13  # under a new light
+    allowed_recoloured: float = 0.03  # in hue alone
+
+    # Stray change: which cells count. Colours run from 0 to 1, and shares are of the picture.
+    plain_change: float = 0.12  # difference in some channel from which a cell plainly changed
+    min_chroma: float = 0.07  # a greyer cell has no hue
+    same_hue: float = 0.2  # cosine below which two hues differ
+    relit_change: float = 0.02  # median change that marks a new light, where words do not say
+    redrawn_distance: float = 0.09  # if most patches are this unlike, all was drawn anew
+    speck_share: float = 0.025  # a smaller patch in a small picture is ignored
+    max_thing_in_small: float = 0.22  # a larger patch there is not taken for the edit itself
+    max_thing: float = 0.45  # the same in a photograph
+
+
+TUNING = Tuning()
 
 
 class OwnQuestion(dict[str, str]):
@@ -31,18 +60,26 @@ class OwnQuestion(dict[str, str]):
 
     def __init__(self, words: Question, asked: Mapping[str, str]) -> None:
         super().__init__(words)
-        self.asked = asked
-        """Yes-or-no questions, by the value that a yes stands for."""
+        self.asked = asked  # yes-or-no questions, by the value that a yes stands for
 
 
 class NumberQuestion(NamedTuple):
+    """A number for a judge to measure, with its range."""
+
     low: float
     high: float
-    words: str
-    """With `{}` for the number, as in "a {} year old"."""
+    words: str  # with {} for the number, as in "a {} year old"
+
+
+def number_question(name: str, scale: Scale) -> NumberQuestion:
+    """The question for a numeric factor. Its name stands in if it has no words."""
+    words = scale.words or f"{name.replace('_', ' ')} {PLACEHOLDER}"
+    return NumberQuestion(float(scale.low), float(scale.high), words)
 
 
 class Judge(Protocol):
+    """A model that reads the values of factors from pictures."""
+
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
         """For each factor that it can judge, the chance of each value: pictures x values.
 
@@ -51,8 +88,8 @@ class Judge(Protocol):
 
 
 @runtime_checkable
-class Measures(Protocol):
-    """A judge may also read numbers."""
+class MeasuringJudge(Protocol):
+    """A judge that can also read numbers."""
 
     def measure(
         self, pictures: Tensor, questions: Mapping[str, NumberQuestion]
@@ -60,46 +97,45 @@ class Measures(Protocol):
         """For each factor that it can measure, a number for each picture."""
 
 
-class Look(NamedTuple):
-    """What a judge sees in a photograph beside its edit. Each is a small map of the frame."""
+class PatchComparison(NamedTuple):
+    """Small maps of the frame, in which a judge compares a photograph with its edit."""
 
-    unlike: Tensor | None = None
-    """How much what is shown there has changed, from 0."""
-    belongs: Tensor | None = None
-    """How well the edit's words fit there, in standard deviations above unrelated words."""
+    unlike: Tensor | None = None  # how much what is shown there has changed, from 0
+    belongs: Tensor | None = None  # how well the edit's words fit, in sigmas above other words
 
 
 @runtime_checkable
-class Compares(Protocol):
+class ComparingJudge(Protocol):
     """A judge of photographs. Its readings of an edit are weighed against those of the source."""
 
     def compare(
         self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
-    ) -> Look:
-        """For two lined-up pictures, and the words of what may go and of what may come."""
+    ) -> PatchComparison:
+        """Compare two lined-up pictures, given the words of what may go and of what may come."""
 
 
 @dataclass(frozen=True)
 class Reading:
-    """What a judge makes of one factor in one picture."""
+    """A judge's chances for the values of one factor in one picture."""
 
     chances: Mapping[str, float]
 
     @property
     def value(self) -> str | None:
-        """None when unsure."""
+        """The value that the judge is sure of, if any."""
         return next((value for value, chance in self.chances.items() if chance >= SURE), None)
 
     def shows(self, value: str) -> bool | None:
-        """None when unsure."""
+        """Whether the picture shows this value, or None if the judge is unsure."""
         chance = self.chances[value]
         return True if chance >= SURE else False if chance <= 1 - SURE else None
 
     def denies(self, value: str) -> bool:
+        """Whether the judge is sure that the picture does not show this value."""
         return value in self.chances and self.shows(value) is False
 
     def error(self, value: str | None) -> float | None:
-        """How far a measured number is from this one. None for a list of values."""
+        """How far a measured number is from this one. None if either is no number."""
         return None
 
     def __str__(self) -> str:
@@ -109,29 +145,28 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Measurement(Reading):
-    """A number that a judge read. Its chances are those of the intervals."""
+class _Measurement(Reading):
+    """A number that a judge read. Its chances are those of the scale's intervals."""
 
     scale: Scale
-    number: float | None
-    """None for a blank picture."""
+    number: float | None  # None for a blank picture
 
     @classmethod
-    def of(cls, scale: Scale, number: float | None) -> "Measurement":
+    def of(cls, scale: Scale, number: float | None) -> "_Measurement":
         value = cls({}, scale, number).value
-        held = value and scale.interval_of(value)
-        return cls({name: float(name == held) for name in scale.intervals}, scale, number)
+        interval = value and scale.interval_of(value)
+        return cls({name: float(name == interval) for name in scale.intervals}, scale, number)
 
     @property
     def value(self) -> str | None:
-        return (
-            None if self.number is None else number_text(self.scale.rounded(Decimal(self.number)))
-        )
+        if self.number is None:
+            return None
+        return number_text(self.scale.rounded(Decimal(self.number)))
 
     def shows(self, value: str) -> bool:
         if (error := self.error(value)) is None:
             return self.chances.get(value) == 1
-        return error <= NEAR_ENOUGH * float(self.scale.high - self.scale.low)
+        return error <= TUNING.number_tolerance * float(self.scale.high - self.scale.low)
 
     def denies(self, value: str) -> bool:
         return not self.shows(value)
@@ -141,8 +176,7 @@ class Measurement(Reading):
         return None if wanted is None or self.number is None else abs(self.number - float(wanted))
 
 
-Readings = Mapping[str, Reading]
-"""One picture's. A factor that the judge cannot read is absent."""
+Readings = Mapping[str, Reading]  # one picture's, without the factors that the judge cannot read
 
 
 def ask(
@@ -151,58 +185,40 @@ def ask(
     questions: Mapping[str, Question],
     numbers: Mapping[str, Scale] | None = None,
 ) -> list[Readings]:
-    """Ask the judge about each picture. They may differ in size."""
+    """Ask the judge about each picture, and check its answers. The pictures may differ in size."""
     readings: list[Readings] = []
     for _, run in groupby(pictures, lambda picture: picture.shape):
-        batch = rgb(torch.stack(list(run)))
+        batch, found = to_rgb(torch.stack(list(run))), dict[str, list[Reading]]()
         # A classifier would pick some value even for the black picture of a failed editor.
-        shows_anything = (batch.amax((1, 2)) - batch.amin((1, 2))).amax(1).cpu() > BLANK
-        found = dict(_weighed(judge, batch, questions, shows_anything))
-        if numbers and isinstance(judge, Measures):
-            found |= _measured(judge, batch, numbers, shows_anything)
+        is_shown = (batch.amax((1, 2)) - batch.amin((1, 2))).amax(1) > TUNING.blank_range
+        weighed = judge.weigh(batch, questions) if questions else {}
+        for name in filter(weighed.__contains__, questions):
+            found[name] = _read_chances(name, questions[name], weighed[name], is_shown)
+        if numbers and isinstance(judge, MeasuringJudge):
+            measured = judge.measure(batch, {n: number_question(n, numbers[n]) for n in numbers})
+            for name in filter(measured.__contains__, numbers):
+                found[name] = _read_numbers(name, numbers[name], measured[name], is_shown)
         readings += [{name: each[at] for name, each in found.items()} for at in range(len(batch))]
     return readings
 
 
-_Answers = Iterator[tuple[str, list[Reading]]]
-
-
-def _weighed(
-    judge: Judge, batch: Tensor, questions: Mapping[str, Question], shown: Tensor
-) -> _Answers:
-    weighed = judge.weigh(batch, questions) if questions else {}
-    for name, question in questions.items():
-        if name in weighed:
-            chances = _chances(name, weighed[name], (len(batch), len(question))) * shown[:, None]
-            yield name, [Reading(dict(zip(question, row, strict=True))) for row in chances.tolist()]
-
-
-def _measured(
-    judge: Measures, batch: Tensor, scales: Mapping[str, Scale], shown: Tensor
-) -> _Answers:
-    questions = {name: number_question(name, scale) for name, scale in scales.items()}
-    measured = judge.measure(batch, questions)
-    for name in (name for name in scales if name in measured):
-        numbers = torch.as_tensor(measured[name]).cpu().double()
-        if numbers.shape != shown.shape or not numbers.isfinite().all():
-            raise CausalError(
-                f"The judge's measurement of {name} cannot be used. Return {len(batch)} finite "
-                "numbers, one for each picture."
-            )
-        pairs = zip(numbers.tolist(), shown.tolist(), strict=True)
-        yield name, [Measurement.of(scales[name], n if is_shown else None) for n, is_shown in pairs]
-
-
-def number_question(name: str, scale: Scale) -> NumberQuestion:
-    words = scale.words or f"{name.replace('_', ' ')} {PLACE}"
-    return NumberQuestion(float(scale.low), float(scale.high), words)
-
-
-def _chances(name: str, answer: Tensor, shape: tuple[int, int]) -> Tensor:
-    chances = torch.as_tensor(answer).float().cpu()
+def _read_chances(name: str, values: Question, answer: Tensor, is_shown: Tensor) -> list[Reading]:
+    chances, shape = torch.as_tensor(answer).float().cpu(), (len(is_shown), len(values))
     if chances.shape != shape or not ((chances >= 0).all() and (chances.sum(1) <= 1.01).all()):
         raise CausalError(
             f"The judge's answer about {name} cannot be used. Return chances of {shape[0]} x "
             f"{shape[1]} (pictures x values) that add up to at most 1 for each picture."
         )
-    return chances
+    rows = (chances * is_shown[:, None]).tolist()
+    return [Reading(dict(zip(values, row, strict=True))) for row in rows]
+
+
+def _read_numbers(name: str, scale: Scale, answer: Tensor, is_shown: Tensor) -> list[Reading]:
+    numbers = torch.as_tensor(answer).cpu().double()
+    if numbers.shape != is_shown.shape or not numbers.isfinite().all():
+        raise CausalError(
+            f"The judge's measurement of {name} cannot be used. Return {len(is_shown)} finite "
+            "numbers, one for each picture."
+        )
+    pairs = zip(numbers.tolist(), is_shown.tolist(), strict=True)
+    return [_Measurement.of(scale, number if shown else None) for number, shown in pairs]

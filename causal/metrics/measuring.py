@@ -1,75 +1,138 @@
-"""Measuring edited pictures against their sources and their plan, whatever made them."""
+"""Measuring edited pictures against their sources and their plan, whatever made them.
 
+Composition and reversibility (Monteiro et al. 2023) are round trips that should change nothing.
+Every edit in a trip takes the last one's result, with a fresh seed.
+"""
+
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from statistics import fmean
+from typing import Protocol
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from ..editing.interface import Editor, HasFloor, passes_made, sources_of
+from ..editing.interface import (
+    Costed,
+    Editor,
+    HasFloor,
+    as_one_batch,
+    passes_made,
+    run_editor,
+    sources_of,
+)
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import CausalError
 from ..inference import ImpossibleFacts
-from ..judging.asked import Asked
+from ..judging.asked import ChangeWords
 from ..judging.checker import Checker
 from ..judging.judge import Judge
 from ..judging.questions import find_disputes
-from ..judging.stray import find_stray, where_to_stay
-from ..judging.verdict import Verdict, verdicts
-from ..pictures.alignment import aligned
+from ..judging.stray import find_stray, stay_masks
+from ..judging.verdict import Verdict, make_verdict
 from ..pictures.batch_index import BatchIndex
-from ..pictures.tensors import Pictures, rgb
+from ..pictures.colour import to_rgb
+from ..pictures.masks import masked_mean
+from ..pictures.registration import aligned
+from ..pictures.tensors import Pictures, resize_pictures, scaled_size
 from ..planning.plan import Plan
-from ..text.phrasing import counted
-from .distance import Distance, Trips, composition_trip, drift, l1, reversibility_trip, travel
+from ..text.phrasing import pluralize
 from .rates import PlanBounds
-from .scores import Distances, Drift, Scores
+from .scores import DRIFT_TRIM, Distances, Drift, Scores
 
-SIZE = "Size of the edit"
+_SIZE = "Size of the edit"
+_FIRST_ATTEMPT = 1_000_000  # far from those of retries, so that no trip shares an edit's seed
+_DRIFT_SIDE = 256  # pixels along the longer side
+
+_Trip = list[Sequence[PlannedEdit]]  # each leg has an edit for every picture that makes the trip
+_Aligned = tuple[Tensor, Tensor, Tensor | None]  # a source, its edit and the mask
+
+
+class Distance(Protocol):
+    """A measure of how far apart two pictures are."""
+
+    def __call__(self, a: Tensor, b: Tensor, mask: Tensor | None = None, /) -> Tensor:
+        """One number for each pair of pictures, over the white of the mask if there is one."""
+
+
+def l1(a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
+    """The mean absolute difference on a 0 to 255 scale."""
+    return masked_mean(255 * (a - b).abs().mean(-1), mask)
+
+
+@dataclass(frozen=True)
+class RoundTrips:
+    """How many round trips to make. Each is paid for in whole edits."""
+
+    composition: int = 1  # null edits in a row
+    reversibility: int = 1  # cycles of an edit there and one back
+    rows: int = 1  # how many of the edits make them, spread evenly over the batch
+
+    def __post_init__(self) -> None:
+        if min(self.composition, self.reversibility) < 0 or self.rows < 1:
+            raise CausalError("Round trips need 0 or more rounds and cycles, and 1 or more edits.")
+
+    def chosen(self, count: int) -> list[int]:
+        """The positions of the edits that make the trips, in a batch of `count`."""
+        return np.linspace(0, count, min(self.rows, count), endpoint=False, dtype=int).tolist()
+
+    def legs(self, edits: Sequence[PlannedEdit]) -> tuple[_Trip, _Trip]:
+        """The composition trip, and the reversibility trip after its first edit, which is made."""
+        null, back = [edit.null() for edit in edits], [edit.reverse() for edit in edits]
+        return [null] * self.composition, ([edits, back] * self.reversibility)[1:]
+
+    def forecast(self, editor: Editor, edits: Sequence[PlannedEdit]) -> int:
+        """The most model passes that the trips take, or 0 if the editor does not count them."""
+        composition, reversibility = self.legs([edits[at] for at in self.chosen(len(edits))])
+        legs = composition + reversibility
+        return sum(map(editor.forecast, legs)) if isinstance(editor, Costed) else 0
 
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Some edits, with what they started from."""
+    """Some edits to score, with their sources. Masks are by picture and variation."""
 
     edits: Sequence[PlannedEdit]
-    sources: Mapping[int, Tensor]
-    """RGB, by picture number."""
+    sources: Mapping[int, Tensor]  # RGB, by picture number
     masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
-    """By picture and variation. Distances count only the white, which is what should stay."""
+    """White on what should stay. Distances count only that."""
     notes: Sequence[str] = ()
     stays: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
     """Where a model says that nothing should change, for edits that have no mask."""
 
     @classmethod
     def of(cls, edits: Sequence[PlannedEdit], sources: Pictures, mask: Pictures | None) -> "Shard":
-        """Every variation of each source. There is one mask in all, a picture or an edit."""
-        shard = cls(edits, dict(zip(picture_numbers(edits), sources, strict=True)))
+        """Pair every variation with its source. Give one mask in all, per picture or per edit."""
+        by_number = dict(zip(picture_numbers(edits), sources, strict=True))
         if mask is None:
-            return shard
+            return cls(edits, by_number)
         if not all(each.any() for each in mask):
-            return replace(
-                shard, notes=["The mask is empty, so distances are over the whole picture."]
-            )
+            note = "The mask is empty, so distances are over the whole picture."
+            return cls(edits, by_number, notes=[note])
         index = BatchIndex.of(len(sources), len(edits) // len(sources))
         pairs = zip(edits, index.pick(torch.arange(len(mask)), "mask").tolist(), strict=True)
-        return replace(shard, masks={(e.picture, e.variation): mask[at] for e, at in pairs})
+        return cls(edits, by_number, {(e.picture, e.variation): mask[at] for e, at in pairs})
 
-    def beside(self, edit: PlannedEdit, picture: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """The edit's source, this picture and the mask, aligned."""
-        mask = self.masks.get((edit.picture, edit.variation))
-        source, picture, mask = aligned(self.sources[edit.picture], picture, mask)
-        if mask is not None and not mask.any():
-            raise CausalError("The editor cropped away all of the mask's white. Paint further in.")
-        return source, picture, mask
+    def align(self, pictures: Pictures) -> Iterator[_Aligned]:
+        """Yield each edit's source, picture and mask, cropped and scaled to their common view."""
+        for edit, picture in zip(self.edits, pictures, strict=True):
+            mask = self.masks.get((edit.picture, edit.variation))
+            source, picture, mask = aligned(self.sources[edit.picture], picture, mask)
+            if mask is not None and not mask.any():
+                raise CausalError(
+                    "The editor cropped away all of the mask's white. Paint further in."
+                )
+            yield source, picture, mask
 
 
 @dataclass(frozen=True, eq=False)
 class Scorer:
-    """Without a plan and a judge, it measures distances alone."""
+    """Computes the scores of shards. Without a plan and a judge, it measures only distances."""
 
     plan: Plan | None = None
     judge: Judge | None = None
@@ -84,103 +147,79 @@ class Scorer:
     ) -> Scores:
         """Score pictures that are already made, with no round trips.
 
-        `floor` is what a VAE alone makes of each edit's source. `judged` has the verdicts, if
-        the pictures already have them.
+        `floor` is what a VAE alone makes of each edit's source. `judged` has any verdicts in hand.
         """
-        edits, untried = shard.edits, product(("Composition", "Reversibility"), self.distances)
-        drifts, sizes = [], []
-        for edit, picture in zip(edits, edited, strict=True):
-            source, picture, mask = shard.beside(edit, picture)
-            value = drift(source, picture, mask)
-            drifts.append(Drift(edit.picture, edit.variation, value, mask is not None))
-            sizes.append(self._measured(source, picture, mask))
-        scores = Scores(
-            [*self._distances(SIZE, sizes, shard, floor), *(Distances(*each) for each in untried)],
-            drift=drifts,
-            notes=shard.notes,
-            source=list(shard.sources.values()),
-            edited=edited,
-        )
-        if (checker := self._checker(shard)) is None:
-            strays = self._strays(self.plan, shard, edited) if self.plan else ()
-            return replace(scores, notes=[*scores.notes, *strays])
+        plan, edits, drifts, sizes = self.plan, shard.edits, [], []
+        for edit, (source, picture, mask) in zip(edits, shard.align(edited), strict=True):
+            drift = _estimate_drift(source, picture) if mask is None else l1(source, picture, mask)
+            drifts.append(Drift(edit.picture, edit.variation, float(drift), mask is not None))
+            sizes.append(self._measure_pair((source, picture, mask)))
+        untried = product(("Composition", "Reversibility"), self.distances)
+        means = [*self._means(_SIZE, sizes, shard, floor), *(Distances(*each) for each in untried)]
+        sources, masks = list(shard.sources.values()), {**shard.stays, **shard.masks}
+        scores = Scores(means, drift=drifts, notes=shard.notes, source=sources, edited=edited)
+        if plan is None:
+            return scores
+        if self.judge is None:
+            return replace(scores, notes=[*shard.notes, *_stray_notes(plan, shard, edited, masks)])
+        checker = Checker(plan, self.judge, shard.sources, masks=masks)
         before, facts = checker.before, {edit.picture: edit.facts for edit in edits}
         scores = replace(
             scores,
             verdicts=judged or checker(edits, edited),
-            untouched=verdicts(checker.plan, edits, before, [before[e.picture] for e in edits]),
+            untouched=[make_verdict(plan, e, before[e.picture], before[e.picture]) for e in edits],
             disputes=[d for at in facts for d in find_disputes(at, before[at], facts[at])],
         )
         try:
             rates = self._bounds.compare(edits, [verdict.seen for verdict in scores.verdicts])
         except ImpossibleFacts as error:
-            return replace(scores, notes=[*scores.notes, str(error)])
+            return replace(scores, notes=[*shard.notes, str(error)])
         return replace(scores, rates=rates)
 
-    def with_trips(self, editor: Editor, shard: Shard, edited: Tensor, trips: Trips) -> Scores:
+    def with_trips(self, editor: Editor, shard: Shard, edited: Tensor, trips: RoundTrips) -> Scores:
         """Score pictures that `editor` made, and send some of them on round trips through it."""
-        chosen, start = trips.chosen(len(edited)), passes_made(editor)
+        chosen, passes_before = trips.chosen(len(edited)), passes_made(editor)
         some = replace(shard, edits=[shard.edits[at] for at in chosen])
         sources, found = sources_of(some.edits, shard.sources), []
-        if rounds := trips.composition:
-            end = travel(editor, sources, composition_trip(some.edits, rounds))
-            name = f"Composition, {counted(rounds, 'round')}"
-            found += self._distances(
-                name, self._of_each(some, end), some, _floor(editor, sources, rounds)
-            )
-        if cycles := trips.reversibility:
-            end = travel(editor, edited[chosen], reversibility_trip(some.edits, cycles))
-            name = f"Reversibility, {counted(cycles, 'cycle')}"
-            found += self._distances(
-                name, self._of_each(some, end), some, _floor(editor, sources, 2 * cycles)
-            )
-        passes = passes_made(editor) - start
+        nulls, returns = trips.legs(some.edits)
+        rounds, cycles = trips.composition, trips.reversibility
+        for name, start, legs, decodings in (
+            (f"Composition, {pluralize(rounds, 'round')}", sources, nulls, rounds),
+            (f"Reversibility, {pluralize(cycles, 'cycle')}", edited[chosen], returns, 2 * cycles),
+        ):
+            if legs:
+                ends = list(map(self._measure_pair, some.align(_travel(editor, start, legs))))
+                found += self._means(name, ends, some, _through_vae(editor, sources, decodings))
+        passes = passes_made(editor) - passes_before
         if self.plan is not None and self.judge is not None and not shard.masks:
-            shard = replace(shard, stays=where_to_stay(editor, shard.edits))
-        once = _floor(editor, torch.stack(list(shard.sources.values())), 1)
+            shard = replace(shard, stays=stay_masks(editor, shard.edits))
+        once = _through_vae(editor, torch.stack(list(shard.sources.values())), 1)
         floors = {} if once is None else dict(zip(shard.sources, once, strict=True))
         floor = [floors[edit.picture] for edit in shard.edits] if floors else None
         scores = self.measure(shard, edited, floor)
         return replace(
             scores,
-            distances=[*(each for each in scores.distances if each.score == SIZE), *found],
+            distances=[*(each for each in scores.distances if each.score == _SIZE), *found],
             tripped=len(chosen) if found else 0,
             passes=passes,
-            paper_passes=Trips(10, 5, trips.rows).forecast(editor, shard.edits),
+            paper_passes=RoundTrips(10, 5, trips.rows).forecast(editor, shard.edits),
         )
 
-    def _checker(self, shard: Shard) -> Checker | None:
-        if self.plan is None or self.judge is None:
-            return None
-        return Checker(self.plan, self.judge, shard.sources, masks={**shard.stays, **shard.masks})
+    def _measure_pair(self, pair: _Aligned) -> list[float]:
+        return [distance(*pair).item() for distance in self.distances.values()]
 
-    def _strays(self, plan: Plan, shard: Shard, edited: Pictures) -> Iterator[str]:
-        """With no judge there is no verdict, but the check that needs no weights still warns."""
-        masks = {**shard.stays, **shard.masks}
-        for edit, picture in zip(shard.edits, edited, strict=True):
-            source, stays = shard.sources[edit.picture], masks.get((edit.picture, edit.variation))
-            stray = find_stray(source, rgb(picture), stays, Asked.of(plan.world.graph, edit))
-            yield from () if stray.passed else [f"In edit {edit.label}, {stray}."]
-
-    def _measured(self, source: Tensor, picture: Tensor, mask: Tensor | None) -> list[float]:
-        return [distance(source, picture, mask).item() for distance in self.distances.values()]
-
-    def _of_each(self, shard: Shard, pictures: Pictures) -> list[list[float]]:
-        pairs = zip(shard.edits, pictures, strict=True)
-        return [self._measured(*shard.beside(*pair)) for pair in pairs]
-
-    def _distances(
+    def _means(
         self, score: str, found: Sequence[Sequence[float]], shard: Shard, floor: Pictures | None
     ) -> list[Distances]:
-        """`found` has each picture's distances."""
-        floors = [] if floor is None else self._of_each(shard, floor)
+        """Average each distance over the pictures in `found`, and over those of the VAE alone."""
+        floors = [] if floor is None else list(map(self._measure_pair, shard.align(floor)))
 
         def mean(rows: Sequence[Sequence[float]], at: int) -> float | None:
             return fmean(row[at] for row in rows) if rows else None
 
         return [
-            Distances(score, label, mean(found, at), mean(floors, at), len(found))
-            for at, label in enumerate(self.distances)
+            Distances(score, name, mean(found, at), mean(floors, at), len(found))
+            for at, name in enumerate(self.distances)
         ]
 
     @cached_property
@@ -189,10 +228,44 @@ class Scorer:
         return PlanBounds(self.plan)
 
 
-def _floor(editor: Editor, pictures: Tensor, times: int) -> Tensor | None:
-    """After so many trips through an editor's VAE alone; None for an editor that has none."""
+def _stray_notes(
+    plan: Plan, shard: Shard, edited: Pictures, masks: Mapping[tuple[int, int], Tensor]
+) -> Iterator[str]:
+    """With no judge there is no verdict, but the check that needs no model still warns."""
+    for edit, picture in zip(shard.edits, edited, strict=True):
+        source, stays = shard.sources[edit.picture], masks.get((edit.picture, edit.variation))
+        stray = find_stray(source, to_rgb(picture), stays, ChangeWords.of(plan.world.graph, edit))
+        if not stray.passed:
+            yield f"In edit {edit.label}, {stray}."
+
+
+def _travel(editor: Editor, pictures: Tensor, trip: _Trip) -> Tensor:
+    for attempt, leg in enumerate(trip, _FIRST_ATTEMPT):
+        edits = [edit.for_attempt(attempt) for edit in leg]
+        pictures = as_one_batch(run_editor(editor, pictures, edits, attempt))
+    return pictures
+
+
+def _through_vae(editor: Editor, pictures: Tensor, times: int) -> Tensor | None:
+    """The pictures after so many trips through the editor's VAE alone, if it has one."""
     if not isinstance(editor, HasFloor):
         return None
     for _ in range(times):
         pictures = editor.floor(pictures)
     return pictures
+
+
+def _estimate_drift(source: Tensor, edited: Tensor) -> float:
+    """The L1 of what should have stayed, for aligned batches of one that have no mask.
+
+    The edit's colours are mapped onto the source's, which undoes a change of light, and the worst
+    pixels are left out.
+    """
+    size = scaled_size(source.shape[1:3], min(1, _DRIFT_SIDE / max(source.shape[1:3])))
+    old, new = (resize_pictures(p, size, "area").flatten(0, 2).double() for p in (source, edited))
+    terms, kept = F.pad(new, (0, 1), value=1), torch.arange(len(new))
+    for _ in range(3):  # Least trimmed squares. From edit to source, so that a blank fits badly.
+        colour_map = torch.linalg.lstsq(terms[kept], old[kept], rcond=1e-6, driver="gelsd")
+        errors = (terms @ colour_map.solution - old).abs().mean(1)
+        kept = errors.argsort(stable=True)[: math.ceil((1 - DRIFT_TRIM) * len(errors))]
+    return 255 * errors[kept].mean().item()

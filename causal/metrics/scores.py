@@ -1,28 +1,21 @@
-"""Scores as counts and means that add, so that those of separate shards merge with `+`.
-
-Scores as reports and as JSON.
-"""
+"""An editor's scores, which add up over shards with `+`, and their report and JSON."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
-from functools import reduce
-from operator import add
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
 from statistics import fmean
-from typing import Any, TypeVar
+from typing import Any
 
 from ..judging.questions import Dispute, dispute_warnings
 from ..judging.verdict import Check, FileNames, Verdict, headline, verdict_json, verdict_table
 from ..pictures.tensors import Pictures
 from ..planning.roles import Role
-from ..text.phrasing import counted
+from ..text.phrasing import pluralize
 from ..text.report import Report, heading, paragraph, table, warning
-from .distance import ALLOWED_SHARE
 from .rates import Comparison, rate_rows
 
-T = TypeVar("T")
-
-SWAPPED = (
+DRIFT_TRIM = 0.25  # Without a mask, the most changed share of a picture is taken to be the edit.
+_SWAPPED = (
     "These look swapped: the sources already show the change, and the edits show what was there "
     "before it. Exchange the source and the edited pictures."
 )
@@ -53,8 +46,7 @@ class Effectiveness:
     checked: int
     editor: float | None
     do_nothing: float | None
-    sources_checked: int
-    """The count behind `do_nothing`."""
+    sources_checked: int  # the count behind `do_nothing`
 
 
 @dataclass(frozen=True)
@@ -75,31 +67,29 @@ class Drift:
     picture: int
     variation: int
     value: float
-    masked: bool
-    """Whether a mask said what should stay. If not, the value is an estimate."""
+    masked: bool  # whether a mask said what should stay; if not, the value is an estimate
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
+    """All that was measured of some edits (Monteiro et al. 2023), with the counts behind it."""
+
     distances: Sequence[Distances] = ()
     verdicts: Sequence[Verdict] = ()
-    untouched: Sequence[Verdict] = field(default=(), repr=False)
-    """The verdicts that the sources would get, if handed back as the edits."""
+    untouched: Sequence[Verdict] = field(default=(), repr=False)  # of the sources as their edits
     rates: Sequence[Comparison] = ()
     drift: Sequence[Drift] = ()
     disputes: Sequence[Dispute] = ()
     notes: Sequence[str] = ()
-    tripped: int = 0
-    """How many edits made the round trips."""
-    passes: int = 0
-    """What the round trips took, if the editor counts."""
-    paper_passes: int = 0
-    """What the paper's 10 rounds and 5 cycles would cost on the same edits."""
+    tripped: int = 0  # how many edits made the round trips
+    passes: int = 0  # of the model in the round trips, if the editor counts them
+    paper_passes: int = 0  # what the paper's 10 rounds and 5 cycles would cost on the same edits
     source: Pictures = field(default=(), repr=False)
     edited: Pictures = field(default=(), repr=False)
 
     @property
     def effectiveness(self) -> list[Effectiveness]:
+        """How often each factor came out right, beside how often doing nothing does."""
         found = []
         for (factor, rule), pairs in self._checks().items():
             editor, checked = _mean(made.passed for made, _ in pairs)
@@ -109,6 +99,7 @@ class Scores:
 
     @property
     def errors(self) -> list[AbsoluteError]:
+        """The mean error of each factor that the judge measured as a number."""
         found = []
         for (factor, rule), pairs in self._checks().items():
             editor, count = _mean(made.error for made, _ in pairs)
@@ -118,9 +109,10 @@ class Scores:
 
     @property
     def warnings(self) -> list[str]:
+        """What the reader should know before trusting these scores."""
         of_bounds = (text for rate in self.rates for b in rate.bounds for text in b.warnings)
         if self._look_swapped:
-            return [SWAPPED]
+            return [_SWAPPED]
         return [*dict.fromkeys([*self.notes, *of_bounds]), *dispute_warnings(self.disputes)]
 
     @property
@@ -128,12 +120,8 @@ class Scores:
         """Whether most sources show the change, and their edits what was there before it."""
 
         def shows(verdict: Verdict, values: Mapping[str, str]) -> bool:
-            names = [
-                name for name, new in verdict.row.change.items() if verdict.row.facts[name] != new
-            ]
-            seen = [
-                verdict.seen[name].shows(values[name]) for name in names if name in verdict.seen
-            ]
+            names = [n for n, new in verdict.row.change.items() if verdict.row.facts[n] != new]
+            seen = [verdict.seen[n].shows(values[n]) for n in names if n in verdict.seen]
             return any(seen) and False not in seen
 
         pairs = zip(self.verdicts, self.untouched, strict=False)
@@ -142,23 +130,17 @@ class Scores:
 
     @property
     def mean_drift(self) -> float:
+        """The mean of the edits' drifts."""
         return fmean(each.value for each in self.drift)
 
     def __add__(self, other: "Scores") -> "Scores":
-        return Scores(
-            _merged([*self.distances, *other.distances], lambda d: (d.score, d.distance)),
-            [*self.verdicts, *other.verdicts],
-            [*self.untouched, *other.untouched],
-            _merged([*self.rates, *other.rates], lambda rate: rate.label),
-            [*self.drift, *other.drift],
-            [*self.disputes, *other.disputes],
-            [*self.notes, *other.notes],
-            self.tripped + other.tripped,
-            self.passes + other.passes,
-            self.paper_passes + other.paper_passes,
-            [*self.source, *other.source],
-            [*self.edited, *other.edited],
-        )
+        total: dict[str, Any] = {}
+        for name in (each.name for each in fields(self)):
+            own, others = getattr(self, name), getattr(other, name)
+            total[name] = own + others if isinstance(own, int) else [*own, *others]
+        total["distances"] = _sum_by(total["distances"], lambda each: (each.score, each.distance))
+        total["rates"] = _sum_by(total["rates"], lambda each: each.label)
+        return Scores(**total)
 
     def _checks(self) -> dict[tuple[str, Role], list[tuple[Check, Check]]]:
         """For each factor, its check in every edit beside that in the edit's untouched source."""
@@ -182,15 +164,15 @@ def _pooled(*means: tuple[float | None, int]) -> float | None:
     return sum(mean * count for mean, count in known) / total if total else None
 
 
-def _merged(items: Iterable[T], key: Callable[[T], object]) -> list[T]:
-    groups = defaultdict(list)
+def _sum_by(items: Iterable[Any], key: Callable[[Any], object]) -> list[Any]:
+    sums: dict[object, Any] = {}
     for item in items:
-        groups[key(item)].append(item)
-    return [reduce(add, group) for group in groups.values()]
+        sums[key(item)] = sums[key(item)] + item if key(item) in sums else item
+    return list(sums.values())
 
 
 def score_tables(scores: Scores) -> list[list[tuple[str, ...]]]:
-    """Each starts with its header."""
+    """The rows of each table of scores that has any, starting with its header."""
 
     def row(each: Effectiveness | AbsoluteError, form: str, count: int) -> tuple[str, ...]:
         means = _cell(each.editor, form), _cell(each.do_nothing, form)
@@ -219,34 +201,31 @@ def _cell(number: float | None, form: str = ".3f") -> str:
 
 
 def scores_report(scores: Scores, files: FileNames | None = None) -> Report:
+    """The scores as a report, in which `files` names the edits."""
+    notes = ["L1 is on a 0 to 255 scale."]
+    if not all(each.masked for each in scores.drift):
+        notes.append(
+            "With no mask, drift ignores a change of light and the most changed "
+            f"{DRIFT_TRIM:.0%} of each picture."
+        )
+    if scores.tripped:
+        notes.append(f"Round trips ran the editor again on {pluralize(scores.tripped, 'edit')}.")
+        if scores.paper_passes:
+            took, most = pluralize(scores.passes, "pass"), scores.paper_passes
+            notes.append(f"They took {took}; 10 rounds and 5 cycles would take up to {most:,}.")
+        notes.append("Doing nothing wins every round trip, so read them beside effectiveness.")
     return Report(
         heading(headline(scores.verdicts)),
         *map(warning, scores.warnings),
         *(table(header, rows) for header, *rows in score_tables(scores)),
-        paragraph(" ".join(_method_notes(scores))),
+        paragraph(" ".join(notes)),
         *(verdict_table(scores.verdicts, files) if scores.verdicts else ()),
     )
 
 
-def _method_notes(scores: Scores) -> Iterator[str]:
-    yield "L1 is on a 0 to 255 scale."
-    if not all(each.masked for each in scores.drift):
-        yield (
-            "With no mask, drift ignores a change of light and the most changed "
-            f"{ALLOWED_SHARE:.0%} of each picture."
-        )
-    if not scores.tripped:
-        return
-    yield f"Round trips ran the editor again on {counted(scores.tripped, 'edit')}."
-    if scores.paper_passes:
-        yield (
-            f"They took {counted(scores.passes, 'pass')}; 10 rounds and 5 cycles would take up to "
-            f"{scores.paper_passes:,}."
-        )
-    yield "Doing nothing wins every round trip, so read them beside effectiveness."
-
-
 def scores_json(scores: Scores, files: FileNames | None = None) -> dict[str, Any]:
+    """The scores as data for JSON, in which `files` names the edits."""
+
     def file(picture: int, variation: int) -> dict[str, str | None]:
         return {"file": files[picture, variation] if files else None}
 

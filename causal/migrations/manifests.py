@@ -1,12 +1,14 @@
-"""Lines of manifest version 1, as version 2 has them."""
+"""Migrates the manifests and data sets of earlier releases as they are opened."""
 
 import hashlib
-from pathlib import PureWindowsPath
+import re
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from ..graph import Graph, to_text
+from ..pictures.files import atomic_write, read_bytes
 
-_LEFT_OUT = {
+_VERSION_1_DEFAULTS = {
     "depth": "off",
     "unguided": 0.0,
     "judge": None,
@@ -19,21 +21,40 @@ _LEFT_OUT = {
     "attempt": 0,
     "weights": None,
 }
-"""What a line means by not having these fields."""
+_DISPUTE_WARNING = re.compile(r"(The facts say .+, but the judge sees .+?)\. The")
 
 
-def migrated(line: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
-    """`graph` is that of the run which reads the line, if it has one."""
-    if line["version"] > 1:
-        return line
-    entry: dict[str, Any] = _LEFT_OUT | line | {"version": 2}
+def migrate_entry(entry: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
+    """Return a manifest entry in today's form. `graph` is that of the run that reads it, if any."""
+    if entry["version"] < 2:
+        entry = _from_version_1(entry, graph)
+    if "source_copy" in entry:  # Early data sets did not keep the metadata's other columns.
+        entry.setdefault("columns", {})
+    if "disputes" not in entry:  # They used to be stored only as warnings.
+        matches = map(_DISPUTE_WARNING.match, entry.get("warnings", ()))
+        entry["disputes"] = [match[1] for match in matches if match]
+    return entry
+
+
+def restore_graph(path: Path, sha256: str, graph: Graph) -> None:
+    """Add its graph to a data set from before graphs were stored. An original is never replaced."""
+    if not path.exists() or hashlib.sha256(read_bytes(path)).hexdigest() != sha256:
+        atomic_write(path, to_text(graph).encode())
+
+
+def _from_version_1(line: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
+    entry: dict[str, Any] = _VERSION_1_DEFAULTS | line | {"version": 2}
     entry["verdict"] = entry.pop("checkable_verdict", entry["verdict"])
     entry["model"] = entry["model"] or "digits"
     for field in ("source", "model", "judge"):  # They were paths, as typed.
         entry[field] = entry[field] and PureWindowsPath(entry[field]).name
     if "stated" in line:  # Only a data set's lines had it.
-        stem, ending = line["file"].rpartition("_")[0], PureWindowsPath(line["source"]).suffix
-        return entry | {"source_copy": f"sources/{stem}{ending}"}
+        # The edit of in/train/a.png was train-a_0.png, which shows that its name is train/a.png.
+        stem, source = line["file"].rpartition("_")[0], PureWindowsPath(line["source"])
+        for start in range(len(source.parts)):
+            if "-".join(source.parts[start:]).casefold() == (stem + source.suffix).casefold():
+                entry["source"] = "/".join(source.parts[start:])
+        return entry | {"source_copy": f"sources/{stem}{source.suffix}"}
     # The others' digest was of the graph with any values that only the facts or the change name.
     if graph and _digest(graph.with_values(line["facts"], line["change"])) == line["graph_sha256"]:
         entry["graph_sha256"] = _digest(graph)

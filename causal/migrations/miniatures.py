@@ -1,4 +1,4 @@
-"""Miniature files from before each held the names of its judge's classes."""
+"""Migrates miniature files from before they stored the names of their judge's classes."""
 
 import json
 from collections.abc import Mapping
@@ -13,6 +13,6 @@ _DIGITS_JUDGE = {
 
 
 def upgraded_metadata(about: Mapping[str, str]) -> dict[str, str]:
-    """Only the digits model was released without them. Any other such judge checks nothing."""
+    """Add the class names if missing. Only the digits model was released without them."""
     is_digits = {*_DIGITS, "ink", "bar"} <= set(json.loads(about["vocabulary"]))
     return {"judge": json.dumps(_DIGITS_JUDGE if is_digits else {}), **about}

@@ -12,7 +12,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..pictures.places import Rect
-from ..pictures.tensors import to_bytes
+from ..pictures.tensors import to_uint8
 from ..planning.relations import thing_named
 from .pretrained import MODELS, OutputCache, load_whole, loading
 
@@ -58,7 +58,7 @@ class _Detector:
         return _distinct([Rect(*box) for box in boxes[is_seen][order].tolist()])
 
     def _encode(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        inputs = self.processor(images=Image.fromarray(to_bytes(picture)), return_tensors="pt")
+        inputs = self.processor(images=Image.fromarray(to_uint8(picture)), return_tensors="pt")
         grid = self.network.image_embedder(inputs.pixel_values)[0]
         patches = grid.flatten(1, 2)
         centres, sides = self.network.box_predictor(patches, grid)[0].chunk(2, 1)

@@ -128,7 +128,7 @@ def _blend(old: Conditioning, new: Conditioning, theta: Theta) -> Conditioning:
         return old
     if is_exactly(theta, 1):
         return new
-    pooled = (
-        None if old.pooled is None or new.pooled is None else mix(old.pooled, new.pooled, theta)
-    )
+    assert old.pooled is not None
+    assert new.pooled is not None
+    pooled = mix(old.pooled, new.pooled, theta)
     return Conditioning(mix_tokens(old.context, new.context, theta), pooled)

@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 
-from ..errors import needing
+from ..errors import requires
 
-with needing("accelerate", "diffusers", "transformers"):
+with requires("accelerate", "diffusers", "transformers"):
     import diffusers as diffusers
 
 SD_SCHEDULE = {"beta_start": 0.00085, "beta_end": 0.012, "beta_schedule": "scaled_linear"}

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor
 
-from ..errors import chosen
+from ..errors import check_choice
 
 DATA = Path(__file__).parent / "data"
 MODEL_FILE = DATA / "digits.safetensors"
@@ -57,9 +57,8 @@ def pictures(
     facts: Mapping[str, str], count: int, seed: int = 0, handwriting: Tensor | None = None
 ) -> Tensor:
     """Draw different pictures that all show these facts, in 8-bit levels as if read from files."""
-    indices = [v.index(chosen(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
+    indices = [v.index(check_choice(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
     handwriting = packaged_handwriting() if handwriting is None else handwriting
-    drawn = render(
-        torch.tensor([indices] * count), handwriting, torch.Generator().manual_seed(seed)
-    )
+    generator = torch.Generator().manual_seed(seed)
+    drawn = render(torch.tensor([indices] * count), handwriting, generator)
     return (drawn * 255).round() / 255

@@ -16,10 +16,10 @@ from ..graph import Facts
 from ..judging.asked import is_ambience, is_wide
 from ..pictures.places import Place
 from ..planning.plan import Plan
-from ..planning.prompts import led_by, words_for
+from ..planning.prompts import move_to_front, words_for
 from ..planning.relations import is_carried, relation_of, thing_named
-from ..planning.saying.grammar import DETERMINER
-from ..text.phrasing import listed
+from ..planning.sentences.grammar import DETERMINER
+from ..text.phrasing import join_and
 from .miniature.networks import words
 
 _STAGE_KINDS = ((Kind.FREE,), (Kind.LIGHT,), (Kind.ALTER,), THING_KINDS)  # in their order
@@ -116,7 +116,7 @@ class _RowWriter:
         text = ", ".join(filter(None, [self.plan.prompt(values), *also]))
         if self.leads_with_factors:
             names = dict.fromkeys([*self.plan.changed(self.row), *self.row.expected])
-            text = led_by([*also, *(self._words(values, name) for name in names)], text)
+            text = move_to_front([*also, *(self._words(values, name) for name in names)], text)
         return self.encode(text)
 
     def _stages(self) -> Iterator[Stage]:
@@ -219,9 +219,8 @@ def is_thing(plan: Plan, name: str, placed: Collection[str] = ()) -> bool:
         return True  # Such as "a glow", which belongs to a thing or has a place.
     if relation := relation_of(text):
         return relation.is_drawn
-    return bool(
-        _COUNTED.match(text) or is_carried(text) or (name in plan.change and is_plural(text))
-    )
+    is_several = name in plan.change and is_plural(text)
+    return bool(_COUNTED.match(text) or is_carried(text) or is_several)
 
 
 def is_plural(text: str) -> bool:
@@ -263,10 +262,10 @@ def unreadable_changes(plan: Plan, knows: Callable[[str], bool]) -> dict[str, st
             old, new = (words_for(graph, side, name) for side in (row.facts, row.expected))
             needed = telling_words(old, new)
             if scale := graph.factors[name].scale:
-                number = scale.said(row.expected[name])
+                number = scale.prompt_number(row.expected[name])
                 needed = [] if knows(number) else [new if new in row.target_prompt else number]
             if needed and not any(map(knows, needed)):
-                quoted = listed(f'"{word}"' for word in needed)
+                quoted = join_and(f'"{word}"' for word in needed)
                 messages[name] = f"This model cannot change {name}: it cannot read {quoted}."
     return messages
 

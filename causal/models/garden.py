@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from ..errors import chosen
+from ..errors import check_choice
 
 MODEL_FILE = Path(__file__).parent / "data" / "garden.safetensors"
 SIDE = 32  # of a picture, in pixels
@@ -62,6 +62,6 @@ def sample_unnamed(count: int, seed: int) -> Tensor:
 
 def pictures(facts: Mapping[str, str], count: int, seed: int = 0) -> Tensor:
     """Draw different pictures that all show these facts, in 8-bit levels as if read from files."""
-    indices = [v.index(chosen(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
+    indices = [v.index(check_choice(name, facts.get(name, ""), v)) for name, v in VALUES.items()]
     drawn = render(torch.tensor([indices] * count), sample_unnamed(count, seed))
     return (drawn * 255).round() / 255

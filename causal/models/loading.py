@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from ..errors import CausalError
-from ..pictures.tensors import VAE, from_pixels, to_pixels
+from ..pictures.tensors import VAE, from_vae_output, to_vae_input
 from .diffusers_backend import DiffusersBackend
 from .diffusers_library import SD_SCHEDULE, device_name, diffusers, trained_sigmas
 from .miniature import WORLDS
@@ -95,7 +95,7 @@ def miniature_vae(space: LatentSpace, device: torch.device) -> VAE:
 
 class _PictureBlockVAE:
     def encode(self, pictures: Tensor) -> Tensor:
-        return BlockVAE().encode(to_pixels(pictures))
+        return BlockVAE().encode(to_vae_input(pictures))
 
     def decode(self, latent: Tensor) -> Tensor:
-        return from_pixels(BlockVAE().decode(latent))
+        return from_vae_output(BlockVAE().decode(latent))

@@ -7,8 +7,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from ..errors import CausalError, needing
-from ..metrics.distance import masked_mean
+from ..errors import CausalError, requires
+from ..pictures.masks import masked_mean
 from .downloads import WEIGHTS, DownloadFailed, downloaded
 
 BACKBONE = "timm/vgg16.tv_in1k"  # torchvision's weights, which lpips would fetch as a pickle
@@ -20,7 +20,7 @@ class LPIPS(nn.Module):
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        with needing("lpips"):
+        with requires("lpips"):
             import lpips
         path = backbone_file(folder)
         with warnings.catch_warnings():

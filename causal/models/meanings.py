@@ -11,10 +11,9 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 
 from ..errors import CausalError
-from ..planning.catalogue import read_catalogue
-from ..planning.saying.drafting import draft
-from ..planning.saying.matching import Matcher
-from ..planning.scenes import Scene
+from ..planning.catalogue import Scene, read_catalogue
+from ..planning.sentences.drafting import draft_scene
+from ..planning.sentences.matching import SentenceMatcher
 from .downloads import TEXT_MODEL
 from .pretrained import MODELS, OutputCache, load_whole, loading
 
@@ -39,10 +38,9 @@ class SentenceModel:
         """A unit vector for each text."""
         by_length = sorted(texts, key=lambda text: (len(text), text))  # Batches need less padding.
         with self._lock:
-            found = dict(
-                zip(by_length, self._vectors.of_texts(by_length, self._embed), strict=True)
-            )
-        return np.stack([found[text] for text in texts])
+            vectors = self._vectors.of_texts(by_length, self._embed)
+        by_text = dict(zip(by_length, vectors, strict=True))
+        return np.stack([by_text[text] for text in texts])
 
     def _embed(self, texts: Sequence[str]) -> Iterator[NDArray[np.float32]]:
         options = {"padding": True, "truncation": True, "max_length": _MAX_TOKENS}
@@ -70,5 +68,7 @@ def say(sentence: str, library: Sequence[Path] = (), folders: Sequence[Path] = (
         meanings = load_meanings(tuple(map(Path, folders)))
     except CausalError as error:
         only_names = f"{error} Until then, sentences are matched by their words alone."
-        return draft(sentence, Matcher(catalogue, None), [only_names, *catalogue.skipped])
-    return draft(sentence, Matcher(catalogue, meanings), catalogue.skipped)
+        return draft_scene(
+            sentence, SentenceMatcher(catalogue, None), [only_names, *catalogue.skipped]
+        )
+    return draft_scene(sentence, SentenceMatcher(catalogue, meanings), catalogue.skipped)

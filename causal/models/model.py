@@ -108,7 +108,6 @@ def _says_distilled(words: str) -> bool:
 def _is_speed_lora(words: str) -> bool:
     """A LoRA may draw lightning, so that word needs a step count, or only jargon, beside it."""
     rest = re.sub(_MAYBE_DISTILLED, "", words).strip()
-    is_technical = rest and not re.sub(_TECHNICAL, "", rest).strip()
-    return _says_distilled(words) and bool(
-        is_technical or re.search(rf"{_DISTILLED}|\d step", words)
-    )
+    is_technical = bool(rest) and not re.sub(_TECHNICAL, "", rest).strip()
+    is_explicit = bool(re.search(rf"{_DISTILLED}|\d step", words))
+    return _says_distilled(words) and (is_technical or is_explicit)

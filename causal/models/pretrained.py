@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from torch import Tensor
 
-from ..errors import CausalError, needing
-from ..pictures.tensors import to_bytes
+from ..errors import CausalError, requires
+from ..pictures.tensors import to_uint8
 from .downloads import DownloadFailed, downloaded
 
 MODELS = Path("models")  # where local copies are looked for outside ComfyUI
@@ -42,7 +42,7 @@ def find_model(what: str, names: Sequence[str], folders: Sequence[Path]) -> Path
 @contextmanager
 def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterator[tuple[Any, str]]:
     """Yield transformers and the first model's folder, and turn errors in loading into advice."""
-    with needing("transformers"):
+    with requires("transformers"):
         import transformers
     source, verbosity = find_model(what, names, folders), transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()  # It warns of harmless slips in published settings.
@@ -106,13 +106,13 @@ class OutputCache:
     """A network's most recently used outputs, so that another node need not compute them again."""
 
     def __init__(self, max_size: int) -> None:
-        with needing("cachetools"):  # The nodes import this module at start-up.
+        with requires("cachetools"):  # The nodes import this module at start-up.
             from cachetools import LRUCache
         self._cache: LRUCache[Hashable, Any] = LRUCache(max_size)
 
     def of_picture(self, picture: Tensor, compute: Callable[[Tensor], V], *more: Hashable) -> V:
         """The output for a picture. Its key is the 8-bit pixels, and anything `more`."""
-        key = hashlib.sha256(to_bytes(picture).tobytes()).digest(), picture.shape, *more
+        key = hashlib.sha256(to_uint8(picture).tobytes()).digest(), picture.shape, *more
         if key not in self._cache:
             self._cache[key] = compute(picture)
         return self._cache[key]

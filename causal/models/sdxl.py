@@ -13,7 +13,7 @@ from torch import Tensor
 from ..editing.diffusion import Conditioning
 from ..editing.diffusion.backend import torch_ran_out_of_memory
 from ..errors import CausalError
-from ..pictures.tensors import from_pixels, to_pixels
+from ..pictures.tensors import from_vae_output, to_vae_input
 from .diffusers_backend import DiffusersBackend
 from .diffusers_library import device_name, diffusers, trained_sigmas
 from .downloads import SDXL, DownloadFailed, Release, downloaded
@@ -174,13 +174,12 @@ class SdxlVAE:
 
     def encode(self, pictures: Tensor) -> Tensor:
         """Encode pictures to the means of their latents."""
-        return self._map(
-            lambda x: self.network.encode(x).latent_dist.mode(), to_pixels(pictures), 1
-        )
+        pixels = to_vae_input(pictures)
+        return self._map(lambda x: self.network.encode(x).latent_dist.mode(), pixels, stride=1)
 
     def decode(self, latent: Tensor) -> Tensor:
         """Decode latents to pictures."""
-        return from_pixels(self._map(lambda z: self.network.decode(z).sample, latent, stride=8))
+        return from_vae_output(self._map(lambda z: self.network.decode(z).sample, latent, stride=8))
 
     @torch.no_grad()
     def _map(self, apply: Callable[[Tensor], Tensor], batch: Tensor, stride: int) -> Tensor:
@@ -202,10 +201,10 @@ def encode_text(pipeline: Any, text: str) -> Conditioning:
     A long text is read in windows of 75 tokens, where diffusers would cut it. A weight, as in
     `(word:1.2)`, multiplies how far its tokens' states are from the empty text's.
     """
-    states, encoders = [], (pipeline.text_encoder, pipeline.text_encoder_2)
-    for tokenizer, encoder in zip(
-        (pipeline.tokenizer, pipeline.tokenizer_2), encoders, strict=True
-    ):
+    first = pipeline.tokenizer, pipeline.text_encoder
+    second = pipeline.tokenizer_2, pipeline.text_encoder_2
+    states = []
+    for tokenizer, encoder in (first, second):
         ids, weights = torch.tensor(_token_windows(tokenizer, text)).split(1, -1)
         output = encoder(ids[..., 0].long(), output_hidden_states=True)
         state = output.hidden_states[-2]

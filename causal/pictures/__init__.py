@@ -1,1 +1,1 @@
-"""Pictures and masks as tensors and as files."""
+"""Pictures and masks: reading and writing files, colour, resizing, registration and compositing."""

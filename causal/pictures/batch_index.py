@@ -8,55 +8,54 @@ import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from ..text.phrasing import counted
+from ..text.phrasing import pluralize
 
 
 @dataclass(frozen=True)
 class BatchIndex:
-    """Some of the rows of a plan with `pictures` x `variations` rows, picture by picture."""
+    """Some of the rows of a plan, which has `variations` rows for each picture in turn."""
 
     pictures: int
     variations: int
     indices: tuple[int, ...]
     attempt: int = 0
-    picture_keys: tuple[int, ...] = ()
-    """What each picture's noise comes from, if not from its position."""
-    takes: tuple[int, ...] = ()
-    """For every row of the plan, which of its picture's noises it has, if not its variation's."""
+    picture_keys: tuple[int, ...] = ()  # what seeds each picture's noise; by default its position
+    takes: tuple[int, ...] = ()  # which noise each row of the plan has; by default its variation
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "BatchIndex":
-        """Every row."""
+        """The index of every row."""
         return cls(pictures, variations, tuple(range(pictures * variations)))
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __str__(self) -> str:
-        return f"{counted(self.pictures, 'picture')} x {counted(self.variations, 'variation')}"
+        return f"{pluralize(self.pictures, 'picture')} x {pluralize(self.variations, 'variation')}"
 
     @property
     def keys(self) -> list[tuple[int, int]]:
-        """Each row's picture and variation."""
+        """Each row's picture key and variation."""
         keys = self.picture_keys or range(self.pictures)
         return [(keys[at // self.variations], at % self.variations) for at in self.indices]
 
     @property
     def noise_keys(self) -> list[tuple[int, int, int]]:
-        """Each row's picture, take and attempt."""
-        each = zip(self.indices, self.keys, strict=True)
-        return [(p, self.takes[at] if self.takes else v, self.attempt) for at, (p, v) in each]
+        """What seeds each row's noise: its picture key, take and attempt."""
+        rows = zip(self.indices, self.keys, strict=True)
+        return [(p, self.takes[at] if self.takes else v, self.attempt) for at, (p, v) in rows]
 
     def first_takes(self) -> "BatchIndex":
-        """For each row, the first row of its picture, at its first attempt."""
+        """Replace each row by the first row of its picture, at the first attempt."""
         firsts = tuple(at - at % self.variations for at in self.indices)
         return replace(self, indices=firsts, attempt=0)
 
     def select(self, positions: Sequence[int]) -> "BatchIndex":
+        """The rows at these positions of this index."""
         return replace(self, indices=tuple(self.indices[at] for at in positions))
 
     def pick(self, batch: Tensor, name: str) -> Tensor:
-        """An item for each of these rows, from a batch with one in all, a picture or a row."""
+        """Each row's item, from a batch with one item in all, one per picture or one per row."""
         if len(batch) == self.pictures * self.variations:
             return batch[torch.tensor(self.indices, dtype=torch.long)]
         if len(batch) == self.pictures:
@@ -69,18 +68,17 @@ class BatchIndex:
         )
 
     def noise(self, seed: int, like: Tensor, stream: int = 0) -> Iterator[Tensor]:
-        """Endless batches of normal noise, each row's from (seed, picture, take, attempt).
+        """Yield endless batches of normal noise. Each `stream` is independent of the others.
 
         It is drawn on the CPU, so neither the device nor the other rows change a row's noise.
-        Each `stream` is independent of the others.
         """
         keys = [(*key, stream) if stream else key for key in self.noise_keys]
         sources = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=k)) for k in keys]
         while True:
-            yield _normal(sources, like)
+            yield _draw_normal(sources, like)
 
 
-def _normal(sources: Sequence[np.random.Generator], like: Tensor) -> Tensor:
+def _draw_normal(sources: Sequence[np.random.Generator], like: Tensor) -> Tensor:
     # Pinned memory lets the copy join the GPU's queue without waiting for it.
     batch = torch.empty(like.shape, dtype=torch.float32, pin_memory=like.is_cuda)
     for source, row in zip(sources, batch.numpy(), strict=True):

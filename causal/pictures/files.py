@@ -1,7 +1,4 @@
-"""Picture files on disk, which are written whole or not at all.
-
-Writing pictures with what they came with, and with nothing that tells where they were taken.
-"""
+"""Loading and saving picture files, with their credits and colours but no private metadata."""
 
 import errno
 import io
@@ -14,6 +11,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import torch
@@ -23,128 +21,35 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from torch import Tensor
 
 from ..errors import CausalError
-from ..text.files import patiently
-from .decoding import ADOBE_RGB_INDEX, orientation, read_source, read_with_hidden
-from .formats import PNG_SIGNATURE
-from .masks import faintness, mask_in_alpha
-from .metadata import EDITED, FIELDS, SOURCE_TYPE, Credits, Metadata, as_exif, as_xmp
-from .source import FACTS_TEXT, Source, as_batch
-from .tensors import STRIP, as_floats, to_bytes, without_hidden
+from ..text.files import retry_if_locked
+from .decoding import ADOBE_RGB_INDEX, PNG_SIGNATURE, exif_orientation, read_source
+from .masks import faint_mask_warning, mask_from_alpha
+from .metadata import FIELDS, Metadata, to_exif, to_xmp
+from .source import FACTS_KEY, Source, as_batch
+from .tensors import STRIP_ROWS, as_picture, clear_hidden_colours, to_uint8
 
-JPEG_MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")
-JPEG_KEPT = re.compile(rb"(?s)\xff([\xc0-\xdf]|\xe0\0\x10JFIF|\xe2..ICC_PROFILE|\xee\0\x0eAdobe)")
-"""The segments that hold pixels, the resolution and colours."""
-
-
-def png(picture: Tensor | Source, texts: Mapping[str, str] | None = None) -> bytes:
-    """With its facts, and in 16 bits if the picture has them, which Pillow cannot write."""
-    source = picture if isinstance(picture, Source) else Source.of(picture)
-    (height, width), is_deep = source.size, source.pixels.dtype == np.uint16
-    # Grain does not repeat, so a search for more than runs takes long and gains nothing.
-    file, packer = io.BytesIO(), zlib.compressobj(strategy=zlib.Z_RLE)
-    file.write(PNG_SIGNATURE)
-    header = (width, height, 16 if is_deep else 8, 6 if source.has_alpha else 2)
-    putchunk(file, b"IHDR", struct.pack(">2I2B3x", *header))
-    facts = {FACTS_TEXT: json.dumps(source.shows)} if source.shows else {}
-    for kind, data, *_ in _png_info(source.metadata, {**facts, **(texts or {})}).chunks:
-        putchunk(file, kind, data)
-    for top in range(0, height, STRIP):
-        strip = without_hidden(source.pixels[top : top + STRIP])
-        strip = to_bytes(torch.tensor(strip)) if strip.dtype.kind == "f" else strip
-        levels = strip.astype(">u2" if is_deep else "u1", order="C").view("u1")
-        steps = np.diff(levels, axis=1, prepend=np.uint8(0)).reshape(len(strip), -1)
-        if packed := packer.compress(np.insert(steps, 0, 1, axis=1).data):  # PNG's Sub filter.
-            putchunk(file, b"IDAT", packed)
-    putchunk(file, b"IDAT", packer.flush())
-    putchunk(file, b"IEND")
-    return file.getvalue()
-
-
-def with_texts(data: bytes, texts: Mapping[str, str]) -> bytes:
-    """One of our own PNGs with further texts. Its pixels are not packed again."""
-    file, after_header = io.BytesIO(), len(PNG_SIGNATURE) + 25
-    for kind, text, *_ in _png_info(Metadata(), texts).chunks:
-        putchunk(file, kind, text)
-    return b"".join([data[:after_header], file.getvalue(), memoryview(data)[after_header:]])
-
-
-def _png_info(metadata: Metadata, texts: Mapping[str, str]) -> PngInfo:
-    info, credits = PngInfo(), _marked_credits(metadata)
-    for kind, data in metadata.colour_chunks:
-        info.add(kind, data)
-    if metadata.profile:
-        info.add(b"iCCP", b"ICC Profile\0\0" + zlib.compress(metadata.profile))
-    if metadata.dpi:
-        info.add(b"pHYs", struct.pack(">2IB", *(round(each / 0.0254) for each in metadata.dpi), 1))
-    if exif := as_exif(credits):
-        info.add(b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
-    if credits:
-        info.add_itxt("XML:com.adobe.xmp", as_xmp(credits))
-    named = {key: "; ".join(values) for name, values in credits if (key := FIELDS[name].png)}
-    for key, text in {**named, **texts}.items():
-        info.add_text(key, text)
-    return info
-
-
-def _marked_credits(metadata: Metadata) -> Credits:
-    mark = {SOURCE_TYPE: (EDITED,)} if metadata.is_edited else {}
-    return tuple((dict(metadata.credits) | mark).items())
-
-
-def without_place(data: bytes, name: str | Path) -> tuple[bytes, str]:
-    """A copy of a picture file that holds only what `read_source` reads, and the copy's ending.
-
-    A JPEG keeps its compressed pixels and its rotation tag. Anything else becomes a PNG.
-    """
-    source = read_source(data, name)
-    if data.startswith(b"\xff\xd8"):
-        with suppress(OverflowError):  # Credits may be too long for a segment.
-            return b"".join(_jpeg_without_place(data, source.metadata)), ".jpg"
-    return png(source), ".png"
-
-
-def _jpeg_without_place(data: bytes, metadata: Metadata) -> Iterator[bytes]:
-    """It stops at the picture's end, after which phones put previews and films."""
-    exif, xmp = as_exif(metadata.credits), as_xmp(_marked_credits(metadata)).encode()
-    exif[Tag.Orientation] = turn = orientation(Image.open(io.BytesIO(data)))
-    if metadata.profile and b"ICC_PROFILE\0" not in data:  # The camera said so only in EXIF.
-        exif[IFD.Exif] = {Tag.ColorSpace: 0xFFFF, IFD.Interop: {1: ADOBE_RGB_INDEX}}
-    if metadata.dpi:
-        exif[Tag.XResolution], exif[Tag.YResolution] = metadata.dpi[:: -1 if turn >= 5 else 1]
-        exif[Tag.ResolutionUnit] = 2
-    yield b"\xff\xd8"
-    for segment in (exif.tobytes(), b"http://ns.adobe.com/xap/1.0/\0" + xmp):
-        yield b"\xff\xe1" + (len(segment) + 2).to_bytes(2, "big") + segment
-    end = 2
-    while (marker := JPEG_MARKER.search(data, end)) and marker[0] != b"\xff\xd9":
-        end = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2], "big")
-        if marker[0] == b"\xff\xda":  # A scan's pixels run on to the next marker.
-            end = after.start() if (after := JPEG_MARKER.search(data, end)) else len(data)
-        if JPEG_KEPT.match(data, marker.start()):
-            yield data[marker.start() : end]
-    yield b"\xff\xd9"
-
-
-def read_bytes(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise CausalError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+_JPEG_MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")
+# The segments that hold pixels, the resolution and colours.
+_JPEG_KEPT = re.compile(rb"(?s)\xff([\xc0-\xdf]|\xe0\0\x10JFIF|\xe2..ICC_PROFILE|\xee\0\x0eAdobe)")
+_WRITE_ADVICE = {
+    errno.EACCES: "Close any program that has it open, or choose a folder that is yours",
+    errno.ENOSPC: "Make room, or choose another folder",
+    errno.ENAMETOOLONG: "Use a shorter name",
+}
 
 
 def load_picture(path: str | Path) -> Tensor:
-    """A picture file as a batch of one, upright, in RGB or RGBA. It carries its metadata."""
+    """Load a picture file as a batch of one, upright, in RGB or RGBA. It carries its metadata."""
     return as_batch([read_source(read_bytes(Path(path)), path)])
 
 
 def load_mask(path: Path) -> Tensor:
-    """White on black, as a batch of one. The file may also have its mask in its transparency."""
-    picture = as_floats(read_with_hidden(read_bytes(path), path).pixels[None])
-    mask = picture[..., :3].mean(-1)
-    if picture.shape[-1] == 4 and picture[..., 3].min() < 1:
-        mask = mask_in_alpha(picture, f"The mask {path}")
-    if faint := faintness(mask, f"The mask {path}"):
-        raise CausalError(faint)
+    """Load a mask as a batch of one. It may be white on black, or in the file's transparency."""
+    picture = as_picture(read_source(read_bytes(path), path, keep_hidden=True).pixels)
+    has_alpha = picture.shape[-1] == 4 and picture[..., 3].min() < 1
+    mask = mask_from_alpha(picture, f"The mask {path}") if has_alpha else picture[..., :3].mean(-1)
+    if warning := faint_mask_warning(mask, f"The mask {path}"):
+        raise CausalError(warning)
     return mask
 
 
@@ -154,11 +59,19 @@ def save_picture(picture: Tensor | Source, path: str | Path) -> None:
         picture = picture[0]
     if Path(path).suffix.lower() != ".png" or (isinstance(picture, Tensor) and picture.ndim != 3):
         raise CausalError(f"{path} cannot be written. Give one picture, and a name ending in .png.")
-    write_whole(Path(path), png(picture))
+    atomic_write(Path(path), encode_png(picture))
 
 
-def write_whole(path: Path, data: bytes | Iterable[bytes]) -> None:
-    """Written beside the path and then renamed, so that a crash leaves the old file or the new."""
+def read_bytes(path: Path) -> bytes:
+    """Read a file, or raise a CausalError that says why it cannot be read."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CausalError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def atomic_write(path: Path, data: bytes | Iterable[bytes]) -> None:
+    """Write beside the path and then rename, so that a crash leaves the old file or the new."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -166,7 +79,7 @@ def write_whole(path: Path, data: bytes | Iterable[bytes]) -> None:
             file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
-        patiently(partial.replace, path)
+        retry_if_locked(partial.replace, path)
     except OSError as error:
         raise write_error(path, error) from error
     finally:
@@ -175,10 +88,89 @@ def write_whole(path: Path, data: bytes | Iterable[bytes]) -> None:
 
 
 def write_error(path: Path, error: OSError) -> CausalError:
-    fixes = {
-        errno.EACCES: "Close any program that has it open, or choose a folder that is yours",
-        errno.ENOSPC: "Make room, or choose another folder",
-        errno.ENAMETOOLONG: "Use a shorter name",
-    }
-    fix = fixes.get(error.errno or 0, "Choose another folder")
-    return CausalError(f"{path} cannot be written: {error.strerror}. {fix}.")
+    """The error to show for a failed write, with advice that fits its cause."""
+    advice = _WRITE_ADVICE.get(error.errno or 0, "Choose another folder")
+    return CausalError(f"{path} cannot be written: {error.strerror}. {advice}.")
+
+
+def encode_png(picture: Tensor | Source, texts: Mapping[str, str] | None = None) -> bytes:
+    """Encode a picture with its metadata, facts and `texts`. Unlike Pillow, this writes 16 bits."""
+    source = picture if isinstance(picture, Source) else Source.of(picture)
+    (height, width), is_deep = source.size, source.pixels.dtype == np.uint16
+    # Grain does not repeat, so a search for more than runs takes long and gains nothing.
+    file, packer = io.BytesIO(), zlib.compressobj(strategy=zlib.Z_RLE)
+    file.write(PNG_SIGNATURE)
+    header = (width, height, 16 if is_deep else 8, 6 if source.has_alpha else 2)
+    putchunk(file, b"IHDR", struct.pack(">2I2B3x", *header))
+    facts = {FACTS_KEY: json.dumps(source.shows)} if source.shows else {}
+    _write_png_metadata(file, source.metadata, {**facts, **(texts or {})})
+    for top in range(0, height, STRIP_ROWS):
+        strip = clear_hidden_colours(source.pixels[top : top + STRIP_ROWS])
+        strip = to_uint8(torch.tensor(strip)) if strip.dtype.kind == "f" else strip
+        levels = strip.astype(">u2" if is_deep else "u1", order="C").view("u1")
+        steps = np.diff(levels, axis=1, prepend=np.uint8(0)).reshape(len(strip), -1)
+        if packed := packer.compress(np.insert(steps, 0, 1, axis=1).data):  # PNG's Sub filter.
+            putchunk(file, b"IDAT", packed)
+    putchunk(file, b"IDAT", packer.flush())
+    putchunk(file, b"IEND")
+    return file.getvalue()
+
+
+def add_png_texts(data: bytes, texts: Mapping[str, str]) -> bytes:
+    """Add text chunks to a PNG from `encode_png`, without compressing its pixels again."""
+    file, after_header = io.BytesIO(), len(PNG_SIGNATURE) + 25
+    _write_png_metadata(file, Metadata(), texts)
+    return b"".join([data[:after_header], file.getvalue(), memoryview(data)[after_header:]])
+
+
+def _write_png_metadata(file: IO[bytes], metadata: Metadata, texts: Mapping[str, str]) -> None:
+    info, credits = PngInfo(), metadata.marked_credits
+    for kind, data in metadata.colour_chunks:
+        info.add(kind, data)
+    if metadata.profile:
+        info.add(b"iCCP", b"ICC Profile\0\0" + zlib.compress(metadata.profile))
+    if metadata.dpi:
+        info.add(b"pHYs", struct.pack(">2IB", *(round(each / 0.0254) for each in metadata.dpi), 1))
+    if exif := to_exif(credits):
+        info.add(b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
+    if credits:
+        info.add_itxt("XML:com.adobe.xmp", to_xmp(credits))
+    named = {key: "; ".join(values) for name, values in credits if (key := FIELDS[name].png)}
+    for key, text in {**named, **texts}.items():
+        info.add_text(key, text)
+    for kind, data, *_ in info.chunks:
+        putchunk(file, kind, data)
+
+
+def strip_private_metadata(data: bytes, name: str | Path) -> tuple[bytes, str]:
+    """Copy a picture file with only what `read_source` reads, so no GPS. Returns the suffix too.
+
+    A JPEG keeps its compressed pixels and its orientation tag. Anything else becomes a PNG.
+    """
+    source = read_source(data, name)
+    if data.startswith(b"\xff\xd8"):
+        with suppress(OverflowError):  # Credits may be too long for a segment.
+            return b"".join(_public_jpeg_segments(data, source.metadata)), ".jpg"
+    return encode_png(source), ".png"
+
+
+def _public_jpeg_segments(data: bytes, metadata: Metadata) -> Iterator[bytes]:
+    """It stops at the picture's end, after which phones put previews and films."""
+    exif, xmp = to_exif(metadata.credits), to_xmp(metadata.marked_credits).encode()
+    exif[Tag.Orientation] = turn = exif_orientation(Image.open(io.BytesIO(data)))
+    if metadata.profile and b"ICC_PROFILE\0" not in data:  # The camera said so only in EXIF.
+        exif[IFD.Exif] = {Tag.ColorSpace: 0xFFFF, IFD.Interop: {1: ADOBE_RGB_INDEX}}
+    if metadata.dpi:
+        exif[Tag.XResolution], exif[Tag.YResolution] = metadata.dpi[:: -1 if turn >= 5 else 1]
+        exif[Tag.ResolutionUnit] = 2
+    yield b"\xff\xd8"
+    for segment in (exif.tobytes(), b"http://ns.adobe.com/xap/1.0/\0" + xmp):
+        yield b"\xff\xe1" + (len(segment) + 2).to_bytes(2, "big") + segment
+    end = 2
+    while (marker := _JPEG_MARKER.search(data, end)) and marker[0] != b"\xff\xd9":
+        end = marker.end() + int.from_bytes(data[marker.end() : marker.end() + 2], "big")
+        if marker[0] == b"\xff\xda":  # A scan's pixels run on to the next marker.
+            end = after.start() if (after := _JPEG_MARKER.search(data, end)) else len(data)
+        if _JPEG_KEPT.match(data, marker.start()):
+            yield data[marker.start() : end]
+    yield b"\xff\xd9"

@@ -1,4 +1,4 @@
-"""Masks: their shapes and sizes, and where they let an edit change the picture."""
+"""Reading, resizing and checking masks: floats from 0 to 1 of [count x] height x width."""
 
 import math
 from collections.abc import Sequence
@@ -9,34 +9,45 @@ from torch import Tensor
 from ..errors import CausalError
 from .batch_index import BatchIndex
 
-FAINTEST = 0.05
-SOLID_PAINT = 0.5
-"""The mask editor's brush is 70% opaque by default. From this opacity on, paint keeps in full."""
-SAME_SHAPE = 0.1
-"""How far, as a logarithm, two ratios of width to height may differ."""
+_NEARLY_BLACK = 0.05
+_SOLID_PAINT = 0.5  # Paint this opaque counts in full. The mask editor's brush starts at 70%.
+_ASPECT_TOLERANCE = 0.1  # between the logarithms of two ratios of width to height
 
 
 def as_masks(mask: Tensor, name: str) -> Tensor:
-    """Masks x height x width in [0, 1], from any of the shapes that nodes give a mask."""
+    """Convert any of the shapes that nodes give a mask to count x height x width."""
     if not mask.isfinite().all():
         raise CausalError(f"The {name} has non-finite values. Check what made it.")
     return mask.reshape(-1, *mask.shape[-2:]).float().cpu().clamp(0, 1)
 
 
-def solid(keep: Tensor) -> Tensor:
-    """How much a painted keep mask holds each pixel. Fainter paint than solid holds it in part."""
-    return (keep / SOLID_PAINT).clamp_(max=1)
+def paint_strength(mask: Tensor) -> Tensor:
+    """How much a painted mask counts at each pixel: in full from half opacity on."""
+    return (mask / _SOLID_PAINT).clamp_(max=1)
 
 
-def resize_masks(mask: Tensor, size: tuple[int, ...]) -> Tensor:
-    """Averaged over each new pixel, so that solid white and black stay exactly 1 and 0."""
-    return F.interpolate(mask[:, None], size, mode="area")[:, 0]
+def painted_pixels(mask: Tensor, name: str) -> Tensor:
+    """True where the first of these masks is painted to more than half strength."""
+    return paint_strength(as_masks(mask, name)[0]) > 0.5
 
 
-def free_region(
+def resize_masks(mask: Tensor, size: Sequence[int]) -> Tensor:
+    """Resize one mask or a batch by area, so that solid white and black stay exactly 1 and 0."""
+    return F.adaptive_avg_pool2d(mask.unsqueeze(-3), (size[0], size[1])).squeeze(-3)
+
+
+def masked_mean(values: Tensor, mask: Tensor | None) -> Tensor:
+    """The mean of each map of count x height x width, over the mask's white. NaN if it has none."""
+    if mask is None:
+        return values.mean((1, 2))
+    weights = resize_masks(mask, values.shape[1:]).to(values.device)
+    return (values * weights).sum((1, 2)) / weights.sum((1, 2))
+
+
+def editable_region(
     latent: Tensor, rows: BatchIndex, noise_mask: Tensor | None, keep: Tensor | None
 ) -> Tensor | float:
-    """White in `noise_mask` may change, white in `keep` stays, and keep wins."""
+    """How free each cell of a latent is to change: white in `noise_mask`, less white in `keep`."""
 
     def fitted(mask: Tensor, name: str) -> Tensor:
         size = latent.shape[-2:]
@@ -47,29 +58,17 @@ def free_region(
     return free if keep is None else free * (1 - fitted(keep, "keep mask"))
 
 
-def same_shape(size: Sequence[int], other: Sequence[int]) -> bool:
-    return abs(math.log(size[0] * other[1] / (size[1] * other[0]))) <= SAME_SHAPE
+def mask_from_alpha(picture: Tensor, name: str) -> Tensor:
+    """Read a mask that is paint on a clear layer, or holes in a photograph as ComfyUI saves it.
 
-
-def faintness(mask: Tensor, name: str) -> str | None:
-    """What to say of a mask that is nearly black, such as one saved as 0 and 1 out of 255."""
-    if not 0 < mask.max() < FAINTEST:
-        return None
-    return (
-        f"{name} is nearly black: its brightest value is {255 * mask.max():.0f} of 255, so it does "
-        "next to nothing. Save it with white as 255."
-    )
-
-
-def mask_in_alpha(picture: Tensor, name: str) -> Tensor:
-    """Paint on a clear layer, or a photograph that is clear where it was painted, as ComfyUI's mask
-    editor saves it. A cut-out, or black alone, could be meant either way."""
+    A cut-out, or black paint alone, could be meant either way, and is refused.
+    """
     colours, opacity = picture[..., :3], picture[..., 3]
     is_solid = opacity > (opacity.min() + opacity.max()) / 2
-    solid_colours, clear_colours = colours[is_solid], colours[~is_solid]
-    if len(solid_colours) and _is_paint(solid_colours) and solid_colours.max() > FAINTEST:
+    solid, clear = colours[is_solid], colours[~is_solid]
+    if len(solid) and _is_paint(solid) and solid.max() > _NEARLY_BLACK:
         return colours.amax(-1) * opacity
-    if len(solid_colours) and not _is_paint(solid_colours) and not _is_paint(clear_colours):
+    if len(solid) and not _is_paint(solid) and not _is_paint(clear):
         return 1 - opacity
     raise CausalError(
         f"{name} is in its transparency, and either part could be meant. Save it with no "
@@ -80,21 +79,21 @@ def mask_in_alpha(picture: Tensor, name: str) -> Tensor:
 def _is_paint(colours: Tensor) -> bool:
     """Whether nearly all are one colour, or black."""
     brightest = colours[colours.sum(-1).argmax()]
-    off = colours.amax(-1).minimum((colours - brightest).abs().amax(-1))
-    return bool((off < FAINTEST).float().mean() > 0.9)
+    distance = colours.amax(-1).minimum((colours - brightest).abs().amax(-1))
+    return bool((distance < _NEARLY_BLACK).float().mean() > 0.9)
 
 
-def _is_mostly_grey(mask: Tensor) -> bool:
-    painted = mask[mask > mask.max() / 2]
-    return bool((painted < 0.98).float().mean() > 0.25)
+def same_aspect(size: Sequence[int], other: Sequence[int]) -> bool:
+    """Whether two sizes have about the same ratio of width to height."""
+    return abs(math.log(size[0] * other[1] / (size[1] * other[0]))) <= _ASPECT_TOLERANCE
 
 
 def shape_warnings(mask: Tensor | None, size: Sequence[int], name: str) -> list[str]:
-    """A mask is stretched over its picture. One that is on its side is refused."""
-    if mask is None or mask.min() == mask.max() or same_shape(mask.shape[-2:], size):
+    """Warn of a mask that must be stretched to a picture of this size. Refuse one on its side."""
+    if mask is None or mask.min() == mask.max() or same_aspect(mask.shape[-2:], size):
         return []
     sizes = f"The {name} is {mask.shape[-1]}x{mask.shape[-2]}"
-    if same_shape(mask.shape[-2:], size[::-1]):
+    if same_aspect(mask.shape[-2:], size[::-1]):
         raise CausalError(
             f"{sizes}, which is the picture's shape on its side. A camera's rotation tag may have "
             "been lost: turn the mask, or save the picture upright and paint on that."
@@ -105,16 +104,30 @@ def shape_warnings(mask: Tensor | None, size: Sequence[int], name: str) -> list[
     ]
 
 
+def faint_mask_warning(mask: Tensor | None, name: str) -> str | None:
+    """Warn of a mask that is nearly black, such as one saved as 0 and 1 out of 255."""
+    if mask is None or not 0 < mask.max() < _NEARLY_BLACK:
+        return None
+    return (
+        f"{name} is nearly black: its brightest value is {255 * mask.max():.0f} of 255, so it does "
+        "next to nothing. Save it with white as 255."
+    )
+
+
 def mask_warnings(noise_mask: Tensor | None, keep: Tensor | None) -> list[str]:
-    masks = {"The noise mask": noise_mask, "The keep mask": keep}
-    warnings = [w for name, m in masks.items() if m is not None and (w := faintness(m, name))]
-    if keep is not None and keep.max() >= FAINTEST and _is_mostly_grey(keep):
-        warnings.append(
-            "Most of the keep mask's paint is grey, so what is under it still changes in part. To "
-            "keep it exactly, paint it solid white."
-        )
-    if keep is not None and keep.min() >= 1:
-        warnings.append("The keep mask is all white, so nothing can change. Paint only what stays.")
+    """Warn of masks that are faint or grey, or that let nothing change."""
+    masks = (noise_mask, keep), ("The noise mask", "The keep mask")
+    warnings = list(filter(None, map(faint_mask_warning, *masks)))
+    if keep is not None and keep.max() >= _NEARLY_BLACK:
+        if (keep[keep > keep.max() / 2] < 0.98).float().mean() > 0.25:
+            warnings.append(
+                "Most of the keep mask's paint is grey, so what is under it still changes in part. "
+                "To keep it exactly, paint it solid white."
+            )
+        if keep.min() >= 1:
+            warnings.append(
+                "The keep mask is all white, so nothing can change. Paint only what stays."
+            )
     if noise_mask is not None and not noise_mask.any():
         warnings.append("The noise mask is empty, so nothing can change. Paint what may change.")
     return warnings

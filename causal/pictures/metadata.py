@@ -1,6 +1,6 @@
-"""What a picture file says about itself, and an edit of it should go on saying.
+"""The metadata that an edit keeps from its photograph, and reading and writing the credits in it.
 
-Who made a picture, and on what terms. Only the fields in FIELDS are ever read or written.
+Credits say who made a picture, and on what terms. Only those in FIELDS are ever read or written.
 """
 
 import re
@@ -16,8 +16,7 @@ from xml.sax.saxutils import escape
 from numpy.typing import NDArray
 from PIL import ExifTags, Image
 
-Credits = tuple[tuple[str, tuple[str, ...]], ...]
-"""Each field's name in XMP, with its values."""
+Credits = tuple[tuple[str, tuple[str, ...]], ...]  # each field's name in XMP, with its values
 
 
 class Field(NamedTuple):
@@ -29,11 +28,9 @@ class Field(NamedTuple):
     png: str | None = None
 
 
-IPTC_RESOURCE = 1028
-"""The number of Photoshop's resource that holds IPTC-IIM records."""
+IPTC_RESOURCE = 1028  # the number of Photoshop's resource that holds IPTC-IIM records
 SOURCE_TYPE = "Iptc4xmpExt:DigitalSourceType"
-EDITED = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
-"""IPTC's term for "Edited using Generative AI"."""
+AI_EDITED = "http://cv.iptc.org/newscodes/digitalsourcetype/compositeWithTrainedAlgorithmicMedia"
 FIELDS = {
     "dc:creator": Field("Seq", 80, ExifTags.Base.Artist, "Author"),
     "dc:rights": Field("Alt", 116, ExifTags.Base.Copyright, "Copyright"),
@@ -47,7 +44,7 @@ FIELDS = {
     "plus:DataMining": Field(),
     SOURCE_TYPE: Field(),
 }
-NAMESPACES = {
+_NAMESPACES = {
     "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
     "dc": "http://purl.org/dc/elements/1.1/",
     "photoshop": "http://ns.adobe.com/photoshop/1.0/",
@@ -57,14 +54,49 @@ NAMESPACES = {
 }
 
 
+@dataclass(frozen=True)
+class Metadata:
+    """What a picture file says of itself. Its repr is part of the names of stored pictures."""
+
+    profile: bytes | None = None  # an ICC profile, always one for RGB
+    is_edited: bool = False  # whether a model has changed the picture
+    colour_chunks: tuple[tuple[bytes, bytes], ...] = ()  # a PNG's, besides its profile
+    dpi: tuple[float, float] | None = None
+    credits: Credits = ()
+
+    def after(self, changed: NDArray[Any]) -> "Metadata":
+        """The metadata after an edit, which changed the pixels where this mask is not 0."""
+        return replace(self, is_edited=self.is_edited or bool(changed.any()))
+
+    @property
+    def declares_colours(self) -> bool:
+        """Whether the file names a colour space, rather than leaving sRGB to be assumed."""
+        return bool(self.profile or {b"sRGB", b"cICP"} & dict(self.colour_chunks).keys())
+
+    @property
+    def marked_credits(self) -> Credits:
+        """The credits, with IPTC's term for "Edited using Generative AI" if that applies."""
+        mark = {SOURCE_TYPE: (AI_EDITED,)} if self.is_edited else {}
+        return tuple((dict(self.credits) | mark).items())
+
+
+def shared_metadata(joined: Sequence[Metadata]) -> Metadata:
+    """What is true of all these pictures. They count as edited if any of them is."""
+    first = joined[0]
+    same = {k: v for k, v in vars(first).items() if all(vars(each)[k] == v for each in joined)}
+    credits = tuple(c for c in first.credits if all(c in each.credits for each in joined))
+    return replace(Metadata(**same), credits=credits, is_edited=any(m.is_edited for m in joined))
+
+
 def read_credits(image: Image.Image) -> dict[str, tuple[str, ...]]:
-    """Where the standards disagree, the later one in this list wins. A damaged one is skipped."""
+    """Read the credits from PNG text, EXIF, IPTC-IIM and XMP. A later one wins, unless damaged."""
     found: dict[str, tuple[str, ...]] = {}
     for read in (_from_png_text, _from_exif, _from_iim, _from_xmp):
         with suppress(Exception):  # Pillow's parsers raise many kinds.
             for name, value in read(image):
-                texts = map(_text, value if isinstance(value, list) else [value or ""])
-                found |= {name: values} if (values := tuple(filter(None, texts))) else {}
+                texts = map(_clean_text, value if isinstance(value, list) else [value or ""])
+                if values := tuple(filter(None, texts)):
+                    found[name] = values
     return found
 
 
@@ -89,28 +121,32 @@ def _from_iim(image: Image.Image) -> Iterator[tuple[str, Any]]:
 
 
 def _from_xmp(image: Image.Image) -> Iterator[tuple[str, Any]]:
-    packet = _text(image.info.get("XML:com.adobe.xmp") or image.info["xmp"])
+    packet = _clean_text(image.info.get("XML:com.adobe.xmp") or image.info["xmp"])
     # Inside an element no entity can be declared, so none can swell the text or name a file.
     root = ElementTree.fromstring(f"<xmp>{packet.replace('<?xml ', '<?ignored ')}</xmp>")
-    for description in root.iterfind(".//rdf:RDF/*", NAMESPACES):
+    for description in root.iterfind(".//rdf:RDF/*", _NAMESPACES):
         for name, field in FIELDS.items():
             prefix, tag = name.split(":")
-            yield name, description.get(f"{{{NAMESPACES[prefix]}}}{tag}")
-            for element in description.findall(name, NAMESPACES):
-                items = [li.text or "" for li in element.findall("*/rdf:li", NAMESPACES)]
-                plain = element.get(f"{{{NAMESPACES['rdf']}}}resource", element.text)
+            yield name, description.get(f"{{{_NAMESPACES[prefix]}}}{tag}")
+            for element in description.findall(name, _NAMESPACES):
+                items = [li.text or "" for li in element.findall("*/rdf:li", _NAMESPACES)]
+                plain = element.get(f"{{{_NAMESPACES['rdf']}}}resource", element.text)
                 yield name, (items if field.container in ("Seq", "Bag") else items[:1]) or plain
 
 
-def _text(value: str | bytes) -> str:
-    """Without the characters that XML forbids. Bytes that are not UTF-8 come from Windows."""
+def _clean_text(value: str | bytes) -> str:
+    """Decode UTF-8 or Windows-1252, and blank out the characters that XML forbids."""
     if isinstance(value, bytes):
-        is_utf8 = value.decode(errors="ignore").encode() == value
-        value = value.decode("utf-8" if is_utf8 else "cp1252", "replace")
+        import chardet
+
+        value = value.replace(b"\0", b" ")  # With NULs, chardet would take it for binary data.
+        found = chardet.detect(value, include_encodings=("utf-8", "cp1252"))
+        value = value.decode(found["encoding"] or "utf-8", "replace")
     return re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", value).strip()
 
 
-def as_xmp(credits: Credits) -> str:
+def to_xmp(credits: Credits) -> str:
+    """An XMP packet that holds the credits."""
     properties = ""
     for name, values in credits:
         kind = FIELDS[name].container
@@ -118,7 +154,7 @@ def as_xmp(credits: Credits) -> str:
         items = "".join(f"{start}{escape(value)}</rdf:li>" for value in values)
         body = f"<rdf:{kind}>{items}</rdf:{kind}>" if kind else escape("; ".join(values))
         properties += f"<{name}>{body}</{name}>"
-    names = " ".join(f'xmlns:{prefix}="{address}"' for prefix, address in NAMESPACES.items())
+    names = " ".join(f'xmlns:{prefix}="{address}"' for prefix, address in _NAMESPACES.items())
     return (
         '<?xpacket begin="\ufeff" id="W5M0MpCehiHzreSzNTczkc9d"?>'
         f'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF {names}><rdf:Description rdf:about="">'
@@ -126,35 +162,8 @@ def as_xmp(credits: Credits) -> str:
     )
 
 
-def as_exif(credits: Credits) -> Image.Exif:
+def to_exif(credits: Credits) -> Image.Exif:
+    """The credits that EXIF has tags for, in UTF-8."""
     exif = Image.Exif()
     exif.update({tag: "; ".join(v).encode() for name, v in credits if (tag := FIELDS[name].exif)})
     return exif
-
-
-@dataclass(frozen=True)
-class Metadata:
-    profile: bytes | None = None
-    """The ICC profile, which is always one for RGB."""
-    is_edited: bool = False
-    """Whether a model has changed the picture."""
-    colour_chunks: tuple[tuple[bytes, bytes], ...] = ()
-    """The chunks in which a PNG describes its colours without a profile, by name."""
-    dpi: tuple[float, float] | None = None
-    credits: Credits = ()
-
-    def after(self, changed: NDArray[Any]) -> "Metadata":
-        """Of an edit that changed the pixels where this mask is not 0."""
-        return replace(self, is_edited=self.is_edited or bool(changed.any()))
-
-    @property
-    def declares_colours(self) -> bool:
-        return bool(self.profile or {b"sRGB", b"cICP"} & dict(self.colour_chunks).keys())
-
-
-def shared_metadata(joined: Sequence[Metadata]) -> Metadata:
-    """What is true of all these pictures. They count as edited if any of them is."""
-    first = joined[0]
-    same = {k: v for k, v in vars(first).items() if all(vars(each)[k] == v for each in joined)}
-    credits = tuple(c for c in first.credits if all(c in each.credits for each in joined))
-    return replace(Metadata(**same), credits=credits, is_edited=any(m.is_edited for m in joined))

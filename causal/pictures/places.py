@@ -1,4 +1,4 @@
-"""Places: where in one photograph a factor shows, or is to show."""
+"""Places: where in one photograph a factor shows, or is to show, as rectangles or a mask."""
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
@@ -12,15 +12,13 @@ from torch import Tensor
 
 from ..errors import CausalError
 from ..text.boxes import Box, box_text
-from .masks import as_masks, solid
+from .masks import painted_pixels
 
-MASK_SIDE = 1024
-"""A larger mask is reduced to this many pixels along its longer side."""
-BY_THE_ARTIST = "by you"
+_MAX_MASK_SIDE = 1024  # pixels; a place's mask is reduced to this
 
 
 class Rect(NamedTuple):
-    """Its sides are shares of the picture's."""
+    """A rectangle in coordinates that run from 0 to 1 across a picture."""
 
     left: float
     top: float
@@ -29,27 +27,32 @@ class Rect(NamedTuple):
 
     @classmethod
     def of(cls, box: Sequence[int], size: Sequence[int]) -> "Rect":
-        """From a box in pixels, in a picture of this height and width."""
+        """Convert a box in the pixels of a picture of this height and width."""
         return cls(*(edge / side for edge, side in zip(box, [*size[::-1]] * 2, strict=True)))
 
     @classmethod
     def around(cls, rects: Iterable["Rect"]) -> "Rect":
+        """The smallest rectangle that holds all of these."""
         lefts, tops, rights, bottoms = zip(*rects, strict=True)
         return cls(min(lefts), min(tops), max(rights), max(bottoms))
 
     @property
     def width(self) -> float:
+        """The share of the picture's width that it spans."""
         return self.right - self.left
 
     @property
     def height(self) -> float:
+        """The share of the picture's height that it spans."""
         return self.bottom - self.top
 
     @property
     def area(self) -> float:
+        """The share of the picture's area, or 0 if the rectangle is empty."""
         return max(self.width, 0) * max(self.height, 0)
 
     def shared_with(self, other: "Rect") -> "Rect":
+        """The overlap of the two rectangles, which may be empty."""
         return Rect(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
 
     def part(self, shares: Sequence[float]) -> "Rect":
@@ -58,12 +61,12 @@ class Rect(NamedTuple):
         return Rect(*(a + b * n for a, b, n in zip(starts, sides, shares, strict=True)))
 
     def seen_from(self, frame: "Rect") -> "Rect":
-        """In shares of the frame: the inverse of `frame.part`."""
+        """This rectangle in the coordinates of `frame`: the inverse of `frame.part`."""
         starts, sides = frame[:2] * 2, (frame.width, frame.height) * 2
         return Rect(*((n - a) / b for a, b, n in zip(starts, sides, self, strict=True)))
 
     def in_pixels(self, size: Sequence[int]) -> Box:
-        """The smallest box that holds its part of a picture of this height and width."""
+        """The smallest box of whole pixels that holds it, clipped to a picture of this size."""
         sides = zip(self.shared_with(WHOLE), [*size[::-1]] * 2, strict=True)
         left, top, right, bottom = (round(share * side, 6) for share, side in sides)
         return math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
@@ -74,17 +77,16 @@ WHOLE = Rect(0, 0, 1, 1)
 
 @dataclass(frozen=True, eq=False)
 class Place:
+    """One or more rectangles, or one rectangle with a mask."""
+
     rects: tuple[Rect, ...]
-    mask: Tensor | None = None
-    """Height x width, of any size. It is stretched over the one rectangle, and is white inside."""
-    origin: str = BY_THE_ARTIST
-    """How it was placed, as a report says it."""
-    surrounding: int = 0
-    """So many of the last rectangles are only where its light falls, or where it may move to."""
+    mask: Tensor | None = None  # stretched over the one rectangle, and white inside
+    origin: str = "by you"  # who or what placed it, as a report says
+    surrounding: int = 0  # so many last rectangles are only where it sheds light or may move
 
     @classmethod
     def given(cls, name: str, where: Box | Tensor, size: Sequence[int]) -> "Place":
-        """From a box in pixels of a picture of this height and width, or a mask of any size."""
+        """Convert a box in the pixels of a picture of this size, or a mask of any size."""
         if not isinstance(where, Tensor):
             if not (rect := Rect.of(where, size).shared_with(WHOLE)).area:
                 raise CausalError(
@@ -92,27 +94,28 @@ class Place:
                     f"{size[0]} picture. Write left, top, right, bottom in pixels."
                 )
             return cls((rect,))
-        painted = solid(as_masks(where, f"mask of {name}")[0]) > 0.5
+        painted = painted_pixels(where, f"mask of {name}")
         if not painted.any():
             raise CausalError(f"The mask of {name} is empty. Paint white on its place.")
         rows, columns = (painted.any(axis).nonzero()[:, 0].tolist() for axis in (1, 0))
         box = columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
         part = painted[box[1] : box[3], box[0] : box[2]].float()
-        smaller = [min(side, MASK_SIDE) for side in part.shape]
+        smaller = [min(side, _MAX_MASK_SIDE) for side in part.shape]
         return cls((Rect.of(box, painted.shape),), F.adaptive_max_pool2d(part[None], smaller)[0])
 
     @property
     def bounds(self) -> Rect:
+        """The rectangle around the whole place."""
         return Rect.around(self.rects)
 
     @property
     def outline(self) -> Rect:
-        """Around where the factor itself shows."""
+        """The rectangle around the factor itself, without its surroundings."""
         return Rect.around(self.rects[: len(self.rects) - self.surrounding])
 
     @cached_property
     def key(self) -> Hashable:
-        """Equal for equal places."""
+        """A cache key that is equal for equal places."""
         return self.rects, None if self.mask is None else hash(self.mask.numpy().tobytes())
 
     def seen_from(self, frame: Rect) -> "Place":
@@ -120,7 +123,7 @@ class Place:
         return replace(self, rects=tuple(rect.seen_from(frame) for rect in self.rects))
 
     def coverage(self, size: Sequence[int]) -> Tensor:
-        """Height x width over the whole picture: 1 wherever the place touches."""
+        """A mask of the whole picture at this size: 1 wherever the place touches."""
         covered = torch.zeros(*size)
         for rect in (rect for rect in self.rects if rect.shared_with(WHOLE).area):
             left, top, right, bottom = rect.in_pixels(size)

@@ -1,113 +1,94 @@
-"""Finding how an editor has zoomed, shifted, stretched, cropped or padded the frame.
+"""Finding and undoing an editor's change of frame: a zoom, shift, stretch, crop, bars or turn.
 
-Only the directions of outlines are compared, since they outlast a change from day to night. A
-search over zooms gives a first guess, and the shifts of small blocks then refine it.
+Only the orientations of edges are compared, since they outlast a change from day to night. A search
+over zooms gives a first guess, and the shifts of small blocks refine it. Pictures with too few
+edges for that are tested for the common cases. Each is a tensor of height x width x RGB.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from operator import itemgetter
 
 import torch
 import torch.nn.functional as F
+from scipy import ndimage
 from torch import Tensor
 
-from .tensors import resize_pictures
+from ..errors import AlignmentError
+from .colour import to_rgb
+from .masks import resize_masks
+from .tensors import MAX_VAE_STRIDE, apply_orientation, resize_pictures, scaled_size
+from .tuning import TUNING
 
-SEARCH_SIDE, REFINING_SIDES = 96, (192, 384, 640)
-"""In pixels, of the longer side."""
-ZOOMS = [1.04**step for step in range(-10, 16)]
-CUT_OUT_SEARCH_SIDE = 384
-CUT_OUT_SHARES = [0.95**step for step in range(44)]
-"""The longer side of a cut-out that is looked for, as shares of the source's."""
-BLOCK, MOST_BLOCKS = 32, 18
-"""A block's side in pixels, and how many lie along the picture's longer side."""
-AGREES = 1.0
-"""A block agrees with a frame that puts it within so many pixels of where it matches."""
-LEAST_AGREEING, MOSTLY = 0.12, 0.6
-"""Shares of the blocks. Below the first, the pictures are not of one view. From the second on, no
-other frame could be better."""
-SMALL = 96
-"""A picture with a shorter side than this has too few outlines to go by."""
-STEADY = 0.4
-"""A frame whose corners move fewer pixels than this, at the finest side, has not moved."""
-TRIALS = 256
-FLAT_BAR = 0.004
-"""How far a bar's pixels may be from its colour, on average."""
+_SMALL_SIDE = 96  # pixels; a picture with a shorter side has too few edges to match blocks
+_SEARCH_SIDE = 96  # pixels along the longer side, in the search over zooms
+_CUT_OUT_SIDE = 384  # the same in the search for a cut-out
+_PYRAMID_SIDES = (192, 384, 640)  # the same at each level of block matching
+_BLOCK = 32  # pixels a side
+_MAX_BLOCKS = 18  # along the longer side
+_RANSAC_TRIALS = 256
+_IDENTITY = torch.eye(2, 3)
 
-_UNMOVED = torch.eye(2, 3)
-_LAST_ROW = torch.tensor([[0.0, 0, 1]])
-_CORNERS = torch.tensor([[x, y, 1.0] for x, y in product((-1, 1), repeat=2)])
+Window = tuple[slice, slice]  # rows and columns
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
-    """Where the source lies in an edit. Both pictures span -1 to 1, across and down."""
+class AffineTransform:
+    """Where the source lies in an edit, in coordinates that run from -1 to 1 across both."""
 
-    matrix: Tensor = _UNMOVED
-    """2 x 3. It takes a point of the source, as x, y, 1, to the same point of the edit."""
-    is_found: bool = True
-    """False if the two cannot be lined up. The matrix then has the edit fill the frame."""
-    agreeing: float = 1.0
-    """The share of the picture's blocks that line up."""
+    matrix: Tensor = _IDENTITY  # 2 x 3; takes the source's (x, y, 1) to the edit's (x, y)
+    is_found: bool = True  # if false, the matrix only makes the edit fill the frame
+    inlier_share: float = 1.0  # of the picture's blocks
 
     @classmethod
-    def of_crop(cls, window: tuple[slice, slice], size: Sequence[int], is_found: bool) -> "Frame":
-        """That of an edit which shows just these rows and columns of a source of that size."""
+    def from_crop(cls, window: Window, size: Sequence[int]) -> "AffineTransform":
+        """The transform of an edit that shows only this window of a source of that size."""
         matrix = torch.zeros(2, 3)
         for axis, (part, side) in enumerate(zip(window[::-1], size[::-1], strict=True)):
-            length = part.stop - part.start
-            matrix[axis, axis], matrix[axis, 2] = (
-                side / length,
-                (side - part.start - part.stop) / length,
-            )
-        return cls(matrix, is_found)
+            matrix[axis, axis] = side / (part.stop - part.start)
+            matrix[axis, 2] = (side - part.start - part.stop) / (part.stop - part.start)
+        return cls(matrix)
 
     @property
     def moved(self) -> float:
-        """How far the farthest corner went, as a share of the side."""
-        return (_CORNERS @ (self.matrix - _UNMOVED).T).abs().max().item() / 2
+        """How far the farthest corner moved, as a share of the side."""
+        return (self.matrix - _IDENTITY).abs().sum(1).max().item() / 2
 
     @property
     def spans(self) -> list[float]:
         """The source's height and width, as shares of the edit's."""
         return self.matrix[:, :2].norm(dim=1).tolist()[::-1]
 
-    def is_a_crop(self, window: tuple[slice, slice], size: Sequence[int]) -> bool:
-        """Whether the edit shows just these rows and columns of a source of that size."""
-        rows, columns = window
-        ends = torch.tensor([[columns.start, rows.start], [columns.stop, rows.stop]])
-        points = F.pad(2 * ends / torch.tensor(size).flip(0) - 1, (0, 1), value=1)
-        missed = (points @ self.matrix.T - torch.tensor([[-1], [1]])).abs().max().item() / 2
-        return missed * min(max(size), REFINING_SIDES[-1]) < 1
+    @property
+    def inverse(self) -> "AffineTransform":
+        """The transform from the edit to the source."""
+        return AffineTransform(torch.linalg.inv(_homogeneous(self.matrix))[:2])
 
-    def lined_up(self, edit: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
-        """The edit in the source's frame at this size, and a mask of what it shows of that."""
-        needed = [max(1, round(side / span)) for side, span in zip(size, self.spans, strict=True)]
+    def warp(self, edit: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
+        """Resample the edit into the source's frame at `size`, with a mask of what it covers."""
         if not self.moved:
-            return resized(edit, size), torch.ones(tuple(size), dtype=torch.bool)
-        is_far_larger = math.prod(needed) < math.prod(edit.shape[:2]) / 2
-        pixels = (resized(edit, needed) if is_far_larger else edit).movedim(-1, 0)[None]
+            return resize_pictures(edit, size), torch.ones(tuple(size), dtype=torch.bool)
+        needed = [max(1, round(side / span)) for side, span in zip(size, self.spans, strict=True)]
+        if math.prod(needed) < math.prod(edit.shape[:2]) / 2:  # grid_sample alone would alias.
+            edit = resize_pictures(edit, needed)
         grid = F.affine_grid(self.matrix[None], [1, 1, *size], align_corners=False)
-        warped = F.grid_sample(pixels, grid, "bicubic", "border", align_corners=False)
+        warped = F.grid_sample(edit.movedim(-1, 0)[None], grid, "bicubic", "border", False)
         return warped[0].movedim(0, -1).clamp(0, 1), grid[0].abs().amax(-1) <= 1
 
-    def inset(self, size: Sequence[int]) -> Tensor:
-        """For each pixel of a source of this size, how many pixels lie between it and any part
-        that the edit does not show. A sliver of under half a pixel counts as shown."""
+    def warp_pair(self, source: Tensor, edit: Tensor, size: Sequence[int]) -> list[Tensor]:
+        """The source and the warped edit at `size`. The source fills in what the edit lacks."""
+        before, (after, covered) = resize_pictures(source, size), self.warp(edit, size)
+        return [before, torch.where(covered[..., None], after, before)]
+
+    def distance_to_crop(self, size: Sequence[int]) -> Tensor:
+        """For each pixel of the source at `size`, the pixels to the nearest cropped-away part."""
         grid = F.affine_grid(self.matrix[None], [1, 1, *size], align_corners=False)[0]
         pixels = torch.tensor(size[::-1]) / 2 / torch.tensor(self.spans[::-1])
         to_sides = torch.cat([(1 - grid) * pixels, (1 + grid) * pixels], -1)
-        cuts = to_sides.amin((0, 1)) < 0
-        return to_sides[..., cuts].amin(-1) if cuts.any() else torch.full(tuple(size), math.inf)
-
-    def side_by_side(
-        self, source: Tensor, edit: Tensor, size: Sequence[int]
-    ) -> tuple[Tensor, Tensor]:
-        """Both at this size. The source fills in what the edit does not show."""
-        before, (after, shown) = resized(source, size), self.lined_up(edit, size)
-        return before, torch.where(shown[..., None], after, before)
+        is_cut = to_sides.amin((0, 1)) < 0
+        return to_sides[..., is_cut].amin(-1) if is_cut.any() else torch.full(tuple(size), math.inf)
 
     def __str__(self) -> str:
         if not self.is_found:
@@ -115,99 +96,352 @@ class Frame:
         return f"the frame moved by {self.moved:.1%}" if self.moved else "the frame is steady"
 
 
-def find_frame(source: Tensor, edit: Tensor) -> Frame:
-    """For two RGB pictures of any sizes. Small or plain ones are steady, but for any bars."""
+def estimate_affine(source: Tensor, edit: Tensor) -> AffineTransform:
+    """Find the transform between two pictures of any sizes, by coarse-to-fine block matching.
+
+    A small or plain picture is taken to be steady, unless the edit holds it between flat bars.
+    """
     longest = min(max(source.shape[:2]), max(edit.shape[:2]))
-    sides = sorted({min(side, longest) for side in REFINING_SIDES})
-    if is_small(source) or is_small(edit) or min(_size(source, sides[0])) < 1.5 * BLOCK:
-        return _between_bars(source, edit)
-    source, edit = (_reduced(each, 2 * sides[-1]) for each in (source, edit))
-    coarse = _Level(source, edit, sides[0])
-    if coarse.is_plain:
-        return _between_bars(source, edit)
-    matrix, agreeing = coarse.refined(coarse.refined(_UNMOVED)[0])
-    if agreeing < MOSTLY:
-        guessed = coarse.refined(coarse.refined(_first_guess(source, edit))[0])
-        matrix, agreeing = guessed if guessed[1] > 1.1 * agreeing else (matrix, agreeing)
-    if agreeing < LEAST_AGREEING:
-        return Frame(is_found=False, agreeing=agreeing)
-    level = coarse
-    for side in sides[1:]:
-        level = _Level(source, edit, side)
-        finer, share = level.refined(matrix)
-        matrix = finer if share >= LEAST_AGREEING / 2 else matrix
-    frame = Frame(level.refined(matrix)[0] if level is coarse else matrix, True, agreeing)
-    return frame if frame.moved * sides[-1] >= STEADY else Frame(agreeing=agreeing)
+    sides = sorted({min(side, longest) for side in _PYRAMID_SIDES})
+    if is_small(source) or is_small(edit) or min(_size(source, sides[0])) < 1.5 * _BLOCK:
+        return _letterbox(source, edit)
+    source, edit = (_reduce(each, 2 * sides[-1]) for each in (source, edit))
+    coarse = _BlockMatcher(source, edit, sides[0])
+    if coarse.spectra.abs().square().mean() < 1:
+        return _letterbox(source, edit)
+    matrix, inliers = coarse.refine(coarse.refine(_IDENTITY)[0])
+    if inliers < TUNING.unzoomed_inliers:
+        zoomed = coarse.refine(coarse.refine(_search_zooms(source, edit))[0])
+        matrix, inliers = zoomed if zoomed[1] > 1.1 * inliers else (matrix, inliers)
+    if inliers < TUNING.min_inliers:
+        return AffineTransform(is_found=False, inlier_share=inliers)
+    for side in sides[1:] or sides:
+        refined, share = _BlockMatcher(source, edit, side).refine(matrix)
+        matrix = refined if share >= TUNING.min_inliers / 2 else matrix
+    is_steady = AffineTransform(matrix).moved * sides[-1] < TUNING.steady_pixels
+    return AffineTransform(_IDENTITY if is_steady else matrix, True, inliers)
 
 
-def find_cut_out(source: Tensor, edit: Tensor) -> Frame:
-    """The frame of an edit that shows only a small part of the source, in its true shape."""
-    size = _size(source, CUT_OUT_SEARCH_SIDE)
-    wanted, small = (
-        torch.fft.fft2(_fine(resized(source, size))),
-        _reduced(edit, CUT_OUT_SEARCH_SIDE),
-    )
+def locate_edit(source: Tensor, edit: Tensor, size: Sequence[int]) -> tuple[AffineTransform, int]:
+    """Place an edit that may also be tiny, turned, cut out or drawn afresh, or raise Unplaceable.
 
-    def tried(share: float) -> tuple[float, Tensor]:
-        own = _size(edit, share * CUT_OUT_SEARCH_SIDE)
-        if min(own) < 8 or any(part > whole for part, whole in zip(own, size, strict=True)):
+    `source` may be a reduced copy of a photograph of `size`. Returns the upright edit's transform,
+    and the EXIF orientation that sets it upright.
+    """
+    frame = estimate_affine(source, edit)
+    is_tiny = is_small(source) or is_small(edit)
+    if not frame.moved and (is_tiny or not frame.is_found):
+        crop = AffineTransform.from_crop(_central_window(source, edit, size), size)
+        if is_tiny and not crop.moved:
+            return _tiny_zoom(source, edit), 1
+        frame = replace(frame, matrix=crop.matrix)
+    if frame.inlier_share >= TUNING.unturned_inliers:
+        return frame, 1
+    layouts = _layout_correlations(source, edit)
+    candidates = [(_search_cut_outs(source, edit), 1)]
+    for turn in sorted(layouts, key=layouts.__getitem__)[-2:]:
+        if layouts[turn] > layouts[1]:
+            upright = torch.from_numpy(apply_orientation(edit.numpy(), turn).copy())
+            candidates.append((estimate_affine(source, upright), turn))
+    best, turn = max(candidates, key=lambda candidate: candidate[0].inlier_share)
+    if best.inlier_share >= max(TUNING.convincing_inliers, 1.5 * frame.inlier_share):
+        return best, turn
+    is_convincing = frame.inlier_share >= TUNING.convincing_inliers
+    if frame.is_found and (frame.moved <= TUNING.far_move or is_convincing):
+        return frame, 1
+    has_outlines = outlines(source[None])[0] @ outlines(edit[None])[0] >= TUNING.same_outlines
+    has_layout = layouts[1] >= max(TUNING.same_layout, *layouts.values())
+    is_blank = edit.std((0, 1)).max() < 0.01
+    if not (has_outlines or has_layout or is_blank):
+        raise AlignmentError(
+            "The edit does not line up with any part of the photograph, so it cannot be put "
+            "into it."
+        )
+    return AffineTransform(is_found=False) if frame.is_found else frame, 1
+
+
+def aligned(
+    source: Tensor, edit: Tensor, mask: Tensor | None = None
+) -> tuple[Tensor, Tensor, Tensor | None]:
+    """Crop a source, its edit and a mask to their common view, as batches of one at one size.
+
+    The larger picture is averaged down to the smaller. An edit that shows the whole frame, or its
+    middle, is not warped, so that distances measure the editor alone.
+    """
+    whole, pair = source.shape[:2], (to_rgb(source), to_rgb(edit))
+    frame, window = estimate_affine(*pair), _central_window(*pair, whole)
+    if frame.is_found and (frame.moved or not is_small(edit)) and _misses(frame, window, whole):
+        edit, covered = frame.warp(edit, whole)
+        window = _mostly_true(covered.float().mean(1)), _mostly_true(covered.float().mean(0))
+        edit = edit[window]
+    size = min(source[window].shape[:2], edit.shape[:2], key=math.prod)
+    if mask is not None:
+        mask = resize_masks(resize_masks(mask, whole)[window], size)[None]
+    before, after = (resize_pictures(each[None], size, "area") for each in (source[window], edit))
+    return before, after, mask
+
+
+def is_small(picture: Tensor) -> bool:
+    """Whether the picture has too few pixels to be lined up or judged as a photograph."""
+    return min(picture.shape[:2]) < _SMALL_SIDE
+
+
+def outlines(pictures: Tensor) -> Tensor:
+    """A unit vector of coarse edges for each picture of a batch. Dot products are correlations."""
+    grey = resize_pictures(pictures, (64, 64), "area").mean(-1)
+    edges = (grey.diff(dim=1)[:, :, 1:].abs() + grey.diff(dim=2)[:, 1:].abs()).sqrt()
+    fine = (edges - F.avg_pool2d(edges, 7, 1, 3, count_include_pad=False)).flatten(1)
+    return F.normalize(fine - fine.mean(1, keepdim=True))
+
+
+def edge_orientations(picture: Tensor) -> Tensor:
+    """A complex map of twice each edge's angle, which stays the same if light and dark swap."""
+    tones = F.pad(picture.movedim(-1, 0)[:, None].clamp(min=0).sqrt(), (1, 1, 1, 1), "replicate")
+    scharr = torch.outer(torch.tensor([3.0, 10, 3]), torch.tensor([-1.0, 0, 1])) / 32
+    x, y = F.conv2d(tones, torch.stack([scharr, scharr.T])[:, None]).unbind(1)
+    energy = (x * x + y * y).mean(0)
+    doubled = torch.complex((x * x - y * y).mean(0), 2 * (x * y).mean(0))
+    return doubled / ((energy * (_local_mean(energy, 9) + 2e-5)).sqrt() + 1e-6)
+
+
+class _BlockMatcher:
+    """Cross-correlates blocks of the two pictures at one level of the pyramid."""
+
+    def __init__(self, source: Tensor, edit: Tensor, side: int) -> None:
+        self.size, self.edit = _size(source, side), edit
+        self.step = max(_BLOCK // 4, (side - _BLOCK) // _MAX_BLOCKS)
+        self.spectra = self._spectra(resize_pictures(source, self.size))
+        lines = ((torch.arange(0, n - _BLOCK + 1, self.step) + _BLOCK / 2) / n for n in self.size)
+        self.centres = F.pad(torch.cartesian_prod(*lines).flip(1) * 2 - 1, (0, 1), value=1)
+
+    def refine(self, matrix: Tensor) -> tuple[Tensor, float]:
+        """A better matrix, and the share of the blocks that agree with it."""
+        warped, covered = AffineTransform(matrix).warp(self.edit, self.size)
+        shifts, weights = _correlation_peaks(self._spectra(warped), self.spectra)
+        used = self._blocks(covered).flatten(1).all(1)
+        if used.sum() < 8:
+            return matrix, 0
+        fit, is_inlier = _ransac(self.centres[used], shifts[used], weights[used])
+        step = _IDENTITY + fit.T / (torch.tensor(self.size[::-1]) / 2)[:, None]
+        return matrix @ _homogeneous(step), is_inlier.sum().item() / len(used)
+
+    def _blocks(self, values: Tensor) -> Tensor:
+        return values.unfold(0, _BLOCK, self.step).unfold(1, _BLOCK, self.step).flatten(0, 1)
+
+    def _spectra(self, picture: Tensor) -> Tensor:
+        taper = torch.hann_window(_BLOCK + 1)[1:].sqrt()
+        return torch.fft.fft2(self._blocks(_features(picture)) * torch.outer(taper, taper))
+
+
+def _correlation_peaks(spectra: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
+    """Each block's shift as (x, y) to a fraction of a pixel, and its correlation there."""
+    scores = torch.fft.fftshift(torch.fft.ifft2(spectra * wanted.conj()).real, (1, 2))
+    best, at = scores[:, 1:-1, 1:-1].flatten(1).max(1)
+    y, x, block = at // (_BLOCK - 2) + 1, at % (_BLOCK - 2) + 1, torch.arange(len(at))
+    shifts = []
+    for whole, (dy, dx) in ((x, (0, 1)), (y, (1, 0))):
+        low, high = (scores[block, y + sign * dy, x + sign * dx] for sign in (-1, 1))
+        fraction = (high - low) / (2 * (2 * best - low - high)).clamp(min=1e-6)
+        shifts.append(whole - _BLOCK // 2 + fraction.clamp(-1, 1))
+    one, other = (each.abs().square().mean((1, 2)) for each in (spectra, wanted))
+    return torch.stack(shifts, 1), (best / ((one * other).sqrt() + 1)).clamp(min=0)
+
+
+def _ransac(points: Tensor, shifts: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+    """The affine field of shifts that most blocks agree with, and which blocks those are.
+
+    Trials only zoom and shift along each axis, as editors do. The last fit may also turn a little.
+    """
+    generator = torch.Generator().manual_seed(0)
+    one, other = torch.randint(len(points), (2, _RANSAC_TRIALS), generator=generator)
+    apart = (points[one] - points[other])[:, :2]
+    slopes = (shifts[one] - shifts[other]) * apart / (apart.square() + 1e-3)
+    offsets = shifts[one] - slopes * points[one, :2]
+    trials = torch.cat([slopes.diag_embed(), offsets[:, None]], 1)
+
+    def biweight(fit: Tensor) -> Tensor:
+        errors = (points @ fit - shifts).square().sum(-1)
+        return (1 - errors / (1.5 * TUNING.inlier_pixels) ** 2).clamp(min=0) ** 2
+
+    fit = trials[(biweight(trials) * weights).sum(1).argmax()]
+    for _ in range(4):
+        weighted = points.T * biweight(fit) * weights.square()
+        gram = weighted @ points
+        ridge = 1e-3 * gram.trace() + 1e-6
+        fit = torch.linalg.solve(gram + ridge * torch.eye(3), weighted @ shifts + ridge * fit)
+    return fit, ((points @ fit - shifts).norm(dim=1) <= TUNING.inlier_pixels) & (weights > 0.1)
+
+
+def _search_zooms(source: Tensor, edit: Tensor) -> Tensor:
+    """The best zoom and shift, with the edit stretched to the source's shape or left in its own."""
+    size, small = _size(source, _SEARCH_SIDE), _reduce(edit, 1.3 * _SEARCH_SIDE)
+    padded, sides = [2 * side for side in size], torch.tensor(size[::-1])
+    wanted = torch.fft.fft2(_features(resize_pictures(source, size)), padded).conj()
+
+    def match(across: float, down: float) -> tuple[float, Tensor]:
+        matrix = torch.tensor([[across, 0, 0], [0, down, 0]])
+        warped, covered = AffineTransform(matrix).warp(small, size)
+        scores = torch.fft.ifft2(torch.fft.fft2(_features(warped) * covered, padded) * wanted).real
+        shift = (_argmax(scores).flip(0) + sides) % (2 * sides) - sides
+        matrix[:, 2] = 2 * matrix.diagonal() * shift / sides
+        return scores.max().item() / covered.sum().sqrt().item(), matrix
+
+    wider = edit.shape[1] / edit.shape[0] / (source.shape[1] / source.shape[0])
+    shapes = [(1.0, 1.0), (wider**-0.5, wider**0.5)] if abs(wider - 1) > 0.02 else [(1.0, 1.0)]
+    zooms = (match(1.04**n * x, 1.04**n * y) for n in range(-10, 16) for x, y in shapes)
+    across, down = max(zooms, key=itemgetter(0))[1].diagonal().tolist()
+    stretches = product((0.88, 0.94, 1, 1.06, 1.12), repeat=2)
+    return max((match(across * x, down * y) for x, y in stretches), key=itemgetter(0))[1]
+
+
+def _search_cut_outs(source: Tensor, edit: Tensor) -> AffineTransform:
+    """The transform of an edit that shows a part of the source, down to a ninth of its side."""
+    size, small = _size(source, _CUT_OUT_SIDE), _reduce(edit, _CUT_OUT_SIDE)
+    wanted = torch.fft.fft2(_features(resize_pictures(source, size)))
+
+    def match(share: float) -> tuple[float, Tensor]:
+        height, width = own = _size(edit, share * _CUT_OUT_SIDE)
+        if min(own) < 8 or height > size[0] or width > size[1]:
             return 0, torch.tensor([[0.0, 0], [1, 1]])
-        part = _fine(resized(small, own))
-        likeness = torch.fft.ifft2(wanted * torch.fft.fft2(part, size).conj()).real
-        likeness = likeness[: size[0] - own[0] + 1, : size[1] - own[1] + 1]
-        start = torch.tensor(divmod(int(likeness.argmax()), likeness.shape[1]))
-        ends = torch.stack([start, start + torch.tensor(own)]) / torch.tensor(size)
-        return likeness.max().item() / (part.abs().norm().item() + 1e-6), ends
+        part = _features(resize_pictures(small, own))
+        scores = torch.fft.ifft2(wanted * torch.fft.fft2(part, size).conj()).real
+        scores = scores[: size[0] - height + 1, : size[1] - width + 1]
+        corners = (_argmax(scores) + torch.tensor([[0, 0], own])) / torch.tensor(size)
+        return scores.max().item() / (part.abs().norm().item() + 1e-6), corners
 
-    ends = max(map(tried, CUT_OUT_SHARES), key=lambda each: each[0])[1]
-    spans = (ends * torch.tensor(source.shape[:2])).round().int().T.tolist()
-    window = slice(*spans[0]), slice(*spans[1])
-    # A small part is enlarged, so that it has blocks enough to check the guess with.
-    within = find_frame(resized(source[window], _size(source[window], REFINING_SIDES[1])), edit)
-    coarse = Frame.of_crop(window, source.shape[:2], True).matrix
-    return replace(within, matrix=within.matrix @ torch.cat([coarse, _LAST_ROW]))
+    corners = max((match(0.95**n) for n in range(44)), key=itemgetter(0))[1]
+    rows, columns = (corners * torch.tensor(source.shape[:2])).round().int().T.tolist()
+    window = slice(*rows), slice(*columns)
+    # The part is enlarged, so that it has enough blocks to check the guess with.
+    enlarged = resize_pictures(source[window], _size(source[window], _CUT_OUT_SIDE))
+    crop = _homogeneous(AffineTransform.from_crop(window, source.shape[:2]).matrix)
+    within = estimate_affine(enlarged, edit)
+    return replace(within, matrix=within.matrix @ crop)
 
 
-def _between_bars(source: Tensor, edit: Tensor) -> Frame:
-    """An edit of another shape may hold the whole source, with flat bars beside it."""
+def _layout_correlations(source: Tensor, edit: Tensor) -> dict[int, float]:
+    """How well the two pictures' broad tones correlate, for each EXIF orientation of the edit."""
+    tones = (resize_pictures(each, (12, 12), "area").mean(-1).numpy() for each in (source, edit))
+    old, new = ((each - each.mean()) / (each.std() + 1e-6) for each in tones)
+    return {turn: float((old * apply_orientation(new, turn)).mean()) for turn in range(1, 9)}
+
+
+def _letterbox(source: Tensor, edit: Tensor) -> AffineTransform:
+    """The transform of an edit that holds the whole source beside flat bars, or the identity."""
 
     def misfit(part: Tensor) -> float:
-        return (resized(source, part.shape[:2]) - part).abs().mean().item()
+        return (resize_pictures(source, part.shape[:2]) - part).abs().mean().item()
 
     for axis in (0, 1):
         side = edit.shape[axis]
         length = round(edit.shape[1 - axis] * source.shape[axis] / source.shape[1 - axis])
         spare, lines = side - length, edit.movedim(axis, 0)
-        if spare < 2 or length < BLOCK // 2:
+        if spare < 2 or length < _BLOCK // 2:
             continue
         for start in (spare // 2, spare - spare // 2, 0, spare):
             bars = torch.cat([lines[:start], lines[start + length :]]).flatten(0, 1)
-            is_flat = (bars - bars.median(0).values).abs().mean() < FLAT_BAR
+            is_flat = (bars - bars.median(0).values).abs().mean() < TUNING.bar_flatness
             # A stretched picture may have a flat margin of its own.
             if is_flat and misfit(edit.narrow(axis, start, length)) < misfit(edit):
-                matrix = _UNMOVED.clone()
+                matrix = _IDENTITY.clone()
                 matrix[1 - axis, 1 - axis] = length / side
                 matrix[1 - axis, 2] = (2 * start + length) / side - 1
-                return Frame(matrix)
-    return Frame()
+                return AffineTransform(matrix)
+    return AffineTransform()
 
 
-def is_small(picture: Tensor) -> bool:
-    return min(picture.shape[:2]) < SMALL
+def _central_window(source: Tensor, edit: Tensor, whole: Sequence[int]) -> Window:
+    """The part of a source of size `whole` that the edit shows. `source` may be a reduced copy.
+
+    That is all of it, unless its middle fits clearly better: scaled, or as a VAE crops it.
+    """
+
+    def middle(size: Sequence[int]) -> Window:
+        top, left = (whole[0] - size[0]) // 2, (whole[1] - size[1]) // 2
+        return slice(top, top + size[0]), slice(left, left + size[1])
+
+    def detail(picture: Tensor, frame: AffineTransform) -> Tensor:
+        """Green's fine detail as a unit vector, evened out so that no one bold edge decides."""
+        green = frame.warp(picture[..., 1:2], common)[0][..., 0].numpy()
+        fine = green - ndimage.uniform_filter(green, 5)
+        fine /= (ndimage.uniform_filter(fine**2, 9).clip(0) + 1e-4) ** 0.5
+        return F.normalize(torch.from_numpy(fine).flatten(), dim=0)
+
+    shape = height, width = tuple(edit.shape[:2])
+    crops = [scaled_size(shape, min(whole[0] / height, whole[1] / width))]
+    if 0 <= whole[0] - height < MAX_VAE_STRIDE and 0 <= whole[1] - width < MAX_VAE_STRIDE:
+        crops.append(shape)
+    if set(crops) == {tuple(whole)}:
+        return middle(whole)
+    common = min(height, source.shape[0], 256), min(width, source.shape[1], 256)
+    seen, misfits = detail(edit, AffineTransform()), {}
+    for size in dict.fromkeys([tuple(whole), *crops]):
+        cropping = AffineTransform.from_crop(middle(size), whole).inverse
+        misfits[size] = 1 - (detail(source, cropping) @ seen).item()
+    best = min(crops, key=misfits.__getitem__)
+    is_clear = misfits[best] < TUNING.clear_crop * misfits[tuple(whole)] - 1e-3
+    return middle(best if is_clear else whole)
 
 
-def resized(picture: Tensor, size: Sequence[int]) -> Tensor:
-    return resize_pictures(picture[None], size)[0]
+def _tiny_zoom(source: Tensor, edit: Tensor) -> AffineTransform:
+    """A zoom and a shift of a few pixels between tiny pictures, by coordinate descent."""
+    size = min(source.shape[:2], edit.shape[:2])
+    if min(size) < _BLOCK // 2:
+        return AffineTransform()
+    before, after = (resize_pictures(each, size).movedim(-1, 0)[None] for each in (source, edit))
+    moves = torch.zeros(3, 2, 3)  # A zoom and two shifts, each by a pixel at the picture's edge.
+    moves[0, 0, 0] = moves[0, 1, 1] = moves[1, 0, 2] = moves[2, 1, 2] = 2 / max(size)
+    moves, inverse = torch.cat([moves, -moves]), _IDENTITY
+    steady = least = _local_misfits(before, after, inverse[None]).item()
+    for step in (0.4, 0.2, 0.1, 0.05):
+        for _ in range(5):
+            misfit, best = _local_misfits(before, after, inverse + step * moves).min(0)
+            if misfit >= least:
+                break
+            inverse, least = inverse + step * moves[best], misfit.item()
+        if inverse is _IDENTITY:
+            return AffineTransform()
+    frame = AffineTransform(inverse).inverse
+    is_clear = least < min(TUNING.max_tiny_misfit, TUNING.clearly_better * steady)
+    has_moved = frame.moved * max(size) >= TUNING.tiny_steady_pixels
+    return frame if is_clear and has_moved else AffineTransform()
 
 
-def directions(picture: Tensor) -> Tensor:
-    """Complex, height x width: twice the angle of each outline, so that light and dark may swap."""
-    tones = F.pad(picture.movedim(-1, 0)[:, None].clamp(min=0).sqrt(), (1, 1, 1, 1), "replicate")
-    sobel = torch.outer(torch.tensor([3.0, 10, 3]), torch.tensor([-1.0, 0, 1])) / 32
-    x, y = F.conv2d(tones, torch.stack([sobel, sobel.T])[:, None]).unbind(1)
-    energy = (x * x + y * y).mean(0)
-    doubled = torch.complex((x * x - y * y).mean(0), 2 * (x * y).mean(0))
-    return doubled / ((energy * (_local_mean(energy, 9) + 2e-5)).sqrt() + 1e-6)
+def _local_misfits(before: Tensor, after: Tensor, matrices: Tensor) -> Tensor:
+    """For each matrix, how badly the 3 x 3 neighbourhoods of `after` and warped `before` correlate.
+
+    No change of light lowers that correlation. A neighbourhood that is flat in either is ignored.
+    """
+    sources = before.expand(len(matrices), -1, -1, -1)
+    grid = F.affine_grid(matrices, list(sources.shape), align_corners=False)
+    moved = F.grid_sample(sources, grid, "bilinear", "border", align_corners=False)
+
+    def covariance(one: Tensor, other: Tensor) -> Tensor:
+        first, second, both = (F.avg_pool2d(each, 3, 1) for each in (one, other, one * other))
+        return both - first * second
+
+    old, new = covariance(moved, moved).clamp(min=0), covariance(after, after).clamp(min=0)
+    unlike = 1 - covariance(moved, after).square() / (old * new + 1e-10)
+    weights = old / (old + 1e-3) * new / (new + 1e-3)
+    return (weights * unlike.clamp(min=1e-3).sqrt()).sum((1, 2, 3)) / (weights.sum((1, 2, 3)) + 1)
+
+
+def _misses(frame: AffineTransform, window: Window, size: Sequence[int]) -> bool:
+    """Whether the transform differs by a pixel or more from a plain crop to the window."""
+    uncrop = AffineTransform.from_crop(window, size).inverse
+    error = AffineTransform(frame.matrix @ _homogeneous(uncrop.matrix)).moved
+    return error * min(max(size), _PYRAMID_SIDES[-1]) >= 1
+
+
+def _mostly_true(shares: Tensor) -> slice:
+    lines = (shares > shares.max() / 2).nonzero()
+    return slice(int(lines[0]), int(lines[-1]) + 1)
+
+
+def _features(picture: Tensor) -> Tensor:
+    """Edge orientations less their local mean, as a long straight edge would match anywhere."""
+    edges = edge_orientations(picture)
+    return edges - torch.complex(_local_mean(edges.real, 7), _local_mean(edges.imag, 7))
 
 
 def _local_mean(values: Tensor, side: int) -> Tensor:
@@ -217,122 +451,17 @@ def _local_mean(values: Tensor, side: int) -> Tensor:
     return values
 
 
-class _Level:
-    """The two pictures, compared block by block at one size."""
-
-    def __init__(self, source: Tensor, edit: Tensor, side: int) -> None:
-        self.size, self.edit = _size(source, side), edit
-        self.step = max(BLOCK // 4, (side - BLOCK) // MOST_BLOCKS)
-        self.spectra = self._spectra(resized(source, self.size))
-        self.is_plain = self.spectra.abs().square().mean().item() < 1
-        down, across = (
-            (torch.arange(0, n - BLOCK + 1, self.step) + BLOCK / 2) / n for n in self.size
-        )
-        centres = torch.cartesian_prod(down, across).flip(1) * 2 - 1
-        self.centres = F.pad(centres, (0, 1), value=1)
-
-    def refined(self, matrix: Tensor) -> tuple[Tensor, float]:
-        """A better frame, and the share of the blocks that agree with it."""
-        picture, shown = Frame(matrix).lined_up(self.edit, self.size)
-        shifts, weights = _peaks(self._spectra(picture), self.spectra)
-        is_shown = self._blocks(shown).flatten(1).all(1)
-        if is_shown.sum() < 8:
-            return matrix, 0
-        centres, pixels = self.centres[is_shown], torch.tensor(self.size[::-1]) / 2
-        fit, agrees = _robust_fit(centres, shifts[is_shown], weights[is_shown])
-        step = torch.cat([_UNMOVED + fit.T / pixels[:, None], _LAST_ROW])
-        return matrix @ step, agrees.sum().item() / len(is_shown)
-
-    def _blocks(self, values: Tensor) -> Tensor:
-        return values.unfold(0, BLOCK, self.step).unfold(1, BLOCK, self.step).flatten(0, 1)
-
-    def _spectra(self, picture: Tensor) -> Tensor:
-        blocks, window = self._blocks(_fine(picture)), torch.hann_window(BLOCK + 1)[1:].sqrt()
-        return torch.fft.fft2(blocks * torch.outer(window, window))
+def _argmax(scores: Tensor) -> Tensor:
+    return torch.tensor(divmod(int(scores.argmax()), scores.shape[1]))
 
 
-def _first_guess(source: Tensor, edit: Tensor) -> Tensor:
-    """The best zoom and shift, with the edit stretched to the source's shape or left in its own."""
-    size, wider = _size(source, SEARCH_SIDE), _aspect(edit) / _aspect(source)
-    shapes = [(1.0, 1.0), *([(wider**-0.5, wider**0.5)] if abs(wider - 1) > 0.02 else [])]
-    padded, small = [2 * side for side in size], _reduced(edit, 1.3 * SEARCH_SIDE)
-    wanted = torch.fft.fft2(_fine(resized(source, size)), padded).conj()
-
-    def tried(across: float, down: float) -> tuple[float, Tensor]:
-        matrix = torch.tensor([[across, 0, 0], [0, down, 0]])
-        picture, shown = Frame(matrix).lined_up(small, size)
-        likeness = torch.fft.ifft2(torch.fft.fft2(_fine(picture) * shown, padded) * wanted).real
-        y, x = (
-            _signed(at, n)
-            for at, n in zip(divmod(int(likeness.argmax()), padded[1]), padded, strict=True)
-        )
-        matrix[:, 2] = torch.tensor([2 * across * x / size[1], 2 * down * y / size[0]])
-        return likeness.max().item() / shown.sum().sqrt().item(), matrix
-
-    best = max((tried(z * x, z * y) for z, (x, y) in product(ZOOMS, shapes)), key=lambda t: t[0])
-    across, down = best[1].diagonal().tolist()
-    stretches = product((0.88, 0.94, 1, 1.06, 1.12), repeat=2)
-    return max((tried(across * x, down * y) for x, y in stretches), key=lambda t: t[0])[1]
+def _homogeneous(matrix: Tensor) -> Tensor:
+    return torch.cat([matrix, torch.eye(3)[2:]])
 
 
-def _peaks(spectra: Tensor, wanted: Tensor) -> tuple[Tensor, Tensor]:
-    """Each block's shift as x, y to a fraction of a pixel, and how well it matches there."""
-    likeness = torch.fft.fftshift(torch.fft.ifft2(spectra * wanted.conj()).real, (1, 2))
-    best, at = likeness[:, 1:-1, 1:-1].flatten(1).max(1)
-    y, x, each = at // (BLOCK - 2) + 1, at % (BLOCK - 2) + 1, torch.arange(len(at))
-    shifts = []
-    for whole, (dy, dx) in ((x, (0, 1)), (y, (1, 0))):
-        low, high = (likeness[each, y + sign * dy, x + sign * dx] for sign in (-1, 1))
-        fraction = (high - low) / (2 * (2 * best - low - high)).clamp(min=1e-6)
-        shifts.append(whole - BLOCK // 2 + fraction.clamp(-1, 1))
-    one, other = (each.abs().square().mean((1, 2)) for each in (spectra, wanted))
-    return torch.stack(shifts, 1), (best / ((one * other).sqrt() + 1)).clamp(min=0)
+def _size(picture: Tensor, longer_side: float) -> tuple[int, ...]:
+    return tuple(max(1, round(n * longer_side / max(picture.shape[:2]))) for n in picture.shape[:2])
 
 
-def _robust_fit(points: Tensor, shifts: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
-    """The affine field of shifts that most blocks agree with (RANSAC), and which those are.
-
-    Trials only zoom and shift along each axis, as editors do. The last fit may also turn a little.
-    """
-    one, other = torch.randint(len(points), (2, TRIALS), generator=torch.Generator().manual_seed(0))
-    apart = (points[one] - points[other])[:, :2]
-    slopes = (shifts[one] - shifts[other]) * apart / (apart.square() + 1e-3)
-    offsets = shifts[one] - slopes * points[one, :2]
-    trials = torch.cat([slopes.diag_embed(), offsets[:, None]], 1)
-
-    def nearness(fit: Tensor) -> Tensor:
-        return (1 - (points @ fit - shifts).square().sum(-1) / (1.5 * AGREES) ** 2).clamp(
-            min=0
-        ) ** 2
-
-    fit = trials[(nearness(trials) * weights).sum(1).argmax()]
-    for _ in range(4):
-        weighed = points.T * nearness(fit) * weights.square()
-        anchor = 1e-3 * (weighed @ points).trace() + 1e-6
-        fit = torch.linalg.solve(
-            weighed @ points + anchor * torch.eye(3), weighed @ shifts + anchor * fit
-        )
-    return fit, ((points @ fit - shifts).norm(dim=1) <= AGREES) & (weights > 0.1)
-
-
-def _fine(picture: Tensor) -> Tensor:
-    """A long straight outline would match anywhere along itself."""
-    found = directions(picture)
-    return found - torch.complex(_local_mean(found.real, 7), _local_mean(found.imag, 7))
-
-
-def _reduced(picture: Tensor, side: float) -> Tensor:
-    is_larger = max(picture.shape[:2]) > side
-    return resized(picture, _size(picture, side)) if is_larger else picture
-
-
-def _size(picture: Tensor, side: float) -> list[int]:
-    return [max(1, round(each * side / max(picture.shape[:2]))) for each in picture.shape[:2]]
-
-
-def _aspect(picture: Tensor) -> float:
-    return picture.shape[1] / picture.shape[0]
-
-
-def _signed(at: int, period: int) -> int:
-    return (at + period // 2) % period - period // 2
+def _reduce(picture: Tensor, longer_side: float) -> Tensor:
+    return resize_pictures(picture, _size(picture, min(longer_side, max(picture.shape[:2]))))

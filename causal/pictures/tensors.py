@@ -1,9 +1,10 @@
-"""Batches of pictures: count x height x width x channels in [0, 1], as in ComfyUI.
+"""The two forms of a picture, conversion between them, resizing and transparency.
 
-Transparency: nobody gets the colours that it hides, and an editor sees a cut-out on grey.
+Tensors are floats from 0 to 1 of [count x] height x width x channels, as in ComfyUI. `Pixels` are
+NumPy arrays at a file's own bit depth.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,78 +13,53 @@ import torch.nn.functional as F
 from numpy.typing import DTypeLike, NDArray
 from torch import Tensor
 
-from ..errors import Mismatch
-from .colour import Pixels, converted, is_srgb
+from ..errors import MismatchError
 
-LARGEST_VAE_STRIDE = 64
-BACKDROP = 0.5
-"""The grey that stands behind a cut-out."""
-STRIP = 32
-"""How many rows of a large picture are converted at a time, to spare memory."""
+Pixels = NDArray[Any]  # height x width x RGB or RGBA: uint8, uint16, or float32 from 0 to 1
+Pictures = Tensor | Sequence[Tensor]  # a batch, or single pictures that may differ in size
 
-Pictures = Tensor | Sequence[Tensor]
-"""A batch, or single pictures that may differ in size."""
+MAX_VAE_STRIDE = 64  # pixels
+BACKDROP = 0.5  # the grey that models see behind a transparent picture
+STRIP_ROWS = 32  # of a large picture that are converted at a time, to spare memory
 
 
 class VAE(Protocol):
-    """One latent for each picture, and back."""
+    """An autoencoder between pictures and latents."""
 
-    def encode(self, pictures: Tensor, /) -> Tensor: ...
+    def encode(self, pictures: Tensor, /) -> Tensor:
+        """One latent for each picture."""
 
-    def decode(self, latent: Tensor, /) -> Tensor: ...
-
-
-def rgb(pictures: Tensor) -> Tensor:
-    """What a model sees: three channels of sRGB, in front of the backdrop, with no metadata."""
-    profile = getattr(getattr(pictures, "metadata", None), "profile", None)
-    pictures = pictures.as_subclass(Tensor).float().cpu()
-    colours = pictures[..., :3] if pictures.shape[-1] >= 3 else pictures[..., :1]
-    colours = colours.expand(*pictures.shape[:-1], 3)
-    if not is_srgb(profile):
-        rows = colours.detach().reshape(-1, *colours.shape[-2:]).numpy()
-        colours = torch.from_numpy(converted(rows, profile, None)).view(colours.shape)
-    if pictures.shape[-1] == 4 and pictures[..., 3].min() < 1:
-        return BACKDROP + pictures[..., 3:] * (colours - BACKDROP)
-    return colours
+    def decode(self, latent: Tensor, /) -> Tensor:
+        """One picture for each latent."""
 
 
-def to_pixels(pictures: Tensor) -> Tensor:
-    """As a VAE's network takes them: channels first, in [-1, 1]."""
+def to_vae_input(pictures: Tensor) -> Tensor:
+    """Pictures as a VAE's network takes them: channels first, from -1 to 1."""
     return pictures.movedim(-1, 1) * 2 - 1
 
 
-def from_pixels(pixels: Tensor) -> Tensor:
+def from_vae_output(pixels: Tensor) -> Tensor:
+    """The inverse of `to_vae_input`, clamped."""
     return ((pixels + 1) / 2).clamp(0, 1).movedim(1, -1)
 
 
-def cropped_like(original: Tensor, edited: Tensor) -> Tensor:
-    """Cut pictures or masks as a VAE does: evenly from both sides, to a multiple of its stride."""
-    for axis in (1, 2):
-        spare = original.shape[axis] - edited.shape[axis]
-        if not 0 <= spare < LARGEST_VAE_STRIDE:
-            raise Mismatch(
-                f"The source pictures are {_size(original)} but the edited ones are "
-                f"{_size(edited)}. Give the very pictures that were encoded and decoded."
-            )
-    top, left = ((original.shape[axis] - edited.shape[axis]) // 2 for axis in (1, 2))
-    return original[:, top : top + edited.shape[1], left : left + edited.shape[2]]
+def crop_like_vae(original: Tensor, edited: Tensor) -> Tensor:
+    """Crop a batch of pictures or masks to the size of `edited`, evenly from both sides."""
+    (height, width), (rows, columns) = original.shape[1:3], edited.shape[1:3]
+    if not (0 <= height - rows < MAX_VAE_STRIDE and 0 <= width - columns < MAX_VAE_STRIDE):
+        raise MismatchError(
+            f"The source pictures are {width}x{height} but the edited ones are "
+            f"{columns}x{rows}. Give the very pictures that were encoded and decoded."
+        )
+    return original.narrow(1, (height - rows) // 2, rows).narrow(2, (width - columns) // 2, columns)
 
 
-def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic") -> Tensor:
-    if pictures.shape[1:3] == tuple(size):
-        return pictures
-    pixels = F.interpolate(pictures.movedim(-1, 1), size, mode=mode, antialias=mode == "bicubic")
-    return pixels.clamp(0, 1).movedim(1, -1)
+def white_level(dtype: Any) -> int:
+    """The value of white at this bit depth: 255, 65535, or 1 for floats."""
+    return np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1
 
 
-def turned_upright(pixels: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """A view of a picture or a mask, height first, turned as an EXIF orientation says."""
-    flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
-    turned = pixels.swapaxes(0, 1) if 5 <= orientation <= 8 else pixels
-    return np.flip(turned, tuple(flips))
-
-
-def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:
+def to_levels(pictures: Tensor, dtype: DTypeLike) -> Pixels:
     """Floats from 0 to 1 as the nearest levels of uint8, uint16 or float32."""
     levels = pictures.detach().float().cpu().numpy().clip(0, 1)
     if np.issubdtype(dtype, np.integer):
@@ -91,44 +67,70 @@ def to_levels(pictures: Tensor, dtype: DTypeLike) -> NDArray[Any]:
     return levels.astype(dtype, copy=False)
 
 
-def to_bytes(pictures: Tensor) -> NDArray[np.uint8]:
+def to_uint8(pictures: Tensor) -> NDArray[np.uint8]:
+    """Floats from 0 to 1 as the nearest of 256 levels."""
     return to_levels(pictures, np.uint8)
 
 
-def as_floats(levels: NDArray[Any]) -> Tensor:
-    """The inverse of `to_levels`."""
-    return torch.from_numpy(np.divide(levels, white_level(levels.dtype), dtype=np.float32))
-
-
-def as_stored(picture: Tensor, depth: DTypeLike | None = None) -> NDArray[Any]:
-    """At this depth. Without one, in 8 or 16 bits if its values are such levels, or as floats."""
+def to_stored_depth(picture: Tensor, depth: DTypeLike | None = None) -> Pixels:
+    """One picture at `depth`, or else at the least of 8, 16 and 32 bits that loses nothing."""
     for dtype in (np.uint8, np.uint16, np.float32) if depth is None else (depth,):
-        stored, is_settled = np.empty(picture.shape, dtype), dtype in (depth, np.float32)
-        for top in range(0, len(stored), STRIP):
-            strip = picture[top : top + STRIP].detach().float().cpu()
-            stored[top : top + STRIP] = levels = to_levels(strip, dtype)
-            if not (is_settled or np.array_equal(as_floats(levels), strip)):
+        pixels, is_final = np.empty(picture.shape, dtype), dtype in (depth, np.float32)
+        for rows in strips(pixels.shape):
+            strip = picture[rows].detach().float().cpu()
+            pixels[rows] = levels = to_levels(strip, dtype)
+            if not (is_final or np.array_equal(as_floats(levels), strip)):
                 break
         else:
             break
-    return stored
+    return pixels
 
 
-def as_picture(pixels: NDArray[Any]) -> Tensor:
-    """A batch of one, from height x width x channels levels."""
+def as_floats(levels: Pixels) -> Tensor:
+    """Levels of any depth as floats from 0 to 1: the inverse of `to_levels`."""
+    return torch.from_numpy(np.divide(levels, white_level(levels.dtype), dtype=np.float32))
+
+
+def as_picture(pixels: Pixels) -> Tensor:
+    """Pixels as a float batch of one."""
     return as_floats(pixels)[None]
 
 
-def white_level(dtype: Any) -> int:
-    return np.iinfo(dtype).max if np.issubdtype(dtype, np.integer) else 1
+def strips(size: Sequence[int], area: int = 2**16) -> Iterator[slice]:
+    """Split the rows of a picture of this height and width into strips of about `area` pixels."""
+    step = max(1, area // size[1])
+    return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))
 
 
-def _size(pictures: Tensor) -> str:
-    return f"{pictures.shape[2]}x{pictures.shape[1]}"
+def scaled_size(size: Sequence[int], scale: float) -> tuple[int, ...]:
+    """Each side times `scale`, rounded, and at least 1."""
+    return tuple(max(1, round(side * scale)) for side in size)
 
 
-def without_hidden(pixels: Pixels) -> Pixels:
-    """With the backdrop in place of whatever lies under full transparency."""
+def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic") -> Tensor:
+    """Resize one picture or a batch to a height and width. Bicubic is antialiased."""
+    if pictures.shape[-3:-1] == tuple(size):
+        return pictures
+    if pictures.ndim == 3:
+        return resize_pictures(pictures[None], size, mode)[0]
+    planes = F.interpolate(pictures.movedim(-1, 1), size, mode=mode, antialias=mode == "bicubic")
+    return planes.clamp(0, 1).movedim(1, -1)
+
+
+def resize_pixels(pixels: Pixels, size: Sequence[int], mode: str = "bicubic") -> Tensor:
+    """Resize pixels into a float picture, one channel at a time to spare memory."""
+    channels = (as_floats(each[..., None]) for each in np.moveaxis(pixels, -1, 0))
+    return torch.cat([resize_pictures(each, size, mode) for each in channels], -1)
+
+
+def apply_orientation(pixels: Pixels, orientation: int) -> Pixels:
+    """A view of a picture or a mask, turned and mirrored as an EXIF orientation says."""
+    flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])
+    return np.flip(pixels.swapaxes(0, 1) if 5 <= orientation <= 8 else pixels, tuple(flips))
+
+
+def clear_hidden_colours(pixels: Pixels) -> Pixels:
+    """Replace the colours under full transparency by the backdrop, so that nobody sees them."""
     if pixels.shape[-1] < 4 or pixels[..., 3].all():
         return pixels
     cleared, white = pixels.copy(), white_level(pixels.dtype)
@@ -136,14 +138,14 @@ def without_hidden(pixels: Pixels) -> Pixels:
     return cleared
 
 
-def flattened(pixels: Pixels) -> Pixels:
+def flatten_alpha(pixels: Pixels) -> Pixels:
     """RGB at the same depth, as the picture looks in front of the backdrop."""
     white = white_level(pixels.dtype)
     if pixels.shape[-1] < 4 or pixels[..., 3].min() == white:
         return pixels[..., :3]
     flat = np.empty((*pixels.shape[:2], 3), pixels.dtype)
-    for top in range(0, len(pixels), STRIP):
-        strip = pixels[top : top + STRIP].astype(np.float32)
+    for rows in strips(pixels.shape):
+        strip = pixels[rows].astype(np.float32)
         mixed = BACKDROP * white + (strip[..., :3] - BACKDROP * white) * (strip[..., 3:] / white)
-        flat[top : top + STRIP] = np.rint(mixed) if white > 1 else mixed
+        flat[rows] = np.rint(mixed) if white > 1 else mixed
     return flat

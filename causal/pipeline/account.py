@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..editing.planned_edit import rung_name
-from ..judging.verdict import NOT_READ, Standing, Verdict
+from ..judging.verdict import NOT_READ, Verdict, VerdictBrief
 from ..planning.roles import Role
 from ..text.boxes import Box
 from .options import MOST_RETRIES
@@ -18,7 +18,7 @@ class Account:
     number: int
     """As the viewer and `again` count the edits, from 1."""
     picture: int
-    standing: Standing | None
+    standing: VerdictBrief | None
     rules: Sequence[str]
     """The outcome of each of the three, and then the verdict's summary."""
     attempts: Sequence[tuple[str, str, int]]
@@ -39,7 +39,7 @@ class Account:
         return cls(
             number,
             result.edit.picture,
-            Standing.of(verdict) if verdict else None,
+            VerdictBrief.of(verdict) if verdict else None,
             [*map(verdict.outcome, Role), verdict.summary] if verdict else [],
             [(rung_name(a.rung), _found(a.verdict), a.passes) for a in result.attempts],
             result.kept,
@@ -54,7 +54,7 @@ class Account:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Account":
-        standing = stored["standing"] and Standing(*stored["standing"])
+        standing = stored["standing"] and VerdictBrief(*stored["standing"])
         boxes = {whom: tuple(box) for whom, box in stored["boxes"].items()}
         return cls(**{**stored, "standing": standing, "boxes": boxes})
 

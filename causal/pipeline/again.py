@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ..errors import CausalError
 from ..graph import read_facts
 from ..graph.names import check_length
-from ..planning.making import switched
 from ..planning.plan import Plan
+from ..planning.planner import switch_consequences
 from ..text.phrasing import excerpt
 
 STEPS = ("again", "stronger", "gentler")
@@ -69,6 +69,6 @@ def read_requests(text: str, plan: Plan) -> Requested:
         else:
             values[number - 1] |= read_facts(what, plan.world.graph, "again")
     if values:
-        rows = (switched(plan, row, values[at]) for at, row in enumerate(plan.rows))
+        rows = (switch_consequences(plan, row, values[at]) for at, row in enumerate(plan.rows))
         plan = replace(plan, rows=tuple(rows))
     return Requested(plan, dict(steps), list(unmatched.values()))

@@ -59,7 +59,7 @@ class Assembly:
     def _placed(self, verdict: Verdict | None, crop: Crop) -> Verdict | None:
         if verdict is None or verdict.stray is None:
             return verdict
-        heat = crop.placed(verdict.stray.heat, self.source.size)
+        heat = crop.uncrop_map(verdict.stray.heat, self.source.size)
         return replace(verdict, stray=replace(verdict.stray, heat=heat, own=None))
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Graph, facts_text
-from ..graph.names import without_article
-from ..text.phrasing import excerpt
+from ..text.phrasing import excerpt, without_article
 
 LONGEST_PART = 48
 """In bytes. File systems allow a name 255, and browsers add to it."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Graph
 from ..judging.verdict import Verdict
-from ..planning.instructions import Pattern, correction
+from ..planning.instructions import InstructionPattern, retry_sentence
 from ..planning.plan import Plan
 
 STRAYED = "Do not move, redraw or recolour anything else."
@@ -15,7 +15,9 @@ GENTLER = "Change as little as is needed.", "Keep the change very subtle."
 
 def corrected(plan: Plan, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> str:
     """Faults that were mended are still named, so that they do not come back."""
-    if not Pattern(plan.request.pattern).says_changes:  # It is a description, not an instruction.
+    if not InstructionPattern(
+        plan.request.pattern
+    ).says_changes:  # It is a description, not an instruction.
         return edit.instruction
     faults = dict.fromkeys(_faults(plan.world.graph, edit, verdicts))
     closing = [STRAYED] * any(verdict.has_strayed for verdict in verdicts)
@@ -27,4 +29,4 @@ def corrected(plan: Plan, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> str
 def _faults(graph: Graph, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for check in (check for verdict in verdicts for check in verdict.shortfalls):
         old = check.expected if check.already_shown else edit.facts.get(check.factor)
-        yield correction(graph.factors[check.factor], old, check.expected or "")
+        yield retry_sentence(graph.factors[check.factor], old, check.expected or "")

@@ -25,7 +25,7 @@ from ..judging.judge import Judge
 from ..models.detector import find_subject
 from ..models.model import Model
 from ..pictures.crops import Crop
-from ..pictures.inputs import as_sources, pointed_at
+from ..pictures.inputs import as_sources, with_regions
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
@@ -67,7 +67,7 @@ def edit(
     `places` is where factors show, or are to show: a dict of boxes or masks by factor.
     """
     sources = as_sources(pictures.edits if isinstance(pictures, Result) else pictures, keep)
-    sources = pointed_at(sources, within=within, places=places)
+    sources = with_regions(sources, within=within, places=places)
     chosen = Options(settings=settings, **options)
     return Result(list(edit_sources(model, plan, sources, chosen, judge, meter=meter)))
 
@@ -98,10 +98,10 @@ def edit_sources(
     plan, requests, unmatched = read_requests(options.again, plan)
     warnings, wanted = [*_plan_warnings(model, plan), *unmatched], tuple(range(plan.variations))
     tasks = [
-        Task(source, seen[at], plan.of_pictures(slice(at, at + 1)), wanted, plan, warnings)
+        Task(source, seen[at], plan.select_pictures(slice(at, at + 1)), wanted, plan, warnings)
         for at, source in enumerate(sources)
     ]
-    label = None if only is None else plan.numbered(only).label
+    label = None if only is None else plan.row_by_number(only).label
     run = _Run(model, options, judge, meter or Meter(), requests, label)
     tasks = [_placed(model, task, find) for task in tasks]
     for _, alike in groupby(tasks, lambda task: task.source.pixels.shape):
@@ -202,7 +202,7 @@ class _Run:
         cache: Cache | None,
     ) -> Iterator[EditResult]:
         """Each subject is edited in its crop of what the edits before it have made."""
-        parts = {subject: plan.of_subject(subject) for subject in plan.subjects}
+        parts = {subject: plan.select_subject(subject) for subject in plan.subjects}
         first, *others = parts
         start = [crops[first].of(source) if first in crops else source]
         for part in self(parts[first], start, wanted, cache):

@@ -13,9 +13,9 @@ from ..editing.diffusion.conditioning import digest_of
 from ..editing.interface import Editor, HasFloor
 from ..editing.planned_edit import takes_of
 from ..models.model import Model
+from ..pictures.colour import to_rgb
 from ..pictures.fitting import fit
 from ..pictures.source import Source, as_batch
-from ..pictures.tensors import rgb
 from ..planning.plan import Plan
 from .options import Options
 from .sampler import recipe_of
@@ -47,8 +47,8 @@ class ReadyEditor:
 def ready_function(
     function: Editor, plan: Plan, sources: Sequence[Source], cache: Cache | None
 ) -> ReadyEditor:
-    pictures = rgb(as_batch([Source(source.seen) for source in sources]))
-    unedited = rgb(function.floor(pictures)) if isinstance(function, HasFloor) else None
+    pictures = to_rgb(as_batch([Source(source.seen) for source in sources]))
+    unedited = to_rgb(function.floor(pictures)) if isinstance(function, HasFloor) else None
     call = function
     if cache is not None:
         made = cache.get("edits", (_digest(pictures), plan.rows), Recent[Tensor]).next_run()
@@ -78,7 +78,7 @@ def ready_sampler(
     if getattr(settings.method, "strength", 1) == 0:  # Nothing would change, so no model runs.
         return ReadyEditor(_unchanged, _unchanged, pictures, pictures, 1, settings)
     latent = stages.get("latent", photos, lambda: model.vae.encode(pictures).cpu())
-    unedited = stages.get("unedited", photos, lambda: rgb(model.vae.decode(latent)).clamp(0, 1))
+    unedited = stages.get("unedited", photos, lambda: to_rgb(model.vae.decode(latent)).clamp(0, 1))
     seed = plan.seed if options.seed is None else options.seed
     encode = _remembering(model.encode_text, stages.get("prompts", None, Recent[Conditioning]))
     places = [source.places for source in sources]

@@ -9,29 +9,29 @@ from torch import Tensor
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
 from ..editing.interface import Editor
 from ..editing.planned_edit import PlannedEdit, picture_numbers
-from ..errors import chosen
-from ..judging.asked import Asked
+from ..errors import check_choice
+from ..judging.asked import ChangeWords
 from ..judging.judge import Judge
-from ..judging.stray import Stray, find_stray, where_to_stay
+from ..judging.stray import Stray, find_stray, stay_masks
 from ..judging.verdict import check_count
-from ..metrics.distance import Distance, Trips, l1
-from ..metrics.measuring import Scorer, Shard
+from ..metrics.measuring import Distance, RoundTrips, Scorer, Shard, l1
 from ..metrics.scores import Scores
 from ..models.encoding import unreadable_changes
 from ..models.lpips import LPIPS
 from ..models.model import Model
-from ..pictures.fitting import fitted_size, view_of
+from ..pictures.colour import to_rgb
+from ..pictures.fitting import fitted_size, judge_view
 from ..pictures.inputs import as_pictures
 from ..pictures.masks import as_masks, resize_masks
 from ..pictures.source import Source
-from ..pictures.tensors import VAE, cropped_like, resize_pictures, rgb
-from ..planning.making import for_pictures
+from ..pictures.tensors import VAE, crop_like_vae, resize_pictures
 from ..planning.plan import Plan
+from ..planning.planner import plan_for_count
 from .result import Result
 from .sampler import editor_that_made, make_editor
 from .step_by_step import carry_out
 
-ONE_TRIP_EACH = Trips()
+ONE_TRIP_EACH = RoundTrips()
 
 
 def score_editor(
@@ -52,11 +52,11 @@ def score_editor(
     `trip_edits` of them, or all, then get `rounds` null edits and `cycles` edits there and back.
     Distances count only a mask's white. `folder` may hold LPIPS's weights.
     """
-    plan = for_pictures(plan, len(as_pictures(pictures, "The source")))
-    trips = Trips(rounds, cycles, len(plan.rows) if trip_edits is None else trip_edits)
+    plan = plan_for_count(plan, len(as_pictures(pictures, "The source")))
+    trips = RoundTrips(rounds, cycles, len(plan.rows) if trip_edits is None else trip_edits)
     scorer = Scorer(plan, judge, _distances(distance, folder))
     editor = as_editor(function, plan, pictures)
-    shard = Shard.of(plan.rows, rgb(pictures), None if mask is None else as_masks(mask, "mask"))
+    shard = Shard.of(plan.rows, to_rgb(pictures), None if mask is None else as_masks(mask, "mask"))
     return scorer.with_trips(editor, shard, carry_out(editor, plan, pictures).pictures, trips)
 
 
@@ -67,7 +67,7 @@ def score(
     edited: Tensor,
     plan: Plan | None = None,
     judge: Judge | None = None,
-    trips: Trips = ONE_TRIP_EACH,
+    trips: RoundTrips = ONE_TRIP_EACH,
     distances: Mapping[str, Distance] | None = None,
     mask: Tensor | None = None,
     meter: Meter | None = None,
@@ -75,18 +75,18 @@ def score(
     """Score `edited`, which this recipe made from `source`. Distances count only a mask's white."""
     maker = editor_that_made(editor, vae, source, edited, plan, meter)
     if mask is not None:
-        mask = cropped_like(resize_masks(as_masks(mask, "mask"), source.shape[1:3]), edited)
+        mask = crop_like_vae(resize_masks(as_masks(mask, "mask"), source.shape[1:3]), edited)
     shard = Shard.of(plan.rows if plan else unplanned_edits(editor), maker.sources, mask)
     scorer = Scorer(plan, judge, distances or {"L1": l1})
-    return scorer.with_trips(maker, shard, rgb(edited), trips)
+    return scorer.with_trips(maker, shard, to_rgb(edited), trips)
 
 
 def scores_of(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
     """Score finished edits as a judge sees them, with the verdicts that they already have."""
     edits = [each.edit for each in result.edits]
     by_key = dict(zip(picture_numbers(result.plan.rows), sources, strict=True))
-    shard = Shard.of(edits, [view_of(by_key[key]) for key in picture_numbers(edits)], None)
-    views = list(map(view_of, result.edits))
+    shard = Shard.of(edits, [judge_view(by_key[key]) for key in picture_numbers(edits)], None)
+    views = list(map(judge_view, result.edits))
     return Scorer(result.plan, judge).measure(shard, views, judged=result.verdicts)
 
 
@@ -94,12 +94,12 @@ def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) ->
     """Check edits from any editor for change that no factor names. The model says where each
     should have changed, unless a consequence was left to the editor."""
     sources, made = as_pictures(pictures, "The source"), as_pictures(edited, "edited")
-    plan = for_pictures(plan, len(sources))
+    plan = plan_for_count(plan, len(sources))
     check_count(plan, made)
     stays = model_says_to_stay(model, plan, plan.rows, dict(enumerate(sources)))
     masks = (stays.get((row.picture, row.variation)) for row in plan.rows)
     return [
-        find_stray(sources[row.picture], picture, mask, Asked.of(plan.world.graph, row))
+        find_stray(sources[row.picture], picture, mask, ChangeWords.of(plan.world.graph, row))
         for row, picture, mask in zip(plan.rows, made, masks, strict=True)
     ]
 
@@ -117,7 +117,7 @@ def model_says_to_stay(
             continue
         size = fitted_size(source.shape[:2], model.side**2, model.multiple)
         editor = as_editor(model, alone, resize_pictures(source[None], size, "area"))
-        found = where_to_stay(editor, rows)
+        found = stay_masks(editor, rows)
         stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
     return stays
 
@@ -125,7 +125,7 @@ def model_says_to_stay(
 def as_editor(model: Model | Editor, plan: Plan, pictures: Tensor) -> Editor:
     if not isinstance(model, Model):
         return model
-    return DiffusionEditor(make_editor(model, plan, pictures), model.vae, rgb(pictures))
+    return DiffusionEditor(make_editor(model, plan, pictures), model.vae, to_rgb(pictures))
 
 
 def unplanned_edits(editor: LatentEditor) -> list[PlannedEdit]:
@@ -139,5 +139,5 @@ def _distances(
     if isinstance(asked, Mapping):
         return asked
     names = [asked] if isinstance(asked, str) else asked
-    names = [chosen("distance", name.upper(), ("L1", "LPIPS")) for name in names]
+    names = [check_choice("distance", name.upper(), ("L1", "LPIPS")) for name in names]
     return {name: LPIPS(Path(folder)) if name == "LPIPS" else l1 for name in names}

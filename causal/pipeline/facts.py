@@ -9,21 +9,20 @@ from typing import NamedTuple
 from torch import Tensor
 
 from ..editing.planned_edit import picture_numbers
-from ..errors import CausalError, Mismatch, MissingFact
+from ..errors import CausalError, MismatchError, MissingFactError
 from ..graph import Facts, Graph, read_facts
 from ..inference.change import reach_of
 from ..judging.judge import Judge, Reading
-from ..judging.questions import find_disputes, read, sure_facts
+from ..judging.questions import find_disputes, read_factors, sure_facts
 from ..models.detector import find_subject
 from ..pictures.crops import Crop
-from ..pictures.fitting import view_of
+from ..pictures.fitting import judge_view
 from ..pictures.source import Source
-from ..planning.catalogue import built_in
-from ..planning.making import change_of, facts_of, plan_pictures
+from ..planning.catalogue import builtin_catalogue
+from ..planning.earlier_facts import also_ending, applicable_facts, causes_ended_by
 from ..planning.plan import Plan
-from ..planning.planner import old_values
+from ..planning.planner import implied_old_values, plan_pictures, request_and_facts, resolve_change
 from ..planning.request import Request
-from ..planning.saying.endings import ended_by, fitting, way_back, with_ending
 from .subjects import Finder, locate
 from .tied import TiedRequest
 
@@ -47,7 +46,7 @@ def plan_sources(
     find: Finder | None = find_subject,
 ) -> tuple[Plan, list[Seen]]:
     """A source's own facts win over the plan's, and the judge fills in the rest."""
-    request, planned = facts_of(asked, len(sources))
+    request, planned = request_and_facts(asked, len(sources))
     left = list(map(_left_by_edits, sources, planned))
     ending = _ending(request, left)
     if ending.request is not request:
@@ -55,26 +54,26 @@ def plan_sources(
     graph = request.world.graph
     facts, doubts = [], []
     for source, stated in zip(sources, planned, strict=True):
-        earlier = fitting({**ending.usual, **source.earlier}, graph)
+        earlier = applicable_facts({**ending.usual, **source.earlier}, graph)
         facts.append({**earlier, **stated, **_own(source, graph)})
         doubts.append(list(_overruled(source, stated, graph)))
     keys = [at if source.key is None else source.key for at, source in enumerate(sources)]
     if len(set(keys)) < len(keys):
-        raise Mismatch("Two of the sources have the same key. Give each its own, or none.")
+        raise MismatchError("Two of the sources have the same key. Give each its own, or none.")
     known = (asked.world.graph if isinstance(asked, Plan) else graph).with_values(*facts)
     seen = []
     for at, source in enumerate(sources):
         crops, warnings = locate(request, source, find) if find else ({}, [])
         readings: dict[str, Reading] = {}
         if judge is not None:
-            views = {subject: view_of(crop.of(source)) for subject, crop in crops.items()}
-            views[""] = views[""] if "" in views else view_of(source)
+            views = {subject: judge_view(crop.of(source)) for subject, crop in crops.items()}
+            views[""] = views[""] if "" in views else judge_view(source)
             readings = _read_what_matters(request, known, keys[at], facts[at], judge, views)
         disputes = find_disputes(at, readings, facts[at])
         warnings += [each.warning() for each in disputes]
         doubted = {**ending.stuck, **{each.factor: each.stated for each in disputes}}
         doubted |= request.disputed.get(at, {}) if isinstance(request, TiedRequest) else {}
-        carried = fitting(source.shows, graph) if source.metadata.is_edited else {}
+        carried = applicable_facts(source.shows, graph) if source.metadata.is_edited else {}
         seen.append(Seen(sure_facts(readings) | carried, crops, [*doubts[at], *warnings], doubted))
         facts[at] = sure_facts(readings) | facts[at]
     is_same = isinstance(asked, Plan) and (picture_numbers(asked.rows), list(asked.stated))
@@ -101,11 +100,11 @@ def _ending(request: Request, left: Sequence[Facts]) -> _Ending:
     """The request, with the end of whatever was left that cannot hold after it."""
     usual, stuck = {}, {}
     if any(left):
-        catalogue = request.catalogue() if isinstance(request, TiedRequest) else built_in()
-        for cause in ended_by(request, left, catalogue):
+        catalogue = request.catalogue() if isinstance(request, TiedRequest) else builtin_catalogue()
+        for cause in causes_ended_by(request, left, catalogue):
             try:
-                request = with_ending(request, cause, catalogue)
-                usual[cause.factor] = way_back(cause)
+                request = also_ending(request, cause, catalogue)
+                usual[cause.factor] = cause.usual_value
             except CausalError:
                 stuck[cause.factor] = cause.value
     return _Ending(request, usual, stuck)
@@ -114,13 +113,13 @@ def _ending(request: Request, left: Sequence[Facts]) -> _Ending:
 def _own(source: Source, graph: Graph) -> Facts:
     """An edit's facts are in the words of its own graph, so those that do not fit are no error."""
     if source.metadata.is_edited:
-        return fitting(source.facts, graph)
+        return applicable_facts(source.facts, graph)
     return read_facts({n: v for n, v in source.facts.items() if graph.find(n)}, graph, "Facts")
 
 
 def _overruled(source: Source, stated: Facts, graph: Graph) -> Iterator[str]:
     for name, value in source.facts.items() if source.metadata.is_edited else ():
-        factor, now = graph.find(name), fitting({name: value}, graph)
+        factor, now = graph.find(name), applicable_facts({name: value}, graph)
         if factor and not now:
             yield f"The edit before left {name} = {value}, which this graph has no value for."
         elif factor and stated.get(factor.name, now[factor.name]) != now[factor.name]:
@@ -145,18 +144,18 @@ def _read_what_matters(
     while wanted:
         for subject in dict.fromkeys(graph.subjects[name] for name in graph.ordered(wanted)):
             names = {name for name in wanted if graph.subjects[name] == subject}
-            readings |= read(judge, [views.get(subject, views[""])], graph, names)[0]
+            readings |= read_factors(judge, [views.get(subject, views[""])], graph, names)[0]
         asked, wanted = asked | wanted, conditional - asked - wanted
-        with suppress(MissingFact):  # The plan reports it.
+        with suppress(MissingFactError):  # The plan reports it.
             wanted = _next_questions(request, key, sure_facts(readings) | dict(stated), asked)
     return readings
 
 
 def _next_questions(request: Request, key: int, facts: Facts, asked: set[str]) -> set[str]:
     """First the commonest condition, then the others, and then what is already so."""
-    change = change_of(request, key, facts)
+    change = resolve_change(request, key, facts)
     world = request.world.with_values(facts, change)
-    facts = old_values(request.world.graph, change) | dict(facts)
+    facts = implied_old_values(request.world.graph, change) | dict(facts)
     reach = reach_of(world.with_values(facts), facts, change)
     effects = Counter({name: world.graph.directed.out_degree(name) for name in reach.conditions})
     if conditions := [name for name, _ in effects.most_common() if name not in asked]:

@@ -8,14 +8,14 @@ import numpy as np
 from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
-from ..errors import Unplaceable
-from ..judging.asked import Asked
+from ..errors import AlignmentError
+from ..judging.asked import ChangeWords
 from ..judging.checker import Checker
 from ..judging.judge import Judge
 from ..judging.stray import find_stray
 from ..judging.verdict import Verdict
 from ..pictures.compositing import Composite
-from ..pictures.fitting import put_back, view_of
+from ..pictures.fitting import composite_edit, judge_view
 from ..pictures.source import Pixels, Source
 from ..planning.plan import Plan
 from .result import EditResult
@@ -68,22 +68,22 @@ class Finisher:
     def _checker(self) -> Checker | None:
         if self.judge is None:
             return None
-        views = {key: view_of(source) for key, source in self.sources.items()}
+        views = {key: judge_view(source) for key, source in self.sources.items()}
         return Checker(self.plan, self.judge, views, self.editor)
 
     def _strays(self, edit: PlannedEdit, pixels: Pixels) -> list[str]:
         """With no judge there is no verdict, but the check that needs no weights still warns."""
-        views = view_of(self.sources[edit.picture]), self._view(edit, pixels)
-        stray = find_stray(*views, asked=Asked.of(self.plan.world.graph, edit))
+        views = judge_view(self.sources[edit.picture]), self._view(edit, pixels)
+        stray = find_stray(*views, asked=ChangeWords.of(self.plan.world.graph, edit))
         return [] if stray.passed else [f"In variation {edit.variation + 1}, {stray}."]
 
     def _composite(self, edit: PlannedEdit, made: Tensor) -> Composite:
-        is_wide = Asked.of(self.plan.world.graph, edit).is_wide
+        is_wide = ChangeWords.of(self.plan.world.graph, edit).is_wide
         source = self.sources[edit.picture]
         try:
-            return put_back(source, made, self.unedited.get(edit.picture), is_wide)
-        except Unplaceable:  # The other edits must not be lost with it, and a retry may mend it.
+            return composite_edit(source, made, self.unedited.get(edit.picture), is_wide)
+        except AlignmentError:  # The other edits must not be lost with it, and a retry may mend it.
             return Composite(source.pixels, np.zeros(source.size, np.uint8), (LEFT_AS_IT_WAS,))
 
     def _view(self, edit: PlannedEdit, pixels: Pixels) -> Tensor:
-        return view_of(Source(pixels, self.sources[edit.picture].metadata))
+        return judge_view(Source(pixels, self.sources[edit.picture].metadata))

@@ -5,9 +5,9 @@ from typing import Any
 
 from ..choices import RECIPES
 from ..editing.diffusion import BDCLS, DEPTHS, SEARCH_EFFORTS, Settings
-from ..errors import CausalError, chosen
+from ..errors import CausalError, check_choice
 from ..models.model import PAPER_SETTINGS
-from ..text.phrasing import listed
+from ..text.phrasing import join_and
 
 DEFAULT_RETRIES, MOST_RETRIES = 2, 50
 
@@ -41,23 +41,23 @@ class Options:
             )
 
     def applied_to(self, usual: Settings) -> Settings:
-        if self.recipe is not None and chosen("recipe", self.recipe, RECIPES) == "paper":
+        if self.recipe is not None and check_choice("recipe", self.recipe, RECIPES) == "paper":
             usual = PAPER_SETTINGS
         settings, method = self.settings or usual, self._named("strength", "search", "depth")
         settings = replace(settings, **self._named("steps", "cfg", "skip", "negative"))
         if not method:
             return settings
         if not isinstance(settings.method, BDCLS):
-            raise CausalError(f"{type(settings.method).__name__} has no {listed(method)}.")
+            raise CausalError(f"{type(settings.method).__name__} has no {join_and(method)}.")
         for name, table in (("search", SEARCH_EFFORTS), ("depth", DEPTHS)):
             if name in method:
-                method[name] = table[chosen(name, method[name], table)]
+                method[name] = table[check_choice(name, method[name], table)]
         return replace(settings, method=replace(settings.method, **method))
 
     def check_for_a_function(self) -> None:
         if named := self._named(*vars(self).keys() - {"retries", "again"}):
             raise CausalError(
-                f"Only a model from load_model takes {listed(sorted(named))}. Give the editor "
+                f"Only a model from load_model takes {join_and(sorted(named))}. Give the editor "
                 "function its settings yourself."
             )
 

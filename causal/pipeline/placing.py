@@ -12,21 +12,21 @@ from functools import cached_property
 
 from torch import Tensor
 
-from ..errors import Mismatch
+from ..errors import MismatchError
 from ..inference.change import reach_of
 from ..judging.asked import is_a_thing
 from ..models.detector import BYSTANDER, names_a_side
 from ..models.encoding import is_light, is_plural, is_thing, owners
 from ..models.pretrained import NotLoaded
 from ..pictures.crops import Crop
-from ..pictures.fitting import view_of
+from ..pictures.fitting import judge_view
 from ..pictures.masks import shape_warnings
 from ..pictures.places import WHOLE, Place, Rect
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.prompts import words_for
-from ..planning.relations import LIT, gives_light, relation_of, thing_named
-from ..text.phrasing import counted, listed
+from ..planning.relations import LIT_AREA, gives_light, relation_of, thing_named
+from ..text.phrasing import join_and, pluralize
 from .subjects import MASK_SIDE, Finder
 
 BY_THE_DETECTOR, BY_THE_LIBRARY = "by the detector", "by the library"
@@ -39,7 +39,7 @@ _PROPERTY = re.compile(r"^the (?:colou?r|size|shape) (?:of )?(?=the )|['’]s .*
 def given_places(plan: Plan, source: Source) -> tuple[dict[str, Place], list[str]]:
     """The request's and the source's own, by their factors' proper names, and warnings."""
     places, warnings = {}, []
-    for name, where in plan.request.placed(source.places).items():
+    for name, where in plan.request.places_by_factor(source.places).items():
         if isinstance(where, Tensor):
             warnings += shape_warnings(where, source.size, f"mask of {name}")
         places[name] = where if isinstance(where, Place) else Place.given(name, where, source.size)
@@ -51,18 +51,20 @@ def places_of(
 ) -> tuple[list[dict[str, Place]], list[str]]:
     """Each source's places, for an edit of whole pictures, and warnings."""
     if len(sources) != plan.pictures:
-        raise Mismatch(
-            f"The plan is for {counted(plan.pictures, 'picture')}, but {len(sources)} came in. "
+        raise MismatchError(
+            f"The plan is for {pluralize(plan.pictures, 'picture')}, but {len(sources)} came in. "
             "Give the pictures that it was made for."
         )
-    each = [Placer(plan.of_pictures(slice(n, n + 1)), one, find) for n, one in enumerate(sources)]
+    each = [
+        Placer(plan.select_pictures(slice(n, n + 1)), one, find) for n, one in enumerate(sources)
+    ]
     warnings = dict.fromkeys(text for placer in each for text in placer.warnings)
     return [placer.places for placer in each], list(warnings)
 
 
 def unused_places(plan: Plan, source: Source) -> list[str]:
     """The warning for an editor other than our sampler, which takes no mask."""
-    names = listed(given_places(plan, source)[0])
+    names = join_and(given_places(plan, source)[0])
     advice = "Only our own sampler takes places. To limit this editor, give a box to edit within."
     return [f"The place of {names} is not used. {advice}"] if names else []
 
@@ -99,7 +101,7 @@ class Placer:
         rects += [
             r for name in self._graph.descendants(self._row.change) for r in self._related(name)
         ]
-        crop = Crop.holding(Rect.around(rects), self.source.size, least_area)
+        crop = Crop.from_rect(Rect.around(rects), self.source.size, least_area)
         is_small = Rect.of(crop.box, self.source.size).area <= WORTH_CROPPING
         return {"": crop} if is_small and not self._row.free else {}
 
@@ -146,7 +148,7 @@ class Placer:
         if self._moves(name):
             return [WHOLE]
         is_a_lamp = gives_light(_PROPERTY.sub("", self._words(name)))
-        return [rect.part(LIT).shared_with(WHOLE) for rect in rects if is_a_lamp]
+        return [rect.part(LIT_AREA).shared_with(WHOLE) for rect in rects if is_a_lamp]
 
     def _related(self, name: str) -> list[Rect]:
         if not (relation := relation_of(self._words(name))) or relation.shares is None:
@@ -191,7 +193,7 @@ class Placer:
         if crop.reach is None or not (beyond := [*self._beyond(subject, frame)]):
             return crop
         parts = Place((frame,), crop.reach).coverage(size), Place((*beyond,)).coverage(size)
-        return Crop.around(parts[0].maximum(parts[1]), self.source.size)
+        return Crop.from_mask(parts[0].maximum(parts[1]), self.source.size)
 
     def _beyond(self, subject: str, frame: Rect) -> Iterator[Rect]:
         own = (name for name in self._changing if self._graph.subjects[name] == subject)
@@ -223,4 +225,4 @@ class Placer:
 
     @cached_property
     def _view(self) -> Tensor:
-        return view_of(self.source)
+        return judge_view(self.source)

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from ..judging.verdict import MOST_LISTED, headline_of
+from ..judging.verdict import MAX_TABLE_ROWS, headline
 from ..text.boxes import Box, box_text
-from ..text.phrasing import counted, listed
+from ..text.phrasing import join_and, pluralize
 from ..text.report import Block, Report, heading, paragraph, table, warning
 from .account import Account
 from .result import Result, by_picture
@@ -22,11 +22,11 @@ def report_of(accounts: Sequence[Account], warnings: Sequence[str], run: Result)
     passes = run.passes
     failing = [each for each in accounts if each.standing and each.standing.outcome == "fail"]
     standings = [each.standing for each in accounts if each.standing]
-    unchecked = f"{counted(len(accounts), 'edit')}, not checked: that takes a judge"
+    unchecked = f"{pluralize(len(accounts), 'edit')}, not checked: that takes a judge"
     settings, attempts = accounts[0].settings, sum(len(each.attempts) for each in accounts)
     own = by_picture((each.picture, each.warnings) for each in accounts)
     return Report(
-        heading(headline_of(standings) if standings else unchecked),
+        heading(headline(standings) if standings else unchecked),
         *map(warning, [*warnings, *own]),
         *_retries([each for each in accounts if each.standing and len(each.attempts) > 1]),
         *_failures(failing, run.can_retry),
@@ -35,9 +35,9 @@ def report_of(accounts: Sequence[Account], warnings: Sequence[str], run: Result)
         *_sentences(accounts, lambda each: each.regions),
         *_sentences(accounts, lambda each: each.repairs),
         paragraph(
-            f"This run took {counted(passes, 'pass')} of the model."
+            f"This run took {pluralize(passes, 'pass')} of the model."
             if settings or passes
-            else f"That took {counted(attempts, 'attempt')} by the editor."
+            else f"That took {pluralize(attempts, 'attempt')} by the editor."
         ),
     )
 
@@ -47,7 +47,7 @@ def box_notes(each: Iterable[Mapping[str, Box]]) -> list[Block]:
     notes = (
         f"The editor sees {whom or 'the picture'} in the box {box_text(b)}." for whom, b in pairs
     )
-    return [paragraph(text) for text in islice(notes, MOST_LISTED)]
+    return [paragraph(text) for text in islice(notes, MAX_TABLE_ROWS)]
 
 
 def _retries(retried: Sequence[Account]) -> Iterator[Block]:
@@ -55,16 +55,18 @@ def _retries(retried: Sequence[Account]) -> Iterator[Block]:
         return
     mended = sum(each.is_mended for each in retried)
     passes = sum(passes for each in retried for *_, passes in each.attempts[1:])
-    cost = f" for {counted(passes, 'pass')}" if passes else ""
-    yield paragraph(f"Retries mended {counted(mended, 'picture') if mended else 'nothing'}{cost}.")
+    cost = f" for {pluralize(passes, 'pass')}" if passes else ""
+    yield paragraph(
+        f"Retries mended {pluralize(mended, 'picture') if mended else 'nothing'}{cost}."
+    )
     rows = [
         (each.number, f"{at + 1} (kept)" if at == each.kept else at + 1, made, found)
-        for each in retried[:MOST_LISTED]
+        for each in retried[:MAX_TABLE_ROWS]
         for at, (made, found, _) in enumerate(each.attempts)
     ]
     yield table(("Variation", "Attempt", "Made", "Result"), rows)
-    if len(retried) > MOST_LISTED:
-        yield paragraph(f"{len(retried) - MOST_LISTED} more retried are not listed.")
+    if len(retried) > MAX_TABLE_ROWS:
+        yield paragraph(f"{len(retried) - MAX_TABLE_ROWS} more retried are not listed.")
 
 
 def _failures(failing: Sequence[Account], can_retry: bool) -> Iterator[Block]:
@@ -79,16 +81,16 @@ def _failures(failing: Sequence[Account], can_retry: bool) -> Iterator[Block]:
     yield paragraph(
         f"These fail, and are in the output all the same. {advice}, or state more facts."
     )
-    rows = ((each.number, *each.rules) for each in failing[:MOST_LISTED])
+    rows = ((each.number, *each.rules) for each in failing[:MAX_TABLE_ROWS])
     yield table(("Variation", "Set", "Stays", "Follows", "Found"), rows)
-    if len(failing) > MOST_LISTED:
-        yield paragraph(f"{len(failing) - MOST_LISTED} more are not listed.")
+    if len(failing) > MAX_TABLE_ROWS:
+        yield paragraph(f"{len(failing) - MAX_TABLE_ROWS} more are not listed.")
 
 
 def _sentences(accounts: Sequence[Account], about: Callable[[Account], str]) -> Iterator[Block]:
     numbers = defaultdict(list)
     for each in accounts:
         numbers[about(each)].append(str(each.number))
-    for sentence in islice(filter(None, numbers), MOST_LISTED):
-        lead = f"In {listed(numbers[sentence], 6)}: " if len(numbers) > 1 else ""
+    for sentence in islice(filter(None, numbers), MAX_TABLE_ROWS):
+        lead = f"In {join_and(numbers[sentence], 6)}: " if len(numbers) > 1 else ""
         yield paragraph(lead + sentence)

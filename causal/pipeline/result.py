@@ -17,10 +17,10 @@ from ..pictures.fitting import keep_warnings
 from ..pictures.places import Place
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
+from ..planning.earlier_facts import lasting_facts
 from ..planning.plan import Plan
-from ..planning.saying.endings import lasting
 from ..text.boxes import Box
-from ..text.phrasing import listed
+from ..text.phrasing import join_and
 from .facts import Seen
 from .retry import Attempt
 
@@ -91,7 +91,7 @@ class EditResult(Source):
         after = self.verdict.seen if self.verdict else {}
         return {
             name: value
-            for name, value in lasting(facts).items()
+            for name, value in lasting_facts(facts).items()
             if seen.doubted.get(name) != value and not (name in after and after[name].denies(value))
         }
 
@@ -177,6 +177,6 @@ def by_picture(warnings: Iterable[tuple[int, Sequence[str]]]) -> list[str]:
         for text in texts:
             about.setdefault(text, {})[picture + 1] = None
     return [
-        text if set(numbers) == everyone else f"Picture {listed(map(str, numbers))}: {text}"
+        text if set(numbers) == everyone else f"Picture {join_and(map(str, numbers))}: {text}"
         for text, numbers in about.items()
     ]

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..editing.cache import Recent
 from ..editing.planned_edit import PlannedEdit, picture_numbers
-from ..errors import Mismatch
+from ..errors import MismatchError
 from ..judging.judge import Judge
 from ..judging.verdict import Verdict
 from ..models.detector import find_subject
@@ -20,7 +20,7 @@ from ..pictures.crops import Crop
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.request import Request
-from ..text.phrasing import counted
+from ..text.phrasing import pluralize
 from .again import read_requests
 from .assembly import Assembly
 from .facts import plan_sources
@@ -77,10 +77,10 @@ class Rounds:
         self.sources, self.seen, self.terms, self.number = sources, seen, terms, 1
         self.plan, self._requests, self._unmatched = read_requests(terms.options.again, plan)
         if terms.only is not None:
-            self.plan.numbered(terms.only)
+            self.plan.row_by_number(terms.only)
         self._parts = {"": self.plan}
         if terms.find and self.plan.subjects != ("",):
-            self._parts = {whom: self.plan.of_subject(whom) for whom in self.plan.subjects}
+            self._parts = {whom: self.plan.select_subject(whom) for whom in self.plan.subjects}
         first, self._finished = next(iter(self._parts)), dict[int, EditResult | None]()
         self._waiting: dict[int, tuple[Waiting[EditResult | None], list[Order]]] = {}
         for key, source, own in zip(picture_numbers(self.plan.rows), sources, seen, strict=True):
@@ -99,9 +99,9 @@ class Rounds:
     def take(self, made: Sequence[Tensor]) -> None:
         """Judge a picture for each order, and go on to the next round."""
         if len(made) != len(self.orders):
-            raise Mismatch(
-                f"Round {self.number} has {counted(len(self.orders), 'edit')}, but "
-                f"{counted(len(made), 'picture')} came in as edited."
+            raise MismatchError(
+                f"Round {self.number} has {pluralize(len(self.orders), 'edit')}, but "
+                f"{pluralize(len(made), 'picture')} came in as edited."
             )
         pictures, self.number = iter(made), self.number + 1
         for at, (work, orders) in list(self._waiting.items()):

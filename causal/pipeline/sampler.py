@@ -8,15 +8,16 @@ from torch import Tensor
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
 from ..editing.diffusion.backend import OVERSIZE
 from ..editing.planned_edit import picture_numbers, takes_of
-from ..errors import CausalError, Mismatch
+from ..errors import CausalError, MismatchError
 from ..judging.verdict import check_count
 from ..models.encoding import encode_plan, unreadable_changes
 from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
+from ..pictures.colour import to_rgb
 from ..pictures.places import Place
-from ..pictures.tensors import VAE, cropped_like, rgb
+from ..pictures.tensors import VAE, crop_like_vae
 from ..planning.plan import Plan
-from ..text.phrasing import counted
+from ..text.phrasing import pluralize
 
 
 def make_editor(
@@ -33,12 +34,12 @@ def make_editor(
     get among the others.
     """
     settings = settings or model.settings
-    plan = plan if only is None else plan.of_pictures(slice(only, only + 1))
+    plan = plan if only is None else plan.select_pictures(slice(only, only + 1))
     if not isinstance(pictures, Tensor) or pictures.ndim != 4:
         raise CausalError("Give the pictures as one tensor of count x height x width x channels.")
     if len(pictures) != plan.pictures:
-        raise Mismatch(
-            f"The plan is for {counted(plan.pictures, 'picture')}, but {len(pictures)} came in. "
+        raise MismatchError(
+            f"The plan is for {pluralize(plan.pictures, 'picture')}, but {len(pictures)} came in. "
             f"Plan with pictures={len(pictures)}."
         )
     if pictures[0, ..., 0].numel() > OVERSIZE * model.side**2 and not settings.allow_oversize:
@@ -48,7 +49,7 @@ def make_editor(
             "allow_oversize in the settings."
         )
     check_words(plan, model.knows)
-    return recipe_of(model, plan, model.vae.encode(rgb(pictures)), settings, keep, plan.seed)
+    return recipe_of(model, plan, model.vae.encode(to_rgb(pictures)), settings, keep, plan.seed)
 
 
 def recipe_of(
@@ -93,20 +94,20 @@ def editor_that_made(
     """The editor of pictures that were made step by step, once they are seen to belong to it."""
     rows = recipe.setup.rows
     if len(edited) != len(rows):
-        raise Mismatch(
-            f"The editor made {rows}, but {counted(len(edited), 'picture')} came in as edited. "
+        raise MismatchError(
+            f"The editor made {rows}, but {pluralize(len(edited), 'picture')} came in as edited. "
             "Give all that this editor made."
         )
     if len(source) != rows.pictures:
-        raise Mismatch(
-            f"The editor started from {counted(rows.pictures, 'picture')}, but {len(source)} "
+        raise MismatchError(
+            f"The editor started from {pluralize(rows.pictures, 'picture')}, but {len(source)} "
             "came in as the source. Give the pictures that were encoded."
         )
     if plan is not None:
         check_count(plan, edited)
         if (planned := BatchIndex.of(plan.pictures, plan.variations)).keys != rows.keys:
-            raise Mismatch(
+            raise MismatchError(
                 f"The editor made {rows}, but the plan has {planned}. Give the plan that this "
                 "edit's prompts came from."
             )
-    return DiffusionEditor(recipe, vae, cropped_like(rgb(source), edited), meter or Meter())
+    return DiffusionEditor(recipe, vae, crop_like_vae(to_rgb(source), edited), meter or Meter())

@@ -10,7 +10,7 @@ from ..editing.interface import Editor, as_one_batch, passes_by_picture, run_edi
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..judging.checker import Checker
 from ..judging.judge import Judge
-from ..pictures.tensors import rgb
+from ..pictures.colour import to_rgb
 from ..planning.plan import Plan
 from .options import Options
 from .result import EditResult, Result
@@ -27,14 +27,14 @@ def carry_out(
     edited: Tensor | None = None,
 ) -> Result:
     """The editor's own pictures, not composited. `edited` is the first attempt, if that is made."""
-    sources = dict(zip(picture_numbers(plan.rows), rgb(pictures), strict=True))
+    sources = dict(zip(picture_numbers(plan.rows), to_rgb(pictures), strict=True))
 
     def make(edits: Sequence[PlannedEdit], attempt: int) -> Tensor:
         return as_one_batch(run_editor(editor, sources_of(edits, sources), edits, attempt))
 
     checker = None if judge is None else Checker(plan, judge, sources, editor)
     retrier = Retrier(plan, make, checker, partial(passes_by_picture, editor))
-    first = None if edited is None else rgb(edited)
+    first = None if edited is None else to_rgb(edited)
     drafts = retrier.best(plan.rows, Options(retries=retries).retries, first)
     return Result(
         [

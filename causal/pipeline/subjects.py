@@ -8,7 +8,7 @@ from torch import Tensor
 from ..errors import CausalError, did_you_mean
 from ..models.pretrained import NotLoaded
 from ..pictures.crops import Crop
-from ..pictures.fitting import view_of
+from ..pictures.fitting import judge_view
 from ..pictures.masks import shape_warnings
 from ..pictures.places import Rect
 from ..pictures.source import Source
@@ -33,17 +33,20 @@ def locate(request: Request, source: Source, find: Finder) -> tuple[dict[str, Cr
             raise CausalError(_unknown_subject(key, named))
         if isinstance(where, Tensor):
             warnings += shape_warnings(where, source.size, "subject's mask")
-            crops[subject] = Crop.around(where, source.size)
+            crops[subject] = Crop.from_mask(where, source.size)
         else:
-            crops[subject] = Crop.exactly(where, source.size)
+            crops[subject] = Crop.from_box(where, source.size)
     for subject in (subject for subject in named if subject not in crops):
         try:
-            found, problem = find(view_of(source), subject), f"The detector does not see {subject}."
+            found, problem = (
+                find(judge_view(source), subject),
+                f"The detector does not see {subject}.",
+            )
         except NotLoaded as error:
             found, problem = [], str(error)
         if found:
             own, others = (_painted(each) for each in (found[:1], found[1:]))
-            crops[subject] = Crop.around(own, source.size, others)
+            crops[subject] = Crop.from_mask(own, source.size, others)
         else:
             warnings.append(
                 f"{problem} So the editor gets the whole picture. Give a box or a mask."

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from ..errors import CausalError
 from ..graph import Facts, Graph
-from ..graph.facts import typed_pairs
+from ..graph.facts import parse_pairs
 from ..graph.names import check_length
 from ..pictures.source import Source
-from ..planning.catalogue import Catalogue, built_in
+from ..planning.catalogue import Catalogue, builtin_catalogue
+from ..planning.earlier_facts import applicable_facts
 from ..planning.request import Request
-from ..planning.saying.endings import fitting
 from ..text.boxes import read_boxes, read_places
 
 
@@ -26,11 +26,11 @@ class Correction(NamedTuple):
 
     def applied(self, source: Source, graph: Graph, masks: list[object]) -> Source:
         """`masks` are those that its places may name."""
-        own = dict(typed_pairs(self.own, graph, "This photo"))
+        own = dict(parse_pairs(self.own, graph, "This photo"))
         places = read_places(self.places, masks) if self.places.strip() else {}
         return replace(
             source,
-            facts={**source.facts, **fitting(own, graph)},
+            facts={**source.facts, **applicable_facts(own, graph)},
             earlier={**source.earlier, **own},
             within={**read_boxes(self.box.splitlines()), **source.within},
             places={n: p for n, p in places.items() if not n or graph.find(n)} | {**source.places},
@@ -44,7 +44,7 @@ class TiedRequest(Request):
     corrections: Mapping[str, Correction] = field(default_factory=dict)
     """By mark."""
     place_masks: list[object] = field(default_factory=list)
-    catalogue: Callable[[], Catalogue] = built_in
+    catalogue: Callable[[], Catalogue] = builtin_catalogue
     disputed: dict[int, Facts] = field(default_factory=dict)
     """By picture, the facts that a judge denied when it was planned."""
 

@@ -1,1 +1,1 @@
-"""From a graph, facts and a change to the edits of each picture."""
+"""Turns a graph, facts and a change into the prompts and instruction of each edit."""

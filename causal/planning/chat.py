@@ -1,17 +1,14 @@
-"""A request that any chat model can answer with a graph. Its reply is pasted back as it is.
-
-A chat model's reply as graph text: its first fenced block or, with none, the lines that read.
-"""
+"""The prompt that asks any chat model for a graph, and the parser of its reply."""
 
 import re
 import unicodedata
 
-from ..graph.formats.reading import STATEMENT, is_in_another_format, unfenced
 from ..graph.names import check_length
-from ..text.phrasing import fold, visible
-from .scenes import split_suggestions
+from ..graph.reading import STATEMENT, is_foreign_format, unfence
+from ..text.phrasing import fold, strip_invisible
+from .catalogue import split_suggestions
 
-REQUEST = """\
+CHAT_PROMPT = """\
 Draft a small causal graph for editing a picture. Reply with one fenced block in this form:
 
 ```
@@ -32,63 +29,63 @@ to seven in all, as short noun phrases for an image prompt, with commas between 
 
 My picture and the edit that I want: """
 
-
-_MARKUP = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|\*\*|__|`")
-_SUGGESTION = re.compile(r"\s*(?:facts|change|scene)\s*:", re.IGNORECASE)
-_VALUES = re.compile(r"\s*([^:]+):((?:[^,]+,)+[^,]+)")
+_MARKDOWN = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+|\*\*|__|`")
+_SUGGESTION = re.compile(r"\s*(?:facts|change|scene)\s*:", re.I)
+_VALUE_LIST = re.compile(r"\s*([^:]+):((?:[^,]+,)+[^,]+)")
+_BLANK_OR_COMMENT = re.compile(r"\s*(?:#|//|$)")
+_SENTENCE_END = (".", "!", "?", ":")
+_SCANNED_CHARACTERS = 400  # Of each line, to bound the time of the search for a statement.
 
 
 def read_reply(text: str) -> tuple[str, dict[str, str]]:
-    """The graph, with any talk as comments, and the facts, change and scene that it suggests."""
+    """Return a reply's graph, and the facts, change and scene that it suggests.
+
+    The graph is the first fenced block or, with none, the whole reply with its prose commented out.
+    """
     check_length(text, "The reply")
-    text = re.sub(r"\r\n?", "\n", visible(text))
-    block = unfenced(text)
-    if is_in_another_format(block):
+    text = re.sub(r"\r\n?", "\n", strip_invisible(text))
+    block = unfence(text)
+    if is_foreign_format(block):
         return split_suggestions(block)
-    lines = [_without_emoji(line) for line in block.split("\n")]
-    if block == text:
-        is_clean = lines == text.split("\n") and not any(map(_is_talk, lines))
-        lines = lines if is_clean else _those_that_read([_MARKUP.sub("", line) for line in lines])
+    lines = [_strip_emoji(line) for line in block.split("\n")]
+    if block == text and (lines != text.split("\n") or any(map(_is_prose, lines))):
+        lines = _comment_out_prose([_MARKDOWN.sub("", line) for line in lines])
     return split_suggestions("\n".join(lines))
 
 
-def _is_talk(line: str) -> bool:
-    if not line.strip() or line.lstrip().startswith(("#", "//")):
+def _has_statement(line: str) -> bool:
+    return bool(STATEMENT.search(line[:_SCANNED_CHARACTERS]))
+
+
+def _is_prose(line: str) -> bool:
+    if _BLANK_OR_COMMENT.match(line):
         return False
-    is_prose = line.rstrip().endswith((".", "!", "?", ":")) or len(line.split()) > 6
-    return bool(_MARKUP.search(line) or _SUGGESTION.match(line)) or (is_prose and not _reads(line))
+    is_sentence = line.rstrip().endswith(_SENTENCE_END) or len(line.split()) > 6
+    is_graph = _has_statement(line) or (_VALUE_LIST.fullmatch(line) and "." not in line)
+    return bool(_MARKDOWN.search(line) or _SUGGESTION.match(line) or (is_sentence and not is_graph))
 
 
-def _reads(line: str) -> bool:
-    return bool(STATEMENT.search(line[:400])) or bool(_VALUES.fullmatch(line) and "." not in line)
+def _comment_out_prose(lines: list[str]) -> list[str]:
+    statements = fold(" ".join(filter(_has_statement, lines)))
 
-
-def _those_that_read(lines: list[str]) -> list[str]:
-    """A bare list of values counts only if a statement uses it: "Note: a, b" looks the same."""
-    used = fold(" ".join(line for line in lines if STATEMENT.search(line[:400])))
-
-    def read(line: str) -> str:
-        if not line.strip() or line.lstrip().startswith(("#", "//")):
+    def convert(line: str) -> str:
+        if _BLANK_OR_COMMENT.match(line):
             return line
         if _SUGGESTION.match(line):
             return f"# {line.strip()}"
-        listed = _VALUES.fullmatch(line)
-        names = [listed[1], *listed[2].split(",")] if listed else []
-        is_used = any(re.search(rf"\b{re.escape(fold(name))}\b", used) for name in names)
-        is_statement = STATEMENT.search(line[:400]) and not _is_a_remark(line)
-        return line if is_statement or is_used else f"# > {line}"
+        # A list of values counts only if a statement uses it, since "Note: a, b" looks the same.
+        values = _VALUE_LIST.fullmatch(line)
+        names = [values[1], *values[2].split(",")] if values else []
+        is_used = any(re.search(rf"\b{re.escape(fold(name))}\b", statements) for name in names)
+        # Prose may quote a statement, as in "Set time = night and you are done!"
+        is_sentence = line.rstrip().endswith(_SENTENCE_END)
+        is_remark = is_sentence and not re.search(r"(?:brings?|ends) ?:.", line)
+        return line if is_used or (_has_statement(line) and not is_remark) else f"# > {line}"
 
-    return list(map(read, lines))
-
-
-def _is_a_remark(line: str) -> bool:
-    """Talk about the graph, as in: Set time = night and you are done!"""
-    return line.rstrip().endswith((".", "!", "?", ":")) and not re.search(
-        r"(?:brings?|ends) ?:.", line
-    )
+    return list(map(convert, lines))
 
 
-def _without_emoji(line: str) -> str:
+def _strip_emoji(line: str) -> str:
     while line and (unicodedata.category(line[-1]) in ("So", "Sk") or line[-1] in "\ufe0f\u200d"):
         line = line[:-1].rstrip()
     return line

@@ -1,227 +1,200 @@
-"""An edit in plain words, for editors that take an instruction.
+"""Writes an edit as an instruction, by filling in a pattern with placeholders such as {add}.
 
 A value's words are written for a prompt ("holding an umbrella"), so they are cut down to the
 thing itself ("an umbrella") before they go into a sentence.
-
-The wording of instructions: text with places such as {add}, filled in for each edit.
 """
 
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 from ..choices import INSTRUCTION_PATTERN
-from ..errors import CausalError, chosen
+from ..errors import CausalError, check_choice
 from ..graph import Factor, Facts, Graph
-from ..graph.names import check_length, without_article
-from ..text.phrasing import excerpt, fold, listed
+from ..graph.names import check_length
+from ..text.phrasing import excerpt, fold, join_and, without_article
 from .roles import Role, Roles, with_role
 
-PLACE_GROUPS = {"what": "change"} | {
-    name: name for name in ("change", "add", "remove", "withhold", "free", "keep", "prompt")
-}
-"""Each place, and the group that it is filled with. {what} and {change} are filled together."""
-
-_PLACE = re.compile(r"\{\s*(\w+)\s*\}")
+_PLACEHOLDER_NAMES = ("what", "change", "add", "remove", "withhold", "free", "keep", "prompt")
+_PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*\}")
 _SENTENCE = re.compile(r".+?(?:[.!?]+[\"'”’)]*(?:\s+|$)|[。！？\n]\s*|$)", re.DOTALL)
 _CLAUSE = re.compile(r".+?(?:[,;，；、]\s*|$)", re.DOTALL)
 
-Fillings = Mapping[str, Sequence[Mapping[str, str]]]
-"""For each group, the words of its places, once for each time that its sentence is said."""
-
-
-class Pattern:
-    """A sentence or clause is left out if it has nothing to say, and repeated for each change."""
-
-    def __init__(self, text: str = "") -> None:
-        check_length(text, "The instruction pattern")
-        text = text.strip() or INSTRUCTION_PATTERN
-        if not _groups(text):
-            raise CausalError(
-                "The instruction pattern has no place in braces, so every edit would get the same "
-                f"words. Leave it empty, or start from this one: {INSTRUCTION_PATTERN}"
-            )
-        self.names_factors = any(name.lower() == "what" for name in _PLACE.findall(text))
-        self.says_changes = "change" in _groups(text)
-        self._sentences = [_pieces(sentence) for sentence in _SENTENCE.findall(text + " ")]
-
-    def fill(self, fillings: Fillings) -> str:
-        return "".join(_sentence(pieces, fillings) for pieces in self._sentences).strip(" \n,;")
-
-
-class _Piece(NamedTuple):
-    text: str
-    group: str
-    """Empty for fixed text."""
-
-
-def _groups(text: str) -> list[str]:
-    names = (name.lower() for name in _PLACE.findall(text))
-    what = "A place in the instruction pattern"
-    return list(dict.fromkeys(PLACE_GROUPS[chosen(what, name, PLACE_GROUPS)] for name in names))
-
-
-def _pieces(sentence: str) -> list[_Piece]:
-    texts = _CLAUSE.findall(sentence) if len(_groups(sentence)) > 1 else [sentence]
-    for text in texts:
-        if len(groups := _groups(text)) > 1:
-            raise CausalError(
-                f'The instruction pattern has {{{groups[0]}}} and {{{groups[1]}}} in one clause, "'
-                f'{excerpt(text)}". Put a comma or a full stop between them, so that either can '
-                "be left out."
-            )
-    return [_Piece(text, "".join(_groups(text))) for text in texts]
-
-
-def _sentence(pieces: Sequence[_Piece], fillings: Fillings) -> str:
-    groups = [piece.group for piece in pieces if piece.group]
-    if groups and not any(fillings[group] for group in groups):
-        return ""
-    said = "".join(
-        _filled(text, words)
-        for text, group in pieces
-        for words in (fillings[group] if group else [{}])
-    )
-    last = pieces[-1]
-    if last.group and not fillings[last.group]:  # The sentence's ending went with its last clause.
-        return (
-            re.sub(r"[,;，；、]\s*$", "", said) + last.text[len(last.text.rstrip(".!?。！？ \n")) :]
-        )
-    return said
-
-
-def _filled(text: str, words: Mapping[str, str]) -> str:
-    return _PLACE.sub(lambda place: words[place[1].lower()], text)
-
-
-_LEAD_IN = re.compile(
+_PREPOSITION = re.compile(
     r"^(?:wearing|holding|carrying|having|with|in|on|at|during|under(?= an? | the )) ", re.I
 )
-_IN_HAND = re.compile(r"(?:holding|carrying) (?!.*\b(?:in|on|over|under|with|hands?)\b)", re.I)
-_WHOLE_PICTURE = re.compile(r"(?:on )?an? ", re.I)
-"""Words that can follow "Make it", such as "on a rainy day" and "a young lady"."""
-_LINK = re.compile(
+_HELD_IN_HAND = re.compile(r"(?:holding|carrying) (?!.*\b(?:in|on|over|under|with|hands?)\b)", re.I)
+_FOLLOWS_MAKE_IT = re.compile(r"(?:on )?an? ", re.I)  # "on a rainy day", "a young lady"
+_FUNCTION_WORD = re.compile(
     r"\b(?:an?|the|of|on|in|at|to|for|from|with|without|by|under|over|near|behind|his|her|their|"
     r"its|wearing|holding|carrying)\b|'s\b",
     re.I,
 )
-_OF_EVERYTHING = re.compile(r"time(?: of \w+)?|season|weather|temperature|condition|state", re.I)
+_SCENE_FACTOR = re.compile(r"time(?: of \w+)?|season|weather|temperature|condition|state", re.I)
+
+
+class InstructionPattern:
+    """A template whose clauses are left out when they have nothing to say.
+
+    Each clause belongs to one *slot*, which is named after its placeholder. {what} and {change}
+    share the slot "change", whose clause is repeated for each change.
+    """
+
+    def __init__(self, text: str = "") -> None:
+        check_length(text, "The instruction pattern")
+        text = text.strip() or INSTRUCTION_PATTERN
+        if not _slots_in(text):
+            raise CausalError(
+                "The instruction pattern has no place in braces, so every edit would get the same "
+                f"words. Leave it empty, or start from this one: {INSTRUCTION_PATTERN}"
+            )
+        self.names_factors = any(name.lower() == "what" for name in _PLACEHOLDER.findall(text))
+        self.says_changes = "change" in _slots_in(text)
+        self._sentences = [_split_clauses(sentence) for sentence in _SENTENCE.findall(text + " ")]
+
+    def fill(self, slots: Mapping[str, Sequence[Mapping[str, str]]]) -> str:
+        """Write each clause once for each set of placeholder words that its slot has."""
+        text = ""
+        for clauses in self._sentences:
+            names = [slot for _, slot in clauses if slot]
+            if names and not any(map(slots.get, names)):
+                continue
+            for clause, slot in clauses:
+                for words in slots.get(slot, []) if slot else [{}]:
+                    text += _fill_clause(clause, words)
+            last, slot = clauses[-1]
+            if slot and not slots.get(slot):  # The last clause is left out, but its ending stays.
+                ending = last[len(last.rstrip(".!?。！？ \n")) :]
+                text = re.sub(r"[,;，；、]\s*$", "", text) + ending
+        return text.strip(" \n,;")
+
+
+def _slots_in(text: str) -> list[str]:
+    what = "A place in the instruction pattern"
+    names = (
+        check_choice(what, name.lower(), _PLACEHOLDER_NAMES) for name in _PLACEHOLDER.findall(text)
+    )
+    return list(dict.fromkeys("change" if name == "what" else name for name in names))
+
+
+def _split_clauses(sentence: str) -> list[tuple[str, str]]:
+    """Return each clause with its slot, which is "" for fixed text."""
+    clauses = _CLAUSE.findall(sentence) if len(_slots_in(sentence)) > 1 else [sentence]
+    for clause in clauses:
+        if len(slots := _slots_in(clause)) > 1:
+            raise CausalError(
+                f'The instruction pattern has {{{slots[0]}}} and {{{slots[1]}}} in one clause, "'
+                f'{excerpt(clause)}". Put a comma or a full stop between them, so that either can '
+                "be left out."
+            )
+    return [(clause, "".join(_slots_in(clause))) for clause in clauses]
+
+
+def _fill_clause(clause: str, words: Mapping[str, str]) -> str:
+    return _PLACEHOLDER.sub(lambda placeholder: words[placeholder[1].lower()], clause)
 
 
 def write_instruction(
-    pattern: Pattern, graph: Graph, roles: Roles, before: Facts, after: Facts, prompt: str
+    pattern: InstructionPattern, graph: Graph, roles: Roles, old: Facts, new: Facts, prompt: str
 ) -> str:
-    """What to change, add, remove and keep, to get from the values `before` to those `after`."""
-    changes, own, lists = [], [], defaultdict[str, list[str]](list)
+    """Say what to change, add, remove and keep, to get from the old values to the new."""
+    changes, custom, phrases = [], [], defaultdict[str, list[str]](list)
     for name in with_role(roles, Role.SET, Role.FOLLOWS, Role.STAYS):
-        factor, old, new = graph.factors[name], before.get(name), after.get(name)
-        place, words = _phrase(factor, roles[name], old, new)
-        if pattern.says_changes and place != "keep" and new in factor.instructions and old != new:
-            own.append(_as_sentence(factor.instructions[new or ""]))
-        elif place == "change":
-            changes.append(_change(factor, words, roles[name], pattern.names_factors))
+        factor, before, after = graph.factors[name], old.get(name), new.get(name)
+        slot, words = _slot_phrase(factor, roles[name], before, after)
+        has_own_sentence = after in factor.instructions and before != after and slot != "keep"
+        if has_own_sentence and pattern.says_changes:
+            custom.append(_as_sentence(factor.instructions[new[name]]))
+        elif slot == "change":
+            changes.append(_change_words(factor, words, roles[name], pattern.names_factors))
         elif words:
-            lists[place].append(words)
-    if not lists["free"]:
-        says_more = own or changes or any(lists.values())
-        lists["keep"].append("everything else" if says_more else "everything")
-    lists["prompt"] = [prompt] if prompt else []
-    fillings: dict[str, list[dict[str, str]]] = defaultdict(list, change=changes)
-    for place, items in lists.items():
-        if items:
-            fillings[place].append({place: _joined(list(dict.fromkeys(items)))})
-    return " ".join([*dict.fromkeys(own), pattern.fill(fillings)]).strip()
+            phrases[slot].append(words)
+    if "free" not in phrases:
+        rest = "everything else" if custom or changes or phrases else "everything"
+        phrases["keep"].append(rest)
+    if prompt:
+        phrases["prompt"] = [prompt]
+    slots = {slot: [{slot: _join_phrases(items)}] for slot, items in phrases.items()}
+    return " ".join([*dict.fromkeys(custom), pattern.fill(slots | {"change": changes})]).strip()
 
 
-def correction(factor: Factor, old: str | None, new: str) -> str:
-    """A sentence for a retry, after an edit that did not show the value `new`."""
-    place, words = _phrase(factor, Role.FOLLOWS, old, new)
-    if place == "add":
-        thing = _determined("the", _thing(factor, new))
-        return _as_sentence(f"{thing} {'are' if _is_plural(thing) else 'is'} missing")
-    if place in ("remove", "withhold"):
+def retry_sentence(factor: Factor, old: str | None, new: str) -> str:
+    """Return a sentence to add to the instruction after an edit failed to show the new value."""
+    slot, words = _slot_phrase(factor, Role.FOLLOWS, old, new)
+    if slot == "add":
+        thing = _with_determiner("the", _thing(factor, new))
+        noun = _FUNCTION_WORD.split(without_article(thing))[0].strip()
+        is_plural = re.search(r"[^sui]s$|\bpeople$", noun)
+        return _as_sentence(f"{thing} {'are' if is_plural else 'is'} missing")
+    if slot in ("remove", "withhold"):
         return f"The result must not show {words}."
-    if place == "keep":
+    if slot == "keep":
         return f"Leave {words} exactly as in the original."
-    change = _change(factor, words, Role.SET, names_factor=True)
+    change = _change_words(factor, words, Role.SET, names_factor=True)
     return f"Be sure to make {change['what']} {change['change']}."
 
 
-def _is_plural(thing: str) -> bool:
-    noun = _LINK.split(without_article(thing))[0].strip()
-    return bool(re.search(r"[^sui]s$|\bpeople$", noun))
-
-
-def _as_sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith(tuple(".!?。！？")) else ".")
-
-
-def _phrase(factor: Factor, role: Role, old: str | None, new: str | None) -> tuple[str, str]:
-    """The pattern's place that a factor belongs in, and its words there."""
-    things = [value for value in factor.values if not _is_absence(factor, value)]
-    optional = len(things) < len(factor.values)
+def _slot_phrase(factor: Factor, role: Role, old: str | None, new: str | None) -> tuple[str, str]:
+    """Return the slot of the pattern that a factor belongs in, and its words there."""
+    present = [value for value in factor.values if not _is_absence(factor, value)]
+    is_optional, name = len(present) < len(factor.values), _spaced_name(factor)
+    if new is None and role is Role.FOLLOWS:
+        return "free", _with_determiner("any" if is_optional else "the", name)
     if new is None:
-        if role is Role.FOLLOWS:
-            return "free", _determined("any" if optional else "the", _name(factor))
-        return "keep", "" if optional else _determined("the", _name(factor))
+        return "keep", "" if is_optional else _with_determiner("the", name)
     if fold(new) in ("on", "off") and new not in factor.wording and role is not Role.STAYS:
         return "change", new  # A lamp that is switched off is still there.
     if not _is_absence(factor, new):
-        if old == new or role is Role.STAYS:
-            return "keep", _kept(factor, new, optional)
-        if optional and (old is None or _is_absence(factor, old)):
-            in_hand = " in hand" if _IN_HAND.match(factor.words(new)) else ""
-            return "add", _thing(factor, new) + in_hand
+        thing = _thing(factor, new)
+        if old == new or role is Role.STAYS:  # One word, such as "young", is no name for a thing.
+            is_noun = is_optional or " " in thing or fold(name) in fold(thing)
+            return "keep", _with_determiner("the", thing if is_noun else name)
+        if is_optional and (old is None or _is_absence(factor, old)):
+            return "add", f"{thing} in hand" if _HELD_IN_HAND.match(factor.words(new)) else thing
         return "change", factor.short_words(new)
     if role is Role.STAYS:
         return "keep", ""  # Naming what is not there would invite it.
     if old is None:
-        return "remove", " or ".join(_determined("any", _thing(factor, each)) for each in things)
+        return "remove", " or ".join(_with_determiner("any", _thing(factor, v)) for v in present)
     if _is_absence(factor, old):
-        return "withhold", " or ".join(_thing(factor, each) for each in things)
-    return "remove", _determined("the", _thing(factor, old))
+        return "withhold", " or ".join(_thing(factor, value) for value in present)
+    return "remove", _with_determiner("the", _thing(factor, old))
 
 
-def _joined(items: Sequence[str]) -> str:
-    """ "any ice" and "any frost" become "any ice and frost"."""
-    if all(item.startswith("any ") for item in items):
-        items = [items[0], *(item.removeprefix("any ") for item in items[1:])]
-    return listed(items, most=len(items))
-
-
-def _change(factor: Factor, words: str, role: Role, names_factor: bool) -> dict[str, str]:
-    """The words of {what} and {change}: "it" and "a rainy day", or "the ink" and "green"."""
-    thing, name = _LEAD_IN.sub("", words), _name(factor)
-    quality = _less_name(thing, name)
-    is_whole = _WHOLE_PICTURE.match(words) and set(fold(name).split()).isdisjoint(
-        fold(thing).split()
-    )
-    if role is Role.SET and (is_whole or _OF_EVERYTHING.fullmatch(name)):
+def _change_words(factor: Factor, words: str, role: Role, names_factor: bool) -> dict[str, str]:
+    """Return the words of {what} and {change}: "it" and "a rainy day", or "the ink" and "green"."""
+    thing, name = _PREPOSITION.sub("", words), _spaced_name(factor)
+    repeats_name = set(fold(name).split()) & set(fold(thing).split())
+    is_scene_wide = _FOLLOWS_MAKE_IT.match(words) and not repeats_name
+    if role is Role.SET and (is_scene_wide or _SCENE_FACTOR.fullmatch(name)):
         return {"what": "it", "change": thing}
-    what = re.sub(r"(?i)(?:^| )age$", "", name) if not thing[:1].isdigit() else name
-    return {
-        "what": _determined("the", what or "subject"),
-        "change": quality if names_factor else thing,
-    }
+    what = name if thing[:1].isdigit() else re.sub(r"(?i)(?:^| )age$", "", name)
+    change = _drop_factor_name(thing, name) if names_factor else thing
+    return {"what": _with_determiner("the", what or "subject"), "change": change}
 
 
-def _kept(factor: Factor, value: str, optional: bool) -> str:
-    """One word, such as "young", is no name for a thing. Brackets would be prompt weights."""
-    thing = _thing(factor, value)
-    is_a_name = optional or " " in thing or fold(_name(factor)) in fold(thing)
-    return _determined("the", thing if is_a_name else _name(factor))
-
-
-def _less_name(thing: str, name: str) -> str:
+def _drop_factor_name(thing: str, name: str) -> str:
     """For the factor ink, "green ink" becomes "green". For sky, "a dark sky" becomes "dark".
 
     Only the noun that ends a plain run of adjectives is dropped: "a layer of snow" stays whole.
     """
-    words, own = without_article(thing).split(), fold(name).split()
-    if len(words) > 1 and fold(words[-1]) in own and not _LINK.search(" ".join(words[:-1])):
-        return " ".join(words[:-1])
-    return words[1] if len(words) == 2 and fold(thing.split()[0]) in own else thing
+    words, nouns = without_article(thing).split(), fold(name).split()
+    adjectives = " ".join(words[:-1])
+    if adjectives and fold(words[-1]) in nouns and not _FUNCTION_WORD.search(adjectives):
+        return adjectives
+    return words[1] if len(words) == 2 and fold(thing.split()[0]) in nouns else thing
+
+
+def _join_phrases(phrases: Sequence[str]) -> str:
+    """List each phrase once. "any ice" and "any frost" become "any ice and frost"."""
+    first, *rest = dict.fromkeys(phrases)
+    if all(phrase.startswith("any ") for phrase in phrases):
+        rest = [phrase.removeprefix("any ") for phrase in rest]
+    return join_and([first, *rest], len(phrases))
+
+
+def _as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith(tuple(".!?。！？")) else ".")
 
 
 def _is_absence(factor: Factor, value: str) -> bool:
@@ -230,12 +203,12 @@ def _is_absence(factor: Factor, value: str) -> bool:
 
 def _thing(factor: Factor, value: str) -> str:
     words = factor.words(value)
-    return _LEAD_IN.sub("", _name(factor) if words == factor.name else words)
+    return _PREPOSITION.sub("", _spaced_name(factor) if words == factor.name else words)
 
 
-def _name(factor: Factor) -> str:
+def _spaced_name(factor: Factor) -> str:
     return factor.name.replace("_", " ")
 
 
-def _determined(determiner: str, thing: str) -> str:
+def _with_determiner(determiner: str, thing: str) -> str:
     return f"{determiner} {without_article(thing)}"

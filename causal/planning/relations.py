@@ -5,24 +5,22 @@ from functools import cache
 from typing import NamedTuple
 
 from ..text.phrasing import fold
-from .catalogue import FOLDER, built_in
-from .saying.grammar import noun_of
+from .catalogue import builtin_catalogue, library_lines
+from .sentences.grammar import noun_of
 
-_CARRYING = re.compile(r"(?:wearing|holding|carrying|with) ", re.IGNORECASE)
-_OF = re.compile(r" (?:of|cast|curling|rising)\b.*", re.IGNORECASE)
+_CARRYING = re.compile(r"^(?:wearing|holding|carrying|with) ", re.I)
+_COMPLEMENT = re.compile(r" (?:of|cast|curling|rising)\b.*", re.I)
 
 
 class Relation(NamedTuple):
-    anchor: str
-    """What the detector looks for. Empty is the thing that causes this one."""
-    shares: tuple[float, float, float, float] | None
-    """The place's left, top, right and bottom, as shares of the anchor's box."""
-    is_drawn: bool = True
-    """Whether it is drawn afresh, and not an alteration of what is there."""
+    """The position of a thing, relative to another that can be detected."""
+
+    anchor: str  # What the detector looks for. Empty means the thing that causes this one.
+    shares: tuple[float, float, float, float] | None  # Left, top, right, bottom, in anchor boxes.
+    is_drawn: bool = True  # Whether it is drawn afresh, rather than altering what is there.
 
 
-LIT = (-1.5, -1.0, 2.5, 2.0)
-"""What a lamp lights, as shares of its box."""
+LIT_AREA = (-1.5, -1.0, 2.5, 2.0)  # What a lamp lights, relative to its box.
 RELATIONS = {
     "above a person": Relation("person", (-0.5, -0.35, 1.5, 0.08)),
     "on a person's head": Relation("face", (-0.5, -0.9, 1.5, 0.25)),
@@ -33,42 +31,38 @@ RELATIONS = {
     "below its thing": Relation("", (-0.1, 1.0, 1.1, 2.1)),
     "above its thing": Relation("", (-0.3, -1.2, 1.3, 0.1)),
     "around its thing": Relation("", (-0.5, 0.4, 1.5, 1.4)),
-    "lights the surroundings of its thing": Relation("", LIT, is_drawn=False),
+    "lights the surroundings of its thing": Relation("", LIT_AREA, is_drawn=False),
     "in a mirror": Relation("mirror", (0, 0, 1, 1), is_drawn=False),
     "a quality": Relation("", None, is_drawn=False),
 }
 
 
 def thing_named(words: str) -> str:
-    """ "holding a red umbrella" gives "red umbrella", and "a shadow cast by the dog" "shadow"."""
-    return _OF.sub("", noun_of(_CARRYING.sub("", words, 1) if _CARRYING.match(words) else words))
+    """Return the thing in a value's words: "red umbrella" for "holding a red umbrella"."""
+    return _COMPLEMENT.sub("", noun_of(_CARRYING.sub("", words)))
 
 
 def is_carried(words: str) -> bool:
+    """Return whether the words describe something that is worn or held."""
     return bool(_CARRYING.match(words))
 
 
+def gives_light(words: str) -> bool:
+    """Return whether the words name a lamp or a flame."""
+    kinds = (builtin_catalogue().things[kind] for kind in ("light", "flame"))
+    return fold(thing_named(words)).endswith(tuple(term for kind in kinds for term in kind.terms))
+
+
 def relation_of(words: str) -> Relation | None:
-    """By the noun that the words end in, whether it is one or several."""
-    setting = re.search(r" in the \w+$", words)
-    for noun in (fold(setting[0]) if setting else "", fold(thing_named(words))):
-        for nouns, relation in _library():
-            if nouns.search(noun):
+    """Look up where a thing goes, by its setting ("in the mirror") or else by its noun."""
+    for phrase in (*re.findall(r" in the \w+$", words), thing_named(words)):
+        for nouns, relation in _read_relations():
+            if nouns.search(fold(phrase)):
                 return relation
     return None
 
 
-def gives_light(words: str) -> bool:
-    """Whether the library has it among the kinds of thing that bring light."""
-    kinds = (built_in().things[kind] for kind in ("light", "flame"))
-    return fold(thing_named(words)).endswith(tuple(term for kind in kinds for term in kind.terms))
-
-
 @cache
-def _library() -> list[tuple[re.Pattern[str], Relation]]:
-    lines = (FOLDER / "places.txt").read_text("utf-8").splitlines()
-    rows = (line.split(": ") for line in lines if line and not line.startswith("#"))
-    return [
-        (re.compile(rf"\b(?:{nouns.replace(' | ', '|')})s?$"), RELATIONS[relation])
-        for nouns, relation in rows
-    ]
+def _read_relations() -> list[tuple[re.Pattern[str], Relation]]:
+    rows = (line.replace(" | ", "|").split(": ") for line in library_lines("places.txt") if line)
+    return [(re.compile(rf"\b(?:{nouns})s?$"), RELATIONS[relation]) for nouns, relation in rows]

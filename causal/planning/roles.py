@@ -7,19 +7,18 @@ from ..graph import Graph
 
 
 class Role(Enum):
-    SET = "set"
-    """The change names it."""
-    STAYS = "stays"
-    """The change does not cause it."""
-    FOLLOWS = "follows"
-    """It descends from a factor that is set."""
+    """What an edit does to a factor."""
+
+    SET = "set"  # The change names it.
+    STAYS = "stays"  # The change does not cause it.
+    FOLLOWS = "follows"  # It descends from a factor that is set.
 
 
 Roles = Mapping[str, Role]
-"""Of the visible factors, in the graph's order."""
 
 
 def find_roles(graph: Graph, change: Collection[str]) -> Roles:
+    """Return the role of each visible factor, in the graph's order."""
     descendants = graph.descendants(change)
     return {
         name: Role.SET if name in change else Role.FOLLOWS if name in descendants else Role.STAYS
@@ -29,14 +28,5 @@ def find_roles(graph: Graph, change: Collection[str]) -> Roles:
 
 
 def with_role(roles: Roles, *wanted: Role) -> tuple[str, ...]:
-    """The factors that have the first role, then those that have the next."""
+    """Return the factors that have the first role, then those that have the next."""
     return tuple(name for role in wanted for name in roles if roles[name] is role)
-
-
-def without_idle(roles: Roles, idle: Collection[str], stated: Collection[str]) -> Roles:
-    """A consequence that cannot follow here stays, or has no part if it is unknown."""
-    return {
-        name: Role.STAYS if name in idle else role
-        for name, role in roles.items()
-        if name in stated or name not in idle
-    }

@@ -1,13 +1,10 @@
-"""Anybody's classifier, and the label that each of its answers comes to.
-
-A function of the user's own, named as FILE.py:FUNCTION.
-"""
+"""Loads a user's classifier or function, and turns a classifier's answers into labels."""
 
 import importlib.util
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Callable, Iterable, Mapping
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +16,25 @@ from torch import Tensor
 from ..errors import CausalError, did_you_mean
 from ..models.loading import best_device
 from ..models.pretrained import MODELS, load_whole, loading
+from ..pictures.colour import to_rgb
 from ..pictures.files import load_picture
-from ..pictures.tensors import rgb, to_bytes
-from ..text.phrasing import counted, excerpt
+from ..pictures.tensors import to_uint8
+from ..text.phrasing import excerpt, pluralize
+
+Classifier = Callable[[Tensor], Any]
+
+RETURN_A_LABEL = "Return the label itself, such as score > 50, with the threshold that you use."
+_MAX_BATCH_PICTURES = 64
+_MAX_BATCH_PIXELS = 2**24
 
 
-def names_a_function(name: str) -> bool:
+def is_function_name(name: str) -> bool:
+    """Whether a name is meant as FILE.py:FUNCTION."""
     return ".py:" in name.lower() or name.lower().endswith(".py")
 
 
 def load_function(name: str) -> Callable[..., Any]:
-    """The file is run as a module, and may import those beside it."""
+    """Import FILE.py:FUNCTION. The file is run as a module, and may import those beside it."""
     file, _, function = name.rpartition(":")
     path = Path(file)
     if not file.lower().endswith(".py"):
@@ -46,59 +51,50 @@ def load_function(name: str) -> Callable[..., Any]:
     except Exception as error:  # It is the user's code, which may raise anything.
         raise CausalError(f"{path} failed as it was loaded: {error!r}. Mend it.") from error
     if not callable(found := getattr(module, function, None)):
-        near = did_you_mean(function, vars(module))
-        raise CausalError(f"{path} has no function {function}.{near}")
+        suggestion = did_you_mean(function, vars(module))
+        raise CausalError(f"{path} has no function {function}.{suggestion}")
     return found
 
 
-Classifier = Callable[[Tensor], Any]
-MOST_PICTURES, MOST_PIXELS = 64, 2**24
-"""In one call."""
-RETURN_A_LABEL = "Return the label itself, such as score > 50, with the threshold that you use."
-
-
-def named_classifier(name: str) -> Classifier:
-    """FILE.py:FUNCTION, or the hub id or the folder of a transformers image classifier."""
-    if names_a_function(name):
+def load_classifier(name: str) -> Classifier:
+    """Load FILE.py:FUNCTION, or a transformers image classifier by its hub id or its folder."""
+    if is_function_name(name):
         return load_function(name)
-    if "/" not in name and not Path(name).is_dir():
+    folder, device = MODELS, best_device()
+    if (path := Path(name).resolve()).is_dir():
+        name, folder = path.name, path.parent
+    elif "/" not in name:
         raise CausalError(
             f'There is no classifier "{name}". Give FILE.py:FUNCTION, or a transformers image '
             "classifier such as microsoft/resnet-50."
         )
-    folder, device = MODELS, best_device()
-    if (own := Path(name).resolve()).is_dir():
-        name, folder = own.name, own.parent
     with loading("The classifier", [name], [folder]) as (transformers, source):
         network = load_whole(transformers.AutoModelForImageClassification, source)
         processor = transformers.AutoImageProcessor.from_pretrained(source, trust_remote_code=False)
     network.to(device).eval()
 
     def classify(pictures: Tensor) -> list[str]:
-        images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
+        images = [Image.fromarray(to_uint8(picture)) for picture in pictures]
         logits = network(**processor(images=images, return_tensors="pt").to(device)).logits
         return [network.config.id2label[at] for at in logits.argmax(1).tolist()]
 
     return classify
 
 
-def answers_of(classifier: Classifier, files: Iterable[Path]) -> list[str | float]:
-    """For each file, a label or one number."""
+def classify_files(classifier: Classifier, files: Iterable[Path]) -> list[str | float]:
+    """Return a label or one number for each file. Neighbours of one size share a batch."""
     answers: list[str | float] = []
-    for _, alike in groupby((rgb(load_picture(file)) for file in files), lambda each: each.shape):
-        batch: list[Tensor] = []
-        for picture in alike:
-            batch.append(picture.as_subclass(Tensor))
-            if len(batch) >= min(MOST_PICTURES, MOST_PIXELS // picture[..., 0].numel()):
-                answers += _answers(classifier, batch)
-                batch = []
-        answers += _answers(classifier, batch) if batch else []
+    pictures = (to_rgb(load_picture(file)).as_subclass(Tensor) for file in files)
+    for (height, width), same_size in groupby(pictures, lambda picture: picture.shape[1:3]):
+        size = max(1, min(_MAX_BATCH_PICTURES, _MAX_BATCH_PIXELS // (height * width)))
+        while batch := list(islice(same_size, size)):
+            answers += _classify(classifier, torch.cat(batch))
     return answers
 
 
-def cut_of(answers: Iterable[str | float]) -> float | None:
-    """Where scores turn to yes: chances at 0.5 and logits at 0. Whole numbers are labels."""
-    numbers = [each for each in answers if isinstance(each, float)]
+def infer_threshold(answers: Iterable[str | float]) -> float | None:
+    """Return 0.5 for chances, 0 for logits, and None for labels, which include whole numbers."""
+    numbers = [answer for answer in answers if isinstance(answer, float)]
     if all(number.is_integer() for number in numbers):
         return None
     low, high = min(numbers), max(numbers)
@@ -112,16 +108,17 @@ def cut_of(answers: Iterable[str | float]) -> float | None:
     )
 
 
-def label_at(cut: float | None, answer: str | float) -> str:
+def to_label(threshold: float | None, answer: str | float) -> str:
+    """Return an answer's label. With a threshold, a score becomes yes or no."""
     if isinstance(answer, str):
         return answer
-    return f"{answer:.15g}" if cut is None else "yes" if answer > cut else "no"
+    return f"{answer:.15g}" if threshold is None else "yes" if answer > threshold else "no"
 
 
-def _answers(classifier: Classifier, batch: Sequence[Tensor]) -> list[str | float]:
+def _classify(classifier: Classifier, batch: Tensor) -> list[str | float]:
     try:
         with torch.no_grad():
-            returned = classifier(torch.cat(list(batch)))
+            output = classifier(batch)
     except CausalError:
         raise
     except Exception as error:  # It is the user's code, which may raise anything.
@@ -129,40 +126,39 @@ def _answers(classifier: Classifier, batch: Sequence[Tensor]) -> list[str | floa
             f"The classifier failed: {error!r}. It is given one tensor of count x height x width "
             "x 3, from 0 to 1."
         ) from error
-    returned = _plain(getattr(returned, "logits", returned))
-    if isinstance(returned, Mapping):  # Each class has its scores for all the pictures.
-        columns = [np.atleast_1d(_plain(each)).tolist() for each in returned.values()]
-        returned = [dict(zip(returned, row, strict=True)) for row in zip(*columns, strict=False)]
-    answers = returned if isinstance(returned, list | tuple) else [returned]
+    output = _to_python(getattr(output, "logits", output))
+    if isinstance(output, Mapping):  # Each class has its scores for all the pictures.
+        columns = [np.atleast_1d(_to_python(each)).tolist() for each in output.values()]
+        output = [dict(zip(output, row, strict=True)) for row in zip(*columns, strict=False)]
+    answers = output if isinstance(output, list | tuple) else [output]
     if len(answers) != len(batch):
         raise CausalError(
-            f"The classifier was given {counted(len(batch), 'picture')}, and returned "
-            f"{counted(len(answers), 'answer')}. Return a label or scores for each, in order."
+            f"The classifier was given {pluralize(len(batch), 'picture')}, and returned "
+            f"{pluralize(len(answers), 'answer')}. Return a label or scores for each, in order."
         )
-    return list(map(_label, answers))
+    return list(map(_parse_answer, answers))
 
 
-def _plain(value: Any) -> Any:
+def _to_python(value: Any) -> Any:
     return value.tolist() if isinstance(value, Tensor | np.ndarray | np.generic) else value
 
 
-def _label(answer: Any) -> str | float:
-    answer = _plain(answer)
-    if isinstance(answer, str | bool):
-        return str(answer)
-    if isinstance(answer, int | float) and math.isfinite(answer):
-        return float(answer)
-    if isinstance(answer, Mapping) and isinstance(answer.get("label"), str):
-        return answer["label"]
-    if isinstance(answer, list | tuple) and len(answer) == 1:
-        return _label(answer[0])
-    if isinstance(answer, list | tuple):  # As a transformers pipeline gives them, or by position.
-        pairs = (
-            (each.get("label"), each.get("score")) if isinstance(each, Mapping) else (at, each)
-            for at, each in enumerate(answer)
-        )
-        answer = dict(pairs)
-    scores = {k: _plain(v) for k, v in answer.items()} if isinstance(answer, Mapping) else {}
+def _parse_answer(answer: Any) -> str | float:
+    match answer := _to_python(answer):
+        case str() | bool():
+            return str(answer)
+        case int() | float() if math.isfinite(answer):
+            return float(answer)
+        case {"label": str(label)}:
+            return label
+        case [only]:
+            return _parse_answer(only)
+        case list() | tuple():  # As a transformers pipeline gives them, or by position.
+            answer = dict(
+                (each.get("label"), each.get("score")) if isinstance(each, Mapping) else (at, each)
+                for at, each in enumerate(answer)
+            )
+    scores = {k: _to_python(v) for k, v in answer.items()} if isinstance(answer, Mapping) else {}
     if scores and all(isinstance(v, int | float) and not math.isnan(v) for v in scores.values()):
         return str(max(scores, key=scores.__getitem__))
     raise CausalError(

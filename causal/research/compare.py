@@ -1,107 +1,190 @@
-"""Several editors on the same labelled pictures, with the same random changes.
-
-The editors that can be compared by name: ours, the paper's, and its baselines.
-"""
+"""Compares editors on the same labelled pictures, with the same random changes."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..datasets.labelled import labelled_files
-from ..datasets.sources import SourceFile, list_sources
+from ..datasets.labelled import labelled_sources
+from ..datasets.sources import SourceFile, list_pictures
 from ..editing.diffusion import BDCLS, DDS, SDEdit, Settings
 from ..editing.interface import Costed, Editor
-from ..errors import CausalError, chosen
+from ..errors import CausalError, check_choice
+from ..figures.canvas import Drawing
+from ..figures.plots import draw_editor_comparison
 from ..graph import Facts, Graph, facts_text
 from ..inference import ImpossibleFacts, World
 from ..inference.change import ANY_OTHER
-from ..judging.judge import Judge, Readings
-from ..metrics.distance import Trips
-from ..metrics.measuring import Scorer, Shard
+from ..judging.judge import Judge
+from ..metrics.measuring import RoundTrips, Scorer, Shard
 from ..metrics.rates import Comparison, PlanBounds
+from ..metrics.scores import Scores
 from ..models.model import PAPER_SETTINGS, Model
+from ..pictures.colour import to_rgb
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
-from ..pictures.tensors import rgb
 from ..pipeline.evaluate import as_editor
 from ..pipeline.step_by_step import carry_out
-from ..planning.making import change_of, plan_pictures
 from ..planning.plan import Plan
+from ..planning.planner import plan_pictures, resolve_change
 from ..planning.request import Request
-from ..text.phrasing import counted, listed
-from .classifiers import load_function, names_a_function
-from .standings import Standings, Trial
+from ..planning.roles import Role
+from ..text.phrasing import format_mean_std, join_and, pluralize
+from ..text.report import Report, paragraph, table, warning
+from .classifiers import is_function_name, load_function
 
-_PLAIN = BDCLS.ddpm_inversion()
-MINIATURE_BASELINES = {
-    "ddpm-inversion": Settings(16, cfg=2, skip=0, method=_PLAIN),
+MINIATURE_BASELINES = {  # The best settings that we found for each on the digits.
+    "ddpm-inversion": Settings(16, cfg=2, skip=0, method=BDCLS.ddpm_inversion()),
     "sdedit": Settings(16, cfg=3.5, skip=0, method=SDEdit()),
     "dds": Settings(50, cfg=3.5, skip=0.05, method=DDS(rounds=100, rate=1)),
 }
-"""The best that we found for each on the digits."""
-_LARGE = {"ddpm-inversion": (_PLAIN, 0.2), "sdedit": (SDEdit(), 0.4), "dds": (DDS(), 0.05)}
-LARGE_STEPS = 38
-NAMES = ("ours", "paper", *MINIATURE_BASELINES, "identity")
-USUAL_ENTRANTS = ("ours", *MINIATURE_BASELINES)
+_LARGE_BASELINES = {  # The method and the share of steps skipped, for any other model.
+    "ddpm-inversion": (BDCLS.ddpm_inversion(), 0.2),
+    "sdedit": (SDEdit(), 0.4),
+    "dds": (DDS(), 0.05),
+}
+_LARGE_BASELINE_STEPS = 38
+_EDITOR_NAMES = ("ours", "paper", *MINIATURE_BASELINES, "identity")
+_MAX_PLAN_PICTURES = 32
+_MAX_AREA_WITHOUT_MODEL = 1024**2  # In pixels.
+_SHARE_COLUMNS = {"set": Role.SET, "kept": Role.STAYS, "drawn": Role.FOLLOWS}
+_DISTANCE_COLUMNS = ("composition", "reversibility")
+_DECIMALS = {"composition": 1, "reversibility": 1, "passes": 0}  # Other columns have 2.
+_LEGEND = (
+    "Set, kept and drawn are effectiveness: the share of edits that show the change, all that "
+    "should stay, and their drawn consequences. Composition and reversibility are L1 distances "
+    "from 0 to 255; less is better. Each rate should lie in its bound. Cost is for one edit."
+)
 
 
-class Entrant(NamedTuple):
-    editor: Model | Editor
-    descendants: str = "drawn"
+@dataclass
+class _Trial:
+    """The totals of one editor on one seed."""
+
+    scores: Scores = field(default_factory=Scores)
+    edits: int = 0
+    passes: int | None = None
+    seconds: float = 0.0
+
+    def run(self, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge) -> None:
+        torch.manual_seed(plan.seed)
+        editor, start = as_editor(given, plan, pictures), time.perf_counter()
+        made = carry_out(editor, plan, pictures)
+        self.seconds += time.perf_counter() - start
+        self.edits += len(plan.rows)
+        self.passes = (self.passes or 0) + made.passes if isinstance(editor, Costed) else None
+        shard, trips = Shard.of(plan.rows, pictures, None), RoundTrips(rows=len(plan.rows))
+        scores = Scorer(plan, judge).with_trips(editor, shard, made.pictures, trips)
+        # The outcomes are the same whatever a picture's facts, so that all plans add up.
+        rates, seen = [], [verdict.seen for verdict in scores.verdicts]
+        for name in plan.follows:
+            values = plan.world.graph.factors[name].values
+            for value in values[1:] if len(values) == 2 else values:
+                with suppress(ImpossibleFacts):
+                    rates += PlanBounds(plan, facts_text({name: value})).compare(plan.rows, seen)
+        self.scores += replace(scores, rates=rates, source=(), edited=())
+
+    def figures(self) -> Iterator[tuple[str, float]]:
+        """Yield each column's value. An edit that the judge is unsure of is left out of a share."""
+        for name, role in _SHARE_COLUMNS.items():
+            each = ([c.passed for c in v.checks if c.rule is role] for v in self.scores.verdicts)
+            if known := [False not in checks for checks in each if set(checks) - {None}]:
+                yield name, float(np.mean(known))
+        for distance in self.scores.distances:
+            name = distance.score.split(",")[0].lower()
+            if name in _DISTANCE_COLUMNS and distance.editor is not None:
+                yield name, distance.editor
+        for error in self.scores.errors:
+            if error.editor is not None:
+                yield f"{error.factor} error, {error.rule.value}", error.editor
+        yield from ((r.label, r.measured.value) for r in self.scores.rates if r.measured)
+        if self.passes is not None:
+            yield "passes", self.passes / self.edits
+        if self.edits:
+            yield "seconds", self.seconds / self.edits
 
 
-def entrant(given: Any, model: Model | None) -> Entrant:
-    """From a name, FILE.py:FUNCTION, a function, a model, or settings for `model`.
+class EditorComparison:
+    """The result of `compare`: each editor's figures, with their spread over the seeds."""
 
-    The paper's editor and its baselines are told no consequence, as they were published.
-    """
-    if isinstance(given, Model) or callable(given):
-        return Entrant(given)
-    if not isinstance(given, str | Settings):
-        raise CausalError(f"An editor is a name, a function, a model or Settings, not {given!r}.")
-    if isinstance(given, str) and names_a_function(given):
-        return Entrant(load_function(given))
-    if isinstance(given, str) and chosen("The editor", given, NAMES) == "identity":
-        return Entrant(_identity)
-    if model is None:
-        raise CausalError(f"The editor {given} needs a model. Give one.")
-    if given == "ours":
-        return Entrant(model)
-    if isinstance(given, Settings):
-        return Entrant(replace(model, settings=given))
-    return Entrant(replace(model, settings=_published(given, model)), "left to the model")
+    def __init__(self, trials: Mapping[str, list[_Trial]], about: str, notes: list[str]) -> None:
+        self.about = about
+        self.figures: dict[str, dict[str, list[float]]] = {}  # By editor and column, for each seed.
+        self.rates: dict[str, dict[str, Comparison]] = {}  # By editor and outcome, over all seeds.
+        for name, own in trials.items():
+            self.figures[name] = {}
+            for column, value in (pair for trial in own for pair in trial.figures()):
+                self.figures[name].setdefault(column, []).append(value)
+            total = sum((trial.scores for trial in own), Scores())
+            self.rates[name] = {rate.label: rate for rate in total.rates}
+        first = next(iter(trials.values()))[0]
+        self.warnings = list(dict.fromkeys([*notes, *first.scores.warnings]))
 
+    def report(self) -> Report:
+        """Return a table with a row for each editor, and one for the bounds."""
 
-def _published(name: str, model: Model) -> Settings:
-    if name == "paper":
-        return PAPER_SETTINGS
-    if model.knows:
-        return MINIATURE_BASELINES[name]
-    method, skip = _LARGE[name]
-    return Settings(LARGE_STEPS, model.settings.cfg, skip, method)
+        def cell(name: str, column: str) -> str:
+            values, rate = self.figures[name].get(column), self.rates[name].get(column)
+            text = format_mean_std(values, _DECIMALS.get(column, 2)) if values else ""
+            return f"{text} (outside)" if rate and rate.verdict == "outside" else text
 
+        columns, bounds = self._columns, self._bounds
+        rows = [[name, *(cell(name, column) for column in columns)] for name in self.figures]
+        if bounds:
+            limits = ("{:.2f} to {:.2f}".format(*bounds[c]) if c in bounds else "" for c in columns)
+            rows.append(["Bound", *limits])
+        return Report(
+            table(["Editor", *(c if c in bounds else c.capitalize() for c in columns)], rows),
+            paragraph(f"{self.about}: mean ± standard deviation over the seeds. {_LEGEND}"),
+            *map(warning, self.warnings),
+        )
 
-def _identity(pictures: Tensor, *_: object) -> Tensor:
-    return pictures
+    def as_json(self) -> dict[str, Any]:
+        """Return each figure's mean, spread and values by seed, and each rate's bound."""
 
+        def spread(values: Sequence[float]) -> dict[str, Any]:
+            deviation = float(np.std(values, ddof=1)) if len(values) > 1 else None
+            return {"mean": float(np.mean(values)), "spread": deviation, "by_seed": values}
 
-AT_ONCE, SIDE = 32, 1024
-"""The most pictures in a plan, and the side that they are fitted to if there is no model."""
+        editors = {}
+        for name, figures in self.figures.items():
+            columns = {column: spread(values) for column, values in figures.items()}
+            rates = {
+                label: columns.pop(label, {}) | {"bound": (r.lower, r.upper), "verdict": r.verdict}
+                for label, r in self.rates[name].items()
+            }
+            editors[name] = columns | {"rates": rates}
+        return {"editors": editors, "warnings": self.warnings}
+
+    def plot(self) -> Drawing:
+        """Draw a panel for each column."""
+        shares = [*_SHARE_COLUMNS, *self._bounds]
+        return draw_editor_comparison(self.figures, self._columns, shares, self._bounds)
+
+    @cached_property
+    def _bounds(self) -> dict[str, tuple[float, float]]:
+        return {k: (r.lower, r.upper) for rates in self.rates.values() for k, r in rates.items()}
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        found = {column for figures in self.figures.values() for column in figures}
+        first, last = [*_SHARE_COLUMNS, *_DISTANCE_COLUMNS], ["passes", "seconds"]
+        return [c for c in (*first, *sorted(found - {*first, *last}), *last) if c in found]
 
 
 def compare(
     folder: str | Path,
     world: World,
-    editors: Mapping[str, Any] | Sequence[Any] = USUAL_ENTRANTS,
+    editors: Mapping[str, Any] | Sequence[Any] = ("ours", *MINIATURE_BASELINES),
     *,
     model: Model | None = None,
     judge: Judge | None = None,
@@ -111,39 +194,44 @@ def compare(
     seeds: int = 3,
     seed: int = 0,
     pictures: int = 100,
-) -> Standings:
+) -> EditorComparison:
     """Score each editor on up to so many `pictures` of a labelled folder, once for each seed.
 
-    Each picture gets `change`, or else a random one of its stated factors takes another value.
+    An editor is a name, FILE.py:FUNCTION, a function, a model, or settings for `model`. Each
+    picture gets `change`, or else a random one of its stated factors takes another value.
     """
     if min(seeds, pictures) < 1 or seed < 0:
         raise CausalError("A comparison needs 1 or more seeds and pictures, and a seed from 0.")
-    entrants = {name: entrant(each, model) for name, each in _named(editors).items()}
-    models = [each.editor for each in entrants.values() if isinstance(each.editor, Model)]
-    model = model or next(iter(models), None)
+    resolved = {name: _resolve_editor(each, model) for name, each in _by_name(editors).items()}
+    model = model or next((each for each, _ in resolved.values() if isinstance(each, Model)), None)
     if (judge := judge or (model.judge if model else None)) is None:
         raise CausalError("A comparison needs a judge. Give one, or a miniature that has its own.")
-    modes = {each.descendants for each in entrants.values()}
-    notes: list[str] = []
-    sources = _sources(Path(folder), metadata, world.graph, pictures, seed, notes)
-    trials: dict[str, list[Trial]] = {name: [] for name in entrants}
-    for number in range(seed, seed + seeds):
-        asked = Request(world, "", change or "", scene, seed=number)
-        groups = list(_groups(asked, sources, notes))
-        if not groups:
+    modes, notes = {mode for _, mode in resolved.values()}, list[str]()
+    sources = _sources(Path(folder), Path(metadata) if metadata else None, world.graph, notes)
+    sources = [
+        sources[at] for at in np.random.default_rng(seed).permutation(len(sources))[:pictures]
+    ]
+    trials = {name: [_Trial() for _ in range(seeds)] for name in resolved}
+    for run in range(seeds):
+        asked = Request(world, "", change or "", scene, seed=seed + run)
+        if not (groups := list(_plan_groups(asked, sources, notes))):
             raise CausalError(f"No picture in {folder} can be changed. {' '.join(notes[:3])}")
-        for each in trials.values():
-            each.append(Trial())
-        for request, some in tqdm(groups, f"Seed {number}", unit="batch", disable=None):
-            for facts, batch in _batches(some, model, notes):
+        for request, group in tqdm(groups, f"Seed {asked.seed}", unit="batch", disable=None):
+            for facts, batch in _load_batches(group, model, notes):
                 plans = {m: plan_pictures(replace(request, descendants=m), facts) for m in modes}
-                for name, (editor, mode) in entrants.items():
-                    trials[name][-1] += _trial(name, editor, plans[mode], batch, judge)
-    about = f"{counted(len(sources), 'picture')}, {counted(seeds, 'seed')}"
-    return Standings(trials, about, list(dict.fromkeys(notes)))
+                for name, (editor, mode) in resolved.items():
+                    try:
+                        trials[name][run].run(editor, plans[mode], batch, judge)
+                    except Exception as error:  # The user's code may raise anything.
+                        if isinstance(editor, Model) and not isinstance(error, CausalError):
+                            raise
+                        cause = error if isinstance(error, CausalError) else repr(error)
+                        raise CausalError(f"The editor {name} failed: {cause}") from error
+    about = f"{pluralize(len(sources), 'picture')}, {pluralize(seeds, 'seed')}"
+    return EditorComparison(trials, about, notes)
 
 
-def _named(editors: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
+def _by_name(editors: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
     if isinstance(editors, Mapping):
         return editors
     named: dict[str, Any] = {}
@@ -153,94 +241,87 @@ def _named(editors: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:
     return named
 
 
+def _resolve_editor(given: Any, model: Model | None) -> tuple[Model | Editor, str]:
+    """Return the editor, and the `descendants` mode of its plans."""
+    if isinstance(given, Model) or callable(given):
+        return given, "drawn"
+    if not isinstance(given, str | Settings):
+        raise CausalError(f"An editor is a name, a function, a model or Settings, not {given!r}.")
+    if isinstance(given, str) and is_function_name(given):
+        return load_function(given), "drawn"
+    if isinstance(given, str) and check_choice("The editor", given, _EDITOR_NAMES) == "identity":
+        return (lambda pictures, *_: pictures), "drawn"
+    if model is None:
+        raise CausalError(f"The editor {given} needs a model. Give one.")
+    if isinstance(given, Settings):
+        return replace(model, settings=given), "drawn"
+    if given == "ours":
+        return model, "drawn"
+    if given == "paper":
+        settings = PAPER_SETTINGS
+    elif model.knows:
+        settings = MINIATURE_BASELINES[given]
+    else:
+        method, skip = _LARGE_BASELINES[given]
+        settings = Settings(_LARGE_BASELINE_STEPS, model.settings.cfg, skip, method)
+    return replace(model, settings=settings), "left to the model"  # As they were published.
+
+
 def _sources(
-    folder: Path, metadata: str | Path | None, graph: Graph, most: int, seed: int, notes: list[str]
+    folder: Path, metadata: Path | None, graph: Graph, notes: list[str]
 ) -> list[SourceFile]:
     if not folder.is_dir():
         raise CausalError(f"{folder} is not a folder. Give one of labelled pictures.")
-    files, path = list_sources([folder], None, notes.append), metadata and Path(metadata)
-    found = labelled_files([folder], files, path or None, graph, notes.append, notes.append)
-    if bare := [source.name for source in found if not source.stated]:
-        notes.append(f"Pictures with no facts are left out: {listed(bare)}.")
-    if not (found := [source for source in found if source.stated]):
+    files = list_pictures([folder], notes.append)
+    sources = labelled_sources([folder], files, metadata, graph, notes.append, notes.append)
+    if without_facts := [source.name for source in sources if not source.stated]:
+        notes.append(f"Pictures with no facts are left out: {join_and(without_facts)}.")
+    if len(without_facts) == len(sources):
         raise CausalError(
             f"No picture in {folder} has facts. Give metadata with a column for each factor, or "
             "name the class folders for a factor's values."
         )
-    found.sort(key=lambda source: (source.key, source.name))
-    return [found[at] for at in np.random.default_rng(seed).permutation(len(found))[:most]]
+    return sorted((s for s in sources if s.stated), key=lambda source: (source.key, source.name))
 
 
-def _groups(
+def _plan_groups(
     asked: Request, sources: Sequence[SourceFile], notes: list[str]
 ) -> Iterator[tuple[Request, list[SourceFile]]]:
-    """Pictures that can share a plan, since the same factors are stated and changed in them."""
-    groups: dict[tuple[str, tuple[str, ...]], list[SourceFile]] = defaultdict(list)
+    """Group the pictures that can share a plan, since the same factors are stated and changed."""
     world = asked.world.with_values(*(source.stated for source in sources))
+    factors, groups = world.graph.factors, defaultdict(list)
+    requests = {name: replace(asked, world=world, change={name: ANY_OTHER}) for name in factors}
+    requests[""] = replace(asked, world=world)
     for source in sources:
-        names = [name for name in source.stated if len(world.graph.factors[name].values) > 1]
-        names += [n for n in source.stated if world.graph.factors[n].scale and n not in names]
-        luck = np.random.default_rng([asked.seed, source.key])
-        name = "" if asked.change or not names else names[luck.integers(len(names))]
+        names = [name for name in source.stated if len(factors[name].values) > 1]
+        names += [name for name in source.stated if factors[name].scale and name not in names]
+        rng = np.random.default_rng([asked.seed, source.key])
+        name = "" if asked.change or not names else names[rng.integers(len(names))]
         try:
-            change_of(_asking(asked, world, name), source.key, source.stated)
+            resolve_change(requests[name], source.key, source.stated)
+            groups[name, tuple(source.stated)].append(source)
         except CausalError as error:
             notes.append(f"{source.name} is left out. {error}")
-            continue
-        groups[name, tuple(source.stated)].append(source)
     for (name, _), group in groups.items():
-        for start in range(0, len(group), AT_ONCE):
-            yield _asking(asked, world, name), group[start : start + AT_ONCE]
+        for start in range(0, len(group), _MAX_PLAN_PICTURES):
+            yield requests[name], group[start : start + _MAX_PLAN_PICTURES]
 
 
-def _asking(asked: Request, world: World, name: str) -> Request:
-    return replace(asked, world=world, change={name: ANY_OTHER} if name else asked.change)
-
-
-def _batches(
+def _load_batches(
     sources: Sequence[SourceFile], model: Model | None, notes: list[str]
 ) -> Iterator[tuple[dict[int, Facts], Tensor]]:
-    """Every editor gets the same pixels, at the size that the model works at."""
+    """Yield facts by key, with their pictures. All editors get these, at the model's size."""
+    area, multiple = (model.side**2, model.multiple) if model else (_MAX_AREA_WITHOUT_MODEL, 8)
     by_size: dict[torch.Size, dict[int, tuple[Facts, Tensor]]] = defaultdict(dict)
     for source in sources:
         try:
-            picture = rgb(load_picture(source.path)).as_subclass(Tensor)
+            picture = to_rgb(load_picture(source.path)).as_subclass(Tensor)
         except CausalError as error:
             notes.append(str(error))
             continue
-        if model is not None or picture[..., 0].numel() > SIDE**2:
-            area, multiple = (model.side**2, model.multiple) if model else (SIDE**2, 8)
+        if model is not None or picture[..., 0].numel() > area:
             picture = fit(picture, area, multiple).pictures
         by_size[picture.shape][source.key] = source.stated, picture
-    for alike in by_size.values():
-        facts, batch = zip(*alike.values(), strict=True)
-        yield dict(zip(alike, facts, strict=True)), torch.cat(batch)
-
-
-def _trial(name: str, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge) -> Trial:
-    torch.manual_seed(plan.seed)
-    editor, start = as_editor(given, plan, pictures), time.perf_counter()
-    try:
-        made = carry_out(editor, plan, pictures)
-        seconds, shard = time.perf_counter() - start, Shard.of(plan.rows, pictures, None)
-        trips = Trips(rows=len(plan.rows))
-        scores = Scorer(plan, judge).with_trips(editor, shard, made.pictures, trips)
-    except Exception as error:  # The editor may be the user's code, which may raise anything.
-        if isinstance(given, Model) and not isinstance(error, CausalError):
-            raise
-        said = error if isinstance(error, CausalError) else repr(error)
-        raise CausalError(f"The editor {name} failed: {said}") from error
-    passes = made.passes if isinstance(editor, Costed) else None
-    rates = list(_rates(plan, [each.seen for each in scores.verdicts]))
-    return Trial(
-        replace(scores, rates=rates, source=(), edited=()), len(plan.rows), passes, seconds
-    )
-
-
-def _rates(plan: Plan, seen: Sequence[Readings]) -> Iterator[Comparison]:
-    """The same outcomes whatever a picture's facts, so that all plans add up."""
-    for name in plan.follows:
-        values = plan.world.graph.factors[name].values
-        for value in values[1:] if len(values) == 2 else values:
-            with suppress(ImpossibleFacts):
-                yield from PlanBounds(plan, facts_text({name: value})).compare(plan.rows, seen)
+    for group in by_size.values():
+        facts, pictures = zip(*group.values(), strict=True)
+        yield dict(zip(group, facts, strict=True)), torch.cat(pictures)

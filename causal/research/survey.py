@@ -1,9 +1,4 @@
-"""A survey from start to end: where its pictures come from, and what it gives.
-
-The model's own pictures, for each setting of the causes and with no consequence named.
-
-What a survey found, and how far to trust it.
-"""
+"""Learns a graph's chances by judging pictures: the user's, or those that a model draws."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,7 +15,7 @@ from ..choices import SURVEY_COUNT, SURVEY_STEPS
 from ..editing.diffusion import LatentEditor, Meter, Settings
 from ..editing.diffusion.baselines import SETTLING_STEPS, Generate
 from ..errors import CausalError
-from ..graph import Facts, Graph, facts_text, read_facts
+from ..graph import Facts, Graph, read_facts
 from ..inference import World, read_table
 from ..judging.judge import Judge
 from ..models.miniature.networks import words
@@ -28,200 +23,53 @@ from ..models.model import Model
 from ..pictures.batch_index import BatchIndex
 from ..pictures.files import load_picture
 from ..pictures.inputs import as_pictures
-from ..pictures.listing import pictures_in
-from ..planning.prompts import read_scene, write_prompt
-from ..text.phrasing import counted, listed
-from ..text.report import Report, heading, paragraph, table, warning
+from ..pictures.listing import list_pictures
+from ..planning.prompts import expand_scene, write_prompt
+from ..text.phrasing import join_and, pluralize
+from ..text.report import Report
 from .tally import Tally, consequences, surveyed_graph, with_visible_causes
 
-MOST_SETTINGS, MOST_PICTURES = 256, 100_000
-PIXELS_AT_ONCE = 2**16
-
-
-@dataclass(frozen=True, eq=False)
-class Sampling:
-    model: Model
-    graph: Graph
-    count: int = SURVEY_COUNT
-    """Pictures for each setting."""
-    scene: str = ""
-    given: str = ""
-    """With `do`, limits the settings to those before and after that edit."""
-    do: str = ""
-    seed: int = 0
-    steps: int = SURVEY_STEPS
-    cfg: float = 1.0
-    """Guidance pushes a chance toward the commoner outcome, so there is none by default."""
-
-    def __post_init__(self) -> None:
-        knows = self.model.knows
-        for name in self.settings[0] if knows else ():
-            said = [self.graph.factors[name].words(each[name]) for each in self.settings]
-            if knows and any(text and not any(map(knows, [text, *words(text)])) for text in said):
-                raise CausalError(
-                    f"This model cannot read the words of {name}. Use words that it knows, or SDXL."
-                )
-        if not 1 <= self.total <= MOST_PICTURES:
-            raise CausalError(
-                f"A count of {self.count:,} for each of {counted(len(self.settings), 'setting')} "
-                f"makes {self.total:,} pictures. Ask for 1 to {MOST_PICTURES:,} in all."
-            )
-
-    @cached_property
-    def settings(self) -> list[Facts]:
-        graph, follow = self.graph, consequences(self.graph)
-        causes = [name for name in with_visible_causes(graph, follow) if name not in follow]
-        given, change = read_facts(self.given, graph, "Facts"), read_facts(self.do, graph, "Change")
-        choices = [
-            dict.fromkeys([given[name], change.get(name, given[name])])
-            if name in given
-            else list(map(graph.factors[name].example_of, graph.factors[name].values))
-            for name in causes
-        ]
-        if math.prod(map(len, choices)) > MOST_SETTINGS:
-            raise CausalError(
-                f"{listed(causes)} have more than {MOST_SETTINGS} settings. Give the facts and the "
-                "change of your edit, so that only its settings are surveyed."
-            )
-        return [dict(zip(causes, values, strict=True)) for values in product(*choices)]
-
-    @property
-    def total(self) -> int:
-        return self.count * len(self.settings)
-
-    @property
-    def passes(self) -> int:
-        levels = SETTLING_STEPS + len(self.model.backend.schedule(self.steps))
-        return self.total * levels * self.model.backend.passes_per_call(self.cfg)
-
-    def __str__(self) -> str:
-        return (
-            f"The survey makes {counted(self.count, 'picture')} for each of "
-            f"{counted(len(self.settings), 'setting')} of the causes: "
-            f"{counted(self.passes, 'pass')} of the model, and {self.total:,} of the judge."
-        )
-
-    def batches(self, meter: Meter) -> Iterator[tuple[Tensor, Facts]]:
-        """The settings take turns, so that a survey which is cut short has some of each."""
-        model, rows = self.model, BatchIndex.of(len(self.settings), self.count)
-        recipe = Settings(self.steps, self.cfg, 0, Generate())
-        # It gives the latent its shape, and nothing else.
-        grey = model.vae.encode(torch.full((1, model.side, model.side, 3), 0.5))
-        blank = (model.encode_text(""),)
-        scene, _ = read_scene(self.graph, self.scene, self.seed)
-        prompts = [model.encode_text(write_prompt(self.graph, scene, s)) for s in self.settings]
-        size = max(1, PIXELS_AT_ONCE // model.side**2)
-        for start, at in product(range(0, self.count, size), range(len(self.settings))):
-            some = rows.select(
-                [at * self.count + n for n in range(start, min(start + size, self.count))]
-            )
-            setup = recipe.setup(model.backend, grey, some, prompts[at], blank, self.seed)
-            latent = LatentEditor(setup, prompts[at], recipe.method).run(meter).latent
-            yield model.vae.decode(latent).clamp(0, 1), self.settings[at]
-
-
-MOST_ROWS = 200
-DOUBTFUL_SHARE = 0.2
-
-
-def survey_report(tally: Tally, *, from_model: bool) -> Report:
-    learnt = [name for name in consequences(tally.graph) if name in tally.columns]
-    rows = [
-        (
-            f"{name} = {value}",
-            facts_text(situation),
-            f"{count / rate.total:.0%}",
-            "{:.0%} to {:.0%}".format(*rate.interval),
-            f"{count} of {rate.total}",
-            rate.unsure,
-        )
-        for name in learnt
-        for situation, value, count, rate in tally.rates(name)
-    ]
-    total = tally.counted + tally.left_out.total() + len(tally.unreadable)
-    title = f"{tally.counted:,} of {counted(total, 'picture')} counted, {tally.unsure:,} unsure"
-    warnings = [f"Left out: {counted(n, 'picture')} {why}." for why, n in tally.left_out.items()]
-    warnings += [f"Left out: {why}" for why in tally.unreadable[:MOST_ROWS]]
-    if unread := [name for name in consequences(tally.graph) if name not in learnt]:
-        warnings.append(
-            f"Nothing was learnt of {listed(unread)}: the judge cannot read it or a cause."
-        )
-    if tally.unsure > DOUBTFUL_SHARE * tally.counted:
-        warnings.append("The judge was often unsure. Give the values plainer words, or a question.")
-    notes = ["An unsure picture counts as its likeliest value, and widens the interval both ways."]
-    if from_model:
-        notes.append("The causes were asked for equally often, so state them in an edit's facts.")
-    if len(rows) > MOST_ROWS:
-        notes.append(f"{len(rows) - MOST_ROWS} more chances are in the table.")
-    header = ("Outcome", "When", "Chance", "95% interval", "Pictures", "Unsure")
-    return Report(
-        heading(title),
-        *map(warning, warnings),
-        table(header, rows[:MOST_ROWS]),
-        paragraph(" ".join(notes)),
-    )
-
-
-Batch = tuple[Sequence[Tensor] | Tensor | CausalError, Facts]
-"""Some pictures, or why a file could not be read, and what a model was told to draw."""
-
-
-@dataclass(frozen=True)
-class Supply:
-    cost: str
-    total: int
-    batches: Iterable[Batch]
-    is_model: bool = False
-
-    def count_into(self, tally: Tally, advance: Callable[[int], object]) -> None:
-        """`advance` is told each further number of pictures, and may raise to cancel."""
-        for pictures, asked in self.batches:
-            if isinstance(pictures, CausalError):
-                tally.unreadable.append(str(pictures))
-                advance(1)
-            else:
-                tally.add(pictures, asked)
-                advance(len(pictures))
+_MAX_SETTINGS = 256
+_MAX_PICTURES = 100_000
+_BATCH_PIXELS = 2**16
 
 
 @dataclass(frozen=True)
 class Survey:
+    """The result of a survey."""
+
     csv: str
-    world: World
-    """The graph, with the chances that were learnt."""
+    world: World  # The graph, with the chances that were learnt.
     report: Report
 
 
-def from_model(model: Model, graph: Graph, meter: Meter | None = None, **sampling: Any) -> Supply:
-    """`sampling` has fields of `Sampling`."""
-    planned = Sampling(model, graph, **sampling)
-    return Supply(str(planned), planned.total, planned.batches(meter or Meter()), is_model=True)
+@dataclass(frozen=True)
+class Supply:
+    """The pictures of a survey, which are drawn or loaded only as they are counted."""
 
+    total: int
+    # Each has pictures or a file to load, and the facts that a model was told to draw.
+    batches: Iterable[tuple[Sequence[Tensor] | Tensor | Path, Facts]]
+    model_cost: str = ""  # Empty unless a model draws them.
 
-def from_pictures(pictures: Sequence[Tensor]) -> Supply:
-    return _judged_only(len(pictures), (([picture], {}) for picture in pictures))
+    @property
+    def cost(self) -> str:
+        """A sentence on how much work the survey is."""
+        return (
+            self.model_cost or f"The survey shows {pluralize(self.total, 'picture')} to the judge."
+        )
 
-
-def from_files(folder: Path) -> Supply:
-    def loaded(file: Path) -> Batch:
-        try:
-            return load_picture(file), {}
-        except CausalError as error:
-            return error, {}
-
-    if not (files := pictures_in(folder)):
-        raise CausalError(f"{folder} holds no pictures. Its subfolders are not read.")
-    return _judged_only(len(files), map(loaded, files))
-
-
-def _judged_only(total: int, batches: Iterable[Batch]) -> Supply:
-    return Supply(f"The survey shows {counted(total, 'picture')} to the judge.", total, batches)
-
-
-def survey_of(tally: Tally, source: Supply) -> Survey:
-    text = tally.csv()
-    world = World(tally.graph, read_table(text, tally.graph))
-    return Survey(text, world, survey_report(tally, from_model=source.is_model))
+    def count_into(self, tally: Tally, advance: Callable[[int], object]) -> None:
+        """Judge every picture. `advance` gets the size of each batch, and may raise to cancel."""
+        for batch, asked in self.batches:
+            try:
+                pictures = load_picture(batch) if isinstance(batch, Path) else batch
+            except CausalError as error:
+                tally.unreadable.append(str(error))
+                advance(1)
+            else:
+                tally.add(pictures, asked)
+                advance(len(pictures))
 
 
 def survey(graph: Graph, judge: Judge, pictures: Any, **sampling: Any) -> Survey:
@@ -229,15 +77,122 @@ def survey(graph: Graph, judge: Judge, pictures: Any, **sampling: Any) -> Survey
 
     A model takes `count`, `scene`, `given`, `do`, `seed`, `steps` and `cfg`, as the command does.
     """
-    graph = surveyed_graph(graph)
+    tally = Tally(surveyed_graph(graph), judge)
     if isinstance(pictures, Model):
-        source = from_model(pictures, graph, **sampling)
+        supply = from_model(pictures, tally.graph, **sampling)
     elif sampling:
         raise CausalError(f"{min(sampling)} is for a model's pictures. Drop it, or give a model.")
     elif isinstance(pictures, str | Path):
-        source = from_files(Path(pictures))
+        supply = from_files(Path(pictures))
     else:
-        source = from_pictures(as_pictures(pictures, "pictures"))
-    tally = Tally(graph, judge)
-    source.count_into(tally, lambda _: None)
-    return survey_of(tally, source)
+        supply = from_pictures(as_pictures(pictures, "pictures"))
+    supply.count_into(tally, lambda _: None)
+    return survey_of(tally, supply)
+
+
+def survey_of(tally: Tally, supply: Supply) -> Survey:
+    """Return the result of what has been counted so far."""
+    text = tally.csv()
+    world = World(tally.graph, read_table(text, tally.graph))
+    return Survey(text, world, tally.report(from_model=bool(supply.model_cost)))
+
+
+def from_pictures(pictures: Sequence[Tensor]) -> Supply:
+    """Survey pictures that are in memory."""
+    return Supply(len(pictures), (([picture], {}) for picture in pictures))
+
+
+def from_files(folder: Path) -> Supply:
+    """Survey the pictures in a folder, but not in its subfolders."""
+    if not (files := list_pictures(folder)):
+        raise CausalError(f"{folder} holds no pictures. Its subfolders are not read.")
+    return Supply(len(files), ((file, {}) for file in files))
+
+
+def from_model(model: Model, graph: Graph, meter: Meter | None = None, **options: Any) -> Supply:
+    """Survey the pictures that a model draws. `options` are fields of `Sampling`."""
+    sampling = Sampling(model, graph, **options)
+    cost = (
+        f"The survey makes {pluralize(sampling.count, 'picture')} for each of "
+        f"{pluralize(len(sampling.settings), 'setting')} of the causes: "
+        f"{pluralize(sampling.passes, 'pass')} of the model, and {sampling.total:,} of the judge."
+    )
+    return Supply(sampling.total, sampling.batches(meter or Meter()), cost)
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """Draws pictures for each setting of the causes, from prompts that name no consequence."""
+
+    model: Model
+    graph: Graph
+    count: int = SURVEY_COUNT  # Pictures for each setting.
+    scene: str = ""
+    given: str = ""  # With `do`, limits the settings to those before and after that edit.
+    do: str = ""
+    seed: int = 0
+    steps: int = SURVEY_STEPS
+    cfg: float = (
+        1.0  # Guidance pushes a chance toward the commoner outcome, so the default is none.
+    )
+
+    def __post_init__(self) -> None:
+        if knows := self.model.knows:
+            for name in self.settings[0]:
+                texts = (self.graph.factors[name].words(each[name]) for each in self.settings)
+                if any(text and not any(map(knows, [text, *words(text)])) for text in texts):
+                    raise CausalError(
+                        f"This model cannot read the words of {name}. Use words that it knows, or "
+                        "SDXL."
+                    )
+        if not 1 <= self.total <= _MAX_PICTURES:
+            raise CausalError(
+                f"A count of {self.count:,} for each of {pluralize(len(self.settings), 'setting')} "
+                f"makes {self.total:,} pictures. Ask for 1 to {_MAX_PICTURES:,} in all."
+            )
+
+    @cached_property
+    def settings(self) -> list[Facts]:
+        """Every combination of the causes' values that is drawn."""
+        graph, effects = self.graph, consequences(self.graph)
+        causes = [name for name in with_visible_causes(graph, effects) if name not in effects]
+        given, change = read_facts(self.given, graph, "Facts"), read_facts(self.do, graph, "Change")
+        choices = [
+            dict.fromkeys([given[name], change.get(name, given[name])])
+            if name in given
+            else list(map(graph.factors[name].example_of, graph.factors[name].values))
+            for name in causes
+        ]
+        if math.prod(map(len, choices)) > _MAX_SETTINGS:
+            raise CausalError(
+                f"{join_and(causes)} have more than {_MAX_SETTINGS} settings. Give the facts and the "
+                "change of your edit, so that only its settings are surveyed."
+            )
+        return [dict(zip(causes, values, strict=True)) for values in product(*choices)]
+
+    @property
+    def total(self) -> int:
+        """The number of pictures."""
+        return self.count * len(self.settings)
+
+    @property
+    def passes(self) -> int:
+        """The number of passes of the model that all the pictures take."""
+        levels = SETTLING_STEPS + len(self.model.backend.schedule(self.steps))
+        return self.total * levels * self.model.backend.passes_per_call(self.cfg)
+
+    def batches(self, meter: Meter) -> Iterator[tuple[Tensor, Facts]]:
+        """Draw the settings in turn, so that a survey which is cut short has some of each."""
+        model, rows = self.model, BatchIndex.of(len(self.settings), self.count)
+        recipe = Settings(self.steps, self.cfg, 0, Generate())
+        grey = model.vae.encode(torch.full((1, model.side, model.side, 3), 0.5))  # For its shape.
+        blank = (model.encode_text(""),)
+        scene, _ = expand_scene(self.graph, self.scene, self.seed)
+        prompts = [model.encode_text(write_prompt(self.graph, scene, s)) for s in self.settings]
+        size = max(1, _BATCH_PIXELS // model.side**2)
+        for start, at in product(range(0, self.count, size), range(len(self.settings))):
+            numbers = range(start, min(start + size, self.count))
+            batch = rows.select([at * self.count + number for number in numbers])
+            setup = recipe.setup(model.backend, grey, batch, prompts[at], blank, self.seed)
+            latent = LatentEditor(setup, prompts[at], recipe.method).run(meter).latent
+            yield model.vae.decode(latent).clamp(0, 1), self.settings[at]

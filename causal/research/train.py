@@ -1,77 +1,80 @@
-"""A whole training run: the judge and its validation first, then the model."""
+"""Trains a miniature's judge, validates it, and then trains the model."""
 
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from statistics import fmean, median, mode
 
 import torch
+from safetensors.torch import save
 from tqdm import tqdm
 
 from ..editing.planned_edit import derived_seed
-from ..judging.questions import read
+from ..judging.questions import read_factors
 from ..models.miniature.files import Miniature
-from ..models.miniature.judge import MiniJudge
-from ..models.miniature.networks import LatentSpace
+from ..models.miniature.networks import LatentSpace, MiniJudge
 from ..models.miniature.training import Painter, fit_judge
+from ..pictures.files import atomic_write
 from ..text.report import Report, paragraph, table
-from .training_data import Checkpoints, LabelledPictures
+from .training_data import TrainingSet, read_checkpoint
 
-HELD_OUT, MOST_HELD_OUT = 0.1, 1000
-SAVE_EVERY = 250
+_VALIDATION_SHARE = 0.1
+_MAX_VALIDATION_PICTURES = 1000
+_STEPS_PER_SAVE = 250
 
 
 @dataclass(frozen=True)
 class Training:
-    dataset: LabelledPictures
+    """The data and settings that the judge and the model share."""
+
+    data: TrainingSet
     space: LatentSpace
-    batch: int
+    batch_size: int
     seed: int
     device: str
 
-    def judge(self, steps: int) -> tuple[MiniJudge, Report]:
-        """With its results on pictures that it was not trained on."""
+    def train_judge(self, steps: int) -> tuple[MiniJudge, Report]:
+        """Return the judge, and its results on pictures that it was not trained on."""
         torch.manual_seed(self.seed)
-        order, known = torch.randperm(len(self.dataset.labels)), self.dataset.schema
-        held = min(max(round(HELD_OUT * len(order)), 1), MOST_HELD_OUT)
-        taught = self.dataset.only(order[held:])
-        counting = tqdm(range(steps), "Judge", unit="step", disable=None)
-        examples, side = partial(taught.balanced, self.batch), self.space.side
-        judge = fit_judge(known.phrases, known.numbers, examples, counting, self.device, side)
-        return judge, _validation_report(judge, self.dataset.only(order[:held]))
+        order, schema = torch.randperm(len(self.data.labels)), self.data.schema
+        held_out = min(max(round(_VALIDATION_SHARE * len(order)), 1), _MAX_VALIDATION_PICTURES)
+        batch = partial(self.data.subset(order[held_out:]).judge_batch, self.batch_size)
+        bar = tqdm(range(steps), "Judge", unit="step", disable=None)
+        judge = fit_judge(schema.phrases, schema.numbers, batch, bar, self.device, self.space.side)
+        return judge, _validation_report(judge, self.data.subset(order[:held_out]))
 
-    def models(self, steps: int, judge: MiniJudge, saved: Checkpoints) -> Iterator[Miniature]:
-        """Every so many steps, and at the end. It goes on from the step that is `saved`, if any."""
+    def train_model(self, steps: int, judge: MiniJudge, state_file: Path) -> Iterator[Miniature]:
+        """Yield the miniature at intervals and at the end. It resumes from any `state_file`."""
         torch.manual_seed(self.seed)
-        text = self.dataset.schema.text_encoder()
-        painter = Painter(text, self.space, steps, self.device)
-        if state := saved.state():
-            painter.restore(state)
-        with tqdm(None, "Model", steps, initial=painter.done, unit="step", disable=None) as bar:
-            while painter.done < steps:
+        text = self.data.schema.text_encoder()
+        trainer = Painter(text, self.space, steps, self.device)
+        if state := read_checkpoint(state_file):
+            trainer.restore(state)
+        with tqdm(None, "Model", steps, initial=trainer.done, unit="step", disable=None) as bar:
+            while trainer.done < steps:
                 # Seeded step by step, so that a run which resumes has the same batches.
-                random.seed(seed := derived_seed(self.seed, painter.done))
+                random.seed(seed := derived_seed(self.seed, trainer.done))
                 torch.manual_seed(seed)
-                latents, captions = self.dataset.captioned(self.batch)
-                loss = painter.learn(latents, torch.tensor(list(map(text.tokenize, captions))))
+                latents, captions = self.data.model_batch(self.batch_size)
+                loss = trainer.learn(latents, torch.tensor(list(map(text.tokenize, captions))))
                 bar.update()
-                if painter.done % SAVE_EVERY == 0 or painter.done == steps:
+                if trainer.done % _STEPS_PER_SAVE == 0 or trainer.done == steps:
                     bar.set_postfix_str(f"loss {loss.item():.3f}")
-                    yield Miniature(*painter.averaged(), judge, self.space)
-                    saved.save_state(painter.checkpoint())
+                    yield Miniature(*trainer.averaged(), judge, self.space)
+                    atomic_write(state_file, save(dict(trainer.checkpoint())))
 
 
-def _validation_report(judge: MiniJudge, held: LabelledPictures) -> Report:
-    known, rows = held.schema, []
-    readings = read(judge, held.pixels / 255, known.graph)
-    for name in known.shown:
-        pairs = zip(readings, held.labels, strict=True)
+def _validation_report(judge: MiniJudge, data: TrainingSet) -> Report:
+    readings, rows = read_factors(judge, data.pixels / 255, data.schema.graph), []
+    for name in data.schema.shown:
+        pairs = zip(readings, data.labels, strict=True)
         cases = [(seen[name], facts[name]) for seen, facts in pairs if name in seen.keys() & facts]
         truth = [value for _, value in cases]
         if not cases:
             rows.append((name, 0, "not checked", ""))
-        elif number := known.numbers.get(name):
+        elif number := data.schema.numbers.get(name):
             middle = median(map(float, truth))
             errors = (seen.error(value) for seen, value in cases)
             error = fmean(number.high - number.low if e is None else e for e in errors)

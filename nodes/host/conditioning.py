@@ -9,7 +9,7 @@ from ...causal.editing.diffusion import Conditioning, LatentEditor, Method, Setu
 from ...causal.editing.diffusion.conditioning import same
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
-from ...causal.text.phrasing import counted
+from ...causal.text.phrasing import pluralize
 
 TAG, POOLED = "causal_edit", "pooled_output"
 INHERITED = {
@@ -84,7 +84,7 @@ def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIn
     tag = _tag_of(conditioning)
     if tag is not None and tag.rows.pictures != pictures:
         raise CausalError(
-            f"The plan is for {counted(tag.rows.pictures, 'picture')}, but the latent holds "
+            f"The plan is for {pluralize(tag.rows.pictures, 'picture')}, but the latent holds "
             f"{pictures}. Wire the same pictures into VAE Encode and into Causal Plan or "
             "Backdoor Set."
         )

@@ -14,7 +14,7 @@ import folder_paths
 from comfy.cli_args import args
 
 from ...causal.errors import CausalError, did_you_mean
-from ...causal.pictures.files import write_error, write_whole
+from ...causal.pictures.files import atomic_write, write_error
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt")
 
@@ -128,7 +128,7 @@ def save_output(png: bytes, prefix: str, size: tuple[int, int]) -> dict[str, str
     except OSError as error:
         raise write_error(Path(output, prefix), error) from error
     try:
-        write_whole(path, png)
+        atomic_write(path, png)
     except CausalError:
         path.unlink()
         raise

@@ -25,7 +25,7 @@ from comfy.cli_args import args
 from ...causal.errors import CausalError
 from ...causal.history.recording import delivered
 from ...causal.history.store import History, short_digest
-from ...causal.pictures.files import write_whole
+from ...causal.pictures.files import atomic_write
 from .files import input_folder
 from .marks import mark_of_file
 from .prompt import EDITS
@@ -180,5 +180,5 @@ def _go_on(history: History, sent: Any) -> Any:
     while path.exists() and path.read_bytes() != data:
         copies += 1
         path = path.with_name(f"{Path(name).stem}_{copies}.png")
-    write_whole(path, data)
+    atomic_write(path, data)
     return {"name": path.name, "mark": mark_of_file(path.name)}

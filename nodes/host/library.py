@@ -26,7 +26,7 @@ class StillDownloading(Exception):
 
 def library(waits: bool = True) -> Any:
     """Unless it `waits`, a sentence raises `StillDownloading` while the text model is fetched."""
-    from ...causal.diagram_editor.starting import Library
+    from ...causal.diagram_editor.gestures import Library
     from ...causal.planning.catalogue import read_catalogue
 
     own = [folder / "library" for folder in model_folders()]

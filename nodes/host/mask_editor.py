@@ -15,13 +15,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ...causal.pictures.colour import converted
-from ...causal.pictures.decoding import orientation, read_source
+from ...causal.pictures.colour import convert_colours
+from ...causal.pictures.decoding import PILLOW_FORMATS, exif_orientation, read_source
 from ...causal.pictures.files import read_bytes
-from ...causal.pictures.formats import PILLOW_FORMATS
-from ...causal.pictures.listing import ENDINGS
+from ...causal.pictures.listing import PICTURE_SUFFIXES
 from ...causal.pictures.source import Pixels, Source
-from ...causal.pictures.tensors import STRIP, turned_upright, white_level
+from ...causal.pictures.tensors import STRIP_ROWS, apply_orientation, white_level
 from .files import input_folder, is_input
 
 PREFIX, MERGED = "clipspace-", "clipspace-painted-masked-"
@@ -82,7 +81,7 @@ def _likeliest_first(plain: Pixels) -> list[Path]:
 
 
 def _newest_inputs() -> list[Path]:
-    files = (path for path in input_folder().rglob("*") if path.suffix.lower() in ENDINGS)
+    files = (path for path in input_folder().rglob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
     usable = (path for path in files if not is_painted(path) and is_input(path))
     return sorted(usable, key=lambda path: -path.stat().st_mtime)[:MOST_SEARCHED]
 
@@ -91,14 +90,14 @@ def _match(file: Path, plain: Pixels) -> Original | None:
     """Every pixel must agree, or an earlier version of the picture could take its place."""
     with Image.open(file, formats=FORMATS) as image:
         stored = np.asarray(image.convert("RGB"))
-        tag, own_profile = orientation(image), image.info.get("icc_profile")
+        tag, own_profile = exif_orientation(image), image.info.get("icc_profile")
     for shown, profile in _views(own_profile):
-        if _agree(turned_upright(stored, shown), plain[..., :3], profile):
+        if _agree(apply_orientation(stored, shown), plain[..., :3], profile):
             source = read_source(read_bytes(file), file.name)
             if shown == 1:
                 return Original(source, tag)
-            unturned = turned_upright(source.pixels, {6: 8, 8: 6}.get(tag, tag))
-            return Original(replace(source, pixels=turned_upright(unturned, shown)))
+            unturned = apply_orientation(source.pixels, {6: 8, 8: 6}.get(tag, tag))
+            return Original(replace(source, pixels=apply_orientation(unturned, shown)))
     return None
 
 
@@ -112,13 +111,13 @@ def _views(profile: bytes | None) -> Iterator[tuple[int, bytes | None]]:
 
 def _agree(stored: Pixels, shown: Pixels, profile: bytes | None) -> bool:
     def is_close(part: tuple[slice, ...]) -> bool:
-        own = converted(stored[part], profile, None)
+        own = convert_colours(stored[part], profile, None)
         return bool(np.abs(own.astype(np.int16) - shown[part]).max() <= limit)
 
     if stored.shape != shown.shape:
         return False
     limit = BROWSER_ERROR if profile else 0
-    strips = ((slice(top, top + STRIP),) for top in range(0, len(stored), STRIP))
+    strips = ((slice(top, top + STRIP_ROWS),) for top in range(0, len(stored), STRIP_ROWS))
     return is_close(SAMPLED) and all(map(is_close, strips))
 
 
@@ -127,12 +126,14 @@ def _painted(original: Original, copy: Path) -> Original:
     pixels, profile = np.array(source.pixels, order="C"), source.metadata.profile
     white = white_level(pixels.dtype)
     if layer is not None and layer[..., 3].any():
-        layer = turned_upright(layer, original.turn)
+        layer = apply_orientation(layer, original.turn)
         where = layer[..., 3] > 0
-        colour = converted(layer[where][None, :, :3], None, profile)[0] / np.float32(255)
+        colour = convert_colours(layer[where][None, :, :3], None, profile)[0] / np.float32(255)
         opacity = layer[where][:, 3:] / np.float32(255)
         pixels[where, :3] = np.rint(opacity * colour * white + (1 - opacity) * pixels[where, :3])
-    seen = turned_upright(_rgba(copy), original.turn)[SAMPLED][..., :3]
+    seen = apply_orientation(_rgba(copy), original.turn)[SAMPLED][..., :3]
     own = pixels[SAMPLED][..., :3] / white * 255
-    as_it_is, as_srgb = (np.abs(own - x).mean() for x in (seen, converted(seen, None, profile)))
+    as_it_is, as_srgb = (
+        np.abs(own - x).mean() for x in (seen, convert_colours(seen, None, profile))
+    )
     return Original(replace(source, pixels=pixels), original.turn, bool(as_srgb < as_it_is))

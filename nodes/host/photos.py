@@ -17,25 +17,26 @@ import torch
 from torch import Tensor
 
 from ...causal.editing.diffusion.conditioning import digest_of
-from ...causal.errors import CausalError, Unsupported
-from ...causal.pictures.alignment import LEAST_LIKENESS, outlines
-from ...causal.pictures.colour import converted
-from ...causal.pictures.compositing.framing import with_alpha_of
+from ...causal.errors import CausalError, UnsupportedFileError
+from ...causal.pictures.colour import convert_colours
+from ...causal.pictures.compositing import transfer_alpha
 from ...causal.pictures.decoding import read_source
 from ...causal.pictures.files import read_bytes
-from ...causal.pictures.fitting import view_of
-from ...causal.pictures.masks import as_masks, same_shape
+from ...causal.pictures.fitting import judge_view
+from ...causal.pictures.masks import as_masks, same_aspect
 from ...causal.pictures.metadata import Metadata
+from ...causal.pictures.registration import outlines
 from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import (
-    STRIP,
+    STRIP_ROWS,
+    apply_orientation,
     as_floats,
-    to_bytes,
+    clear_hidden_colours,
     to_levels,
-    turned_upright,
+    to_uint8,
     white_level,
-    without_hidden,
 )
+from ...causal.pictures.tuning import TUNING
 from .carried import with_facts
 from .files import input_file, version_of
 from .mask_editor import Original, is_painted, original_of
@@ -145,7 +146,7 @@ def pointed(node: Any, sources: list[Source], photo: Tensor, within: Tensor | No
 
 def as_seen(node: Any, pictures: Tensor) -> list[Tensor]:
     """A node's input `pictures`, as a judge is shown them."""
-    return [view_of(source) for source in as_loaded(node, "pictures", pictures, None).sources]
+    return [judge_view(source) for source in as_loaded(node, "pictures", pictures, None).sources]
 
 
 def as_delivered(node: Any, name: str, pictures: Tensor, warnings: list[str]) -> Iterator[Source]:
@@ -154,7 +155,11 @@ def as_delivered(node: Any, name: str, pictures: Tensor, warnings: list[str]) ->
     has_a_model = may_be_generated(node, name)
     for picture in pictures:
         origin = _likest(picture, origins)
-        if origin and origin.load.is_redrawn and _likeness_to(picture, origin) < LEAST_LIKENESS:
+        if (
+            origin
+            and origin.load.is_redrawn
+            and _likeness_to(picture, origin) < TUNING.same_outlines
+        ):
             origin = None  # The file was only a reference for a new picture.
         source = _with_alpha(_restored(picture, origin), origin, warnings)
         if origin and source.pixels.dtype.kind == "f":
@@ -171,7 +176,7 @@ def profile_of(node: Any, name: str) -> bytes | None:
 
 
 def in_srgb(picture: Tensor, profile: bytes | None) -> Tensor:
-    return torch.from_numpy(converted(picture.float().cpu().numpy(), profile, None))
+    return torch.from_numpy(convert_colours(picture.float().cpu().numpy(), profile, None))
 
 
 def _picture_origins(node: Any, name: str, count: int, warnings: list[str]) -> list[Origin]:
@@ -189,7 +194,7 @@ def _origins(loads: Sequence[Load], warnings: list[str]) -> list[Origin]:
             if path is None:
                 raise CausalError(f"{load.file} is not in ComfyUI's input folder. Copy it there.")
             origins.append(Origin(load, original_at(path), path))
-        except Unsupported:
+        except UnsupportedFileError:
             raise
         except OSError:
             warnings.append(NO_ORIGINAL)
@@ -207,7 +212,7 @@ def original_at(path: Path) -> Original:
 def _hosts_copy(file: str, path: Path, *version: int) -> HostsCopy:
     picture = node_class("LoadImage")().load_image(file)[0][0].float().cpu()
     upright = _original(path, *version).source.pixels
-    likenesses = [_likeness(turned_upright(picture.numpy(), n), upright) for n in range(1, 9)]
+    likenesses = [_likeness(apply_orientation(picture.numpy(), n), upright) for n in range(1, 9)]
     is_upright = likenesses[0] > max(likenesses) - CLEARLY_LIKER or max(likenesses) < SAME_VIEW
     return HostsCopy(digest_of(picture), 1 if is_upright else 1 + int(np.argmax(likenesses)))
 
@@ -229,7 +234,7 @@ def _likest(picture: Tensor, origins: Sequence[Origin]) -> Origin | None:
 
 
 def _likeness_to(picture: Tensor, origin: Origin) -> float:
-    pixels = turned_upright(picture.float().cpu().numpy(), origin.turn)
+    pixels = apply_orientation(picture.float().cpu().numpy(), origin.turn)
     return _likeness(pixels, origin.original.source.pixels)
 
 
@@ -253,13 +258,13 @@ def _restored(picture: Tensor, origin: Origin | None) -> Source:
         return file
     pixels = Source.of(picture).pixels
     if origin.turn != 1 and not _was_turned(pixels, origin):
-        pixels = np.ascontiguousarray(turned_upright(pixels, origin.turn))
+        pixels = np.ascontiguousarray(apply_orientation(pixels, origin.turn))
     if not load.is_restored and _is_file(pixels, file, is_converted):
         return file
     if is_converted and not load.is_restored:
-        levels = to_bytes(as_floats(pixels))
+        levels = to_uint8(as_floats(pixels))
         pixels = np.dstack(
-            [converted(levels[..., :3], None, file.metadata.profile), levels[..., 3:]]
+            [convert_colours(levels[..., :3], None, file.metadata.profile), levels[..., 3:]]
         )
     return _at_depth(Source(pixels, origin.metadata), np.result_type(pixels, file.pixels))
 
@@ -267,7 +272,7 @@ def _restored(picture: Tensor, origin: Origin | None) -> Source:
 def _was_turned(pixels: Pixels, origin: Origin) -> bool:
     """Whether a node on the way has already set the sideways picture upright."""
     upright = origin.original.source.pixels
-    as_it_is, turned = (_likeness(turned_upright(pixels, t), upright) for t in (1, origin.turn))
+    as_it_is, turned = (_likeness(apply_orientation(pixels, t), upright) for t in (1, origin.turn))
     return as_it_is > max(turned, SAME_VIEW)
 
 
@@ -276,10 +281,11 @@ def _is_file(pixels: Pixels, file: Source, is_converted: bool) -> bool:
     if is_converted or pixels.shape[:2] != file.size or pixels.shape[-1] > file.pixels.shape[-1]:
         return False
     strips = (
-        np.s_[top : top + STRIP, :, : pixels.shape[-1]] for top in range(0, len(pixels), STRIP)
+        np.s_[top : top + STRIP_ROWS, :, : pixels.shape[-1]]
+        for top in range(0, len(pixels), STRIP_ROWS)
     )
     if file.has_alpha and pixels.shape[-1] == 3:
-        pixels = without_hidden(np.dstack([pixels, file.pixels[..., 3] > 0]))[..., :3]
+        pixels = clear_hidden_colours(np.dstack([pixels, file.pixels[..., 3] > 0]))[..., :3]
     gaps = (as_floats(pixels[strip]) - as_floats(file.pixels[strip]) for strip in strips)
     return all(gap.abs().max() < ONE_LEVEL for gap in gaps)
 
@@ -287,7 +293,7 @@ def _is_file(pixels: Pixels, file: Source, is_converted: bool) -> bool:
 def _at_depth(source: Source, depth: np.dtype[Any]) -> Source:
     if source.pixels.dtype == depth:
         return source
-    strips = np.array_split(source.pixels, len(source.pixels) // STRIP + 1)
+    strips = np.array_split(source.pixels, len(source.pixels) // STRIP_ROWS + 1)
     return replace(source, pixels=np.concatenate([to_levels(as_floats(s), depth) for s in strips]))
 
 
@@ -297,7 +303,7 @@ def _with_alpha(source: Source, origin: Origin | None, warnings: list[str]) -> S
         return source
     if file.pixels[..., 3].min() == white_level(file.pixels.dtype):
         return source
-    cut_out = with_alpha_of(file.pixels, source.pixels)
+    cut_out = transfer_alpha(file.pixels, source.pixels)
     if _likeness(cut_out, file.pixels) < SAME_VIEW:
         warnings.append(LOST_ALPHA)
         return source
@@ -328,8 +334,8 @@ def _paint(
     if not (own or len(origins) == 1):
         return mask
     origin = (own or origins)[0]
-    turned = torch.from_numpy(turned_upright(mask.numpy(), origin.turn).copy())
-    is_upright = same_shape(mask.shape, source.size) and not same_shape(turned.shape, source.size)
+    turned = torch.from_numpy(apply_orientation(mask.numpy(), origin.turn).copy())
+    is_upright = same_aspect(mask.shape, source.size) and not same_aspect(turned.shape, source.size)
     mask, file = mask if is_upright else turned, origin.original.source
     if own and source.has_alpha and file.has_alpha and mask.shape == file.size:
         mask = mask * ((mask + as_floats(file.pixels[..., 3]) - 1).abs() > ONE_LEVEL)

@@ -52,24 +52,24 @@ async def _board(request: web.Request) -> web.Response:
 
 def _answer(body: bytes) -> dict[str, Any]:
     try:
-        from ...causal.diagram_editor.document import EDITED, Document
-        from ...causal.diagram_editor.gestures import apply_gesture, losses
-        from ...causal.diagram_editor.view import view
+        from ...causal.diagram_editor.document import EDITABLE_FIELDS, Document
+        from ...causal.diagram_editor.gestures import apply_gesture, describe_losses
+        from ...causal.diagram_editor.view import build_view
 
         sent = json.loads(body)
         document, gesture = Document.from_json(sent["document"]), sent.get("gesture")
         note = ""
         if gesture is not None:
             before, document = document, apply_gesture(document, gesture, library(waits=False))
-            note = losses(before, document, gesture["kind"])
+            note = describe_losses(before, document, gesture["kind"])
     except StillDownloading as waiting:
         return {"download": str(waiting)}
     except CausalError as error:
         return {"error": str(error)}
     except (ValueError, KeyError, TypeError, RecursionError):
         return {"error": "Send a JSON object with a document."}
-    texts = {name: getattr(document, name) for name in EDITED}
-    seen = view(document, plans=bool(sent.get("plans", True)), library=library())
+    texts = {name: getattr(document, name) for name in EDITABLE_FIELDS}
+    seen = build_view(document, plans=bool(sent.get("plans", True)), library=library())
     return {"document": texts, "view": seen, "note": note}
 
 
@@ -81,8 +81,8 @@ async def _photograph(request: web.Request) -> web.Response:
 
 async def _library(_: web.Request) -> web.Response:
     try:
-        from ...causal.planning.chat import REQUEST
-        from ...causal.planning.scenes import EXAMPLES
+        from ...causal.planning.catalogue import EXAMPLES
+        from ...causal.planning.chat import CHAT_PROMPT
 
         catalogue = library().catalogue()
         causes = {name: cause.one("say") for name, cause in catalogue.causes.items()}
@@ -92,4 +92,6 @@ async def _library(_: web.Request) -> web.Response:
     scenes = [
         {"name": n, "change": hint, "everyday": n not in EXAMPLES} for n, hint in hints.items()
     ]
-    return web.json_response({"scenes": scenes, "request": REQUEST, "skipped": catalogue.skipped})
+    return web.json_response(
+        {"scenes": scenes, "request": CHAT_PROMPT, "skipped": catalogue.skipped}
+    )

@@ -29,7 +29,7 @@ from ...causal.editing.diffusion import (
 )
 from ...causal.editing.diffusion.backend import Loaded, rows_that_fit, torch_ran_out_of_memory
 from ...causal.editing.diffusion.batch import STATEFUL_MODEL
-from ...causal.editing.diffusion.settings import edit_report
+from ...causal.editing.diffusion.editor import edit_report
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
 from ...causal.text.report import Report

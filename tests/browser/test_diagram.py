@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from causal.graph import read_graph
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 from support.artist import NODE
 
 pytestmark = pytest.mark.xdist_group("browser")

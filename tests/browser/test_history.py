@@ -11,7 +11,7 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from causal.models import garden
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from support.artist import NODE
 from support.viewer import EDIT, PLAN, cards, outputs, pixels, saved, small_demo
 
@@ -21,7 +21,7 @@ KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "f5ad64a"
 
 def lady(size):
     picture = garden.pictures({"weather": "sunny", "age": "old", "umbrella": "no"}, 1)[0]
-    return Image.fromarray(to_bytes(picture)).resize(size, Image.BICUBIC)
+    return Image.fromarray(to_uint8(picture)).resize(size, Image.BICUBIC)
 
 
 def with_photograph(artist, name):

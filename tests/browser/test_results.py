@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from causal import World, make_plan, read_graph
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 from scripts.workflow import template
 from support.artist import NODE
 from support.viewer import EDIT, PLAN, cards, outputs, pixels, saved, small_demo

@@ -11,8 +11,8 @@ import causal
 from causal.cli import main
 from causal.models import garden
 from causal.pictures.tensors import resize_pictures
-from causal.research.classifiers import answers_of, cut_of, label_at
-from causal.research.flips import AuditedPair, Flips
+from causal.research.audit import AuditedPair, Flips
+from causal.research.classifiers import classify_files, infer_threshold, to_label
 
 pytestmark = pytest.mark.xdist_group("audit")
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
@@ -116,14 +116,14 @@ def test_a_transformers_classifier_is_named_by_its_folder(total, tmp_path):
     ],
 )
 def test_labels_and_scores_come_in_many_shapes(total, answer, wanted):
-    answers = answers_of(lambda _: answer, [total / "sources/0.png"] * 2)
-    assert [label_at(cut_of(answers), each) for each in answers] == wanted
+    answers = classify_files(lambda _: answer, [total / "sources/0.png"] * 2)
+    assert [to_label(infer_threshold(answers), each) for each in answers] == wanted
 
 
 @pytest.mark.parametrize("answer", [None, [1], [float("nan")] * 2])
 def test_an_answer_that_is_neither_is_refused(total, answer):
     with pytest.raises(causal.CausalError, match="Return a label"):
-        answers_of(lambda _: answer, [total / "sources/0.png"] * 2)
+        classify_files(lambda _: answer, [total / "sources/0.png"] * 2)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from benchmarks.papers.editors import ENTRIES
 from benchmarks.referee import GardenReferee, Referee
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal import load_picture, read_graph
-from causal.metrics.distance import l1
+from causal.metrics.measuring import l1
 from causal.models import digits
 from support.tiny_sdxl import save_tiny_sdxl
 from support.vgg import provide_backbone

@@ -79,7 +79,7 @@ def test_two_prompts_need_no_graph_and_flags_change_single_settings_of_the_paper
     assert "first thetas late start" in capsys.readouterr().out
     wanted = {"steps": 4, "cfg": 7.5, "skip": 0, "search": "backprop", "depth": "off"}
     wanted |= {"target_prompt": "an old lady, a rainy day", "absent": "", "recipe": "paper"}
-    assert wanted.items() <= Manifest(Path("out")).entry_of("a_0.png").items()
+    assert wanted.items() <= Manifest(Path("out")).verified_entry("a_0.png").items()
 
 
 def test_left_to_the_model_neither_prompt_names_a_descendant():

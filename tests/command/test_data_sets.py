@@ -19,14 +19,14 @@ from PIL import Image
 
 from causal import CausalError, load_picture
 from causal.cli import main, parse
-from causal.cli.edit_files import edit_files
+from causal.cli.edit import run_edit
 from causal.datasets.manifest import Manifest
 from causal.datasets.metadata import read_metadata
 from causal.graph import read_graph
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import garden
-from causal.pictures.files import png
-from causal.planning.scenes import SCENES
+from causal.pictures.files import encode_png
+from causal.planning.catalogue import SCENES
 from support.loading import loaded
 
 GRAPH = read_graph(SCENES["garden"].graph)
@@ -44,7 +44,7 @@ def edit(tmp_path, monkeypatch):
     Path("graph").write_text(SCENES["garden"].graph)
     Path("in").mkdir()
     for seed, (name, facts) in enumerate(MIXED.items()):
-        Path("in", name).write_bytes(png(garden.pictures(facts, 1, seed)[0]))
+        Path("in", name).write_bytes(encode_png(garden.pictures(facts, 1, seed)[0]))
     write_rows({"file_name": name} | facts for name, facts in MIXED.items())
     return lambda *more: main([*COMMAND, "--metadata", "in/rows.jsonl", "--out", "out", *more])
 
@@ -76,7 +76,7 @@ def test_mixed_pictures_keep_their_own_facts_and_load_as_pairs(edit, garden_mode
     assert len(rows) == 8
     for row in rows:
         for picture, lead in ((row["image"], ""), (row["source"], "source_")):
-            (seen,) = read(garden_model.judge, load_picture(picture), GRAPH)
+            (seen,) = read_factors(garden_model.judge, load_picture(picture), GRAPH)
             assert {name: seen[name].value for name in seen} == {n: row[lead + n] for n in seen}
         assert row["age"] == row["source_age"]
         assert row["weather"] != row["source_weather"]
@@ -195,8 +195,8 @@ def no_requests(monkeypatch):
 def test_a_run_can_join_a_cluster(edit, no_requests):
     script = f"""
 import subprocess, sys
-from causal.datasets.ray_session import connected
-with connected(1, None) as ray:
+from causal.datasets.pools import ray_session
+with ray_session(1, None) as ray:
     address = ray.get_runtime_context().gcs_address
     flags = ["--metadata", "in/rows.jsonl", "--out", "ray", "--workers", "1", "--ray", address]
     subprocess.check_call([sys.executable, "-m", "causal", *{COMMAND}, *flags])
@@ -257,11 +257,11 @@ def test_pictures_share_batches_and_one_that_fails_costs_the_others_nothing(edit
 
     for number in range(12):
         picture = spoilt if number == 8 else garden.pictures(MIXED["sunny_old.png"], 1, number)
-        Path(f"in/{number}.png").write_bytes(png(picture[0]))
+        Path(f"in/{number}.png").write_bytes(encode_png(picture[0]))
     write_rows({"file_name": f"{n}.png"} | MIXED["sunny_old.png"] for n in range(12))
     vae = SimpleNamespace(encode=encode, decode=garden_model.vae.decode)
     flags = parse([*COMMAND, "--metadata", "in/rows.jsonl", "--out", "out", "--steps", "2"])
     with pytest.raises(CausalError, match="1 of 12 files"):
-        edit_files(flags, lambda _: replace(garden_model, vae=vae))
+        run_edit(flags, lambda _: replace(garden_model, vae=vae))
     assert entries().keys() == {f"{number}_0.png" for number in range(12) if number != 8}
     assert (sizes[0], max(sizes) > 3) == (1, True)

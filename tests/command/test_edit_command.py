@@ -11,12 +11,13 @@ from PIL import Image
 
 from causal.cli import main
 from causal.graph import read_graph
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import digits
+from causal.pictures.colour import to_rgb
 from causal.pictures.decoding import read_source
-from causal.pictures.files import load_picture, png
-from causal.pictures.tensors import as_picture, rgb, to_bytes
-from causal.planning.scenes import SCENES
+from causal.pictures.files import encode_png, load_picture
+from causal.pictures.tensors import as_picture, to_uint8
+from causal.planning.catalogue import SCENES
 from support.tiny_sdxl import save_tiny_sdxl
 
 SCENE = SCENES["digits"]
@@ -30,7 +31,7 @@ def edit(tmp_path, monkeypatch):
     Path("graph").write_text(SCENE.graph)
     Path("in").mkdir()
     for name, picture in zip("ab", ONES, strict=False):
-        Path("in", f"{name}.png").write_bytes(png(picture))
+        Path("in", f"{name}.png").write_bytes(encode_png(picture))
     question = ["--graph", "graph", "--given", SCENE.facts, "--do", SCENE.change]
     return lambda *more: main(
         ["edit", *question, "--out", "out", "--steps", "3", "--model", "digits", *more]
@@ -58,7 +59,7 @@ def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model, monkeypat
     assert sum(entry["passes"] for entry in entries) == sum(map(len, calls))
     for entry in entries:
         picture = load_picture(Path("out", entry["file"]))
-        (seen,) = read(digits_model.judge, picture, read_graph(SCENE.graph))
+        (seen,) = read_factors(digits_model.judge, picture, read_graph(SCENE.graph))
         assert (seen["digit"].value, seen["bar_width"].value) == ("7", entry["drawn"]["bar_width"])
         assert entry["seed"] == 4
         assert "digit 1" in entry["source_prompt"]
@@ -100,7 +101,7 @@ def test_it_never_writes_over_a_source_or_edits_its_own_edits(edit, capsys):
 
 def test_it_goes_on_past_bad_files_and_says_so(edit, capsys):
     Path("in/0 text.png").write_text("not a picture")
-    Path("in/1 cut.png").write_bytes(png(ONES[0])[:200])
+    Path("in/1 cut.png").write_bytes(encode_png(ONES[0])[:200])
     Image.open("in/a.png").save("in/a.tiff")
     assert edit("in", "absent.png") == 2
     errors = capsys.readouterr().err
@@ -181,7 +182,7 @@ def test_every_kind_of_file_gives_the_same_greys(mode, kind):
     image = Image.fromarray(greys.astype(np.uint16) * 257 if mode == "I;16" else greys)
     image.convert(mode).save(stored, kind, **({"quality": 100} if kind == "JPEG" else {}))
     picture = as_picture(read_source(stored.getvalue(), "").pixels)
-    assert np.abs(to_bytes(rgb(picture))[0] - greys[..., None].astype(int)).max() <= 1
+    assert np.abs(to_uint8(to_rgb(picture))[0] - greys[..., None].astype(int)).max() <= 1
 
 
 def test_it_edits_with_a_diffusers_sdxl_folder(edit):

@@ -10,8 +10,8 @@ from PIL import Image
 
 from causal.cli import main
 from causal.models import garden
-from causal.pictures.files import png
-from causal.planning.scenes import SCENES
+from causal.pictures.files import encode_png
+from causal.planning.catalogue import SCENES
 
 RAINY = {"weather": "rainy", "age": "old", "umbrella": "yes"}
 CLEARING = [
@@ -27,7 +27,7 @@ def edit(tmp_path, monkeypatch):
     """Runs the command on a.png, a lady under an umbrella, with the garden's graph."""
     monkeypatch.chdir(tmp_path)
     Path("graph").write_text(SCENES["garden"].graph)
-    Path("a.png").write_bytes(png(garden.pictures(RAINY, 1)[0]))
+    Path("a.png").write_bytes(encode_png(garden.pictures(RAINY, 1)[0]))
     return lambda *more: main(
         ["edit", "a.png", "--graph", "graph", *CLEARING, "--out", "out", *more]
     )
@@ -76,7 +76,7 @@ def test_a_flag_changes_only_its_own_setting(edit, flags, expected):
 def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
     Path("in").mkdir()
     for name, picture in zip("bc", garden.pictures(RAINY, 2, seed=1), strict=True):
-        Path("in", f"{name}.png").write_bytes(png(picture))
+        Path("in", f"{name}.png").write_bytes(encode_png(picture))
     shallow = ["--model", "garden", "--skip", "0.5", "--depth", "off", "--judge", "own"]
     asked = ["edit", "in", "--graph", "graph", *CLEARING, "--out", "out", *shallow]
     assert main([*asked, "--retries", "0"]) == 0

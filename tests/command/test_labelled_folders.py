@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 import causal
 from causal.cli import main
 from causal.datasets.card import review_page
-from causal.datasets.export import conformed
+from causal.datasets.export import unify_types
 from causal.datasets.manifest import Manifest
 from causal.models import garden
 from scripts.browser import find_chromium
@@ -96,7 +96,7 @@ def test_a_manifest_reaches_nothing_outside_its_folder(tmp_path):
 
 def test_a_column_that_cannot_have_one_type_is_written_as_text():
     splits = {"train": [{"a": [[1]], "b": 1, "c": "x"}, {"b": "two"}], "test": [{"a": []}]}
-    assert {split: list(rows) for split, rows in conformed(splits).items()} == {
+    assert {split: list(rows) for split, rows in unify_types(splits).items()} == {
         "train": [{"a": "[[1]]", "b": "1", "c": "x"}, {"a": "", "b": "two", "c": ""}],
         "test": [{"a": "[]", "b": "", "c": ""}],
     }

@@ -10,8 +10,8 @@ from PIL import ExifTags, Image
 from causal.cli import main
 from causal.models import garden
 from causal.models.miniature.files import load_miniature
-from causal.pictures.files import png
-from causal.planning.scenes import SCENES
+from causal.pictures.files import encode_png
+from causal.planning.catalogue import SCENES
 from support.loading import loaded
 
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
@@ -32,7 +32,7 @@ def rows(*names, weather="sunny"):
     for seed, path in enumerate(Path("in", name) for name in names):
         path.parent.mkdir(parents=True, exist_ok=True)
         if not path.exists():
-            path.write_bytes(png(garden.pictures(SUNNY, 1, seed)[0]))
+            path.write_bytes(encode_png(garden.pictures(SUNNY, 1, seed)[0]))
     Path("in/rows.csv").write_text(
         "file_name,weather\n" + "".join(f"{n},{weather}\n" for n in names)
     )

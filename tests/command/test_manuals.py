@@ -12,7 +12,7 @@ import causal
 from causal.cli import main
 from causal.graph import to_text
 from causal.models import garden
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from scripts.environment import ROOT
 from support.tiny_sdxl import save_tiny_sdxl
 
@@ -39,7 +39,7 @@ def blocks(page, language=""):
 def photo(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sunny = garden.pictures({"weather": "sunny", "age": "old", "umbrella": "no"}, 1)[0]
-    return Image.fromarray(to_bytes(sunny)).resize((100, 90))
+    return Image.fromarray(to_uint8(sunny)).resize((100, 90))
 
 
 @pytest.mark.parametrize("page", ["python", "bounds"])

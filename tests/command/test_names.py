@@ -9,12 +9,12 @@ import torch
 from PIL import Image, PngImagePlugin
 
 import causal
-from causal.datasets.labelled import labelled_files
+from causal.datasets.labelled import labelled_sources
 from causal.datasets.metadata import read_metadata
 from causal.datasets.pairing import pair_edits
-from causal.datasets.sources import list_sources
-from causal.pictures.alignment import aligned
+from causal.datasets.sources import list_pictures
 from causal.pictures.files import load_mask
+from causal.pictures.registration import aligned
 
 GRAPH = causal.read_graph(
     "weather: sunny, rainy\numbrella: no, yes\nweather -> umbrella\nage -> umbrella"
@@ -97,8 +97,8 @@ def found_for(files, rows, named=("in",), metadata="m.csv"):
     touch(".", files)
     Path(metadata).write_text("file,weather\n" + "".join(f"{row}\n" for row in rows), "utf-8")
     named, skipped = list(map(Path, named)), []
-    listed = list_sources(named, None, skipped.append)
-    sources = labelled_files(named, listed, Path(metadata), GRAPH, skipped.append, str)
+    listed = list_pictures(named, skipped.append)
+    sources = labelled_sources(named, listed, Path(metadata), GRAPH, skipped.append, str)
     return [each.path.as_posix() for each in sources if each.path.exists()], " ".join(skipped)
 
 

@@ -12,9 +12,9 @@ from packaging.requirements import Requirement
 
 import causal
 from benchmarks import shapes
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import digits
-from causal.pictures.files import load_picture, png
+from causal.pictures.files import encode_png, load_picture
 from scripts.environment import ROOT
 
 SCENE = causal.SCENES["digits"]
@@ -47,7 +47,7 @@ def test_installed_elsewhere_every_command_runs(repository, tmp_path, digits_mod
         "causal",
     }
     facts = {"digit": "1", "ink": "red", "bar_color": "red", "bar_width": "thin"}
-    (tmp_path / "one.png").write_bytes(png(digits.pictures(facts, 1)[0]))
+    (tmp_path / "one.png").write_bytes(encode_png(digits.pictures(facts, 1)[0]))
     (tmp_path / "graph").write_text(SCENE.graph)
 
     where = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}, "text": True}
@@ -63,7 +63,10 @@ def test_installed_elsewhere_every_command_runs(repository, tmp_path, digits_mod
         **where,
     )
     seven = load_picture(tmp_path / "out" / "one_0.png")
-    assert read(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value == "7"
+    assert (
+        read_factors(digits_model.judge, seven, causal.read_graph(SCENE.graph))[0]["digit"].value
+        == "7"
+    )
 
     shapes.write_folder(tmp_path / "shapes", 8, seed=0)
     (tmp_path / "mine.py").write_text("def red(pictures, *_): return pictures[..., 0].mean((1, 2))")

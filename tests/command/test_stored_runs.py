@@ -9,7 +9,7 @@ import pytest
 import causal
 from causal.cli import main
 from causal.datasets.manifest import Manifest
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 GARDEN = ["--graph", "graph", "--model", "garden", "--judge", "own", "--out", "out"]
@@ -36,7 +36,7 @@ def contents():
 def test_every_line_opens_with_all_that_it_said(path):
     manifest = Manifest(path.parent)
     for line in map(json.loads, path.read_text().splitlines()):
-        entry = manifest.entry_of(line["file"])
+        entry = manifest.verified_entry(line["file"])
         renamed = {"version", "source", "model", "verdict", "checkable_verdict"}
         assert {name: entry[name] for name in line.keys() - renamed}.items() <= line.items()
         assert entry["verdict"] == line.get("checkable_verdict", line.get("verdict", "not checked"))
@@ -53,13 +53,52 @@ def test_every_line_opens_with_all_that_it_said(path):
         ("0.2/data_set", DATA_SET, 2),
     ],
 )
-def test_a_finished_run_is_found_done_and_left_as_it_is(stored, capsys, name, flags, count):
+def test_a_finished_run_is_found_done_and_keeps_all_that_it_had(stored, capsys, name, flags, count):
     stored(name)
     before = contents()
     assert main(["edit", *flags, *GARDEN]) == 0
     said = f"Wrote 0 pictures to out; {count} done before.\n{count} of {count} pass"
     assert said in capsys.readouterr().out
-    assert contents() == before
+    after = contents()
+    if labels := before.pop(Path("out/metadata.jsonl"), None):  # A data set is brought up to date.
+        old = map(json.loads, labels.splitlines())
+        new = map(json.loads, after.pop(Path("out/metadata.jsonl")).splitlines())
+        for was, now in zip(old, new, strict=True):
+            assert now == was | {"original_name": now["original_name"]}
+            assert Path("in", now["original_name"]).is_file()
+        for path in (Path("out/README.md"), Path("out/review.html"), *Path("out/graphs").iterdir()):
+            del after[path]
+    assert after == before
+
+
+@pytest.mark.parametrize(("name", "stem"), [("c3ee4ce", "train-a"), ("0.2", "Train-a")])
+def test_a_flat_data_sets_further_variations_lie_beside_its_first(stored, name, stem):
+    stored(f"{name}/data_set")
+    assert main(["edit", *DATA_SET, *GARDEN, "--variations", "2"]) == 0
+    assert Manifest(Path("out")).entry(f"{stem}_1.png")["source_copy"] == f"sources/{stem}.png"
+
+
+def test_a_data_set_without_its_graph_needs_it_only_once(stored):
+    def control(**more):
+        return causal.audit("out", lambda pictures: pictures[:, 0, 0, 2] > 0.8, **more).control
+
+    stored("0.2/data_set")
+    with pytest.raises(causal.CausalError, match="Give --graph"):
+        control()
+    assert control(graph=causal.read_graph(Path("graph").read_text())).sources == 2
+    shutil.rmtree("out/.controls")
+    assert control().sources == 2
+
+
+def test_a_dispute_that_was_stored_as_a_warning_becomes_a_field(tmp_path):
+    dispute = "The facts say weather = sunny, but the judge sees rainy"
+    line = {
+        "version": 2,
+        "file": "a.png",
+        "warnings": ["Other.", f"{dispute}. The facts are used."],
+    }
+    (tmp_path / "manifest.jsonl").write_text(json.dumps(line))
+    assert Manifest(tmp_path).entry("a.png")["disputes"] == [dispute]
 
 
 def test_a_run_with_places_resumes(stored, capsys):
@@ -75,7 +114,7 @@ def test_further_variations_join_their_pictures(stored):
     assert main(["edit", *FOLDER, *GARDEN, "--variations", "3"]) == 0
     del before[Path("out/manifest.jsonl")]
     assert before.items() <= contents().items()
-    assert Manifest(Path("out")).entry_of("b_2.png")["picture"] == 1
+    assert Manifest(Path("out")).verified_entry("b_2.png")["picture"] == 1
 
 
 def test_a_run_from_before_depth_resumes_with_its_settings_named(stored, capsys):

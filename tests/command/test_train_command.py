@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 import causal
 from benchmarks import shapes
 from causal.cli import main
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models.miniature.training import Painter
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
@@ -39,7 +39,9 @@ def test_its_judge_reads_new_pictures_and_its_model_makes_a_data_set(train, caps
 
     judge, errors = causal.load_model("m.safetensors").judge, []
     for row in map(json.loads, Path("out/metadata.jsonl").read_text().splitlines()):
-        (seen,) = read(judge, causal.load_picture(Path("out", row["source_file_name"])), GRAPH)
+        (seen,) = read_factors(
+            judge, causal.load_picture(Path("out", row["source_file_name"])), GRAPH
+        )
         assert seen["colour"].value == row["source_colour"]
         assert f"size {row['size']:g}" in row["prompt"]
         errors.append(abs(seen["size"].number - row["source_size"]))
@@ -95,7 +97,7 @@ def test_a_kept_miniature_with_a_number_loads(tmp_path):
     file = tmp_path / "kept.safetensors"
     file.write_bytes(gzip.decompress((KEPT / "with_a_number.safetensors.gz").read_bytes()))
     model = causal.load_model(str(file))
-    (seen,) = read(model.judge, torch.rand(1, 32, 32, 3), GRAPH)
+    (seen,) = read_factors(model.judge, torch.rand(1, 32, 32, 3), GRAPH)
     assert (seen["colour"].value, seen["size"].value) == ("green", "8")
     assert [model.knows(word) for word in ("square", "umbrella")] == [True, False]
 
@@ -113,7 +115,7 @@ def test_a_kept_miniature_in_a_latent_space_loads(tmp_path):
 def test_a_stopped_run_resumes_to_the_same_file_and_another_run_is_refused(
     train, capsys, monkeypatch
 ):
-    monkeypatch.setattr("causal.research.train.SAVE_EVERY", 1)
+    monkeypatch.setattr("causal.research.train._STEPS_PER_SAVE", 1)
     assert train("--steps", "3") == 0
     whole, learn = load_file("m.safetensors"), Painter.learn
 

@@ -11,7 +11,7 @@ from PIL import Image
 import causal
 from causal.cli import main
 from causal.datasets.edit_run import EditRun
-from causal.datasets.export import CLASS, CarriedLabels
+from causal.datasets.labels import CLASS, LabelTransfer
 from causal.datasets.manifest import Manifest
 from causal.datasets.pairing import pair_edits
 from causal.models import garden
@@ -75,7 +75,7 @@ def after(graph, factor, sources):
         {"source": str(at), "source_class": label, "facts": {factor: old}, "expected": change}
         for at, (label, old) in enumerate(sources)
     ]
-    return CarriedLabels(graph, entries).after(entries[0])
+    return LabelTransfer(graph, entries).changed_labels(entries[0])
 
 
 def test_a_class_is_withheld_only_if_it_goes_with_the_change():

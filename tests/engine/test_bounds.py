@@ -15,7 +15,7 @@ from causal.inference import (
     read_table,
 )
 from causal.inference.bounds import response_types, twin, twin as search
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
 GREEN_ZERO = "digit = 0, ink = green, bar_color = green, bar_width = thick"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from causal.graph import facts_text
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 
 ROOT = Path(__file__).parents[2]
 WEATHER = SCENES["sunny to rainy"]

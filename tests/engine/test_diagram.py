@@ -7,7 +7,7 @@ from causal.figures import diagram as diagram_layout
 from causal.figures.diagram import _legend, draw_diagram, lay_out
 from causal.graph import read_graph
 from causal.inference import World
-from causal.planning.making import make_plan
+from causal.planning.planner import make_plan
 
 
 def random_layout(seed):

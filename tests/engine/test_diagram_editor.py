@@ -8,11 +8,11 @@ import pytest
 from causal import CausalError, World, make_plan, read_graph
 from causal.diagram_editor import patching
 from causal.diagram_editor.document import Document
-from causal.diagram_editor.gestures import apply_gesture, losses
-from causal.diagram_editor.view import view
+from causal.diagram_editor.gestures import apply_gesture, describe_losses
+from causal.diagram_editor.view import build_view
 from causal.graph.language.tokens import comment_of
-from causal.planning.chat import REQUEST
-from causal.planning.scenes import EXAMPLES
+from causal.planning.catalogue import EXAMPLES
+from causal.planning.chat import CHAT_PROMPT
 from causal.text.boxes import read_places
 from support.gestures import random_gesture, shows
 
@@ -31,7 +31,7 @@ def after(document, kind, **more):
 
 
 def factors(document):
-    return {factor["name"]: factor for factor in view(document, plans=True)["factors"]}
+    return {factor["name"]: factor for factor in build_view(document, plans=True)["factors"]}
 
 
 @pytest.mark.parametrize(
@@ -85,7 +85,7 @@ def test_a_new_name_reaches_the_facts_the_change_and_the_scene():
 
 
 def test_the_view_has_the_roles_rates_and_words_of_the_plan():
-    seen = view(START, plans=True)
+    seen = build_view(START, plans=True)
     boxes = {f["name"]: (f["role"], f["summary"]) for f in seen["factors"]}
     assert boxes["time"] == ("set", "day → night")
     assert boxes["headlights"] == ("follows", "yes 70%")
@@ -100,9 +100,9 @@ def test_the_view_has_the_roles_rates_and_words_of_the_plan():
 
 
 def test_a_mistake_comes_with_its_place():
-    (slip,) = view(replace(START, graph=NIGHT + "nigth ends: sun"), plans=True)["problems"]
+    (slip,) = build_view(replace(START, graph=NIGHT + "nigth ends: sun"), plans=True)["problems"]
     assert (slip["kind"], slip["box"], slip["line"], slip["column"]) == ("error", "graph", 6, 1)
-    (slip,) = view(replace(START, change="time = dusk"), plans=True)["problems"]
+    (slip,) = build_view(replace(START, change="time = dusk"), plans=True)["problems"]
     assert (slip["box"], slip["factor"]) == ("change", "time")
 
 
@@ -138,14 +138,14 @@ def test_wired_factors_show_but_are_changed_on_their_own_nodes():
 
 
 def test_a_chat_models_reply_is_read_fence_and_all():
-    block = REQUEST[REQUEST.index("```") : REQUEST.rindex("```") + 3].replace(
+    block = CHAT_PROMPT[CHAT_PROMPT.index("```") : CHAT_PROMPT.rindex("```") + 3].replace(
         "```\n#", "```text\n#"
     )
     reply = f"Sure! Here's a graph:\r\n\r\n{block}\n\n- **night brings**: lights, mostly.\nEnjoy!"
     pasted = after(Document(), "paste", text=reply)
     assert (pasted.facts, pasted.change) == ("time = day", "time = night")
     assert read_graph(pasted.graph) == read_graph(reply) == read_graph(block)
-    seen = view(pasted, plans=True)
+    seen = build_view(pasted, plans=True)
     assert (seen["problems"], seen["plan"]["source"]) == (
         [],
         "a photo of a city street, in daylight",
@@ -184,7 +184,7 @@ def test_a_range_makes_a_number_and_what_no_longer_fits_goes():
         after(made, "now", factor="age", value="30"), "change_to", factor="age", value="80"
     )
     assert made.graph == f'{text}age: 18..90 "a {{}} year old"\n'
-    assert view(made, plans=True)["plan"]["source"] == "a 30 year old"
+    assert build_view(made, plans=True)["plan"]["source"] == "a 30 year old"
     assert factors(made)["age"]["scale"].items() >= {"min": 18, "max": 90, "step": 1}.items()
     narrower = after(made, "numbers", factor="age", name="18..60")
     assert (narrower.facts, narrower.change) == ("age = 30", "")
@@ -295,7 +295,7 @@ def test_a_gesture_that_was_made_before_renames_arrived_means_the_same():
     ],
 )
 def test_what_else_a_gesture_removes_is_said(gesture, lost):
-    note = losses(START, apply_gesture(START, gesture), gesture["kind"])
+    note = describe_losses(START, apply_gesture(START, gesture), gesture["kind"])
     assert lost in note
     assert bool(note) == bool(lost)
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings, strategies as st
 
 from causal.errors import CausalError
 from causal.graph import WiredFactor, read_graph, to_dagitty, to_mermaid, to_text
-from causal.graph.names import in_quotes
+from causal.graph.names import quote
 from causal.inference import World
-from causal.planning.making import make_plan
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
+from causal.planning.planner import make_plan
 from causal.text.phrasing import fold, tidy
 
 
@@ -73,7 +73,7 @@ NAMES = (st.sampled_from(AWKWARD) | st.text(MARKS, min_size=1, max_size=6)).map(
 
 @st.composite
 def diagrams(draw):
-    names = list(map(in_quotes, draw(st.lists(NAMES, min_size=1, max_size=5, unique_by=fold))))
+    names = list(map(quote, draw(st.lists(NAMES, min_size=1, max_size=5, unique_by=fold))))
     lines = [name + draw(st.sampled_from(["", " (hidden)"])) for name in names]
     for a, b in combinations(names, 2):
         lines += [f"{a} {arrow} {b}" for arrow in draw(st.sets(st.sampled_from(["->", "<->"])))]

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.drawn_rates import drawn_rate
 from causal import CausalError, World, make_plan, read_graph
 from causal.graph import facts_text
-from causal.planning.scenes import Scene, split_suggestions
+from causal.planning.catalogue import Scene, split_suggestions
 
 RELEASED = Path(__file__).parents[1] / "data" / "compatibility" / "c3ee4ce" / "scenes"
 TIME = "time: day, night\n"

@@ -10,9 +10,9 @@ from causal.cli import main
 from causal.diagram_editor.document import Document
 from causal.diagram_editor.gestures import apply_gesture
 from causal.graph import read_facts
-from causal.planning.catalogue import built_in, read_catalogue
-from causal.planning.scenes import EVERYDAY, scene_of
+from causal.planning.catalogue import EXAMPLES, builtin_catalogue, read_catalogue, scene_of
 
+EVERYDAY = {name: scene for name, scene in SCENES.items() if name not in EXAMPLES}
 RELEASED = """day to night, golden hour, rain, snow, fog, wind, seasons, growing older, cold to hot,
 hot to cold, after a party, lamp switched on, decay, after a fire, under water"""
 KITCHEN = {"setting": "indoors", "window": "yes", "people": "yes", "furniture": "yes"}
@@ -52,7 +52,7 @@ def test_it_is_large_and_keeps_the_released_names():
     assert len(consequences) >= 250
     assert set(re.split(r",\s", RELEASED)) <= EVERYDAY.keys()
     assert [graph.warnings for graph in graphs if graph.warnings] == []
-    for cause in built_in().causes.values():
+    for cause in builtin_catalogue().causes.values():
         assert {*cause.names("with"), *cause.names("not with")} <= EVERYDAY.keys()
 
 
@@ -103,7 +103,7 @@ def test_a_rainy_night_is_one_description_with_no_moon():
 
 
 def test_every_pair_of_causes_gives_a_coherent_plan_unless_it_is_refused():
-    library = built_in()
+    library = builtin_catalogue()
     pairs = [
         (a, b) for a, b in combinations(library.causes.values(), 2) if b not in library.rivals(a)
     ]

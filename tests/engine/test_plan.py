@@ -9,8 +9,8 @@ from causal.errors import CausalError
 from causal.graph import facts_text, read_graph
 from causal.inference import World, budget
 from causal.inference.consequences.network import carried_over
-from causal.planning.making import make_plan
-from causal.planning.scenes import EXAMPLES, SCENES
+from causal.planning.catalogue import EXAMPLES, SCENES
+from causal.planning.planner import make_plan
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
 EXAMPLE = """

@@ -8,7 +8,7 @@ import pytest
 
 from causal import SCENES, World, bound, make_plan, read_graph
 from causal.inference import budget
-from causal.planning.making import plan_pictures
+from causal.planning.planner import plan_pictures
 
 FACTORS = [f"f{number}" for number in range(30)]
 

@@ -10,7 +10,7 @@ from scipy.optimize import linprog
 from benchmarks.drawn_rates import drawn_rate
 from causal.graph import facts_text, find_backdoor, read_graph
 from causal.inference import World, bound, read_table
-from causal.planning.making import make_plan
+from causal.planning.planner import make_plan
 
 
 @pytest.mark.parametrize("links", [0, 1, 2, 3])

@@ -32,7 +32,9 @@ def without_verbs(graph):
         amount, word = chance.opposite() if rule.verb == "ends" else chance
         return replace(rule, chance=amount, word=word, verb="")
 
-    return Graph.of(replace(f, rules=tuple(map(plain, f.rules))) for f in graph.factors.values())
+    return Graph.from_factors(
+        replace(f, rules=tuple(map(plain, f.rules))) for f in graph.factors.values()
+    )
 
 
 def test_each_phrase_is_a_factor_with_its_arrow_and_rule():

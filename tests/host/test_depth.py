@@ -9,7 +9,7 @@ import torch
 from causal_edit.causal.models import garden
 from causal_edit.causal.models.miniature.files import load_miniature
 from causal_edit.causal.models.model import MINIATURE_SETTINGS, SDXL_SETTINGS
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.miniature import host_model
 from scripts.host_nodes import call
 from support.analytic import recorded

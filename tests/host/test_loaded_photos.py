@@ -17,14 +17,14 @@ import nodes
 from causal_edit.causal.errors import CausalError
 from causal_edit.causal.pictures.decoding import read_source
 from causal_edit.causal.pictures.fitting import fit
-from causal_edit.causal.pictures.tensors import as_floats, to_bytes, to_levels
+from causal_edit.causal.pictures.tensors import as_floats, to_levels, to_uint8
 from causal_edit.nodes.host.photos import LOST_ALPHA, NO_ORIGINAL, as_loaded
 from scripts.host_nodes import call, registry
 from support.colour_spaces import WIDE, icc, on_screen, tiff_in
 from support.photos import photo
 from support.picture_files import CREDITS, PLACE, PROFILE, from_camera, raw_png, retouched_png
 
-CAT, COFFEE = (to_bytes(photo(name, (96, 128))[0]) for name in ("cat", "coffee"))
+CAT, COFFEE = (to_uint8(photo(name, (96, 128))[0]) for name in ("cat", "coffee"))
 DEEP = CAT * np.uint16(256) + np.random.default_rng(0).integers(0, 256, CAT.shape, np.uint16)
 ALPHA = np.repeat(np.uint16([0, 100, 255, 255]) * 257, 32)[None].repeat(96, 0)
 CUT_OUT = np.dstack([DEEP, ALPHA])

@@ -13,7 +13,7 @@ from causal_edit.causal.graph import read_graph
 from causal_edit.causal.inference import World
 from causal_edit.causal.models.encoding import encode_plan
 from causal_edit.causal.models.sdxl import encode_text
-from causal_edit.causal.planning.making import make_plan
+from causal_edit.causal.planning.planner import make_plan
 from causal_edit.nodes.host.conditioning import TextEncoder
 
 GRAPH = """weather -> umbrella

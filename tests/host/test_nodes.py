@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts.environment import ROOT
 from scripts.host_nodes import call

@@ -5,9 +5,9 @@ import comfy.supported_models
 import pytest
 import torch
 
+from causal_edit.causal.models.miniature import WORLDS
 from causal_edit.causal.models.miniature.files import load_miniature
-from causal_edit.causal.models.miniature.worlds import WORLDS
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.miniature import host_model
 from scripts.environment import ON_GPU
 from scripts.host_nodes import call

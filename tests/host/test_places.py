@@ -11,8 +11,8 @@ from benchmarks.photo_worlds.folders import crop
 from benchmarks.photo_worlds.referee import referee
 from benchmarks.photo_worlds.worlds import OUTDOORS, Case
 from causal_edit.causal.pictures.places import Rect
-from causal_edit.causal.pictures.tensors import to_bytes
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.pictures.tensors import to_uint8
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts.host_nodes import call
 from support.host_models import text
@@ -76,7 +76,7 @@ def test_the_six_nodes_remove_a_shadow_and_add_an_umbrella_with_sdxls_vae_and_de
     shutil.copy(OUTDOORS.model_file, model_folder())
     model, clip, vae, judge = call("CausalMiniatureLoader", miniature=OUTDOORS.model_file.name)
     case = Case("added", (0, 1, 0, 1), (1, 1, 1, 0))
-    ground = crop(Image.fromarray(to_bytes(photo("cat")[0])), random.Random(0), 0.9)
+    ground = crop(Image.fromarray(to_uint8(photo("cat")[0])), random.Random(0), 0.9)
     picture, masks = OUTDOORS.render(ground, case.old, 3)
     pictures = picture.movedim(0, 2)[None]
 

@@ -6,7 +6,7 @@ import torch
 from huggingface_hub import constants
 
 from causal_edit.causal.errors import CausalError
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from scripts.host_nodes import call
 from support.host_nodes import report_text
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from causal_edit.causal.models import garden
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.files import model_folder
 from scripts import host_nodes
 from support.host_nodes import report_text

@@ -15,7 +15,7 @@ from causal_edit.causal.pictures.source import Source, as_batch
 from causal_edit.causal.pipeline.edit import edit_sources
 from causal_edit.causal.pipeline.options import Options
 from causal_edit.causal.pipeline.sampler import make_editor
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.model import whole_model
 from scripts.host_nodes import call
 from support.host_models import watch_calls

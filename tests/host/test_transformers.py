@@ -7,7 +7,7 @@ import pytest
 import torch
 from comfy.ldm.flux.model import FluxParams
 
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from scripts.host_nodes import call
 from scripts.random_models import random_model
 from support.host_models import WIDTH, noise, text, watch_calls

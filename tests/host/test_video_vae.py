@@ -8,7 +8,7 @@ import comfy.supported_models
 import pytest
 import torch
 
-from causal_edit.causal.planning.scenes import SCENES
+from causal_edit.causal.planning.catalogue import SCENES
 from scripts.host_nodes import call
 from scripts.random_models import random_model, randomise
 from support.host_models import WIDTH, text

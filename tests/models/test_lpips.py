@@ -10,7 +10,7 @@ from safetensors.torch import load_file, save_file
 from torchvision.transforms.functional import gaussian_blur
 
 from causal.errors import CausalError
-from causal.metrics.distance import l1
+from causal.metrics.measuring import l1
 from causal.models.lpips import LPIPS, local_backbone
 from support.photos import PHOTOS, photo
 from support.vgg import provide_backbone

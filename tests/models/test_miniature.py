@@ -11,7 +11,7 @@ from benchmarks.tasks import DIAGRAM
 from causal import SCENES, World, edit, fit, make_editor, make_plan
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models import digits, garden
 from causal.models.loading import load_model
 from causal.models.miniature.files import UNET_SETTINGS, Miniature, load_miniature
@@ -44,7 +44,7 @@ def test_the_judge_and_the_referee_read_rendered_pictures(digits_model):
     factors = torch.stack([torch.randint(n, (200,), generator=generator) for n in (10, 2, 2, 2)], 1)
     pictures = digits.render(factors, digits.packaged_handwriting(), generator)
     for judge in (digits_model.judge, Referee(digits_model.judge)):
-        seen = read(judge, pictures, GRAPH)
+        seen = read_factors(judge, pictures, GRAPH)
         for (name, values), truth in zip(digits.VALUES.items(), factors.T.tolist(), strict=True):
             right = sum(s[name].value == values[t] for s, t in zip(seen, truth, strict=True))
             assert right >= (195 if name == "digit" else 200), name
@@ -53,7 +53,7 @@ def test_the_judge_and_the_referee_read_rendered_pictures(digits_model):
 def test_the_judge_goes_by_words_not_names(digits_model):
     graph = read_graph('n: a "the number seven", b "1"\nink: red, green\nbar: x "a thick bar"')
     facts = {"digit": "7", "ink": "red", "bar_color": "red", "bar_width": "thin"}
-    (seen,) = read(digits_model.judge, digits.pictures(facts, 1), graph)
+    (seen,) = read_factors(digits_model.judge, digits.pictures(facts, 1), graph)
     assert {name: str(reading) for name, reading in seen.items()} == {
         "n": "a",
         "ink": "red",  # With no words of its own, the value reads "red ink".
@@ -71,7 +71,7 @@ def test_a_file_with_another_vocabulary_and_judge_loads(tmp_path):
     save_file(weights, tmp_path / "garden.safetensors", about)
     model = load_model(tmp_path / "garden.safetensors")
     assert not torch.equal(model.encode_text("sunny").pooled, model.encode_text("rainy").pooled)
-    assert read(model.judge, torch.zeros(1, 32, 32, 3), GRAPH) == [{}]
+    assert read_factors(model.judge, torch.zeros(1, 32, 32, 3), GRAPH) == [{}]
 
 
 def test_training_learns_and_writes_a_file_that_loads(tmp_path):
@@ -83,7 +83,7 @@ def test_training_learns_and_writes_a_file_that_loads(tmp_path):
     assert loaded.text.ids == load_miniature(digits.MODEL_FILE).text.ids
     assert all(torch.equal(loaded.unet_weights[k], v.half()) for k, v in unet.items())
     facts = {"digit": "7", "ink": "green", "bar_color": "red", "bar_width": "thick"}
-    (seen,) = read(loaded.judge, digits.pictures(facts, 1), GRAPH)
+    (seen,) = read_factors(loaded.judge, digits.pictures(facts, 1), GRAPH)
     assert (seen["bar_color"].value, seen["ink"].value) == ("red", "green")
 
 
@@ -105,7 +105,7 @@ def test_the_gardens_judge_reads_an_absence_and_what_no_prompt_names(garden_mode
     )
     pictures = garden.render(factors, unnamed)
     for judge in (garden_model.judge, GardenReferee(garden_model.judge)):
-        seen = read(judge, pictures, read_graph(SCENES["garden"].graph))
+        seen = read_factors(judge, pictures, read_graph(SCENES["garden"].graph))
         for (name, values), truth in zip(garden.VALUES.items(), factors.T.tolist(), strict=True):
             assert [s[name].value for s in seen] == [values[t] for t in truth]
     assert (garden_model.judge.measure_unnamed(pictures) - unnamed).abs().mean() < 0.02
@@ -114,7 +114,7 @@ def test_the_gardens_judge_reads_an_absence_and_what_no_prompt_names(garden_mode
 def test_a_value_with_no_words_is_all_the_other_classes(digits_model):
     graph = read_graph('n: other "", seven "digit 7"\nm: a "", b ""\nk: a "", b "", c "digit 1"')
     facts = {"digit": "3", "ink": "red", "bar_color": "red", "bar_width": "thin"}
-    (seen,) = read(digits_model.judge, digits.pictures(facts, 1), graph)
+    (seen,) = read_factors(digits_model.judge, digits.pictures(facts, 1), graph)
     assert {name: reading.value for name, reading in seen.items()} == {"n": "other"}
 
 

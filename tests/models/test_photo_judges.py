@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from benchmarks import judges
 from causal.errors import CausalError
 from causal.graph import read_graph
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models.judges.loading import load_siglip
 from causal.models.judges.vlm import question_about
 from causal.pictures.files import save_picture
@@ -36,7 +36,9 @@ def judge(request, best):
 
 
 def said(judge, picture, text):
-    return {name: str(each) for name, each in read(judge, picture, read_graph(text))[0].items()}
+    return {
+        name: str(each) for name, each in read_factors(judge, picture, read_graph(text))[0].items()
+    }
 
 
 def bottles():
@@ -129,7 +131,7 @@ def seen(best):
         blank: a "", b ""
         pose
     """)
-    return {name: read(best.siglip, photo(name), graph)[0] for name in PHOTOS}
+    return {name: read_factors(best.siglip, photo(name), graph)[0] for name in PHOTOS}
 
 
 def test_siglip_reads_values_from_their_words(seen):

@@ -10,10 +10,9 @@ from benchmarks import sentences
 from causal import CausalError, World, make_plan, read_graph, say
 from causal.cli import main
 from causal.diagram_editor.document import Document
-from causal.diagram_editor.gestures import apply_gesture
-from causal.diagram_editor.starting import Library
+from causal.diagram_editor.gestures import Library, apply_gesture
 from causal.models import meanings
-from causal.planning.catalogue import built_in
+from causal.planning.catalogue import builtin_catalogue
 
 pytestmark = pytest.mark.xdist_group("photographs")
 
@@ -90,7 +89,7 @@ def test_each_subject_has_its_own_factors_and_draws():
     )
     assert left.count("yes") == right.count("yes") == 8
     assert left != right
-    own = made.of_subject("the man on the right").rows[0]
+    own = made.select_subject("the man on the right").rows[0]
     assert "right" in own.instruction
     assert "left" not in own.instruction
 
@@ -112,7 +111,7 @@ def test_with_no_text_model_names_still_work_and_it_says_what_to_download(tmp_pa
 
 
 def test_a_new_sentence_keeps_what_the_artist_stated_and_wrote():
-    library = Library(built_in, say)
+    library = Library(builtin_catalogue, say)
     first = apply_gesture(Document(), {"kind": "say", "text": "make it rain"}, library)
     first = apply_gesture(first, {"kind": "now", "factor": "setting", "value": "indoors"})
     own = Document(**vars(first) | {"scene": "my kitchen"})

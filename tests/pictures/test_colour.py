@@ -14,11 +14,12 @@ from benchmarks.compositing import night, oval, resized, through_jpeg, with_thin
 from causal import SCENES, CausalError, Source
 from causal.cli import main
 from causal.models import garden
+from causal.pictures.colour import to_rgb
 from causal.pictures.decoding import read_source
-from causal.pictures.files import png, without_place
-from causal.pictures.fitting import view_of
+from causal.pictures.files import encode_png, strip_private_metadata
+from causal.pictures.fitting import judge_view
 from causal.pictures.metadata import Metadata
-from causal.pictures.tensors import rgb, to_levels
+from causal.pictures.tensors import to_levels
 from support.colour_spaces import WIDE, convert, icc, on_screen, tiff_in
 from support.photos import photo
 from support.picture_files import by_pillow, raw_png
@@ -47,7 +48,7 @@ def test_an_editor_and_a_judge_see_srgb_and_what_is_painted_looks_as_painted(spa
         return [with_thing(pictures[0], GREEN)]
 
     (result,) = causal.edit(editor, RAIN, source).edits
-    for seen in (*given, view_of(source), rgb(causal.pictures.source.as_batch([source]))[0]):
+    for seen in (*given, judge_view(source), to_rgb(causal.pictures.source.as_batch([source]))[0]):
         assert levels_apart(seen, CAT) < 1 / 255
     assert levels_apart(on_screen(result.pixels, space), 255 * with_thing(CAT, GREEN)) < 1
     assert np.array_equal(result.pixels[~oval(CAT)], source.pixels[~oval(CAT)])
@@ -92,7 +93,7 @@ def test_a_relit_colour_beyond_srgb_keeps_its_gamut():
     pixels = saved_in("ProPhoto").pixels.copy()
     pixels[50:150, 50:150, 0] //= 4
     source = Source(pixels, Metadata(icc("ProPhoto")))
-    edit = through_jpeg(resized(0.9 * view_of(source), (150, 225)), 95)
+    edit = through_jpeg(resized(0.9 * judge_view(source), (150, 225)), 95)
     patch = causal.composite(source, edit, change="light").pixels[60:140, 60:140].mean((0, 1))
     before, clipped = pixels[60:140, 60:140].mean((0, 1)), convert(edit[75, 75], "sRGB", "ProPhoto")
     assert patch[0] / patch[1] == pytest.approx(before[0] / before[1], rel=0.15)
@@ -126,8 +127,8 @@ def declared(kind):
 def test_a_space_that_is_named_without_a_profile_looks_the_same_in_every_copy(kind):
     source = read_source(declared(kind), "photo")
     assert np.abs(source.pixels / 255 - CAT.numpy()).mean() > 3 / 255
-    for data in (png(source), without_place(declared(kind), "photo")[0]):
-        assert (view_of(read_source(data, "copy")) - CAT).abs().mean() < 1.5 / 255
+    for data in (encode_png(source), strip_private_metadata(declared(kind), "photo")[0]):
+        assert (judge_view(read_source(data, "copy")) - CAT).abs().mean() < 1.5 / 255
 
 
 @pytest.mark.parametrize("kind", ["cICP, PQ", "AVIF, PQ"])

@@ -18,9 +18,9 @@ from benchmarks.compositing import (
     through_jpeg,
     with_thing,
 )
-from causal.pictures.compositing import composite
+from causal.pictures.compositing import composite_edit
 from causal.pictures.source import Source
-from causal.pictures.tensors import as_floats, to_bytes, to_levels
+from causal.pictures.tensors import as_floats, to_levels, to_uint8
 from support.photos import photo
 
 DEPTHS = [np.uint8, np.uint16, np.float32]
@@ -42,12 +42,12 @@ def lossy(picture, size=FITTED):
 def put_back(source, truth, known, size=FITTED):
     """The result and its mask, when an editor draws `truth` at a small size and with losses."""
     unedited = lossy(source, size) if known else None
-    return checked(Source(to_bytes(source)), lossy(truth, size), unedited)
+    return checked(Source(to_uint8(source)), lossy(truth, size), unedited)
 
 
 def checked(source, edited, unedited=None, **asked):
     """Every use also checks what the compositor always promises."""
-    pixels, changed, *_ = composite(source, edited, unedited, **asked)
+    pixels, changed, *_ = composite_edit(source, edited, unedited, **asked)
     assert (pixels.shape, pixels.dtype) == (source.pixels.shape, source.pixels.dtype)
     assert (changed.shape, changed.dtype) == (source.size, np.uint8)
     assert np.array_equal(pixels[changed == 0], source.pixels[changed == 0])
@@ -58,7 +58,7 @@ def checked(source, edited, unedited=None, **asked):
 
 def by_pillow(method):
     def resize(picture):
-        return as_floats(np.asarray(Image.fromarray(to_bytes(picture)).resize((192, 128), method)))
+        return as_floats(np.asarray(Image.fromarray(to_uint8(picture)).resize((192, 128), method)))
 
     return resize
 
@@ -84,14 +84,14 @@ IDLE_EDITORS = {
 @pytest.mark.parametrize("editor", IDLE_EDITORS)
 @pytest.mark.parametrize("picture", [COFFEE, CAT], ids=["coffee", "cat"])
 def test_an_editor_that_only_loses_quality_gives_every_pixel_back(picture, editor):
-    _, changed = checked(Source(to_bytes(picture)), IDLE_EDITORS[editor](picture))
+    _, changed = checked(Source(to_uint8(picture)), IDLE_EDITORS[editor](picture))
     assert not changed.any()
 
 
 @pytest.mark.parametrize("editor", [by_torch("nearest"), through_jpeg], ids=["nearest", "jpeg"])
 def test_an_editor_that_mangles_bold_edges_gives_nearly_every_pixel_back(editor):
     """The worst jagged edges and colour fringes are as strong as a small change, and are kept."""
-    _, changed = checked(Source(to_bytes(ASTRONAUT)), editor(ASTRONAUT))
+    _, changed = checked(Source(to_uint8(ASTRONAUT)), editor(ASTRONAUT))
     assert (changed == 0).float().mean() > 0.99
 
 
@@ -130,7 +130,7 @@ def test_a_new_thing_is_the_editors_and_the_rest_is_exact(known):
 def test_a_decoders_jitter_far_from_the_edit_is_no_change():
     unedited, edited = lossy(COFFEE), lossy(with_thing(COFFEE, CAT))
     edited += 0.3 * finest(unedited) * noise(*FITTED, 1) + 0.003 * noise(*FITTED, 3) + 0.003
-    _, changed = checked(Source(to_bytes(COFFEE)), edited, unedited)
+    _, changed = checked(Source(to_uint8(COFFEE)), edited, unedited)
     assert changed[oval(COFFEE)].all()
     assert not changed[~oval(COFFEE, 0.25)].any()
 
@@ -249,7 +249,7 @@ def test_a_frame_that_was_meant_to_move_shows_no_second_set_of_edges(zoom, known
     wide = ASTRONAUT[:, :500]
     moved = resized(ASTRONAUT[zoom : 512 - zoom, 12 : 512 - zoom], wide.shape)
     edited, unedited = (lossy(each, (128, 128)) for each in (moved, wide))
-    result, _ = checked(Source(to_bytes(wide)), edited, unedited if known else None, lines_up=False)
+    result, _ = checked(Source(to_uint8(wide)), edited, unedited if known else None, lines_up=False)
     upscaled = resized(edited, wide.shape)
     assert psnr(result, moved) > psnr(upscaled, moved) - 0.5
     assert ghost(result, wide, finest(wide).abs().amax(-1) > 0.05) < 0.1
@@ -259,7 +259,7 @@ def test_a_frame_that_was_meant_to_move_shows_no_second_set_of_edges(zoom, known
 def test_the_photograph_fills_in_what_was_cropped_under_the_edits_light(size):
     left = 100 if size == (128, 128) else 12
     for truth, is_local in ((with_thing(COFFEE, RED), True), (night(COFFEE), False)):
-        result, changed = checked(Source(to_bytes(COFFEE)), lossy(truth[:, left:-left], size))
+        result, changed = checked(Source(to_uint8(COFFEE)), lossy(truth[:, left:-left], size))
         assert changed[:, np.r_[:left, -left:0]].any() != is_local
         assert psnr(result, truth) > 32
 
@@ -267,7 +267,7 @@ def test_the_photograph_fills_in_what_was_cropped_under_the_edits_light(size):
 @pytest.mark.parametrize("size", [(128, 128), (256, 448), (64, 128)])
 @pytest.mark.parametrize("edit", [night, lambda p: night(p).flip(0), lambda p: 0 * p])
 def test_a_stretch_is_not_taken_for_a_crop(edit, size):
-    _, changed = checked(Source(to_bytes(CAT)), lossy(edit(CAT), size))
+    _, changed = checked(Source(to_uint8(CAT)), lossy(edit(CAT), size))
     assert changed.float().mean(0).min() > 200
     assert changed.float().mean(1).min() > 200
 
@@ -276,7 +276,7 @@ def test_a_stretch_is_not_taken_for_a_crop(edit, size):
     ("size", "dtype"), [((4, 6), np.uint8), ((400, 600), np.uint16), ((800, 1200), np.float32)]
 )
 def test_the_keep_mask_is_exact_where_white_and_blends_where_grey(size, dtype):
-    keep = torch.tensor([1, 0.5, 0]).repeat_interleave(size[1] // 3).expand(size)
+    keep = torch.tensor([1, 0.25, 0]).repeat_interleave(size[1] // 3).expand(size)
     pixels, edited = to_levels(COFFEE, dtype), lossy(night(COFFEE))
     free, _ = checked(Source(pixels), edited)
     result, changed = checked(Source(pixels, keep=keep), edited)
@@ -304,14 +304,14 @@ def test_what_a_lossless_editor_drew_comes_back_as_it_is(known, dtype):
 
 
 def test_an_editor_that_pastes_at_full_size_is_left_alone():
-    truth = as_floats(to_bytes(with_thing(COFFEE, RED)))
-    assert torch.equal(checked(Source(to_bytes(COFFEE)), truth)[0], truth)
+    truth = as_floats(to_uint8(with_thing(COFFEE, RED)))
+    assert torch.equal(checked(Source(to_uint8(COFFEE)), truth)[0], truth)
 
 
 def test_a_tiny_edit_of_a_larger_picture_is_intact():
     source = ASTRONAUT[:400, :400]
     edited = with_thing(resized(source, (32, 32)), RED)
-    result, changed = checked(Source(to_bytes(source)), edited)
+    result, changed = checked(Source(to_uint8(source)), edited)
     assert (result - RED)[oval(source, 0.1)].abs().mean() < 0.02
     assert not changed[~oval(source, 0.35)].any()
 
@@ -319,7 +319,7 @@ def test_a_tiny_edit_of_a_larger_picture_is_intact():
 def test_an_edit_of_many_megapixels_keeps_its_own_detail_in_a_new_thing():
     source = resized(COFFEE, (1200, 1800))
     truth = with_thing(source, ASTRONAUT.repeat(3, 4, 1))
-    result, changed = checked(Source(to_bytes(source)), through_jpeg(truth, 95))
+    result, changed = checked(Source(to_uint8(source)), through_jpeg(truth, 95))
     inside = oval(source, 0.14)
     assert psnr(result[inside], truth[inside]) > 33
     assert not changed[~oval(source, 0.2)].any()
@@ -329,7 +329,7 @@ def test_an_edit_of_many_megapixels_keeps_its_own_detail_in_a_new_thing():
 @pytest.mark.parametrize("size", [(1, 1), (1, 9), (2, 3), (70, 1), (17, 5), (3, 3000)])
 @pytest.mark.parametrize("fitted", [(1, 1), (8, 8), (64, 128)])
 def test_any_size_with_alpha_from_inputs_that_cannot_be_written(size, fitted, known):
-    pixels = to_bytes(0.2 + 0.1 * noise(*size, 4).sigmoid())
+    pixels = to_uint8(0.2 + 0.1 * noise(*size, 4).sigmoid())
     pixels.flags.writeable = False
     with torch.inference_mode():
         edited, unedited = torch.full((*fitted, 3), 0.8), torch.full((*fitted, 3), 0.25)

@@ -8,13 +8,13 @@ from skimage.registration import phase_cross_correlation
 
 from causal.errors import CausalError
 from causal.pictures.fitting import fit
-from causal.pictures.tensors import as_picture, to_bytes
+from causal.pictures.tensors import as_picture, to_uint8
 
 
 def test_a_12_megapixel_photo_comes_back_aligned_with_its_face_unchanged():
     small = as_picture(skimage.data.astronaut()).movedim(-1, 1)
     photo = as_picture(
-        to_bytes(F.interpolate(small, (3000, 4000), mode="bilinear")[0].movedim(0, -1))
+        to_uint8(F.interpolate(small, (3000, 4000), mode="bilinear")[0].movedim(0, -1))
     )
     face = torch.zeros(1, 3000, 4000)
     face[:, 401:1103, 1305:2207] = 1

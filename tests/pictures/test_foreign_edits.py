@@ -12,8 +12,8 @@ from benchmarks.redaction import blurred, sheet_of, trials, with_print
 from causal import SCENES, CausalError, Source
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.files import png
-from causal.pictures.tensors import as_floats, to_bytes, turned_upright
+from causal.pictures.files import encode_png
+from causal.pictures.tensors import apply_orientation, as_floats, to_uint8
 from support.photos import photo
 from support.picture_files import raw_png
 
@@ -47,14 +47,14 @@ def test_a_blur_of_print_that_only_a_full_size_edit_shows_is_kept():
 
 
 def test_removing_the_only_textured_thing_leaves_its_plain_ground_exact():
-    ground = as_floats(to_bytes(blurred(COFFEE, 90)))
+    ground = as_floats(to_uint8(blurred(COFFEE, 90)))
     result = causal.composite(with_thing(ground, COFFEE), through_jpeg(resized(ground, (300, 450))))
     assert (result.changed[~oval(COFFEE, 0.22)] == 0).all()
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
 def test_a_turned_or_mirrored_edit_is_set_right(orientation):
-    edit = turned_upright(to_bytes(resized(TRUTH, (300, 450))), orientation).copy()
+    edit = apply_orientation(to_uint8(resized(TRUTH, (300, 450))), orientation).copy()
     result = causal.composite(COFFEE, edit, change="things")
     check_only_the_thing_changed(result)
     assert "and it was set right" in result.notes[1]
@@ -117,8 +117,8 @@ def test_each_of_a_functions_pictures_is_used_at_its_own_size():
 
 
 def test_a_layer_over_an_opaque_photograph_with_alpha_changes_only_its_paint():
-    layer = np.dstack([to_bytes(TRUTH * oval(COFFEE)[..., None]), to_bytes(oval(COFFEE))])
-    with_alpha = Image.fromarray(to_bytes(COFFEE)).convert("RGBA")
+    layer = np.dstack([to_uint8(TRUTH * oval(COFFEE)[..., None]), to_uint8(oval(COFFEE))])
+    with_alpha = Image.fromarray(to_uint8(COFFEE)).convert("RGBA")
     check_only_the_thing_changed(
         causal.composite(with_alpha, Image.fromarray(layer).resize((450, 300)))
     )
@@ -128,7 +128,7 @@ def cut_out(hidden):
     down, across = np.ogrid[:400, :600]
     disc = np.float32(((down - 210) / 180) ** 2 + ((across - 280) / 260) ** 2 < 1)
     alpha = np.uint8(255 * ndimage.gaussian_filter(disc, 2))
-    return np.dstack([np.where(alpha[..., None], to_bytes(COFFEE), np.uint8(hidden)), alpha])
+    return np.dstack([np.where(alpha[..., None], to_uint8(COFFEE), np.uint8(hidden)), alpha])
 
 
 @pytest.mark.parametrize("backdrop", [0.0, 1.0, None], ids=["black", "white", "alpha dropped"])
@@ -160,7 +160,7 @@ def test_nobody_gets_the_colours_under_full_transparency():
             Image.fromarray(pixels),
         ):
             result = causal.edit(editor, RAIN, given)
-            got += [result.pictures.numpy().tobytes(), png(Source(pixels))]
+            got += [result.pictures.numpy().tobytes(), encode_png(Source(pixels))]
     assert len(set(got)) == 3
 
 

@@ -11,8 +11,8 @@ from PIL import Image
 
 from causal import CausalError
 from causal.pictures.decoding import read_source
-from causal.pictures.fitting import view_of
-from causal.pictures.tensors import to_bytes
+from causal.pictures.fitting import judge_view
+from causal.pictures.tensors import to_uint8
 from support.colour_spaces import convert
 from support.photos import photo
 from support.picture_files import CREDITS, PROFILE, XMP, by_pillow, levels, raw_png
@@ -56,7 +56,7 @@ def test_every_bit_of_any_tiff_is_read(stored, options, channels):
     [(m, "tiff_lzw") for m in ("1", "P", "LAB", "CMYK")] + [("RGB", "jpeg"), ("YCbCr", "jpeg")],
 )
 def test_a_tiff_in_another_mode_looks_as_pillow_shows_it(mode, compression):
-    data = by_pillow(Image.fromarray(to_bytes(CAT)).convert(mode), "TIFF", compression=compression)
+    data = by_pillow(Image.fromarray(to_uint8(CAT)).convert(mode), "TIFF", compression=compression)
     expected = np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
     assert np.abs(read(data).pixels.astype(int) - expected).max() <= 2
 
@@ -83,7 +83,7 @@ def test_a_picture_of_200_megapixels_is_told_the_limit(kind):
     sides = 16320, 12240
     data = {
         "PNG": raw_png(DEEP[..., :3])[:16] + struct.pack(">2I", *sides) + bytes(99),
-        "GIF": b"GIF89a" + struct.pack("<2H", *sides) + by_pillow(to_bytes(CAT), "GIF")[10:],
+        "GIF": b"GIF89a" + struct.pack("<2H", *sides) + by_pillow(to_uint8(CAT), "GIF")[10:],
         "PSD": b"8BPS" + struct.pack(">H6xH2I", 1, 3, *sides) + bytes(99),
     }[kind]
     with pytest.raises(CausalError, match=r"has 200 megapixels, and the limit is 178\. Scale"):
@@ -100,7 +100,7 @@ def test_a_phones_heic_is_upright_with_its_profile_and_credits():
 def test_a_heic_of_10_bits_keeps_them_and_its_space_unless_it_is_hdr():
     source = read((SAVED / "deep_p3.heic").read_bytes())
     assert len(np.unique(source.pixels)) > 500
-    assert np.abs(view_of(source).numpy() - convert(CAT, "Display P3", "sRGB")).mean() < 0.005
+    assert np.abs(judge_view(source).numpy() - convert(CAT, "Display P3", "sRGB")).mean() < 0.005
     with pytest.raises(CausalError, match="is an HDR picture"):
         read((SAVED / "hdr.heic").read_bytes())
 
@@ -130,7 +130,7 @@ def test_a_psds_merged_picture_has_its_depth_and_metadata(dtype):
 
 
 def test_a_psd_in_inks_is_not_a_negative_and_one_with_no_merged_picture_is_refused():
-    inks = 255 - np.asarray(Image.fromarray(to_bytes(CAT)).convert("CMYK"))
-    assert np.array_equal(read(psd(inks, mode=4)).pixels, to_bytes(CAT))
+    inks = 255 - np.asarray(Image.fromarray(to_uint8(CAT)).convert("CMYK"))
+    assert np.array_equal(read(psd(inks, mode=4)).pixels, to_uint8(CAT))
     with pytest.raises(CausalError, match="Maximize Compatibility"):
-        read(psd(to_bytes(CAT), r1057=struct.pack(">I?3I", 1, False, 0, 0, 1)))
+        read(psd(to_uint8(CAT), r1057=struct.pack(">I?3I", 1, False, 0, 0, 1)))

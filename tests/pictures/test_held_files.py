@@ -7,7 +7,7 @@ import time
 import pytest
 
 from causal.errors import CausalError
-from causal.pictures.files import write_whole
+from causal.pictures.files import atomic_write
 
 
 def test_a_file_that_is_held_for_a_moment_is_written_and_a_locked_one_kept(tmp_path, monkeypatch):
@@ -21,8 +21,8 @@ def test_a_file_that_is_held_for_a_moment_is_written_and_a_locked_one_kept(tmp_p
 
     monkeypatch.setattr(os, "replace", held)
     monkeypatch.setattr(time, "sleep", lambda _: None)
-    write_whole(path, b"first")
+    atomic_write(path, b"first")
     refusals[0] = 100
     with pytest.raises(CausalError, match="Close any program that has it open"):
-        write_whole(path, b"second")
+        atomic_write(path, b"second")
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"first"]

@@ -15,12 +15,12 @@ from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base as Tag
 
 from causal import CausalError, load_picture, save_picture
+from causal.pictures.colour import to_rgb
 from causal.pictures.decoding import read_source
-from causal.pictures.files import png, without_place
+from causal.pictures.files import encode_png, strip_private_metadata
 from causal.pictures.inputs import as_pictures
 from causal.pictures.metadata import Metadata
 from causal.pictures.source import Source, as_batch
-from causal.pictures.tensors import rgb
 from support.picture_files import (
     ARTIST,
     CREDITS,
@@ -54,7 +54,7 @@ def tiff(pixels, **options):
 def test_every_bit_of_a_png_is_read_and_written(dtype, picked):
     pixels = levels(max(picked) + 1, dtype)
     source = read(raw_png(pixels))
-    for each in (source, read(png(source))):
+    for each in (source, read(encode_png(source))):
         assert each.pixels.dtype == dtype
         assert np.array_equal(each.pixels, pixels[..., picked])
 
@@ -86,7 +86,7 @@ def test_16_bits_that_cannot_be_read_are_refused_and_never_cut(monkeypatch):
     monkeypatch.setitem(sys.modules, "imagecodecs", None)
     with pytest.raises(CausalError, match="pip install imagecodecs"):
         read(raw_png(levels()))
-    assert read(png(Source(BYTES))).size == (40, 56)
+    assert read(encode_png(Source(BYTES))).size == (40, 56)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "WEBP", "AVIF", "PNG"])
@@ -94,7 +94,7 @@ def test_credits_profile_and_resolution_are_written_back_without_the_place(kind)
     data = retouched_png(levels(), 6) if kind == "PNG" else from_camera(BYTES, kind, 6)
     source = read(data)
     assert (source.size, source.metadata) == ((56, 40), ALL)
-    written = png(source)
+    written = encode_png(source)
     assert PLACE.encode() in data
     assert PLACE.encode() not in written
     assert read(written).metadata == ALL
@@ -146,19 +146,19 @@ def test_damaged_metadata_never_stops_a_picture(data):
         for _ in range(10 * (start in data)):
             damaged = np.frombuffer(data, np.uint8).copy()
             damaged[data.index(start) + random.integers(0, length, 6)] = random.integers(9, 256, 6)
-            assert np.array_equal(read(png(read(damaged.tobytes()))).pixels, pixels)
+            assert np.array_equal(read(encode_png(read(damaged.tobytes()))).pixels, pixels)
 
 
 def test_an_edit_is_marked_and_stays_marked():
-    assert b"DigitalSourceType" not in png(Source(BYTES, ALL))
-    written = png(Source(BYTES, replace(ALL, is_edited=True)))
+    assert b"DigitalSourceType" not in encode_png(Source(BYTES, ALL))
+    written = encode_png(Source(BYTES, replace(ALL, is_edited=True)))
     assert b"digitalsourcetype/compositeWithTrainedAlgorithmicMedia<" in written
-    assert read(without_place(written, "a")[0]).metadata == replace(ALL, is_edited=True)
+    assert read(strip_private_metadata(written, "a")[0]).metadata == replace(ALL, is_edited=True)
 
 
 def test_a_pngs_own_colour_chunks_are_kept():
     chunks = ((b"gAMA", struct.pack(">I", 100000)), (b"cICP", bytes([12, 13, 0, 1])))
-    written = png(read(raw_png(BYTES, *chunks)))
+    written = encode_png(read(raw_png(BYTES, *chunks)))
     assert Image.open(io.BytesIO(written)).info["gamma"] == 1
     assert b"cICP\x0c\x0d\0\1" in written
 
@@ -211,7 +211,7 @@ def test_grey_and_cmyk_look_the_same_in_rgb(mode, icc):
     image = Image.fromarray(BYTES).convert(mode)
     data = by_pillow(image, "TIFF", icc_profile=icc)
     assert np.abs(on_screen(data) - np.asarray(image.convert("RGB"))).mean() > 20
-    assert np.abs(on_screen(png(read(data))) - on_screen(data)).max() <= 2
+    assert np.abs(on_screen(encode_png(read(data))) - on_screen(data)).max() <= 2
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_grey_and_cmyk_look_the_same_in_rgb(mode, icc):
 )
 def test_a_jpeg_is_copied_without_its_place_or_what_follows_it(options):
     data = from_camera(BYTES, orientation=6, comment=PLACE, **options) + from_camera(BYTES)
-    copied, ending = without_place(data, "a")
+    copied, ending = strip_private_metadata(data, "a")
     assert (ending, len(copied) < len(data) / 2) == (".jpg", True)
     assert PLACE.encode() not in copied
     assert IFD.GPSInfo not in Image.open(io.BytesIO(copied)).getexif()
@@ -230,7 +230,7 @@ def test_a_jpeg_is_copied_without_its_place_or_what_follows_it(options):
 def test_a_copy_gains_no_resolution_or_rotation_that_the_jpeg_lacked():
     exif = Image.Exif()
     exif[Tag.Orientation] = 0
-    copied, _ = without_place(by_pillow(BYTES, "JPEG", exif=exif), "a")
+    copied, _ = strip_private_metadata(by_pillow(BYTES, "JPEG", exif=exif), "a")
     assert (read(copied).size, read(copied).metadata) == ((40, 56), Metadata())
 
 
@@ -270,13 +270,13 @@ def test_an_opaque_picture_joins_a_transparent_one():
 
 
 def test_models_and_judges_get_plain_tensors(photo):
-    plain = (rgb(photo), *as_pictures(photo, "photo"), photo.mean(), photo > 0)
+    plain = (to_rgb(photo), *as_pictures(photo, "photo"), photo.mean(), photo > 0)
     assert {type(each) for each in plain} == {torch.Tensor}
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_a_plain_tensor_gets_the_fewest_bits_that_hold_it(dtype):
-    picture = rgb(as_batch([Source(levels(dtype=dtype))]))[0]
+    picture = to_rgb(as_batch([Source(levels(dtype=dtype))]))[0]
     assert Source.of(picture).pixels.dtype == dtype
     picture[-1, -1] = 0.123456
     assert np.array_equal(Source.of(picture).pixels, picture.numpy())

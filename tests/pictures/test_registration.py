@@ -4,8 +4,8 @@ import pytest
 import torch
 
 from benchmarks.frames import WARPS, missed_by, warped
-from causal.pictures.alignment import aligned
-from causal.pictures.registration import find_frame, resized
+from causal.pictures.registration import aligned, estimate_affine
+from causal.pictures.tensors import resize_pictures
 from support.photos import photo
 
 
@@ -17,23 +17,23 @@ def test_a_known_warp_under_another_light_comes_back_to_half_a_pixel(name, warp)
 
 def test_a_steady_picture_is_left_alone_whatever_its_size_light_or_new_things():
     source = photo("coffee")[0]
-    edit = 1 - resized(source, (300, 452))
+    edit = 1 - resize_pictures(source, (300, 452))
     edit[40:200, 60:220] = photo("cat", (160, 160))[0]
-    frame = find_frame(source, edit)
+    frame = estimate_affine(source, edit)
     assert (frame.moved, str(frame)) == (0, "the frame is steady")
 
 
 def test_it_says_how_far_the_frame_moved_or_that_there_is_none():
     source = photo("astronaut")[0]
     zoomed = warped(source, torch.tensor(WARPS["Zoom 4%"]))
-    assert str(find_frame(source, zoomed)) == "the frame moved by 2.0%"
-    assert "cannot be lined up" in str(find_frame(source, photo("coffee")[0]))
+    assert str(estimate_affine(source, zoomed)) == "the frame moved by 2.0%"
+    assert "cannot be lined up" in str(estimate_affine(source, photo("coffee")[0]))
 
 
 @pytest.mark.parametrize("size", [(1, 1), (32, 32), (100, 3000), (300, 300)])
 def test_a_tiny_thin_or_blank_picture_is_steady(size):
     blank = torch.full((*size, 3), 0.5)
-    frame = find_frame(blank, blank / 2)
+    frame = estimate_affine(blank, blank / 2)
     assert (frame.is_found, frame.moved) == (True, 0)
 
 

@@ -10,8 +10,8 @@ from benchmarks.compositing import night, oval, psnr, resized, through_jpeg, wit
 from benchmarks.frames import WARPS, warped
 from causal.cli import main
 from causal.models import garden
-from causal.pictures.alignment import find_small_frame
-from causal.pictures.tensors import as_floats, to_bytes
+from causal.pictures.registration import locate_edit
+from causal.pictures.tensors import as_floats, to_uint8
 from support.photos import photo
 
 COFFEE, CAT, ASTRONAUT = (photo(name)[0] for name in ("coffee", "cat", "astronaut"))
@@ -91,9 +91,9 @@ def test_a_miniatures_frame_is_found_and_a_steady_one_is_left_alone():
     zoom = torch.tensor(WARPS["Zoom 4%"])
     moved = []
     for source, edit in zip(sunny, rainy, strict=True):
-        assert find_small_frame(source, edit).moved == 0
+        assert locate_edit(source, edit, (32, 32))[0].moved == 0
         zoomed = resized(warped(resized(edit, (256, 256)), zoom), (32, 32))
-        moved.append(find_small_frame(source, zoomed).moved)
+        moved.append(locate_edit(source, zoomed, (32, 32))[0].moved)
     assert sum(each == pytest.approx(0.02, abs=0.006) for each in moved) >= 15
 
 
@@ -109,10 +109,10 @@ def test_a_miniature_loses_a_cast_only_if_things_alone_were_to_change():
 @pytest.fixture
 def files(tmp_path):
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    Image.fromarray(to_bytes(COFFEE)).save(
+    Image.fromarray(to_uint8(COFFEE)).save(
         tmp_path / "café.png", icc_profile=profile, dpi=(300, 300)
     )
-    Image.fromarray(to_bytes(carelessly(with_thing(COFFEE, BLUE)))).save(tmp_path / "edit.webp")
+    Image.fromarray(to_uint8(carelessly(with_thing(COFFEE, BLUE)))).save(tmp_path / "edit.webp")
     return [str(tmp_path / name) for name in ("café.png", "edit.webp", "out.png", "mask.png")]
 
 

@@ -12,7 +12,7 @@ from causal import SCENES, CausalError, load_picture
 from causal.cli import main
 from causal.pictures.fitting import fit
 from causal.pictures.masks import mask_warnings
-from causal.pictures.tensors import resize_pictures, to_bytes
+from causal.pictures.tensors import resize_pictures, to_uint8
 from support.photos import photo
 
 SAVED = Path(__file__).parents[1] / "data" / "saved"
@@ -44,9 +44,9 @@ def test_16_bit_grey_keeps_its_transparency():
 def test_a_rotation_tag_is_followed_as_pillow_follows_it(tmp_path, ending, orientation):
     exif, path = Image.Exif(), tmp_path / f"a.{ending}"
     exif[0x112] = orientation
-    Image.fromarray(to_bytes(photo("cat", (16, 24))[0])).save(path, exif=exif)
+    Image.fromarray(to_uint8(photo("cat", (16, 24))[0])).save(path, exif=exif)
     expected = np.asarray(ImageOps.exif_transpose(Image.open(path)))
-    assert np.array_equal(to_bytes(load_picture(path)[0]), expected)
+    assert np.array_equal(to_uint8(load_picture(path)[0]), expected)
 
 
 @pytest.fixture

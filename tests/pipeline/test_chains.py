@@ -9,22 +9,21 @@ import torch
 import causal
 from causal.diagram_editor.document import Document
 from causal.diagram_editor.gestures import apply_gesture
-from causal.diagram_editor.view import view
+from causal.diagram_editor.view import build_view
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.files import png
+from causal.pictures.files import encode_png
 from causal.pipeline.facts import plan_sources
 from causal.pipeline.tied import read_corrections
-from causal.planning.catalogue import built_in, read_catalogue
+from causal.planning.catalogue import builtin_catalogue, read_catalogue, scene_of
 from causal.planning.request import Request
-from causal.planning.saying.drafting import draft
-from causal.planning.saying.matching import Matcher
-from causal.planning.scenes import scene_of
+from causal.planning.sentences.drafting import draft_scene
+from causal.planning.sentences.matching import SentenceMatcher
 
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "f5ad64a"
 OLD = {"weather": "sunny", "age": "old", "umbrella": "no"}
 LADY = causal.Source.of(garden.pictures(OLD, 1)[0])
-CAUSES = built_in().causes
+CAUSES = builtin_catalogue().causes
 
 
 def request_of(scene, facts=""):
@@ -36,12 +35,12 @@ def said(sentence, picture, facts=""):
     def editor(pictures, *_):
         return torch.cat([1 - pictures[:, :8], pictures[:, 8:]], 1)
 
-    scene = draft(sentence, Matcher(built_in(), None))
+    scene = draft_scene(sentence, SentenceMatcher(builtin_catalogue(), None))
     return causal.edit(editor, request_of(scene, facts), picture).edits[0]
 
 
 def through_a_file(result):
-    return read_source(png(result), "take.png")
+    return read_source(encode_png(result), "take.png")
 
 
 @pytest.mark.parametrize("passed_on", [lambda result: result, through_a_file])
@@ -57,8 +56,8 @@ def test_sunshine_ends_the_rain_of_two_edits_ago(passed_on):
 
 def test_every_cause_ends_each_of_its_rivals_and_only_where_one_was_left():
     for cause in CAUSES.values():
-        request = request_of(scene_of(cause, built_in()))
-        for rival in built_in().rivals(cause):
+        request = request_of(scene_of(cause, builtin_catalogue()))
+        for rival in builtin_catalogue().rivals(cause):
             left = replace(LADY, earlier={rival.factor: rival.value})
             ended, plain = plan_sources(request, [left, LADY], None)[0].rows
             assert ended.facts[rival.factor] == rival.value != ended.expected[rival.factor]
@@ -89,8 +88,8 @@ def test_the_diagram_keeps_a_takes_facts_through_sentences_and_shows_what_ends()
     document = apply_gesture(Document(photo="a"), {"kind": "go_on", "facts": "weather = rainy"})
     for sentence in ("make her older", "make it sunny"):
         document = apply_gesture(document, {"kind": "say", "text": sentence})
-    assert "Stop the rain" in view(document, plans=True)["plan"]["instruction"]
-    assert "rain" not in view(replace(document, own=""), plans=True)["plan"]["instruction"]
+    assert "Stop the rain" in build_view(document, plans=True)["plan"]["instruction"]
+    assert "rain" not in build_view(replace(document, own=""), plans=True)["plan"]["instruction"]
 
 
 @pytest.mark.parametrize("text", ["{", "[1]", '{"a": 1}', '{"a": {"box": 1}}', '{"a": {"b": ""}}'])
@@ -106,10 +105,10 @@ def test_a_kept_picture_opens_with_its_facts(name):
 
 
 def test_kept_library_files_still_draft():
-    matcher = Matcher(read_catalogue([KEPT / "library"]), None)
+    matcher = SentenceMatcher(read_catalogue([KEPT / "library"]), None)
     for sentence, words in (
         ("make it hail", "hailstones on the ground"),
         ("make it rain", "puddles"),
         ("add a tractor", "tyre tracks behind the tractor"),
     ):
-        assert words in causal.read_graph(draft(sentence, matcher).graph).factors
+        assert words in causal.read_graph(draft_scene(sentence, matcher).graph).factors

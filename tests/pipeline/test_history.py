@@ -14,11 +14,12 @@ import torch
 from PIL import Image
 
 import causal
+from causal.history.database import evict_to_limit
 from causal.history.recording import Origin, delivered, record
-from causal.history.store import History, make_room
+from causal.history.store import History
 from causal.models import garden
 from causal.pictures.decoding import read_source
-from causal.pictures.files import png
+from causal.pictures.files import encode_png
 from causal.pipeline.again import asks_text
 from causal.pipeline.edit import edit_sources
 from causal.pipeline.options import Options
@@ -191,7 +192,7 @@ def test_facts_go_down_a_chain_through_graphs_that_do_not_name_them():
 
 @pytest.mark.parametrize("text", ["[1]", "{", '{"age": 5}', "[" * 9999])
 def test_a_file_with_damaged_facts_reads_as_one_with_none(text):
-    assert read_source(png(LADY, {"causal_facts": text}), "a.png").earlier == {}
+    assert read_source(encode_png(LADY, {"causal_facts": text}), "a.png").earlier == {}
 
 
 def pictures_of(history):
@@ -310,7 +311,7 @@ def test_halving_a_history_takes_work_in_proportion_to_its_runs(tmp_path):
             db.execute("INSERT INTO settings VALUES ('limit', ?)", (runs,))
             db.set_progress_handler(lambda: ticks.append(0), 100)
             ticks = []
-            make_room(db)
+            evict_to_limit(db)
             assert db.execute("SELECT count(*) FROM runs").fetchone() == (runs // 2,)
         return len(ticks)
 

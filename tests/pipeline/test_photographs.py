@@ -11,7 +11,7 @@ from PIL import Image
 import causal
 from causal.editing.cache import Cache
 from causal.models import garden
-from causal.pictures.tensors import as_picture, to_bytes
+from causal.pictures.tensors import as_picture, to_uint8
 from causal.pipeline.edit import edit_sources
 from causal.pipeline.options import Options
 from causal.pipeline.report import result_report
@@ -24,7 +24,7 @@ RAIN = causal.make_plan(WORLD, SCENE.facts, SCENE.change)
 
 
 def lady(size=(32, 32), **facts):
-    small = Image.fromarray(to_bytes(garden.pictures(SUNNY | facts, 1)[0]))
+    small = Image.fromarray(to_uint8(garden.pictures(SUNNY | facts, 1)[0]))
     return as_picture(np.asarray(small.resize(size, Image.BICUBIC)))
 
 

@@ -21,9 +21,9 @@ from causal.models.detector import find_subject
 from causal.models.encoding import change_kinds
 from causal.models.pretrained import NotLoaded
 from causal.pictures.places import WHOLE, Place, Rect
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from causal.pipeline.placing import Placer
-from causal.planning.catalogue import FOLDER
+from causal.planning.catalogue import LIBRARY_FOLDER
 from causal.planning.relations import RELATIONS
 from causal.text.boxes import box_text, read_places
 from support.photos import photo
@@ -47,7 +47,7 @@ def seeing(**boxes):
 
 
 def ground():
-    return crop(Image.fromarray(to_bytes(photo("cat")[0])), random.Random(0), 0.9)
+    return crop(Image.fromarray(to_uint8(photo("cat")[0])), random.Random(0), 0.9)
 
 
 def test_a_box_a_mask_and_the_command_line_make_the_same_edit(garden_model, tmp_path):
@@ -64,7 +64,7 @@ def test_a_box_a_mask_and_the_command_line_make_the_same_edit(garden_model, tmp_
     assert boxed.changed[:9].any() > boxed.changed[10:].any()
 
     causal.save_picture(source, tmp_path / "in.png")
-    Image.fromarray(to_bytes(mask)).save(tmp_path / "a=b mask.png")
+    Image.fromarray(to_uint8(mask)).save(tmp_path / "a=b mask.png")
     (tmp_path / "g.graph").write_text(GARDEN.graph)
     asked = ["edit", str(tmp_path / "in.png"), "--graph", str(tmp_path / "g.graph")]
     asked += ["--given", "weather = rainy, age = old, umbrella = yes", "--do", "umbrella = no"]
@@ -158,7 +158,7 @@ def test_only_things_are_drawn_afresh(sentence, facts, expected):
 
 
 def test_every_relation_in_the_library_is_known():
-    lines = (FOLDER / "places.txt").read_text().splitlines()
+    lines = (LIBRARY_FOLDER / "places.txt").read_text().splitlines()
     assert {x.split(": ")[1] for x in lines if x and not x.startswith("#")} == set(RELATIONS)
 
 

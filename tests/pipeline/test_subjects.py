@@ -11,7 +11,7 @@ import causal
 from benchmarks.subjects import two_gardens
 from causal import CausalError, World, make_plan, read_graph
 from causal.cli import main
-from causal.judging.questions import read
+from causal.judging.questions import read_factors
 from causal.models.detector import find_subject
 from causal.pipeline.report import result_report
 from support.photos import photo
@@ -117,7 +117,7 @@ def test_the_command_changes_the_chosen_lady_alone_and_judges_her_in_her_crop(
 
     edited = np.array(Image.open(tmp_path / "out" / "two_0.png"))
     crop = Image.fromarray(edited[top:bottom, left:right]).resize((32, 32), Image.Resampling.BOX)
-    (seen,) = read(
+    (seen,) = read_factors(
         garden_model.judge, [torch.tensor(np.array(crop)) / 255], read_graph(GARDEN.graph)
     )
     assert seen["umbrella"].value == "yes"

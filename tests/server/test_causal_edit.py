@@ -12,8 +12,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from causal.models import garden
-from causal.pictures.tensors import to_bytes
-from causal.planning.scenes import SCENES
+from causal.pictures.tensors import to_uint8
+from causal.planning.catalogue import SCENES
 from scripts.server import WorkflowError
 from scripts.workflow import only
 from support.prompts import pictures, prompt_of, report_text
@@ -44,7 +44,7 @@ def from_file(object_info, name):
 
 
 def lady(size):
-    return Image.fromarray(to_bytes(garden.pictures(SUNNY, 1)[0])).resize(size, Image.NEAREST)
+    return Image.fromarray(to_uint8(garden.pictures(SUNNY, 1)[0])).resize(size, Image.NEAREST)
 
 
 def test_a_changed_dial_repeats_no_more_than_it_must(server, object_info):

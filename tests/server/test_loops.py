@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from causal.models import garden
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from scripts.server import WorkflowError
 from scripts.workflow import only
 from support.faulty_editor import faulty_garden
@@ -145,7 +145,7 @@ def test_an_editor_that_returns_two_pictures_for_each_is_refused_at_once(server,
 
 
 def test_composite_edit_needs_no_plan(server):
-    source = to_bytes(garden.pictures(SUNNY, 1)[0]).repeat(12, 0).repeat(12, 1)
+    source = to_uint8(garden.pictures(SUNNY, 1)[0]).repeat(12, 0).repeat(12, 1)
     edit = source.copy()
     edit[300:350, 20:70] = 255, 0, 255
     Image.fromarray(source).save(server.base / "input" / "before.png")

@@ -11,7 +11,7 @@ from causal.cli import main
 from causal.models import garden
 from causal.pictures.decoding import read_source
 from causal.pictures.files import load_mask
-from causal.pictures.tensors import to_bytes
+from causal.pictures.tensors import to_uint8
 from scripts.workflow import only
 from support.picture_files import CREDITS, PLACE, PROFILE, retouched_png
 from support.prompts import pictures, prompt_of, saving
@@ -27,7 +27,7 @@ DEFAULTED = {"CausalPlan", "CausalEdit", "BackdoorSet", "DDPMInvertNoise", "BDCL
 def folder(server):
     """An old lady, in 16 bits with grain, and a mask whose paint is 70% opaque."""
     lady = garden.pictures({"weather": "sunny", "age": "old", "umbrella": "no"}, 1)[0]
-    large = np.asarray(Image.fromarray(to_bytes(lady)).resize(SIZE, Image.BICUBIC)) * 257.0
+    large = np.asarray(Image.fromarray(to_uint8(lady)).resize(SIZE, Image.BICUBIC)) * 257.0
     large = large[..., [1, 0, 2]]  # The profile swaps them back.
     large += np.random.default_rng(0).normal(0, 600, large.shape)
     folder, mask = server.base / "input", np.zeros(SIZE[::-1], np.uint8)

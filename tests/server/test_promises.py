@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 from scripts.environment import ROOT
 from scripts.workflow import (
     EDITOR_ONLY,

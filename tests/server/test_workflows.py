@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 
 from causal.models import garden
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
 from scripts.demo import run_demo
 from scripts.server import WorkflowError
 from scripts.workflow import only, to_prompt

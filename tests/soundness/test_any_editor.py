@@ -11,7 +11,7 @@ from PIL import Image
 import causal
 from causal.metrics.measuring import Scorer, Shard
 from causal.models import garden
-from causal.pictures.tensors import resize_pictures, to_bytes
+from causal.pictures.tensors import resize_pictures, to_uint8
 from support.vgg import provide_backbone
 
 SCENE = causal.SCENES["garden"]
@@ -109,7 +109,7 @@ def test_lpips_ranks_them_too(score, tmp_path):
 
 def test_large_pil_images_score_as_the_tensors_do(score):
     def enlarged(*given):
-        pictures = (Image.fromarray(to_bytes(picture)) for picture in truth(*given))
+        pictures = (Image.fromarray(to_uint8(picture)) for picture in truth(*given))
         return [picture.resize((96, 96), Image.Resampling.NEAREST) for picture in pictures]
 
     effective, trips, rate = summary(score(enlarged))

@@ -10,11 +10,11 @@ from causal.errors import CausalError
 from causal.figures.plots import draw_bounds
 from causal.graph import read_graph
 from causal.inference import World
-from causal.judging.questions import read_pictures
+from causal.judging.questions import read_picture_facts
 from causal.metrics.rates import PlanBounds, Rate, measure_rates
 from causal.models import digits
-from causal.planning.making import make_plan
-from causal.planning.scenes import SCENES
+from causal.planning.catalogue import SCENES
+from causal.planning.planner import make_plan
 
 SEVEN = {"digit": "7", "ink": "red", "bar_color": "red"}
 
@@ -92,7 +92,7 @@ def test_impossible_facts_give_a_warning_and_no_bound():
 
 def test_facts_are_read_for_each_picture_and_typed_ones_win(digits_model):
     graph, pictures = read_graph(DIAGRAM + "pose"), sevens_with(["thin", "thick"])
-    read = read_pictures(graph, digits_model.judge, pictures)
+    read = read_picture_facts(graph, digits_model.judge, pictures)
     assert read.facts == [SEVEN | {"bar_width": width} for width in ("thin", "thick")]
     assert "pose: not checked" in str(read.report())
     assert read.report().warnings == []
@@ -102,7 +102,7 @@ def test_facts_are_read_for_each_picture_and_typed_ones_win(digits_model):
     (mean,) = compare(plan, "bar_width = thin")
     assert (mean.lower, mean.upper) == pytest.approx(((0.6 + 13 / 15) / 2, 1))
 
-    typed = read_pictures(graph, digits_model.judge, pictures, "bar_width = thin")
+    typed = read_picture_facts(graph, digits_model.judge, pictures, "bar_width = thin")
     assert [facts["bar_width"] for facts in typed.facts] == ["thin", "thin"]
     (objection,) = typed.report().warnings
     assert "sees thick in 1 source picture (number 2)" in objection.text

@@ -11,7 +11,7 @@ from causal.editing.diffusion import LatentEditor
 from causal.editing.diffusion.editor import at_rung
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
-from causal.metrics.distance import Trips, l1
+from causal.metrics.measuring import RoundTrips, l1
 from causal.metrics.scores import scores_json, scores_report
 from causal.pipeline.edit import edit
 from causal.pipeline.evaluate import score
@@ -20,7 +20,7 @@ from causal.pipeline.sampler import make_editor
 from causal.planning.roles import Role
 from support.retries import check_and_retry
 
-NO_TRIPS = Trips(0, 0)
+NO_TRIPS = RoundTrips(0, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def trips(scores):
 
 
 def test_a_sound_editor_passes_and_doing_nothing_stands_beside_it(digits_model, sevens):
-    scores = scored(digits_model, sevens, trips=Trips(2, 2, rows=1))
+    scores = scored(digits_model, sevens, trips=RoundTrips(2, 2, rows=1))
     assert set(effectiveness(scores).values()) == {1}
     thin = sum(row.drawn["bar_width"] == "thin" for row in sevens.plan.rows) / 4
     assert [each.do_nothing for each in scores.effectiveness] == [0, 1, 1, thin]
@@ -88,7 +88,7 @@ def test_drift_grows_with_each_round_of_composition(digits_model, sevens):
     def drift(setup, latent):
         return latent + 4 / 255  # Two grey levels: the latent spans 2.
 
-    once, thrice = (scored(digits_model, sevens, drift, trips=Trips(m, 0)) for m in (1, 3))
+    once, thrice = (scored(digits_model, sevens, drift, trips=RoundTrips(m, 0)) for m in (1, 3))
     assert trips(once)[0] == pytest.approx(2, abs=0.1)
     assert trips(thrice)[0] == pytest.approx(6, abs=0.3)
     assert thrice.distances[1].vae < 1e-3

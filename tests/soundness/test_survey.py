@@ -10,7 +10,7 @@ from benchmarks.surveys import without_chances
 from causal.cli import main
 from causal.graph import to_text
 from causal.models import garden
-from causal.pictures.files import png
+from causal.pictures.files import encode_png
 from causal.research.tally import Tally
 
 GRAPH = without_chances(causal.read_graph(causal.SCENES["garden"].graph))
@@ -33,13 +33,13 @@ def command(tmp_path, monkeypatch):
     (tmp_path / "g.graph").write_text(to_text(GRAPH))
     (tmp_path / "in").mkdir()
     for number, picture in enumerate(mixed()):
-        (tmp_path / "in" / f"{number}.png").write_bytes(png(picture))
+        (tmp_path / "in" / f"{number}.png").write_bytes(encode_png(picture))
     return lambda *more: main(["survey", "--graph", "g.graph", "--out", "t.csv", *more])
 
 
 def test_a_folder_gives_its_counts_and_names_what_it_left_out(command, tmp_path, capsys):
     (tmp_path / "in" / "broken.png").write_text("no picture")
-    (tmp_path / "in" / "black.png").write_bytes(png(torch.zeros(32, 32, 3)))
+    (tmp_path / "in" / "black.png").write_bytes(encode_png(torch.zeros(32, 32, 3)))
     assert command("--pictures", "in", "--model", "garden") == 0
     printed = capsys.readouterr().out
     assert counts((tmp_path / "t.csv").read_text()) == MIX
@@ -72,7 +72,7 @@ def test_a_cancelled_survey_writes_what_it_counted(command, tmp_path, monkeypatc
     add = Tally.add
 
     def until_ctrl_c(tally, *given):
-        if tally.counted == 7:
+        if tally.counts.total() == 7:
             raise KeyboardInterrupt
         add(tally, *given)
 

@@ -3,7 +3,8 @@
 import skimage.data
 import torch.nn.functional as F
 
-from causal.pictures.tensors import as_picture, rgb
+from causal.pictures.colour import to_rgb
+from causal.pictures.tensors import as_picture
 
 PHOTOS = {
     "astronaut": skimage.data.astronaut,
@@ -14,7 +15,7 @@ PHOTOS = {
 
 
 def photo(name, size=None):
-    picture = rgb(as_picture(PHOTOS[name]()))
+    picture = to_rgb(as_picture(PHOTOS[name]()))
     if size is None:
         return picture
     return F.interpolate(picture.movedim(-1, 1), size, mode="area").movedim(1, -1)

@@ -4,7 +4,7 @@ import transformers
 from safetensors.torch import load, save_file
 
 from causal.models.downloads import downloaded
-from causal.models.judges.catalogue import SIGLIP_JUDGES
+from causal.models.judges import SIGLIP_JUDGES
 
 
 def drop_a_weight(folder):

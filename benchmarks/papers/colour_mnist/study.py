@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from causal.text.phrasing import with_spread
+from causal.text.phrasing import format_mean_std
 from causal.text.report import Report, table
 
 from ...memory import MIB, keep_freed_memory
@@ -73,7 +73,7 @@ def report(lines: Mapping[tuple[Scenario, str], Sequence[Line]]) -> Report:
 
     def figures(*seeds: Line) -> list[str]:
         numbers = ((line.composition, *line.set_digit, *line.set_hue) for line in seeds)
-        return [with_spread(each, 1) for each in zip(*numbers, strict=True)]
+        return [format_mean_std(each, 1) for each in zip(*numbers, strict=True)]
 
     rows = []
     for (scenario, editor), seeds in lines.items():

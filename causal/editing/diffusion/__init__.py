@@ -1,7 +1,8 @@
 """Our diffusion editor: BD-CLS-Edit and its baselines, for any model that has a `Backend`.
 
 Start at `editor.py`. A *row* is one variation of one picture, and a *pass* is one run of the
-network on one row. docs/method.md explains the method, in the symbols that are used here.
+network on one row. Rows that ask the same are numbered *takes*, each with its own noise.
+docs/method.md explains the method, in the symbols that are used here.
 """
 
 from .backend import Backend, BatchPrompts, Meter, Setup, Shelf

@@ -28,6 +28,7 @@ _PROBE_THETAS = (0.0, 1.0, 0.0)
 _PROBE_TOLERANCE = 1e-3  # the relative difference within which two answers count as the same
 
 T = TypeVar("T")
+_Work = Callable[["SamplerState"], T]
 
 
 class Output(NamedTuple):
@@ -94,12 +95,12 @@ class SamplerState:
     def call(
         self, x: Tensor, level: Level, theta: Theta, cfg: float, ends: Ends | None = None
     ) -> Tensor:
-        """Call `Loaded.denoise` once."""
+        """The model's estimate at this guidance, from one call of `Loaded.denoise`."""
         self.meter.count(self.setup.rows, self.setup.backend.passes_per_call(cfg))
         return self.model.denoise(x, level.sigma, theta, cfg, ends)
 
     def contrast(self, x: Tensor, level: Level, cfg: float, ends: Ends) -> tuple[Tensor, Tensor]:
-        """Call `Loaded.contrast` once."""
+        """The estimate under the first prompts, and its gap from that under the second."""
         self.meter.count(self.setup.rows, self.setup.backend.passes_per_call(cfg))
         return self.model.contrast(x, level.sigma, cfg, ends)
 
@@ -118,9 +119,9 @@ class SamplerState:
 
     def for_each_row(self, theta: Theta) -> Tensor:
         """Theta as a tensor with a number for each row."""
-        return (
-            theta if isinstance(theta, Tensor) else self.latent.new_full([len(self.latent)], theta)
-        )
+        if isinstance(theta, Tensor):
+            return theta
+        return self.latent.new_full((len(self.latent),), theta)
 
     def noise(self, stream: int = 0) -> Iterator[Tensor]:
         """Yield endless noise in the latent's shape. Each take and attempt has its own."""
@@ -141,9 +142,8 @@ class SamplerState:
         """The final latent in the VAE's scale on the CPU. Raises if any step was not finite."""
         finite = torch.stack(self._finite).tolist() if self._finite else []
         if not all(finite):
-            raise CausalError(
-                _NOT_FINITE.format(f"step {finite.index(False) + 1} of {len(finite)}")
-            )
+            where = f"step {finite.index(False) + 1} of {len(finite)}"
+            raise CausalError(_NOT_FINITE.format(where))
         return self.setup.backend.unscale(latent).float().cpu()
 
 
@@ -196,14 +196,14 @@ class Job:
         return len(self) * sum(map(self.setup.passes_at, levels))
 
     def target_passes(self, levels: Sequence[Level]) -> int:
-        """The same toward the target, where absent words may add two calls."""
+        """The passes of a call toward the target at each level. Absent words may add two more."""
         calls = 2 * sum(_absence_push(self.setup, level) > 0 for level in levels)
         extra = calls * self.setup.backend.passes_per_call(1) * sum(self.needs_absence_calls)
         return self.source_passes(levels) + extra
 
     def run(
         self,
-        work: Callable[[SamplerState], T],
+        work: _Work[T],
         meter: Meter,
         others: Sequence[Iterable[Conditioning]] = (),
         blends: bool = False,
@@ -215,19 +215,10 @@ class Job:
         """
         backend, waiting, results = self.setup.backend, range(len(self)), []
         size = min(max_rows or len(self), backend.rows_at_once(self.setup.latent)) if self else 0
-
-        def run_batch(positions: range) -> T:
-            job = self.select(positions)
-            named = [prompt for at in positions if others for prompt in others[at]]
-            state = job.setup, job.steering, positions, meter
-            prompts = job._prompts(named, blends)
-            return backend.run(
-                job.setup, prompts, lambda m: work(SamplerState(m, m.latent, *state))
-            )
-
         while batch := waiting[:size]:
+            named = [prompt for at in batch if others for prompt in others[at]]
             try:
-                results.append(run_batch(batch))
+                results.append(self.select(batch)._run_batch(work, meter, batch, named, blends))
                 waiting = waiting[size:]
             except Exception as error:
                 if len(batch) == 1 or not backend.is_out_of_memory(error):
@@ -235,16 +226,22 @@ class Job:
                 size = len(batch) // 2
         return results
 
-    def _prompts(self, others: list[Conditioning], blends: bool) -> BatchPrompts:
-        rows = self.setup.rows
-        negative = target_negative = tuple(entry.pick(rows) for entry in self.setup.negative)
-        if ends := self.steering.absent_words:
-            target_negative = tuple(map(self.steering.with_absent_words, negative))
+    def _run_batch(
+        self, work: _Work[T], meter: Meter, rows: range, others: list[Conditioning], blends: bool
+    ) -> T:
+        setup, steering = self.setup, self.steering
+        source, target = setup.source.pick(setup.rows), self.target.pick(setup.rows)
+        negative = target_negative = tuple(entry.pick(setup.rows) for entry in setup.negative)
+        if ends := steering.absent_words:
+            target_negative = tuple(map(steering.with_absent_words, negative))
             others = [*others, *ends[0], *ends[1]]
-        source, target, distinct = self.setup.source, self.target, tuple(dict.fromkeys(others))
-        return BatchPrompts(
-            source.pick(rows), target.pick(rows), negative, target_negative, distinct, blends
-        )
+        distinct = tuple(dict.fromkeys(others))
+        prompts = BatchPrompts(source, target, negative, target_negative, distinct, blends)
+
+        def with_model(model: Loaded) -> T:
+            return work(SamplerState(model, model.latent, setup, steering, rows, meter))
+
+        return setup.backend.run(setup, prompts, with_model)
 
     def probe(self, meter: Meter, blends: bool = False) -> None:
         """Refuse a model that keeps state between calls, as an edit subtracts two of its answers.

@@ -22,7 +22,7 @@ from torch.utils._pytree import tree_map_only
 from typing_extensions import override
 
 from ...choices import SEARCHES
-from ...errors import CausalError, chosen
+from ...errors import CausalError, check_choice
 from .backend import Meter, Setup
 from .batch import Job, Method, Output, SamplerState
 from .conditioning import Theta, same
@@ -33,7 +33,7 @@ FIRST_THETAS: dict[str, Callable[[Level], float]] = {
     "late start": lambda level: 0.0 if level.time > 0.75 else 1.0,  # the paper
     "full": lambda level: 1.0,
 }
-PROBE = 0.2  # in theta: much less measures fp16's rounding, and the whole chord undoes edits
+PROBE = 0.2  # the finite difference in theta; far less is lost in fp16, and 1 would overshoot
 _THETA_RANGE = (-0.2, 1.5)
 _AUTHORS_RATE = 200.0
 _AUTHORS_STRIDE = 1 / 200  # the share of the timesteps that each of their steps covers
@@ -244,7 +244,7 @@ class BDCLS(Method):
     def __post_init__(self) -> None:
         if not 0 <= self.strength < math.inf:
             raise CausalError(f"strength is {self.strength}. Use 0 or more; 1 is the full edit.")
-        chosen("first_thetas", self.first_thetas, FIRST_THETAS)
+        check_choice("first_thetas", self.first_thetas, FIRST_THETAS)
 
     @classmethod
     def ddpm_inversion(cls) -> "BDCLS":
@@ -331,11 +331,9 @@ class BDCLS(Method):
     def passes(self, job: Job) -> int:
         levels, deep = job.setup.schedule.levels, self._deep_path(job.setup)
         chain_start = levels[:1] * _CHAIN_START_CALLS * job.setup.chained
-        loop = job.target_passes(
-            [*deep.levels, *chain_start, *levels, *filter(self._holds, levels)]
-        )
+        loop = [*deep.levels, *chain_start, *levels, *filter(self._holds, levels)]
         inversion = deep.passes(job) + SourcePath(levels).passes(job)
-        return job.probe_passes() + inversion + self.search.passes(job) + loop
+        return job.probe_passes() + inversion + self.search.passes(job) + job.target_passes(loop)
 
     def _deep_path(self, setup: Setup) -> SourcePath:
         depth = self.depth

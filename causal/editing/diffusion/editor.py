@@ -12,9 +12,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ...pictures.batch_index import BatchIndex
-from ...pictures.masks import free_region, mask_warnings, shape_warnings
-from ...pictures.tensors import VAE, rgb
-from ...text.phrasing import counted, excerpt
+from ...pictures.colour import to_rgb
+from ...pictures.masks import editable_region, mask_warnings, shape_warnings
+from ...pictures.tensors import VAE
+from ...text.phrasing import excerpt, pluralize
 from ...text.report import Report, paragraph, warning
 from ..interface import grouped
 from ..planned_edit import DEEPEST, GENTLEST, PlannedEdit
@@ -71,8 +72,20 @@ class Settings:
         latent = rows.pick(latent.float().cpu(), "latent")
         schedule = backend.schedule(self.steps, self.skip, sigmas)
         reported = self._without_method() | ({} if sigmas is None else {"steps": len(sigmas) - 1})
-        optional = seed, self.chained, noise_mask, self.unguided, reported
-        return Setup(backend, latent, rows, source, negative, self.cfg, schedule, *optional)
+        return Setup(
+            backend,
+            latent,
+            rows,
+            source,
+            negative,
+            self.cfg,
+            schedule,
+            seed,
+            self.chained,
+            noise_mask,
+            self.unguided,
+            reported,
+        )
 
     def _without_method(self) -> dict[str, Any]:
         names = "family", "steps", "cfg", "skip", "unguided", "chained", "negative"
@@ -235,7 +248,7 @@ class LatentEditor:
     @cached_property
     def _free(self) -> Tensor:
         """Rows x height x width of the latent: 0 where the user's masks keep the picture."""
-        free = free_region(self.setup.latent, self.setup.rows, self.setup.noise_mask, self.keep)
+        free = editable_region(self.setup.latent, self.setup.rows, self.setup.noise_mask, self.keep)
         return (torch.ones_like(self.setup.latent[:, :1]) * free).flatten(1, -3)[:, 0]
 
     def _run_loop(self, found: Mapping[int, Regions], meter: Meter) -> tuple[list[int], Output]:
@@ -342,7 +355,7 @@ class DiffusionEditor:
 
     def floor(self, pictures: Tensor) -> Tensor:
         """The pictures after a round trip through the VAE, with no edit."""
-        return rgb(self.vae.decode(self.vae.encode(pictures)))
+        return to_rgb(self.vae.decode(self.vae.encode(pictures)))
 
     def _runs(
         self, edits: Sequence[PlannedEdit]
@@ -362,7 +375,7 @@ def _confine(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
         return decoded
     soft = F.avg_pool2d(reach[:, None], 3, 1, 1, count_include_pad=False)
     share = F.interpolate(soft, decoded.shape[1:3], mode="bilinear")
-    return unedited.lerp(rgb(decoded), share.movedim(1, -1))
+    return unedited.lerp(to_rgb(decoded), share.movedim(1, -1))
 
 
 def settings_line(settings: Mapping[str, Any]) -> str:
@@ -394,11 +407,11 @@ def edit_report(editor: LatentEditor, edited: Edited | None = None) -> Report:
     summaries = Counter(edited.regional if edited else None)
     return Report(
         paragraph(
-            f"{'' if edited else 'Up to '}{counted(passes, 'pass')} in all for {setup.rows}, "
+            f"{'' if edited else 'Up to '}{pluralize(passes, 'pass')} in all for {setup.rows}, "
             f"or {passes / (_PLAIN_RUN_PASSES * len(setup.rows)):.1f} plain sampler runs each."
         ),
         paragraph(f"{settings_line({**setup.reported, **editor.method.to_dict()})}."),
-        *(paragraph(f"{counted(count, 'edit')}: {each}") for each, count in summaries.items()),
+        *(paragraph(f"{pluralize(count, 'edit')}: {each}") for each, count in summaries.items()),
         *map(warning, mask_warnings(setup.noise_mask, editor.keep)),
         *map(warning, shape_warnings(editor.keep, setup.latent.shape[-2:], "keep mask")),
     )

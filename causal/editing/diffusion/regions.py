@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from ...text.phrasing import listed
+from ...text.phrasing import join_and
 from .backend import Meter, Setup
 from .batch import Job, SamplerState
 from .conditioning import THING_KINDS, Change, Conditioning, Kind, PromptPair, RowSteering
@@ -97,7 +97,7 @@ def find_regions(setup: Setup, at: int, row: RowSteering, depth: Depth) -> Regio
         reach = reach.maximum(fine * (1 - spared) * _to_fine(masks[change]))
         if change.kind is Kind.ALTER and depth.elsewhere:
             reach = reach.maximum(1 - spared)
-    summary = "; ".join(f"{listed(names)} {how}" for how, names in placed_by.items())
+    summary = "; ".join(f"{join_and(names)} {how}" for how, names in placed_by.items())
     is_protected = _to_cells(protected) >= _MIN_PROTECTED_COVER
     return Regions(masks, is_protected.float(), reach, f"Places: {summary}.")
 

@@ -192,9 +192,8 @@ class _StageSampler:
         """Cache the edit-friendly DDPM inversion. As in LEDITS++, it has no guidance."""
         state, prompts = self.state, [task.stage.before for task in self.tasks]
         for step, (level, _) in enumerate(self.steps, 1):
-            denoised = state.unguided(
-                level.add_noise(state.latent, next(self.noise)), level, prompts
-            )
+            x = level.add_noise(state.latent, next(self.noise))
+            denoised = state.unguided(x, level, prompts)
             state.check(denoised, f"step {step} of {len(self.steps)}")
             state.setup.shelf.put([(task.path_key, level) for task in self.tasks], denoised)
 

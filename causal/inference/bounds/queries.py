@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from ...errors import CausalError
 from ...graph import Facts, facts_text, read_facts
 from ...graph.lint import value_warnings
-from ...text.phrasing import listed
+from ...text.phrasing import join_and
 from ...text.report import Block, Report, paragraph, table, warning
 from ..budget import Budget, TooMuchWork
 from ..chances import (
@@ -205,7 +205,7 @@ def bounds_report(bounds: Sequence[Bound]) -> Report:
 
 def _warnings(bounds: Sequence[Bound]) -> Iterator[Block]:
     for note in dict.fromkeys(note for each in bounds for note in each.notes):
-        yield warning(f"For {listed((b.label for b in bounds if note in b.notes), 4)}: {note}")
+        yield warning(f"For {join_and((b.label for b in bounds if note in b.notes), 4)}: {note}")
 
 
 def _standing(each: Bound) -> str:

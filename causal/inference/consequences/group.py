@@ -22,7 +22,7 @@ from typing import NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ...graph.rulebook import MOST_SITUATIONS
+from ...graph.rulebook import MAX_SITUATIONS
 from ..budget import Budget, TooMuchWork
 from ..chances import Gap
 from ..change import Variable
@@ -274,7 +274,7 @@ class Group:
         step, fact = self.steps[at], self.known[at]
         node = self.nodes[step.name]
         # The rules are tried in every situation that the unknown causes allow.
-        situations = min(2 ** sum(value < 0 for value in values), MOST_SITUATIONS)
+        situations = min(2 ** sum(value < 0 for value in values), MAX_SITUATIONS)
         findings.budget.spend(10 + node.size + situations)
         if fact is not None:
             return [node.likelihood(values, fact)]

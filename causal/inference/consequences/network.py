@@ -12,8 +12,8 @@ from itertools import pairwise
 from math import inf
 from statistics import fmean
 
-from ...graph.rules import TOLERANCE
-from ...text.phrasing import listed
+from ...graph.factor import TOLERANCE
+from ...text.phrasing import join_and
 from ..budget import Budget
 from ..chances import ChanceRow, Chances, Gap, completed, rest
 from ..verbs import Shares
@@ -184,13 +184,13 @@ def build_network(
         fit = table and fit_district(chances, table, members, budget)
         if not fit:
             nodes |= {n: _UnfittedNode(chances, n, nodes[n].causes, nodes[n].size) for n in members}
-            warnings.append(f"Too many factors are tied by <-> to draw them: {listed(members)}.")
+            warnings.append(f"Too many factors are tied by <-> to draw them: {join_and(members)}.")
             continue
         for name, fitted in fit.factors.items():
             (nodes if name in members else hidden)[name] = _FittedNode(chances, name, fitted)
         if fit.misfit > NOTABLE_MISFIT:
             warnings.append(
-                f"The model that draws {listed(members)} misses the table by {fit.misfit:.2g} "
+                f"The model that draws {join_and(members)} misses the table by {fit.misfit:.2g} "
                 "(L1). The table may have too few rows, or the graph may lack an arrow."
             )
     return hidden | nodes, warnings

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
-from ...errors import CausalError, did_you_mean, needing
+from ...errors import CausalError, did_you_mean, requires
 from ...graph import Graph
-from ...text.phrasing import excerpt, fold, listed, visible
+from ...text.phrasing import excerpt, fold, join_and, strip_invisible
 
 SEARCHED_LINES = 50
 MAX_HEADER = 50_000
@@ -67,7 +67,7 @@ def find_header(text: str, graph: Graph) -> Header:
 
 def find_columns(text: str, graph: Graph) -> tuple[Header, list[list[str]]]:
     """The header is the early line that names the most factors. Also gives the first rows."""
-    with needing("clevercsv"):
+    with requires("clevercsv"):
         import clevercsv
     lines = list(islice(lines_of(text), SEARCHED_LINES))
     if max(map(len, lines), default=0) > MAX_HEADER:
@@ -78,7 +78,7 @@ def find_columns(text: str, graph: Graph) -> tuple[Header, list[list[str]]]:
     if not any(line.strip() for line in lines):
         raise CausalError("The table is empty. Start it with a line of factor names.")
     at = max(range(len(lines)), key=lambda at: _score(lines[at], graph))
-    sample = visible("".join(lines[at:])[:SAMPLE])
+    sample = strip_invisible("".join(lines[at:])[:SAMPLE])
     found = clevercsv.Detector().detect(sample, delimiters=list(_SEPARATORS))
     separator = " " if _is_aligned(lines[at], graph) else (found and found.delimiter) or ","
     headings = _cells(lines[at], separator)
@@ -142,7 +142,7 @@ def _factor_columns(headings: list[str], graph: Graph, line: int) -> dict[str, i
         names = [name for name, factor in graph.factors.items() if not factor.hidden]
         raise CausalError(
             f"The table has no header: none of its first {SEARCHED_LINES} lines names a factor. "
-            f"Start it with a line of factor names ({listed(names)}), with commas between them."
+            f"Start it with a line of factor names ({join_and(names)}), with commas between them."
         )
     return {name: columns[name] for name in graph.ordered(columns)}
 
@@ -154,7 +154,7 @@ def _weight_column(
     counts = [at for at in columns if _kind(headings[at]) in COUNT_HEADINGS]
     columns = counts or columns  # shares beside counts are the same thing, rounded
     if len(columns) > 1:
-        both = listed(excerpt(headings[at]) for at in columns)
+        both = join_and(excerpt(headings[at]) for at in columns)
         raise CausalError(f"Table line {line}: the columns {both} all weigh the rows. Keep one.")
     for at, heading in enumerate(headings):
         if not columns and fold(heading) == TALLY_HEADING and not graph.find(heading):

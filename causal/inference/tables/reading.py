@@ -19,11 +19,10 @@ import numpy as np
 from ...errors import CausalError
 from ...graph import Factor, Graph
 from ...graph.factor import check_value_count, yes_and_no
-from ...graph.lint import rules_naming
-from ...graph.names import checked_name
+from ...graph.names import clean_name
 from ...text.files import read_text
-from ...text.phrasing import NearSpellings, excerpt, fold, listed, tidy
-from ...text.report import without_text_marks
+from ...text.phrasing import TypoIndex, excerpt, fold, join_and, tidy
+from ...text.report import unescape_formulas
 from .header import Header, find_header, is_numbering, lines_of
 from .table import Codes, Floats, Table, distinct_rows
 
@@ -117,11 +116,11 @@ def _stray_values(name: str, shares: dict[str, float]) -> Iterator[str]:
 
 
 def _unseen_in_rules(graph: Graph, name: str, seen: Sequence[str]) -> Iterator[str]:
-    near = NearSpellings(seen)
-    for value, rule in rules_naming(graph, name):
+    near = TypoIndex(seen)
+    for value, rule in graph.value_mentions(name):
         if value not in seen and (meant := near.find(value)):
             yield (
-                f'{rule.place_of(value)}: this rule has "{value}" for {name}, and the table has '
+                f'{rule.location_of(value)}: this rule has "{value}" for {name}, and the table has '
                 f'"{meant}". If they are one value, correct the rule.'
             )
 
@@ -146,7 +145,7 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
         )
     text = source if isinstance(source, str) else read_text(source, "The table", MAX_TABLE_BYTES)
     _check_size(text)
-    text = without_text_marks(text)
+    text = unescape_formulas(text)
     header = find_header(text, graph)
     columns = [_Column(graph.factors[name]) for name in header.factors]
     codes, weights = _read_rows(text, header, columns)
@@ -191,7 +190,7 @@ def check_codes(cells: Iterable[str], factor: Factor) -> None:
     numbers = {re.sub(r"[.,]0+$", "", tidy(cell)) for cell in cells}
     if {"0", "-1"} <= numbers and yes_and_no(factor.values) and not factor.scale:
         raise CausalError(
-            f"The column for {factor.name} has both 0 and -1. Write {listed(factor.values)} in "
+            f"The column for {factor.name} has both 0 and -1. Write {join_and(factor.values)} in "
             "their place, or declare a third value."
         )
 
@@ -211,7 +210,7 @@ class _Column(dict[str, int]):
         if self.factor.scale:
             value = self.factor.class_of(self.factor.spell(value, f"column {name}"))
         if fold(value) not in self._codes:
-            value = self.factor.spell(checked_name(value, f"column {name}"), f"column {name}")
+            value = self.factor.spell(clean_name(value, f"column {name}"), f"column {name}")
             check_value_count(name, len(self.spellings) + 1)
             self._codes[fold(value)] = len(self.spellings)
             self.spellings.append(value)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import CausalError
-from ...judging.judge import Judge, Look, Question
+from ...judging.judge import Judge, PatchComparison, Question
 from ..model import LOADED_UNETS, weight_bytes
 from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of
 from . import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
@@ -97,10 +97,12 @@ class GpuJudge:
         with self._on_gpu():
             return self.judge.weigh(pictures, questions)
 
-    def compare(self, before: Tensor, after: Tensor, *words: Sequence[str]) -> Look:
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> PatchComparison:
         """Run the judge's `compare` on the GPU."""
         with self._on_gpu():
-            return self.judge.compare(before, after, *words)
+            return self.judge.compare(before, after, old, new)
 
     def to(self, device: torch.device | str) -> Any:
         """The judge on another GPU, or on the CPU."""

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from ...graph.factor import is_absent
 from ...judging.asked import is_a_thing
-from ...judging.judge import Look, Question
-from ...pictures.tensors import to_bytes
+from ...judging.judge import PatchComparison, Question
+from ...pictures.tensors import to_uint8
 from ..pretrained import OutputCache
 
 DINO_MODEL = "facebook/dinov2-small"
@@ -130,7 +130,7 @@ class SiglipJudge(nn.Module):
     @torch.no_grad()
     def compare(
         self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
-    ) -> Look:
+    ) -> PatchComparison:
         """Map how much each patch has changed, and how well the old or the new words fit there."""
         maps = []
         for picture, texts in ((before, old), (after, new)):
@@ -139,7 +139,7 @@ class SiglipJudge(nn.Module):
                 scores = self._z_scores(patches[:, None], texts).amax(1)
                 maps.append(scores.view(math.isqrt(len(scores)), -1))
         distance = None if self.dino is None else self.dino(before, after)
-        return Look(distance, torch.stack(maps).amax(0) if maps else None)
+        return PatchComparison(distance, torch.stack(maps).amax(0) if maps else None)
 
     def _z_scores(self, views: Tensor, texts: Sequence[str]) -> Tensor:
         deviation, mean = torch.std_mean(views @ self._text_vectors(_UNRELATED).T, 2, keepdim=True)
@@ -150,9 +150,8 @@ class SiglipJudge(nn.Module):
         return torch.stack([self._views.of_picture(each, self._embed_views) for each in pictures])
 
     def _text_vectors(self, texts: Sequence[str]) -> Tensor:
-        return torch.stack(
-            self._texts.of_texts([each.lower() for each in texts], self._embed_texts)
-        )
+        lowered = [text.lower() for text in texts]
+        return torch.stack(self._texts.of_texts(lowered, self._embed_texts))
 
     def _embed_views(self, picture: Tensor) -> Tensor:
         high, wide = (max(1, int(_CORNER_SHARE * side)) for side in picture.shape[:2])
@@ -172,7 +171,7 @@ class SiglipJudge(nn.Module):
         return _unit_vectors(self.network.get_text_features(ids.to(self.network.device)))
 
     def _inputs(self, pictures: Sequence[Tensor]) -> Any:
-        images = [Image.fromarray(to_bytes(picture)) for picture in pictures]
+        images = [Image.fromarray(to_uint8(picture)) for picture in pictures]
         inputs = self.processor(images=images, return_tensors="pt")
         return inputs.to(self.network.device, self.network.vision_model.dtype)
 

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from ...errors import CausalError
 from ...judging.asked import is_a_thing, is_ambience, is_an_action
-from ...judging.judge import Look, OwnQuestion, Question
-from ...pictures.tensors import to_bytes
+from ...judging.judge import OwnQuestion, PatchComparison, Question
+from ...pictures.tensors import to_uint8
 from ..pretrained import OutputCache
 from .siglip import CACHED_PICTURES, SiglipJudge, is_decidable, positive_values, required_phrases
 
@@ -61,7 +61,7 @@ class YesNoModel(nn.Module):
         size = self.processor.image_processor.max_image_size
         inputs = self.processor(
             text=self._opening,
-            images=[Image.fromarray(to_bytes(picture))],
+            images=[Image.fromarray(to_uint8(picture))],
             images_kwargs={"do_image_splitting": False, "size": size},
             return_tensors="pt",
         ).to(self.network.device, self.network.dtype)
@@ -118,9 +118,11 @@ class AnsweringJudge(nn.Module):
         of_own = dict(zip(own, answers[:, len(phrases) :].T, strict=True))
         return {name: each.chances(of_phrases, of_own) for name, each in askable.items()}
 
-    def compare(self, before: Tensor, after: Tensor, *words: Sequence[str]) -> Look:
+    def compare(
+        self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]
+    ) -> PatchComparison:
         """Compare two pictures as `SiglipJudge.compare` does."""
-        return self.siglip.compare(before, after, *words)
+        return self.siglip.compare(before, after, old, new)
 
     def _log_odds(self, picture: Tensor, questions: Sequence[str]) -> list[float]:
         answers = self._answers.of_picture(picture, lambda _: OutputCache(_CACHED_ANSWERS))
@@ -151,10 +153,8 @@ class _Factor(NamedTuple):
         has_absence = len(self.worded) + len(self.own) < len(self.values)
         odds = {value: of_own[question] for value, question in self.own.items()}
         for value, words in self.worded.items():
-            weight = _AMBIENCE_WEIGHT if has_absence and is_ambience(words) else 1
-            odds[value] = weight * torch.stack(
-                [of_phrases[p] for p in required_phrases(words)]
-            ).amin(0)
+            least = torch.stack([of_phrases[each] for each in required_phrases(words)]).amin(0)
+            odds[value] = _AMBIENCE_WEIGHT * least if has_absence and is_ambience(words) else least
         are_things = self.worded and all(map(is_a_thing, self.worded.values()))
         unlisted = 0.0 if are_things or len(self.values) == 1 else _UNLISTED_LOG_ODDS
         zero = torch.zeros_like(next(iter(odds.values())))

@@ -19,7 +19,7 @@ from torch import Tensor
 from ...errors import CausalError
 from ...judging.judge import NumberQuestion
 from ...migrations.miniatures import upgraded_metadata
-from ...pictures.files import write_whole
+from ...pictures.files import atomic_write
 from .networks import WIDTH, LatentSpace, MiniJudge, TextEncoder, classifier, judge_side
 
 UNET_SETTINGS: dict[str, Any] = {  # for diffusers, at 32 px
@@ -69,9 +69,8 @@ class Miniature:
         metadata: dict[str, Any] = {"vocabulary": [*self.text.ids], "judge": self.judge.phrases}
         metadata |= {"unet": unet_settings(self.space), "space": asdict(self.space)}
         metadata |= {"numbers": self.text.numbers} if self.text.numbers else {}
-        write_whole(
-            path, save(tensors, {key: json.dumps(value) for key, value in metadata.items()})
-        )
+        as_json = {key: json.dumps(value) for key, value in metadata.items()}
+        atomic_write(path, save(tensors, as_json))
 
 
 def is_miniature(path: Path) -> bool:

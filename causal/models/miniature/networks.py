@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ...editing.diffusion import Conditioning
 from ...errors import CausalError
 from ...judging.judge import NumberQuestion, Question
-from ...numeric import PLACE
+from ...numeric import PLACEHOLDER
 from ...pictures.tensors import resize_pictures
 from ..pretrained import find_model
 
@@ -152,7 +152,7 @@ class TextEncoder(nn.Module):
 
 def _number_pattern(wording: str) -> re.Pattern[str]:
     """Match a number in its words. A leading article is left out, since it varies."""
-    before, _, after = map(re.escape, re.sub(r"(?i)^an? ", "", wording).partition(PLACE))
+    before, _, after = map(re.escape, re.sub(r"(?i)^an? ", "", wording).partition(PLACEHOLDER))
     return re.compile(rf"(?<![\w.]){before}(-?\d+(?:\.\d+)?){after}(?!\w)", re.I)
 
 
@@ -166,9 +166,8 @@ class MiniJudge:
     side: int = _SMALL_JUDGE_SIDE  # in pixels, at which its network reads a picture
 
     def __str__(self) -> str:
-        return (
-            f"Miniature judge of {', '.join([*self.phrases, *self.numbers]) or 'no named factor'}"
-        )
+        names = [*self.phrases, *self.numbers]
+        return f"Miniature judge of {', '.join(names) or 'no named factor'}"
 
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
         """The chances of each factor whose words fit a head. The head of its own name wins."""

@@ -1,10 +1,10 @@
 """Filtering and resampling planes: float32 arrays of [channels x] height x width.
 
-Resampling is a product with sparse matrices. Any rows of the result can be made alone, so that a
-photograph goes through in strips, and no threads are spent on waiting for each other.
+Resampling has the kernels of `resize_pictures`, but is a product with sparse matrices. So any rows
+of the result can be made alone, and a large photograph goes through in strips.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any
@@ -13,178 +13,179 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
+from ..tensors import Pixels, strips
+
 Planes = NDArray[Any]
 
-STRIPS_WIDENED = 12
-"""Widening takes two slow transposes, so it is done for this many strips at once."""
 TO_YCC = np.array([[0.3, 0.59, 0.11], [-0.17, -0.33, 0.5], [0.5, -0.42, -0.08]], np.float32)
-KERNELS = {
-    "linear": (1, lambda x: 1 - x),
-    "cubic": (
-        2,
-        lambda x: np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (1 - x) * (x - 2) ** 2 / 2),
-    ),
-}
-"""Each one's radius, and its weight at a distance."""
+EIGHT_CONNECTED = np.ones((3, 3), bool)
+_STRIPS_AT_ONCE = 12  # Widening takes two slow transposes, so it is done for several strips.
 
 
-def as_planes(pixels: NDArray[Any]) -> Planes:
-    """Height x width x channels of any depth, as three new planes from 0 to 1."""
+def as_planes(pixels: Pixels) -> Planes:
+    """Copy the RGB of height x width x channels, at any depth, into three planes from 0 to 1."""
     planes = np.array(np.moveaxis(pixels[..., :3], -1, 0), np.float32, order="C")
     if pixels.dtype.kind == "u":
         planes /= np.iinfo(pixels.dtype).max
     return planes
 
 
-def strips(size: Sequence[int], area: int = 2**16) -> Iterator[slice]:
-    step = max(1, area // size[1])
-    return (slice(top, min(top + step, size[0])) for top in range(0, size[0], step))
-
-
 @lru_cache(64)
-def resampler(old: int, new: int, kernel: str = "cubic") -> sparse.csr_array:
-    """New x old: how much each old pixel of a line weighs in each new one."""
+def resampling_matrix(old: int, new: int, kernel: str = "cubic") -> sparse.csr_array:
+    """New x old: each old pixel's weight in each new one, for "area", "linear" or "cubic"."""
     at = np.arange(new)[:, None]
     if kernel == "area" or old == new:
         taps = at * old // new + np.arange(old // new + 2)
         weights = 1.0 * (taps * new < (at + 1) * old)
     else:
-        (radius, weigh), stretch, centre = (
-            KERNELS[kernel],
-            max(1, old / new),
-            (at + 0.5) * old / new,
-        )
+        radius = 2 if kernel == "cubic" else 1
+        stretch, centre = max(1, old / new), (at + 0.5) * old / new
         taps = (centre - radius * stretch + 0.5) // 1 + np.arange(2 * radius * stretch + 1)
-        distance = abs(taps + 0.5 - centre) / stretch
-        weights = weigh(distance) * ((distance < radius) & (taps >= 0) & (taps < old))
+        x = abs(taps + 0.5 - centre) / stretch
+        cubic = np.where(x < 1, (1.5 * x - 2.5) * x * x + 1, (1 - x) * (x - 2) ** 2 / 2)
+        is_inside = (x < radius) & (taps >= 0) & (taps < old)
+        weights = (cubic if kernel == "cubic" else 1 - x) * is_inside
     weights, used = weights / weights.sum(1, keepdims=True), weights != 0
     places = used.nonzero()[0], taps[used].astype(int)
     return sparse.csr_array((weights[used], places), (new, old), np.float32)
 
 
-def resampled(planes: Planes, down: sparse.csr_array, across: sparse.csr_array) -> Planes:
+def resample(planes: Planes, down: sparse.csr_array, across: sparse.csr_array) -> Planes:
+    """Apply one resampling matrix to the columns of each plane, and another to its rows."""
     if planes.ndim == 3:
-        return np.stack([resampled(plane, down, across) for plane in planes])
+        return np.stack([resample(plane, down, across) for plane in planes])
     if down.shape[0] > down.shape[1]:  # Transposing is slow, so it is done on the fewer rows.
         return down @ (across @ planes.T).T
     return np.ascontiguousarray((across @ (down @ planes).T).T)
 
 
-class Enlarger:
-    """Resamples planes of one size to another, a few rows at a time."""
-
-    def __init__(self, old: Sequence[int], new: Sequence[int], kernel: str) -> None:
-        self.down, self.across = (resampler(old[n], new[n], kernel) for n in (0, 1))
-
-    def __call__(self, planes: Planes, rows: slice) -> Planes:
-        some, read = self.reading(rows)
-        return resampled(planes[..., read, :], some, self.across)
-
-    def reading(self, rows: slice) -> tuple[sparse.csr_array, slice]:
-        """The part of the matrix that makes some rows, and the old rows that it reads."""
-        some = self.down[rows]
-        read = slice(some.indices.min(), some.indices.max() + 1)
-        return some[:, read], read
+def resize(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
+    """Resample to a height and width, with antialiasing."""
+    if planes.shape[-2:] == tuple(size):
+        return planes
+    sides = zip(planes.shape[-2:], size, strict=True)
+    return resample(planes, *(resampling_matrix(old, new, kernel) for old, new in sides))
 
 
-def enlarged(
-    planes: Sequence[Planes], size: Sequence[int], kernel: str, rows: Sequence[slice]
+def downsample(planes: Planes, factor: int) -> Planes:
+    """Divide each side by `factor`, rounding up."""
+    return resize(planes, [-(-side // factor) for side in planes.shape[-2:]])
+
+
+def resize_rows(
+    picture: NDArray[Any],
+    size: Sequence[int],
+    kernel: str,
+    rows: slice,
+    to_planes: Callable[[NDArray[Any]], Planes] = np.asarray,
+) -> Planes:
+    """Some rows of a picture or mask at `size`. Only the rows that they need are converted."""
+    if picture.shape[:2] == tuple(size):
+        return to_planes(picture[rows])
+    down, needed = _strip_matrix(len(picture), size[0], kernel, rows)
+    across = resampling_matrix(picture.shape[1], size[1], kernel)
+    return resample(to_planes(picture[needed]), down, across)
+
+
+def resize_to_planes(pixels: Pixels, size: Sequence[int]) -> Planes:
+    """Resize a picture of any depth into RGB planes, with only a strip in floats at a time."""
+    planes = np.empty((3, *size), np.float32)
+    for rows in strips(size, planes[0].size * 2**19 // pixels[..., 0].size):
+        planes[:, rows] = resize_rows(pixels, size, "cubic", rows, as_planes)
+    return planes.clip(0, 1, out=planes)
+
+
+def resize_in_strips(
+    planes: Sequence[Planes], size: Sequence[int], kernel: str, wanted: Sequence[slice]
 ) -> Iterator[Planes]:
-    """Planes of one size at another, as one piece for each of some strips from the top down."""
-    enlarger, height = Enlarger(planes[0].shape, size, kernel), next(strips(size)).stop
-    for _, run in groupby(rows, lambda strip: strip.start // (height * STRIPS_WIDENED)):
+    """Yield the resized planes for each wanted strip. Faster than `resize_rows` for each."""
+    (height, width), step = planes[0].shape, next(strips(size)).stop * _STRIPS_AT_ONCE
+    for _, run in groupby(wanted, lambda strip: strip.start // step):
         group = list(run)
         top = group[0].start
-        down, read = enlarger.reading(slice(top, group[-1].stop))
-        lines = np.stack([plane[read] for plane in planes], 1).reshape(-1, planes[0].shape[1])
-        if lines.shape[1] != size[1]:
-            lines = np.ascontiguousarray((enlarger.across @ lines.T).T)
+        down, needed = _strip_matrix(height, size[0], kernel, slice(top, group[-1].stop))
+        lines = np.stack([plane[needed] for plane in planes], 1).reshape(-1, width)
+        if width != size[1]:
+            lines = np.ascontiguousarray((resampling_matrix(width, size[1], kernel) @ lines.T).T)
         lines = lines.reshape(down.shape[1], -1)
         for strip in group:
             piece = down[strip.start - top : strip.stop - top] @ lines
             yield piece.reshape(-1, len(planes), size[1]).swapaxes(0, 1)
 
 
-def resized(planes: Planes, size: Sequence[int], kernel: str = "linear") -> Planes:
-    if planes.shape[-2:] == tuple(size):
-        return planes
-    down, across = (
-        resampler(*sides, kernel) for sides in zip(planes.shape[-2:], size, strict=True)
-    )
-    return resampled(planes, down, across)
+def _strip_matrix(old: int, new: int, kernel: str, rows: slice) -> tuple[sparse.csr_array, slice]:
+    """The part of a resampling matrix that makes these rows, and the old rows that it reads."""
+    matrix = resampling_matrix(old, new, kernel)[rows]
+    needed = slice(matrix.indices.min(), matrix.indices.max() + 1)
+    return matrix[:, needed], needed
 
 
-def shrunk(planes: Planes, times: int) -> Planes:
-    if times == 1:
-        return planes
-    return resized(planes, [-(-side // times) for side in planes.shape[-2:]])
-
-
-def sampled(pixels: NDArray[Any], size: Sequence[int]) -> Planes:
-    """Resample a picture of any size and depth, with only a strip of it in floats at a time."""
-    planes, reducer = np.empty((3, *size), np.float32), Enlarger(pixels.shape, size, "cubic")
-    for rows in strips(size, planes[0].size * 2**19 // pixels[..., 0].size):
-        some, read = reducer.reading(rows)
-        planes[:, rows] = resampled(as_planes(pixels[read]), some, reducer.across)
-    return planes.clip(0, 1, out=planes)
-
-
-def mean(planes: Planes, radius: int) -> Planes:
+def local_mean(planes: Planes, radius: int) -> Planes:
+    """The mean over a square of side 2 * radius + 1."""
     return ndimage.uniform_filter(planes, 2 * radius + 1, axes=(-2, -1))
 
 
-def around(planes: Planes, combine: np.ufunc, times: int = 1) -> Planes:
-    """Each pixel's 3 x 3 neighbours combined, as by np.maximum. The border is repeated."""
+def box_blur(planes: Planes, times: int = 1) -> Planes:
+    """The mean over 3 x 3 pixels, taken so many times."""
     for _ in range(times):
-        planes = _with_neighbours(planes, combine)
-        planes = _with_neighbours(planes.swapaxes(-1, -2), combine).swapaxes(-1, -2)
+        planes = _combine_neighbours(planes, np.add, 1)
+        planes *= 1 / 9
     return planes
 
 
-def _with_neighbours(lines: Planes, combine: np.ufunc) -> Planes:
-    """Along the last axis, with no padded copy."""
-    result = np.empty_like(lines)
-    combine(lines[..., 1:], lines[..., :-1], out=result[..., 1:])
-    combine(lines[..., 0], lines[..., 0], out=result[..., 0])
-    combine(result[..., :-1], lines[..., 1:], out=result[..., :-1])
-    combine(result[..., -1], lines[..., -1], out=result[..., -1])
-    return result
+def dilate(planes: Planes, radius: int = 1) -> Planes:
+    """The maximum over a square of side 2 * radius + 1."""
+    return _combine_neighbours(planes, np.maximum, radius)
 
 
-def soft(planes: Planes) -> Planes:
-    """The mean of each pixel's 3 x 3 neighbours."""
-    total = around(planes, np.add)
-    return np.multiply(total, 1 / 9, out=total)
+def erode(planes: Planes, radius: int = 1) -> Planes:
+    """The minimum over a square of side 2 * radius + 1."""
+    return _combine_neighbours(planes, np.minimum, radius)
 
 
-def fine(planes: Planes) -> Planes:
-    return planes - soft(planes)
+def _combine_neighbours(planes: Planes, combine: np.ufunc, times: int) -> Planes:
+    """A separable 3 x 3 filter that repeats the border. It is much faster than ndimage's."""
+    for _ in range(2 * times):
+        result = np.empty_like(planes)
+        combine(planes[..., 1:], planes[..., :-1], out=result[..., 1:])
+        combine(planes[..., 0], planes[..., 0], out=result[..., 0])
+        combine(result[..., :-1], planes[..., 1:], out=result[..., :-1])
+        combine(result[..., -1], planes[..., -1], out=result[..., -1])
+        planes = result.swapaxes(-1, -2)
+    return planes
 
 
-def band(planes: Planes) -> Planes:
-    """The detail that is compared: fine, but not so fine that a VAE makes it all up."""
-    smooth = soft(planes)
-    return 0.3 * planes + 0.7 * smooth - soft(smooth)
+def high_pass(planes: Planes) -> Planes:
+    """The finest detail: what a 3 x 3 blur removes."""
+    return planes - box_blur(planes)
 
 
-def ycc(planes: Planes) -> Planes:
-    """Luma and two planes of chroma."""
-    return np.einsum("ij,j...->i...", TO_YCC, planes)
+def band_pass(planes: Planes) -> Planes:
+    """Detail that is fine, but not so fine that a VAE makes it all up."""
+    smooth = box_blur(planes)
+    return 0.3 * planes + 0.7 * smooth - box_blur(smooth)
+
+
+def mix_channels(matrix: NDArray[Any], planes: Planes) -> Planes:
+    """Multiply each pixel's vector of channels by the matrix."""
+    return np.einsum("ij,j...->i...", matrix, planes)
 
 
 def luma(planes: Planes) -> Planes:
+    """The brightness of RGB planes."""
     return np.einsum("j,j...->...", TO_YCC[0], planes)
 
 
 def ramp(values: Planes, low: float, high: float) -> Planes:
+    """0 up to `low`, 1 from `high` on, and linear between them."""
     return ((values - low) / (high - low)).clip(0, 1)
 
 
-def carried_on(sums: Planes, weights: Planes) -> Planes:
-    """A weighted mean, over an area that widens until it holds enough weight."""
-    sums, weights = soft(sums), soft(weights)
+def push_pull_fill(sums: Planes, weights: Planes) -> Planes:
+    """Fill gaps with a weighted mean, over an area that widens until it holds enough weight."""
+    sums, weights = box_blur(sums), box_blur(weights)
     if max(weights.shape) <= 2:
         return sums / (weights + 1e-6)
-    wider = resized(carried_on(shrunk(sums, 2), shrunk(weights, 2)), weights.shape)
+    wider = resize(push_pull_fill(downsample(sums, 2), downsample(weights, 2)), weights.shape)
     trust = ramp(weights, 0, 0.4)
     return trust * sums / (weights + 1e-6) + (1 - trust) * wider

@@ -1,1 +1,0 @@
-"""Reading and writing graphs: our language, dagitty, DOT, Mermaid and wired factors."""

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from .networks import MiniJudge, Phrases, as_judged
-
-__all__ = ["MiniJudge", "Phrases", "as_judged"]

@@ -1,5 +1,0 @@
-"""Moved."""
-
-from . import WORLDS
-
-__all__ = ["WORLDS"]

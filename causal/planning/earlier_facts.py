@@ -1,0 +1,61 @@
+"""Facts left by earlier edits: which still apply, and which a change ends (sunshine ends rain)."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..errors import CausalError
+from ..graph import Facts, Graph, facts_text, read_facts, read_graph, to_text
+from ..graph.facts import parse_pairs
+from ..text.phrasing import fold
+from .catalogue import Catalogue, LibraryEntry
+from .request import Request
+
+_PLAIN_CHANGE = re.compile(r"change(?: \d+)?")
+
+
+def applicable_facts(facts: Facts, graph: Graph) -> dict[str, str]:
+    """Return the facts for which this graph has the factor and the value."""
+    applicable: dict[str, str] = {}
+    for name in filter(graph.find, facts):
+        with suppress(CausalError):
+            applicable |= read_facts({name: facts[name]}, graph, "Facts")
+    return applicable
+
+
+def lasting_facts(facts: Facts) -> dict[str, str]:
+    """Drop `change = after`, since that factor means something else in each sentence's graph."""
+    return {n: v for n, v in facts.items() if not (v == "after" and _PLAIN_CHANGE.fullmatch(n))}
+
+
+def causes_ended_by(
+    request: Request, earlier: Sequence[Facts], catalogue: Catalogue
+) -> list[LibraryEntry]:
+    """Return the causes that some picture's earlier facts show, and that the change rules out."""
+    graph = request.world.graph
+    change = {fold(n): fold(value) for n, value in parse_pairs(request.change, graph, "Change")}
+    decided = {*request.changed, *request.held, *graph.descendants(request.changed)}
+    wanted = [c for c in catalogue.causes.values() if change.get(c.factor) == c.value]
+    rivals = {rival.factor: rival for cause in wanted for rival in catalogue.rivals(cause)}
+    return [
+        rival
+        for name, rival in rivals.items()
+        if name not in decided and any(facts.get(name) == rival.value for facts in earlier)
+    ]
+
+
+def also_ending(request: Request, cause: LibraryEntry, catalogue: Catalogue) -> Request:
+    """Extend a request so that it also undoes a cause, with all of that cause's effects."""
+    graph = request.world.graph
+    lines = to_text(graph).splitlines()
+    if cause.factor not in graph.factors or not graph.descendants([cause.factor]):
+        # `rainy` is written as `weather = rainy`, since the graph may have a value of that name.
+        names = "|".join(map(re.escape, (cause.factor, cause.value)))
+        start = re.compile(rf"^(?:{names})(?=,| (?:brings|ends|may bring):)")
+        new = (line for line in cause.graph_lines if not graph.find(line.partition(":")[0]))
+        lines += [start.sub(cause.header("change"), line) for line in new]
+    graph = read_graph(catalogue.graph_text(lines))
+    undoing = read_facts({cause.factor: cause.usual_value}, graph, "Change")
+    change = dict(parse_pairs(request.change, graph, "Change")) | undoing
+    return replace(request, world=replace(request.world, graph=graph), change=facts_text(change))

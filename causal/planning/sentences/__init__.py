@@ -1,0 +1,1 @@
+"""Turns a sentence into graph text: splits it into clauses, classifies each, drafts a scene."""
