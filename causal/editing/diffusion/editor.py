@@ -330,7 +330,7 @@ class DiffusionEditor:
             self.regional.update(zip((e.request for e in run), edited.regional or (), strict=False))
             decoded = self.vae.decode(edited.latent).cpu()
             if is_source and self.unedited is not None and edited.reach is not None:
-                decoded = _confine(decoded, rows.pick(self.unedited, "source"), edited.reach)
+                decoded = confine_to_region(decoded, rows.pick(self.unedited, "source"), edited.reach)
             made.append(decoded)
         return torch.cat(made).clamp(0, 1)
 
@@ -369,8 +369,11 @@ class DiffusionEditor:
             yield run, at_rung(editor.null() if run[0].is_null else editor, run[0].strength_step)
 
 
-def _confine(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
-    """Restore the pixels out of reach, since a decoder spreads any change faintly over them all."""
+def confine_to_region(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
+    """Keep `decoded` where the mask `reach` is 1, and blend back to `unedited` elsewhere.
+
+    A VAE's decoder spreads any change faintly over the whole picture, which this undoes.
+    """
     if decoded.shape[1] < reach.shape[1]:  # A miniature decodes each block of pixels apart.
         return decoded
     soft = F.avg_pool2d(reach[:, None], 3, 1, 1, count_include_pad=False)
