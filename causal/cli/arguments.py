@@ -149,7 +149,6 @@ def _audit(parser: _Parser) -> None:
     parser.add("--by", "COLUMN", "group by this (default: all with few values)", action="append")
     parser.add("--model", "M", "the data set's model, to make the controls, unless it is built in")
     parser.add("--judge", "J", "checks the controls, as for edit")
-    parser.add("--graph", "FILE", "the graph of an older data set, which is then stored in it")
     parser.switch("--no-control", "skip the controls, which cost one edit for each source")
     parser.switch("--json", _JSON_HELP)
 

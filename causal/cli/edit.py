@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ..datasets.card import CARD, REVIEW, summary, write_documents
 from ..datasets.edit_run import EditRun
-from ..datasets.export import DataSet
+from ..datasets.export import check_output_folder, write_labels
 from ..datasets.labelled import is_labelled, labelled_sources
 from ..datasets.layout import FolderLayout
 from ..datasets.manifest import Entry, Manifest, digest, graph_digest
@@ -48,8 +48,8 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
     settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "retries")))
     keep = args.keep and load_mask(args.keep)[0]
     with Manifest.for_writing(args.out, request.world.graph) as manifest:
-        sources, data_set = _find_sources(args, request.world.graph, manifest, messages)
-        total, is_data_set = len(sources) + messages.skipped, data_set is not None
+        sources, is_data_set = _find_sources(args, request.world.graph, manifest, messages)
+        total = len(sources) + messages.skipped
         judge = _judge_name(args, manifest, is_data_set)
         loader = partial(_load_models, load, args.model, judge)
         config = WorkerConfig(loader, request, settings, keep, _load_masks(args, "within"))
@@ -61,20 +61,18 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
             judge = default_judge_name(worker.has_own_judge) if judge == _DEFAULT_JUDGE else judge
             recipe = _recipe(args, request, settings, judge) | worker.fields
             notify = messages.warn, messages.skip
-            run = EditRun(
-                manifest, request, recipe, layout, data_set, inputs, args.replace, *notify
-            )
+            run = EditRun(manifest, request, recipe, layout, inputs, args.replace, *notify)
             print(f"Editing on: {worker.device}. {worker.settings}.", flush=True)
             try:
                 run.edit(
                     tqdm(sources, "Pictures", unit="picture", disable=None), pool, worker.at_once
                 )
             finally:  # Also after Ctrl+C, so that what was made has its labels.
-                if data_set is not None and run.files:
-                    write_documents(manifest, request.world, data_set.write_labels(), messages.warn)
-        print(
-            f"Wrote {pluralize(run.written, 'picture')} to {args.out}; {run.done_before} done before."
-        )
+                if is_data_set and run.files:
+                    rows = write_labels(manifest, request.world.graph)
+                    write_documents(manifest, request.world, rows, messages.warn)
+        written = pluralize(run.written, "picture")
+        print(f"Wrote {written} to {args.out}; {run.done_before} done before.")
         if report := str(summary(request.world, map(manifest.verified_entry, run.files))):
             print(report)
     if is_data_set and run.written:
@@ -103,22 +101,22 @@ def _load_masks(args: Namespace, flag: str) -> dict[str, Any]:
 
 def _find_sources(
     args: Namespace, graph: Graph, manifest: Manifest, messages: options.Messages
-) -> tuple[list[SourceFile], DataSet | None]:
-    """An output folder that is a data set stays one. A plain one becomes one only by --metadata."""
-    paths, skip, data_set = args.images, messages.skip, DataSet(manifest, graph)
-    files = list_pictures(paths, skip, args.out, manifest.files)
-    is_plain = bool(manifest.files) and not data_set.copies
-    is_in_place = real_path(args.out) in map(real_path, paths)
-    if args.metadata or (not (is_plain or is_in_place) and is_labelled(paths, files)):
-        sources = labelled_sources(
-            paths, files, args.metadata, graph, skip, messages.warn, args.out
-        )
+) -> tuple[list[SourceFile], bool]:
+    """Return the sources, and whether the run makes a data set.
+
+    An output folder that is a data set stays one. A plain one becomes one only by --metadata.
+    """
+    paths, skip, out = args.images, messages.skip, args.out
+    files, is_data_set = list_pictures(paths, skip, out, manifest.files), bool(manifest.copies)
+    stays_plain = (manifest.files and not is_data_set) or real_path(out) in map(real_path, paths)
+    if args.metadata or (not stays_plain and is_labelled(paths, files)):
+        sources = labelled_sources(paths, files, args.metadata, graph, skip, messages.warn, out)
+        is_data_set = True
     else:
         sources = unlabelled_sources(paths, files)
-        if not data_set.copies:
-            return sources, None
-    data_set.check_folder(args.metadata, {source.split for source in sources})
-    return sources, data_set
+    if is_data_set:
+        check_output_folder(manifest, args.metadata, {source.split for source in sources})
+    return sources, is_data_set
 
 
 def _input_files(args: Namespace, sources: list[SourceFile]) -> set[Path]:

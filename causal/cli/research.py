@@ -23,8 +23,7 @@ def run_audit(args: Namespace) -> None:
     from ..research.audit import audit  # It imports diffusers, which the others can do without.
 
     model, judge = model_and_judge(args)
-    graph = args.graph and read_graph_file(args.graph)
-    options = {"by": args.by, "graph": graph, "control": not args.no_control}
+    options = {"by": args.by, "control": not args.no_control}
     with redirect_stdout(sys.stderr):  # What the classifier prints must not get into the JSON.
         result = audit(args.folder, args.classifier, model=model, judge=judge, **options)
     print_result(args, result.report(), result.as_json())

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from ..errors import CausalError
 from ..migrations.manifests import migrate_entry
@@ -15,8 +14,7 @@ from ..pictures.listing import real_path
 from ..planning.planner import implied_old_values, resolve_change
 from ..planning.request import Request
 from ..text.phrasing import join_and
-from .export import DataSet
-from .layout import FolderLayout, fail_if_mislabelled, file_for
+from .layout import FolderLayout
 from .manifest import Entry, Manifest, digest
 from .metadata import Notify
 from .pools import Pool, in_batches
@@ -28,15 +26,6 @@ _MAX_NAME_BYTES = 255  # On most file systems.
 _UNCOMPARED_FIELDS = ("source", "stated", "unguided")
 
 
-class _PendingCopy(NamedTuple):
-    """A source's copy for a data set. It is not written until an entry of the manifest names it."""
-
-    source: SourceFile
-    stem: str
-    data: bytes
-    ending: str
-
-
 @dataclass
 class EditRun:
     """The only writer of a run's folder. It skips the edits that an earlier run finished."""
@@ -45,7 +34,6 @@ class EditRun:
     request: Request
     recipe: Entry  # The fields that all entries share: options, and digests of the other inputs.
     layout: FolderLayout
-    data_set: DataSet | None
     inputs: Collection[Path]  # The real paths of the files that are read, and so never written.
     may_replace: bool
     warn: Notify
@@ -53,7 +41,8 @@ class EditRun:
     written: int = 0
     done_before: int = 0
     _slots: list[str] = field(default_factory=list)
-    _copies: dict[str, _PendingCopy] = field(default_factory=dict)  # By slot.
+    # By slot: the source, and the data and suffix of its copy, which is written after its entry.
+    _copies: dict[str, tuple[SourceFile, bytes, str]] = field(default_factory=dict)
 
     @property
     def files(self) -> list[str]:
@@ -94,12 +83,11 @@ class EditRun:
         self.done_before += len(done)
         self._slots += [slots[variation] for variation in done]
         missing = {at: {"file": slot} | wanted for at, slot in enumerate(slots) if at not in done}
-        if self.data_set is not None:
-            for entry in done.values():
-                self._refresh_pair(entry, source, data)
-            if missing:
-                copy = _PendingCopy(source, stem, *strip_private_metadata(data, source.path))
-                self._copies |= {slots[variation]: copy for variation in missing}
+        for entry in done.values():
+            self._refresh_pair(entry, source, data)
+        if missing and self.layout.is_data_set:
+            copy = source, *strip_private_metadata(data, source.path)
+            self._copies |= {slots[variation]: copy for variation in missing}
         # Further variations of a picture are drawn with the key of those that it already has.
         key = next((entry["picture"] for entry in done.values()), source.key)
         return FileJob(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
@@ -130,7 +118,7 @@ class EditRun:
     @cached_property
     def _writes_among_inputs(self) -> bool:
         folder = real_path(self.manifest.folder)
-        return self.data_set is not None or any(path.parent == folder for path in self.inputs)
+        return self.layout.is_data_set or any(path.parent == folder for path in self.inputs)
 
     def _differences(self, wanted: Entry, entry: Entry) -> list[str]:
         """List how an entry's edit is not the wanted one. Facts and changes compare by meaning."""
@@ -160,8 +148,9 @@ class EditRun:
     def _save(self, made: Made) -> None:
         entry, slot = migrate_entry({"version": 2} | made.entry, None), made.entry["file"]
         folder, old_file = self.manifest.folder, self.manifest.file_in_slot(slot)
-        if copy := self._copies.pop(slot, None):
-            entry = self._as_pair(entry, copy)
+        source, copy, suffix = self._copies.pop(slot, (None, b"", ""))
+        if source is not None:
+            entry = self.layout.as_pair(entry, source, suffix)
         path = folder / entry["file"]
         if entry["file"] not in (slot, old_file) and path.exists():
             self.skip(f"The edit of {entry['source']} would replace {path}. Move that file.")
@@ -170,23 +159,13 @@ class EditRun:
         # The entry goes first: after a crash, an entry with no file is simply made again.
         self.manifest.add(entry)
         if copy and not (folder / entry["source_copy"]).exists():
-            atomic_write(folder / entry["source_copy"], copy.data)
+            atomic_write(folder / entry["source_copy"], copy)
         atomic_write(path, made.data)
         if is_superseded:
             with suppress(OSError):
                 (folder / old_file).unlink()
         self._slots.append(slot)
         self.written += 1
-
-    def _as_pair(self, entry: Entry, copy: _PendingCopy) -> Entry:
-        """Add a data set's fields to an entry, and move its file to its class or to failed/."""
-        assert self.data_set is not None
-        entry = fail_if_mislabelled(entry) | self.layout.split_and_class(copy.source, entry)
-        stem = self.layout.copy_stem(copy.stem, entry)
-        entry["source_copy"] = self.data_set.copy_name(stem, copy.ending, entry["source_sha256"])
-        entry["columns"] = dict(copy.source.columns)
-        file = file_for(entry)
-        return entry if file == entry["file"] else entry | {"file": file, "slot": entry["file"]}
 
 
 def _describe_field(name: str, value: object) -> str:

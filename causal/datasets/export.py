@@ -1,4 +1,7 @@
-"""Writes a run's folder as a data set of pairs, in the layout of Hugging Face's imagefolder."""
+"""Writes a run's folder as a data set of pairs, in the layout of Hugging Face's imagefolder.
+
+Rows are kept in *groups* with a label file each: a split's name, "" without splits, or `FAILED`.
+"""
 
 import json
 import math
@@ -17,8 +20,8 @@ from ..pictures.listing import walk_pictures
 from ..text.files import retry_if_locked
 from ..text.phrasing import fold
 from .labels import CLASS, LabelTransfer, cell_text
-from .layout import FAILED, SOURCES, fail_if_mislabelled, file_for, has_failed
-from .manifest import Entry, Manifest, graph_digest, slot_of
+from .layout import FAILED, SOURCES, fail_if_mislabelled, has_failed, relocated
+from .manifest import Entry, Manifest, graph_digest
 
 LabelRow = dict[str, Any]
 _CellType = Any  # None while unknown, a type's name, a list of one type, or a dict of types.
@@ -27,136 +30,130 @@ FAILED_LABELS = f"{FAILED}.jsonl"
 _PATH_COLUMNS = ("file_name", "source_file_name")
 _PATH_SUFFIXES = ("file_name", "file_names")  # `datasets` opens the files in such a column.
 _RESERVED_COLUMNS = ("image", "source", "verdict", "variation", "prompt", "original_name")
+_RESERVED_FOR_FACTORS = re.compile("|".join([*_RESERVED_COLUMNS, "source_.*", ".*file_names?"]))
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:]+Z?)?")  # Arrow reads these as timestamps.
 _WIDER_TYPES = {frozenset(("int", "float")): "float", frozenset(("date", "str")): "str"}
 
 
-class DataSet:
-    """The label files of a run's folder, and the copies of sources that make it self-contained.
+def check_output_folder(manifest: Manifest, metadata: Path | None, splits: Collection[str]) -> None:
+    """Refuse a folder in which the labels or the copies could replace the user's own files."""
+    folder, ours = manifest.folder, _groups_of(manifest)
+    for group in {"", FAILED, *splits}:
+        path = _labels_path(folder, group)
+        if path.exists() and (group not in ours or (metadata and path.samefile(metadata))):
+            raise CausalError(f"The data set's labels would replace {path}. Use another --out.")
+    for sources in {folder / split / SOURCES for split in ("", *splits)}:
+        for file in walk_pictures(sources) if sources.exists() else ():
+            if file.relative_to(folder).as_posix() not in manifest.copies:
+                raise CausalError(
+                    f"A data set copies its sources into {sources}, which already holds "
+                    f"{file.name}. Use another --out."
+                )
 
-    Rows are kept in *groups* with a file each: a split's name, "" without splits, or `FAILED`.
-    """
+
+def write_labels(manifest: Manifest, graph: Graph) -> dict[str, LabelRow]:
+    """Write a row for every pair, whichever run made it, and return the rows by file."""
+    folder, splits = manifest.folder, _groups_of(manifest) - {"", FAILED}
+    new_rows = dict(_Labeller(manifest, graph).rows())
+    stored = [each for each in sorted({"", FAILED, *splits}) if _labels_path(folder, each).exists()]
+    # Rows keep their order, and those of another graph stay as they are.
+    old_rows = (row for group in stored for row in _read_rows(folder, group))
+    rows = {row["file_name"]: new_rows.get(row["file_name"], row) for row in old_rows} | new_rows
+    group_of = {
+        entry["file"]: FAILED if has_failed(entry) else entry.get("split", "")
+        for entry in manifest.pairs()
+    }
+    rows = {f: row for f, row in rows.items() if f in group_of and (folder / f).exists()}
+    # With no label file at all, `datasets` would load every picture.
+    groups = {group: list[LabelRow]() for group in (stored if splits else ["", *stored])}
+    for file, row in rows.items():
+        groups.setdefault(group_of[file], []).append(row)
+    failed = {FAILED: groups.pop(FAILED)} if FAILED in groups else {}
+    for group, typed_rows in (unify_types(groups) | unify_types(failed)).items():
+        _write_rows(folder, group, typed_rows)
+    return rows
+
+
+def _groups_of(manifest: Manifest) -> set[str]:
+    """Return the groups whose label files a run may have written."""
+    return {group for entry in manifest.pairs() for group in (entry.get("split", ""), FAILED)}
+
+
+def _labels_path(folder: Path, group: str) -> Path:
+    return folder / (FAILED_LABELS if group == FAILED else Path(group, "metadata.jsonl"))
+
+
+def _read_rows(folder: Path, group: str) -> Iterator[LabelRow]:
+    """Yield a group's stored rows, with their paths made relative to the data set."""
+    path, split = _labels_path(folder, group), "" if group == FAILED else group
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+        try:
+            if line.strip():
+                row = json.loads(line)
+                yield row | {key: str(PurePosixPath(split, row[key])) for key in _PATH_COLUMNS}
+        except (ValueError, KeyError, TypeError):
+            raise CausalError(
+                f"{path}, line {number}, is not a row of labels. Mend or delete that line, and "
+                "run again: the edits are kept."
+            ) from None
+
+
+def _write_rows(folder: Path, group: str, rows: Iterable[LabelRow]) -> None:
+    path, prefix = _labels_path(folder, group), "" if group == FAILED else f"{group}/"
+    rows = (row | {key: row[key].removeprefix(prefix) for key in _PATH_COLUMNS} for row in rows)
+    data = b"".join(f"{json.dumps(row)}\n".encode() for row in rows)
+    if not path.exists() or read_bytes(path) != data:
+        atomic_write(path, data)
+
+
+class _Labeller:
+    """Makes the rows of the pairs that were made with one graph."""
 
     def __init__(self, manifest: Manifest, graph: Graph) -> None:
-        self._manifest, self._graph, self._folder = manifest, graph, manifest.folder
-        self._graph_digest, self._factor_columns = graph_digest(graph), _factor_columns(graph)
+        self._manifest, self._graph, self._columns = manifest, graph, _factor_columns(graph)
+        self._transfer = LabelTransfer(graph, self._pairs())
         self._spellings: dict[tuple[str, str], str] = {}
-        self.copies: dict[str, str] = {}  # The digest of the source behind each copy.
-        self._groups = set[str]()  # Those whose files an earlier run may have written.
-        for entry in self._pairs():
-            self.copies[entry["source_copy"]] = entry["source_sha256"]
-            self._groups |= {entry.get("split", ""), FAILED}
 
-    def check_folder(self, metadata: Path | None, splits: Collection[str]) -> None:
-        """Refuse a folder in which the labels or the copies could replace the user's own files."""
-        for group in {"", FAILED, *splits}:
-            path = self._labels_path(group)
-            if path.exists() and (
-                group not in self._groups or (metadata and path.samefile(metadata))
-            ):
-                raise CausalError(f"The data set's labels would replace {path}. Use another --out.")
-        for sources in {self._folder / split / SOURCES for split in ("", *splits)}:
-            for file in walk_pictures(sources) if sources.exists() else ():
-                if file.relative_to(self._folder).as_posix() not in self._manifest.copies:
-                    raise CausalError(
-                        f"A data set copies its sources into {sources}, which already holds "
-                        f"{file.name}. Use another --out."
-                    )
-
-    def copy_name(self, stem: str, ending: str, sha256: str) -> str:
-        """Name a source's copy. If the source has changed, older pairs keep the older copy."""
-        is_free = self.copies.setdefault(f"{stem}{ending}", sha256) == sha256
-        return f"{stem}{ending}" if is_free else f"{stem}-{sha256[:8]}{ending}"
-
-    def write_labels(self) -> dict[str, LabelRow]:
-        """Write a row for every pair, whichever run made it, and return the rows by file."""
-        transfer = LabelTransfer(self._graph, filter(self._has_our_graph, self._pairs()))
-        changed_columns = self._reclassify(transfer)
-        group_of, new_rows, has_splits = {}, {}, False
-        for entry in self._pairs():
-            has_splits |= "split" in entry
-            if (self._folder / (file := entry["file"])).exists():
-                group_of[file] = FAILED if has_failed(entry) else entry.get("split", "")
-                if self._has_our_graph(entry) and self._manifest.verified_entry(file):
-                    labels = {key: entry["columns"].get(key) for key in changed_columns}
-                    new_rows[file] = self._row(entry, labels | transfer.changed_labels(entry))
-        # Rows keep their order, and those of another graph stay as they are.
-        stored = [each for each in {"", FAILED, *self._groups} if self._labels_path(each).exists()]
-        old_rows = (row for group in sorted(stored) for row in self._read_rows(group))
-        rows = {
-            row["file_name"]: new_rows.get(row["file_name"], row) for row in old_rows
-        } | new_rows
-        rows = {file: row for file, row in rows.items() if file in group_of}
-        # With no label file at all, `datasets` would load every picture.
-        groups: dict[str, list[LabelRow]] = {
-            g: [] for g in (stored if has_splits else ["", *stored])
-        }
-        for file, row in rows.items():
-            groups.setdefault(group_of[file], []).append(row)
-        failed = {FAILED: groups.pop(FAILED)} if FAILED in groups else {}
-        for group, typed_rows in (unify_types(groups) | unify_types(failed)).items():
-            self._write_rows(group, typed_rows)
-        return rows
-
-    def _pairs(self) -> Iterator[Entry]:
-        return (entry for entry in self._manifest.entries() if "source_copy" in entry)
-
-    def _has_our_graph(self, entry: Entry) -> bool:
-        return entry["graph_sha256"] == self._graph_digest
-
-    def _labels_path(self, group: str) -> Path:
-        return self._folder / (FAILED_LABELS if group == FAILED else Path(group, "metadata.jsonl"))
-
-    def _read_rows(self, group: str) -> Iterator[LabelRow]:
-        """Yield a group's stored rows, with their paths made relative to the data set."""
-        path, split = self._labels_path(group), "" if group == FAILED else group
-        for number, line in enumerate(read_bytes(path).splitlines(), 1):
-            try:
-                if line.strip():
-                    row = json.loads(line)
-                    yield row | {key: str(PurePosixPath(split, row[key])) for key in _PATH_COLUMNS}
-            except (ValueError, KeyError, TypeError):
-                raise CausalError(
-                    f"{path}, line {number}, is not a row of labels. Mend or delete that line, and "
-                    "run again: the edits are kept."
-                ) from None
-
-    def _write_rows(self, group: str, rows: Iterable[LabelRow]) -> None:
-        path, prefix = self._labels_path(group), "" if group == FAILED else f"{group}/"
-        rows = (row | {key: row[key].removeprefix(prefix) for key in _PATH_COLUMNS} for row in rows)
-        data = b"".join(f"{json.dumps(row)}\n".encode() for row in rows)
-        if not path.exists() or read_bytes(path) != data:
-            atomic_write(path, data)
-
-    def _reclassify(self, transfer: LabelTransfer) -> set[str]:
-        """Move each edit that is in the wrong folder, and return the columns that edits change."""
+    def rows(self) -> Iterator[tuple[str, LabelRow]]:
+        """Move each edit that is in the wrong folder, and then yield each file with its row."""
         changed_columns, moves = set[str](), []
-        for entry in filter(self._has_our_graph, self._pairs()):
-            labels, updated = transfer.changed_labels(entry), fail_if_mislabelled(entry)
+        for entry in self._pairs():
+            labels, updated = self._transfer.changed_labels(entry), fail_if_mislabelled(entry)
             changed_columns |= labels.keys()
             if "class" in entry and entry["class"] in (None, entry["source_class"]):
                 updated = updated | {"class": labels.get(CLASS, entry["source_class"])}
             if updated != entry and self._manifest.verified_entry(entry["file"]):
                 moves.append(updated)
         for entry in moves:
-            old, new = self._folder / entry["file"], self._folder / file_for(entry)
-            if new != old and new.exists():
-                raise CausalError(f"{old} belongs at {new}. Move that file, and run again.")
-            self._manifest.add(entry | {"file": file_for(entry), "slot": slot_of(entry)})
-            try:
-                new.parent.mkdir(parents=True, exist_ok=True)
-                retry_if_locked(old.replace, new)
-            except OSError as error:
-                raise write_error(new, error) from error
-            with suppress(OSError):
-                old.parent.rmdir()
-        return changed_columns
+            self._move(entry)
+        for entry in self._pairs():
+            if self._manifest.verified_entry(entry["file"]):
+                labels = {key: entry["columns"].get(key) for key in changed_columns}
+                yield entry["file"], self._row(entry, labels | self._transfer.changed_labels(entry))
+
+    def _pairs(self) -> Iterator[Entry]:
+        sha256 = graph_digest(self._graph)
+        return (entry for entry in self._manifest.pairs() if entry["graph_sha256"] == sha256)
+
+    def _move(self, entry: Entry) -> None:
+        moved, folder = relocated(entry), self._manifest.folder
+        old, new = folder / entry["file"], folder / moved["file"]
+        if new != old and new.exists():
+            raise CausalError(f"{old} belongs at {new}. Move that file, and run again.")
+        self._manifest.add(moved)
+        try:
+            new.parent.mkdir(parents=True, exist_ok=True)
+            retry_if_locked(old.replace, new)
+        except OSError as error:
+            raise write_error(new, error) from error
+        with suppress(OSError):
+            old.parent.rmdir()
 
     def _row(self, entry: Entry, changed_labels: LabelRow) -> LabelRow:
         """Return a pair's row. For each changed label, the source's goes in a column beside it."""
         row = {"file_name": entry["file"], "source_file_name": entry["source_copy"]}
         for prefix, facts in (("", entry["expected"]), ("source_", entry["facts"])):
-            for name, column in self._factor_columns.items():
+            for name, column in self._columns.items():
                 row[prefix + column] = self._factor_cell(name, facts.get(name))
         row |= {"variation": entry["variation"], "prompt": entry["target_prompt"]}
         row |= {"verdict": entry["verdict"], "original_name": entry["source"]}
@@ -185,19 +182,14 @@ class DataSet:
 
 def _factor_columns(graph: Graph) -> dict[str, str]:
     """Name each visible factor's column, avoiding the names that we or `datasets` reserve."""
-    columns = {name: name for name, factor in graph.factors.items() if not factor.hidden}
-    reserved = [
-        name
-        for name in columns
-        if name in _RESERVED_COLUMNS or name.startswith("source_") or name.endswith(_PATH_SUFFIXES)
-    ]
-    taken = _with_source_columns(columns.keys() - reserved)
-    for name in reserved:
-        columns[name] += "_label"
-        while taken & _with_source_columns([columns[name]]):
-            columns[name] += "_label"
-        taken |= _with_source_columns([columns[name]])
-    return columns
+    visible = [name for name, factor in graph.factors.items() if not factor.hidden]
+    columns = {name: name for name in visible if not _RESERVED_FOR_FACTORS.fullmatch(name)}
+    for name in (name for name in visible if name not in columns):
+        column = f"{name}_label"
+        while _with_source_columns(columns.values()) & _with_source_columns([column]):
+            column += "_label"
+        columns[name] = column
+    return {name: columns[name] for name in visible}
 
 
 def _with_source_columns(columns: Iterable[str]) -> set[str]:

@@ -1,4 +1,8 @@
-"""Names a run's files, and decides which folder each goes in."""
+"""Names a run's files, and decides which folder each goes in.
+
+An edit's *slot* is STEM_N.png, where the stem comes from its source and N is its variation. In a
+data set, its file may then move to the folder of its new class, or to failed/.
+"""
 
 import re
 from collections import Counter
@@ -21,11 +25,11 @@ class FolderLayout:
     def __init__(
         self, manifest: Manifest, sources: Sequence[SourceFile], is_data_set: bool
     ) -> None:
-        self._is_data_set = is_data_set
+        self.is_data_set, self._copies = is_data_set, manifest.copies
         first = next(manifest.entries(), None)
         self._has_splits = bool(first.get("split") if first else sources and sources[0].split)
         self._known_stems = {
-            (entry.get("split", ""), entry["source"]): slot_of(entry).rpartition("_")[0]
+            (entry.get("split", ""), entry["source"]): _stem_of(entry)
             for entry in manifest.entries()
             if ("source_copy" in entry) == is_data_set
         }
@@ -45,42 +49,49 @@ class FolderLayout:
             )
         return stem
 
-    def split_and_class(self, source: SourceFile, entry: Entry) -> Entry:
-        """Return those fields of a pair's entry. A class that is a factor follows the edit."""
+    def as_pair(self, entry: Entry, source: SourceFile, copy_suffix: str) -> Entry:
+        """Add a data set's fields to a new entry. A class that is a factor follows the edit."""
+        entry = fail_if_mislabelled(entry)
         fields: Entry = {"split": source.split} if self._has_splits else {}
         if source.class_name:
             fields |= {"class": source.class_name, "source_class": source.class_name}
         if source.class_factor:
             value = entry["expected"].get(source.class_factor)
             fields["class"] = self._classes.get(value, value)
-        return fields
+        fields["source_copy"] = self._copy_name(entry, copy_suffix)
+        return relocated(entry | fields | {"columns": dict(source.columns)})
 
-    def copy_stem(self, stem: str, entry: Entry) -> str:
-        """Return the path, less its ending, of the source's copy for a pair."""
+    def _copy_name(self, entry: Entry, suffix: str) -> str:
+        stem, sha256 = _stem_of(entry), entry["source_sha256"]
         # A split must hold all the files that its rows name, and no other path may name a split.
         if self._has_splits and not has_failed(entry):
-            return stem.replace("/", f"/{SOURCES}/", 1)
-        return f"{SOURCES}/{_mask_split_words(stem)}"
+            stem = stem.replace("/", f"/{SOURCES}/", 1)
+        else:
+            stem = f"{SOURCES}/{_mask_split_words(stem)}"
+        # If the source has changed, older pairs keep the older copy.
+        is_free = self._copies.get(stem + suffix, sha256) == sha256
+        return stem + suffix if is_free else f"{stem}-{sha256[:8]}{suffix}"
 
     def _new_stem(self, source: SourceFile) -> str:
         if self._has_splits and not source.split:
             raise CausalError(f"{source.path} is in no split, but this data set has splits.")
         name = PurePosixPath(source.name)
         stem = name.stem
-        if self._is_data_set:
+        if self.is_data_set:
             parts = [source.split, *map(_safe_folder, subfolders(source)), _mask_split_words(stem)]
             stem = "/".join(filter(None, parts))
         has_namesake = self._namesakes[normalize_name(source.name).rpartition(".")[0]] > 1
         return f"{stem}-{name.suffix[1:]}" if has_namesake else stem
 
 
-def file_for(entry: Entry) -> str:
-    """Return where a pair's edit belongs, given its class and its verdict."""
-    path = PurePosixPath(slot_of(entry))
+def relocated(entry: Entry) -> Entry:
+    """Return a pair's entry with the file at which it belongs, given its class and its verdict."""
+    path = PurePosixPath(slot := slot_of(entry))
     if entry.get("class") != entry.get("source_class") and len(path.parts) > 1:
         folder = _safe_folder(re.sub(r"[^\w -]", "_", entry["class"] or "unknown").strip())
         path = path.parent.with_name(folder) / f"{path.parent.name}-{path.name}"
-    return f"{FAILED}/{_mask_split_words(str(path))}" if has_failed(entry) else str(path)
+    file = f"{FAILED}/{_mask_split_words(str(path))}" if has_failed(entry) else str(path)
+    return entry if file == entry["file"] else entry | {"file": file, "slot": slot}
 
 
 def has_failed(entry: Entry) -> bool:
@@ -98,6 +109,10 @@ def fail_if_mislabelled(entry: Entry) -> Entry:
     if has_failed(entry) or not is_mislabelled(entry):
         return entry
     return entry | {"verdict": "fail", "faults": "; ".join(entry["disputes"])}
+
+
+def _stem_of(entry: Entry) -> str:
+    return slot_of(entry).rpartition("_")[0]
 
 
 def _mask_split_words(name: str) -> str:

@@ -46,9 +46,8 @@ class Manifest:
     """An append-only log in which a file's last entry counts. Only offsets are kept in memory."""
 
     def __init__(self, folder: Path, graph: Graph | None = None) -> None:
-        _refuse_file(folder)
         self.folder, self.path, self._graph = folder, folder / "manifest.jsonl", graph
-        self.copies: set[str] = set()  # The source copies that any entry names, even a stale one.
+        self.copies: dict[str, str] = {}  # For each source's copy in a data set, its digest.
         self._offsets: dict[str, int] = {}  # By file.
         self._moved_files: dict[str, str] = {}  # By slot.
         self._has_stale_lines = self._was_written = False
@@ -60,7 +59,8 @@ class Manifest:
     @contextmanager
     def for_writing(cls, folder: Path, graph: Graph | None = None) -> Iterator["Manifest"]:
         """Open the manifest as its only writer, and drop its stale lines on closing."""
-        _refuse_file(folder)
+        if folder.exists() and not folder.is_dir():
+            raise CausalError(f"{folder} is a file. Give --out a folder.")
         is_new, lock, manifest = not folder.exists(), FileLock(folder / ".manifest.lock"), None
         try:
             folder.mkdir(parents=True, exist_ok=True)
@@ -98,6 +98,10 @@ class Manifest:
     def entries(self) -> Iterator[Entry]:
         """Stream each file's current entry from disk."""
         return (entry for at, entry in self._read() if self._offsets.get(entry["file"]) == at)
+
+    def pairs(self) -> Iterator[Entry]:
+        """Stream the entries that are pairs of a data set: those with a copy of their source."""
+        return (entry for entry in self.entries() if "source_copy" in entry)
 
     def file_in_slot(self, slot: str) -> str:
         """Return the path at which a slot's edit now lies."""
@@ -150,8 +154,8 @@ class Manifest:
             self._offsets.pop(previous_file, None)
             self._moved_files[slot] = file
         self._offsets[file] = offset
-        if entry.get("source_copy"):
-            self.copies.add(entry["source_copy"])
+        if "source_copy" in entry:
+            self.copies[entry["source_copy"]] = entry.get("source_sha256", "")
 
     def _current_lines(self) -> Iterator[bytes]:
         with self.path.open("rb") as lines:
@@ -184,11 +188,6 @@ class Manifest:
             f"{self.path}, line {number}, is not an entry that this version of causal-edit "
             "can read. Mend or delete that line, or use another --out."
         )
-
-
-def _refuse_file(folder: Path) -> None:
-    if folder.exists() and not folder.is_dir():
-        raise CausalError(f"{folder} is a file. Give --out a folder.")
 
 
 def _is_torn(line: bytes) -> bool:

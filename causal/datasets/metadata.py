@@ -165,11 +165,9 @@ def _file_headings(records: Sequence[Cells], graph: Graph) -> list[str]:
         return bool(_FILE_HEADING.fullmatch(fold(key)))
 
     def rank(key: str) -> tuple[int, ...]:
-        is_ours, has_pictures = (
-            fold(key) == fold(_FILE_NAME),
-            2 * picture_counts[key] > len(records),
-        )
-        return is_ours, has_pictures, is_usual(key), _VAGUE_FILE_HEADINGS.get(fold(key), 0)
+        has_pictures = 2 * picture_counts[key] > len(records)
+        priority = _VAGUE_FILE_HEADINGS.get(fold(key), 0)
+        return fold(key) == fold(_FILE_NAME), has_pictures, is_usual(key), priority
 
     candidates = (key for key in picture_counts if any(rank(key)) and not graph.find(key))
     ranked = sorted(candidates, key=rank, reverse=True)
@@ -178,8 +176,8 @@ def _file_headings(records: Sequence[Cells], graph: Graph) -> list[str]:
     best = [key for key in ranked if rank(key) == rank(ranked[0])]
     if len(best) > 1 and not is_usual(best[0]):
         raise CausalError(
-            f"The metadata's columns {join_and(map(excerpt, best))} all name pictures. Give the one "
-            f"to edit the heading {_FILE_NAME}."
+            f"The metadata's columns {join_and(map(excerpt, best))} all name pictures. Give the "
+            f"one to edit the heading {_FILE_NAME}."
         )
     return [key for key in ranked if key == ranked[0] or is_usual(key)]
 

@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -100,17 +101,16 @@ class _Actor:
     def __init__(self, config: WorkerConfig, threads: int) -> None:
         torch.set_num_threads(threads)
         self._config = config
-        self._worker: Worker | None = None
 
-    def _loaded(self) -> Worker:
-        self._worker = self._worker or Worker(self._config)
-        return self._worker
+    @cached_property
+    def _worker(self) -> Worker:
+        return Worker(self._config)
 
     def describe(self, plan: Plan | None) -> Description:
-        return self._loaded().describe(plan)
+        return self._worker.describe(plan)
 
     def make(self, jobs: Sequence[FileJob]) -> list[Made | Remark]:
-        return list(self._loaded().make(jobs))
+        return list(self._worker.make(jobs))
 
     def ping(self) -> None:
         """Return once the actor has started."""

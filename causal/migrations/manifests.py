@@ -2,11 +2,10 @@
 
 import hashlib
 import re
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from typing import Any
 
 from ..graph import Graph, to_text
-from ..pictures.files import atomic_write, read_bytes
 
 _VERSION_1_DEFAULTS = {
     "depth": "off",
@@ -34,12 +33,6 @@ def migrate_entry(entry: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
         matches = map(_DISPUTE_WARNING.match, entry.get("warnings", ()))
         entry["disputes"] = [match[1] for match in matches if match]
     return entry
-
-
-def restore_graph(path: Path, sha256: str, graph: Graph) -> None:
-    """Add its graph to a data set from before graphs were stored. An original is never replaced."""
-    if not path.exists() or hashlib.sha256(read_bytes(path)).hexdigest() != sha256:
-        atomic_write(path, to_text(graph).encode())
 
 
 def _from_version_1(line: dict[str, Any], graph: Graph | None) -> dict[str, Any]:

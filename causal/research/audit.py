@@ -20,12 +20,11 @@ from ..datasets.labels import cell_text
 from ..datasets.layout import has_failed, is_mislabelled
 from ..datasets.manifest import Entry, Manifest
 from ..errors import CausalError, did_you_mean
-from ..graph import Graph, read_graph
+from ..graph import read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World
 from ..judging.judge import Judge
 from ..judging.verdict import NOT_READ
-from ..migrations.manifests import restore_graph
 from ..models.loading import load_model
 from ..models.miniature import WORLDS
 from ..models.model import Model
@@ -210,20 +209,15 @@ def audit(
     by: str | Sequence[str] | None = None,
     model: Model | None = None,
     judge: Judge | None = None,
-    graph: Graph | None = None,
     control: bool = True,
 ) -> Audit:
     """Ask a classifier about each sound pair of a data set that `causal-edit edit` made.
 
     `by` names the columns to group by; otherwise all with few values are used. `model` and `judge`
-    make and check the controls; an embedded model is found by its name. `graph` is stored in a
-    data set that lacks its own.
+    make and check the controls; an embedded model is found by its name.
     """
     folder, notes = Path(folder), list[str]()
     entries = _sound_entries(folder, notes)
-    if graph is not None:
-        for sha256 in {entry["graph_sha256"] for entry in entries}:
-            restore_graph(graph_file(folder, sha256), sha256, graph)
     columns = _grouping_columns(entries, [by] if isinstance(by, str) else by)
     classifier = load_classifier(classifier) if isinstance(classifier, str) else classifier
     files = list(
@@ -263,7 +257,7 @@ def audit(
 def _sound_entries(folder: Path, notes: list[str]) -> list[Entry]:
     if not folder.is_dir():
         raise CausalError(f"{folder} is not a folder. Give the --out of causal-edit edit.")
-    entries = [entry for entry in Manifest(folder).entries() if "source_copy" in entry]
+    entries = list(Manifest(folder).pairs())
     if not entries:
         raise CausalError(
             f"{folder} is not a data set of pairs. Make one with causal-edit edit --metadata."
@@ -381,7 +375,8 @@ def _make_controls(folder: Path, entries: list[Entry], model: Model, judge: Judg
             first, change = group[0], _reverse_change(group[0])
             if not (path := graph_file(folder, first["graph_sha256"])).is_file():
                 raise CausalError(
-                    "A control needs the graph, which this data set lacks. Give --graph."
+                    "A control needs the graph, which this data set lacks. Run its edit command "
+                    f"again, which edits nothing that is done, or save the graph as {path}."
                 )
             world = World(read_graph(read_text(path, "The data set's graph", 4 * MAX_TEXT)))
             request = Request(world, "", change, first["scene"], 1, first["seed"], "likeliest")

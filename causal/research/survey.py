@@ -132,9 +132,7 @@ class Sampling:
     do: str = ""
     seed: int = 0
     steps: int = SURVEY_STEPS
-    cfg: float = (
-        1.0  # Guidance pushes a chance toward the commoner outcome, so the default is none.
-    )
+    cfg: float = 1.0  # No guidance, since that pushes a chance toward the commoner outcome.
 
     def __post_init__(self) -> None:
         if knows := self.model.knows:
@@ -165,8 +163,8 @@ class Sampling:
         ]
         if math.prod(map(len, choices)) > _MAX_SETTINGS:
             raise CausalError(
-                f"{join_and(causes)} have more than {_MAX_SETTINGS} settings. Give the facts and the "
-                "change of your edit, so that only its settings are surveyed."
+                f"{join_and(causes)} have more than {_MAX_SETTINGS} settings. Give the facts and "
+                "the change of your edit, so that only its settings are surveyed."
             )
         return [dict(zip(causes, values, strict=True)) for values in product(*choices)]
 

@@ -75,18 +75,17 @@ def test_a_finished_run_is_found_done_and_keeps_all_that_it_had(stored, capsys, 
 def test_a_flat_data_sets_further_variations_lie_beside_its_first(stored, name, stem):
     stored(f"{name}/data_set")
     assert main(["edit", *DATA_SET, *GARDEN, "--variations", "2"]) == 0
-    assert Manifest(Path("out")).entry(f"{stem}_1.png")["source_copy"] == f"sources/{stem}.png"
+    assert Manifest(Path("out")).entry(f"{stem}_1.png")["source_copy"] == "sources/Train-a.png"
 
 
-def test_a_data_set_without_its_graph_needs_it_only_once(stored):
-    def control(**more):
-        return causal.audit("out", lambda pictures: pictures[:, 0, 0, 2] > 0.8, **more).control
+def test_a_data_set_without_its_graph_gets_it_from_a_run_that_edits_nothing(stored):
+    def control():
+        return causal.audit("out", lambda pictures: pictures[:, 0, 0, 2] > 0.8).control
 
     stored("0.2/data_set")
-    with pytest.raises(causal.CausalError, match="Give --graph"):
+    with pytest.raises(causal.CausalError, match="Run its edit command again"):
         control()
-    assert control(graph=causal.read_graph(Path("graph").read_text())).sources == 2
-    shutil.rmtree("out/.controls")
+    assert main(["edit", *DATA_SET, *GARDEN]) == 0
     assert control().sources == 2
 
 
