@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ..errors import CausalError, check_choice
-from ..graph import facts_text, read_graph
+from ..graph import Graph, facts_text, read_graph
 from ..graph.facts import parse_pairs
 from ..graph.reading import to_graph_language
 from ..planning.catalogue import (
@@ -68,9 +68,8 @@ def apply_gesture(document: Document, gesture: Any, library: Library = BUILTIN_L
     if new.places and new.graph != document.graph:  # A place goes when its factor does.
         with suppress(CausalError):
             graph = new.read_graph()
-            return replace(
-                new, places=rename_places(new.places, lambda n: n if graph.find(n) else None)
-            )
+            places = rename_places(new.places, lambda name: name if graph.find(name) else None)
+            return replace(new, places=places)
     return new
 
 
@@ -104,8 +103,10 @@ def apply_sentence(document: Document, sentence: str, library: Library) -> Docum
     graph = read_graph(scene.graph)
     facts = dict(parse_pairs(scene.facts, graph, "Facts"))
     # What the sentence starts from wins, or "add a dog" would do nothing once there is one.
-    own = rewrite_values(document.own, graph, dict.fromkeys(parse_values(scene.facts, graph)))
-    for name, value in parse_pairs(_unassumed_facts(document), graph, "Facts"):
+    own, stated = _without_factors(document.own, scene.facts, graph), ""
+    with suppress(CausalError):  # What the last change started from was only assumed for it.
+        stated = _without_factors(document.facts, document.change, document.read_graph())
+    for name, value in parse_pairs(stated, graph, "Facts"):
         if (factor := graph.find(name)) and factor.find(value):
             facts.setdefault(factor.name, value)
     boxes = document.box.splitlines()
@@ -114,15 +115,9 @@ def apply_sentence(document: Document, sentence: str, library: Library) -> Docum
     return replace(document, **vars(scene), say=sentence, box="\n".join(boxes), own=own)
 
 
-def _unassumed_facts(document: Document) -> str:
-    """Drop the facts that the last change started from, which were only assumed for it."""
-    try:
-        graph = document.read_graph()
-    except CausalError:
-        return ""
-    return rewrite_values(
-        document.facts, graph, dict.fromkeys(parse_values(document.change, graph))
-    )
+def _without_factors(facts: str, other: str, graph: Graph) -> str:
+    """Remove from `facts` the factors to which the `other` text gives a value."""
+    return rewrite_values(facts, graph, dict.fromkeys(parse_values(other, graph)))
 
 
 def _apply_scene(document: Document, name: str, catalogue: Catalogue) -> Document:

@@ -4,12 +4,10 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
-from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from ..errors import CausalError, check_choice
-from ..graph import CHANCE_WORDS, Factor, Graph, Rule
-from ..graph.factor import BRINGS, MAY_BRING, TOLERANCE
+from ..graph import Factor, Graph, Rule
 from ..graph.names import clean_name
 from ..graph.reading import to_graph_language
 from ..numeric import Cut, Range, Scale, check_scale, number_text, read_number
@@ -17,7 +15,7 @@ from ..text.boxes import rename_places
 from ..text.phrasing import fold, tidy
 from .document import STEP_SIGNS, Document, parse_values, rewrite_values, shown_values, text_field
 from .patching import patch_graph_text
-from .sliders import chance_sliders, cuts_of, slider_key
+from .sliders import chance_sliders, cuts_of, set_chance, slider_key
 
 EDIT_KINDS = (
     *("add", "rename", "delete", "join", "unjoin", "hide", "add_value", "replace_value", "words"),
@@ -76,7 +74,7 @@ class GraphEdit:
         name = self._factor().name
         for other in self.graph.factors:
             self._remove_arrow(name, other)
-            self._remove_partner(name, other)
+            self._remove_link(name, other)
         del self.factors[name]
         self._map_stated_values(name, lambda _: None)
 
@@ -86,8 +84,7 @@ class GraphEdit:
     def _unjoin(self) -> None:
         one, other = self._factor().name, self._factor("other").name
         if self._text("arrow") == "<->":
-            self._remove_partner(one, other)
-            self._remove_partner(other, one)
+            self._remove_link(one, other)
         else:
             self._remove_arrow(one, other)
 
@@ -153,17 +150,18 @@ class GraphEdit:
         rules = {_key_before(self.missed_renames, factor.name, s.rule): s.rule for s in sliders}
         rule = rules[check_choice("The chance", self._text("rule"), rules)]
         chance = int(percent) / 100 if percent else None
-        self._update(factor.name, rules=_set_chance(factor, rule, chance))
+        self._update(factor.name, rules=set_chance(factor, rule, chance))
 
     def _now(self) -> None:
         """State a fact of the current photograph. One that is withdrawn goes from all of them."""
+        name, value = self._factor().name, self._text("value")
         if self.document.photo:
-            self._state("own")
-        if not (self.document.photo and self._text("value")):
-            self._state("facts")
+            self._write_value("own", name, value)
+        if not (self.document.photo and value):
+            self._write_value("facts", name, value)
 
     def _change_to(self) -> None:
-        self._state("change")
+        self._write_value("change", self._factor().name, self._text("value"))
 
     def _numbers(self) -> None:
         """Make the factor a number with the range `name` or, if that is empty, a list again."""
@@ -246,8 +244,10 @@ class GraphEdit:
         rules = tuple(rule for rule in factor.rules if cause not in rule.conditions)
         self._update(effect, rules=rules, causes=tuple(n for n in factor.causes if n != cause))
 
-    def _remove_partner(self, partner: str, name: str) -> None:
-        self._update(name, partners=tuple(n for n in self.factors[name].partners if n != partner))
+    def _remove_link(self, *ends: str) -> None:
+        for end in ends:
+            partners = self.factors[end].partners
+            self._update(end, partners=tuple(name for name in partners if name not in ends))
 
     def _rescale(self, name: str, was: Scale, scale: Scale, moves: dict[Decimal, Decimal]) -> None:
         """Give a number a new scale, and move the cuts in every rule that names one of `moves`."""
@@ -274,9 +274,6 @@ class GraphEdit:
             old = parse_values(getattr(self.document, key), self.graph).get(name)
             if old is not None and (convert(old) != old or self.renamed.get(name, name) != name):
                 self._write_value(key, name, convert(old))
-
-    def _state(self, key: str) -> None:
-        self._write_value(key, self._factor().name, self._text("value"))
 
     def _write_value(self, key: str, name: str, value: str | None) -> None:
         edit = {name: (self.renamed.get(name, name), value) if value else None}
@@ -308,29 +305,6 @@ def _map_rule(owner: str, rule: Rule, name: str, convert: _ValueMap) -> Rule | N
         return rule
     values = tuple(filter(None, map(convert, rule.conditions[name])))
     return replace(rule, conditions={**rule.conditions, name: values}) if values else None
-
-
-def _set_chance(factor: Factor, rule: Rule, chance: float | None) -> tuple[Rule, ...]:
-    """Return the factor's rules with this one set, added or, for None, deleted."""
-    rules = list(factor.rules if rule in factor.rules else (*factor.rules, rule))
-    alike = [at for at, r in enumerate(rules) if r.verb == rule.verb and r.has_conditions_of(rule)]
-    own = [at for at in alike if rules[at].value == rule.value]
-    if chance is None:
-        return tuple(each for at, each in enumerate(rules) if at not in own)
-    verb = BRINGS if rule.verb == MAY_BRING else rule.verb  # Given a chance, it is asked for.
-    for at in own:
-        word = rules[at].word if CHANCE_WORDS.get(rules[at].word) == chance else ""
-        rules[at] = replace(rules[at], chance=chance, word=word, verb=verb)
-    # The other values in that situation share what is left, in their old proportions.
-    others = [at for at in alike if at not in own and rule.verb in ("", BRINGS)]
-    room, total = 1 - chance, sum(rules[at].chance for at in others)
-    is_complete = not rule.verb and len(others) + 1 == len(factor.values)
-    if abs(total - room) > TOLERANCE and (total > room or is_complete):
-        shares = [rules[at].chance / total if total else 1 / len(others) for at in others]
-        percents = [0, *(round(100 * room * share) for share in accumulate(shares))]
-        for at, (start, end) in zip(others, pairwise(percents), strict=True):
-            rules[at] = replace(rules[at], chance=(end - start) / 100, word="")
-    return tuple(rules)
 
 
 class _Rename(NamedTuple):

@@ -167,9 +167,9 @@ class _Rewriter:
     def _rewrite_subject(self, statement: ParsedSubject) -> str:
         names = [self._new_name(typed) for typed in statement.names]
         factors = [self.subjects.pop(name) for name in names if name in self.subjects]
-        return (
-            statement.span.typed if names == statement.names else "; ".join(subject_lines(factors))
-        )
+        if names == statement.names:
+            return statement.span.typed
+        return "; ".join(subject_lines(factors))
 
     def _rewrite_values(self, statement: ParsedValues) -> str:
         name = self._new_name(statement.name)

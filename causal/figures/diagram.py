@@ -86,18 +86,18 @@ class Layout(NamedTuple):
         points = np.vstack([*self.boxes.values(), *self.curves.values()])
         return np.array([points.min(0), points.max(0)])
 
+    def transposed(self) -> "Layout":
+        """Swap x and y, so that a layout from left to right runs downwards."""
+        boxes = {name: corners[:, ::-1] for name, corners in self.boxes.items()}
+        return Layout(boxes, {edge: points[:, ::-1] for edge, points in self.curves.items()})
+
 
 def draw_diagram(graph: Graph, plan: Plan | None = None) -> Drawing:
     """Draw causes above or to the left of their effects, whichever shows the graph larger."""
     labels = {name: _label(factor, plan) for name, factor in graph.factors.items()}
     with canvas(1, 1) as figure:
         sizes = {name: _box_size(figure, label) for name, label in labels.items()}
-        transposed = lay_out(graph, {name: size[::-1] for name, size in sizes.items()})
-        boxes, arrows = transposed
-        downwards = Layout(
-            {name: xy[:, ::-1] for name, xy in boxes.items()},
-            {arrow: xy[:, ::-1] for arrow, xy in arrows.items()},
-        )
+        downwards = lay_out(graph, {name: size[::-1] for name, size in sizes.items()}).transposed()
         layouts = lay_out(graph, sizes), downwards
         layout = min(layouts, key=lambda each: max(np.ptp(each.extent(), axis=0) / (1.5, 1)))
         axes = _make_axes(figure, layout, _legend(graph, layout))

@@ -12,7 +12,7 @@ from ..choices import INSTRUCTION_PATTERN
 from ..errors import CausalError, check_choice
 from ..graph import Factor, Facts, Graph
 from ..graph.names import check_length
-from ..text.phrasing import excerpt, fold, join_and, without_article
+from ..text.phrasing import excerpt, fold, is_plural, join_and, without_article
 from .roles import Role, Roles, with_role
 
 _PLACEHOLDER_NAMES = ("what", "change", "add", "remove", "withhold", "free", "keep", "prompt")
@@ -124,8 +124,7 @@ def retry_sentence(factor: Factor, old: str | None, new: str) -> str:
     if slot == "add":
         thing = _with_determiner("the", _thing(factor, new))
         noun = _FUNCTION_WORD.split(without_article(thing))[0].strip()
-        is_plural = re.search(r"[^sui]s$|\bpeople$", noun)
-        return _as_sentence(f"{thing} {'are' if is_plural else 'is'} missing")
+        return _as_sentence(f"{thing} {'are' if is_plural(noun) else 'is'} missing")
     if slot in ("remove", "withhold"):
         return f"The result must not show {words}."
     if slot == "keep":

@@ -142,8 +142,8 @@ def resolve_change(request: Request, key: int, facts: Facts) -> Facts:
     change = read_change(request.change, request.world, facts, np.random.default_rng(seeds))
     if unknown := [name for name in request.held if name not in facts]:
         raise MissingFactError(
-            f"Facts: to hold {join_and(unknown)}, an edit needs the value that it has now. Add it to "
-            "the facts."
+            f"Facts: to hold {join_and(unknown)}, an edit needs the value that it has now. Add it "
+            "to the facts."
         )
     return change | {name: facts[name] for name in request.held}
 
@@ -188,9 +188,10 @@ def switch_consequences(plan: Plan, row: PlannedEdit, values: Facts) -> PlannedE
         return row
     graph, planner = plan.world.graph, _planner(plan.request, row.change, row.facts)
     if fixed := switched - planner.movable:
+        movable = join_and(graph.ordered(planner.movable))
         raise CausalError(
             f"again: {join_and(graph.ordered(fixed))} does not follow from this change. Put it in "
-            f"the change, or switch one of: {join_and(graph.ordered(planner.movable)) or 'nothing'}."
+            f"the change, or switch one of: {movable or 'nothing'}."
         )
     effects = (graph.descendants(switched) & row.drawn.keys()) - values.keys()
     drawn = {name: value for name, value in row.drawn.items() if name not in effects} | dict(values)

@@ -86,8 +86,8 @@ class Request:
         for name, place in {**self.places, **(more or {})}.items():
             if not name and len(self.changed) > 1:
                 raise CausalError(
-                    f"Place: {join_and(graph.ordered(self.changed))} are changed. Say whose place it "
-                    "is, as in: umbrella = 40,10,200,90"
+                    f"Place: {join_and(graph.ordered(self.changed))} are changed. Say whose place "
+                    "it is, as in: umbrella = 40,10,200,90"
                 )
             places[graph.factor(name or min(self.changed), "Place").name] = place
         return places

@@ -41,7 +41,7 @@ def test_no_line_crosses_a_box_and_no_boxes_overlap(seed):
 
 
 def test_past_the_limit_the_longest_lines_are_left_out_and_counted(monkeypatch):
-    monkeypatch.setattr(diagram_layout, "MAX_LANES", 5)
+    monkeypatch.setattr(diagram_layout, "_MAX_LANES", 5)
     graph, layout = random_layout(0)
     assert (omitted := len(graph.arrows) + len(graph.links) - len(layout.curves)) > 1
     assert f"{omitted} long arrows left out" in _legend(graph, layout)[-1]

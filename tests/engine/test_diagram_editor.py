@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
@@ -157,12 +158,12 @@ def test_random_gestures_keep_text_and_diagram_agreed_and_comments_in_place(name
     own = {"night": START, "nothing": Document()}
     document = own[name] if name in own else after(Document(), "scene", name=name)
     comments = list(filter(None, map(comment_of, document.graph.split("\n"))))
-    rng, done, attempts, rewritten = random.Random(name), 0, [], patching._rewritten
-    monkeypatch.setattr(
-        patching, "_rewritten", lambda *a: attempts.append(a[2].keeps) or rewritten(*a)
-    )
+    rng, done, rewriter = random.Random(name), 0, Mock(wraps=patching._Rewriter)
+    monkeypatch.setattr(patching, "_Rewriter", rewriter)
+    rewritten_whole = 0
     for _ in range(40):
         gesture = random_gesture(rng, factors(document))
+        rewriter.reset_mock()
         try:
             document = apply_gesture(document, gesture)
         except CausalError as error:
@@ -170,10 +171,11 @@ def test_random_gestures_keep_text_and_diagram_agreed_and_comments_in_place(name
         else:
             refusal, done = "", done + 1
             assert shows(factors(document), gesture), (gesture, document)
+        rewritten_whole += rewriter.call_count > 1
         assert "Factor node" not in refusal, (gesture, document)
         assert list(filter(None, map(comment_of, document.graph.split("\n")))) == comments
     assert done >= 25
-    assert attempts.count(False) <= 2  # Seldom must the whole text be written anew.
+    assert rewritten_whole <= 2  # Seldom must the whole text be written anew.
 
 
 def test_a_range_makes_a_number_and_what_no_longer_fits_goes():

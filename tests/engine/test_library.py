@@ -53,7 +53,7 @@ def test_it_is_large_and_keeps_the_released_names():
     assert set(re.split(r",\s", RELEASED)) <= EVERYDAY.keys()
     assert [graph.warnings for graph in graphs if graph.warnings] == []
     for cause in builtin_catalogue().causes.values():
-        assert {*cause.names("with"), *cause.names("not with")} <= EVERYDAY.keys()
+        assert {*cause.related("with"), *cause.related("not with")} <= EVERYDAY.keys()
 
 
 @pytest.mark.parametrize("name", EVERYDAY)
@@ -109,9 +109,9 @@ def test_every_pair_of_causes_gives_a_coherent_plan_unless_it_is_refused():
     ]
     assert len(pairs) > 1000
     for one, other in pairs:
-        graph = read_graph(library.completed([*one.lines, *other.lines]))
+        graph = read_graph(library.graph_text([*one.graph_lines, *other.graph_lines]))
         change = {cause.factor: cause.value for cause in (one, other)}
-        old = read_facts(f"{one.one('facts')}, {other.one('facts')}", graph, "Facts")
+        old = read_facts(f"{one.header('facts')}, {other.header('facts')}", graph, "Facts")
         (row,) = make_plan(World(graph), everything_there(graph) | old, change).rows
         assert (graph.warnings, row.free) == ((), ()), (one.name, other.name)
         assert set(row.absent.split(", ")).isdisjoint(row.target_prompt.split(", "))
