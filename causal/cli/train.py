@@ -12,8 +12,7 @@ from ..models.diffusers_library import device_name
 from ..models.loading import best_device
 from ..models.miniature.files import is_miniature, load_miniature
 from ..models.miniature.networks import LatentSpace, MiniJudge
-from ..research.train import Training
-from ..research.training_data import LabelSchema, read_checkpoint, read_training_set
+from ..research import train
 from ..text.phrasing import pluralize
 from .options import Messages, read_graph_file
 
@@ -37,22 +36,21 @@ def run_train(args: Namespace) -> None:
         raise CausalError(f"{args.folder} has neither {names}. Give --metadata FILE.")
     sources = labelled_sources(paths, files, args.metadata, graph, messages.skip, messages.warn)
     device = best_device()
-    data = read_training_set(sources, graph, space, device, checkpoints, messages.skip)
+    data = train.read_training_set(sources, graph, space, device, checkpoints, messages.skip)
     for text in data.schema.warnings:
         messages.warn(text)
     count = pluralize(len(data.labels), "picture")
     if len(data.labels) < _FEW_PICTURES:
         messages.warn(f"With only {count}, the model may learn them by heart. Thousands suit it.")
     print(f"Training on {count} at {space.side} px, on: {device_name(torch.device(device))}.")
-    training = Training(data, space, args.batch, args.seed, device)
     if done:
-        judge = _resumed_judge(args.out, space, data.schema)
+        judge = _resumed_judge(args.out, data)
         print(f"Going on from step {done:,}.", flush=True)
     else:
-        judge, validation = training.train_judge(args.judge_steps)
+        judge, validation = train.train_judge(data, args.judge_steps, args.batch, args.seed)
         print(validation, flush=True)
         state_file.unlink(missing_ok=True)
-    for miniature in training.train_model(args.steps, judge, state_file):
+    for miniature in train.train_model(data, args.steps, args.batch, args.seed, judge, state_file):
         miniature.save(args.out)
     print(f"Wrote {args.out}. Edit with it: --model {args.out} --judge own")
     print(f"To train on, add --resume and raise --steps. Otherwise {checkpoints} can be deleted.")
@@ -73,7 +71,7 @@ def _check_flags(args: Namespace) -> None:
 
 
 def _steps_done(args: Namespace, state_file: Path) -> int:
-    if not (state := read_checkpoint(state_file)):
+    if not (state := train.read_checkpoint(state_file)):
         raise CausalError(
             f"{args.out} cannot be resumed, since {state_file.parent} holds no saved step. Put "
             "that folder back, or start afresh with --replace."
@@ -83,11 +81,11 @@ def _steps_done(args: Namespace, state_file: Path) -> int:
     return done
 
 
-def _resumed_judge(path: Path, space: LatentSpace, schema: LabelSchema) -> MiniJudge:
+def _resumed_judge(path: Path, data: train.TrainingSet) -> MiniJudge:
     """Return the judge of the miniature that is resumed, after checking that it fits this run."""
-    old = load_miniature(path)
+    old, schema = load_miniature(path), data.schema
     learnt = old.space, old.text.ids, old.judge.phrases, old.judge.numbers
-    if learnt != (space, schema.text_encoder().ids, schema.phrases, schema.numbers):
+    if learnt != (data.space, schema.text_encoder().ids, schema.phrases, schema.numbers):
         vae = f" with --vae {old.space.vae}" if old.space.vae else ""
         raise CausalError(
             f"{path} was trained at --size {old.space.side}{vae}, on its own graph and labels, "

@@ -30,6 +30,7 @@ _Record = tuple[str, Cells | str]  # A position in the file, with its cells or i
 _FILE_NAME = "file_name"
 _FILE_HEADING = re.compile(r"(?:(?:im(?:g|age)|photo|picture|file) ?)+(?:name|path|id)?|path")
 _VAGUE_FILE_HEADINGS = {"name": 3, "id": 2, "": 1}  # By priority. CelebA's names have no heading.
+_JSON_START = re.compile(r"(?:\s*(?:```|#|//).*\n)*\s*[{\[]")  # After any comments or code fence.
 # A number or a collection whose text loses nothing by being parsed, as 007 would.
 _LITERAL = re.compile(r"-?(?:0|[1-9]\d{0,17})(?:\.\d+(?:e[-+]?\d+)?)?|\[.*\]|\{.*\}", re.DOTALL)
 
@@ -51,7 +52,7 @@ def key_for_name(name: str) -> int:
 def read_metadata(path: Path, graph: Graph, skip: Notify, warn: Notify) -> list[Row]:
     """Return a row for each picture, and report bad rows to `skip`. NaN states no fact."""
     text = read_text(path, "The metadata", MAX_TABLE_BYTES)
-    is_json = text.lstrip().startswith(("{", "["))
+    is_json = _JSON_START.match(text)
     records = _json_records(text) if is_json else list(_table_records(text, graph))
     readable = [cells for _, cells in records if isinstance(cells, dict)]
     headings, spellings = _file_headings(readable, graph), _value_spellings(readable, graph)

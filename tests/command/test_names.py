@@ -150,6 +150,14 @@ def test_metadata_in_its_usual_shapes_gives_the_same_facts(text):
     ]
 
 
+def test_json_lines_under_a_comment_are_not_taken_for_a_table():
+    Path("m").write_text('# Mine\n{"file": "a.jpg", "age": "old"}\n{"file": "b.jpg"}\n')
+    skipped = []
+    rows = read_metadata(Path("m"), GRAPH, skipped.append, str)
+    assert [row[:2] for row in rows] == [("a.jpg", {"age": "old"}), ("b.jpg", {})]
+    assert skipped == ["m, line 1: it is not one JSON object."]
+
+
 def test_other_columns_keep_their_types_and_a_row_for_each_box_becomes_lists():
     Path("m").write_text("file,age,id,x,w\na.jpg,old,007,1,0.5\na.jpg,old,007,2,0.5\nb,old,8,3,\n")
     assert [row.columns for row in read_metadata(Path("m"), GRAPH, pytest.fail, str)] == [

@@ -142,9 +142,7 @@ def test_a_miniature_in_sdxls_latent_space_encodes_its_pictures_once(train, monk
     asked = ["train", "few", "--graph", "in/shapes.graph", "--out", "m.safetensors", *BRIEFLY]
     asked += ["--vae", "stabilityai/sdxl-vae", "--size", "64"]
     assert main(asked) == 0
-    monkeypatch.setattr(
-        "causal.research.training_data.miniature_vae", lambda *_: pytest.fail("again")
-    )
+    monkeypatch.setattr("causal.research.train.miniature_vae", lambda *_: pytest.fail("again"))
     assert main([*asked, "--resume", "--steps", "2"]) == 0
     model = causal.load_model("m.safetensors")
     assert (model.side, model.vae.encode(torch.rand(1, 64, 64, 3)).shape) == (64, (1, 4, 8, 8))
