@@ -158,8 +158,10 @@ class Manifest:
             self.copies[entry["source_copy"]] = entry.get("source_sha256", "")
 
     def _current_lines(self) -> Iterator[bytes]:
+        # A line stays for every copy, or the next run would take that file for the user's own.
+        by_copy = {entry["source_copy"]: at for at, entry in self._read() if "source_copy" in entry}
         with self.path.open("rb") as lines:
-            for offset in sorted(self._offsets.values()):
+            for offset in sorted({*self._offsets.values(), *by_copy.values()}):
                 lines.seek(offset)
                 yield lines.readline()
 

@@ -125,6 +125,15 @@ def test_a_source_that_has_changed_leaves_older_pairs_their_own_copy(edit):
     assert copies == [Image.open("in/b.png").tobytes(), old]
 
 
+def test_a_copy_that_no_pair_needs_any_more_does_not_stop_the_next_run(edit, capsys):
+    assert edit("in/a.png") == 0
+    shutil.copy("in/b.png", "in/a.png")
+    assert edit("in/a.png", "--replace") == 0
+    assert edit("in/a.png") == 0
+    assert "1 done before" in capsys.readouterr().out
+    assert len(labels()) == 1
+
+
 def test_every_pair_loads_with_its_labels_whatever_the_names(edit):
     names = "train/a.png", "test/b.png", "steam_train.png", "val2.png", "dev.png", "contest.png"
     rows(*names)
