@@ -1,11 +1,16 @@
 """Caches of the last run's work, so that a changed setting repeats no more than it must."""
 
+import os
+import tempfile
 import weakref
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Generic, TypeVar
+from functools import cached_property
+from typing import IO, Any, Generic, TypeVar
 
+import torch
 from torch import Tensor
 
+from ..errors import CausalError
 from .interface import Editor, run_editor
 from .planned_edit import PlannedEdit
 
@@ -73,3 +78,50 @@ def cached(editor: Editor, made: Recent[Tensor], name: Callable[[PlannedEdit], H
         return [made[key] for key in keys]
 
     return edit
+
+
+class Shelf:
+    """Keeps tensors in a temporary file, so that memory does not grow with steps and rows."""
+
+    def __init__(self) -> None:
+        self._index: dict[Hashable, tuple[int, torch.Size]] = {}  # offsets in the file, and shapes
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._index
+
+    def missing(self, keys: Sequence[Hashable]) -> tuple[int, ...]:
+        """The position where each key that is not cached first occurs."""
+        firsts: dict[Hashable, int] = {}
+        for at, key in enumerate(keys):
+            firsts.setdefault(key, at)
+        return tuple(at for key, at in firsts.items() if key not in self)
+
+    def put(self, keys: Sequence[Hashable], rows: Tensor) -> None:
+        """Store each row under its key, which must hold all that the row depends on."""
+        try:
+            for key, row in zip(keys, rows.float().cpu().contiguous(), strict=True):
+                offset = self._file.seek(0, os.SEEK_END)
+                self._file.write(row.numpy().data)
+                self._file.flush()
+                self._index[key] = offset, row.shape
+        except OSError as error:
+            raise CausalError(
+                f"The inversion cannot be kept in the temporary folder: {error.strerror}. Make "
+                "room there, or set the TMPDIR variable to another folder."
+            ) from error
+
+    def get(self, keys: Sequence[Hashable], device: torch.device | str = "cpu") -> Tensor:
+        """Read a batch with a row for each key."""
+        pinned = torch.device(device).type == "cuda"  # so that the copy does not wait for the GPU
+        shape = len(keys), *self._index[keys[0]][1]
+        rows = torch.empty(shape, dtype=torch.float32, pin_memory=pinned)
+        for key, row in zip(keys, rows.numpy(), strict=True):
+            self._file.seek(self._index[key][0])
+            self._file.readinto(row.data)  # type: ignore[attr-defined]
+        return rows.to(device, non_blocking=pinned)
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file

@@ -114,7 +114,7 @@ def picture_numbers(edits: Iterable[PlannedEdit]) -> list[int]:
 def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
     """Each edit's *take*: how many earlier edits ask the same. Each take has its own noise.
 
-    They are counted as they were drawn, so that overriding one leaves every edit its noise.
+    An overridden edit counts as the one that it replaces, so no other edit's noise changes.
     """
     counters: defaultdict[Hashable, count[int]] = defaultdict(count)
     return tuple(next(counters[(edit.replaces or edit).request]) for edit in edits)

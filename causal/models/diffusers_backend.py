@@ -12,7 +12,7 @@ from torch import Tensor
 from typing_extensions import override
 
 from ..editing.diffusion import Backend, BatchPrompts, Conditioning, Schedule, Setup
-from ..editing.diffusion.backend import Ends, Loaded, rows_that_fit, torch_ran_out_of_memory
+from ..editing.diffusion.backend import Ends, Loaded, rows_that_fit
 from ..editing.diffusion.conditioning import Theta, is_exactly, mix, mix_tokens, stack
 from .model import weight_bytes
 
@@ -44,18 +44,10 @@ class DiffusersBackend(Backend):
         return Schedule.make(self.trained, steps, skip, sigmas)
 
     @override
-    def passes_per_call(self, cfg: float) -> int:
-        return 1 if math.isclose(cfg, 1) else 2
-
-    @override
     def rows_at_once(self, latent: Tensor) -> int:
         device = self.unet.device
         total = torch.cuda.mem_get_info(device)[1] if device.type == "cuda" else torch.inf
         return rows_that_fit(latent, total, weight_bytes(self.unet), 2 * self.pass_bytes(latent))
-
-    @override
-    def is_out_of_memory(self, error: Exception) -> bool:
-        return torch_ran_out_of_memory(error)
 
     @override
     def unscale(self, latent: Tensor) -> Tensor:

@@ -64,11 +64,10 @@ def say(sentence: str, library: Sequence[Path] = (), folders: Sequence[Path] = (
     `library` has folders of the artist's own causes, and `folders` may hold the text model.
     """
     catalogue = read_catalogue(map(Path, library))
+    warnings = list(catalogue.skipped)
     try:
         meanings = load_meanings(tuple(map(Path, folders)))
     except CausalError as error:
-        only_names = f"{error} Until then, sentences are matched by their words alone."
-        return draft_scene(
-            sentence, SentenceMatcher(catalogue, None), [only_names, *catalogue.skipped]
-        )
-    return draft_scene(sentence, SentenceMatcher(catalogue, meanings), catalogue.skipped)
+        meanings = None
+        warnings.insert(0, f"{error} Until then, sentences are matched by their words alone.")
+    return draft_scene(sentence, SentenceMatcher(catalogue, meanings), warnings)

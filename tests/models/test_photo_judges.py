@@ -184,7 +184,7 @@ def test_offline_messages_say_what_to_download_and_where_and_l1_still_works(tmp_
 import sys, pathlib, torch
 from causal import CausalError, load_judge, load_siglip
 from causal.models.lpips import LPIPS
-from causal.metrics.distance import l1
+from causal.metrics.measuring import l1
 for load in (load_judge, load_siglip, LPIPS):
     try:
         load(folder=pathlib.Path(sys.argv[1]))

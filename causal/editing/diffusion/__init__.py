@@ -5,7 +5,8 @@ network on one row. Rows that ask the same are numbered *takes*, each with its o
 docs/method.md explains the method, in the symbols that are used here.
 """
 
-from .backend import Backend, BatchPrompts, Meter, Setup, Shelf
+from ..cache import Shelf
+from .backend import Backend, BatchPrompts, Meter, Setup
 from .baselines import DDS, SDEdit
 from .batch import Method
 from .bdcls import BDCLS, FIRST_THETAS, SEARCH_EFFORTS, ThetaSearch

@@ -1,20 +1,18 @@
 """The interface to a model, which ComfyUI and diffusers each implement, and an edit's setup."""
 
 import math
-import os
-import tempfile
-import weakref
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import IO, Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from ...errors import CausalError
 from ...pictures.batch_index import BatchIndex
+from ..cache import Shelf
 from .conditioning import Conditioning, Theta, digest_of
 from .schedule import Level, Schedule
 
@@ -58,7 +56,7 @@ class Loaded(NamedTuple):
 
 
 class Backend(Protocol):
-    """A diffusion or flow model. It holds no tensor from one run to the next."""
+    """A diffusion or flow model as the sampler calls it. It holds no tensor between runs."""
 
     @property
     def native_area(self) -> int:
@@ -66,7 +64,7 @@ class Backend(Protocol):
 
     @property
     def probed(self) -> set[Hashable] | None:
-        """The probes for hidden state that it has passed. None if it cannot be patched."""
+        """The conditions under which it was found stateless. None if it needs no such check."""
 
     def schedule(
         self, steps: int, skip: float = 0.0, sigmas: Sequence[float] | None = None
@@ -75,12 +73,14 @@ class Backend(Protocol):
 
     def passes_per_call(self, cfg: float) -> int:
         """The passes that one row of one call takes at this guidance."""
+        return 1 if math.isclose(cfg, 1) else 2
 
     def rows_at_once(self, latent: Tensor) -> int:
         """How many rows of this size to denoise together."""
 
     def is_out_of_memory(self, error: Exception) -> bool:
         """Whether a smaller batch might not raise this error."""
+        return torch_ran_out_of_memory(error)
 
     def run(self, setup: "Setup", prompts: BatchPrompts, work: Callable[[Loaded], T], /) -> T:
         """Call `work` while the model is loaded for all of the setup's rows."""
@@ -121,53 +121,6 @@ class Meter:
         """Record one call of the model on these rows."""
         self.passes += passes_each * len(rows)
         self.by_picture.update([picture for picture, _ in rows.keys] * passes_each)
-
-
-class Shelf:
-    """Keeps tensors in a temporary file, so that memory does not grow with steps and rows."""
-
-    def __init__(self) -> None:
-        self._index: dict[Hashable, tuple[int, torch.Size]] = {}  # offsets in the file, and shapes
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._index
-
-    def missing(self, keys: Sequence[Hashable]) -> tuple[int, ...]:
-        """The position where each key that is not cached first occurs."""
-        firsts: dict[Hashable, int] = {}
-        for at, key in enumerate(keys):
-            firsts.setdefault(key, at)
-        return tuple(at for key, at in firsts.items() if key not in self)
-
-    def put(self, keys: Sequence[Hashable], rows: Tensor) -> None:
-        """Store each row under its key, which must hold all that the row depends on."""
-        try:
-            for key, row in zip(keys, rows.float().cpu().contiguous(), strict=True):
-                offset = self._file.seek(0, os.SEEK_END)
-                self._file.write(row.numpy().data)
-                self._file.flush()
-                self._index[key] = offset, row.shape
-        except OSError as error:
-            raise CausalError(
-                f"The inversion cannot be kept in the temporary folder: {error.strerror}. Make "
-                "room there, or set the TMPDIR variable to another folder."
-            ) from error
-
-    def get(self, keys: Sequence[Hashable], device: torch.device | str = "cpu") -> Tensor:
-        """Read a batch with a row for each key."""
-        pinned = torch.device(device).type == "cuda"  # so that the copy does not wait for the GPU
-        shape = len(keys), *self._index[keys[0]][1]
-        rows = torch.empty(shape, dtype=torch.float32, pin_memory=pinned)
-        for key, row in zip(keys, rows.numpy(), strict=True):
-            self._file.seek(self._index[key][0])
-            self._file.readinto(row.data)  # type: ignore[attr-defined]
-        return rows.to(device, non_blocking=pinned)
-
-    @cached_property
-    def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, file.close)
-        return file
 
 
 @dataclass(frozen=True, eq=False)

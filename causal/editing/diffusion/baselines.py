@@ -77,8 +77,8 @@ class DDS(Method):
 class Generate(Method):
     """Sample a new picture by DDPM, after some Langevin steps at the top level.
 
-    That level still holds a trace of the picture (Lin et al. 2024). Pure noise reads as the trace
-    of a grey one, so bright things would come too seldom. The steps put a trace back.
+    In training, that level still holds a little of the picture (Lin et al. 2024), so the model
+    reads pure noise as a grey picture and seldom draws bright things. The steps remove that bias.
     """
 
     @override

@@ -244,9 +244,10 @@ class Job:
         return setup.backend.run(setup, prompts, with_model)
 
     def probe(self, meter: Meter, blends: bool = False) -> None:
-        """Refuse a model that keeps state between calls, as an edit subtracts two of its answers.
+        """Raise an error if the model gives different outputs for the same input.
 
-        It is tried on one row, and only if it has not passed before.
+        An edit subtracts two outputs, so any hidden state would spoil it. The check runs on one
+        row, and its success is remembered in `Backend.probed`.
         """
         if self.probe_passes() and (passed := self.setup.backend.probed) is not None:
             self.select([0]).run(_check_stateless, meter, blends=blends)

@@ -156,8 +156,9 @@ class Change:
 class Stage:
     """Changes that are made together, on the result of the stage before.
 
-    Guidance leads away from `against`. Bold changes would drown the words that merely go, so it
-    also leads away from any `lingering`, which is `after` with those words left in.
+    Guidance leads from `against` toward `after`. A change that only drops words from the prompt is
+    weak beside one that adds words, so guidance also leads away from any `lingering`, which is
+    `after` with the dropped words left in.
     """
 
     changes: tuple[Change, ...]
@@ -224,7 +225,8 @@ class RowSteering:
     def with_prompts(self, source: Conditioning, target: Conditioning) -> "RowSteering":
         """Adopt the prompts that reached the sampler, where other nodes have changed the plan's.
 
-        An inversion among several stages keeps the plan's, or it would undo what those two share.
+        With several stages, only a last one that draws takes the new target. One that inverts
+        keeps the plan's prompts, or it would undo words that were added to source and target alike.
         """
         if (source.digest, target.digest) == (self.source.digest, self.target.digest):
             return self
@@ -251,7 +253,7 @@ class Steering:
         return [self.blank] * len(self.rows), [row.absent or self.blank for row in self.rows]
 
     def with_absent_words(self, negative: Conditioning) -> Conditioning:
-        """Append each row's absent words to its negative. An empty one would only dilute them."""
+        """Append each row's absent words to its negative prompt, or replace an empty one."""
         prompts = [negative.row(at) for at in range(len(self.rows))]
         for at, (own, row) in enumerate(zip(prompts, self.rows, strict=True)):
             if row.absent and self.is_blank(own):

@@ -17,19 +17,19 @@ from ...pictures.masks import editable_region, mask_warnings, shape_warnings
 from ...pictures.tensors import VAE
 from ...text.phrasing import excerpt, pluralize
 from ...text.report import Report, paragraph, warning
+from ..cache import Shelf
 from ..interface import grouped
 from ..planned_edit import DEEPEST, GENTLEST, PlannedEdit
-from .backend import Backend, Meter, Setup, Shelf
+from .backend import Backend, Meter, Setup
 from .batch import Job, Method, Output, SamplerState
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning, Kind, Steering
 from .regions import OVERSAMPLING, Regions, expected_region, find_regions, map_passes, record_maps
-from .schedule import DEPTHS, Depth
+from .schedule import GENTLER_DEPTHS, deeper
 from .stages import StagedEdit, as_latent_masks
 
 # By strength step. It multiplies cfg - 1, so that a distilled model stays at cfg 1.
 _GUIDANCE_FACTORS = {-2: 0.4, -1: 0.7, 1: 1.2, 2: 1.2, 3: 1.2, 4: 1.5}
-_GENTLER_DEPTHS = {-1: Depth(2, threshold=0.3), -2: Depth(1, threshold=0.45)}
 _GENTLER_SKIP = 0.15  # the share of the noisiest levels that each gentler step leaves out
 _PLAIN_RUN_PASSES = 60  # 30 guided steps
 _OMITTED_DEFAULTS = {"method": "BDCLS", "first_thetas": "full", "negative": "", "unguided": 0}
@@ -94,10 +94,10 @@ class Settings:
 
 @dataclass(frozen=True, eq=False)
 class Inversion:
-    """A setup that edits share. Nothing is inverted until an edit shows which levels it needs."""
+    """A `Setup` that several edits share. Each level is inverted when an edit first needs it."""
 
     setup: Setup
-    under: Callable[..., Setup] | None = None  # remakes the setup with other `usual` settings
+    under: Callable[..., Setup] | None = None  # remakes the setup from other default settings
 
     def __str__(self) -> str:
         return f"Inversion of {self.setup.rows} in {len(self.setup.schedule)} steps"
@@ -133,38 +133,25 @@ class LatentEditor:
 
     def passes(self) -> int:
         """The most passes that `run` will take over all rows, given the cache."""
-        passes, staged = self._loop_method.passes(self._job.select(self._looped)), self._staged
+        passes, staged = self._loop_method.passes(self._job.select(self._loop_rows)), self._staged
         if staged:
             passes += map_passes(staged.job) + (0 if self._needs_loop else staged.passes())
-            passes += 0 if self._looped else staged.job.probe_passes()
+            passes += 0 if self._loop_rows else staged.job.probe_passes()
         return passes
 
     def run(self, meter: Meter | None = None) -> Edited:
         """Edit every row. One that asks for no change comes back as it is, at no cost."""
-        meter, staged, latent = meter or Meter(), self._staged, self.setup.latent.clone()
-        passes_before, found = meter.passes, dict[int, Regions]()
-        thetas = torch.zeros(len(latent), len(self.setup.schedule))
-        if staged:
-            staged.job.probe(meter, self.method.blends and self._needs_loop)
-            record_maps(staged.job, meter)
-            for at in self._placeable:
-                found[at] = find_regions(self.setup, at, self._job.steering.rows[at], staged.depth)
-            if not self._needs_loop:
-                latent[[*found]] = staged.run([*found.values()], meter)
-                thetas[[*found]] = staged.strength
-        if self._looped:
+        meter, latent = meter or Meter(), self.setup.latent.clone()
+        passes_before, thetas = meter.passes, torch.zeros(len(latent), len(self.setup.schedule))
+        found = self._find_regions(meter)
+        if self._staged and not self._needs_loop:
+            latent[[*found]] = self._staged.run([*found.values()], meter)
+            thetas[[*found]] = self._staged.strength
+        if self._loop_rows:
             rows, made = self._run_loop(found, meter)
             thetas = thetas if found else thetas.new_zeros(len(latent), made.thetas.shape[1])
             latent[rows], thetas[rows] = made
-        regions = torch.zeros(len(latent), *latent.shape[-2:])
-        regions[self._looped] = float(bool(self.method.depth and self.method.depth.everywhere))
-        if not found:
-            return Edited(latent, thetas, meter.passes - passes_before, regions)
-        reach = torch.zeros_like(regions).repeat(1, OVERSAMPLING, OVERSAMPLING)
-        reach[self._looped], summaries = 1, ["Nothing was asked to change."] * len(latent)
-        for at, own in found.items():
-            regions[at], reach[at], summaries[at] = own.union(own.masks), own.reach, own.summary
-        return Edited(latent, thetas, meter.passes - passes_before, regions, reach, (*summaries,))
+        return Edited(latent, thetas, meter.passes - passes_before, *self._describe_regions(found))
 
     def expected_regions(self, meter: Meter) -> Tensor:
         """Rows x height x width of the latent: 1 where the edit should do more than tint."""
@@ -212,7 +199,7 @@ class LatentEditor:
         return Job.of(self.setup, self.target, self.steering)
 
     @cached_property
-    def _placeable(self) -> list[int]:
+    def _placeable_rows(self) -> list[int]:
         """The rows whose changes all have a known kind, if the method uses places."""
         if not self.method.depth or self.method.depth.everywhere:
             return []
@@ -222,10 +209,10 @@ class LatentEditor:
 
     @cached_property
     def _staged(self) -> StagedEdit | None:
-        rows, depth = self._placeable, self.method.depth
+        rows, depth = self._placeable_rows, self.method.depth
         if not (rows and depth and self.method.strength):
             return None
-        return StagedEdit(self._job.select(rows), depth, self.method.strength, self._free[rows])
+        return StagedEdit(self._job.select(rows), depth, self.method.strength, self._editable[rows])
 
     @property
     def _needs_loop(self) -> bool:
@@ -233,8 +220,9 @@ class LatentEditor:
         return self.setup.chained or self.method.tunes_theta
 
     @cached_property
-    def _looped(self) -> list[int]:
-        staged = self._placeable if self._staged and not self._needs_loop else ()
+    def _loop_rows(self) -> list[int]:
+        """The rows that change and are not made in stages."""
+        staged = self._placeable_rows if self._staged and not self._needs_loop else ()
         return sorted({*self.method.changing(self._job)}.difference(staged))
 
     @property
@@ -246,15 +234,40 @@ class LatentEditor:
         return method
 
     @cached_property
-    def _free(self) -> Tensor:
+    def _editable(self) -> Tensor:
         """Rows x height x width of the latent: 0 where the user's masks keep the picture."""
         free = editable_region(self.setup.latent, self.setup.rows, self.setup.noise_mask, self.keep)
         return (torch.ones_like(self.setup.latent[:, :1]) * free).flatten(1, -3)[:, 0]
 
+    def _find_regions(self, meter: Meter) -> dict[int, Regions]:
+        """The masks of each placeable row, by its position."""
+        if not (staged := self._staged):
+            return {}
+        staged.job.probe(meter, self.method.blends and self._needs_loop)
+        record_maps(staged.job, meter)
+        rows = self._job.steering.rows
+        return {
+            at: find_regions(self.setup, at, rows[at], staged.depth) for at in self._placeable_rows
+        }
+
+    def _describe_regions(
+        self, found: Mapping[int, Regions]
+    ) -> tuple[Tensor, Tensor | None, tuple[str, ...] | None]:
+        """The last three fields of `Edited`."""
+        regions = torch.zeros(len(self.setup.latent), *self.setup.latent.shape[-2:])
+        regions[self._loop_rows] = float(bool(self.method.depth and self.method.depth.everywhere))
+        if not found:
+            return regions, None, None
+        reach = torch.zeros_like(regions).repeat(1, OVERSAMPLING, OVERSAMPLING)
+        reach[self._loop_rows], summaries = 1, ["Nothing was asked to change."] * len(regions)
+        for at, own in found.items():
+            regions[at], reach[at], summaries[at] = own.union(own.masks), own.reach, own.summary
+        return regions, reach, tuple(summaries)
+
     def _run_loop(self, found: Mapping[int, Regions], meter: Meter) -> tuple[list[int], Output]:
         """Run the method's own loop. Also returns the rows, in the order of their outputs."""
-        method, job, order = self._loop_method, self._job.select(self._looped), list[int]()
-        free, deep = self._free.clone(), torch.full_like(self._free, float(not found))
+        method, job, order = self._loop_method, self._job.select(self._loop_rows), list[int]()
+        free, deep = self._editable.clone(), torch.full_like(self._editable, float(not found))
         for at, own in found.items():
             free[at] *= F.max_pool2d(own.reach[None], OVERSAMPLING)[0]
             deep[at] = own.union(own.masks)
@@ -268,7 +281,7 @@ class LatentEditor:
 
         method.prepare(job, meter)
         outputs = []
-        for group in grouped(self._looped, method.batch_keys(job)):
+        for group in grouped(self._loop_rows, method.batch_keys(job)):
             outputs += self._job.select(group).run(edit, meter, blends=method.blends)
             order += group
         return order, Output(*map(torch.cat, zip(*outputs, strict=True)))
@@ -281,23 +294,14 @@ def at_rung(editor: LatentEditor, step: int) -> LatentEditor:
         return editor
     if step > 0:
         # A gentle start or a search would hold back the very levels that a stronger edit needs.
-        depth = _deeper(method.depth, step)
+        depth = deeper(method.depth, step)
         method = replace(method, depth=depth, first_thetas="full", search=SEARCH_EFFORTS["off"])
     elif method.depth:
-        method = replace(method, depth=_GENTLER_DEPTHS[step])
+        method = replace(method, depth=GENTLER_DEPTHS[step])
     else:
         schedule = schedule.skipping(-step * _GENTLER_SKIP)
     cfg = 1 + (editor.setup.cfg - 1) * _GUIDANCE_FACTORS[step]
     return replace(editor, method=method, setup=replace(editor.setup, cfg=cfg, schedule=schedule))
-
-
-def _deeper(depth: Depth | None, steps: int) -> Depth:
-    """The named depth so many steps further on, and never a shallower one."""
-    named = list(filter(None, DEPTHS.values()))
-    if depth:
-        reach = depth.everywhere, -depth.threshold
-        named = [each for each in named if (each.everywhere, -each.threshold) > reach] or [depth]
-    return named[min(steps, len(named)) - 1]
 
 
 def most_passes(editor: LatentEditor) -> int:
@@ -330,7 +334,9 @@ class DiffusionEditor:
             self.regional.update(zip((e.request for e in run), edited.regional or (), strict=False))
             decoded = self.vae.decode(edited.latent).cpu()
             if is_source and self.unedited is not None and edited.reach is not None:
-                decoded = confine_to_region(decoded, rows.pick(self.unedited, "source"), edited.reach)
+                decoded = confine_to_region(
+                    decoded, rows.pick(self.unedited, "source"), edited.reach
+                )
             made.append(decoded)
         return torch.cat(made).clamp(0, 1)
 

@@ -194,3 +194,13 @@ _SHALLOW_TO_DEEP = (
     Depth(levels=4, elsewhere=1, everywhere=4),
 )
 DEPTHS = dict(zip(DEPTH_NAMES, _SHALLOW_TO_DEEP, strict=True))
+GENTLER_DEPTHS = {-1: Depth(2, threshold=0.3), -2: Depth(1, threshold=0.45)}  # by strength step
+
+
+def deeper(depth: Depth | None, steps: int) -> Depth:
+    """The entry of `DEPTHS` that is so many steps deeper than this, or as deep as there is."""
+    named = list(filter(None, DEPTHS.values()))
+    if depth:
+        reach = depth.everywhere, -depth.threshold
+        named = [each for each in named if (each.everywhere, -each.threshold) > reach] or [depth]
+    return named[min(steps, len(named)) - 1]

@@ -104,12 +104,6 @@ class GpuJudge:
         with self._on_gpu():
             return self.judge.compare(before, after, old, new)
 
-    def to(self, device: torch.device | str) -> Any:
-        """The judge on another GPU, or on the CPU."""
-        if (device := torch.device(device)).type != "cuda":
-            return self.judge.to(device)
-        return self if device.index is None else GpuJudge(self.judge, device)
-
     @contextmanager
     def _on_gpu(self) -> Iterator[None]:
         evicted = self._make_room()
