@@ -29,8 +29,11 @@ from causal.models.loading import load_model
 from causal.models.miniature.networks import MiniJudge
 from causal.models.model import DISTILLED_SETTINGS, Model
 from causal.pictures.tensors import to_uint8
-from causal.pipeline.sampler import make_editor
-from causal.pipeline.step_by_step import carry_out
+from causal.pipeline.edit import edit_job, uncomposited_job
+from causal.pipeline.editors import RecipeEditor
+from causal.pipeline.recipes import make_editor
+from causal.pipeline.result import Result
+from causal.pipeline.scoring import make_uncomposited
 from causal.planning.plan import Plan
 from causal.planning.prompts import write_prompt
 from causal.text.report import Report, paragraph, table
@@ -124,11 +127,12 @@ class Lab:
         if recipe != DEFAULT:
             editor = replace(editor, steering=None)  # Version 0.1 had no absent words.
         maker = DiffusionEditor(editor, model.vae, source)
-        first = carry_out(maker, plan, source)
-        yield recipe, self._cell(plan, first.pictures, first.passes)
+        first, passes = make_uncomposited(maker, plan, source)
+        yield recipe, self._cell(plan, first, passes)
         if recipe == DEFAULT and model.judge is not None:
-            retried = carry_out(maker, plan, source, model.judge, RETRIES, edited=first.pictures)
-            yield RETRIED, self._cell(plan, retried.pictures, first.passes + retried.passes)
+            job = uncomposited_job(plan, source, RETRIES)
+            retried = Result.collect(edit_job(job, RecipeEditor(maker, first), model.judge))
+            yield RETRIED, self._cell(plan, retried.pictures, passes + retried.passes)
 
     def sources(self, case: str) -> Tensor:
         facts = self._values(case)[0]

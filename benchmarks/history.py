@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from causal import SCENES, Source, World, edit, make_plan, read_graph
-from causal.history.recording import Origin, record
+from causal.history.recording import Origin, store_run
 from causal.history.store import History
 from causal.models import garden
 from causal.pipeline.result import Result
@@ -54,7 +54,7 @@ def fill(history: History, node: str, takes: int, size: tuple[int, int]) -> floa
         for at, each in enumerate(edits):
             each.pixels[run, at] = 0
         about: Any = {"path": "0", "prompt": {}, "workflow": None, "seed": "0"}
-        record(history, node, Origin(run, [photo], VARIATIONS, ""), Result(edits), about, [])
+        store_run(history, node, Origin(run, [photo], VARIATIONS, ""), Result(edits), about, [])
     return (time.perf_counter() - start) / takes
 
 

@@ -21,7 +21,7 @@ from causal.models.detector import find_subject
 from causal.pictures.inputs import as_sources
 from causal.pictures.places import WHOLE, Rect
 from causal.pipeline.facts import plan_sources
-from causal.pipeline.placing import Placer
+from causal.pipeline.places import PlaceFinder
 from causal.text.report import Report, table
 
 LEAST_CROP = 1024**2 / 24e6
@@ -46,7 +46,7 @@ def outcome(folder: Path, scene: Mapping[str, Any]) -> Outcome:
         causal.World(causal.read_graph(draft.graph)), draft.facts, draft.change
     )
     plan, (seen,) = plan_sources(request, [source], None)
-    placer = Placer(plan, source, find_subject, seen.crops)
+    placer = PlaceFinder(plan, source, find_subject, seen.crops)
     crops = placer.crops_for(round(LEAST_CROP * math.prod(source.size)))
     crop = Rect.around([Rect.of(each.box, source.size) for each in crops.values()] or [WHOLE])
     place = next((placer.places[name] for name in plan.change if name in placer.places), None)

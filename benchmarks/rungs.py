@@ -15,7 +15,7 @@ from causal.judging.judge import Judge
 from causal.judging.verdict import Verdict, make_verdict, read_plan_factors
 from causal.metrics.measuring import Distance
 from causal.models.model import Model
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 from causal.planning.plan import Plan
 from causal.planning.roles import Role
 

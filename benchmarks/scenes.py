@@ -31,7 +31,7 @@ from causal.models.loading import load_model
 from causal.models.lpips import LPIPS
 from causal.models.model import PAPER_SETTINGS, Model
 from causal.pictures.files import atomic_write
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 from causal.planning.plan import Plan
 from causal.text.report import Report, heading, table
 

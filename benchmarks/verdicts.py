@@ -23,7 +23,7 @@ from causal.judging.stray import find_stray
 from causal.judging.verdict import Verdict
 from causal.pictures.inputs import as_sources
 from causal.pipeline.facts import plan_sources
-from causal.pipeline.retry import Attempt, next_rung
+from causal.pipeline.retry import Attempt, next_strength_step
 from causal.planning.plan import Plan
 from causal.planning.request import Request
 from causal.text.report import Report, paragraph, table
@@ -92,7 +92,7 @@ def _row(name: str, trials: Sequence[Trial]) -> tuple[str, ...]:
 
 def _notes(trials: Sequence[Trial]) -> Iterator[str]:
     if full := [t.by_the_library for t in trials if t.by_the_library]:
-        retried = _share([next_rung([Attempt(verdict=each)]) is not None for each in full])
+        retried = _share([next_strength_step([Attempt(verdict=each)]) is not None for each in full])
         passed = _share([each.outcome() == "pass" for each in full])
         yield (
             f"With the library's scenes, {passed} good night and rain pairs pass, and "

@@ -24,13 +24,13 @@ from .pictures.files import load_picture as load_picture, save_picture as save_p
 from .pictures.fitting import composite as composite, fit as fit
 from .pictures.source import Source as Source
 from .pipeline.edit import edit as edit
-from .pipeline.evaluate import (
+from .pipeline.recipes import make_editor as make_editor
+from .pipeline.result import EditResult as EditResult, Result as Result
+from .pipeline.scoring import (
     score as score,
     score_editor as score_editor,
     stray_changes as stray_changes,
 )
-from .pipeline.result import EditResult as EditResult, Result as Result
-from .pipeline.sampler import make_editor as make_editor
 from .planning.catalogue import SCENES as SCENES
 from .planning.plan import Plan as Plan
 from .planning.planner import make_plan as make_plan

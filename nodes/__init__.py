@@ -6,11 +6,10 @@ quickly and a missing library disables only the nodes that need it.
 
 from comfy_api.latest import ComfyExtension, io
 
-from .causal_edit import CausalEdit
-from .check_edits import CausalCheckEdits, CausalCheckRound
+from .any_editor import CausalCheckEdits, CausalCheckRound, CausalHandOutEdits, CausalHandOutRound
+from .edit import CausalEdit
 from .graph import CausalFactor, CausalFactorGroup, CausalGraph, CounterfactualBound
-from .hand_out import CausalHandOutEdits, CausalHandOutRound
-from .host.photos import teach_load_image_heic
+from .host.photos import register_heic_opener
 from .host.routes import add_routes
 from .loaders import CausalDemoLoader, CausalJudgeLoader, CausalMiniatureLoader
 from .photo import (
@@ -27,8 +26,10 @@ from .survey import CausalSurvey
 
 
 class CausalEditExtension(ComfyExtension):
+    """Registers the pack's nodes and routes with ComfyUI."""
+
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        teach_load_image_heic()
+        register_heic_opener()
         add_routes()  # Older hosts never call `on_load`.
         return [
             CausalGraph,

@@ -1,3 +1,6 @@
+"""The nodes that build a causal graph, and the one that bounds what follows from it."""
+
+from collections.abc import Mapping
 from typing import Any
 
 from comfy_api.latest import io
@@ -7,76 +10,65 @@ from ..causal.errors import CausalError
 from ..causal.pictures.tensors import as_picture
 from ..causal.planning.catalogue import SCENES
 from . import sockets
-from .host.display import shown
-from .host.files import table_files, table_path
-from .planning import complete
-from .sockets import advice
+from .host.display import report_ui
+from .host.files import file_version, table_files, table_path
+from .plan import complete_plan
+from .sockets import advice, menu, optional, output, switch, text, text_box
 
-NO_PRESET, NO_FILE = "copy a preset…", "none"
+_NO_PRESET = "copy a preset…"
+_NO_FILE = "none"
 
 
 class CausalGraph(io.ComfyNode):
+    """What causes what. Draw it, type it, wire it, or paste it."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        preset = io.Combo.Input(
-            "preset",
-            [NO_PRESET, *SCENES],
-            default=NO_PRESET,
-            tooltip="Brings a ready-made graph, with its facts, change and scene.",
+        preset = "Brings a ready-made graph, with its facts, change and scene."
+        arrows = "Arrows, and optionally values and rules [causal diagram]."
+        table = (
+            "Optional data in place of rules: a column for each factor, and a row for each "
+            "observation or a last column count or probability."
         )
-        schema = io.Schema(
-            node_id="CausalGraph",
-            display_name="Causal Graph (causes, confounders)",
-            category=sockets.CATEGORY,
-            description="What causes what. Draw it, type it, wire it, or paste it.",
-            inputs=[
-                preset,
-                sockets.text_box(
-                    "text",
-                    "Arrows, and optionally values and rules [causal diagram].",
-                    "weather -> umbrella, shadows",
-                ),
-                sockets.text_box(
-                    "table",
-                    "Optional data in place of rules: a column for each factor, and a row for each "
-                    "observation or a last column count or probability.",
-                ),
-                io.Combo.Input(
-                    "table_file",
-                    [NO_FILE, *table_files()],
-                    default=NO_FILE,
-                    tooltip="Such a table from ComfyUI's input folder. A file does not travel "
-                    "with the workflow; a pasted table does.",
-                ),
-                *sockets.factor_inputs("factor", "A Factor node. Its causes come with it."),
-            ],
-            outputs=[
-                sockets.Graph.Output(display_name="graph", tooltip="For Backdoor Set."),
-                io.Image.Output(display_name="diagram", tooltip="The graph as a picture."),
-                io.String.Output(display_name="mermaid", tooltip="The graph as Mermaid text."),
-                io.String.Output(display_name="dagitty", tooltip="The graph as dagitty text."),
-            ],
-            is_output_node=True,
+        table_file = (
+            "Such a table from ComfyUI's input folder. A file does not travel with the workflow; "
+            "a pasted table does."
         )
-        return sockets.found_by(schema, "diagram", "DAG", "confounder", "cause")
+        inputs = [
+            menu("preset", [_NO_PRESET, *SCENES], preset),
+            text_box("text", arrows, "weather -> umbrella, shadows"),
+            text_box("table", table),
+            menu("table_file", [_NO_FILE, *table_files()], table_file),
+            *_factor_inputs("factor", "A Factor node. Its causes come with it."),
+        ]
+        outputs = [
+            output(sockets.Graph, "graph", "For Backdoor Set."),
+            output(io.Image, "diagram", "The graph as a picture."),
+            output(io.String, "mermaid", "The graph as Mermaid text."),
+            output(io.String, "dagitty", "The graph as dagitty text."),
+        ]
+        title, aliases = (
+            "Causal Graph (causes, confounders)",
+            ("diagram", "DAG", "confounder", "cause"),
+        )
+        return sockets.schema(
+            cls, title, inputs, outputs, aliases=aliases, reads_prompt=False, is_output_node=True
+        )
 
     @classmethod
     def validate_inputs(cls, table_file: str | None = None, preset: Any = None) -> bool | str:
         """Naming `preset` here stops the host from checking a value that is never read."""
         try:
-            if table_file not in (None, NO_FILE):  # None: it is wired, and known only later.
-                table_path(str(table_file))
+            cls.fingerprint_inputs(table_file)
         except CausalError as error:
             return str(error)
         return True
 
     @classmethod
     def fingerprint_inputs(cls, table_file: str | None = None, **_: Any) -> str:
-        """Run again when the file is saved anew."""
-        if table_file in (None, NO_FILE):
-            return ""
-        status = table_path(str(table_file)).stat()
-        return f"{status.st_mtime_ns} {status.st_size}"
+        """Run again when the file is saved anew. A wired name is None until the run."""
+        is_known = table_file not in (None, _NO_FILE)
+        return str(file_version(table_path(str(table_file)))) if is_known else ""
 
     @classmethod
     def execute(
@@ -86,52 +78,37 @@ class CausalGraph(io.ComfyNode):
         from ..causal.graph import read_graph, to_dagitty, to_mermaid
         from ..causal.inference import World, read_table
 
-        if table.strip() and table_file != NO_FILE:
+        if table.strip() and table_file != _NO_FILE:
             raise CausalError(
                 "There are two tables. Clear the table box, or set table_file to none."
             )
-        graph = read_graph(text, sockets.joined(factors))
-        data = table_path(table_file) if table_file != NO_FILE else table.strip() and table
+        graph = read_graph(text, _wired_factors(factors))
+        data = table_path(table_file) if table_file != _NO_FILE else table.strip() and table
         world = World(graph, read_table(data, graph) if data else None)
         diagram = as_picture(draw_diagram(world.graph))
         exports = to_mermaid(world.graph), to_dagitty(world.graph)
-        return io.NodeOutput(world, diagram, *exports, ui=shown(world.report()))
+        return io.NodeOutput(world, diagram, *exports, ui=report_ui(world.report()))
 
 
 class CausalFactor(io.ComfyNode):
+    """One thing that a picture can show. The wires into it are its causes."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="CausalFactor",
-            display_name="Factor",
-            category=sockets.CATEGORY,
-            description="One thing that a picture can show. The wires into it are its causes.",
-            inputs=[
-                io.String.Input("name", default="", tooltip="As facts and changes will spell it."),
-                sockets.text_box(
-                    "values",
-                    "What it can be, each with its words for the prompt. Optional.",
-                    'no "", yes "holding an umbrella"',
-                ),
-                sockets.text_box(
-                    "rules",
-                    "How its causes decide it, one rule a line [conditional probabilities].",
-                    "yes: usually if weather = rainy",
-                ),
-                io.Boolean.Input(
-                    "hidden",
-                    default=False,
-                    tooltip="No picture shows it. Wired to two factors, it makes them go together "
-                    "[confounder].",
-                ),
-                *sockets.factor_inputs("cause", "A factor, or a group, that causes this [parent]."),
-            ],
-            outputs=[
-                sockets.Factors.Output(
-                    display_name="factor", tooltip="For what it causes, or for Causal Graph."
-                )
-            ],
+        values = "What it can be, each with its words for the prompt. Optional."
+        rules = "How its causes decide it, one rule a line [conditional probabilities]."
+        hidden = (
+            "No picture shows it. Wired to two factors, it makes them go together [confounder]."
         )
+        inputs = [
+            text("name", "As facts and changes will spell it."),
+            text_box("values", values, 'no "", yes "holding an umbrella"'),
+            text_box("rules", rules, "yes: usually if weather = rainy"),
+            switch("hidden", hidden),
+            *_factor_inputs("cause", "A factor, or a group, that causes this [parent]."),
+        ]
+        outputs = [output(sockets.Factors, "factor", "For what it causes, or for Causal Graph.")]
+        return sockets.schema(cls, "Factor", inputs, outputs, reads_prompt=False)
 
     @classmethod
     def execute(
@@ -139,55 +116,46 @@ class CausalFactor(io.ComfyNode):
     ) -> io.NodeOutput:
         from ..causal.graph import WiredFactor
 
-        return io.NodeOutput((WiredFactor(name, values, rules, hidden, sockets.joined(causes)),))
+        return io.NodeOutput((WiredFactor(name, values, rules, hidden, _wired_factors(causes)),))
 
 
 class CausalFactorGroup(io.ComfyNode):
+    """Puts factors on one wire, for when a node runs out of inputs."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="CausalFactorGroup",
-            display_name="Factor Group",
-            category=sockets.CATEGORY,
-            description="Puts factors on one wire, for when a node runs out of inputs.",
-            inputs=sockets.factor_inputs("factor", "A factor or another group. No arrow is added."),
-            outputs=[sockets.Factors.Output(display_name="factors", tooltip="All of them.")],
-        )
+        inputs = _factor_inputs("factor", "A factor or another group. No arrow is added.")
+        outputs = [output(sockets.Factors, "factors", "All of them.")]
+        return sockets.schema(cls, "Factor Group", inputs, outputs, reads_prompt=False)
 
     @classmethod
     def execute(cls, **factors: Any) -> io.NodeOutput:
-        return io.NodeOutput(sockets.joined(factors))
+        return io.NodeOutput(_wired_factors(factors))
 
 
 class CounterfactualBound(io.ComfyNode):
+    """How often a consequence should follow, and how often it did."""
+
     @classmethod
     def define_schema(cls) -> io.Schema:
-        return io.Schema(
-            node_id="CounterfactualBound",
-            display_name="Counterfactual Bound",
-            category=sockets.CATEGORY,
-            description="How often a consequence should follow, and how often it did.",
-            inputs=[
-                sockets.Plan.Input("plan", tooltip="From Causal Plan or Backdoor Set."),
-                io.String.Input(
-                    "query",
-                    default="",
-                    tooltip="An outcome, such as umbrella = yes. Empty asks about each "
-                    "consequence, and the outputs are then the first one's.",
-                ),
-                sockets.Judge.Input(
-                    "judge", optional=True, tooltip="Counts outcomes in the edits."
-                ),
-                io.Image.Input("edited", optional=True, tooltip="The decoded edits, to count in."),
-            ],
-            outputs=[
-                io.Float.Output(display_name="lower", tooltip="The least chance, from 0 to 1."),
-                io.Float.Output(display_name="upper", tooltip="The greatest chance, from 0 to 1."),
-                io.Image.Output(display_name="plot", tooltip="The bounds and the measured rates."),
-                sockets.report_output(),
-            ],
-            is_output_node=True,
+        query = (
+            "An outcome, such as umbrella = yes. Empty asks about each consequence, and the "
+            "outputs are then the first one's."
         )
+        inputs = [
+            sockets.Plan.Input("plan", tooltip="From Causal Plan or Backdoor Set."),
+            text("query", query),
+            optional(sockets.Judge, "judge", "Counts outcomes in the edits."),
+            optional(io.Image, "edited", "The decoded edits, to count in."),
+        ]
+        outputs = [
+            output(io.Float, "lower", "The least chance, from 0 to 1."),
+            output(io.Float, "upper", "The greatest chance, from 0 to 1."),
+            output(io.Image, "plot", "The bounds and the measured rates."),
+            sockets.report_output(),
+        ]
+        title = "Counterfactual Bound"
+        return sockets.schema(cls, title, inputs, outputs, reads_prompt=False, is_output_node=True)
 
     @classmethod
     def execute(
@@ -197,7 +165,16 @@ class CounterfactualBound(io.ComfyNode):
         from ..causal.metrics.rates import measure_rates
 
         with advice("Wire the whole batch that was edited with this plan."):
-            comparisons, report = measure_rates(complete(plan), query, judge, edited)
+            comparisons, report = measure_rates(complete_plan(plan), query, judge, edited)
         plot = as_picture(draw_bounds(comparisons))
         ends = (comparisons[0].lower, comparisons[0].upper) if comparisons else (0.0, 1.0)
-        return io.NodeOutput(*ends, plot, report.markdown(), ui=shown(report, plot))
+        return io.NodeOutput(*ends, plot, report.markdown(), ui=report_ui(report, plot))
+
+
+def _factor_inputs(prefix: str, tooltip: str) -> list[Any]:
+    return [optional(sockets.Factors, f"{prefix}_{n}", tooltip) for n in range(1, 5)]
+
+
+def _wired_factors(wires: Mapping[str, tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Return the factors on all of these wires, each once."""
+    return tuple(dict.fromkeys(factor for _, wire in sorted(wires.items()) for factor in wire))

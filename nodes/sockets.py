@@ -1,14 +1,13 @@
-"""The pack's own wire types, and the inputs that several nodes share.
+"""The pack's own wire types, and the parts from which every node's schema is built."""
 
-Errors in `causal` state the fact. Here they gain advice about wires.
-"""
-
-from collections.abc import Iterator, Mapping
+import inspect
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from comfy_api.latest import io
 
+from ..causal.choices import DEFAULT_RETRIES, MAX_CANDIDATES, MAX_RETRIES
 from ..causal.errors import CausalError, MismatchError
 
 CATEGORY = "causal edit"
@@ -23,126 +22,162 @@ Judge = io.Custom("CAUSAL_JUDGE")
 Fit = io.Custom("CAUSAL_FIT")
 
 
+def schema(
+    node: type,
+    title: str,
+    inputs: list[Any],
+    outputs: list[Any],
+    *,
+    reads_prompt: bool = True,
+    aliases: Sequence[str] = (),
+    **flags: Any,
+) -> io.Schema:
+    """Build a node's schema. Its id is the class's name, and its description the docstring.
+
+    A node that `reads_prompt` can see the workflow around it, but the host then caches its result
+    for that one node id. `aliases` find it in the search box, on hosts that know of them.
+    """
+    context = [io.Hidden.unique_id, io.Hidden.prompt, io.Hidden.extra_pnginfo]
+    built = io.Schema(
+        node_id=node.__name__,
+        display_name=title,
+        description=" ".join((inspect.getdoc(node) or "").split()),
+        inputs=inputs,
+        outputs=outputs,
+        hidden=context if reads_prompt else [],
+        **{"category": CATEGORY, **flags},
+    )
+    if hasattr(built, "search_aliases"):
+        built.search_aliases = list(aliases)
+    return built
+
+
+def optional(kind: Any, name: str, tooltip: str) -> Any:
+    """Return an input that may be left unwired."""
+    return kind.Input(name, optional=True, tooltip=tooltip)
+
+
+def output(kind: Any, name: str, tooltip: str, **options: Any) -> Any:
+    """Return an output of this wire type."""
+    return kind.Output(display_name=name, tooltip=tooltip, **options)
+
+
+def integer(name: str, default: int, limits: tuple[int, int], tooltip: str, **options: Any) -> Any:
+    """Return a widget for a whole number between two limits."""
+    low, high = limits
+    return io.Int.Input(name, default=default, min=low, max=high, tooltip=tooltip, **options)
+
+
+def number(
+    name: str,
+    default: float,
+    limits: tuple[float, float],
+    step: float,
+    tooltip: str,
+    **options: Any,
+) -> Any:
+    """Return a widget for a number between two limits, with two decimals."""
+    options |= {"min": limits[0], "max": limits[1], "step": step, "round": 0.01}
+    return io.Float.Input(name, default=default, tooltip=tooltip, **options)
+
+
+def switch(name: str, tooltip: str, default: bool = False) -> Any:
+    """Return a widget that is on or off."""
+    return io.Boolean.Input(name, default=default, tooltip=tooltip)
+
+
+def menu(name: str, choices: Iterable[str], tooltip: str, **options: Any) -> Any:
+    """Return a menu. Its first choice is the default, unless another is given."""
+    choices = list(choices)
+    options.setdefault("default", next(iter(choices), None))
+    return io.Combo.Input(name, choices, tooltip=tooltip, **options)
+
+
+def text(name: str, tooltip: str, default: str = "", **options: Any) -> Any:
+    """Return a widget for one line of text."""
+    return io.String.Input(name, default=default, tooltip=tooltip, **options)
+
+
 def text_box(name: str, tooltip: str, example: str = "") -> Any:
-    """A box whose braces reach the node as typed. `example` shows while it is empty."""
-    return io.String.Input(
-        name,
-        multiline=True,
-        default="",
-        placeholder=f"{name}, such as\n{example}" if example else name,
-        dynamic_prompts=False,
-        tooltip=tooltip,
-    )
-
-
-def seed(tooltip: str) -> Any:
-    return io.Int.Input(
-        "seed", default=0, min=0, max=2**64 - 1, control_after_generate=True, tooltip=tooltip
-    )
-
-
-def strength(tooltip: str) -> Any:
-    return io.Float.Input(
-        "strength", default=1.0, min=0, max=2, step=0.05, round=0.01, tooltip=tooltip
-    )
-
-
-def retries(optional: bool = False) -> Any:
-    tooltip = "With a judge: the most new attempts at each picture that fails."
-    return io.Int.Input("retries", default=2, min=0, max=50, optional=optional, tooltip=tooltip)
-
-
-def again(optional: bool = False) -> Any:
-    tooltip = (
-        "Variations to make again, such as: 3 stronger, 4 again, 5 umbrella = no. The buttons "
-        "beside the result fill this in."
-    )
-    return io.String.Input("again", default="", optional=optional, tooltip=tooltip)
-
-
-def history() -> Any:
-    tooltip = "The name of this node's history, which the editor fills in. Empty keeps none."
-    return io.String.Input("history", default="", optional=True, tooltip=tooltip)
-
-
-def report_output() -> Any:
-    return io.String.Output(display_name="report", tooltip="The report on the node, as Markdown.")
-
-
-def changed_output() -> Any:
-    return io.Mask.Output(
-        display_name="changed", tooltip="What changed. Black is your photograph, pixel for pixel."
-    )
+    """Return a box whose braces reach the node as typed. `example` shows while it is empty."""
+    placeholder = f"{name}, such as\n{example}" if example else name
+    return text(name, tooltip, multiline=True, placeholder=placeholder, dynamic_prompts=False)
 
 
 def with_options(widget: Any, **options: Any) -> Any:
-    """Options that older hosts' input classes have no argument for, and their editors ignore."""
+    """Add options that older hosts' input classes lack, and their frontends ignore."""
     widget.extra_dict.update(options)
     return widget
 
 
-def found_by(schema: io.Schema, *words: str) -> io.Schema:
-    """Further words that find a node in the search box, on hosts that know of them."""
-    if hasattr(schema, "search_aliases"):
-        schema.search_aliases = list(words)
-    return schema
-
-
-def internal(node_id: str, inputs: list[Any], outputs: list[Any]) -> io.Schema:
-    """A node that only an expansion makes. Editors keep deprecated nodes out of their menus."""
-    return io.Schema(
-        node_id=node_id,
-        display_name="Check Edits (internal)",
-        category=f"{CATEGORY}/internal",
-        description="Check Edits adds this for a retry. It is of no use in a workflow.",
-        inputs=[io.Custom("CAUSAL_WORK").Input("work"), *inputs],
-        outputs=outputs,
-        is_input_list=True,
-        is_deprecated=True,
-        enable_expand=True,
-    )
-
-
 def advanced(widget: Any) -> Any:
+    """Fold a widget away until the artist asks for the advanced ones."""
     return with_options(widget, advanced=True)
 
 
-def factor_inputs(prefix: str, tooltip: str) -> list[Any]:
-    return [Factors.Input(f"{prefix}_{n}", optional=True, tooltip=tooltip) for n in range(1, 5)]
+def seed(tooltip: str) -> Any:
+    """Return the seed widget, with the host's control for changing it after each run."""
+    return integer("seed", 0, (0, 2**64 - 1), tooltip, control_after_generate=True)
 
 
-def joined(wires: Mapping[str, tuple[Any, ...]]) -> tuple[Any, ...]:
-    """The factors on all of these wires, each once."""
-    return tuple(dict.fromkeys(factor for _, wire in sorted(wires.items()) for factor in wire))
+def strength(tooltip: str) -> Any:
+    """Return the dial for how strong our sampler's edit is."""
+    return number("strength", 1.0, (0, 2), 0.05, tooltip)
 
 
-def judged_inputs(optional: bool) -> list[Any]:
-    return [
-        Editor.Input("editor", tooltip="From the sampler or a baseline."),
-        io.Vae.Input("vae", tooltip="The VAE that encoded the pictures."),
-        # The edits come first, since a bypassed node passes on its first picture input.
-        io.Image.Input("edited", tooltip="The decoded edits."),
-        io.Image.Input("source", tooltip="The pictures that went into VAE Encode."),
-        Plan.Input("plan", optional=optional, tooltip="What the edits should show."),
-        Judge.Input("judge", optional=optional, tooltip="Reads what they do show."),
-    ]
+def retries(**options: Any) -> Any:
+    """Return the widget for how often a failing edit is tried again."""
+    tooltip = "With a judge: the most new attempts at each picture that fails. 0 only checks."
+    return integer("retries", DEFAULT_RETRIES, (0, MAX_RETRIES), tooltip, **options)
 
 
-def only_one(values: list[Any], name: str) -> Any:
-    """For a node that takes lists, an input that must not be one."""
+def candidates(**options: Any) -> Any:
+    """Return the widget for how many first attempts each edit gets."""
+    tooltip = "First tries at each variation, of which the judge keeps the best."
+    return integer("candidates", 1, (1, MAX_CANDIDATES), tooltip, **options)
+
+
+def again(**options: Any) -> Any:
+    """Return the widget that lists the variations to make again."""
+    tooltip = (
+        "Variations to make again, such as: 3 stronger, 4 again, 5 umbrella = no. The buttons "
+        "beside the result fill this in."
+    )
+    return text("again", tooltip, **options)
+
+
+def history() -> Any:
+    """Return the widget that names a viewer's history."""
+    tooltip = "The name of this node's history, which the editor fills in. Empty keeps none."
+    return text("history", tooltip, optional=True)
+
+
+def keep_mask() -> Any:
+    """Return the input for the part of a photograph that must not change."""
+    return optional(io.Mask, "keep_mask", "What you paint comes back pixel for pixel.")
+
+
+def report_output() -> Any:
+    """Return the output that gives a node's report as text."""
+    return output(io.String, "report", "The report on the node, as Markdown.")
+
+
+def changed_output(**options: Any) -> Any:
+    """Return the output for the mask of what changed."""
+    tooltip = "What changed. Black is your photograph, pixel for pixel."
+    return output(io.Mask, "changed", tooltip, **options)
+
+
+def only_one(values: Sequence[Any], name: str) -> Any:
+    """For a node that takes lists, return the value of an input that must not be one."""
     if len(values) != 1:
         raise CausalError(f"{name} came in as a list of {len(values)}. Give it one value.")
     return values[0]
 
 
-STEP_BY_STEP = (
-    "Wire the pictures that went into VAE Encode, and the editor, decoded edits and plan of the "
-    "same edit."
-)
-
-
 @contextmanager
 def advice(text: str, kind: type[CausalError] = MismatchError) -> Iterator[None]:
+    """Add advice about wires to an error from `causal`, which knows nothing of them."""
     try:
         yield
     except kind as error:

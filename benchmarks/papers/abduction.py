@@ -20,7 +20,7 @@ from causal.editing.diffusion.bdcls import PathPoint, SourcePath, Step
 from causal.editing.diffusion.schedule import CLEAN
 from causal.figures.canvas import BLUE, ORANGE, Drawing, canvas, pixels
 from causal.metrics.measuring import l1
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 from causal.text.report import Report, table
 from scripts.digits_data import mnist_handwriting
 

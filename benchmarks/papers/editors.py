@@ -8,7 +8,7 @@ from torch import Tensor
 from causal.editing.diffusion import BDCLS, SDEdit, Settings
 from causal.editing.diffusion.batch import Output, SamplerState
 from causal.models.model import MINIATURE_SETTINGS, PAPER_SETTINGS, Model
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 from causal.planning.plan import Plan
 from causal.research.compare import MINIATURE_BASELINES
 

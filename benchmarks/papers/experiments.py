@@ -30,8 +30,8 @@ from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
 from causal.pipeline.edit import edit
-from causal.pipeline.evaluate import score, score_editor
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
+from causal.pipeline.scoring import score, score_editor
 from causal.text.report import Report, paragraph, table
 from scripts.digits_data import mnist_handwriting
 

@@ -22,7 +22,7 @@ from causal.editing.diffusion.conditioning import Theta
 from causal.models import digits
 from causal.models.loading import load_model
 from causal.models.model import Model
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 from causal.text.report import Report, paragraph, table
 
 from ..tasks import TASKS

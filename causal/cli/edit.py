@@ -25,7 +25,7 @@ from ..models.loading import load_model
 from ..models.model import Model
 from ..pictures.files import load_mask, read_bytes
 from ..pictures.listing import real_path
-from ..pipeline.options import Options
+from ..pipeline.job import Options
 from ..planning.plan import Plan
 from ..planning.planner import plan_for_count
 from ..planning.request import Request, request_from_prompts

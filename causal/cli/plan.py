@@ -66,7 +66,7 @@ def _plan_photo(args: Namespace, request: Request) -> tuple[Plan, Report, dict[s
     from ..pictures.files import load_mask
     from ..pictures.inputs import as_sources
     from ..pipeline.facts import plan_sources
-    from ..pipeline.report import box_notes
+    from ..pipeline.report import describe_boxes
     from .judges import named_judge
 
     masks = {name: load_mask(file)[0] for name, file in options.mask_files(args, "within").items()}
@@ -79,7 +79,7 @@ def _plan_photo(args: Namespace, request: Request) -> tuple[Plan, Report, dict[s
     boxes = {subject: crop.box for subject, crop in seen.crops.items()}
     read = [paragraph(f"The judge read: {facts_text(seen.facts)}.")] if seen.facts else []
     fields = {"read": seen.facts, "boxes": boxes, "warnings": [*seen.warnings, *plan.warnings]}
-    return plan, Report(*map(warning, seen.warnings), *read, *box_notes([boxes])), fields
+    return plan, Report(*map(warning, seen.warnings), *read, *describe_boxes([boxes])), fields
 
 
 def _plan_rows(path: Path, request: Request) -> Plan:

@@ -23,8 +23,8 @@ from ..pictures.fitting import fit
 from ..pictures.masks import shape_warnings
 from ..pictures.source import Source
 from ..pictures.tensors import resize_pictures
-from ..pipeline.evaluate import model_says_to_stay
 from ..pipeline.facts import plan_sources
+from ..pipeline.scoring import keep_regions_by_model
 from ..planning.plan import Plan
 from ..planning.planner import plan_edit, plan_pictures, resolve_change
 from ..planning.request import Request
@@ -82,7 +82,9 @@ class ScoreRun:
         floor = None if self.model is None else [_vae_round_trip(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
         if self.model is not None and self.judge is not None and not shard.masks:
-            shard = replace(shard, stays=model_says_to_stay(self.model, plan, edits, shard.sources))
+            shard = replace(
+                shard, stays=keep_regions_by_model(self.model, plan, edits, shard.sources)
+            )
         # Plans of one kind share a scorer, since it caches their bounds.
         kind = tuple(f.values for f in plan.world.graph.factors.values()), tuple(plan.change)
         scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))

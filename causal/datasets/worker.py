@@ -17,19 +17,18 @@ from ..judging.judge import Judge
 from ..models.model import Model
 from ..pictures.decoding import read_source
 from ..pictures.files import encode_png
-from ..pipeline.edit import edit_tasks, plan_alone
-from ..pipeline.options import Options
-from ..pipeline.sampler import check_words
-from ..pipeline.task import Task
+from ..pipeline.edit import edit_tasks, prepare_tasks
+from ..pipeline.editors import CACHED_PROMPTS, SamplerEditor
+from ..pipeline.job import Job, Options
+from ..pipeline.recipes import check_words
+from ..pipeline.tasks import Task
 from ..planning.plan import Plan
 from ..planning.request import Request
 from .manifest import digest
 from .sources import SourceFile
 
 RECORDED_SETTINGS = ("steps", "cfg", "skip", "negative", "strength", "search", "depth", "unguided")
-PROMPTS_KEPT = 256
-"""Files share their prompts, so each is encoded once. One of SDXL's takes 0.6 MB."""
-MOST_PIXELS = 2**25
+MAX_DECODED_PIXELS = 2**25
 """No more sources are decoded for a batch once it holds so many."""
 
 
@@ -45,6 +44,8 @@ class WorkerConfig:
 
 
 class FileJob(NamedTuple):
+    """One source file, and which of its variations are to be made."""
+
     source: SourceFile
     data: bytes
     missing: Mapping[int, dict[str, Any]]
@@ -54,11 +55,15 @@ class FileJob(NamedTuple):
 
 
 class Made(NamedTuple):
+    """A finished edit: its line of the manifest, and its PNG file."""
+
     entry: dict[str, Any]
     data: bytes
 
 
 class Remark(NamedTuple):
+    """A warning for the user, or the reason why a file is skipped."""
+
     text: str
     skips: bool = False
     slots: Sequence[str] = ()
@@ -66,6 +71,8 @@ class Remark(NamedTuple):
 
 
 class Description(NamedTuple):
+    """What a worker runs on, and with which settings."""
+
     device: str
     settings: str
     fields: dict[str, Any]
@@ -76,14 +83,19 @@ class Description(NamedTuple):
 
 
 class Worker:
+    """Loads the model and the judge once, and then runs the pipeline on the files it is sent."""
+
     def __init__(self, config: WorkerConfig) -> None:
         model, self.judge = config.load()
-        self.model = replace(model, encode_text=lru_cache(PROMPTS_KEPT)(model.encode_text))
+        self.model = replace(model, encode_text=lru_cache(CACHED_PROMPTS)(model.encode_text))
         self.config = config
 
     def describe(self, plan: Plan | None) -> Description:
-        """Refuses what would fail for every picture. `plan` is one picture's, if all are alike."""
-        model, settings = self.model, self.config.options.applied_to(self.model.settings)
+        """Describe this worker, and refuse settings that would fail for every picture.
+
+        `plan` is one picture's, if all the pictures have the same facts.
+        """
+        model, settings = self.model, self.config.options.sampler_settings(self.model.settings)
         model.backend.schedule(settings.steps, settings.skip)
         if plan is not None:
             check_words(plan, model.knows)
@@ -94,7 +106,7 @@ class Worker:
         return Description(model.device, str(settings), fields, at_once, model.judge is not None)
 
     def make(self, jobs: Sequence[FileJob]) -> Iterator[Made | Remark]:
-        """A picture that cannot be edited is skipped, and costs the others nothing."""
+        """Edit these files in batches. One that cannot be edited is skipped."""
         batch: dict[Task, FileJob] = {}
         for job in jobs:
             try:
@@ -107,7 +119,7 @@ class Worker:
             else:
                 batch[task] = job
             del task
-            if sum(math.prod(each.source.size) for each in batch) >= MOST_PIXELS:
+            if sum(math.prod(each.source.size) for each in batch) >= MAX_DECODED_PIXELS:
                 yield from self._make(batch)
                 batch = {}
         yield from self._make(batch)
@@ -116,10 +128,11 @@ class Worker:
         config, file = self.config, job.source
         source = replace(read_source(job.data, file.path), facts=file.stated, key=file.key)
         source = replace(source, keep=config.keep, within=config.within)
-        return plan_alone(self.model, config.request, source, self.judge, job.finished)
+        asked = Job([source], config.request, config.options, finished=job.finished)
+        return prepare_tasks(asked, SamplerEditor(self.model, config.options), self.judge)[0]
 
     def _make(self, batch: Mapping[Task, FileJob]) -> Iterator[Made | Remark]:
-        left = {task: list(task.wanted) for task in batch}
+        left = {task: list(task.variations) for task in batch}
         try:
             yield from self._edit(batch, left)
         except CausalError as error:
@@ -127,7 +140,7 @@ class Worker:
                 yield skipped(next(iter(batch.values())), error)
                 return
             for task in filter(left.get, batch):
-                yield from self._make({replace(task, wanted=tuple(left[task])): batch[task]})
+                yield from self._make({replace(task, variations=tuple(left[task])): batch[task]})
         except RuntimeError as error:
             if not self.model.backend.is_out_of_memory(error):
                 raise
@@ -139,11 +152,12 @@ class Worker:
     def _edit(
         self, batch: Mapping[Task, FileJob], left: Mapping[Task, list[int]]
     ) -> Iterator[Made | Remark]:
-        """Each variation leaves `left` as it is made."""
+        """Yield the batch's edits, and remove each variation from `left` as it is made."""
         tasks = {task.key: task for task in batch}
         with tqdm(desc="Passes", unit="pass", leave=False, disable=None) as bar:
             meter = Meter(lambda *_: bar.update(meter.passes - bar.n), lambda _: _grow(bar, meter))
-            for result in edit_tasks(self.model, [*batch], self.config.options, self.judge, meter):
+            editor = SamplerEditor(self.model, self.config.options, meter)
+            for result in edit_tasks([*batch], editor, self.judge):
                 task, variation = tasks[result.edit.picture], result.edit.variation
                 job = batch[task]
                 if variation == min(job.missing):
@@ -158,6 +172,7 @@ class Worker:
 
 
 def skipped(job: FileJob, error: CausalError | str) -> Remark:
+    """Return the remark that a file is skipped, with the file's name in it once."""
     is_named = str(error).startswith(str(job.source.path))
     text = str(error) if is_named else f"{job.source.path}: {error}"
     return Remark(text, True, [start["file"] for start in job.missing.values()])

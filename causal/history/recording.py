@@ -2,20 +2,17 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..editing.planned_edit import rung_name
 from ..errors import CausalError, check_choice
 from ..graph import facts_text
 from ..pictures.files import add_png_texts, read_bytes
 from ..pictures.source import FACTS_KEY, Source
 from ..pictures.tensors import to_uint8
-from ..pipeline.account import Account
-from ..pipeline.again import STEPS, Ask, asks_text, read_asks
-from ..pipeline.captions import captions, file_stem
-from ..pipeline.report import report_of
+from ..pipeline.job import REMAKE_ACTIONS, Remake, parse_remakes
+from ..pipeline.report import captions, file_stem, result_report
 from ..pipeline.result import Result
 from ..planning.planner import switchable_values
 from .album import name_of
@@ -40,13 +37,17 @@ class Origin:
         return short_digest([self._digest, picture, variation], 8)
 
     @cached_property
-    def asks(self) -> list[Ask]:
+    def remakes(self) -> list[Remake]:
         """The requests in `again`, except those that are tagged for other inputs."""
-        return [ask for ask in read_asks(self.again) if ask.tag in ("", self.tag(ask.number))]
+        return [
+            remake
+            for remake in parse_remakes(self.again)
+            if remake.tag in ("", self.tag(remake.number))
+        ]
 
     def check_remake(self, number: int, tag: str) -> None:
         """Refuse to make one edit again if its inputs have changed since that was requested."""
-        tags = {tag} if tag else {a.tag for a in read_asks(self.again) if a.number == number}
+        tags = {tag} if tag else {a.tag for a in parse_remakes(self.again) if a.number == number}
         if tags and tags.isdisjoint(("", self.tag(number))):
             raise CausalError(
                 "The photograph is no longer the one that this take was made from, so nothing was "
@@ -55,8 +56,8 @@ class Origin:
 
     def requests(self, number: int) -> str:
         """Return the text of one edit's requests, each with its tag."""
-        own = (ask for ask in self.asks if ask.number == number)
-        return asks_text(ask._replace(tag=self.tag(number)) for ask in own)
+        own = (remake for remake in self.remakes if remake.number == number)
+        return ", ".join(str(remake._replace(tag=self.tag(number))) for remake in own)
 
     def recipe(self, number: int) -> str:
         """Return a digest of an edit's inputs and requests. Equal digests mean equal pictures."""
@@ -67,24 +68,14 @@ class Origin:
         return short_digest([self.setup, [name_of(each.pixels) for each in self.sources]], 32)
 
 
-def descriptions(result: Result) -> list[Record]:
-    """Describe each edit as JSON, for the viewer and for the text in its exported file."""
+def captioned_records(result: Result) -> list[Record]:
+    """Return the record of each edit that the viewer shows, with its caption."""
     texts = captions(result.plan.world.graph, result.plan.rows)
-    return [
-        {
-            **each.as_json(),
-            "number": number,
-            "caption": texts[number - 1],
-            "prompt": each.edit.target_prompt,
-            "attempts": len(each.attempts),
-            "depth": rung_name(rung) if (rung := each.attempts[each.kept].rung) else "",
-            "settings": each.settings and each.settings.described(),
-        }
-        for each, number in zip(result.edits[:_MAX_TAKES_PER_RUN], result.numbers, strict=False)
-    ]
+    shown = result.records[:_MAX_TAKES_PER_RUN]
+    return [record | {"caption": texts[record["number"] - 1]} for record in shown]
 
 
-def record(
+def store_run(
     history: History, node: str, origin: Origin, result: Result, run: Record, warnings: list[str]
 ) -> str:
     """Store a run and return its id. Variations that it did not make are taken from the history."""
@@ -97,20 +88,18 @@ def record(
             is_damaged |= None in stored
             if take := made.get(number) or next(filter(None, stored), None):
                 takes.append(take | {"caption": caption})
-        accounts = [Account.from_json(take["account"]) for take in takes]
-        if len(result.edits) > _MAX_TAKES_PER_RUN:
-            accounts = list(map(Account.of, result.edits, result.numbers))
-        report = report_of(
-            accounts, [*warnings, DAMAGE_WARNING] if is_damaged else warnings, result
+        records = (
+            [take["record"] for take in takes] if len(result.edits) <= _MAX_TAKES_PER_RUN else []
         )
+        report = result_report(result, [*warnings, *[DAMAGE_WARNING] * is_damaged], records)
         return history.add(node, run | {"report": report.as_json()}, takes)
 
 
 def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[Record]:
     """Store each edit's pictures, and yield its take."""
     before = {}
-    for about, each in zip(descriptions(result), result.edits, strict=False):
-        number, at = about["number"], each.edit.picture
+    for record, each in zip(captioned_records(result), result.edits, strict=False):
+        number, at = record["number"], each.edit.picture
         if at not in before:
             before[at] = history.put(origin.sources[at].pixels, origin.sources[at].metadata)
         after = history.put(each.pixels, each.metadata)
@@ -119,28 +108,29 @@ def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[R
             pictures["stray"] = history.put(to_uint8(each.verdict.stray.overlay))
         name, tag, switches = short_digest([number, before[at], after], 16), origin.tag(number), []
         for factor, values in switchable_values(result.plan, each.edit).items():
-            asks = [[value, str(Ask(number, facts_text({factor: value}), tag))] for value in values]
+            asks = [
+                [value, str(Remake(number, facts_text({factor: value}), tag))] for value in values
+            ]
             switches.append({"name": factor, "value": each.edit.drawn.get(factor), "asks": asks})
         yield {
-            **{key: about[key] for key in ("number", "caption", "verdict", "summary", "depth")},
+            **{key: record[key] for key in ("number", "caption", "verdict", "summary", "depth")},
             **{part: picture._asdict() for part, picture in pictures.items()},
             "id": name,
             "recipe": origin.recipe(number),
-            "stem": file_stem(each.edit, str(number), about["caption"], about["depth"], name[:6]),
+            "stem": file_stem(each.edit, str(number), record["caption"], record["depth"], name[:6]),
             "change": facts_text(each.edit.change),
             "attempt": each.kept + 1,
             "shows": each.shows,
             "facts": facts_text(each.shows),
             "tag": tag,
             "requests": origin.requests(number),
-            "steps": {step: str(Ask(number, step, tag)) for step in STEPS},
+            "steps": {step: str(Remake(number, step, tag)) for step in REMAKE_ACTIONS},
             "switches": switches,
-            "about": about,
-            "account": asdict(Account.of(each, number)),
+            "record": record,
         }
 
 
-def delivered(
+def export_take(
     history: History, run_id: str, number: int, part: str, *, is_bare: bool = False
 ) -> tuple[str, bytes]:
     """Return the file name and the PNG of a take's `after` or `mask`.
@@ -156,6 +146,6 @@ def delivered(
     if part == "mask":
         return f"{take['stem']}_mask.png", data
     fields = {name: run[name] for name in ("prompt", "workflow") if run[name]}
-    fields |= {"causal_edit": take["about"] | {"seed": run["seed"]}, FACTS_KEY: take["shows"]}
+    fields |= {"causal_edit": take["record"] | {"seed": run["seed"]}, FACTS_KEY: take["shows"]}
     texts = {} if is_bare else {name: json.dumps(value) for name, value in fields.items()}
     return f"{take['stem']}.png", add_png_texts(data, texts)

@@ -12,6 +12,7 @@ from sqlite3 import Connection
 from typing import Any, NamedTuple
 
 from ..errors import CausalError
+from ..migrations.takes import upgrade_take
 from ..pictures.files import atomic_write
 from ..pictures.metadata import Metadata
 from ..pictures.source import Pixels
@@ -25,7 +26,7 @@ DAMAGE_WARNING = (
 )
 _PICTURE_FIELDS = ("before", "after", "mask", "stray")
 _LISTED_FIELDS = ("id", "number", "caption", "change", "verdict", "depth", "attempt", "after")
-_TAKE_FIELDS = (*_LISTED_FIELDS, "before", "mask", "recipe", "stem", "shows", "about", "account")
+_TAKE_FIELDS = (*_LISTED_FIELDS, "before", "mask", "recipe", "stem", "shows")
 _EMPTY_RUN: Record = {"path": "", "prompt": {}, "workflow": None, "seed": "", "report": []}
 
 
@@ -42,6 +43,13 @@ def short_digest(value: Any, length: int) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:length]
 
 
+def _parse_take(stored: str) -> Record | None:
+    """Parse a take of any release, or return None if it is damaged."""
+    with suppress(KeyError, TypeError):
+        return (take := parse_record(stored, _TAKE_FIELDS)) and upgrade_take(take)
+    return None
+
+
 class History:
     """One user's history. A `node` is any text that tells one node of one workflow from the rest.
 
@@ -52,7 +60,13 @@ class History:
     def __init__(self, folder: Path) -> None:
         self.folder, self.album = folder, PictureStore(folder / "pictures")
         self._database = database.Database(folder)
-        self.writing = self._database.locked  # Hold it from a run's first `put` to its `add`.
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Take the lock, and restore any lost stars. Hold it from a run's first `put` to `add`."""
+        with self._database.locked():
+            self._database.sync_stars()
+            yield
 
     def put(self, pixels: Pixels, metadata: Metadata | None = None) -> StoredPicture:
         """Store a picture for a run. If the run is never added, the next change deletes it."""
@@ -95,7 +109,7 @@ class History:
             query = "SELECT json, id IN stars FROM takes WHERE run = ? ORDER BY number"
             rows = db.execute(query, found[:1]).fetchall()
         run = parse_record(found[2], _EMPTY_RUN)
-        parsed = ((parse_record(text, _TAKE_FIELDS), star) for text, star in rows)
+        parsed = ((_parse_take(text), star) for text, star in rows)
         takes = [take | {"starred": bool(star)} for take, star in parsed if take]
         damage = "" if run and len(takes) == len(rows) else DAMAGE_WARNING
         return (run or _EMPTY_RUN) | {
@@ -113,7 +127,7 @@ class History:
                 "WHERE recipe = ? AND node = ? ORDER BY last DESC",
                 (recipe, node),
             )
-            return [parse_record(text, _TAKE_FIELDS) for (text,) in rows]
+            return [_parse_take(text) for (text,) in rows]
 
     def listing(self, node: str | None) -> Record:
         """List the takes of one node or of all, each once, with the run that first made it."""
@@ -126,7 +140,7 @@ class History:
             takes, seen = dict[str, Record](), set()
             for run, at, name, star, text in rows:
                 seen.add(name)
-                if name not in takes and (take := parse_record(text, _TAKE_FIELDS)):
+                if name not in takes and (take := _parse_take(text)):
                     takes[name] = {"run": run, "time": at, "starred": bool(star)}
                     takes[name] |= {field: take[field] for field in _LISTED_FIELDS}
             return {
@@ -200,14 +214,13 @@ class History:
             if not self._database.unsynced_stars(db):
                 yield db
                 return
-        with self._changing() as db:
+        with self.writing(), self._database.transaction() as db:
             yield db
 
     @contextmanager
     def _changing(self) -> Iterator[Connection]:
         """Open a locked transaction. Once it is committed, delete the files that it left unused."""
         with self.writing():
-            self._database.sync_stars()
             with self._database.transaction() as db:
                 yield db
             with self._database.transaction() as db:

@@ -2,18 +2,6 @@
 
 from typing import Any
 
-WORLD_BEFORE_THE_INPUT = "digits"
-
-
-def depth_meant(search: str) -> str:
-    """Return the depth of a prompt that names none. See `migrate_inputs`."""
-    return "regions" if search == "off" else "off"
-
-
-def unguided_meant(steps: int) -> float:
-    """Return the unguided share of a prompt that names none. See `migrate_inputs`."""
-    return 0.0 if steps else -1.0
-
 
 def migrate_inputs(class_type: str, inputs: dict[str, Any]) -> None:
     """Add to one node of a prompt, in place, the values that it implied by omitting an input."""

@@ -1,121 +1,293 @@
-"""Our sampler, or anybody's function, made ready to edit some sources of one size."""
+"""The editors that the loop works with: other people's nodes, any function, and our sampler."""
 
-import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import cycle, islice
+from typing import Any
+from weakref import WeakKeyDictionary
 
-import torch
+from cachetools import LRUCache, cached
 from torch import Tensor
 
-from ..editing.cache import Cache, Recent, cached
-from ..editing.diffusion import Conditioning, DiffusionEditor, Meter, Settings, Shelf
+from ..editing.cache import Cache
+from ..editing.diffusion import DiffusionEditor, Meter, Settings, Shelf
 from ..editing.diffusion.conditioning import digest_of
-from ..editing.interface import Editor, HasFloor
-from ..editing.planned_edit import takes_of
+from ..editing.interface import Editor, HasFloor, grouped, passes_by_picture, run_editor
+from ..editing.planned_edit import PlannedEdit
+from ..errors import CausalError
+from ..judging.stray import stay_masks
 from ..models.model import Model
 from ..pictures.colour import to_rgb
 from ..pictures.fitting import fit
 from ..pictures.source import Source, as_batch
-from ..planning.plan import Plan
-from .options import Options
-from .sampler import recipe_of
+from ..text.phrasing import join_and
+from .job import Options
+from .places import PlaceFinder, given_places
+from .recipes import build_recipe, check_words
+from .takes import EditOutput, EditRequest, SourceBatch
+from .tasks import Task
 
-PIXELS_AT_ONCE = 2**24
-"""A function is handed pictures at their own size, and at most so many pixels in one call."""
+MAX_PIXELS_AT_ONCE = 2**24
+"""Pictures at full size are handled together only up to this total."""
+CACHED_PROMPTS = 256
+"""Encoded prompts that are kept for reuse. One of SDXL's takes 0.6 MB."""
+_CACHED_BATCHES = 4
+"""For so many batches or subjects, the latents and the inversion are kept for the next run."""
+_BLURRED_AREA = 10
+"""Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
 
 
-@dataclass(frozen=True)
-class ReadyEditor:
-    editor: Editor
-    """It may also count its passes, and know where its edits belong."""
-    call: Editor
-    """The same, behind any cache."""
+class PipelineEditor:
+    """What the loop needs to know of an editor. As it stands, one that Python cannot call."""
+
+    can_retry = True
+    """False if a further attempt could not come out any differently."""
+
+    def prepare(self, task: Task) -> Task:
+        """Return the task with whatever this editor adds to it, such as places or warnings."""
+        if names := join_and(given_places(task.plan, task.source)[0]):
+            warning = (
+                f"The place of {names} is not used. Only our own sampler takes places. To limit "
+                "this editor, give a box to edit within."
+            )
+            return replace(task, findings=task.findings.with_warnings([warning]))
+        return task
+
+    def batch_size(self, batch: SourceBatch) -> int | None:
+        """Return how many edits to ask for at once. None asks for a whole round of the job."""
+        return None
+
+    def cache_key(self, request: EditRequest) -> Hashable:
+        """Return all that the picture depends on, so that equal requests are made only once."""
+        edit = request.edit
+        source = request.batch.fingerprints[edit.picture]
+        return source, edit.request, edit.instruction, edit.seed, edit.strength_step
+
+
+@dataclass(frozen=True, eq=False)
+class BoundEditor:
+    """An editor function that is ready for one batch of sources."""
+
+    function: Editor
     pictures: Tensor
-    """The sources as it takes them."""
-    unedited: Tensor | None
-    """What it makes of those with no edit, if that is known."""
-    rows_at_once: int
+    """The sources, at the size at which the function takes them."""
+    vae_round_trips: Tensor | None = None
     settings: Settings | None = None
-    regional: Mapping[Hashable, str] = field(default_factory=dict)
-    """By each edit's request, a sentence on what placed its changes."""
-
-    @property
-    def can_change(self) -> bool:
-        return self.editor is not _unchanged
-
-
-def ready_function(
-    function: Editor, plan: Plan, sources: Sequence[Source], cache: Cache | None
-) -> ReadyEditor:
-    pictures = to_rgb(as_batch([Source(source.seen) for source in sources]))
-    unedited = to_rgb(function.floor(pictures)) if isinstance(function, HasFloor) else None
-    call = function
-    if cache is not None:
-        made = cache.get("edits", (_digest(pictures), plan.rows), Recent[Tensor]).next_run()
-        call = cached(function, made, lambda edit: edit.label)
-    at_once = max(1, PIXELS_AT_ONCE // math.prod(sources[0].size))
-    return ReadyEditor(function, call, pictures, unedited, at_once)
+    regions: Mapping[Hashable, str] = field(default_factory=dict)
+    """For each edit that has been made, by its `request`, a sentence on what placed its changes."""
+    warnings: Sequence[str] = ()
+    batch_size: int | None = None
+    cache_key: Hashable = None
 
 
-def ready_sampler(
-    model: Model,
-    plan: Plan,
-    sources: Sequence[Source],
-    options: Options,
-    meter: Meter,
-    cache: Cache | None,
-    *,
-    is_whole: bool = True,
-) -> ReadyEditor:
-    """With a cache, each stage is made again only if something that it depends on has changed.
+class CallableEditor(PipelineEditor):
+    """An editor that Python can call. A subclass says how it gets ready for a batch of sources."""
 
-    Only a run of the whole plan tells the cache which edits are no longer wanted.
-    """
-    settings, stages = options.applied_to(model.settings), cache or Cache()
-    area = math.prod(sources[0].size) if settings.allow_oversize else model.side**2
-    fitted = fit(sources, area, model.multiple)
-    pictures, photos = fitted.pictures, _digest(fitted.pictures)
-    if getattr(settings.method, "strength", 1) == 0:  # Nothing would change, so no model runs.
-        return ReadyEditor(_unchanged, _unchanged, pictures, pictures, 1, settings)
-    latent = stages.get("latent", photos, lambda: model.vae.encode(pictures).cpu())
-    unedited = stages.get("unedited", photos, lambda: to_rgb(model.vae.decode(latent)).clamp(0, 1))
-    seed = plan.seed if options.seed is None else options.seed
-    encode = _remembering(model.encode_text, stages.get("prompts", None, Recent[Conditioning]))
-    places = [source.places for source in sources]
-    asked = plan, latent, settings, fitted.keep, seed, places
-    recipe = recipe_of(replace(model, encode_text=encode), *asked)
-    shelf = stages.get("shelf", (photos, seed), Shelf)
-    recipe = replace(recipe, setup=replace(recipe.setup, shelf=shelf))
-    where = [{name: place.key for name, place in own.items()} for own in places]
-    alike = photos, seed, settings, _digest(fitted.keep), where
-    said = stages.get("said", alike, dict[Hashable, str])
-    editor = DiffusionEditor(recipe, model.vae, pictures, meter, said, unedited)
-    call: Editor = editor
-    if cache is not None:
-        takes = dict(zip((row.label for row in plan.rows), takes_of(plan.rows), strict=True))
-        made = cache.get("edits", alike, Recent[Tensor])
-        made = made.next_run() if is_whole else made
-        call = cached(editor, made, lambda edit: (edit.request, takes[edit.label]))
-    at_once = model.backend.rows_at_once(latent)
-    return ReadyEditor(editor, call, pictures, unedited, at_once, settings, editor.regional)
+    def __init__(self) -> None:
+        self._bound = WeakKeyDictionary[SourceBatch, BoundEditor]()
+
+    def edit(self, requests: Sequence[EditRequest]) -> list[EditOutput]:
+        """Make a picture for each request, with one call for each batch and kind of attempt."""
+        outputs: dict[EditRequest, EditOutput] = {}
+        for group in grouped(requests, ((each.batch, each.attempt) for each in requests)):
+            outputs.update(zip(group, self._call(group), strict=True))
+        return [outputs[request] for request in requests]
+
+    def batch_size(self, batch: SourceBatch) -> int:
+        bound = self._bind_once(batch)
+        return bound.batch_size or max(1, MAX_PIXELS_AT_ONCE // bound.pictures[0, ..., 0].numel())
+
+    def _bind(self, batch: SourceBatch) -> BoundEditor:
+        raise NotImplementedError
+
+    def _bind_once(self, batch: SourceBatch) -> BoundEditor:
+        if batch not in self._bound:
+            self._bound[batch] = self._bind(batch)
+        return self._bound[batch]
+
+    def _make(
+        self, bound: BoundEditor, pictures: Tensor, requests: Sequence[EditRequest]
+    ) -> list[Tensor]:
+        edits = [request.edit for request in requests]
+        return run_editor(bound.function, pictures, edits, requests[0].attempt.number)
+
+    def _call(self, requests: Sequence[EditRequest]) -> list[EditOutput]:
+        batch, rows = requests[0].batch, [request.row for request in requests]
+        bound, keys = self._bind_once(batch), list(batch.sources)
+        positions = [keys.index(row.picture) for row in rows]
+        before = passes_by_picture(bound.function)
+        made = self._make(bound, bound.pictures[positions], requests)
+        regions = stay_masks(bound.function, rows) if batch.needs_regions else {}
+        passes = _share_passes(passes_by_picture(bound.function) - before, rows)
+        return [
+            EditOutput(
+                made[at],
+                None if bound.vae_round_trips is None else bound.vae_round_trips[positions[at]],
+                regions.get((row.picture, row.variation)),
+                passes[at],
+                bound.settings,
+                bound.regions.get(row.request, ""),
+                bound.warnings,
+            )
+            for at, row in enumerate(rows)
+        ]
+
+
+class FunctionEditor(CallableEditor):
+    """Anybody's function. It gets the pictures at their own size, in sRGB."""
+
+    def __init__(self, function: Editor) -> None:
+        super().__init__()
+        self._function = function
+
+    def _bind(self, batch: SourceBatch) -> BoundEditor:
+        function = self._function
+        pictures = to_rgb(as_batch([Source(source.seen) for source in batch.sources.values()]))
+        if batch.composites and isinstance(function, HasFloor):
+            return BoundEditor(function, pictures, to_rgb(function.floor(pictures)))
+        return BoundEditor(function, pictures)
+
+
+class SamplerEditor(CallableEditor):
+    """Our sampler on a model. With a cache, a stage is repeated only if its inputs changed."""
+
+    def __init__(
+        self, model: Model, options: Options, meter: Meter | None = None, cache: Cache | None = None
+    ) -> None:
+        super().__init__()
+        self._model, self._meter, self._cache = model, meter or Meter(), cache
+        self._settings, self._seed = options.sampler_settings(model.settings), options.seed
+        self.can_retry = getattr(self._settings.method, "strength", 1) != 0
+
+    def prepare(self, task: Task) -> Task:
+        """Add the source's places, and the crops that hold them.
+
+        A miniature's words mean only what it was taught, and it knows its things at only one size.
+        So the detector is not asked for it, and the picture is not cropped.
+        """
+        model, crops = self._model, task.findings.crops
+        warnings = [*task.plan_warnings, *check_words(task.plan, model.knows)]
+        detector = None if model.is_miniature else task.job.detector
+        finder = PlaceFinder(task.plan, task.source, detector, crops)
+        crops = finder.crops_for(model.side**2) if detector else crops
+        findings = task.findings.with_warnings(finder.warnings)._replace(crops=crops)
+        source = replace(task.source, places=finder.places)
+        return replace(task, source=source, findings=findings, plan_warnings=warnings)
+
+    def cache_key(self, request: EditRequest) -> Hashable:
+        batch, row = request.batch, request.row
+        setup = self._bind_once(batch).cache_key, batch.needs_regions
+        return setup, row.request, batch.noise_indices[row.label], request.attempt
+
+    def _bind(self, batch: SourceBatch) -> BoundEditor:
+        model, settings, sources = self._model, self._settings, list(batch.sources.values())
+        fitted = fit(
+            sources, batch.area if settings.allow_oversize else model.side**2, model.multiple
+        )
+        pictures, digest = fitted.pictures, _digest(fitted.pictures)
+        seed = batch.plan.seed if self._seed is None else self._seed
+        places = [source.places for source in sources]
+        place_keys = tuple(tuple((n, place.key) for n, place in own.items()) for own in places)
+        bound = BoundEditor(
+            _unchanged,
+            pictures,
+            pictures,
+            settings,
+            warnings=_blur_warnings(batch, model.side if model.knows else None),
+            cache_key=(digest, seed, settings, _digest(fitted.keep), place_keys),
+        )
+        if not self.can_retry:  # At strength 0 nothing would change, so no model runs.
+            return bound
+        cache = self._cache or Cache()
+        batches = cache.get("batches", None, lambda: LRUCache[Hashable, Any](_CACHED_BATCHES))
+        stages = batches.setdefault((batch.subject, *batch.sources), Cache())
+        latent = stages.get("latent", digest, lambda: model.vae.encode(pictures).cpu())
+        decoded = stages.get(
+            "decoded", digest, lambda: to_rgb(model.vae.decode(latent)).clamp(0, 1)
+        )
+        prompts = cache.get("prompts", None, lambda: LRUCache[Hashable, Any](CACHED_PROMPTS))
+        model = replace(model, encode_text=cached(prompts)(model.encode_text))
+        recipe = build_recipe(model, batch.plan, latent, settings, fitted.keep, seed, places)
+        shelf = stages.get("inversion", (digest, seed), Shelf)
+        recipe = replace(recipe, setup=replace(recipe.setup, shelf=shelf))
+        editor = DiffusionEditor(recipe, model.vae, pictures, self._meter, unedited=decoded)
+        return replace(
+            bound,
+            function=editor,
+            vae_round_trips=decoded,
+            regions=editor.regional,
+            batch_size=model.backend.rows_at_once(latent),
+        )
+
+
+class RecipeEditor(CallableEditor):
+    """Our sampler as the step-by-step nodes have set it up. They have made the first attempts."""
+
+    def __init__(
+        self, function: DiffusionEditor, first_attempts: Tensor, miniature_side: int | None = None
+    ) -> None:
+        super().__init__()
+        self._function, self._miniature_side = function, miniature_side
+        keys = function.recipe.setup.rows.keys
+        self._first_attempts = dict(zip(keys, to_rgb(first_attempts), strict=True))
+
+    def prepare(self, task: Task) -> Task:
+        return task  # Its places are already in the recipe.
+
+    def _bind(self, batch: SourceBatch) -> BoundEditor:
+        function, keys = self._function, list(batch.sources)
+        return BoundEditor(
+            function,
+            function.sources[keys],
+            None if function.unedited is None else function.unedited[keys],
+            regions=function.regional,
+            warnings=_blur_warnings(batch, self._miniature_side),
+        )
+
+    def _make(
+        self, bound: BoundEditor, pictures: Tensor, requests: Sequence[EditRequest]
+    ) -> list[Tensor]:
+        if requests[0].attempt.number:
+            return super()._make(bound, pictures, requests)
+        return [self._first_attempts[each.row.picture, each.row.variation] for each in requests]
+
+
+def editor_for(
+    model: Model | Editor, options: Options, meter: Meter | None = None
+) -> CallableEditor:
+    """Return the editor for a loaded model, or for a function of (pictures, edits, attempt)."""
+    if isinstance(model, Model):
+        return SamplerEditor(model, options, meter)
+    if not callable(model):
+        raise CausalError(
+            "Give a model from load_model, or a function of (pictures, edits, attempt)."
+        )
+    options.refuse_sampler_options()
+    return FunctionEditor(model)
+
+
+def _blur_warnings(batch: SourceBatch, miniature_side: int | None) -> list[str]:
+    if miniature_side is None or batch.area <= _BLURRED_AREA * miniature_side**2:
+        return []
+    return [
+        f"The picture is edited at {miniature_side} px, this miniature's size, so what is new in "
+        "it is blurred. For photographs, use an SDXL checkpoint."
+    ]
+
+
+def _share_passes(spent: Counter[int | None], rows: Sequence[PlannedEdit]) -> Counter[int]:
+    """Divide each picture's passes evenly among its edits, which share their work."""
+    shares = Counter[int]()
+    for picture, passes in spent.items():
+        owners = [at for at, row in enumerate(rows) if picture in (None, row.picture)]
+        shares.update(islice(cycle(owners), passes))
+    return shares
 
 
 def _unchanged(pictures: Tensor, *_: object) -> Tensor:
     return pictures
 
 
-def _remembering(
-    encode: Callable[[str], Conditioning], known: Recent[Conditioning]
-) -> Callable[[str], Conditioning]:
-    known.next_run()
-
-    def remembered(text: str) -> Conditioning:
-        if text not in known:
-            known[text] = encode(text)
-        return known[text]
-
-    return remembered
-
-
-def _digest(batch: Tensor | None) -> tuple[bytes, torch.Size] | None:
+def _digest(batch: Tensor | None) -> Hashable:
     return None if batch is None else (digest_of(batch), batch.shape)

@@ -1,16 +1,21 @@
-"""Settling each source's facts, and planning its edits from them."""
+"""Settling what is true of each photograph, and planning its edits from that.
 
+Facts come from four places. In order of precedence: the photograph's own (the artist's corrections,
+or what an edit left), the request, still earlier edits, and the judge.
+"""
+
+import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from types import MappingProxyType
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
-
-from torch import Tensor
 
 from ..editing.planned_edit import picture_numbers
 from ..errors import CausalError, MismatchError, MissingFactError
 from ..graph import Facts, Graph, read_facts
+from ..graph.facts import parse_pairs
+from ..graph.names import check_length
 from ..inference.change import reach_of
 from ..judging.judge import Judge, Reading
 from ..judging.questions import find_disputes, read_factors, sure_facts
@@ -18,24 +23,83 @@ from ..models.detector import find_subject
 from ..pictures.crops import Crop
 from ..pictures.fitting import judge_view
 from ..pictures.source import Source
-from ..planning.catalogue import builtin_catalogue
-from ..planning.earlier_facts import also_ending, applicable_facts, causes_ended_by
+from ..planning.catalogue import Catalogue, builtin_catalogue
+from ..planning.earlier_facts import (
+    also_ending,
+    applicable_facts,
+    causes_ended_by,
+)
 from ..planning.plan import Plan
 from ..planning.planner import implied_old_values, plan_pictures, request_and_facts, resolve_change
 from ..planning.request import Request
-from .subjects import Finder, locate
-from .tied import TiedRequest
+from ..text.boxes import Box, read_boxes, read_places
+from .places import Detector, crop_subjects
 
 
-class Seen(NamedTuple):
+class Findings(NamedTuple):
     """What was found out about one source before it is edited."""
 
     facts: Facts
     """What the judge is sure of or an earlier edit left, whether or not it was also stated."""
     crops: dict[str, Crop]
+    """By subject."""
     warnings: list[str]
-    doubted: Facts = MappingProxyType({})
+    doubted: Facts
     """Facts that the judge denies or the change rules out. No result passes them on."""
+
+    @property
+    def boxes(self) -> dict[str, Box]:
+        """Each subject's crop, in pixels."""
+        return {subject: crop.box for subject, crop in self.crops.items()}
+
+    def with_warnings(self, more: Iterable[str]) -> "Findings":
+        """Return a copy with further warnings."""
+        return self._replace(warnings=[*self.warnings, *more])
+
+
+class Correction(NamedTuple):
+    """The facts, boxes and places that the artist has given for one photograph, as typed."""
+
+    own: str = ""
+    """Its facts. Those that a graph has no factor for are kept for a later graph that has."""
+    box: str = ""
+    places: str = ""
+
+    def apply(self, source: Source, graph: Graph, masks: list[object]) -> Source:
+        """Return the source with these added. `masks` are those that its places may name."""
+        own = dict(parse_pairs(self.own, graph, "This photo"))
+        places = read_places(self.places, masks) if self.places.strip() else {}
+        return replace(
+            source,
+            facts={**source.facts, **applicable_facts(own, graph)},
+            earlier={**source.earlier, **own},
+            within={**read_boxes(self.box.splitlines()), **source.within},
+            places={n: p for n, p in places.items() if not n or graph.find(n)} | {**source.places},
+        )
+
+
+def parse_corrections(text: str) -> dict[str, Correction]:
+    """Parse a JSON object that maps each photograph's mark to the fields of a `Correction`."""
+    check_length(text, "corrections")
+    with suppress(ValueError, TypeError, AttributeError, RecursionError):
+        found = {mark: Correction(**each) for mark, each in json.loads(text or "{}").items()}
+        if all(isinstance(part, str) for each in found.values() for part in each):
+            return found
+    raise CausalError(
+        "corrections is damaged. Only the diagram writes it: clear it, and run again."
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class WorkflowRequest(Request):
+    """A request that is planned on one node, and meets its photographs on another."""
+
+    corrections: Mapping[str, Correction] = field(default_factory=dict)
+    """By the mark of a photograph, which is a digest of its pixels."""
+    place_masks: list[object] = field(default_factory=list)
+    catalogue: Callable[[], Catalogue] = builtin_catalogue
+    disputed: dict[int, Facts] = field(default_factory=dict)
+    """By picture, the facts that a judge denied when it was planned."""
 
 
 def plan_sources(
@@ -43,43 +107,53 @@ def plan_sources(
     sources: Sequence[Source],
     judge: Judge | None,
     finished: Mapping[int, Facts] | None = None,
-    find: Finder | None = find_subject,
-) -> tuple[Plan, list[Seen]]:
-    """A source's own facts win over the plan's, and the judge fills in the rest."""
-    request, planned = request_and_facts(asked, len(sources))
-    left = list(map(_left_by_edits, sources, planned))
-    ending = _ending(request, left)
-    if ending.request is not request:
-        asked = request = ending.request
-    graph = request.world.graph
-    facts, doubts = [], []
-    for source, stated in zip(sources, planned, strict=True):
-        earlier = applicable_facts({**ending.usual, **source.earlier}, graph)
-        facts.append({**earlier, **stated, **_own(source, graph)})
-        doubts.append(list(_overruled(source, stated, graph)))
+    detector: Detector | None = find_subject,
+    *,
+    is_final: bool = False,
+) -> tuple[Plan, list[Findings]]:
+    """Settle each source's facts and crop its subjects. A plan that already fits is kept.
+
+    If the plan `is_final`, what the judge reads is reported but not planned with.
+    """
+    request, stated = request_and_facts(asked, len(sources))
     keys = [at if source.key is None else source.key for at, source in enumerate(sources)]
     if len(set(keys)) < len(keys):
         raise MismatchError("Two of the sources have the same key. Give each its own, or none.")
-    known = (asked.world.graph if isinstance(asked, Plan) else graph).with_values(*facts)
-    seen = []
+    ending = _end_conflicting_causes(request, list(map(_left_by_edits, sources, stated)))
+    if ending.request is not request:
+        asked = request = ending.request
+    graph = request.world.graph
+    facts = [
+        {
+            **applicable_facts({**ending.usual, **source.earlier}, graph),
+            **own,
+            **_own_facts(source, graph),
+        }
+        for source, own in zip(sources, stated, strict=True)
+    ]
+    known = asked.world.graph.with_values(*facts)
+    disputed = request.disputed if isinstance(request, WorkflowRequest) else {}
+    findings = []
     for at, source in enumerate(sources):
-        crops, warnings = locate(request, source, find) if find else ({}, [])
+        crops, warnings = crop_subjects(request, source, detector) if detector else ({}, [])
         readings: dict[str, Reading] = {}
         if judge is not None:
-            views = {subject: judge_view(crop.of(source)) for subject, crop in crops.items()}
-            views[""] = views[""] if "" in views else judge_view(source)
-            readings = _read_what_matters(request, known, keys[at], facts[at], judge, views)
+            parts = {"": source} | {subject: crop.of(source) for subject, crop in crops.items()}
+            readings = _read_relevant(request, known, keys[at], facts[at], judge, parts)
         disputes = find_disputes(at, readings, facts[at])
+        warnings = [*_overruled(source, stated[at], graph), *warnings]
         warnings += [each.warning() for each in disputes]
-        doubted = {**ending.stuck, **{each.factor: each.stated for each in disputes}}
-        doubted |= request.disputed.get(at, {}) if isinstance(request, TiedRequest) else {}
-        carried = applicable_facts(source.shows, graph) if source.metadata.is_edited else {}
-        seen.append(Seen(sure_facts(readings) | carried, crops, [*doubts[at], *warnings], doubted))
-        facts[at] = sure_facts(readings) | facts[at]
-    is_same = isinstance(asked, Plan) and (picture_numbers(asked.rows), list(asked.stated))
-    if isinstance(asked, Plan) and is_same == (keys, facts) and not finished:
-        return asked, seen
-    return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), seen
+        doubted = {**ending.stuck, **{d.factor: d.stated for d in disputes}, **disputed.get(at, {})}
+        left = applicable_facts(source.shows, graph) if source.metadata.is_edited else {}
+        findings.append(Findings(sure_facts(readings) | left, crops, warnings, doubted))
+        if not is_final:
+            facts[at] = sure_facts(readings) | facts[at]
+    planned_for = (
+        (picture_numbers(asked.rows), [*asked.stated]) if isinstance(asked, Plan) else None
+    )
+    if isinstance(asked, Plan) and planned_for == (keys, facts) and not finished:
+        return asked, findings
+    return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), findings
 
 
 class _Ending(NamedTuple):
@@ -91,16 +165,18 @@ class _Ending(NamedTuple):
 
 
 def _left_by_edits(source: Source, stated: Facts) -> Facts:
-    """What earlier edits left, unless the plan or the source says otherwise."""
+    """Return the facts that earlier edits left, unless the plan or the source says otherwise."""
     left = {**source.earlier, **(source.facts if source.metadata.is_edited else {})}
     return {name: source.facts.get(name, stated.get(name, value)) for name, value in left.items()}
 
 
-def _ending(request: Request, left: Sequence[Facts]) -> _Ending:
-    """The request, with the end of whatever was left that cannot hold after it."""
+def _end_conflicting_causes(request: Request, left: Sequence[Facts]) -> _Ending:
+    """Make the request also end what earlier edits left and it rules out, as sunshine ends rain."""
     usual, stuck = {}, {}
     if any(left):
-        catalogue = request.catalogue() if isinstance(request, TiedRequest) else builtin_catalogue()
+        catalogue = (
+            request.catalogue() if isinstance(request, WorkflowRequest) else builtin_catalogue()
+        )
         for cause in causes_ended_by(request, left, catalogue):
             try:
                 request = also_ending(request, cause, catalogue)
@@ -110,7 +186,7 @@ def _ending(request: Request, left: Sequence[Facts]) -> _Ending:
     return _Ending(request, usual, stuck)
 
 
-def _own(source: Source, graph: Graph) -> Facts:
+def _own_facts(source: Source, graph: Graph) -> Facts:
     """An edit's facts are in the words of its own graph, so those that do not fit are no error."""
     if source.metadata.is_edited:
         return applicable_facts(source.facts, graph)
@@ -118,6 +194,7 @@ def _own(source: Source, graph: Graph) -> Facts:
 
 
 def _overruled(source: Source, stated: Facts, graph: Graph) -> Iterator[str]:
+    """Warn wherever the edit before disagrees with this graph or with the stated facts."""
     for name, value in source.facts.items() if source.metadata.is_edited else ():
         factor, now = graph.find(name), applicable_facts({name: value}, graph)
         if factor and not now:
@@ -129,15 +206,16 @@ def _overruled(source: Source, stated: Facts, graph: Graph) -> Iterator[str]:
             )
 
 
-def _read_what_matters(
+def _read_relevant(
     request: Request,
     graph: Graph,
     key: int,
     stated: Facts,
     judge: Judge,
-    views: Mapping[str, Tensor],
+    parts: Mapping[str, Source],
 ) -> dict[str, Reading]:
-    """Round by round, since each answer spares questions: nobody asks about cars in a kitchen."""
+    """Ask the judge in rounds, since each answer spares questions: a kitchen has no cars."""
+    views = {subject: judge_view(part) for subject, part in parts.items()}
     conditional = graph.conditional - stated.keys() - {*request.changed, *request.held}
     wanted, asked = set(graph.factors) - conditional, set[str]()
     readings: dict[str, Reading] = {}
@@ -152,15 +230,13 @@ def _read_what_matters(
 
 
 def _next_questions(request: Request, key: int, facts: Facts, asked: set[str]) -> set[str]:
-    """First the commonest condition, then the others, and then what is already so."""
+    """Ask the condition with the most effects, then the others, then which effects already show."""
     change = resolve_change(request, key, facts)
     world = request.world.with_values(facts, change)
     facts = implied_old_values(request.world.graph, change) | dict(facts)
     reach = reach_of(world.with_values(facts), facts, change)
     effects = Counter({name: world.graph.directed.out_degree(name) for name in reach.conditions})
     if conditions := [name for name, _ in effects.most_common() if name not in asked]:
-        is_first = asked.isdisjoint(
-            world.graph.conditional - request.changed - request.typed_facts.keys()
-        )
-        return set(conditions[:1] if is_first else conditions)
+        unstated = world.graph.conditional - request.changed - request.typed_facts.keys()
+        return set(conditions[:1] if asked.isdisjoint(unstated) else conditions)
     return reach.moving - reach.surely_there - asked

@@ -9,20 +9,27 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..choices import MAX_RETRIES
 from ..editing.diffusion import Settings
-from ..editing.planned_edit import PlannedEdit
+from ..editing.planned_edit import PlannedEdit, rung_name
 from ..graph import Facts
-from ..judging.verdict import NOT_READ, Verdict
+from ..judging.verdict import NOT_READ, Verdict, VerdictBrief
+from ..pictures.compositing import Composite
+from ..pictures.crops import Crop
 from ..pictures.fitting import keep_warnings
 from ..pictures.places import Place
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
 from ..planning.earlier_facts import lasting_facts
 from ..planning.plan import Plan
+from ..planning.roles import Role
 from ..text.boxes import Box
 from ..text.phrasing import join_and
-from .facts import Seen
-from .retry import Attempt
+from .facts import Findings
+from .retry import Attempt, next_strength_step
+
+EditRecord = dict[str, Any]
+"""What `EditResult.to_record` returns."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,48 +62,21 @@ class EditResult(Source):
 
     @property
     def warnings(self) -> list[str]:
+        """Those about this picture, and then those about the plan."""
         return [*self.source_warnings, *self.plan_warnings]
 
     @property
     def verdict(self) -> Verdict | None:
-        """None without a judge."""
+        """Of the attempt that was kept. None without a judge."""
         return self.attempts[self.kept].verdict
 
     @property
     def passes(self) -> int:
+        """The model passes of all its attempts. What came from a cache is free."""
         return sum(attempt.passes for attempt in self.attempts)
 
-    def told(self, plan: Plan, source: Source, seen: Seen, of_plan: Sequence[str]) -> "EditResult":
-        """With the whole plan, and what was found out about the source before it was edited."""
-        own = [*seen.warnings, *keep_warnings(source), *self.source_warnings]
-        known = source.shows
-        earlier = {n: value for n, value in known.items() if not plan.world.graph.find(n)}
-        return replace(
-            self,
-            facts=self._undisputed(self.facts if self.changed.any() else self.edit.facts, seen),
-            earlier=self._undisputed(earlier, seen),
-            plan=plan,
-            read=seen.facts,
-            place_boxes={
-                n: place.outline.in_pixels(source.size)
-                for n, place in source.places.items()
-                if isinstance(place, Place)
-            },
-            source_warnings=own,
-            plan_warnings=of_plan,
-        )
-
-    def _undisputed(self, facts: Facts, seen: Seen) -> Facts:
-        """Those that the judge denied neither before the edit nor after it."""
-        after = self.verdict.seen if self.verdict else {}
-        return {
-            name: value
-            for name, value in lasting_facts(facts).items()
-            if seen.doubted.get(name) != value and not (name in after and after[name].denies(value))
-        }
-
     def as_json(self) -> dict[str, Any]:
-        """What was planned, and how it came out."""
+        """Return what was planned and how it came out, as a line of a manifest has it."""
         edit, verdict = self.edit, self.verdict
         texts = ("picture", "variation", "source_prompt", "target_prompt", "absent")
         return {
@@ -114,6 +94,78 @@ class EditResult(Source):
             "warnings": self.warnings,
         }
 
+    def to_record(self, number: int) -> EditRecord:
+        """Return the one stored form of a result: `as_json`, with all else that a report needs.
+
+        The history, the viewer and a saved PNG hold this. `number` counts the run's edits from 1.
+        """
+        verdict, step = self.verdict, self.attempts[self.kept].strength_step
+        return self.as_json() | {
+            "number": number,
+            "prompt": self.edit.target_prompt,
+            "attempts": len(self.attempts),
+            "depth": rung_name(step) if step else "",
+            "settings": self.settings and self.settings.described(),
+            "settings_text": str(self.settings or ""),
+            "standing": VerdictBrief.of(verdict) if verdict else None,
+            "rules": [*map(verdict.outcome, Role), verdict.summary] if verdict else [],
+            "attempt_log": [
+                (rung_name(a.strength_step), _found(a.verdict), a.passes) for a in self.attempts
+            ],
+            "is_mended": _is_mended(self.attempts[0].verdict, verdict),
+            "wants_retry": _wants_retry(self.attempts),
+            "repairs": " ".join(dict.fromkeys(self.repairs)),
+        }
+
+    def in_context(
+        self, plan: Plan, source: Source, findings: Findings, plan_warnings: Sequence[str]
+    ) -> "EditResult":
+        """Return a copy with the whole plan, and with what was known of its source beforehand."""
+        earlier = {n: value for n, value in source.shows.items() if not plan.world.graph.find(n)}
+        places = {n: place for n, place in source.places.items() if isinstance(place, Place)}
+        return replace(
+            self,
+            facts=self._undisputed(self.facts if self.changed.any() else self.edit.facts, findings),
+            earlier=self._undisputed(earlier, findings),
+            plan=plan,
+            read=findings.facts,
+            boxes=findings.boxes,
+            place_boxes={
+                name: each.outline.in_pixels(source.size) for name, each in places.items()
+            },
+            source_warnings=[*findings.warnings, *keep_warnings(source), *self.source_warnings],
+            plan_warnings=plan_warnings,
+        )
+
+    def _undisputed(self, facts: Facts, findings: Findings) -> Facts:
+        """Return the facts that the judge denied neither before the edit nor after it."""
+        after = self.verdict.seen if self.verdict else {}
+        return {
+            name: value
+            for name, value in lasting_facts(facts).items()
+            if findings.doubted.get(name) != value
+            and not (name in after and after[name].denies(value))
+        }
+
+
+def _found(verdict: Verdict | None) -> str:
+    return (verdict.faults or verdict.outcome()) if verdict else NOT_READ
+
+
+def _wants_retry(attempts: Sequence[Attempt]) -> bool:
+    """Whether a higher `retries` would make another attempt. Never after the artist's own."""
+    last = attempts[-1].number
+    is_in_sequence = last == len(attempts) - 1
+    return is_in_sequence and last < MAX_RETRIES and next_strength_step(attempts) is not None
+
+
+def _is_mended(first: Verdict | None, kept: Verdict | None) -> bool:
+    """Whether the first attempt had faults, and all now pass. Becoming unsure does not count."""
+    if not (kept and first and (first.shortfalls or first.has_strayed)):
+        return False
+    pairs = zip(first.checks, kept.checks, strict=True)
+    return not kept.fails and all(now.passed for was, now in pairs if was in first.shortfalls)
+
 
 @dataclass(frozen=True, eq=False)
 class Result:
@@ -123,6 +175,13 @@ class Result:
     can_retry: bool = True
     """False if their editor cannot be run again."""
 
+    @classmethod
+    def collect(cls, edits: Iterable[EditResult], can_retry: bool = True) -> "Result":
+        """Gather edits as they finish, and put them in the plan's order."""
+        unordered = cls(list(edits))
+        by_number = dict(zip(unordered.numbers, unordered.edits, strict=True))
+        return cls([by_number[number] for number in sorted(by_number)], can_retry)
+
     @cached_property
     def pictures(self) -> Tensor:
         """Count x height x width x channels, at the size of the pictures that were edited."""
@@ -130,6 +189,7 @@ class Result:
 
     @property
     def plan(self) -> Plan:
+        """As it was carried out, with any facts that the judge read."""
         return self.edits[0].plan
 
     @property
@@ -139,7 +199,7 @@ class Result:
 
     @property
     def verdicts(self) -> list[Verdict]:
-        """Empty without a judge."""
+        """Of the attempts that were kept. Empty without a judge."""
         return [each.verdict for each in self.edits if each.verdict]
 
     @property
@@ -154,29 +214,100 @@ class Result:
 
     @property
     def passes(self) -> int:
-        """What this call cost. What a cache had is free."""
+        """The model passes that this call took. What came from a cache is free."""
         return sum(each.passes for each in self.edits)
 
     @property
     def warnings(self) -> list[str]:
-        return by_picture((each.edit.picture, each.warnings) for each in self.edits)
+        """All the edits' warnings, each once."""
+        return merge_warnings((each.edit.picture, each.warnings) for each in self.edits)
 
     @property
     def numbers(self) -> list[int]:
-        """Each edit's place among the plan's rows, from 1."""
-        places = {row.label: number for number, row in enumerate(self.plan.rows, 1)}
-        return [places[each.edit.label] for each in self.edits]
+        """Each edit's position among the plan's rows, from 1."""
+        positions = {row.label: number for number, row in enumerate(self.plan.rows, 1)}
+        return [positions[each.edit.label] for each in self.edits]
+
+    @cached_property
+    def records(self) -> list[EditRecord]:
+        """Each edit in its stored form."""
+        return list(map(EditResult.to_record, self.edits, self.numbers))
 
 
-def by_picture(warnings: Iterable[tuple[int, Sequence[str]]]) -> list[str]:
-    """Each warning once. One that is not about all the pictures says which it is about."""
+def merge_warnings(warnings: Iterable[tuple[int, Sequence[str]]]) -> list[str]:
+    """Return each warning once. One that is not about all the pictures says which it is about."""
     about: dict[str, dict[int, None]] = {}
-    everyone = set()
+    pictures = set()
     for picture, texts in warnings:
-        everyone.add(picture + 1)
+        pictures.add(picture + 1)
         for text in texts:
             about.setdefault(text, {})[picture + 1] = None
     return [
-        text if set(numbers) == everyone else f"Picture {join_and(map(str, numbers))}: {text}"
+        text if set(numbers) == pictures else f"Picture {join_and(map(str, numbers))}: {text}"
         for text, numbers in about.items()
     ]
+
+
+class SubjectAssembly:
+    """One variation of a photograph, as its subjects' edits are pasted into it one by one."""
+
+    def __init__(self, source: Source, crops: Mapping[str, Crop]) -> None:
+        self._source, self._crops = source, crops
+        self._whole = Composite(source.pixels.copy(), np.zeros(source.size, np.uint8))
+        self._parts: list[EditResult] = []
+
+    def source_for(self, subject: str) -> Source:
+        """Return the subject's crop of the picture as it now stands."""
+        return self._crop(subject).of(replace(self._source, pixels=self._whole.pixels))
+
+    def add(self, subject: str, part: EditResult) -> None:
+        """Paste in the finished edit of a subject's crop."""
+        crop = self._crop(subject)
+        crop.paste(Composite(part.pixels, part.changed), self._whole)
+        attempts = [replace(a, verdict=self._uncropped(a.verdict, crop)) for a in part.attempts]
+        self._parts.append(replace(part, attempts=attempts))
+
+    def result(self, edit: PlannedEdit) -> EditResult:
+        """Return the whole. Its attempts are the worst part's, with the others' checks and cost."""
+        parts = self._parts
+        worst = max(parts, key=lambda p: (p.verdict and p.verdict.demerits, len(p.attempts)))
+        others = [part for part in parts if part is not worst]
+        verdicts = [part.verdict for part in others if part.verdict]
+        attempts = [replace(a, verdict=_join(a.verdict, verdicts, edit)) for a in worst.attempts]
+        passes = attempts[0].passes + sum(part.passes for part in others)
+        failed = {name for part in parts for name in part.edit.expected.keys() - part.facts}
+        return replace(
+            worst,
+            pixels=self._whole.pixels,
+            metadata=self._source.metadata.after(self._whole.changed),
+            changed=self._whole.changed,
+            facts={name: value for name, value in edit.expected.items() if name not in failed},
+            edit=edit,
+            attempts=[replace(attempts[0], passes=passes), *attempts[1:]],
+            regions=" ".join(filter(None, (part.regions for part in parts))),
+            repairs=[text for part in parts for text in part.repairs],
+            source_warnings=[*dict.fromkeys(text for p in parts for text in p.source_warnings)],
+        )
+
+    def _crop(self, subject: str) -> Crop:
+        return self._crops.get(subject) or Crop((0, 0, *self._source.size[::-1]))
+
+    def _uncropped(self, verdict: Verdict | None, crop: Crop) -> Verdict | None:
+        """Move a verdict's map of stray change from the crop's frame to the photograph's."""
+        if verdict is None or verdict.stray is None:
+            return verdict
+        heat = crop.uncrop_map(verdict.stray.heat, self._source.size)
+        return replace(verdict, stray=replace(verdict.stray, heat=heat, own=None))
+
+
+def _join(own: Verdict | None, others: Sequence[Verdict], edit: PlannedEdit) -> Verdict | None:
+    if own is None:
+        return None
+    verdicts = [own, *others]
+    strays = [verdict.stray for verdict in verdicts if verdict.stray]
+    return Verdict(
+        edit,
+        tuple(check for verdict in verdicts for check in verdict.checks),
+        {name: reading for verdict in verdicts for name, reading in verdict.seen.items()},
+        max(strays, key=lambda stray: stray.excess, default=None),
+    )

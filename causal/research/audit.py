@@ -31,8 +31,9 @@ from ..models.model import Model
 from ..pictures.decoding import read_source
 from ..pictures.files import atomic_write, encode_png, read_bytes
 from ..pictures.source import Source
-from ..pipeline.edit import edit_sources
-from ..pipeline.options import Options
+from ..pipeline.edit import edit_job
+from ..pipeline.editors import SamplerEditor
+from ..pipeline.job import Job, Options
 from ..planning.request import Request
 from ..text.files import read_text
 from ..text.phrasing import join_and, pluralize
@@ -383,7 +384,8 @@ def _make_controls(folder: Path, entries: list[Entry], model: Model, judge: Judg
             for start in range(0, len(group), _CONTROL_BATCH_SIZE):
                 batch = group[start : start + _CONTROL_BATCH_SIZE]
                 sources = [_edit_as_source(folder / entry["file"], entry) for entry in batch]
-                for result in edit_sources(model, request, sources, _options(first), judge):
+                job = Job(sources, request, _options(first))
+                for result in edit_job(job, SamplerEditor(model, job.options), judge):
                     if result.verdict is None or result.verdict.outcome() != "fail":
                         atomic_write(
                             _control_file(folder, batch[result.edit.picture]), encode_png(result)

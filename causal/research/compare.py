@@ -32,8 +32,7 @@ from ..models.model import PAPER_SETTINGS, Model
 from ..pictures.colour import to_rgb
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
-from ..pipeline.evaluate import as_editor
-from ..pipeline.step_by_step import carry_out
+from ..pipeline.scoring import as_editor, make_uncomposited
 from ..planning.plan import Plan
 from ..planning.planner import plan_pictures, resolve_change
 from ..planning.request import Request
@@ -78,12 +77,12 @@ class _Trial:
     def run(self, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge) -> None:
         torch.manual_seed(plan.seed)
         editor, start = as_editor(given, plan, pictures), time.perf_counter()
-        made = carry_out(editor, plan, pictures)
+        made, passes = make_uncomposited(editor, plan, pictures)
         self.seconds += time.perf_counter() - start
         self.edits += len(plan.rows)
-        self.passes = (self.passes or 0) + made.passes if isinstance(editor, Costed) else None
+        self.passes = (self.passes or 0) + passes if isinstance(editor, Costed) else None
         shard, trips = Shard.of(plan.rows, pictures, None), RoundTrips(rows=len(plan.rows))
-        scores = Scorer(plan, judge).with_trips(editor, shard, made.pictures, trips)
+        scores = Scorer(plan, judge).with_trips(editor, shard, made, trips)
         # The outcomes are the same whatever a picture's facts, so that all plans add up.
         rates, seen = [], [verdict.seen for verdict in scores.verdicts]
         for name in plan.follows:

@@ -1,4 +1,4 @@
-"""Between ComfyUI's CONDITIONING and `Prompt`, refusing what cannot be blended or is miswired."""
+"""Converting ComfyUI's CONDITIONING, and refusing what cannot be blended or is miswired."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +11,8 @@ from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
 from ...causal.text.phrasing import pluralize
 
-TAG, POOLED = "causal_edit", "pooled_output"
+TAG = "causal_edit"
+POOLED = "pooled_output"
 INHERITED = {
     "control": "a ControlNet",
     "gligen": "a GLIGEN box",
@@ -33,22 +34,33 @@ class Tag:
     tokens: int
     lengths: tuple[int, ...] | None
     steering: Steering | None
-    seed: int
-    """The plan's."""
+    plan: Any
+
+
+@dataclass(frozen=True, eq=False)
+class WiredEditor(LatentEditor):
+    """What an editor wire carries: the recipe, and what Restore Photo needs to finish its edits."""
+
+    plan: Any = None
+    """None if the prompts did not come from a plan."""
+    reach: Tensor | None = None
+    """Where the first attempts could change the latent, if they were confined."""
 
 
 def as_conditioning(prompt: Conditioning) -> list[Any]:
+    """Return a prompt as ComfyUI's CONDITIONING."""
     return [[prompt.context, {**prompt.extras, POOLED: prompt.pooled}]]
 
 
-def tagged(
+def tag_conditioning(
     prompt: Conditioning,
     role: str,
     rows: BatchIndex,
     steering: Steering | None = None,
-    seed: int = 0,
+    plan: Any = None,
 ) -> list[Any]:
-    tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering, seed)
+    """Return a plan's source or target prompt as CONDITIONING that carries a `Tag`."""
+    tag = Tag(role, rows, prompt.tokens, prompt.lengths, steering, plan)
     return as_conditioning(replace(prompt, extras={**prompt.extras, TAG: tag}))
 
 
@@ -65,6 +77,7 @@ class TextEncoder:
         self.extras: Any = None
 
     def __call__(self, text: str) -> Conditioning:
+        """Encode one prompt."""
         tokens = self.clip.tokenize(text)
         prompt = _single(self.clip.encode_from_tokens_scheduled(tokens), "clip's")
         if isinstance(tokens, dict):  # By encoder: "l" and "g" are the CLIPs.
@@ -79,7 +92,7 @@ class TextEncoder:
 
 
 def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIndex, int]:
-    """The source prompt, the rows that it makes of so many pictures, and its plan's seed."""
+    """Return the source prompt, the rows that it makes of so many pictures, and its plan's seed."""
     source = _single(conditioning, "source")
     tag = _tag_of(conditioning)
     if tag is not None and tag.rows.pictures != pictures:
@@ -88,21 +101,24 @@ def read_source(conditioning: Any, pictures: int) -> tuple[Conditioning, BatchIn
             f"{pictures}. Wire the same pictures into VAE Encode and into Causal Plan or "
             "Backdoor Set."
         )
-    return (source, BatchIndex.of(pictures), 0) if tag is None else (source, tag.rows, tag.seed)
+    return (
+        (source, BatchIndex.of(pictures), 0) if tag is None else (source, tag.rows, tag.plan.seed)
+    )
 
 
 def read_negative(conditioning: Any) -> tuple[Conditioning, ...]:
-    """It is never blended, so it may be combined or limited to a range of steps."""
+    """Return the negative's entries. It is never blended, so it may be combined or timed."""
     return tuple(_prompt(entry, "negative") for entry in conditioning)
 
 
 def read_editor(
     setup: Setup, conditioning: Any, method: Method, keep: Tensor | None
-) -> LatentEditor:
-    """The edit toward this target, with the plan's steering if it came from Backdoor Set."""
+) -> WiredEditor:
+    """Return the edit toward this target, with the plan's steering if it came from a plan."""
     target = _read_target(conditioning, setup.source, setup.rows)
     tag = _tag_of(conditioning)
-    return LatentEditor(setup, target, method, keep, tag.steering if tag else None)
+    steering, plan = (tag.steering, tag.plan) if tag else (None, None)
+    return WiredEditor(setup, target, method, keep, steering, plan=plan)
 
 
 def _read_target(conditioning: Any, source: Conditioning, rows: BatchIndex) -> Conditioning:

@@ -9,35 +9,35 @@ from comfy_api.latest import ui
 from torch import Tensor
 
 from ...causal.text.boxes import Box
-from ...causal.text.report import Report
+from ...causal.text.report import Report, paragraph
 
-REPORT, SEEN, FINISHED = "causal_report", "causal_seen", "causal_finished"
+_REPORT_KEY = "causal_report"
 
 
-def shown(report: Report, figure: Tensor | None = None) -> dict[str, Any]:
-    """A node's `ui` result."""
+def report_ui(report: Report, figure: Tensor | None = None) -> dict[str, Any]:
+    """Return the `ui` result that shows a report, and a figure if there is one."""
     images = {} if figure is None else ui.PreviewImage(figure).as_dict()
-    return {**images, REPORT: report.as_json()}
+    return {**images, _REPORT_KEY: report.as_json()}
 
 
-def for_diagram(
+def diagram_ui(
     mark: str,
     read: Mapping[str, str],
     boxes: Mapping[str, Box],
     rates: Mapping[str, str] | None = None,
     places: Mapping[str, Box] | None = None,
 ) -> dict[str, Any]:
-    """The first picture's mark, what was read and found in it, and the rates from a table."""
+    """Return the `ui` result that tells the diagram editor what was found in the first picture."""
     from ...causal.graph import facts_text
 
     found = {"boxes": dict(boxes), "places": dict(places or {}), "rates": dict(rates or {})}
-    return {SEEN: [{"mark": mark, "read": facts_text(read), **found}]}
+    return {"causal_seen": [{"mark": mark, "read": facts_text(read), **found}]}
 
 
-def announce(node: Any, report: Report) -> None:
-    """Show a report now, before the node's work starts."""
+def announce(node: Any, news: str | Report) -> None:
+    """Show a sentence or a report on a node now, before its work starts."""
+    report = Report(paragraph(news)) if isinstance(news, str) else news
     logging.info("Causal Edit: %s", report)
-    running = getattr(server.PromptServer, "instance", None)
-    if running is not None:
-        message = {"node": node.hidden.unique_id, REPORT: report.as_json()}
-        running.send_sync(REPORT, message, running.client_id)
+    if running := getattr(server.PromptServer, "instance", None):
+        message = {"node": node.hidden.unique_id, _REPORT_KEY: report.as_json()}
+        running.send_sync(_REPORT_KEY, message, running.client_id)

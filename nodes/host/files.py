@@ -1,7 +1,4 @@
-"""The only files that nodes read: those in the input folder, and models in the model folder.
-
-New files in ComfyUI's output folder, named and tagged as Save Image's are.
-"""
+"""The files that nodes may read, in the input and model folders, and saving in the output one."""
 
 import json
 import re
@@ -17,16 +14,13 @@ from ...causal.errors import CausalError, did_you_mean
 from ...causal.pictures.files import atomic_write, write_error
 
 TABLE_ENDINGS = (".csv", ".tsv", ".txt")
-
-
-def model_folder() -> Path:
-    return Path(folder_paths.models_dir, "causal_edit")
+FORBIDDEN_ON_WINDOWS = re.compile(r'[<>:"|?*\0-\x1f]')
 
 
 def model_folders() -> list[Path]:
-    """Ours, then those that extra_model_paths.yaml lists under `causal_edit`."""
+    """Return our folder of models, then any that extra_model_paths.yaml lists as `causal_edit`."""
     extra, _ = folder_paths.folder_names_and_paths.get("causal_edit", ([], None))
-    return [model_folder(), *map(Path, extra)]
+    return [Path(folder_paths.models_dir, "causal_edit"), *map(Path, extra)]
 
 
 def _in_model_folders(*patterns: str) -> list[Path]:
@@ -34,16 +28,18 @@ def _in_model_folders(*patterns: str) -> list[Path]:
 
 
 def local_judges() -> list[str]:
-    """Folders that hold a model which reads pictures, as transformers 4 or 5 saves one."""
+    """List the folders that hold a vision model, as transformers 4 or 5 saves one."""
     found = _in_model_folders("*/preprocessor_config.json", "*/processor_config.json")
     return sorted({path.parent.name for path in found})
 
 
 def miniature_files() -> list[str]:
+    """List the miniatures in the model folders."""
     return sorted({path.name for path in _in_model_folders("*.safetensors")})
 
 
 def miniature_path(name: str) -> Path:
+    """Return the path of a miniature in the model folders, by its file's name."""
     for path in _in_model_folders("*.safetensors"):
         if path.name == name:
             return path
@@ -54,17 +50,18 @@ def miniature_path(name: str) -> Path:
 
 
 def input_folder() -> Path:
+    """Return ComfyUI's input folder."""
     return Path(folder_paths.get_input_directory())
 
 
 def picture_folders() -> list[str]:
-    """Those at the top of the input folder. A link could lead anywhere, so none is followed."""
+    """List the folders at the top of the input folder, except links, which could lead anywhere."""
     root = input_folder().resolve()
     return sorted(path.name for path in root.glob("*/") if path.is_dir() and path.resolve() == path)
 
 
 def table_files() -> list[str]:
-    """Those at the top of the input folder, as the host lists pictures."""
+    """List the tables at the top of the input folder."""
     files = input_folder().glob("*")
     return sorted(path.name for path in files if path.suffix.lower() in TABLE_ENDINGS)
 
@@ -74,13 +71,14 @@ def is_input(path: Path) -> bool:
     return path.is_file() and path.resolve().is_relative_to(input_folder().resolve())
 
 
-def version_of(path: Path) -> tuple[int, int]:
-    """For the key of a cache: it changes when the file does."""
+def file_version(path: Path) -> tuple[int, int]:
+    """Return a cache key that changes when the file does."""
     status = path.stat()
     return status.st_mtime_ns, status.st_size
 
 
 def input_file(name: str) -> Path | None:
+    """Return the path of a file in the input folder, or None if the name leads elsewhere."""
     # Checked as text first: on Windows, merely resolving a network path would contact it.
     written, path = PureWindowsPath(name), input_folder() / name
     leaves = written.anchor or ".." in written.parts or "\0" in name
@@ -88,6 +86,7 @@ def input_file(name: str) -> Path | None:
 
 
 def table_path(name: str) -> Path:
+    """Return the path of a table in the input folder."""
     if path := input_file(name):
         return path
     raise CausalError(
@@ -96,11 +95,8 @@ def table_path(name: str) -> Path:
     )
 
 
-FORBIDDEN_ON_WINDOWS = re.compile(r'[<>:"|?*\0-\x1f]')
-
-
 def workflow_texts(node: Any) -> dict[str, str]:
-    """What lets a picture be dropped on ComfyUI to open its workflow."""
+    """Return the PNG texts that let a picture be dropped on ComfyUI to open its workflow."""
     if args.disable_metadata or not node.hidden:
         return {}
     texts = {"prompt": node.hidden.prompt, **(node.hidden.extra_pnginfo or {})}
@@ -108,7 +104,10 @@ def workflow_texts(node: Any) -> dict[str, str]:
 
 
 def save_output(png: bytes, prefix: str, size: tuple[int, int]) -> dict[str, str]:
-    """Returns the file as the editor wants it named. `size` fills in %height% and %width%."""
+    """Save a file under the next free number, and describe it as the frontend expects.
+
+    `size` fills in %height% and %width%.
+    """
     written = PureWindowsPath(prefix)
     if written.anchor or ".." in written.parts or not written.name:
         raise CausalError(
@@ -136,7 +135,7 @@ def save_output(png: bytes, prefix: str, size: tuple[int, int]) -> dict[str, str
 
 
 def _reserved(folder: Path, stem: str, first: int) -> Path:
-    """An empty file under the first free number, which another program can no longer take."""
+    """Create an empty file under the first free number, so that no other program can take it."""
     for number in count(first):
         with suppress(FileExistsError):
             (path := folder / f"{stem}_{number:05}_.png").touch(exist_ok=False)

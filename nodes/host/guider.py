@@ -58,23 +58,28 @@ class EditGuider(comfy.samplers.CFGGuider):
         self.inner_set_conds(conds)
 
     def run(self, work: Callable[[Loaded], T]) -> T:
-        latent, loop = self.setup.latent, _Loop(work)
+        """Have the host load the model, and then call `work` with it."""
+        latent, loop = self.setup.latent, _OwnSampler(work)
         sigmas = torch.tensor(self.setup.schedule.sigmas)
         # The host reads only the shape of the noise.
         self.sample(latent, latent, loop, sigmas, seed=self.setup.seed)
         return loop.results[0]
 
     def prepare(self, device: torch.device) -> None:
-        """Once the host has turned the conditioning into the network's arguments."""
+        """Move the network's arguments to the device, and refuse prompts that cannot be blended."""
         for entry in (entry for entries in self.conds.values() for entry in entries):
             # The host batches the two halves of guidance only if both are on one device.
-            entry["model_conds"] = {k: _on(device, c) for k, c in entry["model_conds"].items()}
-        if self.batch.blends and (fault := _unmixable(self._of("positive"), self._of("target"))):
+            entry["model_conds"] = {
+                k: _to_device(device, c) for k, c in entry["model_conds"].items()
+            }
+        if self.batch.blends and (
+            fault := _why_unblendable(self._arguments("positive"), self._arguments("target"))
+        ):
             raise CausalError(fault)
 
     def fits_joined(self, latent: Tensor) -> bool:
-        """The host's own test of whether both halves of guidance fit in one pass."""
-        shapes = {key: [cond.size()] * 2 for key, cond in self._of("positive").items()}
+        """Whether both halves of guidance fit in one pass, by the host's own test."""
+        shapes = {key: [cond.size()] * 2 for key, cond in self._arguments("positive").items()}
         shape = [2 * len(latent), *latent.shape[1:]]
         needed = MEMORY_MARGIN * self.inner_model.memory_required(shape, cond_shapes=shapes)
         # A newer host's patcher adds what dynamic VRAM could give up.
@@ -86,8 +91,9 @@ class EditGuider(comfy.samplers.CFGGuider):
     def predict_noise(
         self, x: Tensor, timestep: Tensor, model_options: Any, seed: Any = None, **_: Any
     ) -> Tensor:
-        ends = (self._of("positive"), self._of("target"))
-        old, new = map(self._gathered, self.ends) if self.ends else ends
+        """Denoise with the blend of prompts that `theta`, `ends` and `contrasts` now select."""
+        ends = (self._arguments("positive"), self._arguments("target"))
+        old, new = map(self._arguments_by_row, self.ends) if self.ends else ends
         entry, negative = self.conds["positive"][0], self.conds["negative"]
         positive = [
             entry | {"model_conds": old if self.contrasts else _blend(old, new, self.theta)}
@@ -106,12 +112,12 @@ class EditGuider(comfy.samplers.CFGGuider):
             self.inner_model, x, timestep, negative, positive, self.cfg, model_options, seed
         )
 
-    def _of(self, name: str) -> Conds:
+    def _arguments(self, name: str) -> Conds:
         return self.conds[name][0]["model_conds"]
 
-    def _gathered(self, prompts: Sequence[Conditioning]) -> Conds:
-        """Arguments that give each row its own one of these prompts."""
-        each = [self._of(self.names[prompt]) for prompt in prompts]
+    def _arguments_by_row(self, prompts: Sequence[Conditioning]) -> Conds:
+        """Return the network's arguments that give each row its own one of these prompts."""
+        each = [self._arguments(self.names[prompt]) for prompt in prompts]
         if len(set(prompts)) == 1:
             return each[0]
 
@@ -127,7 +133,7 @@ class EditGuider(comfy.samplers.CFGGuider):
         return {key: joined(key, cond) for key, cond in each[0].items()}
 
 
-class _Loop(comfy.samplers.Sampler):
+class _OwnSampler(comfy.samplers.Sampler):
     """Hands the loaded model to our own loop. KSAMPLER would noise the start itself."""
 
     def __init__(self, work: Callable[[Loaded], Any]) -> None:
@@ -142,35 +148,37 @@ class _Loop(comfy.samplers.Sampler):
             return guider(x, x.new_full((len(x),), sigma), **extra_args)
 
         def contrast(x: Tensor, sigma: float, cfg: float, ends: Ends) -> tuple[Tensor, Tensor]:
-            against: list[Tensor] = []
+            negatives: list[Tensor] = []
 
-            def noting(arguments: dict[str, Tensor]) -> Tensor:
+            def capture_negative(arguments: dict[str, Tensor]) -> Tensor:
                 # Keeping all the arguments would make a cycle, which holds tensors until collected.
-                against.append(arguments["uncond_denoised"])
+                negatives.append(arguments["uncond_denoised"])
                 return arguments["denoised"]
 
             guider.cfg, guider.ends, guider.contrasts = cfg, ends, True
-            noted = options | {POST_CFG: [*options.get(POST_CFG, ()), noting]}
+            capturing = options | {POST_CFG: [*options.get(POST_CFG, ()), capture_negative]}
             guided = guider(
-                x, x.new_full((len(x),), sigma), **extra_args | {"model_options": noted}
+                x, x.new_full((len(x),), sigma), **extra_args | {"model_options": capturing}
             )
-            gap = (guided - against[-1]) / cfg
-            return against[-1] + gap, gap
+            gap = (guided - negatives[-1]) / cfg
+            return negatives[-1] + gap, gap
 
-        def steadily(calculate: Any, _: Any, *arguments: Any, **options: Any) -> Any:
-            return calculate(steady, *arguments, **options)
+        def with_fixed_batching(calculate: Any, _: Any, *arguments: Any, **options: Any) -> Any:
+            return calculate(fixed, *arguments, **options)
 
         # Scaled here because the host leaves an all-zero latent unshifted.
         latent = guider.inner_model.process_latent_in(guider.setup.latent.to(sigmas.device))
         guider.prepare(latent.device)
-        steady = _SteadyModel(guider.inner_model, guider.fits_joined(latent))
+        fixed = _FixedBatchingModel(guider.inner_model, guider.fits_joined(latent))
         options = extra_args["model_options"]
-        add_wrapper_with_key(WrappersMP.CALC_COND_BATCH, "causal_edit", steadily, options, True)
+        add_wrapper_with_key(
+            WrappersMP.CALC_COND_BATCH, "causal_edit", with_fixed_batching, options, True
+        )
         self.results.append(self.work(Loaded(denoise, contrast, latent)))
         return latent
 
 
-class _SteadyModel:
+class _FixedBatchingModel:
     """A model whose halves of guidance are joined for a whole batch, or split for all of it.
 
     The host would decide at every call, by comparing `memory_required` with what is then free.
@@ -187,7 +195,7 @@ class _SteadyModel:
 
 
 def _blend(old: Conds, new: Conds, theta: Theta) -> Conds:
-    """Ends that cannot be mixed give way to the new one. Source and target never get that far."""
+    """Blend two prompts' arguments. If their shapes differ, the new one is taken whole."""
     if is_exactly(theta, 0):
         return old
     if is_exactly(theta, 1) or not _alike(old, new):
@@ -212,7 +220,7 @@ def _same_shape(ours: Any, theirs: Any) -> bool:
     return _is_float(theirs.cond) and ours.cond.shape[1:] == theirs.cond.shape[1:]
 
 
-def _unmixable(old: Conds, new: Conds) -> str | None:
+def _why_unblendable(old: Conds, new: Conds) -> str | None:
     """Why the source and the target cannot be blended, if they cannot."""
     whole = "Set search to off, first_thetas to full and strength to 1, which blend nothing"
     if "c_crossattn" in old and not _same_shape(old["c_crossattn"], new["c_crossattn"]):
@@ -237,5 +245,5 @@ def _is_float(value: Any) -> TypeGuard[Tensor]:
     return isinstance(value, Tensor) and value.is_floating_point()
 
 
-def _on(device: torch.device, cond: Any) -> Any:
+def _to_device(device: torch.device, cond: Any) -> Any:
     return type(cond)(cond.cond.to(device)) if _is_float(cond.cond) else cond

@@ -1,10 +1,8 @@
-"""The routes by which the viewer works with its user's history.
+"""The viewer's routes to the history, and whose history a request or a run belongs to.
 
-Whose history a request or a run belongs to. With --multi-user, each user has one.
-
-The host tells a node nothing of who queued it, so the viewers in a prompt are stamped as it
-arrives. The stamp also keeps the host from answering with a cached result that this history lacks:
-another user's, or one from before it was erased.
+With --multi-user, each user has one. The host tells a node nothing of who queued it, so the viewers
+in a prompt are stamped as it arrives. The stamp also keeps the host from answering with a cached
+result that this history lacks: another user's, or one from before it was erased.
 """
 
 import asyncio
@@ -23,27 +21,32 @@ from aiohttp import web
 from comfy.cli_args import args
 
 from ...causal.errors import CausalError
-from ...causal.history.recording import delivered
+from ...causal.history.recording import export_take
 from ...causal.history.store import History, short_digest
 from ...causal.pictures.files import atomic_write
 from .files import input_folder
-from .marks import mark_of_file
-from .prompt import EDITS
+from .origins import mark_of_file
+from .prompt import EDIT_NODES
 
 STAMP = "causal_stamp"
 """An input that no node declares. It is a digest, since saved pictures hold their prompt."""
+_ROUTE = "/causal_edit/history"
 
+# A change waits for any run that is being stored, and must keep no picture waiting.
+_READERS = ThreadPoolExecutor(2, "causal_takes")
+_WRITER = ThreadPoolExecutor(1, "causal_stars")
 _sender: ContextVar[str | None] = ContextVar("causal_sender", default=None)
 _history_in = cache(History)
 
 
 def history_of(user: str | None) -> History:
+    """Return a user's history, or the only one on a server without users."""
     if user is not None and user not in _users():
         raise CausalError("Each user of this server has a history. Choose a user, and try again.")
     return _history_in(Path(folder_paths.get_user_directory(), user or "", "causal_edit"))
 
 
-def user_of(request: web.Request) -> str | None:
+def _user_of(request: web.Request) -> str | None:
     """None on a server without users. A picture's address names its user, as it sends no header."""
     if not args.multi_user:
         return None
@@ -51,63 +54,53 @@ def user_of(request: web.Request) -> str | None:
 
 
 def user_behind(node: Any) -> str | None:
+    """Return the user who queued a node, from its stamp. None on a server without users."""
     if not args.multi_user:
         return None
     stamp = str(node.hidden.prompt[node.hidden.unique_id]["inputs"].get(STAMP))
     return next((user for user in _users() if stamp.startswith(short_digest(user, 16))), "")
 
 
-def stamp_prompts(running: Any) -> None:
-    running.add_on_prompt_handler(_stamped)
-    if args.multi_user:
-        running.app.middlewares.append(_note_sender)
-
-
 @web.middleware
-async def _note_sender(request: web.Request, handler: Any) -> web.StreamResponse:
-    _sender.set(user_of(request))
+async def note_sender(request: web.Request, handler: Any) -> web.StreamResponse:
+    """Note which user a request is from, for `stamp_prompt`."""
+    _sender.set(_user_of(request))
     return await handler(request)
 
 
-def _stamped(sent: Any) -> Any:
+def stamp_prompt(prompt: dict[str, Any]) -> None:
+    """Add the sender's stamp to each node with a viewer, in a prompt that has just arrived."""
     user, erased = _sender.get(), 0
     with suppress(CausalError, OSError):  # The run says so, when it comes to be stored.
         erased = history_of(user).erased_at()
-    for node in sent.get("prompt", {}).values() if user is not None or erased else ():
-        if node.get("class_type") in EDITS:
+    for node in prompt.values() if user is not None or erased else ():
+        if node.get("class_type") in EDIT_NODES:
             node["inputs"][STAMP] = short_digest(user, 16) + short_digest(erased, 8)
-    return sent
 
 
 def _users() -> Any:
     return server.PromptServer.instance.user_manager.users
 
 
-CHANGED = "causal_history"
-ROUTE = "/causal_edit/history"
-
-_READERS, _WRITER = ThreadPoolExecutor(2, "causal_takes"), ThreadPoolExecutor(1, "causal_stars")
-"""A change waits for any run that is being stored, and must keep no picture waiting."""
-
-
-def tell_pages(user: str | None, **news: str) -> None:
-    """Each of the user's open pages hears of a change, whichever of them made it."""
+def notify_pages(user: str | None, **news: str) -> None:
+    """Tell each of the user's open pages that the history has changed."""
     if running := getattr(server.PromptServer, "instance", None):
-        running.send_sync(CHANGED, {"user": user, **news})
+        running.send_sync("causal_history", {"user": user, **news})
 
 
 def add_history_routes(routes: Any) -> None:
+    """Register a route for each operation, under the name of its function."""
     for add, works in (
         (routes.get, (_run, _takes, _picture, _file)),
         (routes.post, (_star, _clear, _limit, _erase, _go_on)),
     ):
         for work in works:
-            add(f"{ROUTE}/{work.__name__[1:]}")(_handler(work))
+            add(f"{_ROUTE}/{work.__name__[1:]}")(_handler(work))
 
 
 def _handler(work: Callable[[History, Any], Any]) -> Any:
     async def handle(request: web.Request) -> web.StreamResponse:
-        is_change, user = request.method == "POST", user_of(request)
+        is_change, user = request.method == "POST", _user_of(request)
         if is_change and request.content_type != "application/json":
             return web.json_response({"error": "Send JSON."}, status=415)
         try:
@@ -119,7 +112,7 @@ def _handler(work: Callable[[History, Any], Any]) -> Any:
         except (ValueError, KeyError, TypeError, OverflowError):
             return web.json_response({"error": "A field is missing or amiss."}, status=400)
         if is_change:
-            tell_pages(user)
+            notify_pages(user)
         return answer if isinstance(answer, web.StreamResponse) else web.json_response(answer)
 
     return handle
@@ -128,7 +121,7 @@ def _handler(work: Callable[[History, Any], Any]) -> Any:
 def _run(history: History, sent: Any) -> Any:
     run = history.run(sent.get("node", ""), sent.get("id", ""))
     for take in run["takes"] if run else ():
-        del take["about"], take["account"]
+        del take["record"]
     return {"run": run}
 
 
@@ -146,14 +139,14 @@ def _picture(history: History, sent: Any) -> Any:
 
 
 def _file(history: History, sent: Any) -> Any:
-    name, data = _delivered(history, sent, sent["part"])
+    name, data = _export(history, sent, sent["part"])
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
     return web.Response(body=data, content_type="image/png", headers=headers)
 
 
-def _delivered(history: History, sent: Any, part: str) -> tuple[str, bytes]:
+def _export(history: History, sent: Any, part: str) -> tuple[str, bytes]:
     asked = str(sent["run"]), int(sent["number"]), part
-    return delivered(history, *asked, is_bare=args.disable_metadata)
+    return export_take(history, *asked, is_bare=args.disable_metadata)
 
 
 def _star(history: History, sent: Any) -> Any:
@@ -175,7 +168,7 @@ def _erase(history: History, sent: Any) -> Any:
 
 def _go_on(history: History, sent: Any) -> Any:
     """Copies a take into the input folder. A file of that name may have been retouched since."""
-    name, data = _delivered(history, sent, "after")
+    name, data = _export(history, sent, "after")
     path, copies = input_folder() / name, 1
     while path.exists() and path.read_bytes() != data:
         copies += 1

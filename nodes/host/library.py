@@ -16,16 +16,19 @@ from ...causal.models.downloads import TEXT_MODEL
 from ...causal.models.pretrained import place_of
 from .files import model_folders
 
-LONG_POLL = 1
-"""Seconds for which a request of the page waits for a download."""
+_LONG_POLL_SECONDS = 1
+"""How long a request of the page waits for a download."""
 
 
 class StillDownloading(Exception):
-    """The page shows its text, and asks again."""
+    """The text model has yet to arrive. The page shows this message, and asks again."""
 
 
 def library(waits: bool = True) -> Any:
-    """Unless it `waits`, a sentence raises `StillDownloading` while the text model is fetched."""
+    """Return the library with the artist's own files.
+
+    Unless it `waits`, a sentence raises `StillDownloading` while the text model is fetched.
+    """
     from ...causal.diagram_editor.gestures import Library
     from ...causal.planning.catalogue import read_catalogue
 
@@ -37,7 +40,7 @@ def library(waits: bool = True) -> Any:
         is_here = place_of(TEXT_MODEL, model_folders()).is_dir() or downloads.cached(TEXT_MODEL)
         if not (waits or is_here):
             download = downloads.start_download(TEXT_MODEL)
-            if not download.over.wait(LONG_POLL):
+            if not download.over.wait(_LONG_POLL_SECONDS):
                 raise StillDownloading(f"{download}. Your sentence is read once it has arrived.")
         return say(sentence, own, model_folders())
 
@@ -45,6 +48,7 @@ def library(waits: bool = True) -> Any:
 
 
 async def cancel_text_model(_: web.Request) -> web.Response:
+    """Handle the page's request to stop the text model's download."""
     await asyncio.to_thread(downloads.cancel_download, TEXT_MODEL)
     return web.json_response({})
 
@@ -56,8 +60,7 @@ def _show_on_the_node(download: downloads.Download) -> None:
 
 
 def add_shared_folders() -> None:
-    """Comfy Desktop gives the host its shared models folder kind by kind, so ours is looked for
-    beside each folder of one stock kind."""
+    """Look for our models beside each stock folder, as Comfy Desktop shares only stock kinds."""
     for each in folder_paths.get_folder_paths("upscale_models"):
         if (folder := Path(each).parent / "causal_edit") not in model_folders():
             folder_paths.add_model_folder_path("causal_edit", str(folder))
@@ -68,6 +71,7 @@ add_shared_folders()
 
 
 def find_subject(picture: Tensor, subject: str) -> Any:
+    """Run the detector, with its weights in ComfyUI's model folders."""
     from ...causal.models import detector
 
     return detector.find_subject(picture, subject, model_folders())

@@ -23,9 +23,10 @@ from ...causal.pictures.source import Pixels, Source
 from ...causal.pictures.tensors import STRIP_ROWS, apply_orientation, white_level
 from .files import input_folder, is_input
 
-PREFIX, MERGED = "clipspace-", "clipspace-painted-masked-"
+PREFIX = "clipspace-"
+MERGED = "clipspace-painted-masked-"
 FORMATS = [*PILLOW_FORMATS, "TIFF"]
-MOST_SEARCHED = 500
+MAX_SEARCHED_FILES = 500
 """How many of the input folder's newest pictures may be the original."""
 BROWSER_ERROR = 4
 """In levels of 255. Chromium's conversion of a profile came within 1 of LittleCMS's."""
@@ -33,6 +34,8 @@ SAMPLED = np.s_[::37, ::37]
 
 
 class Original(NamedTuple):
+    """A file as it really is, with how Load Image's picture of it differs."""
+
     source: Source
     turn: int = 1
     """The EXIF orientation that Load Image's picture and mask still need."""
@@ -41,14 +44,15 @@ class Original(NamedTuple):
 
 
 def is_painted(path: Path) -> bool:
+    """Whether the mask editor saved this file."""
     return path.name.startswith(PREFIX)
 
 
-def original_of(copy: Path) -> Original | None:
-    """With any colour that was painted on it. A turn or a flip made in the editor stays."""
+def find_original(copy: Path) -> Original | None:
+    """Find a painted copy's original, and add any colour, turn or flip made in the editor."""
     plain = _layer(copy, "mask")
     plain = _rgba(copy) if plain is None else plain
-    for file in _likeliest_first(plain):
+    for file in _candidate_files(plain):
         with suppress(Exception):  # The folder may hold any kind of damaged file.
             if found := _match(file, plain):
                 return _painted(found, copy)
@@ -65,10 +69,10 @@ def _layer(copy: Path, kind: str) -> Pixels | None:
     return _rgba(path) if path != copy and is_input(path) else None
 
 
-def _likeliest_first(plain: Pixels) -> list[Path]:
-    """A cut-out and its whole photograph may have the same colours.
+def _candidate_files(plain: Pixels) -> list[Path]:
+    """List the input files of this size, those with the closest transparency first.
 
-    The editor starts the mask from the transparency, so the file with the closest alpha is first.
+    A cut-out and its whole photograph may have the same colours, but the mask starts from alpha.
     """
     mask, misfits = plain[SAMPLED][..., 3], {}
     for file in _newest_inputs():
@@ -83,7 +87,7 @@ def _likeliest_first(plain: Pixels) -> list[Path]:
 def _newest_inputs() -> list[Path]:
     files = (path for path in input_folder().rglob("*") if path.suffix.lower() in PICTURE_SUFFIXES)
     usable = (path for path in files if not is_painted(path) and is_input(path))
-    return sorted(usable, key=lambda path: -path.stat().st_mtime)[:MOST_SEARCHED]
+    return sorted(usable, key=lambda path: -path.stat().st_mtime)[:MAX_SEARCHED_FILES]
 
 
 def _match(file: Path, plain: Pixels) -> Original | None:

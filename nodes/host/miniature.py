@@ -1,7 +1,4 @@
-"""A miniature model as ComfyUI's own MODEL, CLIP and VAE.
-
-Our networks under ComfyUI's memory management, which loads and offloads them.
-"""
+"""Our own networks under ComfyUI's memory management: judges, distances and miniatures."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -32,6 +29,7 @@ LPIPS_BYTES_PER_PIXEL = 3000
 
 
 def patcher(network: nn.Module) -> Any:
+    """Wrap a network so that the host loads and offloads it."""
     manager = comfy.model_management
     return comfy.model_patcher.ModelPatcher(
         network, manager.get_torch_device(), manager.unet_offload_device()
@@ -39,7 +37,7 @@ def patcher(network: nn.Module) -> Any:
 
 
 def judge_dtype() -> torch.dtype | None:
-    """None leaves the choice for a CPU to the judge."""
+    """Return the judge's type on a GPU. None leaves the choice for a CPU to the judge."""
     device = comfy.model_management.get_torch_device()
     if device.type == "cpu":
         return None
@@ -51,23 +49,28 @@ class _Managed:
         self.patcher = patcher(network)
 
     def loaded(self, working_memory: float) -> Any:
-        """Whole, because plain torch layers cannot fetch offloaded weights as the host's can."""
+        """Load the network whole, as plain torch layers cannot fetch offloaded weights."""
         comfy.model_management.throw_exception_if_processing_interrupted()
         comfy.model_management.load_models_gpu([self.patcher], working_memory, force_full_load=True)
         return self.patcher.model
 
 
 class ManagedJudge(_Managed):
+    """A `Judge` that is moved to the device only when it is asked something."""
+
     def weigh(self, pictures: Tensor, questions: Mapping[str, Any]) -> dict[str, Tensor]:
-        """A few at a time, so that Cancel is heard."""
+        """Answer for a few pictures at a time, so that Cancel takes effect."""
         found = [self.loaded(GIB).weigh(some, questions) for some in pictures.split(4)]
         return {name: torch.cat([each[name] for each in found]) for name in found[0]}
 
     def compare(self, before: Tensor, after: Tensor, old: Sequence[str], new: Sequence[str]) -> Any:
+        """Compare two pictures patch by patch."""
         return self.loaded(GIB).compare(before, after, old, new)
 
 
 class ManagedDistance(_Managed):
+    """A `Distance` that is moved to the device only when it is called."""
+
     def __call__(self, a: Tensor, b: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.loaded(LPIPS_BYTES_PER_PIXEL * a.shape[1] * a.shape[2])(a, b, mask)
 
@@ -91,12 +94,16 @@ UNET_CONFIG = {
 
 
 class MiniLatent(comfy.latent_formats.LatentFormat):
+    """The latent format of a miniature that has no VAE: blocks of pixels as channels."""
+
     latent_channels = LatentSpace().channels
     spacial_downscale_ratio = BLOCK
     latent_rgb_factors = (torch.eye(3).repeat_interleave(BLOCK**2, 0) / BLOCK**2).tolist()
 
 
 class MiniConfig(comfy.supported_models_base.BASE):
+    """The host's model configuration for a miniature."""
+
     unet_extra_config: ClassVar = {"num_heads": -1, "num_head_channels": 32}
 
 
@@ -114,6 +121,7 @@ class MiniClip:
 
 
 def host_model(mini: Miniature, dtype: torch.dtype = torch.float32) -> Any:
+    """Return a miniature's UNet as a MODEL."""
     channels = dict.fromkeys(("in_channels", "out_channels"), mini.space.channels)
     config = MiniConfig(UNET_CONFIG | channels | {"dtype": dtype})
     config.latent_format = comfy.latent_formats.SDXL() if mini.space.vae else MiniLatent()
@@ -127,7 +135,7 @@ def host_model(mini: Miniature, dtype: torch.dtype = torch.float32) -> Any:
 
 
 def host_vae(space: LatentSpace) -> Any:
-    """SDXL's, or the host's weightless one with our rearrangement in place of its identity."""
+    """Return SDXL's VAE, or the host's weightless one with our rearrangement of pixels."""
     if space.vae:
         return comfy.sd.VAE(sd=comfy.utils.load_torch_file(str(sdxl_vae_file(model_folders()))))
     vae = comfy.sd.VAE(sd={"pixel_space_vae": torch.tensor(1.0)}, dtype=torch.float32)

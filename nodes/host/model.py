@@ -1,9 +1,4 @@
-"""A MODEL, CLIP and VAE as one model, with the settings of its family.
-
-A ComfyUI VAE that always takes and gives still pictures.
-
-The names of the files behind a node's model wire, read from the running prompt.
-"""
+"""A MODEL, CLIP and VAE as one model, with the settings that suit its family and its LoRAs."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,9 +10,9 @@ from torch import Tensor
 
 from ...causal.editing.diffusion import Settings
 from ...causal.models.model import Model, family_settings, miniature_settings
+from .backend import HostBackend
 from .conditioning import TextEncoder
-from .prompt import is_wire
-from .sampling import HostBackend
+from .prompt import Prompt, is_wire, prompt_of, walk, wires_into
 
 WEAKEST_LORA = 0.25
 """Below this strength, a speed LoRA leaves the model in need of its usual steps and guidance."""
@@ -28,23 +23,24 @@ _NAMES_LORA = re.compile(r"lora(?:_name)?(_\d+)?")
 _STRENGTHS = "strength_model", "lora_model_strength", "model_weight", "strength"
 
 
-def model_files(prompt: Mapping[str, Any], node_id: str) -> tuple[list[str], list[str]]:
-    """The checkpoints, and the LoRAs that are switched on, upstream of the node's `model`."""
-    files: list[str] = []
-    loras: list[str] = []
-    seen = set()
-    waiting = [prompt.get(node_id, {}).get("inputs", {}).get("model")]
-    while waiting:
-        link = waiting.pop()
-        if not is_wire(link, prompt) or link[0] in seen:
-            continue
-        seen.add(link[0])
-        inputs = {key: _value(each, prompt) for key, each in prompt[link[0]]["inputs"].items()}
+def model_files(prompt: Prompt, node_id: str) -> tuple[list[str], list[str]]:
+    """Return the checkpoints, and the LoRAs that are switched on, upstream of a node's `model`."""
+
+    def live_inputs(each: str) -> dict[str, Any]:
+        inputs = {key: _value(value, prompt) for key, value in prompt[each]["inputs"].items()}
         if isinstance(switch := inputs.get("switch"), bool):
             inputs.pop("on_false" if switch else "on_true", None)
+        return inputs
+
+    def feeders(each: str) -> list[str]:
+        inputs = live_inputs(each).items()
+        return [v[0] for key, v in inputs if _CARRIES_MODEL.search(key) and is_wire(v, prompt)]
+
+    files, loras = list[str](), list[str]()
+    first = [origin for origin, _ in wires_into(prompt, node_id, "model").values()]
+    for inputs in map(live_inputs, walk(first, feeders)):
         files += [v for k, v in inputs.items() if _NAMES_MODEL.fullmatch(k) and isinstance(v, str)]
         loras += _loras(inputs)
-        waiting += [value for key, value in inputs.items() if _CARRIES_MODEL.search(key)]
     return files, loras
 
 
@@ -54,7 +50,7 @@ def _value(given: Any, prompt: Mapping[str, Any]) -> Any:
 
 
 def _loras(inputs: Mapping[str, Any]) -> Iterator[str]:
-    """Stock loaders name one. Stacks number theirs, or hold a record for each."""
+    """Yield the LoRAs in a node's inputs. Stacks number theirs, or hold a record for each."""
     for key, value in inputs.items():
         if isinstance(value, dict) and value.get("on"):
             yield from _loras(value)
@@ -68,7 +64,7 @@ def _loras(inputs: Mapping[str, Any]) -> Iterator[str]:
 
 @dataclass(frozen=True, eq=False)
 class StillVAE:
-    """A video VAE, such as Wan's, would take a batch of pictures for the frames of one clip."""
+    """A VAE for still pictures. A video VAE, such as Wan's, would take a batch for one clip."""
 
     vae: Any
 
@@ -81,19 +77,19 @@ class StillVAE:
 
 
 def whole_model(node: Any, model: Any, clip: Any, vae: Any) -> Model:
-    """`node` is the running node's class. See `default_settings`."""
+    """Return a running node's MODEL, CLIP and VAE as a `Model`."""
     parts = HostBackend(model), StillVAE(vae), TextEncoder(clip), default_settings(node, model)
     return Model(*parts, *native_size(model), knows=getattr(clip, "knows", None))
 
 
 def native_size(model: Any) -> tuple[int, int]:
-    """The side that it was trained at, and what a picture's sides should be a multiple of."""
+    """Return the side that a model was trained at, and what sides should be a multiple of."""
     backend = HostBackend(model)
     return backend.native_side, backend.miniature_space.multiple if backend.miniature_space else 64
 
 
 def default_settings(node: Any, model: Any) -> Settings:
-    """The node needs the hidden inputs `prompt` and `unique_id`, and the model on `model`."""
+    """Return the settings for the model on a node's `model` input, by its classes and files."""
     if space := HostBackend(model).miniature_space:
         return miniature_settings(has_vae=bool(space.vae))
     config = model.model.model_config
@@ -101,6 +97,5 @@ def default_settings(node: Any, model: Any) -> Settings:
     kinds = {kind.__name__ for part in parts for kind in type(part).__mro__}
     if "Flux2" in kinds and not config.unet_config.get("guidance_embed"):
         kinds.add("Klein")  # It shares its classes with Flux.2 dev.
-    hidden = node.hidden
-    files, loras = model_files(hidden.prompt or {}, hidden.unique_id) if hidden else ([], [])
+    files, loras = model_files(prompt_of(node), node.hidden and node.hidden.unique_id)
     return family_settings(kinds, files, loras if model.patches else [])

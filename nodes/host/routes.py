@@ -7,19 +7,22 @@ from typing import Any
 
 import server
 from aiohttp import web
+from comfy.cli_args import args
 
 from ...causal.errors import CausalError
-from .history import add_history_routes, stamp_prompts
+from ...causal.migrations.workflows import migrate_inputs
+from .history import add_history_routes, note_sender, stamp_prompt
 from .library import StillDownloading, cancel_text_model, library
-from .marks import mark_of_file
+from .origins import mark_of_file
 
-MAX_BODY = 4 * 10**6
+MAX_BODY_BYTES = 4 * 10**6
 
 _WORKERS = ThreadPoolExecutor(8, "causal_edit")
 """Off the server's loop, so that a large graph holds up no progress message and no other graph."""
 
 
 def add_routes() -> None:
+    """Register the pack's routes and hooks, if a server is running."""
     running = getattr(server.PromptServer, "instance", None)
     if running is not None:
         running.routes.post("/causal_edit/board")(_board)
@@ -29,12 +32,20 @@ def add_routes() -> None:
         add_history_routes(running.routes)
         if not running.app.frozen:
             running.app.on_response_prepare.append(_serve_as_module)
-            stamp_prompts(running)
+            running.app.middlewares.extend([note_sender] if args.multi_user else [])
+        running.add_on_prompt_handler(_on_prompt)
+
+
+def _on_prompt(sent: Any) -> Any:
+    """Migrate and stamp a prompt as it is queued."""
+    for node in sent.get("prompt", {}).values():
+        migrate_inputs(node.get("class_type"), node.get("inputs", {}))
+    stamp_prompt(sent.get("prompt", {}))
+    return sent
 
 
 async def _serve_as_module(request: web.Request, response: web.StreamResponse) -> None:
-    """The host does this for `.js` alone. Windows may name another type, and a browser may keep
-    an old module after an update."""
+    """Serve our `.mjs` files as the host serves `.js`: with the right type, and never cached."""
     if request.path.startswith("/extensions/") and request.path.endswith(".mjs"):
         response.headers.update({"Content-Type": "text/javascript", "Cache-Control": "no-cache"})
 
@@ -43,8 +54,8 @@ async def _board(request: web.Request) -> web.Response:
     """{document, gesture?, plans?} gives {document, view, note}, or {error} if nothing was done."""
     if request.content_type != "application/json":
         return web.json_response({"error": "Send JSON."}, status=415)
-    if not 0 < (request.content_length or 0) <= MAX_BODY:
-        return web.json_response({"error": f"Send up to {MAX_BODY:,} bytes."}, status=413)
+    if not 0 < (request.content_length or 0) <= MAX_BODY_BYTES:
+        return web.json_response({"error": f"Send up to {MAX_BODY_BYTES:,} bytes."}, status=413)
     body = await request.read()
     answer = await asyncio.get_running_loop().run_in_executor(_WORKERS, _answer, body)
     return web.json_response(answer)
@@ -85,7 +96,7 @@ async def _library(_: web.Request) -> web.Response:
         from ...causal.planning.chat import CHAT_PROMPT
 
         catalogue = library().catalogue()
-        causes = {name: cause.one("say") for name, cause in catalogue.causes.items()}
+        causes = {name: cause.header("say") for name, cause in catalogue.causes.items()}
     except CausalError as error:  # A package is missing, or one of the artist's files is amiss.
         return web.json_response({"error": str(error)})
     hints = causes | {name: scene.change for name, scene in EXAMPLES.items()}

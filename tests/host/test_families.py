@@ -11,9 +11,9 @@ from utils.extra_config import load_extra_path_config
 
 from causal_edit.causal.models import garden
 from causal_edit.causal.models.model import SDXL_SETTINGS
+from causal_edit.nodes.host.backend import HostBackend
 from causal_edit.nodes.host.files import local_judges
 from causal_edit.nodes.host.model import default_settings, model_files
-from causal_edit.nodes.host.sampling import HostBackend
 from scripts.host_nodes import call
 from support.analytic import SIGMAS
 from support.host_models import MODELS, sdxl, with_lora

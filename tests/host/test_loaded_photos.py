@@ -18,7 +18,8 @@ from causal_edit.causal.errors import CausalError
 from causal_edit.causal.pictures.decoding import read_source
 from causal_edit.causal.pictures.fitting import fit
 from causal_edit.causal.pictures.tensors import as_floats, to_levels, to_uint8
-from causal_edit.nodes.host.photos import LOST_ALPHA, NO_ORIGINAL, as_loaded
+from causal_edit.nodes.host.origins import NO_ORIGINAL
+from causal_edit.nodes.host.photos import LOST_ALPHA, load_sources
 from scripts.host_nodes import call, registry
 from support.colour_spaces import WIDE, icc, on_screen, tiff_in
 from support.photos import photo
@@ -73,7 +74,7 @@ def loaded(file, *, masked=True, through=(), change=lambda pictures: pictures, w
     node = SimpleNamespace(
         hidden=SimpleNamespace(prompt=prompt_of([file], through), unique_id="ours")
     )
-    (source,), said = as_loaded(node, "photo", change(pictures), mask if masked else None)
+    (source,), said = load_sources(node, "photo", [change(pictures)], mask if masked else None)
     assert said == list(warnings)
     return source
 
@@ -201,7 +202,7 @@ def test_nothing_outside_the_input_folder_is_read(folder, name):
     for place in (folder.parent, folder.parent / "output"):
         (place / "a.png").write_bytes(retouched_png(DEEP))
     hidden = SimpleNamespace(prompt=prompt_of([name.format(folder.parent)]), unique_id="ours")
-    (source,), (said,) = as_loaded(SimpleNamespace(hidden=hidden), "photo", photo("cat"), None)
+    (source,), (said,) = load_sources(SimpleNamespace(hidden=hidden), "photo", [photo("cat")])
     assert source.metadata.credits == ()
     assert "not in ComfyUI's input folder" in said
 
@@ -210,10 +211,10 @@ def test_masks_are_one_for_all_or_one_for_each():
     node, masks = SimpleNamespace(hidden=None), torch.rand(3, 8, 8)
     pictures = torch.rand(2, 8, 8, 3)
     for given, expected in ((masks[0], masks[[0, 0]]), (masks[:2], masks[:2])):
-        sources = as_loaded(node, "photo", pictures, given).sources
+        sources = load_sources(node, "photo", [pictures], given).sources
         assert torch.equal(torch.stack([source.keep for source in sources]), expected)
     with pytest.raises(CausalError, match="3 masks for 2 pictures"):
-        as_loaded(node, "photo", pictures, masks)
+        load_sources(node, "photo", [pictures], masks)
 
 
 def saved(pictures, files, prefix="rain/a", through=("CausalEdit",)):

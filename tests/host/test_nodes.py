@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from causal_edit.causal.planning.catalogue import SCENES
-from causal_edit.nodes.host.files import model_folder
+from causal_edit.nodes.host.files import model_folders
 from scripts.environment import ROOT
 from scripts.host_nodes import call
 from support.host_models import latent_for, noise, sdxl, text, with_controlnet
@@ -125,7 +125,7 @@ def test_read_edit_retry_and_score(demo):
     for pictures, second in ((edited, "fail"), (retried[0], "pass")):
         scores = json.loads(call("SoundnessMetrics", edited=pictures, **inputs)[2])
         assert [each["outcome"] for each in scores["pictures"]] == ["pass", second, "pass", "pass"]
-    provide_backbone(model_folder())
+    provide_backbone(model_folders()[0])
     quick = {"distance": "L1 and LPIPS", "null_rounds": 0, "cycles": 0}
     distances = json.loads(call("SoundnessMetrics", edited=edited, **inputs, **quick)[2])[
         "distances"

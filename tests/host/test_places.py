@@ -13,7 +13,7 @@ from benchmarks.photo_worlds.worlds import OUTDOORS, Case
 from causal_edit.causal.pictures.places import Rect
 from causal_edit.causal.pictures.tensors import to_uint8
 from causal_edit.causal.planning.catalogue import SCENES
-from causal_edit.nodes.host.files import model_folder
+from causal_edit.nodes.host.files import model_folders
 from scripts.host_nodes import call
 from support.host_models import text
 from support.host_nodes import report_text
@@ -72,8 +72,8 @@ def test_backdoor_set_asks_the_detector_for_a_model_of_photographs():
 
 @pytest.mark.xdist_group("photographs")
 def test_the_six_nodes_remove_a_shadow_and_add_an_umbrella_with_sdxls_vae_and_defaults():
-    model_folder().mkdir(parents=True, exist_ok=True)
-    shutil.copy(OUTDOORS.model_file, model_folder())
+    model_folders()[0].mkdir(parents=True, exist_ok=True)
+    shutil.copy(OUTDOORS.model_file, model_folders()[0])
     model, clip, vae, judge = call("CausalMiniatureLoader", miniature=OUTDOORS.model_file.name)
     case = Case("added", (0, 1, 0, 1), (1, 1, 1, 0))
     ground = crop(Image.fromarray(to_uint8(photo("cat")[0])), random.Random(0), 0.9)

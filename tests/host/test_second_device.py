@@ -9,7 +9,7 @@ import torch
 
 from causal_edit.causal.models import garden
 from causal_edit.causal.planning.catalogue import SCENES
-from causal_edit.nodes.host.files import model_folder
+from causal_edit.nodes.host.files import model_folders
 from scripts import host_nodes
 from support.host_nodes import report_text
 from support.photos import photo as real_photo
@@ -74,8 +74,8 @@ def every_node(called):
     checked = call("CausalCheckEdits", plan=[plan], source=[pictures], judge=[judge], **returned)
     drift = [each["value"] for each in json.loads(checked[3])["drift"]]
     distances = torch.tensor([*(each["editor"] for each in scores["distances"]), *drift])
-    model_folder().mkdir(parents=True, exist_ok=True)
-    shutil.copy(garden.MODEL_FILE, model_folder())
+    model_folders()[0].mkdir(parents=True, exist_ok=True)
+    shutil.copy(garden.MODEL_FILE, model_folders()[0])
     own = call("CausalMiniatureLoader", miniature=garden.MODEL_FILE.name)
     loaded = {"model": own[0], "clip": own[1], "vae": own[2], "judge": own[3], "plan": alone}
     drawing = {name: [loaded[name]] for name in ("model", "clip", "vae", "judge")}
@@ -95,7 +95,7 @@ def every_node(called):
 
 @pytest.fixture(scope="module")
 def on_the_cpu():
-    provide_backbone(model_folder())
+    provide_backbone(model_folders()[0])
     with torch.inference_mode():
         return every_node(set())[1]
 

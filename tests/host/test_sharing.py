@@ -12,9 +12,11 @@ from benchmarks.cost import SIX_CHANGES
 from causal_edit.causal.editing.cache import Cache
 from causal_edit.causal.models.model import DISTILLED_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.pictures.source import Source, as_batch
-from causal_edit.causal.pipeline.edit import edit_sources
-from causal_edit.causal.pipeline.options import Options
-from causal_edit.causal.pipeline.sampler import make_editor
+from causal_edit.causal.pipeline.edit import edit_job
+from causal_edit.causal.pipeline.editors import SamplerEditor
+from causal_edit.causal.pipeline.job import Job, Options
+from causal_edit.causal.pipeline.recipes import make_editor
+from causal_edit.causal.pipeline.run import OutputCache
 from causal_edit.causal.planning.catalogue import SCENES
 from causal_edit.nodes.host.model import whole_model
 from scripts.host_nodes import call
@@ -28,13 +30,14 @@ def studio():
     """Returns a function that gives the edits and their passes, with one cache for all its runs."""
     model, clip, vae, _, pictures = call("CausalDemoLoader", world="garden", count=1)
     model, calls = watch_calls(model)
-    whole, cache = whole_model(None, model, clip, vae), Cache()
+    whole, cache, outputs = whole_model(None, model, clip, vae), Cache(), OutputCache()
 
     def run(scene, settings=SDXL_SETTINGS, again="", **planning):
         asked = {"graph": scene.graph, "facts": scene.facts, "change": scene.change} | planning
         plan, options = call("CausalPlan", **asked)[0], Options(settings=settings, again=again)
         calls.clear()
-        edits = list(edit_sources(whole, plan, [Source.of(pictures[0])], options, cache=cache))
+        job = Job([Source.of(pictures[0])], plan, options)
+        edits = list(edit_job(job, SamplerEditor(whole, options, cache=cache), None, outputs))
         return edits, sum(len(x) for x, _, _ in calls)
 
     run.model, run.pictures = whole, pictures

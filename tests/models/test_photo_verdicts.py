@@ -11,7 +11,7 @@ from benchmarks.frames import WARPS, warped
 from benchmarks.pairs import read_pairs
 from causal.judging.checker import Checker
 from causal.pictures.files import save_picture
-from causal.pipeline.retry import Attempt, next_rung
+from causal.pipeline.retry import Attempt, next_strength_step
 from support.photos import photo
 
 pytestmark = pytest.mark.xdist_group("photographs")
@@ -45,7 +45,7 @@ JUST_A_CAT = CAT[0].partition("\n")[0], *CAT[1:]
 
 def test_a_zoomed_edit_passes_though_the_judge_is_unsure_of_moonlight(photo_judge):
     found = verdict(photo_judge, warped(with_a_cat(SOURCE), torch.tensor(WARPS["Zoom 4%"])), *CAT)
-    assert (found.outcome(), next_rung([Attempt(verdict=found)])) == ("pass", None)
+    assert (found.outcome(), next_strength_step([Attempt(verdict=found)])) == ("pass", None)
     assert found.summary == (
         "Confirmed: cat and the rest stayed. Could not tell: moonlight. The frame moved by 2.0%."
     )
@@ -55,7 +55,10 @@ def test_a_missing_umbrella_fails_and_is_retried_stronger(photo_judge):
     graph = CAT[0].replace("moonlight", "an umbrella")
     edit = warped(with_a_cat(SOURCE), torch.tensor(WARPS["Zoom 4%"]))
     found = verdict(photo_judge, edit, graph, *CAT[1:])
-    assert (found.faults, next_rung([Attempt(verdict=found)])) == ("an umbrella is no, not yes", 1)
+    assert (found.faults, next_strength_step([Attempt(verdict=found)])) == (
+        "an umbrella is no, not yes",
+        1,
+    )
 
 
 def test_a_navy_suit_that_turns_green_fails_and_shows_where(photo_judge):

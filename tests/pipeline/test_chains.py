@@ -13,8 +13,7 @@ from causal.diagram_editor.view import build_view
 from causal.models import garden
 from causal.pictures.decoding import read_source
 from causal.pictures.files import encode_png
-from causal.pipeline.facts import plan_sources
-from causal.pipeline.tied import read_corrections
+from causal.pipeline.facts import parse_corrections, plan_sources
 from causal.planning.catalogue import builtin_catalogue, read_catalogue, scene_of
 from causal.planning.request import Request
 from causal.planning.sentences.drafting import draft_scene
@@ -95,7 +94,7 @@ def test_the_diagram_keeps_a_takes_facts_through_sentences_and_shows_what_ends()
 @pytest.mark.parametrize("text", ["{", "[1]", '{"a": 1}', '{"a": {"box": 1}}', '{"a": {"b": ""}}'])
 def test_damaged_corrections_are_named(text):
     with pytest.raises(causal.CausalError, match="corrections is damaged"):
-        read_corrections(text)
+        parse_corrections(text)
 
 
 @pytest.mark.parametrize("name", ["saved_photo.png", "saved_take.png"])

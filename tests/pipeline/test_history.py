@@ -15,14 +15,14 @@ from PIL import Image
 
 import causal
 from causal.history.database import evict_to_limit
-from causal.history.recording import Origin, delivered, record
+from causal.history.recording import Origin, export_take, store_run
 from causal.history.store import History
 from causal.models import garden
 from causal.pictures.decoding import read_source
 from causal.pictures.files import encode_png
-from causal.pipeline.again import asks_text
-from causal.pipeline.edit import edit_sources
-from causal.pipeline.options import Options
+from causal.pipeline.edit import edit_job
+from causal.pipeline.editors import FunctionEditor
+from causal.pipeline.job import Job, Options
 from causal.pipeline.result import Result
 
 SCENE = causal.SCENES["garden"]
@@ -46,10 +46,10 @@ def editor(pictures, edits, _attempt):
 def run(history, seed=0, again="", only=None, node="node", source=LADY, plan=None):
     plan = plan or causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=3, seed=seed)
     origin = Origin(seed, [source], plan.variations, again)
-    options = Options(again=asks_text(origin.asks))
-    result = Result(list(edit_sources(editor, plan, [source], options, only=only)))
+    options = Options(again=", ".join(map(str, origin.remakes)))
+    result = Result.collect(edit_job(Job([source], plan, options, only), FunctionEditor(editor)))
     about = {"path": "1", "prompt": [seed, again], "workflow": None, "seed": str(seed)}
-    return history.run(name=record(history, node, origin, result, about, []))
+    return history.run(name=store_run(history, node, origin, result, about, []))
 
 
 def ids(stored):
@@ -93,7 +93,7 @@ def test_the_oldest_takes_make_room_and_starred_ones_never_do(tmp_path):
     left = history.listing(None)
     assert [take["id"] for take in left["takes"]] == [*ids(last), ids(first)[1]]
     assert left["bytes"] == sum(file.stat().st_size for file in history.album.folder.iterdir())
-    assert Image.open(io.BytesIO(delivered(history, first["id"], 2, "after")[1])).size == (32, 32)
+    assert Image.open(io.BytesIO(export_take(history, first["id"], 2, "after")[1])).size == (32, 32)
 
 
 def test_clearing_one_node_leaves_the_others(tmp_path):
@@ -111,13 +111,13 @@ def test_a_take_is_delivered_at_its_depth_with_its_facts_and_a_name_that_fits(tm
     deep = np.random.default_rng(0).integers(20000, 21000, (170, 1400, 3), np.uint16)
     history = History(tmp_path)
     stored = run(history, again="1 stronger", source=causal.Source(deep), plan=plan)
-    file, data = delivered(history, stored["id"], 1, "after")
-    assert len(delivered(history, stored["id"], 1, "mask")[0].encode()) < 200
+    file, data = export_take(history, stored["id"], 1, "after")
+    assert len(export_take(history, stored["id"], 1, "mask")[0].encode()) < 200
     source = read_source(data, file)
     assert np.array_equal(source.pixels[40:-40], deep[40:-40])
     assert source.earlier == {name: name, f"{name}と": "yes"}
     assert not Image.open(
-        io.BytesIO(delivered(history, stored["id"], 1, "after", is_bare=True)[1])
+        io.BytesIO(export_take(history, stored["id"], 1, "after", is_bare=True)[1])
     ).text.keys() & {"prompt", "causal_edit"}
     preview = Image.open(history.album.path(stored["takes"][0]["after"]["name"], "preview"))
     assert (preview.size, preview.getpixel((900, 80))) == (
@@ -149,7 +149,7 @@ def test_a_kept_history_opens_whole(tmp_path):
     history = History(shutil.copytree(KEPT, tmp_path / "history"))
     stored = history.run("node")
     assert [take["starred"] for take in stored["takes"]] == [False, True, False]
-    about = Image.open(io.BytesIO(delivered(history, stored["id"], 2, "after")[1])).text
+    about = Image.open(io.BytesIO(export_take(history, stored["id"], 2, "after")[1])).text
     assert json.loads(about["causal_edit"])["change"] == {"weather": "rainy"}
     assert ids(run(history, again="1 again", only=1))[1:] == ids(stored)[1:]
 
@@ -248,7 +248,7 @@ def test_an_older_database_costs_no_picture_and_no_star(tmp_path):
     history.set_limit(0)
     kept = [take for take in history.listing(None)["takes"] if take["starred"]]
     assert {take["id"] for take in kept} == starred
-    assert all(delivered(history, take["run"], take["number"], "after") for take in kept)
+    assert all(export_take(history, take["run"], take["number"], "after") for take in kept)
 
 
 @pytest.mark.parametrize("damage", ["{", "{}", "null", None, b"\xff\x00"])
@@ -262,7 +262,7 @@ def test_a_damaged_row_costs_only_itself(tmp_path, damage):
     assert "history is damaged" in str(again["report"])
     change(history, "UPDATE runs SET json = ?", damage)
     assert history.run(name=first["id"])["damage"]
-    assert delivered(history, first["id"], 3, "after")
+    assert export_take(history, first["id"], 3, "after")
     assert not run(history)["damage"]
 
 
@@ -275,7 +275,7 @@ def test_a_damaged_picture_is_an_error_until_it_is_made_again(tmp_path, spoil):
     file = history.album.path(stored["takes"][0]["after"]["name"])
     file.write_bytes(spoil(whole := file.read_bytes()))
     with pytest.raises(causal.CausalError, match="damaged"):
-        delivered(history, stored["id"], 1, "after")
+        export_take(history, stored["id"], 1, "after")
     run(history)
     assert file.read_bytes() == whole
 

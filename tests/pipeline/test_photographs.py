@@ -9,12 +9,13 @@ import torch
 from PIL import Image
 
 import causal
-from causal.editing.cache import Cache
 from causal.models import garden
 from causal.pictures.tensors import as_picture, to_uint8
-from causal.pipeline.edit import edit_sources
-from causal.pipeline.options import Options
+from causal.pipeline.edit import edit_job
+from causal.pipeline.editors import FunctionEditor
+from causal.pipeline.job import Job, Options
 from causal.pipeline.report import result_report
+from causal.pipeline.run import OutputCache
 from support.photos import photo
 
 SCENE = causal.SCENES["garden"]
@@ -100,7 +101,7 @@ def test_a_result_is_the_next_edits_source_with_its_facts(garden_model):
 def test_naming_one_option_changes_only_that_one(garden_model):
     usual = garden_model.settings.described()
     for option, value in {"steps": 2, "cfg": 2.0, "depth": "off", "negative": "blur"}.items():
-        assert Options(**{option: value}).applied_to(garden_model.settings).described() == (
+        assert Options(**{option: value}).sampler_settings(garden_model.settings).described() == (
             usual | {option: value}
         )
     with pytest.raises(causal.CausalError, match="Only a model from load_model takes steps"):
@@ -115,7 +116,7 @@ def test_the_report_says_what_was_used_and_what_placed_each_change(garden_model)
 
 
 def test_a_cache_wraps_any_editor():
-    calls, cache = [], Cache()
+    calls, cache = [], OutputCache()
 
     def counting(pictures, edits, attempt):
         calls.append([(edit.variation, attempt, edit.rung) for edit in edits])
@@ -124,13 +125,17 @@ def test_a_cache_wraps_any_editor():
     plan = causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=2)
     for again, picture in (("", lady()), ("2 gentler", lady()), ("", lady(age="young"))):
         sources = [causal.Source.of(picture[0])]
-        list(edit_sources(counting, plan, sources, Options(again=again), cache=cache))
+        list(
+            edit_job(
+                Job(sources, plan, Options(again=again)), FunctionEditor(counting), None, cache
+            )
+        )
     assert calls == [[(0, 0, 0), (1, 0, 0)], [(1, 0, -1)], [(0, 0, 0), (1, 0, 0)]]
 
 
 def test_no_result_is_held_once_it_is_yielded():
     plan = causal.make_plan(WORLD, SCENE.facts, SCENE.change, variations=3)
-    results = edit_sources(darken, plan, [causal.Source.of(lady()[0])], Options())
+    results = edit_job(Job([causal.Source.of(lady()[0])], plan), FunctionEditor(darken))
     pixels = weakref.ref(next(results).pixels)
     gc.collect()
     assert pixels() is None

@@ -22,7 +22,7 @@ from causal.models.encoding import change_kinds
 from causal.models.pretrained import NotLoaded
 from causal.pictures.places import WHOLE, Place, Rect
 from causal.pictures.tensors import to_uint8
-from causal.pipeline.placing import Placer
+from causal.pipeline.places import PlaceFinder
 from causal.planning.catalogue import LIBRARY_FOLDER
 from causal.planning.relations import RELATIONS
 from causal.text.boxes import box_text, read_places
@@ -165,7 +165,7 @@ def test_every_relation_in_the_library_is_known():
 def test_what_is_to_come_is_placed_by_its_relation():
     people = [(0.1, 0.4, 0.2, 0.9), (0.6, 0.5, 0.7, 0.9)]
     plan = said("make it rain", "setting = outdoors, people = yes")
-    placer = Placer(plan, BLANK, seeing(person=people))
+    placer = PlaceFinder(plan, BLANK, seeing(person=people))
     (place,) = placer.places.values()
     for umbrella, (left, top, right, _) in zip(place.rects, people, strict=True):
         assert umbrella.left < left < right < umbrella.right
@@ -175,7 +175,7 @@ def test_what_is_to_come_is_placed_by_its_relation():
 
 def test_a_small_removal_is_cropped_with_room_for_a_reflection_that_nobody_has_stated():
     plan = said("remove the vase")
-    placer = Placer(plan, BLANK, seeing(vase=[(0.7, 0.3, 0.76, 0.5)]))
+    placer = PlaceFinder(plan, BLANK, seeing(vase=[(0.7, 0.3, 0.76, 0.5)]))
     kinds = change_kinds(plan, plan.rows[0], placer.places)
     assert kinds == {"vase": Kind.REMOVE, "a shadow cast by the vase": Kind.REMOVE}
     assert placer.places["vase"].origin == "by the detector"
@@ -187,9 +187,9 @@ def test_a_small_removal_is_cropped_with_room_for_a_reflection_that_nobody_has_s
 
 def test_a_new_thing_takes_the_old_ones_place_and_a_moved_one_may_go_anywhere():
     detector = seeing(plant=[(0.4, 0.4, 0.5, 0.6)])
-    places = Placer(said("replace the plant with an apple"), BLANK, detector).places
+    places = PlaceFinder(said("replace the plant with an apple"), BLANK, detector).places
     assert places["apple"].rects == places["plant"].rects
-    moving = Placer(said("move the vase down"), BLANK, seeing(vase=[(0.4, 0.4, 0.5, 0.6)]))
+    moving = PlaceFinder(said("move the vase down"), BLANK, seeing(vase=[(0.4, 0.4, 0.5, 0.6)]))
     assert moving.places["change"].outline == (0.4, 0.4, 0.5, 0.6)
     assert (moving.places["change"].bounds, moving.crops_for(1024**2)) == (WHOLE, {})
 
@@ -198,7 +198,7 @@ def test_without_the_detector_the_model_places_each_change():
     def missing(*_):
         raise NotLoaded("It could not be loaded.")
 
-    placer = Placer(said("remove the bike"), BLANK, missing)
+    placer = PlaceFinder(said("remove the bike"), BLANK, missing)
     assert (placer.places, len(placer.warnings)) == ({}, 1)
 
 
@@ -229,13 +229,13 @@ def test_a_local_edit_of_a_large_photograph_is_made_in_its_crop(garden_model):
 def test_the_detector_places_things_that_no_fixed_list_has():
     source = Source.of(photo("coffee")[0])
     saucer, spoon = (
-        Placer(said(f"remove the {noun}"), source, find_subject).places[noun].bounds
+        PlaceFinder(said(f"remove the {noun}"), source, find_subject).places[noun].bounds
         for noun in ("saucer", "spoon")
     )
     assert saucer.in_pixels(source.size) == pytest.approx((75, 65, 480, 390), abs=30)
     true = Rect.of((322, 65, 425, 328), source.size)
     assert spoon.shared_with(true).area > max(0.9 * true.area, 0.5 * spoon.area)
-    assert "giraffe" not in Placer(said("remove the giraffe"), source, find_subject).places
+    assert "giraffe" not in PlaceFinder(said("remove the giraffe"), source, find_subject).places
 
 
 @pytest.mark.parametrize("world", [OUTDOORS, HARBOUR], ids=lambda world: world.name)

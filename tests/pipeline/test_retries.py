@@ -34,7 +34,7 @@ def test_the_fault_chooses_the_rung(garden_model, facts, shown, rung):
     source = garden.pictures(plan.rows[0].facts, 1, seed=5)
     editor = causal.make_editor(model, plan, source)
     result = check_and_retry(editor, model.vae, plan, model.judge, source, drawn(*shown), 1)
-    assert [attempt.rung for attempt in result.history[0]] == [0, rung]
+    assert [attempt.strength_step for attempt in result.history[0]] == [0, rung]
     # Every factor is mended, but the verdict may still be "fail", and rightly: this lady slides by
     # a pixel and gains a shadow that the graph does not name, which is 4 to 7% of the picture.
     assert (result.attempts[0], result.verdicts[0].shortfalls) == (1, [])

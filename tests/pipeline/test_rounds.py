@@ -9,9 +9,10 @@ import torch
 import causal
 from causal.models import garden
 from causal.pictures.inputs import as_sources
-from causal.pipeline.options import Options
+from causal.pipeline.edit import ExternalRun
+from causal.pipeline.job import Job, Options
 from causal.pipeline.report import result_report
-from causal.pipeline.rounds import Rounds, Terms
+from causal.pipeline.run import OutputCache
 
 SCENE = causal.SCENES["garden"]
 WORLD = causal.World(causal.read_graph(SCENE.graph))
@@ -29,13 +30,13 @@ def forgetful(edit):
     return drawn(edit) if edit.seed % 2 else drawn(edit, umbrella="no")
 
 
-def work(editor, plan=PLAN, sources=SUNNY, **terms):
-    """The result, and each round's orders."""
-    rounds, ordered = Rounds(plan, as_sources(sources), Terms(**terms)), []
-    while rounds.orders:
-        ordered.append(rounds.orders)
-        rounds.take([editor(order.edit) for order in rounds.orders])
-    return rounds.result(), ordered
+def work(editor, judge=None, takes=None, can_retry=True, **job):
+    """The result, and each round's requests."""
+    run, ordered = ExternalRun(Job(as_sources(SUNNY), PLAN, **job), judge, takes), []
+    while run.requests:
+        ordered.append(run.requests)
+        run.send([editor(request.edit) for request in run.requests])
+    return run.result(can_retry), ordered
 
 
 def test_rounds_give_what_a_function_gives(garden_model):
@@ -63,21 +64,21 @@ def test_a_retry_is_told_the_fault_and_has_a_new_seed(garden_model):
 
 
 def test_the_best_candidate_is_chosen_within_its_own_variation(garden_model):
-    rounds = Rounds(PLAN, as_sources(SUNNY), Terms(garden_model.judge, candidates=3))
+    rounds = ExternalRun(Job(as_sources(SUNNY), PLAN, Options(candidates=3)), garden_model.judge)
     other = {"yes": "no", "no": "yes"}
-    rounds.take(
+    rounds.send(
         [
             picture
             for row in PLAN.rows
             for picture in (SUNNY[0], drawn(row, umbrella=other[row.drawn["umbrella"]]), drawn(row))
         ]
     )
-    assert not rounds.orders
+    assert not rounds.requests
     assert [each.kept for each in rounds.result().edits] == [2] * 10
 
 
 def test_a_request_orders_only_its_own_picture_once_the_takes_are_known(garden_model):
-    terms = {"judge": garden_model.judge, "takes": {}}
+    terms = {"judge": garden_model.judge, "takes": OutputCache()}
     assert len(work(forgetful, **terms)[1]) > 1
     _, (_, (order,)) = work(forgetful, options=Options(again="2 gentler"), **terms)
     assert order.edit.variation == 1
@@ -91,7 +92,7 @@ def test_many_requests_hold_no_more_pictures_than_two(garden_model):
             made.append(weakref.ref(picture := drawn(edit).clone()))
             return picture
 
-        takes = {}
+        takes = OutputCache()
         for count in range(1, requests + 1):
             work(editor, options=Options(again="2 again," * count), only=2, takes=takes)
         gc.collect()
@@ -113,7 +114,7 @@ def test_the_advice_on_a_failure_is_true(garden_model):
 
 def test_the_wrong_number_of_pictures_is_refused():
     with pytest.raises(causal.CausalError, match="10 edits, but 1 picture came in"):
-        Rounds(PLAN, as_sources(SUNNY), Terms()).take(list(SUNNY))
+        ExternalRun(Job(as_sources(SUNNY), PLAN)).send(list(SUNNY))
 
 
 def test_a_switched_variation_is_ordered_anew_and_can_be_finished_alone():

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.tasks import TASKS
 from causal.models import digits
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.recipes import make_editor
 
 
 @pytest.fixture(scope="session")

@@ -14,9 +14,9 @@ from causal.figures.sheet import draw_scores
 from causal.metrics.measuring import RoundTrips, l1
 from causal.metrics.scores import scores_json, scores_report
 from causal.pipeline.edit import edit
-from causal.pipeline.evaluate import score
+from causal.pipeline.recipes import make_editor
 from causal.pipeline.report import result_report
-from causal.pipeline.sampler import make_editor
+from causal.pipeline.scoring import score
 from causal.planning.roles import Role
 from support.retries import check_and_retry
 

@@ -131,4 +131,4 @@ def test_retries_stop_when_a_gentler_attempt_strays_as_much(garden_model):
     plan = causal.make_plan(WORLD, RAINY, "weather = sunny, umbrella = no")
     source, afresh = garden.pictures(RAINY, 1), garden.pictures(SUNNY, 1, 9)
     result = causal.edit(lambda *_: afresh, plan, source, judge=garden_model.judge, retries=4)
-    assert [attempt.rung for attempt in result.history[0]] == [0, -1]
+    assert [attempt.strength_step for attempt in result.history[0]] == [0, -1]

@@ -1,9 +1,11 @@
 """Checking and retrying given pictures, as the Check and Retry node does."""
 
-from causal.pipeline.sampler import editor_that_made
-from causal.pipeline.step_by_step import carry_out
+from causal.pipeline.edit import edit_job, uncomposited_job
+from causal.pipeline.editors import RecipeEditor
+from causal.pipeline.recipes import editor_from_recipe
+from causal.pipeline.result import Result
 
 
 def check_and_retry(recipe, vae, plan, judge, source, edited, retries):
-    editor = editor_that_made(recipe, vae, source, edited, plan)
-    return carry_out(editor, plan, source, judge, retries, edited=edited)
+    editor = RecipeEditor(editor_from_recipe(recipe, vae, source, edited, plan), edited)
+    return Result.collect(edit_job(uncomposited_job(plan, source, retries), editor, judge))

@@ -1,8 +1,6 @@
-"""The adapter: a ComfyUI MODEL as a back end.
+"""A ComfyUI MODEL as our sampler's back end.
 
 The host still loads and offloads the model, prepares conditioning and applies every patch.
-
-Running an edit on a node: its cost told first, then progress, then what it really took.
 """
 
 import math
@@ -21,20 +19,15 @@ from torch import Tensor
 from ...causal.editing.diffusion import (
     BatchPrompts,
     Conditioning,
-    Edited,
-    LatentEditor,
     Meter,
     Schedule,
     Setup,
 )
 from ...causal.editing.diffusion.backend import Loaded, rows_that_fit, torch_ran_out_of_memory
 from ...causal.editing.diffusion.batch import STATEFUL_MODEL
-from ...causal.editing.diffusion.editor import edit_report
 from ...causal.errors import CausalError
 from ...causal.pictures.batch_index import BatchIndex
-from ...causal.text.report import Report
 from .conditioning import as_conditioning
-from .display import announce
 from .guider import EditGuider
 
 T = TypeVar("T")
@@ -53,8 +46,9 @@ _PROBED: WeakKeyDictionary[Any, set[Hashable]] = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class HostBackend:
+    """Implements `Backend`, whose docstrings describe the methods, on a ModelPatcher."""
+
     model: Any
-    """A ModelPatcher."""
 
     def __post_init__(self) -> None:
         if "easycache" in self.model.model_options["transformer_options"]:
@@ -70,7 +64,7 @@ class HostBackend:
 
     @property
     def native_side(self) -> int:
-        """In pixels."""
+        """The side in pixels of the pictures that the model was trained on."""
         usual = NATIVE_SIDES.get(type(self.model.model.latent_format), NATIVE_SIDE)
         return self.miniature_space.side if self.miniature_space else usual
 
@@ -80,6 +74,7 @@ class HostBackend:
         return getattr(self.model.model.latent_format, "miniature_space", None)
 
     def check_latent(self, latent: Tensor) -> None:
+        """Refuse a latent from another model's VAE."""
         channels = self.model.model.latent_format.latent_channels
         if latent.shape[1] != channels:
             raise CausalError(
@@ -129,6 +124,7 @@ class HostBackend:
 
 
 def picture_size(backend: Any, latent: Tensor) -> tuple[int, ...]:
+    """Return the height and width in pixels of what a latent decodes to."""
     return tuple(side * _pixels_per_latent(backend.model) for side in latent.shape[-2:])
 
 
@@ -136,13 +132,13 @@ def _pixels_per_latent(model: Any) -> int:
     return getattr(model.model.latent_format, "spacial_downscale_ratio", 8)
 
 
-def progress(backend: Any, passes: int) -> Meter:
-    """Drives the progress bar and the live preview over a run of so many passes."""
+def progress_meter(backend: Any, passes: int) -> Meter:
+    """Return a meter that drives the progress bar and the live preview over so many passes."""
     callback = latent_preview.prepare_callback(backend.model, passes)
     return Meter(lambda done, preview: callback(min(done, passes) - 1, preview, preview, passes))
 
 
-def differ_by_variation(rows: BatchIndex, prompts: Sequence[Conditioning]) -> bool:
+def differs_by_variation(rows: BatchIndex, prompts: Sequence[Conditioning]) -> bool:
     """Whether the prompts carry a hint or a reference for each variation."""
 
     def pictures(extra: Any) -> Iterator[Tensor]:
@@ -161,7 +157,7 @@ def differ_by_variation(rows: BatchIndex, prompts: Sequence[Conditioning]) -> bo
 def _extras_for(
     rows: BatchIndex, extras: Mapping[str, Any], controls: dict[int, Any]
 ) -> dict[str, Any]:
-    """A prompt's extras, with only these rows' pictures in them."""
+    """Return a prompt's extras, with only these rows' pictures in them."""
     own = {
         key: _pick(rows, extras[key], name) for key, name in PICTURE_EXTRAS.items() if key in extras
     }
@@ -191,9 +187,3 @@ def _control_for(rows: BatchIndex, control: Any, made: dict[int, Any]) -> Any:
     copy.extra_concat_orig = _pick(rows, control.extra_concat_orig, "ControlNet image")
     copy.set_previous_controlnet(_control_for(rows, control.previous_controlnet, made))
     return copy
-
-
-def run_edit(node: Any, editor: LatentEditor) -> tuple[Edited, Report]:
-    announce(node, edit_report(editor))
-    edited = editor.run(progress(editor.setup.backend, editor.passes()))
-    return edited, edit_report(editor, edited)

@@ -1,4 +1,4 @@
-"""Our diffusion sampler, set up for one plan."""
+"""Building our sampler's recipe for a plan: all that it needs to make the edits."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ def make_editor(
     keep: Tensor | None = None,
     only: int | None = None,
 ) -> LatentEditor:
-    """The recipe of an edit of pictures that are already fitted. The plan's seed is used.
+    """Return the recipe for pictures that are already at the model's size, with the plan's seed.
 
     With `only`, `pictures` is that one picture of the plan, and gets the edits that it would
     get among the others.
@@ -49,10 +49,10 @@ def make_editor(
             "allow_oversize in the settings."
         )
     check_words(plan, model.knows)
-    return recipe_of(model, plan, model.vae.encode(to_rgb(pictures)), settings, keep, plan.seed)
+    return build_recipe(model, plan, model.vae.encode(to_rgb(pictures)), settings, keep, plan.seed)
 
 
-def recipe_of(
+def build_recipe(
     model: Model,
     plan: Plan,
     latent: Tensor,
@@ -61,16 +61,17 @@ def recipe_of(
     seed: int,
     places: Sequence[Mapping[str, Place]] = (),
 ) -> LatentEditor:
-    """`places` has each picture's, or none at all."""
+    """Encode a plan's prompts into a recipe. `places` has each picture's, or none at all."""
     keys = tuple(picture_numbers(plan.rows))
-    rows = replace(rows_of(plan), picture_keys=keys)
+    rows = replace(batch_index_of(plan), picture_keys=keys)
     encoded = encode_plan(plan, model.encode_text, places)
     negative = model.encode_text(settings.negative)
     setup = settings.setup(model.backend, latent, rows, encoded.source, (negative,), seed)
     return LatentEditor(setup, encoded.target, settings.method, keep, encoded.steering)
 
 
-def rows_of(plan: Plan) -> BatchIndex:
+def batch_index_of(plan: Plan) -> BatchIndex:
+    """Return which picture, variation and noise each of the plan's rows has."""
     return replace(BatchIndex.of(plan.pictures, plan.variations), takes=takes_of(plan.rows))
 
 
@@ -83,7 +84,7 @@ def check_words(plan: Plan, knows: Callable[[str], bool] | None) -> list[str]:
     return list(unreadable.values())
 
 
-def editor_that_made(
+def editor_from_recipe(
     recipe: LatentEditor,
     vae: VAE,
     source: Tensor,
@@ -91,7 +92,7 @@ def editor_that_made(
     plan: Plan | None = None,
     meter: Meter | None = None,
 ) -> DiffusionEditor:
-    """The editor of pictures that were made step by step, once they are seen to belong to it."""
+    """Return a recipe as an editor function, after checking that it made `edited` from `source`."""
     rows = recipe.setup.rows
     if len(edited) != len(rows):
         raise MismatchError(

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
-from ..editing.interface import Editor
+from ..editing.interface import Editor, as_one_batch
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import check_choice
 from ..judging.asked import ChangeWords
@@ -27,11 +28,12 @@ from ..pictures.source import Source
 from ..pictures.tensors import VAE, crop_like_vae, resize_pictures
 from ..planning.plan import Plan
 from ..planning.planner import plan_for_count
+from .edit import edit_job, uncomposited_job
+from .editors import FunctionEditor
+from .recipes import editor_from_recipe, make_editor
 from .result import Result
-from .sampler import editor_that_made, make_editor
-from .step_by_step import carry_out
 
-ONE_TRIP_EACH = RoundTrips()
+_ONE_TRIP_EACH = RoundTrips()
 
 
 def score_editor(
@@ -57,7 +59,13 @@ def score_editor(
     scorer = Scorer(plan, judge, _distances(distance, folder))
     editor = as_editor(function, plan, pictures)
     shard = Shard.of(plan.rows, to_rgb(pictures), None if mask is None else as_masks(mask, "mask"))
-    return scorer.with_trips(editor, shard, carry_out(editor, plan, pictures).pictures, trips)
+    return scorer.with_trips(editor, shard, make_uncomposited(editor, plan, pictures)[0], trips)
+
+
+def make_uncomposited(editor: Editor, plan: Plan, pictures: Tensor) -> tuple[Tensor, int]:
+    """Return an editor's own first attempts, not composited, and the passes that they took."""
+    result = Result.collect(edit_job(uncomposited_job(plan, pictures), FunctionEditor(editor)))
+    return as_one_batch([torch.from_numpy(each.pixels) for each in result.edits]), result.passes
 
 
 def score(
@@ -67,13 +75,13 @@ def score(
     edited: Tensor,
     plan: Plan | None = None,
     judge: Judge | None = None,
-    trips: RoundTrips = ONE_TRIP_EACH,
+    trips: RoundTrips = _ONE_TRIP_EACH,
     distances: Mapping[str, Distance] | None = None,
     mask: Tensor | None = None,
     meter: Meter | None = None,
 ) -> Scores:
     """Score `edited`, which this recipe made from `source`. Distances count only a mask's white."""
-    maker = editor_that_made(editor, vae, source, edited, plan, meter)
+    maker = editor_from_recipe(editor, vae, source, edited, plan, meter)
     if mask is not None:
         mask = crop_like_vae(resize_masks(as_masks(mask, "mask"), source.shape[1:3]), edited)
     shard = Shard.of(plan.rows if plan else unplanned_edits(editor), maker.sources, mask)
@@ -81,7 +89,7 @@ def score(
     return scorer.with_trips(maker, shard, to_rgb(edited), trips)
 
 
-def scores_of(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
+def score_result(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
     """Score finished edits as a judge sees them, with the verdicts that they already have."""
     edits = [each.edit for each in result.edits]
     by_key = dict(zip(picture_numbers(result.plan.rows), sources, strict=True))
@@ -91,12 +99,14 @@ def scores_of(result: Result, sources: Sequence[Source], judge: Judge | None) ->
 
 
 def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) -> list[Stray]:
-    """Check edits from any editor for change that no factor names. The model says where each
-    should have changed, unless a consequence was left to the editor."""
+    """Check edits from any editor for change that no factor names.
+
+    The model says where each should have changed, unless a consequence was left to the editor.
+    """
     sources, made = as_pictures(pictures, "The source"), as_pictures(edited, "edited")
     plan = plan_for_count(plan, len(sources))
     check_count(plan, made)
-    stays = model_says_to_stay(model, plan, plan.rows, dict(enumerate(sources)))
+    stays = keep_regions_by_model(model, plan, plan.rows, dict(enumerate(sources)))
     masks = (stays.get((row.picture, row.variation)) for row in plan.rows)
     return [
         find_stray(sources[row.picture], picture, mask, ChangeWords.of(plan.world.graph, row))
@@ -104,10 +114,10 @@ def stray_changes(model: Model, plan: Plan, pictures: Tensor, edited: Tensor) ->
     ]
 
 
-def model_says_to_stay(
+def keep_regions_by_model(
     model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
 ) -> dict[tuple[int, int], Tensor]:
-    """`where_to_stay` for edits that the model did not make, of sources of any size."""
+    """By picture and variation, mask what the model expects another editor to leave alone."""
     stays: dict[tuple[int, int], Tensor] = {}
     for number, source in sources.items():
         own = [edit for edit in edits if edit.picture == number]
@@ -123,13 +133,14 @@ def model_says_to_stay(
 
 
 def as_editor(model: Model | Editor, plan: Plan, pictures: Tensor) -> Editor:
+    """Return a function as it is, or our sampler on a model, for pictures of the model's size."""
     if not isinstance(model, Model):
         return model
     return DiffusionEditor(make_editor(model, plan, pictures), model.vae, to_rgb(pictures))
 
 
 def unplanned_edits(editor: LatentEditor) -> list[PlannedEdit]:
-    """A recipe holds its own prompts, so its edits need only say which row they are."""
+    """Return a bare edit for each row of a recipe, which holds its own prompts."""
     return [PlannedEdit(*key) for key in editor.setup.rows.keys]
 
 
