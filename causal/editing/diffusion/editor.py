@@ -372,7 +372,8 @@ class DiffusionEditor:
             run = list(group)
             editor = self.recipe.select([positions[edit.picture, edit.variation] for edit in run])
             editor = editor.reverse() if run[0].is_reversed else editor
-            yield run, at_rung(editor.null() if run[0].is_null else editor, run[0].strength_step)
+            editor = editor.null() if run[0].is_null else editor
+            yield run, at_rung(editor, run[0].strength_step)
 
 
 def confine_to_region(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:
