@@ -1,18 +1,16 @@
-"""Caches of the last run's work, so that a changed setting repeats no more than it must."""
+"""Caches in memory and on disk, so that a changed setting repeats no more work than it must."""
 
 import os
 import tempfile
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from ..errors import CausalError
-from .interface import Editor, run_editor
-from .planned_edit import PlannedEdit
 
 T = TypeVar("T")
 
@@ -40,44 +38,6 @@ class Cache:
             self._stages.pop(stage, None)  # Free the old result before making the new one.
             self._stages[stage] = key, make()
         return self._stages[stage][1]
-
-
-class Recent(Generic[T]):
-    """A cache that keeps only what this run or the last one used."""
-
-    def __init__(self) -> None:
-        self._now: dict[Hashable, T] = {}
-        self._before: dict[Hashable, T] = {}
-
-    def next_run(self) -> "Recent[T]":
-        """Start a run, and evict whatever the one that has ended did not use."""
-        self._before, self._now = self._now, {}
-        return self
-
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._now or key in self._before
-
-    def __getitem__(self, key: Hashable) -> T:
-        if key not in self._now:
-            self._now[key] = self._before.pop(key)
-        return self._now[key]
-
-    def __setitem__(self, key: Hashable, value: T) -> None:
-        self._now[key] = value
-
-
-def cached(editor: Editor, made: Recent[Tensor], name: Callable[[PlannedEdit], Hashable]) -> Editor:
-    """Wrap an editor to make each attempt only once. Edits with one `name` share a picture."""
-
-    def edit(pictures: Tensor, edits: Sequence[PlannedEdit], attempt: int) -> list[Tensor]:
-        keys = [(name(each), each.strength_step, attempt) for each in edits]
-        if new := [at for at, key in enumerate(keys) if key not in made]:
-            results = run_editor(editor, pictures[new], [edits[at] for at in new], attempt)
-            for at, result in zip(new, results, strict=True):
-                made[keys[at]] = result
-        return [made[key] for key in keys]
-
-    return edit
 
 
 class Shelf:
