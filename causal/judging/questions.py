@@ -1,6 +1,5 @@
 """Reading a graph's factors from pictures, and comparing them with the facts that were stated."""
 
-import re
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -72,12 +71,6 @@ def disagreements(readings: Sequence[Readings], facts: Sequence[Facts]) -> list[
     """The warnings for all disputes, given each picture's readings and facts."""
     pairs = enumerate(zip(readings, facts, strict=True))
     return dispute_warnings(each for at, pair in pairs for each in find_disputes(at, *pair))
-
-
-def disputes_in(warnings: Iterable[str]) -> list[str]:
-    """The first sentence of each `Dispute.warning`. Manifests hold disputes in no other form."""
-    found = (re.match(r"(The facts say .+, but the judge sees .+?)\. The", w) for w in warnings)
-    return [each[1] for each in found if each]
 
 
 @dataclass(frozen=True)

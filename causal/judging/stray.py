@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
@@ -16,6 +15,7 @@ from torch import Tensor
 
 from ..editing.interface import HasRegions
 from ..editing.planned_edit import PlannedEdit
+from ..pictures.compositing.planes import EIGHT_CONNECTED
 from ..pictures.masks import resize_masks
 from ..pictures.registration import (
     AffineTransform,
@@ -31,7 +31,6 @@ from .judge import TUNING, ComparingJudge, PatchComparison
 _CELLS = 48  # about how many lie along a side
 _PATCH = 14  # pixels a side of a judge's patch, which is 2 x 2 cells
 _REACH = 6  # cells that a thing's own change spreads from where its words fit
-_EIGHT_CONNECTED = np.ones((3, 3), bool)
 _TO_CHROMA = torch.tensor([[1, -0.5, -0.5], [0, math.sqrt(0.75), -math.sqrt(0.75)]]).double()
 
 
@@ -219,13 +218,13 @@ def _matching_words(changed: Tensor, belongs: Tensor, is_wide: bool) -> Tensor:
     fit = torch.from_numpy(ndimage.uniform_filter(belongs.numpy(), 5))
     best = fit[changed].quantile(0.9).item()
     seeds = changed & (fit >= (max(0.6 * best, 3) if is_wide else min(0.6 * best, best)))
-    near = ndimage.binary_dilation(changed.numpy(), _EIGHT_CONNECTED, 2)
-    return torch.from_numpy(ndimage.binary_dilation(seeds.numpy(), _EIGHT_CONNECTED, _REACH, near))
+    near = ndimage.binary_dilation(changed.numpy(), EIGHT_CONNECTED, 2)
+    return torch.from_numpy(ndimage.binary_dilation(seeds.numpy(), EIGHT_CONNECTED, _REACH, near))
 
 
 def _label_patches(changed: Tensor) -> tuple[Tensor, Tensor]:
     """Each cell's patch of change, numbered from 1, and each patch's share of the picture."""
-    labels = torch.from_numpy(ndimage.label(changed.numpy(), _EIGHT_CONNECTED)[0]).long()
+    labels = torch.from_numpy(ndimage.label(changed.numpy(), EIGHT_CONNECTED)[0]).long()
     shares = labels.flatten().bincount() / labels.numel()
     shares[0] = 0
     return labels, shares

@@ -57,7 +57,7 @@ class Check:
     def fault(self) -> str:
         """What is wrong, in words, if the check failed."""
         if self.seen == UNCHANGED:
-            return f"{self.factor} is no more {self.expected} than in the source"
+            return f"{self.factor} has not changed to {self.expected}"
         seen = "" if self.seen == "unsure" else f" {self.seen},"
         return f"{self.factor} is{seen} not {self.expected}"
 
@@ -164,7 +164,7 @@ def read_plan_factors(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> l
 
 
 def check_count(plan: Plan, edited: Sized) -> None:
-    """Raise Mismatch unless there is one edited picture for each row of the plan."""
+    """Raise MismatchError unless there is one edited picture for each row of the plan."""
     if len(edited) != len(plan.rows):
         raise MismatchError(
             f"The plan has {pluralize(len(plan.rows), 'row')} "

@@ -8,8 +8,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
-from statistics import fmean
+from itertools import product, repeat, starmap
 from typing import Protocol
 
 import numpy as np
@@ -149,15 +148,16 @@ class Scorer:
 
         `floor` is what a VAE alone makes of each edit's source. `judged` has any verdicts in hand.
         """
-        plan, edits, drifts, sizes = self.plan, shard.edits, [], []
-        for edit, (source, picture, mask) in zip(edits, shard.align(edited), strict=True):
-            drift = _estimate_drift(source, picture) if mask is None else l1(source, picture, mask)
+        plan, edits, drifts, sizes = self.plan, shard.edits, [], list[Distances]()
+        floors = repeat(None) if floor is None else shard.align(floor)
+        for edit, pair, by_vae in zip(edits, shard.align(edited), floors, strict=False):
+            source, picture, mask = pair
+            drift = _estimate_drift(source, picture) if mask is None else l1(*pair)
             drifts.append(Drift(edit.picture, edit.variation, float(drift), mask is not None))
-            sizes.append(self._measure_pair((source, picture, mask)))
-        untried = product(("Composition", "Reversibility"), self.distances)
-        means = [*self._means(_SIZE, sizes, shard, floor), *(Distances(*each) for each in untried)]
+            sizes += self._samples(_SIZE, pair, by_vae)
+        sizes += starmap(Distances, product(("Composition", "Reversibility"), self.distances))
         sources, masks = list(shard.sources.values()), {**shard.stays, **shard.masks}
-        scores = Scores(means, drift=drifts, notes=shard.notes, source=sources, edited=edited)
+        scores = Scores(sizes, drift=drifts, notes=shard.notes, source=sources, edited=edited)
         if plan is None:
             return scores
         if self.judge is None:
@@ -180,7 +180,7 @@ class Scorer:
         """Score pictures that `editor` made, and send some of them on round trips through it."""
         chosen, passes_before = trips.chosen(len(edited)), passes_made(editor)
         some = replace(shard, edits=[shard.edits[at] for at in chosen])
-        sources, found = sources_of(some.edits, shard.sources), []
+        sources, found = sources_of(some.edits, shard.sources), list[Distances]()
         nulls, returns = trips.legs(some.edits)
         rounds, cycles = trips.composition, trips.reversibility
         for name, start, legs, decodings in (
@@ -188,8 +188,11 @@ class Scorer:
             (f"Reversibility, {pluralize(cycles, 'cycle')}", edited[chosen], returns, 2 * cycles),
         ):
             if legs:
-                ends = list(map(self._measure_pair, some.align(_travel(editor, start, legs))))
-                found += self._means(name, ends, some, _through_vae(editor, sources, decodings))
+                ends = some.align(_travel(editor, start, legs))
+                vae_ends = _through_vae(editor, sources, decodings)
+                vae_pairs = repeat(None) if vae_ends is None else some.align(vae_ends)
+                for pair, by_vae in zip(ends, vae_pairs, strict=False):
+                    found += self._samples(name, pair, by_vae)
         passes = passes_made(editor) - passes_before
         if self.plan is not None and self.judge is not None and not shard.masks:
             shard = replace(shard, stays=stay_masks(editor, shard.edits))
@@ -199,28 +202,17 @@ class Scorer:
         scores = self.measure(shard, edited, floor)
         return replace(
             scores,
-            distances=[*(each for each in scores.distances if each.score == _SIZE), *found],
+            samples=[*(each for each in scores.samples if each.score == _SIZE), *found],
             tripped=len(chosen) if found else 0,
             passes=passes,
             paper_passes=RoundTrips(10, 5, trips.rows).forecast(editor, shard.edits),
         )
 
-    def _measure_pair(self, pair: _Aligned) -> list[float]:
-        return [distance(*pair).item() for distance in self.distances.values()]
-
-    def _means(
-        self, score: str, found: Sequence[Sequence[float]], shard: Shard, floor: Pictures | None
-    ) -> list[Distances]:
-        """Average each distance over the pictures in `found`, and over those of the VAE alone."""
-        floors = [] if floor is None else list(map(self._measure_pair, shard.align(floor)))
-
-        def mean(rows: Sequence[Sequence[float]], at: int) -> float | None:
-            return fmean(row[at] for row in rows) if rows else None
-
-        return [
-            Distances(score, name, mean(found, at), mean(floors, at), len(found))
-            for at, name in enumerate(self.distances)
-        ]
+    def _samples(self, score: str, pair: _Aligned, by_vae: _Aligned | None) -> Iterator[Distances]:
+        """Each distance of one picture from its source, beside what the VAE alone makes of that."""
+        for name, distance in self.distances.items():
+            vae = None if by_vae is None else distance(*by_vae).item()
+            yield Distances(score, name, distance(*pair).item(), vae, count=1)
 
     @cached_property
     def _bounds(self) -> PlanBounds:

@@ -1,7 +1,7 @@
 """An editor's scores, which add up over shards with `+`, and their report and JSON."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from statistics import fmean
 from typing import Any
@@ -30,11 +30,6 @@ class Distances:
     editor: float | None = None
     vae: float | None = None
     count: int = 0
-
-    def __add__(self, other: "Distances") -> "Distances":
-        editor = _pooled((self.editor, self.count), (other.editor, other.count))
-        vae = _pooled((self.vae, self.count), (other.vae, other.count))
-        return replace(self, editor=editor, vae=vae, count=self.count + other.count)
 
 
 @dataclass(frozen=True)
@@ -74,7 +69,7 @@ class Drift:
 class Scores:
     """All that was measured of some edits (Monteiro et al. 2023), with the counts behind it."""
 
-    distances: Sequence[Distances] = ()
+    samples: Sequence[Distances] = field(default=(), repr=False)  # each of a single picture
     verdicts: Sequence[Verdict] = ()
     untouched: Sequence[Verdict] = field(default=(), repr=False)  # of the sources as their edits
     rates: Sequence[Comparison] = ()
@@ -86,6 +81,17 @@ class Scores:
     paper_passes: int = 0  # what the paper's 10 rounds and 5 cycles would cost on the same edits
     source: Pictures = field(default=(), repr=False)
     edited: Pictures = field(default=(), repr=False)
+
+    @property
+    def distances(self) -> list[Distances]:
+        """The mean of each distance, for the size of the edit and for each round trip."""
+        groups, found = defaultdict(list), []
+        for sample in self.samples:
+            groups[sample.score, sample.distance].append(sample)
+        for names, samples in groups.items():
+            editor, count = _mean(each.editor for each in samples)
+            found.append(Distances(*names, editor, _mean(each.vae for each in samples)[0], count))
+        return found
 
     @property
     def effectiveness(self) -> list[Effectiveness]:
@@ -138,9 +144,10 @@ class Scores:
         for name in (each.name for each in fields(self)):
             own, others = getattr(self, name), getattr(other, name)
             total[name] = own + others if isinstance(own, int) else [*own, *others]
-        total["distances"] = _sum_by(total["distances"], lambda each: (each.score, each.distance))
-        total["rates"] = _sum_by(total["rates"], lambda each: each.label)
-        return Scores(**total)
+        rates = {rate.label: rate for rate in self.rates}
+        for rate in other.rates:
+            rates[rate.label] = rates[rate.label] + rate if rate.label in rates else rate
+        return replace(Scores(**total), rates=list(rates.values()))
 
     def _checks(self) -> dict[tuple[str, Role], list[tuple[Check, Check]]]:
         """For each factor, its check in every edit beside that in the edit's untouched source."""
@@ -156,19 +163,6 @@ def _mean(values: Iterable[float | None]) -> tuple[float | None, int]:
     """Of those that are known, and their count."""
     known = [value for value in values if value is not None]
     return fmean(known) if known else None, len(known)
-
-
-def _pooled(*means: tuple[float | None, int]) -> float | None:
-    known = [(mean, count) for mean, count in means if mean is not None]
-    total = sum(count for _, count in known)
-    return sum(mean * count for mean, count in known) / total if total else None
-
-
-def _sum_by(items: Iterable[Any], key: Callable[[Any], object]) -> list[Any]:
-    sums: dict[object, Any] = {}
-    for item in items:
-        sums[key(item)] = sums[key(item)] + item if key(item) in sums else item
-    return list(sums.values())
 
 
 def score_tables(scores: Scores) -> list[list[tuple[str, ...]]]:

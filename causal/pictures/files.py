@@ -26,7 +26,7 @@ from .decoding import ADOBE_RGB_INDEX, PNG_SIGNATURE, exif_orientation, read_sou
 from .masks import faint_mask_warning, mask_from_alpha
 from .metadata import FIELDS, Metadata, to_exif, to_xmp
 from .source import FACTS_KEY, Source, as_batch
-from .tensors import STRIP_ROWS, as_picture, clear_hidden_colours, to_uint8
+from .tensors import as_picture, clear_hidden_colours, strips, to_uint8
 
 _JPEG_MARKER = re.compile(rb"\xff[^\0\xd0-\xd8\xff]")
 # The segments that hold pixels, the resolution and colours.
@@ -104,8 +104,8 @@ def encode_png(picture: Tensor | Source, texts: Mapping[str, str] | None = None)
     putchunk(file, b"IHDR", struct.pack(">2I2B3x", *header))
     facts = {FACTS_KEY: json.dumps(source.shows)} if source.shows else {}
     _write_png_metadata(file, source.metadata, {**facts, **(texts or {})})
-    for top in range(0, height, STRIP_ROWS):
-        strip = clear_hidden_colours(source.pixels[top : top + STRIP_ROWS])
+    for rows in strips(source.size):
+        strip = clear_hidden_colours(source.pixels[rows])
         strip = to_uint8(torch.tensor(strip)) if strip.dtype.kind == "f" else strip
         levels = strip.astype(">u2" if is_deep else "u1", order="C").view("u1")
         steps = np.diff(levels, axis=1, prepend=np.uint8(0)).reshape(len(strip), -1)

@@ -14,11 +14,12 @@ from ..choices import CHANGES
 from ..errors import AlignmentError, MismatchError, check_choice
 from .colour import convert_colours, is_srgb, to_rgb
 from .compositing import Composite, composite_edit
+from .compositing.planes import resize_to_planes
 from .inputs import as_sources
 from .masks import mask_warnings, paint_strength, resize_masks, same_aspect, shape_warnings
 from .registration import outlines
 from .source import Source, as_batch
-from .tensors import Pixels, as_floats, resize_pixels, scaled_size
+from .tensors import Pixels, as_floats, scaled_size
 from .tuning import TUNING
 
 _VIEW_AREA = 1024**2  # pixels
@@ -91,11 +92,11 @@ def fit(pictures: Any, area: float, multiple: int = 64, keep: Tensor | None = No
     if len({source.size for source in sources}) > 1:
         raise MismatchError("These pictures differ in size. Fit each one alone.")
     size = fitted_size(sources[0].size, area, multiple)
-    small = torch.stack([resize_pixels(source.seen, size) for source in sources])
+    small = torch.stack([_resized(source.seen, size) for source in sources])
     masks = torch.zeros(len(sources), *size)
     for mask, source in zip(masks, sources, strict=True):
         if source.has_alpha:
-            mask[:] = resize_pixels(source.pixels[..., 3:], size)[..., 0] == 0
+            mask[:] = _resized(source.pixels[..., 3:], size)[..., 0] == 0
         if source.keep is not None:
             mask[:] = mask.maximum(resize_masks(paint_strength(source.keep), size))
     return FittedPhotos(sources, small, masks if masks.any() else None)
@@ -112,8 +113,13 @@ def fitted_size(size: Sequence[int], area: float, multiple: int) -> tuple[int, .
 def judge_view(source: Source) -> Tensor:
     """What a judge is shown: sRGB of at most a megapixel, and grey where it is transparent."""
     size = scaled_size(source.size, min(1, math.sqrt(_VIEW_AREA / math.prod(source.size))))
-    view = resize_pixels(source.pixels, size, "area").numpy()
+    view = _resized(source.pixels, size, "area").numpy()
     return to_rgb(torch.from_numpy(convert_colours(view, source.metadata.profile, None)))
+
+
+def _resized(pixels: Pixels, size: Sequence[int], kernel: str = "cubic") -> Tensor:
+    planes = resize_to_planes(pixels, size, kernel, channels=pixels.shape[-1])
+    return torch.from_numpy(planes).movedim(0, -1).contiguous()
 
 
 def keep_warnings(source: Source) -> list[str]:
@@ -174,7 +180,7 @@ def _layer_over(photo: Source, edit: Source) -> Tensor:
     colours = as_floats(edit.in_srgb[..., :3])
     if not edit.has_alpha:
         return colours
-    under, opacity = resize_pixels(photo.in_srgb, edit.size), as_floats(edit.pixels[..., 3:])
+    under, opacity = _resized(photo.in_srgb, edit.size), as_floats(edit.pixels[..., 3:])
     if photo.has_alpha:
         opacity = (opacity / under[..., 3:].clamp(min=1e-3)).clamp(max=1)
     return to_rgb(torch.cat([under[..., :3].lerp(colours, opacity), under[..., 3:]], -1))

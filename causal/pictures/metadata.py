@@ -135,13 +135,12 @@ def _from_xmp(image: Image.Image) -> Iterator[tuple[str, Any]]:
 
 
 def _clean_text(value: str | bytes) -> str:
-    """Decode UTF-8 or Windows-1252, and blank out the characters that XML forbids."""
+    """Decode the text of a field, and blank out the characters that XML forbids."""
     if isinstance(value, bytes):
-        import chardet
-
-        value = value.replace(b"\0", b" ")  # With NULs, chardet would take it for binary data.
-        found = chardet.detect(value, include_encodings=("utf-8", "cp1252"))
-        value = value.decode(found["encoding"] or "utf-8", "replace")
+        try:
+            value = value.decode()
+        except UnicodeDecodeError as error:  # A name is too short for chardet to tell code pages.
+            value = error.object.decode("cp1252", "replace")
     return re.sub(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", value).strip()
 
 

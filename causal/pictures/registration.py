@@ -66,6 +66,10 @@ class AffineTransform:
         """The transform from the edit to the source."""
         return AffineTransform(torch.linalg.inv(_homogeneous(self.matrix))[:2])
 
+    def then(self, other: "AffineTransform") -> "AffineTransform":
+        """This transform followed by the other, whose share of inliers it has."""
+        return replace(other, matrix=other.matrix @ _homogeneous(self.matrix))
+
     def warp(self, edit: Tensor, size: Sequence[int]) -> tuple[Tensor, Tensor]:
         """Resample the edit into the source's frame at `size`, with a mask of what it covers."""
         if not self.moved:
@@ -110,7 +114,7 @@ def estimate_affine(source: Tensor, edit: Tensor) -> AffineTransform:
     if coarse.spectra.abs().square().mean() < 1:
         return _letterbox(source, edit)
     matrix, inliers = coarse.refine(coarse.refine(_IDENTITY)[0])
-    if inliers < TUNING.unzoomed_inliers:
+    if inliers < TUNING.sure_inliers:
         zoomed = coarse.refine(coarse.refine(_search_zooms(source, edit))[0])
         matrix, inliers = zoomed if zoomed[1] > 1.1 * inliers else (matrix, inliers)
     if inliers < TUNING.min_inliers:
@@ -123,7 +127,7 @@ def estimate_affine(source: Tensor, edit: Tensor) -> AffineTransform:
 
 
 def locate_edit(source: Tensor, edit: Tensor, size: Sequence[int]) -> tuple[AffineTransform, int]:
-    """Place an edit that may also be tiny, turned, cut out or drawn afresh, or raise Unplaceable.
+    """Place an edit that may also be tiny, turned, cut out or redrawn, or raise AlignmentError.
 
     `source` may be a reduced copy of a photograph of `size`. Returns the upright edit's transform,
     and the EXIF orientation that sets it upright.
@@ -135,7 +139,7 @@ def locate_edit(source: Tensor, edit: Tensor, size: Sequence[int]) -> tuple[Affi
         if is_tiny and not crop.moved:
             return _tiny_zoom(source, edit), 1
         frame = replace(frame, matrix=crop.matrix)
-    if frame.inlier_share >= TUNING.unturned_inliers:
+    if frame.inlier_share >= TUNING.sure_inliers:
         return frame, 1
     layouts = _layout_correlations(source, edit)
     candidates = [(_search_cut_outs(source, edit), 1)]
@@ -170,7 +174,9 @@ def aligned(
     """
     whole, pair = source.shape[:2], (to_rgb(source), to_rgb(edit))
     frame, window = estimate_affine(*pair), _central_window(*pair, whole)
-    if frame.is_found and (frame.moved or not is_small(edit)) and _misses(frame, window, whole):
+    beyond_crop = AffineTransform.from_crop(window, whole).inverse.then(frame).moved
+    misses_crop = beyond_crop * min(max(whole), _PYRAMID_SIDES[-1]) >= 1  # by a pixel or more
+    if frame.is_found and (frame.moved or not is_small(edit)) and misses_crop:
         edit, covered = frame.warp(edit, whole)
         window = _mostly_true(covered.float().mean(1)), _mostly_true(covered.float().mean(0))
         edit = edit[window]
@@ -314,9 +320,7 @@ def _search_cut_outs(source: Tensor, edit: Tensor) -> AffineTransform:
     window = slice(*rows), slice(*columns)
     # The part is enlarged, so that it has enough blocks to check the guess with.
     enlarged = resize_pictures(source[window], _size(source[window], _CUT_OUT_SIDE))
-    crop = _homogeneous(AffineTransform.from_crop(window, source.shape[:2]).matrix)
-    within = estimate_affine(enlarged, edit)
-    return replace(within, matrix=within.matrix @ crop)
+    return AffineTransform.from_crop(window, source.shape[:2]).then(estimate_affine(enlarged, edit))
 
 
 def _layout_correlations(source: Tensor, edit: Tensor) -> dict[int, float]:
@@ -379,7 +383,7 @@ def _central_window(source: Tensor, edit: Tensor, whole: Sequence[int]) -> Windo
         cropping = AffineTransform.from_crop(middle(size), whole).inverse
         misfits[size] = 1 - (detail(source, cropping) @ seen).item()
     best = min(crops, key=misfits.__getitem__)
-    is_clear = misfits[best] < TUNING.clear_crop * misfits[tuple(whole)] - 1e-3
+    is_clear = misfits[best] < TUNING.clearly_better * misfits[tuple(whole)] - 1e-3
     return middle(best if is_clear else whole)
 
 
@@ -403,7 +407,7 @@ def _tiny_zoom(source: Tensor, edit: Tensor) -> AffineTransform:
             return AffineTransform()
     frame = AffineTransform(inverse).inverse
     is_clear = least < min(TUNING.max_tiny_misfit, TUNING.clearly_better * steady)
-    has_moved = frame.moved * max(size) >= TUNING.tiny_steady_pixels
+    has_moved = frame.moved * max(size) >= TUNING.steady_pixels
     return frame if is_clear and has_moved else AffineTransform()
 
 
@@ -424,13 +428,6 @@ def _local_misfits(before: Tensor, after: Tensor, matrices: Tensor) -> Tensor:
     unlike = 1 - covariance(moved, after).square() / (old * new + 1e-10)
     weights = old / (old + 1e-3) * new / (new + 1e-3)
     return (weights * unlike.clamp(min=1e-3).sqrt()).sum((1, 2, 3)) / (weights.sum((1, 2, 3)) + 1)
-
-
-def _misses(frame: AffineTransform, window: Window, size: Sequence[int]) -> bool:
-    """Whether the transform differs by a pixel or more from a plain crop to the window."""
-    uncrop = AffineTransform.from_crop(window, size).inverse
-    error = AffineTransform(frame.matrix @ _homogeneous(uncrop.matrix)).moved
-    return error * min(max(size), _PYRAMID_SIDES[-1]) >= 1
 
 
 def _mostly_true(shares: Tensor) -> slice:

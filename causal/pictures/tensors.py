@@ -117,12 +117,6 @@ def resize_pictures(pictures: Tensor, size: Sequence[int], mode: str = "bicubic"
     return planes.clamp(0, 1).movedim(1, -1)
 
 
-def resize_pixels(pixels: Pixels, size: Sequence[int], mode: str = "bicubic") -> Tensor:
-    """Resize pixels into a float picture, one channel at a time to spare memory."""
-    channels = (as_floats(each[..., None]) for each in np.moveaxis(pixels, -1, 0))
-    return torch.cat([resize_pictures(each, size, mode) for each in channels], -1)
-
-
 def apply_orientation(pixels: Pixels, orientation: int) -> Pixels:
     """A view of a picture or a mask, turned and mirrored as an EXIF orientation says."""
     flips = {2: [1], 3: [0, 1], 4: [0], 6: [1], 7: [0, 1], 8: [0]}.get(orientation, [])

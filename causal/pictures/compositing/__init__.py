@@ -30,8 +30,8 @@ from ..tensors import (
     to_levels,
 )
 from ..tuning import TUNING
+from .changes import ColourCurve
 from .layers import Strip, estimate_layers
-from .losses import ColourCurve
 from .planes import (
     Planes,
     as_planes,
@@ -75,7 +75,7 @@ def composite_edit(
 
     `edited` is height x width x RGB, of any size. `unedited` is what the editor gives back for no
     change, such as its VAE's round trip, and `is_wide` says whether light or weather was to change;
-    either may be unknown. Raises Unplaceable if the edit `lines_up` with no part of the source.
+    either may be unknown. Raises AlignmentError if the edit `lines_up` with no part of the source.
     """
     pixels, edit = source.in_srgb, to_rgb(edited.detach()).numpy()
     round_trip = None if unedited is None else to_rgb(unedited.detach()).numpy()

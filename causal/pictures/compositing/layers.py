@@ -12,8 +12,15 @@ from scipy import fft, ndimage
 
 from ..tensors import Pixels, strips
 from ..tuning import TUNING
-from .changes import change_mask, find_local_edit
-from .losses import estimate_noise, match_softness, texture_agreement, texture_strength, tile_lines
+from .changes import (
+    change_mask,
+    estimate_noise,
+    find_local_edit,
+    match_softness,
+    texture_agreement,
+    texture_strength,
+    tile_lines,
+)
 from .planes import (
     TO_YCC,
     Planes,

@@ -5,7 +5,7 @@ of the result can be made alone, and a large photograph goes through in strips.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage, sparse
 
-from ..tensors import Pixels, strips
+from ..tensors import Pixels, strips, white_level
 
 Planes = NDArray[Any]
 
@@ -22,11 +22,11 @@ EIGHT_CONNECTED = np.ones((3, 3), bool)
 _STRIPS_AT_ONCE = 12  # Widening takes two slow transposes, so it is done for several strips.
 
 
-def as_planes(pixels: Pixels) -> Planes:
-    """Copy the RGB of height x width x channels, at any depth, into three planes from 0 to 1."""
-    planes = np.array(np.moveaxis(pixels[..., :3], -1, 0), np.float32, order="C")
+def as_planes(pixels: Pixels, channels: int = 3) -> Planes:
+    """Copy the first channels of a picture of any depth into planes from 0 to 1."""
+    planes = np.array(np.moveaxis(pixels[..., :channels], -1, 0), np.float32, order="C")
     if pixels.dtype.kind == "u":
-        planes /= np.iinfo(pixels.dtype).max
+        planes /= white_level(pixels.dtype)
     return planes
 
 
@@ -87,11 +87,15 @@ def resize_rows(
     return resample(to_planes(picture[needed]), down, across)
 
 
-def resize_to_planes(pixels: Pixels, size: Sequence[int]) -> Planes:
-    """Resize a picture of any depth into RGB planes, with only a strip in floats at a time."""
-    planes = np.empty((3, *size), np.float32)
+def resize_to_planes(
+    pixels: Pixels, size: Sequence[int], kernel: str = "cubic", channels: int = 3
+) -> Planes:
+    """Resize a picture of any depth into planes, with only a strip in floats at a time."""
+    planes = np.empty((channels, *size), np.float32)
     for rows in strips(size, planes[0].size * 2**19 // pixels[..., 0].size):
-        planes[:, rows] = resize_rows(pixels, size, "cubic", rows, as_planes)
+        planes[:, rows] = resize_rows(
+            pixels, size, kernel, rows, partial(as_planes, channels=channels)
+        )
     return planes.clip(0, 1, out=planes)
 
 
