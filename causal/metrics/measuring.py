@@ -150,7 +150,7 @@ class Scorer:
         """
         plan, edits, drifts, sizes = self.plan, shard.edits, [], list[Distances]()
         floors = repeat(None) if floor is None else shard.align(floor)
-        for edit, pair, by_vae in zip(edits, shard.align(edited), floors, strict=False):
+        for pair, edit, by_vae in zip(shard.align(edited), edits, floors, strict=False):
             source, picture, mask = pair
             drift = _estimate_drift(source, picture) if mask is None else l1(*pair)
             drifts.append(Drift(edit.picture, edit.variation, float(drift), mask is not None))

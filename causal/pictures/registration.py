@@ -407,7 +407,7 @@ def _tiny_zoom(source: Tensor, edit: Tensor) -> AffineTransform:
             return AffineTransform()
     frame = AffineTransform(inverse).inverse
     is_clear = least < min(TUNING.max_tiny_misfit, TUNING.clearly_better * steady)
-    has_moved = frame.moved * max(size) >= TUNING.steady_pixels
+    has_moved = frame.moved * max(size) >= TUNING.tiny_steady_pixels
     return frame if is_clear and has_moved else AffineTransform()
 
 

@@ -20,6 +20,7 @@ class Tuning:
     sure_inliers: float = 0.5  # with more, no other zoom, turn or cut-out is tried
     far_move: float = 0.25  # share of the side
     steady_pixels: float = 0.4  # a smaller move of the corners is ignored
+    tiny_steady_pixels: float = 0.25  # the same in a tiny picture
     max_tiny_misfit: float = 0.4  # a tiny picture's zoom that fits worse is not believed
     clearly_better: float = 0.8  # a guess must cut the default's misfit to this share
     bar_flatness: float = 0.004  # mean distance of a letterbox bar from its one colour
