@@ -96,6 +96,9 @@ def _edit(parser: _Parser) -> None:
     parser.add("--depth", "WHERE", depth, choices=choices.DEPTH_NAMES)
     judge = "reads unstated facts and checks each edit. A data set is judged unless this is none"
     parser.add("--judge", "J", f"{judge}. One of: {JUDGE_HELP}")
+    parser.add(
+        "--candidates", "N", "first attempts at each edit, of which the judge keeps the best"
+    )
     parser.add("--retries", "N", "how often to retry an edit that the judge fails (default: 2)")
     parser.add("--workers", "N", "edit in this many processes, with Ray")
     parser.add("--ray", "ADDRESS", "edit on this Ray cluster")

@@ -45,7 +45,7 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
     request, messages = _read_request(args), options.Messages()
     request = replace(request, places={**request.places, **_load_masks(args, "place")})
     request.places_by_factor()  # Refuses a name that the graph lacks, before any model loads.
-    settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "retries")))
+    settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "candidates", "retries")))
     keep = args.keep and load_mask(args.keep)[0]
     with Manifest.for_writing(args.out, request.world.graph) as manifest:
         sources, is_data_set = _find_sources(args, request.world.graph, manifest, messages)
@@ -130,18 +130,20 @@ def _judge_name(args: Namespace, manifest: Manifest, is_data_set: bool) -> str |
     judge = args.judge
     if judge is None and is_data_set and next(manifest.entries(), {"judge": True})["judge"]:
         judge = _DEFAULT_JUDGE
-    if judge in (None, "none") and args.retries:
+    if judge not in (None, "none"):
+        return judge
+    if args.retries:
         raise CausalError("--retries needs a judge to find the failures. Add --judge own or photo.")
-    return None if judge == "none" else judge
+    if (args.candidates or 1) > 1:
+        raise CausalError("--candidates needs a judge to choose one. Add --judge own or photo.")
+    return None
 
 
 def _load_models(
     load: Callable[[str], Model], name: str, judge: str | None
 ) -> tuple[Model, Judge | None]:
     model = load(name)
-    if judge is None:
-        return model, None
-    return model, named_judge(judge or default_judge_name(model.judge is not None), model)
+    return model, None if judge is None else named_judge(judge, model)
 
 
 def _shared_plan(request: Request, has_own_facts: bool, has_judge: bool) -> Plan | None:
@@ -167,6 +169,7 @@ def _recipe(args: Namespace, request: Request, settings: Options, judge: str | N
         "place": places("place", request.places),
         "model": Path(args.model).name,
         "judge": judge and Path(judge).name,
+        "candidates": settings.candidates,
         "retries": settings.retries if judge else 0,
         "hold": list(request.held) or None,
         "recipe": "paper" if args.recipe == "paper" else None,

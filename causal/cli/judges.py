@@ -12,8 +12,9 @@ from ..models.model import Model
 _ALIASES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
-def named_judge(name: str, model: Model | None) -> Judge:
-    """Load `own`, `photo`, `siglip`, a model's folder or a listed hub id."""
+def named_judge(name: str | None, model: Model | None) -> Judge:
+    """Load `own`, `photo`, `siglip`, a model's folder, a listed hub id, or else the default."""
+    name = name or default_judge_name(bool(model and model.judge))
     if name == "own":
         if model is None or model.judge is None:
             raise CausalError(

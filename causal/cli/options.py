@@ -75,9 +75,8 @@ def read_request(args: Namespace, draft: Scene | None = None) -> Request:
     if draft is None:
         return Request(read_world(args), args.given, args.do or "", **options)
     world = read_world(args, read_graph(draft.graph))
-    facts = read_facts(draft.facts, world.graph, "Say") | read_facts(
-        args.given, world.graph, "Facts"
-    )
+    facts = read_facts(draft.facts, world.graph, "Say")
+    facts |= read_facts(args.given, world.graph, "Facts")
     options["scene"] = args.scene or draft.scene
     return Request(world, facts, draft.change, **options)
 

@@ -71,15 +71,15 @@ def _plan_photo(args: Namespace, request: Request) -> tuple[Plan, Report, dict[s
 
     masks = {name: load_mask(file)[0] for name, file in options.mask_files(args, "within").items()}
     source, judge = replace(as_sources(args.photo)[0], within=masks), None
-    if args.judge is not None:
-        judge = (
-            load_model(args.judge).judge if args.judge in WORLDS else named_judge(args.judge, None)
-        )
+    if args.judge in WORLDS:
+        judge = load_model(args.judge).judge
+    elif args.judge is not None:
+        judge = named_judge(args.judge, None)
     plan, (seen,) = plan_sources(request, [source], judge)
-    boxes = {subject: crop.box for subject, crop in seen.crops.items()}
     read = [paragraph(f"The judge read: {facts_text(seen.facts)}.")] if seen.facts else []
-    fields = {"read": seen.facts, "boxes": boxes, "warnings": [*seen.warnings, *plan.warnings]}
-    return plan, Report(*map(warning, seen.warnings), *read, *describe_boxes([boxes])), fields
+    warnings = [*seen.warnings, *plan.warnings]
+    fields = {"read": seen.facts, "boxes": seen.boxes, "warnings": warnings}
+    return plan, Report(*map(warning, seen.warnings), *read, *describe_boxes([seen.boxes])), fields
 
 
 def _plan_rows(path: Path, request: Request) -> Plan:

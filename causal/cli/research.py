@@ -14,7 +14,7 @@ from ..pictures.source import Source
 from ..research.survey import Supply, from_files, from_model, survey_of
 from ..research.tally import Tally, surveyed_graph
 from .arguments import COMPARISON_FILES
-from .judges import default_judge_name, model_and_judge, named_judge, optional_model
+from .judges import model_and_judge, named_judge, optional_model
 from .options import given_flags, print_result, read_graph_file, read_world
 
 
@@ -71,7 +71,7 @@ def run_survey(args: Namespace) -> None:
     else:
         supply = from_files(args.pictures)
     print(supply.cost, flush=True)
-    judge = named_judge(args.judge or default_judge_name(bool(model and model.judge)), model)
+    judge = named_judge(args.judge, model)
     tally = Tally(graph, judge)
     try:
         with tqdm(desc="Pictures", total=supply.total, unit="picture", disable=None) as bar:

@@ -20,7 +20,7 @@ from ..text.phrasing import join_and, pluralize
 from ..text.report import Block, Report, TableBlock, code, heading, paragraph, table
 from .export import FAILED_LABELS, LabelRow
 from .labels import cell_text
-from .layout import FAILED, is_mislabelled
+from .layout import FAILED, disputed_facts
 from .manifest import Entry, Manifest, digest, graph_digest
 from .metadata import Notify
 
@@ -55,7 +55,7 @@ class _RunSummary:
             self._regions[entry["regions"]] += 1
         if entry["judge"]:
             self._verdicts[entry["verdict"]] += 1
-        if not entry["judge"] or is_mislabelled(entry):  # Its bounds would be for other facts.
+        if not entry["judge"] or disputed_facts(entry):  # Its bounds would be for other facts.
             return
         graph, seen, facts, change = self._graph, entry["seen"], entry["facts"], entry["change"]
         self._unread |= {name: None for name, value in seen.items() if value == NOT_READ}
@@ -189,7 +189,7 @@ def _card(world: World, entries: Iterable[Entry], rows: Mapping[str, LabelRow]) 
         sources.add(entry["source_sha256"])
         changes[change_text(entry)] += 1
         recipes[_recipe_text(entry)] += 1
-        if is_mislabelled(entry):
+        if disputed_facts(entry):
             mislabelled[entry["source"]] += 1
         has_copied_labels |= bool(entry["columns"]) or "class" in entry
         unknown_classes += entry.get("class", "") is None

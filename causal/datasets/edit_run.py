@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from ..errors import CausalError
-from ..migrations.manifests import migrate_entry
 from ..pictures.files import atomic_write, read_bytes, strip_private_metadata
 from ..pictures.listing import real_path
 from ..planning.planner import implied_old_values, resolve_change
@@ -146,7 +145,7 @@ class EditRun:
             self.manifest.add(entry | {"columns": source.columns})
 
     def _save(self, made: Made) -> None:
-        entry, slot = migrate_entry({"version": 2} | made.entry, None), made.entry["file"]
+        entry, slot = made.entry, made.entry["file"]
         folder, old_file = self.manifest.folder, self.manifest.file_in_slot(slot)
         source, copy, suffix = self._copies.pop(slot, (None, b"", ""))
         if source is not None:

@@ -17,6 +17,7 @@ from .sources import SourceFile
 
 SOURCES = "sources"  # The folder of a data set's copies of its sources.
 FAILED = "failed"  # The folder of the edits that failed their check.
+_DISPUTE = re.compile(r"(The facts say .+, but the judge sees .+?)\. The")  # As a warning has it.
 
 
 class FolderLayout:
@@ -99,16 +100,16 @@ def has_failed(entry: Entry) -> bool:
     return entry["verdict"] == "fail"
 
 
-def is_mislabelled(entry: Entry) -> bool:
-    """Whether the judge is sure that the source does not show one of its stated facts."""
-    return bool(entry.get("disputes"))
+def disputed_facts(entry: Entry) -> list[str]:
+    """Describe each stated fact that the judge is sure the source does not show."""
+    return [match[1] for match in map(_DISPUTE.match, entry.get("warnings", ())) if match]
 
 
 def fail_if_mislabelled(entry: Entry) -> Entry:
     """Mark a pair as failed if its source is mislabelled, however well the edit shows its plan."""
-    if has_failed(entry) or not is_mislabelled(entry):
+    if has_failed(entry) or not (disputes := disputed_facts(entry)):
         return entry
-    return entry | {"verdict": "fail", "faults": "; ".join(entry["disputes"])}
+    return entry | {"verdict": "fail", "faults": "; ".join(disputes)}
 
 
 def _stem_of(entry: Entry) -> str:

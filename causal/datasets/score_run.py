@@ -82,9 +82,8 @@ class ScoreRun:
         floor = None if self.model is None else [_vae_round_trip(before, self.model)] * len(after)
         shard = Shard.of(edits, [before], self.keep)
         if self.model is not None and self.judge is not None and not shard.masks:
-            shard = replace(
-                shard, stays=keep_regions_by_model(self.model, plan, edits, shard.sources)
-            )
+            stays = keep_regions_by_model(self.model, plan, edits, shard.sources)
+            shard = replace(shard, stays=stays)
         # Plans of one kind share a scorer, since it caches their bounds.
         kind = tuple(f.values for f in plan.world.graph.factors.values()), tuple(plan.change)
         scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))

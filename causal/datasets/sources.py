@@ -138,9 +138,8 @@ class _FileFinder:
                 claims[real_path(path.parent) / path.name].append((closeness, row, path))
         for rivals in claims.values():
             (best, row, path), *others = sorted(rivals, key=lambda claim: claim[0], reverse=True)
-            if tied := [
-                other for close, other, _ in others if close == best and other[1:] != row[1:]
-            ]:
+            tied = [other for close, other, _ in others if close == best and other[1:] != row[1:]]
+            if tied:
                 names = join_and(each.file_name for each in (row, *tied))
                 skip(f"The rows for {names} could all mean {path}. Keep one.")
             else:

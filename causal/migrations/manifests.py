@@ -1,7 +1,6 @@
 """Migrates the manifests and data sets of earlier releases as they are opened."""
 
 import hashlib
-import re
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -20,7 +19,6 @@ _VERSION_1_DEFAULTS = {
     "attempt": 0,
     "weights": None,
 }
-_DISPUTE_WARNING = re.compile(r"(The facts say .+, but the judge sees .+?)\. The")
 
 
 def migrate_entry(entry: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
@@ -29,9 +27,7 @@ def migrate_entry(entry: dict[str, Any], graph: Graph | None) -> dict[str, Any]:
         entry = _from_version_1(entry, graph)
     if "source_copy" in entry:  # Early data sets did not keep the metadata's other columns.
         entry.setdefault("columns", {})
-    if "disputes" not in entry:  # They used to be stored only as warnings.
-        matches = map(_DISPUTE_WARNING.match, entry.get("warnings", ()))
-        entry["disputes"] = [match[1] for match in matches if match]
+    entry.setdefault("candidates", 1)
     return entry
 
 

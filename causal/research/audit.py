@@ -17,8 +17,9 @@ from tqdm import tqdm
 
 from ..datasets.card import change_text, graph_file
 from ..datasets.labels import cell_text
-from ..datasets.layout import has_failed, is_mislabelled
+from ..datasets.layout import disputed_facts, has_failed
 from ..datasets.manifest import Entry, Manifest
+from ..editing.interface import grouped
 from ..errors import CausalError, did_you_mean
 from ..graph import read_graph
 from ..graph.names import MAX_TEXT
@@ -28,9 +29,8 @@ from ..judging.verdict import NOT_READ
 from ..models.loading import load_model
 from ..models.miniature import WORLDS
 from ..models.model import Model
-from ..pictures.decoding import read_source
-from ..pictures.files import atomic_write, encode_png, read_bytes
-from ..pictures.source import Source
+from ..pictures.files import atomic_write, encode_png
+from ..pictures.inputs import as_sources
 from ..pipeline.edit import edit_job
 from ..pipeline.editors import SamplerEditor
 from ..pipeline.job import Job, Options
@@ -52,6 +52,7 @@ _MAX_CLEAR_RATE = 0.1  # A classifier is cleared only if its flip rate is surely
 _MAX_GROUPS = 12  # A column with more values is not grouped by, unless the user asks.
 _MAX_LISTED_FLIPS = 20
 _CONTROL_BATCH_SIZE = 16
+_RATE_TEXT = "{:.0%} ({:.0%} to {:.0%})"  # A rate, and the ends of its interval.
 _FINDINGS = {
     "change": "The classifier depends on the change.",
     "both": "The classifier depends on the change, and also on the editor's artefacts.",
@@ -140,10 +141,8 @@ class Flips:
     @cached_property
     def _by_source(self) -> list[tuple[AuditedPair, float]]:
         """Each source's first pair, and the share of its pairs that flip."""
-        groups = defaultdict(list)
-        for pair in self.pairs:
-            groups[pair.source_id].append(pair)
-        return [(own[0], fmean(p.before != p.after for p in own)) for own in groups.values()]
+        groups = grouped(self.pairs, (pair.source_id for pair in self.pairs))
+        return [(own[0], fmean(pair.before != pair.after for pair in own)) for own in groups]
 
 
 @dataclass(frozen=True)
@@ -179,11 +178,9 @@ class Audit(Flips):
         """Return the finding, a table of the groups, and the first pairs that flipped."""
 
         def cells(name: str, flips: Flips) -> list[object]:
-            rates = [f and (f.flip_rate, *f.interval) for f in (flips, flips.control)]
-            texts = (
-                r and "{:.0%} ({:.0%} to {:.0%})".format(*r) for r in (*rates, flips.beyond_control)
-            )
-            return [name, flips.sources, *(text or "" for text in texts)]
+            rates = [each and (each.flip_rate, *each.interval) for each in (flips, flips.control)]
+            rates.append(flips.beyond_control)
+            return [name, flips.sources, *(_RATE_TEXT.format(*r) if r else "" for r in rates)]
 
         header = ("Pairs of", "Sources", "Flip rate", "The control's", "Beyond the control")
         groups = [("All", self), *self.by_change.items(), *self.by_consequence.items()]
@@ -221,13 +218,9 @@ def audit(
     entries = _sound_entries(folder, notes)
     columns = _grouping_columns(entries, [by] if isinstance(by, str) else by)
     classifier = load_classifier(classifier) if isinstance(classifier, str) else classifier
-    files = list(
-        {folder / entry[key]: None for key in ("source_copy", "file") for entry in entries}
-    )
+    files = [*{folder / entry[key]: None for key in ("source_copy", "file") for entry in entries}]
     answers = dict(zip(files, classify_files(classifier, files), strict=True))
-    threshold = infer_threshold(
-        answers.values()
-    )  # It may refuse, so it precedes the slow controls.
+    threshold = infer_threshold(answers.values())  # It may refuse, so it precedes the controls.
     controls = _controls(folder, entries, model, judge, notes) if control else {}
     answers |= zip(controls.values(), classify_files(classifier, controls.values()), strict=True)
     labels = {file: to_label(threshold, answer) for file, answer in answers.items()}
@@ -243,16 +236,16 @@ def audit(
         scores = [(answers[folder / pair.source], answers[folder / pair.file]) for pair in pairs]
         _check_threshold(threshold, scores)
 
-    def grouped(names_of_each_pair: Iterable[Sequence[str]]) -> dict[str, Flips]:
+    def group_by(names_of_each_pair: Iterable[Sequence[str]]) -> dict[str, Flips]:
         groups = defaultdict(list)
         for names, pair in zip(names_of_each_pair, pairs, strict=True):
             for name in names:
                 groups[name].append(pair)
         return {name: Flips(groups[name]) for name in sorted(groups)}
 
-    by_change = grouped([change_text(entry)] for entry in entries)
-    by_column = {name: grouped([_cells(e).get(name, "")] for e in entries) for name in columns}
-    return Audit(pairs, by_change, grouped(map(_consequences, entries)), by_column, notes)
+    by_change = group_by([change_text(entry)] for entry in entries)
+    by_column = {name: group_by([_cells(e).get(name, "")] for e in entries) for name in columns}
+    return Audit(pairs, by_change, group_by(map(_consequences, entries)), by_column, notes)
 
 
 def _sound_entries(folder: Path, notes: list[str]) -> list[Entry]:
@@ -263,8 +256,8 @@ def _sound_entries(folder: Path, notes: list[str]) -> list[Entry]:
         raise CausalError(
             f"{folder} is not a data set of pairs. Make one with causal-edit edit --metadata."
         )
-    reasons: dict[str, Callable[[Entry], bool]] = {
-        "have a mislabelled source": is_mislabelled,
+    reasons: dict[str, Callable[[Entry], object]] = {
+        "have a mislabelled source": disputed_facts,
         "failed their check": has_failed,
         "ask for no change": lambda entry: entry["change"].items() <= entry["facts"].items(),
         "have lost a file": lambda entry: (
@@ -367,30 +360,33 @@ def _make_controls(folder: Path, entries: list[Entry], model: Model, judge: Judg
             f"The data set was made with other weights, named {entries[0]['model']}. A control "
             "needs the same editor, so give that model."
         )
-    groups = defaultdict(list)
-    for entry in entries:
-        shared = entry["graph_sha256"], entry["scene"], _reverse_change(entry), _options(entry)
-        groups[repr(shared)].append(entry)
+    keys = (repr((e["graph_sha256"], e["scene"], _reverse_change(e), _options(e))) for e in entries)
+    groups, size = grouped(entries, keys), _CONTROL_BATCH_SIZE
     with tqdm(desc="Controls", total=len(entries), unit="picture", disable=None) as bar:
-        for group in groups.values():
-            first, change = group[0], _reverse_change(group[0])
-            if not (path := graph_file(folder, first["graph_sha256"])).is_file():
-                raise CausalError(
-                    "A control needs the graph, which this data set lacks. Run its edit command "
-                    f"again, which edits nothing that is done, or save the graph as {path}."
-                )
-            world = World(read_graph(read_text(path, "The data set's graph", 4 * MAX_TEXT)))
-            request = Request(world, "", change, first["scene"], 1, first["seed"], "likeliest")
-            for start in range(0, len(group), _CONTROL_BATCH_SIZE):
-                batch = group[start : start + _CONTROL_BATCH_SIZE]
-                sources = [_edit_as_source(folder / entry["file"], entry) for entry in batch]
-                job = Job(sources, request, _options(first))
-                for result in edit_job(job, SamplerEditor(model, job.options), judge):
-                    if result.verdict is None or result.verdict.outcome() != "fail":
-                        atomic_write(
-                            _control_file(folder, batch[result.edit.picture]), encode_png(result)
-                        )
-                    bar.update()
+        for batch in (own[at : at + size] for own in groups for at in range(0, len(own), size)):
+            job = _reverse_job(folder, batch)
+            for result in edit_job(job, SamplerEditor(model, job.options), judge):
+                if result.verdict is None or result.verdict.outcome() != "fail":
+                    file = _control_file(folder, batch[result.edit.picture])
+                    atomic_write(file, encode_png(result))
+                bar.update()
+
+
+def _reverse_job(folder: Path, entries: Sequence[Entry]) -> Job:
+    """Return the job that undoes these edits, which share their graph, change and options."""
+    first, sources = entries[0], []
+    if not (path := graph_file(folder, first["graph_sha256"])).is_file():
+        raise CausalError(
+            "A control needs the graph, which this data set lacks. Run its edit command again, "
+            f"which skips what is done, or save the graph as {path}."
+        )
+    for entry in entries:
+        boxes = {subject: tuple(box) for subject, box in entry.get("boxes", {}).items()}
+        (edited,) = as_sources(folder / entry["file"])
+        sources.append(replace(edited, facts=entry["facts"] | entry["expected"], within=boxes))
+    world = World(read_graph(read_text(path, "The data set's graph", 4 * MAX_TEXT)))
+    request = Request(world, "", _reverse_change(first), first["scene"], seed=first["seed"])
+    return Job(sources, replace(request, descendants="likeliest"), _options(first))
 
 
 def _reverse_change(entry: Entry) -> dict[str, str]:
@@ -402,9 +398,3 @@ def _reverse_change(entry: Entry) -> dict[str, str]:
 def _options(entry: Entry) -> Options:
     names = {each.name for each in fields(Options)} - {"seed", "settings", "again"}
     return Options(**{name: entry[name] for name in names if entry.get(name) is not None})
-
-
-def _edit_as_source(path: Path, entry: Entry) -> Source:
-    boxes = {subject: tuple(box) for subject, box in entry.get("boxes", {}).items()}
-    facts = entry["facts"] | entry["expected"]
-    return replace(read_source(read_bytes(path), path), facts=facts, within=boxes)

@@ -46,12 +46,11 @@ MINIATURE_BASELINES = {  # The best settings that we found for each on the digit
     "sdedit": Settings(16, cfg=3.5, skip=0, method=SDEdit()),
     "dds": Settings(50, cfg=3.5, skip=0.05, method=DDS(rounds=100, rate=1)),
 }
-_LARGE_BASELINES = {  # The method and the share of steps skipped, for any other model.
-    "ddpm-inversion": (BDCLS.ddpm_inversion(), 0.2),
-    "sdedit": (SDEdit(), 0.4),
-    "dds": (DDS(), 0.05),
+_LARGE_BASELINES = {  # For any other model, whose own guidance replaces this.
+    "ddpm-inversion": Settings(38, cfg=1, skip=0.2, method=BDCLS.ddpm_inversion()),
+    "sdedit": Settings(38, cfg=1, skip=0.4, method=SDEdit()),
+    "dds": Settings(38, cfg=1, skip=0.05, method=DDS()),
 }
-_LARGE_BASELINE_STEPS = 38
 _EDITOR_NAMES = ("ours", "paper", *MINIATURE_BASELINES, "identity")
 _MAX_PLAN_PICTURES = 32
 _MAX_AREA_WITHOUT_MODEL = 1024**2  # In pixels.
@@ -207,9 +206,8 @@ def compare(
         raise CausalError("A comparison needs a judge. Give one, or a miniature that has its own.")
     modes, notes = {mode for _, mode in resolved.values()}, list[str]()
     sources = _sources(Path(folder), Path(metadata) if metadata else None, world.graph, notes)
-    sources = [
-        sources[at] for at in np.random.default_rng(seed).permutation(len(sources))[:pictures]
-    ]
+    chosen = np.random.default_rng(seed).permutation(len(sources))[:pictures]
+    sources = [sources[at] for at in chosen]
     trials = {name: [_Trial() for _ in range(seeds)] for name in resolved}
     for run in range(seeds):
         asked = Request(world, "", change or "", scene, seed=seed + run)
@@ -244,12 +242,13 @@ def _resolve_editor(given: Any, model: Model | None) -> tuple[Model | Editor, st
     """Return the editor, and the `descendants` mode of its plans."""
     if isinstance(given, Model) or callable(given):
         return given, "drawn"
-    if not isinstance(given, str | Settings):
+    if isinstance(given, str):
+        if is_function_name(given):
+            return load_function(given), "drawn"
+        if check_choice("The editor", given, _EDITOR_NAMES) == "identity":
+            return (lambda pictures, *_: pictures), "drawn"
+    elif not isinstance(given, Settings):
         raise CausalError(f"An editor is a name, a function, a model or Settings, not {given!r}.")
-    if isinstance(given, str) and is_function_name(given):
-        return load_function(given), "drawn"
-    if isinstance(given, str) and check_choice("The editor", given, _EDITOR_NAMES) == "identity":
-        return (lambda pictures, *_: pictures), "drawn"
     if model is None:
         raise CausalError(f"The editor {given} needs a model. Give one.")
     if isinstance(given, Settings):
@@ -261,8 +260,7 @@ def _resolve_editor(given: Any, model: Model | None) -> tuple[Model | Editor, st
     elif model.knows:
         settings = MINIATURE_BASELINES[given]
     else:
-        method, skip = _LARGE_BASELINES[given]
-        settings = Settings(_LARGE_BASELINE_STEPS, model.settings.cfg, skip, method)
+        settings = replace(_LARGE_BASELINES[given], cfg=model.settings.cfg)
     return replace(model, settings=settings), "left to the model"  # As they were published.
 
 

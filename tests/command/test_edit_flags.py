@@ -92,6 +92,25 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
         assert not shows_red(Path("out", line["file"]))
 
 
+def test_candidates_are_made_and_a_run_resumes_only_with_as_many(edit, capsys):
+    asked = ["--model", "garden", "--steps", "3", "--judge", "own", "--retries", "0"]
+    assert edit(*asked) == 0
+    (older,) = lines()
+    assert older.pop("candidates") == 1
+    Path("out/manifest.jsonl").write_text(f"{json.dumps(older)}\n")
+    assert edit(*asked, "--candidates", "1") == 0
+    assert "1 done before" in capsys.readouterr().out
+    assert edit(*asked, "--candidates", "3") == 2
+    assert "it was made with candidates 1" in capsys.readouterr().err
+
+    assert edit(*asked, "--candidates", "3", "--replace") == 0
+    (line,) = lines()
+    assert line["candidates"] == 3
+    assert line["passes"] > 1.5 * older["passes"]
+    assert edit(*asked, "--candidates", "3") == 0
+    assert "1 done before" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
@@ -100,6 +119,8 @@ def test_a_judge_checks_and_retries_and_a_later_picture_too(edit, capsys):
         (("--model", "digits"), "Use an SDXL checkpoint"),
         (("--model", "garden", "--retries", "2"), "needs a judge"),
         (("--model", "garden", "--judge", "own", "--retries", "-1"), "retries is -1"),
+        (("--model", "garden", "--candidates", "2"), "--candidates needs a judge"),
+        (("--model", "garden", "--judge", "own", "--candidates", "0"), "candidates is 0"),
         (("--model", "garden", "--judge", "mine"), 'no judge "mine"'),
         (("--model", "garden", "--steps", "100000000"), "Use 1 to 1,000"),
     ],

@@ -89,17 +89,6 @@ def test_a_data_set_without_its_graph_gets_it_from_a_run_that_edits_nothing(stor
     assert control().sources == 2
 
 
-def test_a_dispute_that_was_stored_as_a_warning_becomes_a_field(tmp_path):
-    dispute = "The facts say weather = sunny, but the judge sees rainy"
-    line = {
-        "version": 2,
-        "file": "a.png",
-        "warnings": ["Other.", f"{dispute}. The facts are used."],
-    }
-    (tmp_path / "manifest.jsonl").write_text(json.dumps(line))
-    assert Manifest(tmp_path).entry("a.png")["disputes"] == [dispute]
-
-
 def test_a_run_with_places_resumes(stored, capsys):
     stored("places/run")
     asked = ["in", "--given", RAINY, "--do", "umbrella = no", "--place", "umbrella=0,0,32,12"]
