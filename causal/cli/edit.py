@@ -12,11 +12,16 @@ from tqdm import tqdm
 from ..datasets.card import CARD, REVIEW, summary, write_documents
 from ..datasets.edit_run import EditRun
 from ..datasets.export import check_output_folder, write_labels
-from ..datasets.labelled import is_labelled, labelled_sources
 from ..datasets.layout import FolderLayout
 from ..datasets.manifest import Entry, Manifest, digest, graph_digest
 from ..datasets.pools import open_pool
-from ..datasets.sources import SourceFile, list_pictures, unlabelled_sources
+from ..datasets.sources import (
+    SourceFile,
+    is_labelled,
+    labelled_sources,
+    list_pictures,
+    unlabelled_sources,
+)
 from ..datasets.worker import WorkerConfig
 from ..errors import CausalError, MissingFactError
 from ..graph import Graph

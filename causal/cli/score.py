@@ -7,12 +7,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from ..datasets.labelled import is_labelled, labelled_sources
 from ..datasets.manifest import Manifest
 from ..datasets.metadata import Notify
 from ..datasets.pairing import Pairing, pair_edits
 from ..datasets.score_run import ScoreRun
-from ..datasets.sources import SourceFile
+from ..datasets.sources import SourceFile, is_labelled, labelled_sources
 from ..errors import CausalError, MissingFactError
 from ..graph import Graph
 from ..metrics.scores import Scores, scores_json, scores_report

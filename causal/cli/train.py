@@ -5,8 +5,7 @@ from pathlib import Path
 
 import torch
 
-from ..datasets.labelled import METADATA_NAMES, is_labelled, labelled_sources
-from ..datasets.sources import list_pictures
+from ..datasets.sources import METADATA_NAMES, is_labelled, labelled_sources, list_pictures
 from ..errors import CausalError
 from ..models.diffusers_library import device_name
 from ..models.loading import best_device

@@ -11,9 +11,8 @@ from pathlib import Path, PurePosixPath
 
 from ..errors import CausalError
 from ..pictures.listing import normalize_name
-from .labelled import SPLIT_WORD, subfolders
 from .manifest import Entry, Manifest, slot_of
-from .sources import SourceFile
+from .sources import SPLIT_WORD, SourceFile, subfolders
 
 SOURCES = "sources"  # The folder of a data set's copies of its sources.
 FAILED = "failed"  # The folder of the edits that failed their check.

@@ -14,8 +14,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from ..datasets.labelled import labelled_sources
-from ..datasets.sources import SourceFile, list_pictures
+from ..datasets.sources import SourceFile, labelled_sources, list_pictures
 from ..editing.diffusion import BDCLS, DDS, SDEdit, Settings
 from ..editing.interface import Costed, Editor
 from ..errors import CausalError, check_choice

@@ -9,10 +9,9 @@ import torch
 from PIL import Image, PngImagePlugin
 
 import causal
-from causal.datasets.labelled import labelled_sources
 from causal.datasets.metadata import read_metadata
 from causal.datasets.pairing import pair_edits
-from causal.datasets.sources import list_pictures
+from causal.datasets.sources import labelled_sources, list_pictures
 from causal.pictures.files import load_mask
 from causal.pictures.registration import aligned
 
