@@ -31,9 +31,9 @@ def drawn_rate(plan: Plan, query: str | Facts) -> float | None:
 
 def _rate(consequences: Consequences, query: Facts) -> float | None:
     """Exact, unless it takes more than POPULATION outcomes at once: then that many sample it."""
-    if not consequences.untold.isdisjoint(query):
+    if not consequences.unquantified.isdisjoint(query):
         return None
-    rate, wanted, findings = 1.0, consequences.chances.setting(query), Findings()
+    rate, wanted, findings = 1.0, consequences.chances.encode(query), Findings()
     for group in (group for group in consequences.groups(wanted) if group.outputs):
         try:
             population = group.population(POPULATION, POPULATION, fixed_rng(), findings)

@@ -81,9 +81,10 @@ class Graph:
         """Sort names into the graph's order."""
         return tuple(sorted(names, key=self._ranks.__getitem__))
 
-    def descendants(self, names: Collection[str]) -> set[str]:
-        """Return what the factors cause, directly or not, other than themselves."""
-        return reachable(names, self.directed.successors) - set(names)
+    def descendants(self, names: Collection[str], blocked: Collection[str] = ()) -> set[str]:
+        """Return what else the factors cause, directly or not, by paths that avoid `blocked`."""
+        found = reachable(names, lambda name: (e for e in self.directed[name] if e not in blocked))
+        return found.difference(names)
 
     def with_ancestors(self, names: Iterable[str]) -> set[str]:
         """Return the factors and all that causes them, directly or not."""

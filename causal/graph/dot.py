@@ -52,7 +52,7 @@ class _Edge(NamedTuple):
 
 
 def read_dot(text: str, *, is_dagitty: bool = False) -> ForeignGraph:
-    """Read DOT. In dagitty, `node`, `edge` and `graph` are plain names and a comma is a semicolon."""
+    """Read DOT. In dagitty, `node`, `edge` and `graph` are names, and `,` is the same as `;`."""
     return _Parser(text, is_dagitty).parse()
 
 

@@ -1,4 +1,4 @@
-"""One variable of a causal graph: its values, the words that prompts use for them, and its rules."""
+"""One variable of a causal graph: its values, their words for prompts, and its rules."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -108,7 +108,7 @@ class Factor:
 
     @property
     def own_texts(self) -> tuple[dict[str, str], ...]:
-        """All that the artist wrote about the values: wording, negatives, questions, instructions."""
+        """What the artist wrote for the values: wording, negatives, questions, instructions."""
         return tuple(map(dict, (self.wording, self.negatives, self.questions, self.instructions)))
 
     def words(self, value: str) -> str:
@@ -170,7 +170,7 @@ class Factor:
         return self.scale.number_in(value, was) if self.scale else value
 
     def with_values(self, named: Iterable[str]) -> "Factor":
-        """Return the factor with these values added, if it is open. `yes` and `no` come together."""
+        """Return the factor with these values added, if it is open. `yes` and `no` go in pairs."""
         spellings = dict(self._spellings)
         for value in named:
             spellings.setdefault(fold(value), value)
@@ -195,7 +195,8 @@ class Factor:
         if Range.read(fold(value)):
             return (
                 f'"{typed}" is not one of the intervals of {self.name}, which are '
-                f"{join_and(self.values)}. Give a number or one of those, or state bins in the graph."
+                f"{join_and(self.values)}. Give a number or one of those, or state bins in the "
+                "graph."
             )
         return f'{span}, and "{typed}" is not a plain number. Write digits and a point alone.'
 

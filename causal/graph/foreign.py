@@ -50,7 +50,7 @@ class ForeignGraph:
 
 
 class Scanner:
-    """A position in a text, which advances as patterns match. Errors name the format and example."""
+    """A position in a text, which advances as patterns match. Errors show the `example`."""
 
     def __init__(self, text: str, format_name: str, example: str) -> None:
         self.text, self._format_name, self._example = text.rstrip(), format_name, example

@@ -82,7 +82,8 @@ def _negated_words(factor: Factor, location: str) -> Iterator[str]:
             said, thing = excerpt(found[0].strip(", ")), quote(excerpt(found[1] or found[2]))
             yield (
                 f'{location}: the words of {factor.name} = {value} say "{said}", but SDXL tends to '
-                f"draw whatever a prompt names. Take that out, and write not {thing} after the words."
+                f"draw whatever a prompt names. Take that out, and write not {thing} after the "
+                "words."
             )
 
 

@@ -42,7 +42,8 @@ def clean_name(name: str, location: str) -> str:
         raise CausalError(f"{location}: a name is empty. Give it at least one letter or digit.")
     if len(name) > MAX_NAME:
         raise CausalError(
-            f'{location}: the name "{excerpt(name)}" is over {MAX_NAME} characters long. Shorten it.'
+            f'{location}: the name "{excerpt(name)}" is over {MAX_NAME} characters long. '
+            "Shorten it."
         )
     return name
 

@@ -1,4 +1,4 @@
-"""Resolves a factor's rules into chances: which rule wins in a situation, and where two conflict."""
+"""Resolves a factor's rules into chances: which wins in a situation, and where two conflict."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace

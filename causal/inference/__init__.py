@@ -4,6 +4,6 @@ from ..errors import requires
 
 with requires("networkx", "scipy"):
     from .bounds.queries import Bound, ImpossibleFacts, bound, bounds_report, descendant_bounds
+    from .chances import Table
     from .tables.reading import read_table
-    from .tables.table import Table
     from .world import World

@@ -1,25 +1,14 @@
-"""The limits on work. Past one, a bound is wider or a descendant is not drawn, and says so."""
+"""A limit on computation. Past it, a bound is wider or an effect is not drawn, and says so."""
 
-MAX_TYPES = 40_000
-"""Columns of one linear programme."""
-MAX_CELLS = 20_000_000
-"""Its rows times its columns."""
-MAX_EDGES = 100_000
-"""Steps between the states that one part is summed over."""
-MAX_WORK = 20_000_000
-"""For one picture's draws, or one request for bounds. A unit is about a microsecond of a core."""
-
-TOO_LARGE = (
-    "The question is too large to solve exactly, so this range may be wider than the true one. "
-    "State more facts, or ask about an effect nearer to the change."
-)
+MAX_WORK = 20_000_000  # about a microsecond of one core each; for one picture's draws or its bounds
 
 
 class TooMuchWork(Exception):
     """A limit was passed. It never reaches the user, who gets a lesser answer."""
 
 
-def at_most(amount: float, limit: float) -> None:
+def check_limit(amount: float, limit: float) -> None:
+    """Raise TooMuchWork if the amount is over the limit."""
     if amount > limit:
         raise TooMuchWork
 
@@ -32,8 +21,10 @@ class Budget:
 
     @property
     def left(self) -> float:
+        """The units of work that remain."""
         return max(MAX_WORK - self.spent, 0)
 
     def spend(self, work: float) -> None:
+        """Count some work, and raise TooMuchWork once the total is over MAX_WORK."""
         self.spent += work
-        at_most(self.spent, MAX_WORK)
+        check_limit(self.spent, MAX_WORK)

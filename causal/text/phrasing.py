@@ -16,7 +16,7 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069"
     "\ud800-\udfff\ufeff]"
 )
-# These three rules stand in for the inflect package, which takes a second to import.
+# The inflect package is no help here: it takes over a second to import, and writes "a 18".
 _ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) (?=\S)", re.IGNORECASE)
 _PLURAL = re.compile(r"(?:[^sui]s|people|men|children)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"[aeiou8]|1[18](?:\d{3})*(?!\d)", re.IGNORECASE)

@@ -14,7 +14,7 @@ from causal.inference import (
     descendant_bounds,
     read_table,
 )
-from causal.inference.bounds import response_types, twin, twin as search
+from causal.inference.bounds import response_types, twin
 from causal.planning.catalogue import SCENES
 
 DIGITS, WEATHER = SCENES["digits"], SCENES["sunny to rainy"]
@@ -139,7 +139,7 @@ def test_past_a_limit_the_bound_is_wider_and_flagged(monkeypatch, module, limit)
 
 def test_a_gap_that_stays_open_is_reported_with_both_ranges(monkeypatch, bound_case):
     case, world = bound_case("hard-cycle")
-    monkeypatch.setattr(search, "MAX_CORNER_COMBINATIONS", 0)
+    monkeypatch.setattr(twin, "MAX_CORNER_COMBINATIONS", 0)
     found = bound(world, given=case["given"], do=case["do"], query=case["query"])
     assert not found.exact
     assert found.reached == pytest.approx((case["lower"], case["upper"]))

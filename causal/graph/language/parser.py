@@ -185,7 +185,7 @@ class Parser:
         return ParsedArrows(whole, groups, kinds)
 
     def _causes_as_arrows(self, span: Span) -> Span:
-        """Turn the verb `causes` into an arrow. In `root causes` and `cause of death` it is a noun."""
+        """Turn the verb `causes` into an arrow, but not the noun, as in `cause of death`."""
         verbs = set()
         for item in span.split(",", ARROW) if span.has("causes", "cause") else ():
             name = _strip_hidden(item)[0]
@@ -260,7 +260,7 @@ class Parser:
         return values, [ParsedRules(s, parsed[s], verbs[s]) for s in spans if s in parsed]
 
     def _lists_values(self, span: Span, verb: int, in_rules: Collection[str]) -> bool:
-        """Tell a list of values, `split ends: no, yes`, from the short form, `night ends: glare`."""
+        """Tell values, `split ends: no, yes`, from the short form, `night ends: glare`."""
         name, cause, items = span[: verb + 1], span[:verb], span[verb + 2 :]
         is_yes_no = {item[:1].folded for item in items.items()} == {"yes", "no"}
         if is_yes_no or name.folded in self.known.names:
@@ -278,7 +278,8 @@ class Parser:
             span,
             f'no factor has the value "{excerpt(cause.text)}", so this lists the values of a '
             f"factor named {quote(excerpt(name.text))}. If it says what ends, start it with "
-            f'"{quote_if_needed(excerpt(cause.text))} = yes ends:". If not, put the name in quotes.',
+            f'"{quote_if_needed(excerpt(cause.text))} = yes ends:". If not, put the name in '
+            "quotes.",
         )
         return True
 
@@ -304,8 +305,8 @@ class Parser:
         shown = excerpt((cause or name[:-1] or name).text)
         message = (
             f"this lists the values of a factor named {quote(excerpt(name.text))}. For what "
-            f'follows from {shown}, start the line with "{shown} brings:" or "{shown} ends:". If it '
-            "is a factor, put its name in quotes."
+            f'follows from {shown}, start the line with "{shown} brings:" or "{shown} ends:". If '
+            "it is a factor, put its name in quotes."
         )
         if sum(map(bool, (cause, has_verb, CHANCE_MENTION.search(items.typed)))) > 1:
             raise name.error(message)

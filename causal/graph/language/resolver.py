@@ -188,7 +188,8 @@ class Resolver:
         hint = f' Did you mean "{meant}"?' if meant else ""
         raise span.error(
             f'no factor has the name or the value "{excerpt(span.text)}".{hint} Write it as factor '
-            f"= value, or as {quote_if_needed(excerpt(span.text))} = yes if it is a factor of its own."
+            f"= value, or as {quote_if_needed(excerpt(span.text))} = yes if it is a factor of "
+            "its own."
         )
 
 

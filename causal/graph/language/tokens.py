@@ -1,4 +1,4 @@
-"""Cuts lines of the graph language into tokens, and keeps the vocabulary that gives them meaning."""
+"""Cuts lines of the graph language into tokens, and keeps the vocabulary of known names."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -42,7 +42,7 @@ class _Line(NamedTuple):
 
 
 class Span:
-    """A run of tokens on one line, which slices like a list. `keys` has each token's kind or word."""
+    """A run of tokens on one line, which slices like a list. `keys` has their kinds or words."""
 
     __slots__ = ("keys", "line", "start", "tokens")
 
@@ -130,7 +130,7 @@ class Span:
         return Span(self.line, before, self.start), Span(self.line, after, offset)
 
     def strip_word(self, *words: str) -> tuple["Span", bool]:
-        """Drop a first word that is one of these, unless it is alone. Also return whether one was."""
+        """Drop a first word that is one of these, unless it is alone. Say if one was dropped."""
         return (self[1:], True) if len(self) > 1 and self.keys[0] in words else (self, False)
 
     def without_full_stop(self) -> "Span":

@@ -146,7 +146,7 @@ def chance_follows(span: Span, colon: int) -> bool:
 
 
 def split_chance(span: Span) -> tuple[Span, Span | None]:
-    """Split `yes 70%`, `yes (usually)`, `usually yes` or `70% yes` into the value and the chance."""
+    """Split `yes 70%`, `yes (usually)`, `usually yes` or `70% yes` into value and chance."""
     for length in (3, 2, 1):
         rest, last = span[:-length], span[-length:]
         is_adverb = last.folded in ALL_CHANCE_WORDS and rest.folded not in (*_YES_NO_WORDS, "off")

@@ -1,12 +1,8 @@
-"""A part of a question as a sum over paths: one layer for each mechanism.
+"""A twin network as a layered sum over paths, and the search for its greatest P(query | facts).
 
-A state holds the variables that later layers still need, and whether the query holds so far. An
-edge is an event of the layer's mechanism, and a path's chance is the product of its events'.
-
-Maximises P(query | facts) over the models that fit a twin network's chances.
-
-It is a ratio N / E, each multilinear in the mechanisms. E only varies where chances are
-missing. Dinkelbach's method handles both cases: maximise N - r E, set r to N / E, and repeat.
+Each mechanism is a layer. A state holds the variables that later layers still need, and whether
+the query holds so far. An edge is an event of the layer's mechanism, and a path's chance is the
+product of its events' chances.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,67 +11,70 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..budget import MAX_EDGES, Budget, TooMuchWork, at_most
-from ..chances import ChanceRow, Chances
+from ..budget import Budget, TooMuchWork, check_limit
+from ..chances import Floats, group_sums
 from ..change import Variable
-from ..tables.table import Floats, sums
-from .counterfactual import Mechanism, Part, Term
-from .response_types import Event, Slot, Types, district_types, single_types, slot_row, verb_types
+from .counterfactual import Mechanism, Part, Slot, Term
+from .response_types import TOO_LARGE, Event, Polytope, response_polytope
+
+AGREEMENT = 1e-9  # chances that differ by no more than this are equal
+MAX_EDGES = 100_000  # in all of the layers of one part
+MAX_CORNER_COMBINATIONS = 256
+_RESTARTS = 8  # of coordinate ascent, each from a random point
+_MAX_SWEEPS = 100  # iterations of Dinkelbach's method
 
 Indices = NDArray[np.intp]
 _State = tuple[int, ...]
 
 
-class Choices:
+class FeasibleSet:
     """The chances that a mechanism could give to some of its events."""
 
-    def __init__(
-        self, chances: Chances, mechanism: Mechanism, events: Sequence[Event], budget: Budget
-    ) -> None:
-        self._source = chances, mechanism, events, budget
-        self.events, self.single = events, len(mechanism.inputs) == 1
-        slots = dict.fromkeys(slot for event in events for slot, _ in event) if self.single else {}
-        self.rows: dict[Slot, ChanceRow] = {
-            slot: slot_row(chances, mechanism, slot) for slot in slots
-        }
-        self._has_verbs = self.single and mechanism.copies[0].name in chances.verbs
-        known = self.single and all(None not in row for row in self.rows.values())
-        known &= not self._has_verbs
-        self.fixed = known and all(len(event) == 1 for event in events)
+    def __init__(self, mechanism: Mechanism, events: Sequence[Event], budget: Budget) -> None:
+        self.mechanism, self.events, self._budget = mechanism, events, budget
+        self.slots = list(dict.fromkeys(slot for event in events for slot, _ in event))
+        is_plain = mechanism.is_single and not mechanism.has_verbs
+        known = is_plain and all(None not in mechanism.row(slot) for slot in self.slots)
+        self.fixed = known and all(len(event) == 1 for event in events)  # It is one point.
         self._greedy = known and len({event[0] for event in events}) == 1
 
-    def only(self, events: Indices) -> "Choices":
-        chances, mechanism, _, budget = self._source
-        return Choices(chances, mechanism, [self.events[at] for at in events], budget)
+    def only(self, events: Indices) -> "FeasibleSet":
+        """Return the set for just some of the events."""
+        return FeasibleSet(self.mechanism, [self.events[at] for at in events], self._budget)
 
     @cached_property
-    def types(self) -> Types:
-        if self._has_verbs:
-            return verb_types(*self._source)
-        return (single_types if self.single else district_types)(*self._source)
+    def polytope(self) -> Polytope:
+        """The set as a polytope, which is built only if no simpler method applies."""
+        return response_polytope(self.mechanism, self.events, self._budget)
 
     @property
-    def doubt(self) -> str:
-        return "" if self.fixed or self._greedy else self.types.doubt
+    def caveat(self) -> str:
+        """Why the set may hold points that no causal model has, or "" if it holds none."""
+        try:
+            return "" if self.fixed or self._greedy else self.polytope.caveat
+        except TooMuchWork:
+            return TOO_LARGE
 
     def best(self, gains: Floats) -> Floats:
-        """For each row of gains, the events' chances that gain the most."""
+        """Return, for each row of gains, the events' chances that maximise the total gain."""
         if self.fixed:
             return np.broadcast_to(self._last_chances, gains.shape)
-        return self._fill(gains) if self._greedy else self.types.polytope.best(gains)
+        return self._greedy_best(gains) if self._greedy else self.polytope.best(gains)
 
     @cached_property
     def _last_chances(self) -> Floats:
-        return np.array([self.rows[slot][value] for *_, (slot, value) in self.events], float)
+        rows = {slot: self.mechanism.row(slot) for slot in self.slots}
+        return np.array([rows[slot][value] for *_, (slot, value) in self.events], float)
 
-    def _fill(self, gains: Floats) -> Floats:
-        """The greedy optimum: allot the old value's chance to each slot's values, best first."""
+    def _greedy_best(self, gains: Floats) -> Floats:
+        """Allot the old value's chance to each slot's values, in order of gain. It is exact."""
         old_slot, old_value = self.events[0][0]
-        mass = self.rows[old_slot][old_value] or 0.0
+        mass = self.mechanism.row(old_slot)[old_value] or 0.0
         chances = np.empty(gains.shape)
         for events in self._by_new_slot:
             order = events[np.argsort(-gains[:, events], axis=1, kind="stable")]
@@ -92,8 +91,7 @@ class Choices:
         return [np.array(group) for group in groups.values()]
 
 
-@dataclass(frozen=True)
-class Fan:
+class Fan(NamedTuple):
     """States that leave by the same events: `sources[i]` goes by `events[j]` to `targets[i, j]`."""
 
     sources: Indices
@@ -103,10 +101,11 @@ class Fan:
 
 @dataclass(frozen=True)
 class Layer:
-    mechanism: Mechanism
-    choices: Choices
+    """The edges that one mechanism adds between states, and the chances that they may have."""
+
+    feasible: FeasibleSet
     fans: list[Fan]
-    states: int
+    states: int  # how many it starts from
     next_states: int
 
     @cached_property
@@ -117,42 +116,37 @@ class Layer:
         return sources, events, targets
 
     @cached_property
-    def fan_choices(self) -> list[Choices]:
-        """One factor's events from one state make a far smaller problem than the whole layer's."""
-        narrow = self.choices.single and len(self.fans) > 1
-        return [self.choices.only(fan.events) if narrow else self.choices for fan in self.fans]
+    def fan_sets(self) -> list[FeasibleSet]:
+        """A feasible set for each fan. For one factor, it is far smaller than the layer's."""
+        narrow = self.feasible.mechanism.is_single and len(self.fans) > 1
+        return [self.feasible.only(fan.events) if narrow else self.feasible for fan in self.fans]
 
 
-@dataclass(frozen=True)
-class Twin:
-    layers: list[Layer]
-    hits: NDArray[np.bool_]
-    """Whether the query holds, for each last state. There is none if the facts cannot happen."""
+def build_layers(part: Part, budget: Budget) -> tuple[list[Layer], NDArray[np.bool_]]:
+    """Return the layers, and whether the query holds in each last state.
 
-
-def build_twin(chances: Chances, part: Part, budget: Budget) -> Twin:
+    There is no last state if the facts cannot happen.
+    """
     last_use = {variable: at for at, m in enumerate(part) for variable in m.variables}
     live: list[Variable] = []
     states: list[_State] = [(True,)]
     layers, edges = [], 0
     for at, mechanism in enumerate(part):
         kept = [v for v in dict.fromkeys(live + mechanism.variables) if last_use[v] > at]
-        step = _LayerBuilder(chances, mechanism, live, kept)
+        step = _LayerBuilder(mechanism, live, kept)
         fans = step.fans(states, MAX_EDGES - edges, budget)
-        choices = Choices(chances, mechanism, list(step.events), budget)
-        layers.append(Layer(mechanism, choices, fans, len(states), len(step.reached)))
+        feasible = FeasibleSet(mechanism, list(step.events), budget)
+        layers.append(Layer(feasible, fans, len(states), len(step.reached)))
         edges += sum(fan.targets.size for fan in fans)
         live, states = kept, list(step.reached)
-    return Twin(layers, np.array([state[-1] for state in states], bool))
+    return layers, np.array([state[-1] for state in states], bool)
 
 
 class _LayerBuilder:
     """Works out one layer, numbering its events and the states that it reaches."""
 
-    def __init__(
-        self, chances: Chances, mechanism: Mechanism, live: list[Variable], kept: list[Variable]
-    ) -> None:
-        self.chances, self.mechanism = chances, mechanism
+    def __init__(self, mechanism: Mechanism, live: list[Variable], kept: list[Variable]) -> None:
+        self.mechanism = mechanism
         self.read = {v: live.index(v) for v in mechanism.variables if v in live}
         self.new = [v for v in mechanism.variables if v not in live]
         self.carried = [at for at, variable in enumerate(live) if variable in kept]
@@ -161,28 +155,30 @@ class _LayerBuilder:
         self.reached: dict[_State, int] = {}
 
     def fans(self, states: list[_State], most_edges: int, budget: Budget) -> list[Fan]:
-        sizes = [len(self.chances.values[variable.name]) for variable in self.new]
-        at_most(len(states) * prod(sizes), most_edges)
+        sizes = [len(self.mechanism.chances.values[variable.name]) for variable in self.new]
+        check_limit(len(states) * prod(sizes), most_edges)
         groups: dict[_State, list[int]] = {}
         for at, state in enumerate(states):
             groups.setdefault(tuple(state[place] for place in self.read.values()), []).append(at)
         fans = []
         for read, sources in groups.items():
-            if ways := list(self._ways(read, sizes, budget)):
-                events = [self.events.setdefault(event, len(self.events)) for event, _, _ in ways]
-                targets = [self._targets(states[source], ways) for source in sources]
+            if transitions := list(self._transitions(read, sizes, budget)):
+                events = [
+                    self.events.setdefault(event, len(self.events)) for event, _, _ in transitions
+                ]
+                targets = [self._targets(states[source], transitions) for source in sources]
                 fans.append(Fan(np.array(sources), np.array(events), np.array(targets)))
         return fans
 
-    def _targets(self, state: _State, ways: list[tuple[Event, _State, bool]]) -> list[int]:
+    def _targets(self, state: _State, transitions: list[tuple[Event, _State, bool]]) -> list[int]:
         carried = tuple(state[place] for place in self.carried)
-        targets = ((*carried, *added, hit and state[-1]) for _, added, hit in ways)
+        targets = ((*carried, *added, hit and state[-1]) for _, added, hit in transitions)
         return [self.reached.setdefault(target, len(self.reached)) for target in targets]
 
-    def _ways(
+    def _transitions(
         self, read: _State, sizes: list[int], budget: Budget
     ) -> Iterator[tuple[Event, _State, bool]]:
-        """Each possible event, with the values that it adds and whether the query survives it."""
+        """Yield each possible event, the values that it adds, and whether the query holds."""
         copies = self.mechanism.copies
         for new in product(*map(range, sizes)):
             budget.spend(10 * len(copies))
@@ -192,15 +188,14 @@ class _LayerBuilder:
                 yield event, tuple(values[variable] for variable in self.added), hit
 
     def _event(self, values: Mapping[Term, int]) -> Event:
-        """Empty if one slot would need two values, or a value has no chance."""
+        """Return the slots' values, or () if one slot needs two values or an impossible one."""
         event: dict[Slot, int] = {}
-        single = len(self.mechanism.inputs) == 1
         for copy in self.mechanism.copies:
             slot = Slot(copy.name, tuple(_value(term, values) for term in copy.inputs))
             value = _value(copy.output, values)
             if event.setdefault(slot, value) != value:
                 return ()
-            if single and slot_row(self.chances, self.mechanism, slot)[value] == 0:
+            if self.mechanism.is_single and self.mechanism.row(slot)[value] == 0:
                 return ()
         return tuple(event.items())
 
@@ -209,36 +204,36 @@ def _value(term: Term, values: Mapping[Term, int]) -> int:
     return term if isinstance(term, int) else values[term]
 
 
-AGREEMENT = 1e-9
-RESTARTS = 8
-MAX_SWEEPS = 100
-MAX_CORNER_COMBINATIONS = 256
-
-
 class RatioSearch:
-    def __init__(self, twin: Twin, scoring: NDArray[np.bool_], budget: Budget) -> None:
-        self.layers, self.budget = twin.layers, budget
+    """Maximises the chance of the `scoring` last states, given the facts, over all models.
+
+    That is a ratio N / E, each multilinear in the mechanisms. E only varies where chances are
+    missing. Dinkelbach's method handles both cases: maximise N - r E, set r to N / E, and repeat.
+    """
+
+    def __init__(self, layers: list[Layer], scoring: NDArray[np.bool_], budget: Budget) -> None:
+        self.layers, self.budget = layers, budget
         self.ends = np.column_stack([scoring, np.ones(len(scoring))])
-        self.uncertain = [at for at, layer in enumerate(self.layers) if not layer.choices.fixed]
+        self.uncertain = [at for at, layer in enumerate(self.layers) if not layer.feasible.fixed]
 
     def run(self) -> tuple[float, float]:
-        """A value that the polytopes reach, and one that they cannot pass."""
+        """Return the greatest chance that was found, and an upper bound on the maximum."""
         if len(self.uncertain) <= 1:
-            best = self._climb({}, 0.0, np.random.default_rng(0))
+            best = self._ascend({}, 0.0, np.random.default_rng(0))
             return best, best
-        inner, outer = 0.0, self._outer()
+        inner, outer = 0.0, self._upper_bound()
         with suppress(TooMuchWork):
-            for seed in range(RESTARTS):
+            for seed in range(_RESTARTS):
                 if inner < outer - AGREEMENT:
-                    inner = max(inner, self._climb({}, 0.0, np.random.default_rng(seed)))
+                    inner = max(inner, self._ascend({}, 0.0, np.random.default_rng(seed)))
             if inner < outer - AGREEMENT:
                 inner = outer = self._try_corners(inner)
         return inner, max(inner, outer)
 
-    def _outer(self) -> float:
-        """An upper bound, by dynamic programming that lets each mechanism depend on the state."""
+    def _upper_bound(self) -> float:
+        """Solve, by dynamic programming, a relaxation where mechanisms may depend on the state."""
         ratio = 0.0
-        for _ in range(MAX_SWEEPS):
+        for _ in range(_MAX_SWEEPS):
             worth = self.ends
             for layer in reversed(self.layers):
                 worth = self._best_by_state(layer, worth, ratio)
@@ -249,21 +244,28 @@ class RatioSearch:
 
     def _best_by_state(self, layer: Layer, after: Floats, ratio: float) -> Floats:
         worth = np.zeros((layer.states, 2))
-        for fan, choices in zip(layer.fans, layer.fan_choices, strict=True):
+        for fan, feasible in zip(layer.fans, layer.fan_sets, strict=True):
             self.budget.spend(50 + fan.targets.size / 10)
             reached = after[fan.targets]
-            chances = _best_for_fan(fan, choices, layer, reached @ (1, -ratio))
+            gains = reached @ (1, -ratio)
+            if feasible is layer.feasible:  # It takes a gain for each of the layer's events.
+                spread = np.zeros((len(gains), len(feasible.events)))
+                np.add.at(spread.T, fan.events, gains.T)
+                chances = feasible.best(spread)[:, fan.events]
+            else:
+                chances = feasible.best(gains)
             worth[fan.sources] = (chances[..., None] * reached).sum(axis=1)
         return _rescaled(worth)
 
-    def _climb(self, held: Mapping[int, Floats], ratio: float, rng: np.random.Generator) -> float:
-        """Coordinate ascent over the mechanisms. It is exact if only one of them is free."""
-        chances = [rng.random(len(layer.choices.events)) for layer in self.layers]
+    def _ascend(self, held: Mapping[int, Floats], ratio: float, rng: np.random.Generator) -> float:
+        """Run coordinate ascent over the mechanisms not `held`. It is exact if there is one."""
+        chances = [rng.random(len(layer.feasible.events)) for layer in self.layers]
         for at, layer in enumerate(self.layers):
-            if at in held or layer.choices.fixed:
-                chances[at] = held[at] if at in held else layer.choices.best(chances[at][None])[0]
+            if layer.feasible.fixed:
+                chances[at] = layer.feasible.best(chances[at][None])[0]
+            chances[at] = held.get(at, chances[at])
         free = set(self.uncertain).difference(held)
-        for _ in range(MAX_SWEEPS):
+        for _ in range(_MAX_SWEEPS):
             if (better := self._sweep(chances, free, ratio)) <= ratio + 1e-13:
                 return ratio
             ratio = better
@@ -277,17 +279,17 @@ class RatioSearch:
         for layer, own in zip(self.layers[:0:-1], chances[:0:-1], strict=True):
             sources, events, targets = layer.edges
             flow = own[events] * gains[-1][targets]
-            gains.append(_rescaled(sums(sources, flow, layer.states)))
+            gains.append(_rescaled(group_sums(sources, flow, layer.states)))
         mass = np.ones(1)
         for at, layer in enumerate(self.layers):
             sources, events, targets = layer.edges
             self.budget.spend(50 + len(events) / 20)
             after = gains.pop()
             if at in free:
-                gain = sums(events, mass[sources] * after[targets])
-                chances[at] = layer.choices.best(gain[None])[0]
+                gain = group_sums(events, mass[sources] * after[targets])
+                chances[at] = layer.feasible.best(gain[None])[0]
             flow = mass[sources] * chances[at][events]
-            mass = _rescaled(sums(targets, flow, layer.next_states))
+            mass = _rescaled(group_sums(targets, flow, layer.next_states))
         return _ratio(mass @ self.ends)
 
     def _try_corners(self, ratio: float) -> float:
@@ -295,27 +297,19 @@ class RatioSearch:
         corners = {}
         for at in self.uncertain:
             with suppress(TooMuchWork):
-                corners[at] = self.layers[at].choices.types.polytope.corners
-        at_most(len(self.uncertain), len(corners) + 1)
+                corners[at] = self.layers[at].feasible.polytope.corners
+        check_limit(len(self.uncertain), len(corners) + 1)
         if len(corners) == len(self.uncertain):
             del corners[max(corners, key=lambda at: len(corners[at]))]
-        at_most(prod(map(len, corners.values())), MAX_CORNER_COMBINATIONS)
+        check_limit(prod(map(len, corners.values())), MAX_CORNER_COMBINATIONS)
         rng = np.random.default_rng(0)
         for combination in product(*corners.values()):
-            ratio = self._climb(dict(zip(corners, combination, strict=True)), ratio, rng)
+            ratio = self._ascend(dict(zip(corners, combination, strict=True)), ratio, rng)
         return ratio
 
 
-def _best_for_fan(fan: Fan, choices: Choices, layer: Layer, gains: Floats) -> Floats:
-    if choices is not layer.choices:
-        return choices.best(gains)
-    spread = np.zeros((len(gains), len(choices.events)))
-    np.add.at(spread.T, fan.events, gains.T)
-    return choices.best(spread)[:, fan.events]
-
-
 def _rescaled(values: Floats) -> Floats:
-    """A long product of chances would underflow, and the ratio ignores a common factor."""
+    """Scale to a maximum of 1, so that long products do not underflow. Ratios are unchanged."""
     return values / (np.abs(values).max(initial=0) or 1)
 
 

@@ -1,41 +1,35 @@
-"""Sequential sampling of one group of dependent variables, before and after a change.
-
-A distribution over many variables, built up one variable at a time.
-
-It lists every outcome with its exact chance for as long as they are few, and after that carries
-on with a sample of them.
-
-Drawing outcomes in turn, so that any first few have the right mix.
-
-One more draw then leaves the earlier ones as they were. Outcomes are halved again and again, and
-each halving is Deville's systematic sampling (1998), which keeps a count within 1 of its
-expectation at every turn, and has no period that two factors could fall in with.
-"""
+"""Samples one group of dependent variables, before and after a change, with a particle filter."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...graph.rulebook import MAX_SITUATIONS
 from ..budget import Budget, TooMuchWork
-from ..chances import Gap
+from ..chances import Codes, Floats, Gap, distinct_rows, group_sums
 from ..change import Variable
-from ..tables.table import Codes, Floats, distinct_rows, sums
 from .network import LOST, UNKNOWN, Node, ValueCodes
 
-FEW = 64  # up to here, a dictionary finds repeats sooner than sorting does
+_MAX_EXACT = 512  # outcomes that a population lists before it becomes a sample
+_MIN_SAMPLE = 64  # members of a sample; up to this many draws, one more leaves the others alone
+_FEW_MEMBERS = 64  # up to here, a dictionary finds repeats sooner than sorting does
 
-Outcomes = Callable[[tuple[int, ...]], Sequence[float]]
-"""From the values of some variables to a weight for each value of another."""
+_Weights = Callable[[ValueCodes], Sequence[float]]  # from a step's inputs to its outcomes' weights
 
 
 class Population:
+    """A joint distribution as weighted rows (`members`), filled in one variable at a time.
+
+    It lists every outcome with its exact chance while there are at most `size`. After that it is
+    a sample of them, and `exact` is False.
+    """
+
     def __init__(self, start: Codes, size: int, rng: np.random.Generator) -> None:
         self.members = start[None].copy()
         self.weights: Floats = np.ones(1)
@@ -43,14 +37,14 @@ class Population:
         self.exact = True
 
     def fork(self, rng: np.random.Generator) -> "Population":
-        """A copy of an exact population. They can share arrays: only samples are written to."""
+        """Copy an exact population. Both share their arrays, as only samples are written to."""
         twin = copy(self)
         twin.rng = rng
         return twin
 
-    def draw(self, column: int, inputs: list[int], outcomes: Outcomes, lowest: int) -> None:
-        """Fill in a variable, whose values count up from `lowest`."""
-        chances = self._each(inputs, outcomes)
+    def draw(self, column: int, inputs: list[int], outcomes: _Weights) -> None:
+        """Fill in a variable. `outcomes` gives a weight to each code from LOST upward."""
+        chances = self._weights_by_member(inputs, outcomes)
         if self.exact:
             rows, values = chances.nonzero()
             self.members = self.members[rows]
@@ -59,36 +53,36 @@ class Population:
             edges = chances.cumsum(axis=1)
             points = self.rng.permutation(self._strata(len(edges)))
             values = (edges <= points[:, None] * edges[:, -1:]).sum(axis=1)
-        self.members[:, column] = values + lowest
+        self.members[:, column] = values + LOST
 
-    def observe(self, inputs: list[int], likelihood: Outcomes) -> bool:
-        """Weigh the members by a fact. If none of them allows it, do nothing and return False."""
-        weights = self.weights * self._each(inputs, likelihood)[:, 0]
+    def observe(self, inputs: list[int], likelihood: _Weights) -> bool:
+        """Condition on a fact. If no member allows it, change nothing and return False."""
+        weights = self.weights * self._weights_by_member(inputs, likelihood)[:, 0]
         if not weights.any():
             return False
         self.weights = weights / weights.sum()
         if self.exact:
             self.members, self.weights = self.members[weights > 0], self.weights[weights > 0]
         elif (self.weights**2).sum() > 2 / self.size:
-            self.thin(self.size)
+            self.resample(self.size)
         return True
 
     def keep_likeliest(self, column: int) -> None:
-        """Of values that tie, the first wins."""
+        """Condition on a variable's likeliest value. Of values that tie, the first wins."""
         values, groups = np.unique(self.members[:, column], return_inverse=True)
-        winner = values[sums(groups, self.weights).round(12).argmax()]
+        winner = values[group_sums(groups, self.weights).round(12).argmax()]
         self.observe([column], lambda value: [value[0] == winner])
 
-    def forget(self, needed: NDArray[np.bool_], sample_size: int) -> None:
-        """If there are too many members, merge those that differ only in what is not needed."""
+    def shrink(self, needed: NDArray[np.bool_], sample_size: int) -> None:
+        """If there are too many members, merge those that agree on `needed`, or else resample."""
         if self.exact and len(self.members) > self.size:
             groups = distinct_rows(self.members[:, needed])[1]
             self.members = self.members[np.unique(groups, return_index=True)[1]]
-            self.weights = sums(groups, self.weights)
+            self.weights = group_sums(groups, self.weights)
             if len(self.members) > self.size:
-                self.thin(sample_size)
+                self.resample(sample_size)
 
-    def thin(self, count: int) -> None:
+    def resample(self, count: int) -> None:
         """Keep a systematic sample: evenly spaced along the members, from a random offset."""
         edges = self.weights.cumsum()
         chosen = np.searchsorted(edges, self._strata(count) * edges[-1], side="right")
@@ -98,8 +92,8 @@ class Population:
     def _strata(self, count: int) -> Floats:
         return ((np.arange(count) + self.rng.random()) / count).clip(max=1 - 1e-15)
 
-    def _each(self, inputs: list[int], outcomes: Outcomes) -> Floats:
-        if len(self.members) <= FEW:
+    def _weights_by_member(self, inputs: list[int], outcomes: _Weights) -> Floats:
+        if len(self.members) <= _FEW_MEMBERS:
             rows = list(map(tuple, self.members.take(inputs, axis=1).tolist()))
             found = {values: outcomes(values) for values in dict.fromkeys(rows)}
             return np.array([found[values] for values in rows], float)
@@ -107,12 +101,13 @@ class Population:
         return np.array([outcomes(tuple(values)) for values in distinct.tolist()], float)[groups]
 
 
-def in_turn(
+def _stratified_sequence(
     outcomes: Codes, weights: Floats, count: int, start: float, rng: np.random.Generator
 ) -> NDArray[np.intp]:
-    """The positions of `count` of the outcomes, which are rows. Earlier columns are mixed best.
+    """Pick `count` row indices of `outcomes`, so that every prefix has nearly the right mix.
 
-    The first is the one that lies at `start`, from 0 to 1, along the outcomes in their order.
+    One more draw leaves the earlier ones as they were. The rows are halved again and again, on
+    earlier columns first. The first pick lies at `start`, from 0 to 1, along the sorted outcomes.
     """
     order = np.argsort(distinct_rows(outcomes)[1], kind="stable")
     edges = weights[order].cumsum()
@@ -128,22 +123,27 @@ def in_turn(
             continue
         column = outcomes[rows, varying[0]]
         values = np.unique(column)
-        is_low = column < values[len(values) // 2]
-        luck = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=branch))
+        median = values[len(values) // 2]
+        is_low = column < median
+        branch_rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=branch))
         chance = weights[rows[is_low]].sum() / weights[rows].sum()
-        draws = luck.random(len(turns))
+        draws = branch_rng.random(len(turns))
         if turns[0] == 0:
-            draws[0] = 0 if first[varying[0]] < values[len(values) // 2] else 1
-        goes_low = _evenly(chance, draws)
+            draws[0] = 0 if first[varying[0]] < median else 1
+        goes_low = _deville(chance, draws)
         waiting.append((rows[is_low], turns[goes_low], (*branch, 0)))
         waiting.append((rows[~is_low], turns[~goes_low], (*branch, 1)))
     return chosen
 
 
-def _evenly(chance: float, luck: Floats) -> NDArray[np.bool_]:
-    """Each is true with this chance, and of the first n, n x chance are, rounded up or down."""
-    hits, so_far = np.zeros(len(luck), bool), 0
-    for turn, drawn in enumerate(luck.tolist()):
+def _deville(chance: float, uniforms: Floats) -> NDArray[np.bool_]:
+    """Draw booleans with this chance by Deville's systematic sampling (1998).
+
+    Of the first n, n x chance are true, rounded up or down. Unlike plain systematic sampling, it
+    has no period, so two factors cannot fall into step.
+    """
+    hits, so_far = np.zeros(len(uniforms), bool), 0
+    for turn, drawn in enumerate(uniforms.tolist()):
         (whole, part), (next_whole, next_part) = (divmod(n * chance, 1) for n in (turn, turn + 1))
         is_ahead = so_far > whole
         if next_whole == whole:
@@ -154,33 +154,20 @@ def _evenly(chance: float, luck: Floats) -> NDArray[np.bool_]:
     return hits
 
 
-POPULATION = 512
-FEWEST_SAMPLED = 64
-"""Where outcomes are too many to list. Up to this count, more draws leave the first alone."""
-
-
 @dataclass
 class Findings:
-    """What one picture's drawing cost, and what it came across that the user should hear of."""
+    """The work that one picture's draws took, and the problems to report to the user."""
 
     budget: Budget = field(default_factory=Budget)
     gaps: list[Gap] = field(default_factory=list)
-    impossible: list[str] = field(default_factory=list)
-    """Factors whose stated value has no chance."""
+    impossible: list[str] = field(default_factory=list)  # factors whose stated value has no chance
     over_budget: bool = False
 
     def include(self, other: "Findings") -> None:
+        """Add another's problems and work. Raises TooMuchWork if that spends the budget."""
         self.gaps += other.gaps
         self.impossible += other.impossible
         self.budget.spend(other.budget.spent)
-
-
-class _ExactStart(NamedTuple):
-    """A group's first steps, which use no random number and so are the same for every picture."""
-
-    population: Population
-    steps: int
-    findings: Findings
 
 
 class Group:
@@ -201,22 +188,24 @@ class Group:
         self.outputs = {s.name: columns[s] for s in steps if s.after and s.name in wanted}
         facts = (at for at in range(len(steps)) if self.known[at] is not None)
         self.last_fact = max(facts, default=-1)
-        self._starts: dict[tuple[int, bool], _ExactStart] = {}
+        self._starts: dict[tuple[int, bool], tuple[Population, int, Findings]] = {}
 
     def sample(
         self, count: int, rng: np.random.Generator, findings: Findings, *, likeliest: bool
     ) -> list[list[int]]:
-        """The values of `outputs` in each of `count` draws."""
+        """Return the codes of `outputs` in each of `count` draws."""
         findings.budget.spend(10)
         if len(self.steps) == 1 and (certain := self._certain_result(findings)) is not None:
             return [certain] * count
         start, (rng,) = rng.random(), rng.spawn(1)
         if likeliest:
-            population = self.population(POPULATION, POPULATION, fixed_rng(), findings, True)
+            population = self.population(_MAX_EXACT, _MAX_EXACT, fixed_rng(), findings, True)
         else:
-            population = self.population(POPULATION, max(count, FEWEST_SAMPLED), rng, findings)
+            population = self.population(_MAX_EXACT, max(count, _MIN_SAMPLE), rng, findings)
         outcomes = population.members[:, list(self.outputs.values())]
-        return outcomes[in_turn(outcomes, population.weights, count, start, rng)].tolist()
+        return outcomes[
+            _stratified_sequence(outcomes, population.weights, count, start, rng)
+        ].tolist()
 
     def population(
         self,
@@ -226,17 +215,18 @@ class Group:
         findings: Findings,
         likeliest: bool = False,
     ) -> Population:
-        """Once no fact is left to condition on, a sampled population shrinks to `sample_size`."""
+        """Run all steps. After the last fact, a sampled population shrinks to `sample_size`."""
         if (size, likeliest) not in self._starts:
             self._starts[size, likeliest] = self._exact_start(size, likeliest)
-        start = self._starts[size, likeliest]
-        findings.include(start.findings)
-        population = start.population.fork(rng)
-        for at in range(start.steps, len(self.steps)):
+        start, steps_done, found = self._starts[size, likeliest]
+        findings.include(found)
+        population = start.fork(rng)
+        for at in range(steps_done, len(self.steps)):
             self._advance(population, at, sample_size, findings, likeliest)
         return population
 
-    def _exact_start(self, size: int, likeliest: bool) -> _ExactStart:
+    def _exact_start(self, size: int, likeliest: bool) -> tuple[Population, int, Findings]:
+        """Run and count the first steps, which use no random number and so suit every picture."""
         codes = np.array([UNKNOWN if value is None else value for value in self.known], np.int8)
         population, findings, steps = Population(codes, size, fixed_rng()), Findings(), 0
         with suppress(TooMuchWork):  # The spent budget then stops each picture that includes it.
@@ -250,7 +240,7 @@ class Group:
                     break
                 findings.include(found)
                 population, steps = trial, steps + 1
-        return _ExactStart(population, steps, findings)
+        return population, steps, findings
 
     def _advance(
         self, population: Population, at: int, sample_size: int, findings: Findings, likeliest: bool
@@ -259,18 +249,18 @@ class Group:
         findings.budget.spend(50 + len(population.members) / 10)
         weights = partial(self._weights, at, findings)
         if self.known[at] is None:
-            population.draw(at, inputs, weights, lowest=LOST)
+            population.draw(at, inputs, weights)
         elif not population.observe(inputs, weights):
             findings.impossible.append(step.name)
         if likeliest and step.after:
             population.keep_likeliest(at)
         if at == self.last_fact and not population.exact:
-            population.thin(sample_size)
+            population.resample(sample_size)
         most = population.size if at < self.last_fact else sample_size
-        population.forget(self._last_use > at, most)
+        population.shrink(self._last_use > at, most)
 
     def _weights(self, at: int, findings: Findings, values: ValueCodes) -> Sequence[float]:
-        """Given a step's inputs, the likelihood of its fact or else the chance of each outcome."""
+        """Return the likelihood of a step's fact, or else the chance of each of its outcomes."""
         step, fact = self.steps[at], self.known[at]
         node = self.nodes[step.name]
         # The rules are tried in every situation that the unknown causes allow.
@@ -286,7 +276,7 @@ class Group:
         return node.after(old, values[count], new, findings.gaps)
 
     def _certain_result(self, findings: Findings) -> list[int] | None:
-        """The result of a lone step, whose inputs are all known, unless it needs a draw."""
+        """Return the result of a lone step, whose inputs are known, or None if it is random."""
         step, fact = self.steps[0], self.known[0]
         if fact is None and not step.after:
             return None
@@ -309,4 +299,5 @@ class Group:
 
 
 def fixed_rng() -> np.random.Generator:
+    """Return a generator with a fixed seed, for results that must not depend on the user's."""
     return np.random.default_rng(0)

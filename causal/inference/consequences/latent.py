@@ -1,9 +1,9 @@
 """A model of a confounded district, with a hidden cause for each `<->` clique, fitted by EM."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from itertools import islice
 from math import prod
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import networkx as nx
@@ -11,40 +11,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..budget import Budget
-from ..chances import Chances
-from ..tables.table import Codes, Floats, Table, distinct_rows, sums
+from ..chances import Chances, Codes, Floats, Table, distinct_rows, group_sums
 
-STATE_COUNTS = (6, 16)
-GOOD_FIT = 1e-4
-MAX_CLIQUES = 12
-MAX_FIT_CELLS = 500_000
-EM_STEPS, POLISH_STEPS = 300, 100
-MAX_EM_CELLS = 100_000_000
-MAX_JACOBIAN = 100_000
-TINY = 1e-250
+_STATE_COUNTS = (6, 16)  # of each hidden cause; the next is tried if the fit is poor
+_GOOD_FIT = 1e-4  # L1 distance
+_MAX_CLIQUES = 12
+_MAX_FIT_CELLS = 500_000  # combinations in the table, times joint states of the hidden causes
+_EM_STEPS = 300
+_MAX_EM_CELLS = 100_000_000  # visited by all of the steps together
+_POLISH_STEPS = 100  # evaluations by least squares
+_MAX_JACOBIAN = 100_000  # entries; a larger model is not polished
+_TINY = 1e-250  # the least chance, so that logarithms and ratios stay finite
 
-_Tables = Mapping[str, Floats]
-"""For each factor, a row of chances under each setting of its causes."""
+_Tables = Mapping[str, Floats]  # for each factor, a row of chances under each setting of its causes
 
 
-@dataclass(frozen=True)
-class FittedFactor:
-    """A member of the district, or a hidden cause."""
+class FittedFactor(NamedTuple):
+    """A member of the district, or a hidden cause, with its fitted chances."""
 
     causes: tuple[str, ...]
-    size: int
-    rows: Mapping[tuple[int, ...], tuple[float, ...]]
-    """The chances under each setting of the causes that the table has seen."""
+    size: int  # how many values it has
+    rows: Mapping[tuple[int, ...], tuple[float, ...]]  # by each setting that the table has seen
 
 
-@dataclass(frozen=True)
-class DistrictFit:
-    factors: Mapping[str, FittedFactor]
-    """The hidden causes, then the members."""
-    misfit: float
-    """The L1 distance between the model's distribution and the table's."""
-    work: float
-    """What fitting cost, in the units of `Budget`."""
+class DistrictFit(NamedTuple):
+    """A fitted model of one district."""
+
+    factors: Mapping[str, FittedFactor]  # the hidden causes, then the members
+    misfit: float  # the L1 distance between the model's distribution and the table's
+    work: float  # what fitting cost, in the units of `Budget`
 
 
 _FITS: WeakKeyDictionary[Chances, dict[tuple[str, ...], DistrictFit | None]] = WeakKeyDictionary()
@@ -53,9 +48,9 @@ _FITS: WeakKeyDictionary[Chances, dict[tuple[str, ...], DistrictFit | None]] = W
 def fit_district(
     chances: Chances, table: Table, members: tuple[str, ...], budget: Budget
 ) -> DistrictFit | None:
-    """None if the district is too large to fit. The seed is fixed, so the model is too.
+    """Fit a district to the table from a fixed seed, or return None if it is too large.
 
-    A remembered fit is charged like a new one, so that no result depends on what ran before.
+    A cached fit is charged like a new one, so that no result depends on what ran before.
     """
     if not budget.left:
         return None
@@ -69,32 +64,32 @@ def fit_district(
 
 def _best_fit(chances: Chances, table: Table, members: Sequence[str]) -> DistrictFit | None:
     linked = nx.from_edgelist(chances.graph.links).subgraph(members)
-    cliques = sorted(map(sorted, islice(nx.find_cliques(linked), MAX_CLIQUES + 1)))
+    cliques = sorted(map(sorted, islice(nx.find_cliques(linked), _MAX_CLIQUES + 1)))
     names = chances.graph.ordered(chances.graph.causes_of(members).union(members))
-    codes, shares = table.margin(names)
-    most = int((MAX_FIT_CELLS / len(codes)) ** (1 / len(cliques)))
-    if most < 2 or len(cliques) > MAX_CLIQUES:
+    codes, shares = table.marginal(names)
+    most = int((_MAX_FIT_CELLS / len(codes)) ** (1 / len(cliques)))
+    if most < 2 or len(cliques) > _MAX_CLIQUES:
         return None
     seen = dict(zip(names, codes.T, strict=True))
     target = np.prod([_table_chances(chances, name, seen, shares) for name in members], axis=0)
     fits: list[DistrictFit] = []
-    for states in dict.fromkeys(min(count, most) for count in STATE_COUNTS):
+    for states in dict.fromkeys(min(count, most) for count in _STATE_COUNTS):
         fits.append(_Mixture(chances, members, cliques, states, seen).fit(shares, target))
-        if fits[-1].misfit <= GOOD_FIT:
+        if fits[-1].misfit <= _GOOD_FIT:
             break
-    return replace(min(fits, key=lambda fit: fit.misfit), work=sum(fit.work for fit in fits))
+    return min(fits, key=lambda fit: fit.misfit)._replace(work=sum(fit.work for fit in fits))
 
 
 def _table_chances(
     chances: Chances, name: str, seen: Mapping[str, Codes], shares: Floats
 ) -> Floats:
-    """For each combination, the table's chance of this member's value given what precedes it."""
+    """Return, for each combination, the chance of this member's value given what precedes it."""
 
     def total(names: Sequence[str]) -> Floats:
         groups = distinct_rows(_stacked([seen[other] for other in names], len(shares)))[1]
-        return sums(groups, shares)[groups]
+        return group_sums(groups, shares)[groups]
 
-    given = chances.given(name, chances.tabled)
+    given = chances.conditioning_set(name, chances.tabled)
     return total([*given, name]) / total(given)
 
 
@@ -103,7 +98,7 @@ def _stacked(columns: Sequence[Codes], length: int) -> Codes:
 
 
 class _Mixture:
-    """Every combination in the table, crossed with every state of the hidden causes."""
+    """A latent class model. Its cells cross the table's combinations with the hidden states."""
 
     def __init__(
         self,
@@ -141,12 +136,13 @@ class _Mixture:
             return np.abs(1 - self._joint(tables).sum(axis=1) / target)
 
         cells = prod(self.shape) * len(tables)
-        steps = min(EM_STEPS, MAX_EM_CELLS // cells)
+        steps = min(_EM_STEPS, _MAX_EM_CELLS // cells)
         work = steps * (20 * len(tables) + cells / 100)
         for _ in range(steps):
             tables = self._em_step(tables, shares)
-        if errors(tables).max() > 1e-7 and len(shares) * _count(tables) <= MAX_JACOBIAN:
-            work += POLISH_STEPS * (1000 + len(shares) * _count(tables) / 5)
+        jacobian_size = len(shares) * sum(table.size for table in tables.values())
+        if errors(tables).max() > 1e-7 and jacobian_size <= _MAX_JACOBIAN:
+            work += _POLISH_STEPS * (1000 + jacobian_size / 5)
             polished = self._polished(tables, shares, target)
             tables = min(tables, polished, key=lambda each: shares @ errors(each))
         fitted = {name: self._fitted(name, table) for name, table in tables.items()}
@@ -154,12 +150,14 @@ class _Mixture:
 
     def _joint(self, tables: _Tables) -> Floats:
         factors = [tables[name].ravel()[cells] for name, cells in self.cells.items()]
-        return np.prod(factors, axis=0).reshape(self.shape).clip(min=TINY)
+        return np.prod(factors, axis=0).reshape(self.shape).clip(min=_TINY)
 
     def _em_step(self, tables: _Tables, shares: Floats) -> _Tables:
-        blame = (_normalised(self._joint(tables)) * shares[:, None]).ravel()
+        posterior = (_normalised(self._joint(tables)) * shares[:, None]).ravel()
         return {
-            name: _normalised(sums(self.cells[name], blame, table.size).reshape(table.shape))
+            name: _normalised(
+                group_sums(self.cells[name], posterior, table.size).reshape(table.shape)
+            )
             for name, table in tables.items()
         }
 
@@ -171,28 +169,28 @@ class _Mixture:
         ends = np.cumsum([table.size for table in tables.values()])
 
         def unpacked(logits: Floats) -> _Tables:
-            pieces = zip(tables.items(), np.split(np.exp(logits.clip(-99, 99)), ends), strict=False)
-            return {
-                name: _normalised(piece.reshape(table.shape)) for (name, table), piece in pieces
-            }
+            pieces = zip(tables, np.split(np.exp(logits.clip(-99, 99)), ends), strict=False)
+            return {name: _normalised(piece.reshape(tables[name].shape)) for name, piece in pieces}
 
         result = least_squares(
             lambda logits: weights * np.log(self._joint(unpacked(logits)).sum(axis=1) / target),
             np.log(np.concatenate([table.ravel() for table in tables.values()]).clip(min=1e-30)),
-            lambda logits: weights[:, None] * self._slopes(unpacked(logits)),
+            lambda logits: weights[:, None] * self._jacobian(unpacked(logits)),
             gtol=1e-15,
-            max_nfev=POLISH_STEPS,
+            max_nfev=_POLISH_STEPS,
         )
         return unpacked(result.x)
 
-    def _slopes(self, tables: _Tables) -> Floats:
-        """How the logarithm of each combination's chance changes with each logit."""
+    def _jacobian(self, tables: _Tables) -> Floats:
+        """Return the derivative of each combination's log chance with respect to each logit."""
         posterior = _normalised(self._joint(tables)).ravel()
         count = self.shape[0]
         combinations = np.arange(count).repeat(self.shape[1])
         slopes = []
         for name, table in tables.items():
-            used = sums(combinations * table.size + self.cells[name], posterior, count * table.size)
+            used = group_sums(
+                combinations * table.size + self.cells[name], posterior, count * table.size
+            )
             used = used.reshape(count, *table.shape)
             slopes.append((used - table * used.sum(axis=2, keepdims=True)).reshape(count, -1))
         return np.hstack(slopes)
@@ -200,15 +198,10 @@ class _Mixture:
     def _fitted(self, name: str, table: Floats) -> FittedFactor:
         table = np.where(table > 1e-12, table, 0)
         settings, rows = (map(tuple, array.tolist()) for array in (self.settings[name], table))
-        return FittedFactor(
-            self.causes[name], self.sizes[name], dict(zip(settings, rows, strict=True))
-        )
+        by_setting = dict(zip(settings, rows, strict=True))
+        return FittedFactor(self.causes[name], self.sizes[name], by_setting)
 
 
 def _normalised(rows: Floats) -> Floats:
-    rows = rows.clip(min=TINY)
+    rows = rows.clip(min=_TINY)
     return rows / rows.sum(axis=1, keepdims=True)
-
-
-def _count(tables: _Tables) -> int:
-    return sum(table.size for table in tables.values())

@@ -1,7 +1,4 @@
-"""Reads a table as people save it: observations, counts or probabilities.
-
-Checks on a table that can be read, but may not mean what its author meant.
-"""
+"""Reads a table of observations, counts or probabilities as people save it, and lints it."""
 
 import csv
 import re
@@ -23,128 +20,39 @@ from ...graph.names import clean_name
 from ...text.files import read_text
 from ...text.phrasing import TypoIndex, excerpt, fold, join_and, tidy
 from ...text.report import unescape_formulas
+from ..chances import Codes, Floats, Table, distinct_rows
 from .header import Header, find_header, is_numbering, lines_of
-from .table import Codes, Floats, Table, distinct_rows
-
-CONDITIONAL_FIX = (
-    "Write them as rules, such as umbrella = yes: 80% if weather = rainy, or give every "
-    "combination a row with its share of all cases."
-)
-
-MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "<na>", "#value!", "#ref!", "#nv"}
-_AMOUNT = re.compile(r"\+?[.,]?\d[\d.,'’ ]*(?:e[-+]?\d{1,2})? ?%?", re.IGNORECASE)
-_LABEL = re.compile(r"(?:.* )?(?:id|index|row|year|seed|date|time|timestamp|width|height)")
-"""Headings of numbers that weigh nothing."""
-
-
-def find_doubts(
-    table: Table, header: Header, rows: Sequence[list[str]], graph: Graph
-) -> Iterator[str]:
-    """Warnings. Raises for what is surely wrong. `rows` are the first ones, as they were typed."""
-    if header.weight is None:
-        yield from _unnamed_weights(table, header, rows)
-    for name in table.values:
-        codes, shares = table.margin([name])
-        seen = {
-            table.values[name][code]: share for (code,), share in zip(codes, shares, strict=True)
-        }
-        if graph.factors[name].causes:
-            yield from _conditional(table, header, name, graph.factors[name].causes, list(seen))
-        if not graph.factors[name].closed:
-            yield from _stray_values(name, seen)
-            yield from _unseen_in_rules(graph, name, list(seen))
-
-
-def _unnamed_weights(table: Table, header: Header, rows: Sequence[list[str]]) -> Iterator[str]:
-    """A column of numbers may be counts, under a heading that we do not know."""
-    for at in header.spare:
-        heading = header.headings[at]
-        cells = [tidy(row[at]) for row in rows if len(row) > at]
-        cells = [cell for cell in cells if re.search(r"\w", cell) and cell != tidy(heading)]
-        amounts = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
-        is_label = is_numbering(cells) or _LABEL.fullmatch(fold(heading))
-        if 2 * amounts <= len(cells) or is_label or any(cell.startswith("-") for cell in cells):
-            continue
-        column = f'the column "{excerpt(heading)}"' if fold(heading) else f"column {at + 1}"
-        fix = 'Name it "count" or "probability" if it weighs the rows, or remove it.'
-        is_last = at == len(header.headings) - 1 and amounts == len(cells)
-        each_once = len(distinct_rows(table.codes)[0]) == len(table.codes)
-        if is_last and each_once:
-            raise CausalError(f"Table line {header.line}: {column} looks like counts. {fix}")
-        if each_once or not set(cells) <= {"0", "1"}:
-            yield f"The table's rows all count once, but {column} may hold counts. {fix}"
-
-
-def _conditional(
-    table: Table, header: Header, name: str, causes: Sequence[str], seen: Sequence[str]
-) -> Iterator[str]:
-    """Chances given the causes add up to 100% now and then, and would then pass for shares."""
-    given = [cause for cause in causes if cause in table.values]
-    situations = len(table.margin(given)[0]) if given else 0
-    if situations < 2:
-        return
-    one_each = header.holds_probabilities and situations == len(table.codes)
-    if one_each and len(seen) == 1:
-        raise CausalError(
-            f"Every row of the table has {name} = {seen[0]}, so its probabilities look like "
-            f"conditional chances. {CONDITIONAL_FIX}"
-        )
-    if len(seen) == 1:
-        yield (
-            f"Every row of the table has {name} = {seen[0]}, so that is taken as certain. Add "
-            "the rows where it has another value."
-        )
-    elif one_each:
-        yield (
-            f"The table has one row for each situation, so {name} is taken as certain in each. "
-            f"If its probabilities are conditional chances: {CONDITIONAL_FIX}"
-        )
-
-
-def _stray_values(name: str, shares: dict[str, float]) -> Iterator[str]:
-    """Any value is allowed where none are declared, but a rare one near a common one is suspect."""
-    for value, share in shares.items():
-        common = [fold(other) for other in shares if shares[other] > 10 * share and len(other) > 2]
-        near = any(other in fold(value) for other in common) or get_close_matches(
-            fold(value), common, cutoff=0.75
-        )
-        if near or fold(value) in MISSING_MARKS:
-            yield (
-                f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
-                "correct those rows. If not, declare the factor's values in the graph."
-            )
-
-
-def _unseen_in_rules(graph: Graph, name: str, seen: Sequence[str]) -> Iterator[str]:
-    near = TypoIndex(seen)
-    for value, rule in graph.value_mentions(name):
-        if value not in seen and (meant := near.find(value)):
-            yield (
-                f'{rule.location_of(value)}: this rule has "{value}" for {name}, and the table has '
-                f'"{meant}". If they are one value, correct the rule.'
-            )
-
 
 MAX_TABLE_BYTES = 200 * 10**6
 MAX_TABLE_ROWS = 5_000_000
-ROWS_LOOKED_AT = 200
-"""How many rows show what an unused column holds."""
+_LINTED_ROWS = 200  # that are looked at to tell what an unused column holds
+_MAX_CACHED_CELLS = 10_000  # distinct spellings in one column
 
+MISSING_MARKS = {"na", "n/a", "#n/a", "nan", "null", "?", "-", "<na>", "#value!", "#ref!", "#nv"}
+_CONDITIONAL_FIX = (
+    "Write them as rules, such as umbrella = yes: 80% if weather = rainy, or give every "
+    "combination a row with its share of all cases."
+)
+_AMOUNT = re.compile(r"\+?[.,]?\d[\d.,'’ ]*(?:e[-+]?\d{1,2})? ?%?", re.IGNORECASE)
+_NOT_A_WEIGHT = re.compile(r"(?:.* )?(?:id|index|row|year|seed|date|time|timestamp|width|height)")
 _NUMBER = re.compile(r"\+?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[-+]?\d{1,2})?", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,. '’])\d{3}(?:\1\d{3})*(?P<fraction>(?!\1)[.,]\d+)?")
 _RULING = re.compile(r"(?::?-{2,}:?|```)?")  # a blank cell, or a rule or fence of Markdown
 _END = "\uffff"  # no text holds this, so as a last line it shows a quotation that was left open
-_MOST_REMEMBERED = 10_000
 
 
 def read_table(source: str | bytes | Path, graph: Graph) -> Table:
-    """Read pasted text, a file's bytes or a file."""
+    """Read a table of the graph's factors from pasted text, a file's bytes or a file."""
     if not isinstance(source, str | bytes | Path):
         raise CausalError(
             f"The table must be text, bytes or a Path, not a {type(source).__name__}."
         )
     text = source if isinstance(source, str) else read_text(source, "The table", MAX_TABLE_BYTES)
-    _check_size(text)
+    if len(text) > MAX_TABLE_BYTES or max(map(text.count, "\r\n")) > MAX_TABLE_ROWS + 1:
+        raise CausalError(
+            f"The table is over the limit of {MAX_TABLE_ROWS:,} rows or "
+            f"{MAX_TABLE_BYTES // 10**6} MB. Give each combination once, with a count column."
+        )
     text = unescape_formulas(text)
     header = find_header(text, graph)
     columns = [_Column(graph.factors[name]) for name in header.factors]
@@ -156,23 +64,15 @@ def read_table(source: str | bytes | Path, graph: Graph) -> Table:
     table = Table(
         values={column.factor.name: tuple(column.spellings) for column in columns},
         codes=cells,
-        weights=_shares(np.frombuffer(weights), header),
+        weights=_normalise(np.frombuffer(weights), header),
         ignored=header.ignored,
     )
-    first_rows = [cells for _, cells in islice(numbered_rows(text, header), ROWS_LOOKED_AT)]
-    return replace(table, warnings=tuple(find_doubts(table, header, first_rows, graph)))
-
-
-def _check_size(text: str) -> None:
-    if len(text) > MAX_TABLE_BYTES or max(map(text.count, "\r\n")) > MAX_TABLE_ROWS + 1:
-        raise CausalError(
-            f"The table is over the limit of {MAX_TABLE_ROWS:,} rows or "
-            f"{MAX_TABLE_BYTES // 10**6} MB. Give each combination once, with a count column."
-        )
+    first_rows = [cells for _, cells in islice(numbered_rows(text, header), _LINTED_ROWS)]
+    return replace(table, warnings=tuple(_lint(table, header, first_rows, graph)))
 
 
 def cell_value(cell: str, factor: Factor) -> str:
-    """Empty for a blank cell, or a rule of Markdown."""
+    """Return the value that a cell stands for, or "" for a blank cell or a rule of Markdown."""
     value = tidy(cell).replace("\u2212", "-")
     if _RULING.fullmatch(value):
         return ""
@@ -186,7 +86,7 @@ def cell_value(cell: str, factor: Factor) -> str:
 
 
 def check_codes(cells: Iterable[str], factor: Factor) -> None:
-    """Either 0 or -1 may stand for no. Beside each other, one of them means something else."""
+    """Raise if a yes/no column has both 0 and -1, since only one of them can stand for no."""
     numbers = {re.sub(r"[.,]0+$", "", tidy(cell)) for cell in cells}
     if {"0", "-1"} <= numbers and yes_and_no(factor.values) and not factor.scale:
         raise CausalError(
@@ -196,7 +96,7 @@ def check_codes(cells: Iterable[str], factor: Factor) -> None:
 
 
 class _Column(dict[str, int]):
-    """A factor's cells as codes. Each spelling is worked out once."""
+    """Maps a factor's cells to codes, learning new values and caching each spelling."""
 
     def __init__(self, factor: Factor) -> None:
         self.factor = factor
@@ -215,7 +115,7 @@ class _Column(dict[str, int]):
             self._codes[fold(value)] = len(self.spellings)
             self.spellings.append(value)
         code = self._codes[fold(value)]
-        if len(self) < _MOST_REMEMBERED:
+        if len(self) < _MAX_CACHED_CELLS:
             self[cell] = code
         return code
 
@@ -228,7 +128,7 @@ class _Column(dict[str, int]):
 
 
 def numbered_rows(text: str, header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row with the line that it starts on."""
+    """Yield each row after the header, with the number of the line that it starts on."""
     lines = chain(islice(lines_of(text), header.line, None), [_END])
     reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True)
     line = header.line + 1
@@ -249,14 +149,14 @@ def _read_rows(text: str, header: Header, columns: list[_Column]) -> tuple[array
     codes, weights = array("b"), array("d")
     places = list(zip(columns, header.factors.values(), strict=True))
     width, last = len(header.headings), max(header.weight or 0, *header.factors.values())
-    first, heading = places[0][1], fold(header.headings[places[0][1]])
+    first, headings = places[0][1], list(map(fold, header.headings))
     for line, cells in numbered_rows(text, header):
         try:
             if len(cells) != width:
-                cells = _evened(cells, width, last)
-            if fold(cells[first]) == heading and _repeats(cells, header):
-                continue
-            weight = 1.0 if header.weight is None else _weight(cells[header.weight], header)
+                cells = _fit_to_width(cells, width, last)
+            if fold(cells[first]) == headings[first] and list(map(fold, cells)) == headings:
+                continue  # Files joined end to end repeat their header.
+            weight = 1.0 if header.weight is None else _read_weight(cells[header.weight], header)
             codes.extend([column[cells[at]] for column, at in places])
             weights.append(weight)
         except CausalError as error:
@@ -265,13 +165,8 @@ def _read_rows(text: str, header: Header, columns: list[_Column]) -> tuple[array
     return codes, weights
 
 
-def _repeats(cells: list[str], header: Header) -> bool:
-    """Files joined end to end repeat their header."""
-    return list(map(fold, cells)) == list(map(fold, header.headings))
-
-
-def _evened(cells: list[str], width: int, last_used: int) -> list[str]:
-    """A row may leave out empty cells at its end, or have spare ones."""
+def _fit_to_width(cells: list[str], width: int, last_used: int) -> list[str]:
+    """Pad a row that omits empty cells at its end. Extra cells are allowed only if empty."""
     if any(map(tidy, cells[width:])):
         raise CausalError(
             f"it has {len(cells)} cells and the header has {width}. Remove the extra ones, or "
@@ -280,22 +175,23 @@ def _evened(cells: list[str], width: int, last_used: int) -> list[str]:
     return cells + [""] * (last_used + 1 - len(cells))
 
 
-def _weight(cell: str, header: Header) -> float:
+def _read_weight(cell: str, header: Header) -> float:
     if cell.isdecimal() and len(cell) < 20:
         return float(cell)
     text = unicodedata.normalize("NFKC", tidy(cell))
     number = text.removesuffix("%").rstrip()
-    if header.holds_counts and (grouped := _GROUPED.fullmatch(number)):
+    holds_counts = not header.holds_probabilities
+    if holds_counts and (grouped := _GROUPED.fullmatch(number)):
         number = _ungrouped(grouped, header.separator)
     if len(number) > 60 or not _NUMBER.fullmatch(number):
-        kind, example = ("count", "12") if header.holds_counts else ("probability", "0.25 or 25%")
+        kind, example = ("count", "12") if holds_counts else ("probability", "0.25 or 25%")
         problem = f'"{excerpt(text)}" is not a {kind}' if text else f"the {kind} is empty"
         raise CausalError(f"{problem}. Write zero or a positive number, like {example}.")
     return float(number.replace(",", ".")) / (100 if text.endswith("%") else 1)
 
 
 def _ungrouped(grouped: re.Match[str], separator: str) -> str:
-    """`1 234` and `1,234,567` are clear. So is `"1,234"` between commas, but not `1.234`."""
+    """Drop the thousands separators of a count, or raise if it is ambiguous, like `1.234`."""
     number, mark = grouped[0], grouped[1]
     whole = number.replace(mark, "")
     if mark in ",." and mark != separator and number.count(mark) == 1 and not grouped["fraction"]:
@@ -306,7 +202,7 @@ def _ungrouped(grouped: re.Match[str], separator: str) -> str:
     return whole
 
 
-def _shares(weights: Floats, header: Header) -> Floats:
+def _normalise(weights: Floats, header: Header) -> Floats:
     total = weights.sum()
     if total == 0:
         raise CausalError(
@@ -316,6 +212,89 @@ def _shares(weights: Floats, header: Header) -> Floats:
     if header.holds_probabilities and not any(abs(total / whole - 1) <= 0.05 for whole in (1, 100)):
         raise CausalError(
             f"The table's probabilities add up to {total:g}, not 1 or 100%. If they are only "
-            f'weights, name the column "count". If they are conditional chances: {CONDITIONAL_FIX}'
+            f'weights, name the column "count". If they are conditional chances: {_CONDITIONAL_FIX}'
         )
     return weights / total
+
+
+def _lint(table: Table, header: Header, rows: Sequence[list[str]], graph: Graph) -> Iterator[str]:
+    """Yield warnings of likely mistakes, and raise for certain ones. `rows` are the first rows."""
+    if header.weight is None:
+        yield from _unnamed_weights(table, header, rows)
+    for name in table.values:
+        codes, shares = table.marginal([name])
+        seen = {table.values[name][code]: p for (code,), p in zip(codes, shares, strict=True)}
+        yield from _conditional_chances(table, header, name, graph.factors[name].causes, list(seen))
+        if not graph.factors[name].closed:
+            yield from _stray_values(name, seen)
+            yield from _unseen_in_rules(graph, name, list(seen))
+
+
+def _unnamed_weights(table: Table, header: Header, rows: Sequence[list[str]]) -> Iterator[str]:
+    """Warn of an unused column of numbers, which may be counts under an unknown heading."""
+    for at in header.unused:
+        heading = header.headings[at]
+        cells = [tidy(row[at]) for row in rows if len(row) > at]
+        cells = [cell for cell in cells if re.search(r"\w", cell) and cell != tidy(heading)]
+        amounts = sum(bool(_AMOUNT.fullmatch(cell)) for cell in cells)
+        is_label = is_numbering(cells) or _NOT_A_WEIGHT.fullmatch(fold(heading))
+        if 2 * amounts <= len(cells) or is_label or any(cell.startswith("-") for cell in cells):
+            continue
+        column = f'the column "{excerpt(heading)}"' if fold(heading) else f"column {at + 1}"
+        fix = 'Name it "count" or "probability" if it weighs the rows, or remove it.'
+        is_last = at == len(header.headings) - 1 and amounts == len(cells)
+        each_once = len(distinct_rows(table.codes)[0]) == len(table.codes)
+        if is_last and each_once:
+            raise CausalError(f"Table line {header.line}: {column} looks like counts. {fix}")
+        if each_once or not set(cells) <= {"0", "1"}:
+            yield f"The table's rows all count once, but {column} may hold counts. {fix}"
+
+
+def _conditional_chances(
+    table: Table, header: Header, name: str, causes: Sequence[str], seen: Sequence[str]
+) -> Iterator[str]:
+    """Warn of a table that looks like P(factor | causes), and not like a joint distribution."""
+    given = [cause for cause in causes if cause in table.values]
+    situations = len(table.marginal(given)[0]) if given else 0
+    if situations < 2:
+        return
+    one_each = header.holds_probabilities and situations == len(table.codes)
+    if one_each and len(seen) == 1:
+        raise CausalError(
+            f"Every row of the table has {name} = {seen[0]}, so its probabilities look like "
+            f"conditional chances. {_CONDITIONAL_FIX}"
+        )
+    if len(seen) == 1:
+        yield (
+            f"Every row of the table has {name} = {seen[0]}, so that is taken as certain. Add "
+            "the rows where it has another value."
+        )
+    elif one_each:
+        yield (
+            f"The table has one row for each situation, so {name} is taken as certain in each. "
+            f"If its probabilities are conditional chances: {_CONDITIONAL_FIX}"
+        )
+
+
+def _stray_values(name: str, shares: dict[str, float]) -> Iterator[str]:
+    """Warn of a missing-data mark, or of a rare value that resembles a common one."""
+    for value, share in shares.items():
+        common = [fold(other) for other in shares if shares[other] > 10 * share and len(other) > 2]
+        near = any(other in fold(value) for other in common) or get_close_matches(
+            fold(value), common, cutoff=0.75
+        )
+        if near or fold(value) in MISSING_MARKS:
+            yield (
+                f'The table counts "{excerpt(value)}" as a value of {name}. If it is a slip, '
+                "correct those rows. If not, declare the factor's values in the graph."
+            )
+
+
+def _unseen_in_rules(graph: Graph, name: str, seen: Sequence[str]) -> Iterator[str]:
+    near = TypoIndex(seen)
+    for value, rule in graph.value_mentions(name):
+        if value not in seen and (meant := near.find(value)):
+            yield (
+                f'{rule.location_of(value)}: this rule has "{value}" for {name}, and the table has '
+                f'"{meant}". If they are one value, correct the rule.'
+            )
