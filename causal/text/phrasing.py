@@ -18,7 +18,7 @@ _INVISIBLE = re.compile(
 )
 # The inflect package is no help here: it takes over a second to import, and writes "a 18".
 _ARTICLE = re.compile(r"^(?:an?|the|some|his|her|their|its) (?=\S)", re.IGNORECASE)
-_PLURAL = re.compile(r"(?:[^sui]s|people|men|children)$", re.IGNORECASE)
+_PLURAL = re.compile(r"(?:[^sui]s|skis|taxis|people|men|children)$", re.IGNORECASE)
 _VOWEL_SOUND = re.compile(r"[aeiou8]|1[18](?:\d{3})*(?!\d)", re.IGNORECASE)
 
 

@@ -9,7 +9,7 @@ from causal.inference import World
 
 def chances(text, name, **causes):
     known = World(read_graph(text)).chances
-    return dict(zip(known.values[name], known.row(name, known.setting(causes)), strict=True))
+    return dict(zip(known.values[name], known.row(name, known.encode(causes)), strict=True))
 
 
 @pytest.mark.parametrize(
