@@ -15,7 +15,7 @@ FACTORS, GESTURES = 30, 40
 # From the pointer's release to the first frame that has the new plan.
 STOPWATCH = """() => { window.timed = new Promise((resolve) => {
     const shown = () => document.querySelector(".causal-plan").textContent
-        + document.querySelector(".causal-world").textContent;
+        + document.querySelector(".causal-diagram").textContent;
     addEventListener("pointerup", ({ timeStamp }) => {
         const before = shown();
         const look = () => shown() === before

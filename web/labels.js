@@ -1,21 +1,22 @@
-// Names the stock text boxes of our nodes, which the host does only while they are empty.
+// Adds a label to our nodes' multiline widgets. ComfyUI names them only while they are empty.
 /** @import { Host } from "./types.ts" */
 import { app } from "./host/comfy.mjs";
 
-const LOOK_EVERY_MS = 500;
-const WITH_BOXES = ["BackdoorSet", "CausalFactor", "CausalGraph", "CausalPlan"];
+const POLL_INTERVAL_MS = 500;
+const LABELLED_NODES = ["BackdoorSet", "CausalFactor", "CausalGraph", "CausalPlan"];
 
-/** Nodes 2.0 draws a box of its own in place of the widget's. @param {Host} node @param {Host} widget */
-function boxOf(node, widget) {
+/** Returns a widget's textarea. Nodes 2.0 renders its own in place of the widget's element.
+ * @param {Host} node @param {Host} widget */
+function textareaOf(node, widget) {
   const drawn = `.lg-node[data-node-id="${CSS.escape(String(node.id))}"]`;
   return document.querySelector(`${drawn} textarea[aria-label="${widget.name}"]`) ?? widget.element;
 }
 
-function label() {
+function addLabels() {
   for (const node of app.canvas.graph?.nodes ?? []) {
-    if (!WITH_BOXES.includes(node.type)) continue;
+    if (!LABELLED_NODES.includes(node.type)) continue;
     for (const widget of node.widgets) {
-      const box = widget.type === "customtext" && !widget.hidden && boxOf(node, widget);
+      const box = widget.type === "customtext" && !widget.hidden && textareaOf(node, widget);
       const holder = box?.parentElement;
       if (!holder || holder.dataset.causalLabel || holder.querySelector("label")) continue;
       box.dataset.causalLabel = holder.dataset.causalLabel = widget.name;
@@ -25,5 +26,5 @@ function label() {
 
 app.registerExtension({
   name: "CausalEdit.labels",
-  setup: () => setInterval(label, LOOK_EVERY_MS),
+  setup: () => setInterval(addLabels, POLL_INTERVAL_MS),
 });

@@ -1,8 +1,8 @@
-// Opens a workflow from before an input existed as it was meant, not with today's default.
+// Migrates workflows that were saved before an input existed, so that they behave as they did.
 /** @import { Host } from "./types.ts" */
 import { app } from "./host/comfy.mjs";
 
-/** For each node, how many values it stored before its next input, and what those meant by it.
+/** By node type: how many widget values the old version stored, and the value to append.
  * @type {Record<string, [number, string | number]>} */
 const ADDED_INPUTS = {
   CausalDemoLoader: [7, "digits"], // world
@@ -17,8 +17,8 @@ app.registerExtension({
     for (const { nodes } of [workflow, ...(workflow.definitions?.subgraphs ?? [])]) {
       for (const { type, widgets_values: values } of nodes ?? []) {
         if (!Object.hasOwn(ADDED_INPUTS, type)) continue;
-        const [count, meant] = ADDED_INPUTS[type];
-        if (values?.length === count) values.push(meant);
+        const [count, value] = ADDED_INPUTS[type];
+        if (values?.length === count) values.push(value);
       }
     }
   },

@@ -1,21 +1,24 @@
-// Gives each node its panel: the diagram editor, the results, or a report.
+// Attaches a panel to each of our nodes: the diagram editor, the results viewer or a report.
 /** @import { HostNode } from "./types.ts" */
 
-import { hideBoxes } from "./host/boxes.mjs";
-import { afterLoading, app, loadStyle, setHidden, widgetOf } from "./host/comfy.mjs";
-import { keepHistory } from "./host/history_key.mjs";
+import { app, loadStyle, onWorkflowLoaded, setHidden, widgetOf } from "./host/comfy.mjs";
+import { updateHiddenWidgets } from "./host/hidden_widgets.mjs";
+import { attachHistoryKey } from "./host/history_key.mjs";
 import { Panel } from "./host/panel.mjs";
-import { followRuns } from "./host/runs.mjs";
+import { trackRuns } from "./host/runs.mjs";
 
-const BOARD = { height: 400, width: 560, load: () => import("./diagram_editor/board.mjs") };
+const EXTRA_HEIGHT_PX = 120; // For a new node with a large panel.
+
+// Each kind of panel has a minimum height and an initial node width, in pixels.
+const DIAGRAM = { height: 400, width: 560, load: () => import("./diagram_editor/editor.mjs") };
 const RESULTS = { height: 300, width: 600, load: () => import("./results/viewer.mjs") };
 const REPORT = { height: 66, width: 0, load: () => import("./results/report.mjs") };
 const SURVEY = { height: 200, width: 520, load: () => import("./results/survey.mjs") };
 
-/** @type {Record<string, typeof REPORT | typeof BOARD | typeof RESULTS | typeof SURVEY>} */
+/** @type {Record<string, typeof REPORT | typeof DIAGRAM | typeof RESULTS | typeof SURVEY>} */
 const PANELS = {
-  CausalGraph: BOARD,
-  CausalPlan: BOARD,
+  CausalGraph: DIAGRAM,
+  CausalPlan: DIAGRAM,
   CausalEdit: RESULTS,
   CausalSurvey: SURVEY,
   BackdoorSet: REPORT,
@@ -32,31 +35,32 @@ const PANELS = {
   CausalCheckEdits: RESULTS,
   CausalCompositeEdit: REPORT,
 };
-/** Text boxes that leave their share of a node's height to the report.
+/** Text widgets whose height is limited, to leave the rest of the node to the report.
  * @type {Record<string, number>} */
-const SHORT_BOXES = { facts: 90, change: 66, scene: 90 };
+const MAX_WIDGET_HEIGHTS_PX = { facts: 90, change: 66, scene: 90 };
 
 app.registerExtension({
   name: "CausalEdit.panels",
   setup() {
     loadStyle("panels.css");
-    followRuns((kind) => Object.hasOwn(PANELS, kind));
+    trackRuns((kind) => Object.hasOwn(PANELS, kind));
   },
   /** @param {HostNode} node */
   nodeCreated(node) {
     const kind = PANELS[node.comfyClass ?? ""];
     if (!kind) return;
     for (const { name, options } of node.widgets ?? []) {
-      if (Object.hasOwn(SHORT_BOXES, name)) options.getMaxHeight = () => SHORT_BOXES[name];
+      if (Object.hasOwn(MAX_WIDGET_HEIGHTS_PX, name))
+        options.getMaxHeight = () => MAX_WIDGET_HEIGHTS_PX[name];
     }
     const corrections = widgetOf(node, "corrections");
     if (corrections) setHidden(corrections, true);
-    if (kind === BOARD || kind === RESULTS) {
-      hideBoxes(node);
-      afterLoading(node, () => hideBoxes(node));
+    if (kind === DIAGRAM || kind === RESULTS) {
+      updateHiddenWidgets(node);
+      onWorkflowLoaded(node, () => updateHiddenWidgets(node));
     }
-    if (kind === RESULTS) keepHistory(node);
-    new Panel(node, kind.height).follow(async () => (await kind.load()).start);
-    if (kind.width) node.setSize([kind.width, node.computeSize()[1] + 120]);
+    if (kind === RESULTS) attachHistoryKey(node);
+    new Panel(node, kind.height).startWhenAdded(async () => (await kind.load()).start);
+    if (kind.width) node.setSize([kind.width, node.computeSize()[1] + EXTRA_HEIGHT_PX]);
   },
 });

@@ -1,10 +1,11 @@
-// Opens our templates at a size that can be read. Newer editors would shrink them to fit.
+// Opens our templates at a readable zoom. Newer frontends would shrink them to fit the window.
 /** @import { Host } from "./types.ts" */
 import { app, nodeAt } from "./host/comfy.mjs";
 import { startNewHistories } from "./host/history_key.mjs";
 
-const [MADE_FOR_WIDTH, MADE_FOR_HEIGHT] = [1366, 768];
-const MOST_ENLARGED = 1.6;
+const DESIGN_WIDTH_PX = 1366; // The window for which the templates are arranged.
+const DESIGN_HEIGHT_PX = 768;
+const MAX_SCALE = 1.6;
 
 /** @type {{scale: number, offset: number[], id: number, width: number} | undefined} */
 let view;
@@ -21,8 +22,8 @@ app.registerExtension({
   afterConfigureGraph() {
     if (!view) return;
     const { scale, offset, id, width } = view;
-    const room = Math.min(innerWidth / MADE_FOR_WIDTH, innerHeight / MADE_FOR_HEIGHT);
-    const enlarged = Math.max(1, Math.min(room, MOST_ENLARGED));
+    const viewport = Math.min(innerWidth / DESIGN_WIDTH_PX, innerHeight / DESIGN_HEIGHT_PX);
+    const enlarged = Math.max(1, Math.min(viewport, MAX_SCALE));
     requestAnimationFrame(() => {
       // Some versions of Nodes 2.0 spread a workflow out as they open it.
       const spread = (nodeAt(String(id))?.size[0] ?? width) / width;

@@ -1,6 +1,6 @@
-// The shapes that cross the page's borders: ComfyUI's objects, and the server's answers.
+// The types of ComfyUI's objects, of the server's JSON, and of the panels' state.
 
-/** ComfyUI's own objects differ between versions. host/ is where those differences are met. */
+/** ComfyUI's own objects differ between versions. host/ handles those differences. */
 // biome-ignore lint/suspicious/noExplicitAny: the host publishes no types for all its versions
 export type Host = any;
 
@@ -42,12 +42,12 @@ export interface HostNode {
   setDirtyCanvas(foreground: boolean, background?: boolean): void;
 }
 
-/** causal/text/report.py */
+/** One block of a node's report. See causal/text/report.py. */
 export type Block =
   | { kind: "heading" | "paragraph" | "warning" | "code"; text: string }
   | { kind: "table"; header: string[]; rows: string[][] };
 
-/** causal/history/album.py */
+/** A picture in the history, and its size in pixels. */
 export interface Picture {
   name: string;
   width: number;
@@ -61,7 +61,7 @@ export interface Switch {
   asks: [string, string][];
 }
 
-/** causal/history/recording.py */
+/** One stored result of one variation. See causal/history. */
 export interface Take {
   id: string;
   number: number;
@@ -74,7 +74,7 @@ export interface Take {
   depth: string;
   stem: string;
   starred: boolean;
-  /** Names the variation that requests are about, whatever has been asked of it. */
+  /** Identifies the variation in remake requests. It stays the same through remakes. */
   tag: string;
   requests: string;
   steps: Record<string, string>;
@@ -86,13 +86,13 @@ export interface Take {
   stray?: Picture;
 }
 
-export type Listed = { run: string; time: number } & Pick<
+export type ListedTake = { run: string; time: number } & Pick<
   Take,
   "id" | "number" | "caption" | "change" | "verdict" | "depth" | "attempt" | "starred" | "after"
 >;
-export type Listing = { takes: Listed[]; bytes: number; limit: number; damage: string };
+export type Listing = { takes: ListedTake[]; bytes: number; limit: number; damage: string };
 
-/** causal/history/store.py, with the question that it answers. */
+/** The server's preview of a deletion, with the request that it answers. */
 export interface Deletion {
   route: "clear" | "limit" | "erase";
   sent: object;
@@ -103,34 +103,34 @@ export interface Deletion {
 
 export type Prompt = Record<string, { class_type: string; inputs: Record<string, unknown> }>;
 
-/** What was sent to the server. */
-export interface Ran {
+/** A prompt and its workflow, as they were sent to the server. */
+export interface SubmittedPrompt {
   prompt: Prompt;
   workflow: Host;
 }
 
-/** causal/history/store.py */
-export interface StoredRun extends Ran {
+/** A run in the history. See causal/history. */
+export interface StoredRun extends SubmittedPrompt {
   id: string;
   path: string;
   time: number;
   report: Block[];
   takes: Take[];
-  /** Of its first photograph. */
+  /** The digest of its first photograph. */
   mark?: string;
   damage: string;
 }
 
-/** One that this page queued. */
-export interface Run extends Ran {
+/** A run that this page queued. */
+export interface Run extends SubmittedPrompt {
   tab: object;
   /** Runs are counted as they start. */
   order: number;
-  over?: (failure: string) => void;
+  onEnd?: (failure: string) => void;
 }
 
 export interface Changes {
-  /** Each with its value in the run. A seed that moves on by itself has its `control`. */
+  /** Each with its value in the run. A seed that ComfyUI advanced has its `control`. */
   values: { node: HostNode; widget: Widget; value: unknown; control?: Widget }[];
   /** The titles of the nodes whose wires or mode differ. */
   rewired: string[];
@@ -143,7 +143,7 @@ export interface Outcome {
   report: Block[];
   /** The run's id in the history. */
   stored?: string;
-  /** A survey's, as CSV. */
+  /** A survey's table, as CSV. */
   table?: string;
   /** What was read and found in the first picture, and the rates that a table gives it. */
   seen?: {
@@ -154,12 +154,12 @@ export interface Outcome {
     rates: Record<string, string>;
   };
   run?: Run;
-  /** What a running node said of the work ahead. */
+  /** A running node's estimate of the work ahead. */
   forecast?: Block[];
   failed?: { run: Run; text: string };
 }
 
-export interface Shown {
+export interface NodeStatus {
   outcome?: Outcome;
   /** What has changed since. */
   stale: string;
@@ -168,16 +168,17 @@ export interface Shown {
   forecast?: Block[];
 }
 
-/** How the viewer is being looked at. It is never saved, but it outlives an undo. */
-export interface Viewing {
+/** The results viewer's state. It is never saved, but it survives an undo. */
+export interface ViewerState {
+  /** The divider's position, in percent from the left. */
   split: number;
-  /** The zoom, and the point that is in the middle. Null while the picture fits the room. */
-  lens: (Point & { zoom: number }) | null;
+  /** The zoom, and the point that is in the middle. Null while the picture fits the viewport. */
+  zoomState: (Point & { zoom: number }) | null;
   overlay: "" | "mask" | "stray";
   /** A take that stands in place of Before. */
   pinned: { picture: Picture; label: string } | null;
   onlyStarred: boolean;
-  /** While it asks whether to delete these takes. */
+  /** The deletion that awaits confirmation. */
   deletion: Deletion | null;
   notice: string;
   /** The file that the notice is about, if it holds only while that is the photograph. */
@@ -185,8 +186,8 @@ export interface Viewing {
   followed?: Run;
 }
 
-/** causal/diagram_editor/document.py */
-export type Box =
+/** The name of one of a diagram's texts. See causal/diagram_editor/document.py. */
+export type TextName =
   | "graph"
   | "facts"
   | "change"
@@ -200,7 +201,7 @@ export type Box =
   | "places"
   | "own";
 
-/** causal/pipeline/tied.py */
+/** The facts, boxes and places that the artist gave for one photograph. */
 export type Correction = Texts;
 
 export interface WiredFactor {
@@ -211,18 +212,22 @@ export interface WiredFactor {
   causes: number[];
 }
 
-export type Texts = Partial<Record<Box, string>>;
+export type Texts = Partial<Record<TextName, string>>;
 export type Gesture = { kind: string } & Record<string, string>;
 
-/** causal/diagram_editor/view.py */
+/** One of a factor's values. This and the types below are built by
+ * causal/diagram_editor/view.py. */
 export interface Value {
   name: string;
+  /** The artist's own words for the prompt, or "". */
   words: string;
+  /** The words that the prompt uses. */
   usual: string;
   negative: string;
   question: string;
 }
 
+/** A numeric factor's range, words and bin boundaries. */
 export interface Scale {
   range: string;
   words: string;
@@ -233,6 +238,7 @@ export interface Scale {
   cuts: string[];
 }
 
+/** A slider. `rule` is its key, and `percent` is null until it is set. */
 export interface Chance {
   rule: string;
   value: string;
@@ -247,11 +253,17 @@ export interface Factor {
   causes: string[];
   partners: string[];
   role: "set" | "follows" | "stays" | null;
+  /** The value that the artist stated. */
   now: string | null;
+  /** The value that a judge read. */
   read: string | null;
+  /** The value that the change sets. */
   to: string | null;
+  /** A "condition" only decides what follows, and an "idle" factor cannot follow in this
+   * picture. */
   part: "" | "condition" | "idle";
   summary: string;
+  /** Explains a rate that differs from the sliders. */
   why: string;
   values: Value[];
   scale: Scale | null;
@@ -262,12 +274,13 @@ export interface Problem {
   isDownload?: boolean;
   kind: "error" | "warning" | "note";
   text: string;
-  box?: Box | null;
+  box?: TextName | null;
   line?: number | null;
   column?: number | null;
   factor?: string | null;
 }
 
+/** All that the editor shows of a document. `factors` is null if the graph cannot be parsed. */
 export interface View {
   factors: Factor[] | null;
   plan: { source: string; target: string; absent: string; instruction: string } | null;
@@ -294,16 +307,16 @@ export interface Layout {
   bounds: Rect;
 }
 
-/** What the artist is looking at and doing. It is never saved, but it outlives an undo. */
-export interface BoardState {
+/** The diagram editor's state. It is never saved, but it survives an undo. */
+export interface EditorState {
   view: View;
-  /** Those on show. The last that could be read stay while the text has a mistake. */
+  /** The visible factors. While the text has an error, the last valid ones stay. */
   factors: Factor[];
   /** Whether a large graph also shows its conditions, and what cannot follow in this picture. */
   showsAll: boolean;
   tab: "diagram" | "where" | "text" | "scenes" | "chat";
   photo: { file: string; width: number; height: number } | null;
-  /** Two corners of a box that is being dragged, and whom it is around. */
+  /** Two corners of a box that is being dragged. */
   dragged: Point[] | null;
   subject: string;
   /** The factor whose place is being dragged. Empty drags the box to edit within. */
@@ -314,7 +327,7 @@ export interface BoardState {
   drawing: { factor: string; arrow: Arrow; at?: Point } | null;
   /** A name that is being typed, with the gesture that it completes. */
   naming: { gesture: Gesture; at: Point; name: string } | null;
-  /** Null while the diagram fits itself to the room. */
+  /** Null while the diagram fits itself to the viewport. */
   camera: Camera | null;
   notice: Problem | null;
   /** What a renamed factor was first called, so that its inspector stays the same element. */

@@ -1,12 +1,13 @@
-// Small things that stock widgets do for our nodes.
+// Adjusts ComfyUI's standard widgets on our nodes: visibility, size, labels and the seed control.
 /** @import { Host, HostNode } from "./types.ts" */
-import { afterLoading, app, redrawWidgets, setHidden, widgetOf } from "./host/comfy.mjs";
+import { app, onWorkflowLoaded, redrawWidgets, setHidden, widgetOf } from "./host/comfy.mjs";
 
-const [LEAST_WIDTH, LEAST_BOX_HEIGHT] = [320, 66];
+const MIN_NODE_WIDTH_PX = 320;
+const MIN_TEXTAREA_HEIGHT_PX = 66;
 
-/** Calls `then` now, on loading, and whenever the widget changes.
+/** Calls `then` now, after a workflow loads, and whenever the widget changes.
  * @param {HostNode} node @param {string} name @param {(value: string) => void} then */
-function follow(node, name, then) {
+function watchWidget(node, name, then) {
   const widget = widgetOf(node, name);
   if (!widget) return;
   const callback = widget.callback;
@@ -14,14 +15,15 @@ function follow(node, name, then) {
     callback?.call(widget, value);
     then(value);
   };
-  afterLoading(node, () => then(widget.value));
+  onWorkflowLoaded(node, () => then(widget.value));
   then(widget.value);
 }
 
-/** @param {HostNode} node */
+/** Hides the widgets that belong to the demo's other worlds.
+ * @param {HostNode} node */
 function showOnlyTheChosenWorld(node) {
   const { factors } = /** @type {Host} */ (node.constructor).nodeData.input.optional.world[1];
-  follow(node, "world", (chosen) => {
+  watchWidget(node, "world", (chosen) => {
     for (const [world, names] of Object.entries(factors)) {
       for (const widget of node.widgets?.filter(({ name }) => names.includes(name)) ?? []) {
         setHidden(widget, world !== chosen);
@@ -31,36 +33,39 @@ function showOnlyTheChosenWorld(node) {
   });
 }
 
-/** A title that the artist typed is left alone. @param {HostNode} node */
+/** Appends the factor's name to the node's title, unless the artist has typed a title.
+ * @param {HostNode} node */
 function titleByName(node) {
   const usual = node.title;
-  follow(node, "name", (name) => {
+  watchWidget(node, "name", (name) => {
     if (node.title.split(": ")[0] === usual) node.title = name ? `${usual}: ${name}` : usual;
   });
 }
 
-/** A seed that changed with every run would repeat all the work for one changed dial.
+/** Sets the seed control to "fixed". A new seed on each run would defeat the cache.
  * @param {HostNode} node */
 function fixSeed(node) {
   const control = widgetOf(node, "control_after_generate");
   if (control) control.value = "fixed";
 }
 
-/** The host makes a new node so low that its text boxes show under one line. @param {HostNode} node */
-function makeRoom(node) {
+/** Enlarges a new node, since ComfyUI's default size shows less than one line of each text.
+ * @param {HostNode} node */
+function setMinimumSize(node) {
   const boxes = node.widgets?.filter((each) => each.type === "customtext" && !each.hidden) ?? [];
-  for (const { options } of boxes) options.getMinHeight = () => LEAST_BOX_HEIGHT;
+  for (const { options } of boxes) options.getMinHeight = () => MIN_TEXTAREA_HEIGHT_PX;
   const [width, height] = node.computeSize();
-  node.setSize([Math.max(node.size[0], width, LEAST_WIDTH), Math.max(node.size[1], height)]);
+  node.setSize([Math.max(node.size[0], width, MIN_NODE_WIDTH_PX), Math.max(node.size[1], height)]);
 }
 
-/** Older editors ignore an input's display name. @param {HostNode} node */
+/** Labels the `reach` widget "depth". Older frontends ignore an input's display name.
+ * @param {HostNode} node */
 function labelDepth(node) {
   Object.assign(widgetOf(node, "reach") ?? {}, { label: "depth" });
 }
 
 /** @type {Record<string, (node: HostNode) => void>} */
-const TOUCHES = {
+const SETUP_BY_NODE = {
   CausalDemoLoader: showOnlyTheChosenWorld,
   CausalFactor: titleByName,
   CausalEdit: labelDepth,
@@ -72,7 +77,7 @@ app.registerExtension({
   nodeCreated(node) {
     if (/** @type {Host} */ (node.constructor).nodeData?.category !== "causal edit") return;
     fixSeed(node);
-    makeRoom(node);
-    TOUCHES[node.comfyClass ?? ""]?.(node);
+    setMinimumSize(node);
+    SETUP_BY_NODE[node.comfyClass ?? ""]?.(node);
   },
 });

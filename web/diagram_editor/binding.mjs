@@ -1,22 +1,23 @@
-// Finds the widgets that hold a diagram's texts. They may lie on two nodes: a graph and a plan.
-/** @import { Box, HostNode, Texts, WiredFactor } from "../types.ts" */
+// Reads and writes the widgets that store a diagram's texts.
+/** @import { TextName, HostNode, Texts, WiredFactor } from "../types.ts" */
 import { chooseFile, isWired, setValue, widgetOf } from "../host/comfy.mjs";
-import { shownOn } from "../host/runs.mjs";
+import { lastOutput } from "../host/runs.mjs";
 import {
-  askMark,
-  fileBehind,
+  fetchMark,
   markInLastRun,
   markOfFile,
   readCorrections,
+  sourceFile,
   withCorrection,
 } from "./photographs.mjs";
 import { inputOrigin, origins, PHOTO_INPUTS } from "./wires.mjs";
 
-export const PLANNERS = ["CausalPlan", "BackdoorSet"];
+/** The nodes that make a plan from a graph. */
+export const PLAN_NODE_TYPES = ["CausalPlan", "BackdoorSet"];
 const SURVEY = "CausalSurvey";
 const NO_FILE = "none";
-/** @type {Box[]} */
-const PLAN_BOXES = [
+/** @type {TextName[]} */
+const PLAN_TEXTS = [
   "facts",
   "change",
   "scene",
@@ -27,23 +28,26 @@ const PLAN_BOXES = [
   "hold",
   "places",
 ];
-/** The texts that are kept for each photograph apart, with what parts their entries.
- * @type {Partial<Record<Box, string>>} */
-const TIED = { own: "", box: "\n", places: "; " };
+/** The texts that are stored for each photograph separately, with the separator of their entries.
+ * @type {Partial<Record<TextName, string>>} */
+const PER_PHOTO_SEPARATORS = { own: "", box: "\n", places: "; " };
 
-/** @param {HostNode} node @returns {HostNode[]} */
+/** Returns the plan nodes that a graph feeds, directly or through a survey.
+ * @param {HostNode} node @returns {HostNode[]} */
 const plannersAfter = (node) =>
   nodesAfter(node).flatMap((next) =>
-    next.type === SURVEY ? plannersAfter(next) : PLANNERS.includes(next.type) ? next : [],
+    next.type === SURVEY ? plannersAfter(next) : PLAN_NODE_TYPES.includes(next.type) ? next : [],
   );
 
-/** @param {HostNode} node @returns {HostNode[]} Those that its first output goes to. */
+/** Returns the nodes that the first output feeds, through any reroutes.
+ * @param {HostNode} node @returns {HostNode[]} Those that its first output goes to. */
 const nodesAfter = (node) =>
   (node.getOutputNodes(0) ?? []).flatMap((next) =>
     next.type === "Reroute" ? nodesAfter(next) : next,
   );
 
-/** The Factor nodes behind a graph, causes first. @param {HostNode} graphNode */
+/** Returns the Factor nodes that feed a graph, with causes before their effects.
+ * @param {HostNode} graphNode */
 function wiredFactors(graphNode) {
   /** @type {WiredFactor[]} */
   const factors = [];
@@ -69,16 +73,17 @@ function wiredFactors(graphNode) {
   return factors;
 }
 
+/** One diagram's widgets. They may be on two nodes: a graph node and a plan node. */
 export class Binding {
   /** @param {HostNode} graphNode @param {HostNode} [planNode]
-   * @param {string} [fixedMark] For another photograph than the one in sight. */
+   * @param {string} [fixedMark] The digest of a photograph other than the current one. */
   constructor(graphNode, planNode, fixedMark) {
     this.fixedMark = fixedMark;
     this.graphNode = graphNode;
     this.planNode = planNode;
   }
 
-  /** One for each plan that the node's graph goes to. The first is on show.
+  /** Returns a binding for each plan that uses the node's graph. The editor shows the first.
    * @param {HostNode} node */
   static allOf(node) {
     if (node.type === "CausalGraph") {
@@ -90,36 +95,39 @@ export class Binding {
     const before = origins(node)
       .flatMap((each) => (each.type === SURVEY ? origins(each) : each))
       .find(({ type }) => type === "CausalGraph");
-    const isOwn = !before || widgetOf(node, "graph")?.value.trim(); // With both, the run objects.
+    const isOwn = !before || widgetOf(node, "graph")?.value.trim(); // A run refuses to have both.
     return [new Binding(isOwn ? node : before, node)];
   }
 
-  /** @param {Box} box @returns {[HostNode | undefined, string]} */
-  #place(box) {
+  /** Returns the node and the widget name that store a text.
+   * @param {TextName} box @returns {[HostNode | undefined, string]} */
+  #locate(box) {
     if (box === "own") return [this.planNode, "corrections"];
-    if (PLAN_BOXES.includes(box)) return [this.planNode, box];
+    if (PLAN_TEXTS.includes(box)) return [this.planNode, box];
     return [
       this.graphNode,
       box === "graph" && this.graphNode.type === "CausalGraph" ? "text" : box,
     ];
   }
 
-  /** @param {Box} box */
+  /** Returns the widget that stores a text, if these nodes have one.
+   * @param {TextName} box */
   widget(box) {
-    const [node, name] = this.#place(box);
+    const [node, name] = this.#locate(box);
     return node && widgetOf(node, name);
   }
 
-  /** Whether a wire brings this text, so that it is known only in a run. @param {Box} box */
+  /** Returns whether a text comes over a wire, and so is known only during a run.
+   * @param {TextName} box */
   isWired(box) {
-    const [node, name] = this.#place(box);
+    const [node, name] = this.#locate(box);
     if (box === "graph" && node && isWired(node, "wired_graph")) return true;
     if (box === "graph" && node && isWired(node, "reply")) return true;
     return Boolean(node && isWired(node, name));
   }
 
-  /** The plan's node, and the edits that it goes to. Any of them may look at the photograph. */
-  get #lookers() {
+  /** The nodes that may take the photograph: the plan node, and the edit nodes that it feeds. */
+  get #photoConsumers() {
     if (!this.planNode) return [];
     const after = nodesAfter(this.planNode);
     const all = (/** @type {string} */ kind) => after.filter(({ type }) => type === kind);
@@ -127,59 +135,61 @@ export class Binding {
     return [...all("CausalEdit"), this.planNode, ...others];
   }
 
-  /** The one that the photograph comes from, through any nodes. */
+  /** The file that the photograph comes from, through any nodes in between. */
   get file() {
-    return this.#lookers.map(fileBehind).find(Boolean);
+    return this.#photoConsumers.map(sourceFile).find(Boolean);
   }
 
-  /** Of the photograph in sight. Empty if there is none, and undefined until the server says.
+  /** The current photograph's digest: "" if there is none, and undefined until the server answers.
    * @returns {string | undefined} */
   get mark() {
     if (this.fixedMark || this.isWired("own")) return this.fixedMark ?? "";
     const file = this.file;
     const mark = file ? markOfFile(file) : "";
-    return mark === "" ? (this.#lookers.map(markInLastRun).find(Boolean) ?? "") : mark;
+    return mark === "" ? (this.#photoConsumers.map(markInLastRun).find(Boolean) ?? "") : mark;
   }
 
-  /** Resolves once `mark` is that of the file as it is now.
-   * @param {string} [seen] That of the photograph that a gesture was about. */
-  async look(seen) {
+  /** Fetches the file's digest again, and throws if it is no longer the expected one.
+   * @param {string} [expected] The digest of the photograph that a gesture was made on. */
+  async refreshMark(expected) {
     const file = this.file;
-    if (file) await askMark(file, true);
-    if (seen && seen !== this.mark)
+    if (file) await fetchMark(file, true);
+    if (expected && expected !== this.mark)
       throw new Error("That was not done, since the photograph changed meanwhile.");
   }
 
-  /** The same plan, for each other photograph that something was said of. */
-  get others() {
+  /** A binding of the same plan for each other photograph that has corrections. */
+  get otherPhotographs() {
     const marks = Object.keys(readCorrections(this.widget("own")?.value));
     const others = marks.filter((each) => each !== this.mark);
     return others.map((each) => new Binding(this.graphNode, this.planNode, each));
   }
 
-  /** The file that Load Image gives them. @returns {string | undefined} */
+  /** The photograph's file, if it is wired straight from Load Image.
+   * @returns {string | undefined} */
   get photo() {
-    const loaders = this.#lookers.map((node) => inputOrigin(node, PHOTO_INPUTS));
+    const loaders = this.#photoConsumers.map((node) => inputOrigin(node, PHOTO_INPUTS));
     const loader = loaders.find((node) => node?.type === "LoadImage");
     return loader ? widgetOf(loader, "image")?.value : undefined;
   }
 
-  /** What the last run read and found, unless that was in another photograph. */
+  /** The facts and boxes that the last run found, unless it ran on another photograph. */
   get seen() {
     const { mark } = this;
-    const outcomes = this.#lookers.map(shownOn).flatMap(({ outcome, stale }) => {
+    const outcomes = this.#photoConsumers.map(lastOutput).flatMap(({ outcome, stale }) => {
       const isOfThisPhoto = !outcome?.seen?.mark || outcome.seen.mark === mark;
       return outcome?.seen && isOfThisPhoto ? [{ seen: outcome.seen, stale }] : [];
     });
     return (outcomes.find(({ stale }) => !stale) ?? outcomes[0])?.seen;
   }
 
-  /** Null unless a file or a survey gives the chances. Then those of the run, if it is up to date.
+  /** The last run's rates, or none if it is out of date. Null unless the chances come from a table
+   * or survey that only a run can read.
    * @returns {Record<string, string> | null} */
   get rates() {
     if (!this.planNode || !(this.tableFile || this.isWired("table") || this.#hasSurvey))
       return null;
-    const { outcome, stale } = shownOn(this.planNode);
+    const { outcome, stale } = lastOutput(this.planNode);
     return (!stale && outcome?.seen?.rates) || {};
   }
 
@@ -187,20 +197,21 @@ export class Binding {
     return Boolean(this.planNode && origins(this.planNode).some(({ type }) => type === SURVEY));
   }
 
-  /** Tells this diagram from all others. */
+  /** A key that is unique to this diagram. */
   get name() {
     return `${this.graphNode.graph?.id} ${this.graphNode.id}`;
   }
 
+  /** The name of the chosen table file, or null. */
   get tableFile() {
     const name = widgetOf(this.graphNode, "table_file")?.value;
     return name && name !== NO_FILE ? String(name) : null;
   }
 
-  /** What a run will have, and the diagram has not. */
-  get unknown() {
-    /** @type {Box[]} */
-    const boxes = ["graph", "table", ...PLAN_BOXES];
+  /** Descriptions of the inputs that only a run can read. */
+  get runOnlyInputs() {
+    /** @type {TextName[]} */
+    const boxes = ["graph", "table", ...PLAN_TEXTS];
     return [
       ...boxes.filter((box) => this.isWired(box)).map((box) => `the wired ${box}`),
       ...(this.tableFile ? [`the table ${this.tableFile}`] : []),
@@ -209,65 +220,69 @@ export class Binding {
     ];
   }
 
-  /** A box or a place in the node's own widget holds for any photograph, so for this one too.
-   * @param {Box} box */
+  /** Returns a text. For boxes and places, that is the widget's entries and then this photograph's.
+   * @param {TextName} box */
   text(box) {
     const general = box === "own" ? "" : String(this.widget(box)?.value ?? "");
-    if (!(box in TIED)) return general;
+    if (!(box in PER_PHOTO_SEPARATORS)) return general;
     const own = readCorrections(this.widget("own")?.value)[this.mark ?? ""]?.[box];
-    return [general, own].filter(Boolean).join(TIED[box]);
+    return [general, own].filter(Boolean).join(PER_PHOTO_SEPARATORS[box]);
   }
 
+  /** Returns the document to send to the server. Wired texts are left out. */
   read() {
     /** @type {Texts} */
     const texts = {};
-    for (const box of /** @type {Box[]} */ (["graph", "table", "own", ...PLAN_BOXES])) {
+    for (const box of /** @type {TextName[]} */ (["graph", "table", "own", ...PLAN_TEXTS])) {
       if (this.widget(box) && !this.isWired(box)) texts[box] = this.text(box);
     }
     const wired = wiredFactors(this.graphNode);
     return { ...texts, photo: this.mark ?? "", read: this.seen?.read ?? "", wired };
   }
 
-  /** @param {Texts} texts */
+  /** Stores texts in their widgets, or in the current photograph's corrections.
+   * @param {Texts} texts */
   write(texts) {
     const { mark } = this;
-    for (const [box, text] of /** @type {[Box, string][]} */ (Object.entries(texts))) {
+    for (const [box, text] of /** @type {[TextName, string][]} */ (Object.entries(texts))) {
       if (!this.widget(box) || text === this.text(box)) continue;
-      if (mark && box in TIED) this.#tie(mark, box, text);
+      if (mark && box in PER_PHOTO_SEPARATORS) this.#storeCorrection(mark, box, text);
       else if (box !== "own") setValue(this.widget(box), text);
     }
   }
 
-  /** Gives this photograph the boxes and places that name none, as an older workflow has them. */
-  claimBoxes() {
-    for (const box of /** @type {Box[]} */ (["box", "places"])) {
+  /** Moves the boxes and places in the node's own widgets into this photograph's corrections. */
+  moveBoxesToCorrections() {
+    for (const box of /** @type {TextName[]} */ (["box", "places"])) {
       const isThere = this.widget(box)?.value && !this.isWired(box);
-      if (this.mark && isThere) this.#tie(this.mark, box, this.text(box));
+      if (this.mark && isThere) this.#storeCorrection(this.mark, box, this.text(box));
     }
   }
 
-  /** @param {string} mark @param {Box} box @param {string} text */
-  #tie(mark, box, text) {
+  /** @param {string} mark @param {TextName} box @param {string} text */
+  #storeCorrection(mark, box, text) {
     const all = this.widget("own");
     setValue(all, withCorrection(all?.value, mark, { [box]: text }));
     if (box !== "own") setValue(this.widget(box), "");
   }
 
-  /** @param {string} name */
+  /** Selects a table file, and clears any pasted table.
+   * @param {string} name */
   useTableFile(name) {
     chooseFile(widgetOf(this.graphNode, "table_file"), name);
     this.write({ table: "" });
   }
 
-  /** @param {string} table */
+  /** Stores a table as text, and deselects any table file.
+   * @param {string} table */
   useTable(table) {
     this.useTableFile(NO_FILE);
     this.write({ table });
   }
 
-  /** Factor nodes and tables describe the old graph, and would clash with a new one. Gives what
-   * it dropped. */
-  dropOtherSources() {
+  /** Disconnects Factor nodes and clears tables, which would clash with a new graph. Returns a
+   * description of what was removed. */
+  clearFactorNodesAndTable() {
     const { graphNode } = this;
     const { wired, table } = this.read();
     const dropped = [wired.length && "the Factor nodes", (table || this.tableFile) && "the table"];

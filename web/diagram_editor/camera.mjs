@@ -1,28 +1,39 @@
-// Panning and zooming. A camera takes the diagram's points to the stage's: point * scale + (x, y).
+// Panning and zooming. A camera maps a diagram point to a stage point: point * scale + (x, y).
 /** @import { Camera, Point, Rect } from "../types.ts" */
 
-const [LEAST_SCALE, LEAST_FITTED_SCALE, MOST_SCALE] = [0.15, 0.8, 2.5];
-const MARGIN = 14;
+const MIN_SCALE = 0.15;
+const MAX_SCALE = 2.5;
+const MIN_FITTED_SCALE = 0.8;
+const TALL_FITTED_SCALE = 1.4; // Only a tall viewport enlarges a small diagram.
+const TALL_VIEWPORT_PX = 500;
+const MARGIN_PX = 14;
 
-/** @param {number} value @param {number} least @param {number} most */
-export const clamp = (value, least, most) => Math.max(least, Math.min(value, most));
+/** Limits a value to a range.
+ * @param {number} value @param {number} min @param {number} max */
+export const clamp = (value, min, max) => Math.max(min, Math.min(value, max));
 
-/** What is too large to be read whole shows its start, and is panned for the rest.
- * @param {Rect} bounds @param {Rect} room @param {Rect} [start] @returns {Camera} */
-export function fitted(bounds, room, start) {
+/** Returns the camera that fits the bounds into the viewport. If that would be too small to read,
+ * it shows the `start` box at the smallest readable scale.
+ * @param {Rect} bounds @param {Rect} viewport @param {Rect} [start] @returns {Camera} */
+export function fitCamera(bounds, viewport, start) {
   const fit = Math.min(
-    (room.width - 2 * MARGIN) / bounds.width,
-    (room.height - 2 * MARGIN) / bounds.height,
+    (viewport.width - 2 * MARGIN_PX) / bounds.width,
+    (viewport.height - 2 * MARGIN_PX) / bounds.height,
   );
-  const scale = clamp(fit || 1, LEAST_FITTED_SCALE, room.height > 500 ? 1.4 : 1);
-  const x = Math.max(MARGIN, (room.width - bounds.width * scale) / 2) - bounds.x * scale;
-  const camera = { scale, x, y: room.height / 2 - (bounds.y + bounds.height / 2) * scale };
-  return (start && fit < scale && showing(camera, start, room)) || camera;
+  const scale = clamp(
+    fit || 1,
+    MIN_FITTED_SCALE,
+    viewport.height > TALL_VIEWPORT_PX ? TALL_FITTED_SCALE : 1,
+  );
+  const x = Math.max(MARGIN_PX, (viewport.width - bounds.width * scale) / 2) - bounds.x * scale;
+  const camera = { scale, x, y: viewport.height / 2 - (bounds.y + bounds.height / 2) * scale };
+  return (start && fit < scale && panToShow(camera, start, viewport)) || camera;
 }
 
-/** @param {Camera} camera @param {number} factor @param {Point} about It stays where it is. */
-export function zoomed(camera, factor, about) {
-  const scale = clamp(camera.scale * factor, LEAST_SCALE, MOST_SCALE);
+/** Returns the camera zoomed by a factor.
+ * @param {Camera} camera @param {number} factor @param {Point} about The point that stays fixed. */
+export function zoomCamera(camera, factor, about) {
+  const scale = clamp(camera.scale * factor, MIN_SCALE, MAX_SCALE);
   const grown = scale / camera.scale;
   return {
     scale,
@@ -31,28 +42,30 @@ export function zoomed(camera, factor, about) {
   };
 }
 
-/** @param {Camera} camera @param {Point} point On the stage. */
-export const inDiagram = (camera, { x, y }) => ({
+/** Converts a point from stage to diagram coordinates.
+ * @param {Camera} camera @param {Point} point On the stage. */
+export const stageToDiagram = (camera, { x, y }) => ({
   x: (x - camera.x) / camera.scale,
   y: (y - camera.y) / camera.scale,
 });
 
-/** @param {Camera} camera @param {Point} point In the diagram. */
-export const onStage = (camera, { x, y }) => ({
+/** Converts a point from diagram to stage coordinates.
+ * @param {Camera} camera @param {Point} point In the diagram. */
+export const diagramToStage = (camera, { x, y }) => ({
   x: x * camera.scale + camera.x,
   y: y * camera.scale + camera.y,
 });
 
-/** Moved just enough to show the box. Null if it shows already.
- * @param {Camera} camera @param {Rect} box @param {Rect} room */
-export function showing(camera, box, room) {
-  const { x, y } = onStage(camera, box);
-  const dx = clamp(x, 0, room.width - box.width * camera.scale) - x;
-  const dy = clamp(y, 0, room.height - box.height * camera.scale) - y;
+/** Returns the camera panned just enough to show a box, or null if that is already visible.
+ * @param {Camera} camera @param {Rect} box @param {Rect} viewport */
+export function panToShow(camera, box, viewport) {
+  const { x, y } = diagramToStage(camera, box);
+  const dx = clamp(x, 0, viewport.width - box.width * camera.scale) - x;
+  const dy = clamp(y, 0, viewport.height - box.height * camera.scale) - y;
   if (!dx && !dy) return null;
   return {
     ...camera,
-    x: camera.x + dx + Math.sign(dx) * MARGIN,
-    y: camera.y + dy + Math.sign(dy) * MARGIN,
+    x: camera.x + dx + Math.sign(dx) * MARGIN_PX,
+    y: camera.y + dy + Math.sign(dy) * MARGIN_PX,
   };
 }

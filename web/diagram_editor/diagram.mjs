@@ -1,13 +1,14 @@
-// Draws the diagram: a box for each factor, coloured by its part in the edit, and the arrows.
+// Renders the diagram: a box for each factor, coloured by its role in the edit, and the arrows.
 /** @import { Factor, Layout, Link, Point, Rect } from "../types.ts" */
 /** @import { Stage } from "./stage.mjs" */
-import { button, named } from "../parts.mjs";
+import { accessibleName, button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
 import { keyHandlers } from "./keyboard.mjs";
-import { curveThrough, edgeOf } from "./layout.mjs";
+import { curveThrough, sideMidpoint } from "./layout.mjs";
 import { mouseHandlers } from "./mouse.mjs";
 
-/** @param {Link} link */
+/** Describes an arrow in words, such as "rain causes puddles".
+ * @param {Link} link */
 export const linkText = ({ factor, arrow, other }) =>
   arrow === "->" ? `${factor} causes ${other}` : `${factor} goes together with ${other}`;
 
@@ -56,7 +57,7 @@ function linkLine(stage, { path, ...link }, head) {
     "g",
     { class: "causal-link", "data-arrow": link.arrow, "data-chosen": isChosen, onClick },
     h("title", null, linkText(link)),
-    h("path", { d: path, class: "causal-reach" }),
+    h("path", { d: path, class: "causal-link-hit-area" }),
     h("path", {
       d: path,
       "marker-end": head,
@@ -85,12 +86,13 @@ function arrows(stage, id) {
       h(
         "g",
         { "data-arrow": drawing.arrow, "data-chosen": true },
-        h("path", { d: curveThrough([edgeOf(from, 1), drawing.at]), "marker-end": head }),
+        h("path", { d: curveThrough([sideMidpoint(from, 1), drawing.at]), "marker-end": head }),
       ),
   );
 }
 
-/** @param {Stage} stage @param {{name: string, at: Point}} naming */
+/** Renders the input in which a factor's name is typed.
+ * @param {Stage} stage @param {{name: string, at: Point}} naming */
 function nameBox(stage, { name, at }) {
   const finish = (/** @type {Event} */ { target }) =>
     stage.finishNaming(/** @type {HTMLInputElement} */ (target).value);
@@ -103,7 +105,7 @@ function nameBox(stage, { name, at }) {
   const style = { left: `${at.x}px`, top: `${at.y}px` };
   const text = { type: "text", defaultValue: name, placeholder: "name, then Enter" };
   return h("input", {
-    class: "causal-naming",
+    class: "causal-name-input",
     "aria-label": "The factor's name",
     ...text,
     style,
@@ -112,7 +114,8 @@ function nameBox(stage, { name, at }) {
   });
 }
 
-/** @param {Stage} stage @param {string} id It tells this diagram's arrowheads from another's. */
+/** Renders the diagram, with its mouse and keyboard handlers.
+ * @param {Stage} stage @param {string} id It tells this diagram's arrowheads from another's. */
 export function drawDiagram(stage, id) {
   const { state, session, camera } = stage;
   const transform = `translate(${camera.x}px, ${camera.y}px) scale(${camera.scale})`;
@@ -132,7 +135,7 @@ export function drawDiagram(stage, id) {
     },
     h(
       "div",
-      { class: "causal-world", style: { transform } },
+      { class: "causal-diagram", style: { transform } },
       arrows(stage, id),
       state.factors.map((factor) =>
         factorBox(stage, factor, /** @type {Rect} */ (boxes.get(factor.name))),
@@ -141,7 +144,7 @@ export function drawDiagram(stage, id) {
     !state.factors.length &&
       h(
         "p",
-        { class: "causal-empty causal-faint" },
+        { class: "causal-empty causal-muted" },
         "Say what to change, pick one of the Scenes,\nor double-click here to add a factor, such as weather.",
       ),
     state.drawing &&
@@ -151,7 +154,7 @@ export function drawDiagram(stage, id) {
     state.camera &&
       button("Fit", () => session.set({ camera: null }), {
         class: "causal-fit",
-        ...named("Fit the diagram (0)"),
+        ...accessibleName("Fit the diagram (0)"),
       }),
   );
 }

@@ -1,32 +1,34 @@
-// All that can be said of the selected factor: its values, their words, its chances and arrows.
+// The form that edits the selected factor: its values and their words, its chances and its arrows.
 /** @import { Arrow, Chance, Factor, Link, Scale, Value } from "../types.ts" */
 /** @import { Stage } from "./stage.mjs" */
-import { button, named } from "../parts.mjs";
+import { accessibleName, button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
 import { linkText } from "./diagram.mjs";
 
 /** @typedef {(kind: string, more?: Record<string, string>) => Promise<boolean>} Act */
 
-/** What a verb's chance is the chance of, for a yes and for another value.
+/** By verb, the outcome in a slider's label: for the value yes, and for any other value.
  * @type {Record<string, string[]>} */
-const CHANCE_OF = {
+const OUTCOME_LABELS = {
   brings: ["comes", "becomes {}"],
   ends: ["goes", "stops being {}"],
   "may bring": ["may come", "may become {}"],
 };
 
-/** Shows `value` unless the artist is at work in it. @param {string} value */
-const keptAt = (value) => (/** @type {HTMLInputElement | null} */ input) => {
+/** Returns a ref that sets an input to `value`, unless the artist is editing it.
+ * @param {string} value */
+const syncValue = (value) => (/** @type {HTMLInputElement | null} */ input) => {
   if (input && !(input.matches(":focus") && input.dataset.isTouched)) input.value = value;
 };
 
-/** An input that reports when the artist has finished with it.
- * @param {string} value @param {(value: string) => Promise<boolean>} onDone @param {object} more */
-export function field(value, onDone, more) {
+/** Renders an input that calls `onDone` on change. Text that is refused stays, to be corrected.
+ * @param {string} value @param {(value: string) => Promise<boolean>} onDone
+ * @param {object} more */
+export function inputField(value, onDone, more) {
   return h("input", {
     type: "text",
     spellcheck: false,
-    ref: keptAt(value),
+    ref: syncValue(value),
     onInput(/** @type {Event} */ { target }) {
       const input = /** @type {HTMLInputElement} */ (target);
       input.dataset.isTouched = "yes";
@@ -50,7 +52,8 @@ export function field(value, onDone, more) {
 
 /** @param {Factor} factor @param {Value} value @param {Act} act @param {boolean} plans */
 function valueRow(factor, { name, words, usual, negative }, act, plans) {
-  /** @param {string} text @param {string} kind @param {string | null} chosen @param {string} role */
+  /** @param {string} text @param {string} kind @param {string | null} chosen
+   * @param {string} role */
   const toggle = (text, kind, chosen, role) =>
     button(text, () => act(kind, { value: chosen === name ? "" : name }), {
       "aria-pressed": chosen === name,
@@ -60,54 +63,71 @@ function valueRow(factor, { name, words, usual, negative }, act, plans) {
   return h(
     "div",
     { class: "causal-row causal-value" },
-    field(
+    inputField(
       name,
       (to) => act("replace_value", { value: name, name: to }),
-      named(`The value ${name}`),
+      accessibleName(`The value ${name}`),
     ),
     plans && toggle("now", "now", factor.now, "stays"),
     plans && toggle("change to", "change_to", factor.to, "set"),
-    field(words, (to) => act("words", { value: name, words: to }), {
-      ...named(`Words for ${name}`),
+    inputField(words, (to) => act("words", { value: name, words: to }), {
+      ...accessibleName(`Words for ${name}`),
       placeholder: usual || "no words",
     }),
-    field(negative, (to) => act("words", { value: name, negative: to }), {
-      ...named(`Words to avoid for ${name}`),
+    inputField(negative, (to) => act("words", { value: name, negative: to }), {
+      ...accessibleName(`Words to avoid for ${name}`),
       placeholder: "avoid",
     }),
-    button("×", () => act("replace_value", { value: name }), named(`Delete the value ${name}`)),
+    button(
+      "×",
+      () => act("replace_value", { value: name }),
+      accessibleName(`Delete the value ${name}`),
+    ),
   );
 }
 
-/** @param {Factor} factor @param {Scale} scale @param {Act} act @param {boolean} plans */
+/** Renders a numeric factor's range, bin boundaries, and current and target values.
+ * @param {Factor} factor @param {Scale} scale @param {Act} act @param {boolean} plans */
 function numberRows({ name, now, to }, { range, words, usual, min, max, step, cuts }, act, plans) {
-  /** @param {string} text @param {string} kind @param {string | null} number @param {string} role */
+  /** @param {string} text @param {string} kind @param {string | null} number
+   * @param {string} role */
   const slider = (text, kind, number, role) => {
     const state = (/** @type {string} */ value) => act(kind, { value: value.trim() });
     return h(
       "div",
       { class: "causal-row causal-number", "data-role": role, "data-is-set": number !== null },
       h("span", null, text),
-      field(number ?? String(min), state, {
+      inputField(number ?? String(min), state, {
         type: "range",
         min,
         max,
         step,
         "aria-label": `${name} ${text}`,
       }),
-      field(number ?? "", state, { placeholder: "not set", ...named(`Type ${name} ${text}`) }),
+      inputField(number ?? "", state, {
+        placeholder: "not set",
+        ...accessibleName(`Type ${name} ${text}`),
+      }),
     );
   };
   return [
     h(
       "div",
       { class: "causal-row causal-value" },
-      field(range, (text) => act("numbers", { name: text }), named(`The range of ${name}`)),
-      field(words, (text) => act("numbers", { name: range, words: text }), {
-        ...named(`Words for ${name}, with {} for the number`),
+      inputField(
+        range,
+        (text) => act("numbers", { name: text }),
+        accessibleName(`The range of ${name}`),
+      ),
+      inputField(words, (text) => act("numbers", { name: range, words: text }), {
+        ...accessibleName(`Words for ${name}, with {} for the number`),
         placeholder: usual,
       }),
-      button("×", () => act("numbers", { name: "" }), named(`Remove the range of ${name}`)),
+      button(
+        "×",
+        () => act("numbers", { name: "" }),
+        accessibleName(`Remove the range of ${name}`),
+      ),
     ),
     cuts.map((cut, at) => {
       const move = (/** @type {string} */ to) => act("cut", { value: cut, name: to.trim() });
@@ -116,8 +136,8 @@ function numberRows({ name, now, to }, { range, words, usual, min, max, step, cu
         "div",
         { class: "causal-row causal-number", title: "Its chances move with it" },
         h("span", null, "cut at"),
-        field(cut, move, { type: "range", min, max, step, "aria-label": what }),
-        field(cut, move, named(`Type ${what}`)),
+        inputField(cut, move, { type: "range", min, max, step, "aria-label": what }),
+        inputField(cut, move, accessibleName(`Type ${what}`)),
       );
     }),
     plans && slider("now", "now", now, "stays"),
@@ -127,7 +147,7 @@ function numberRows({ name, now, to }, { range, words, usual, min, max, step, cu
 
 /** @param {Chance} chance @param {Act} act */
 function chanceRow({ rule, value, verb, situation, percent }, act) {
-  const [yes, other] = CHANCE_OF[verb] ?? [value, value];
+  const [yes, other] = OUTCOME_LABELS[verb] ?? [value, value];
   const outcome = value === "yes" ? yes : other.replace("{}", () => value);
   const text = situation ? `${outcome} if ${situation}` : outcome;
   const slider = { type: "range", min: 0, max: 100, "aria-label": `Chance of ${text}` };
@@ -135,25 +155,26 @@ function chanceRow({ rule, value, verb, situation, percent }, act) {
     "div",
     { key: rule, class: "causal-row causal-chance", "data-is-set": percent !== null },
     h("span", { class: "causal-grow" }, text),
-    field(String(percent ?? 0), (to) => act("chance", { rule, percent: to }), slider),
+    inputField(String(percent ?? 0), (to) => act("chance", { rule, percent: to }), slider),
     h("output", null, h("span", null, percent === null ? "not set" : `${percent}%`)),
     button("×", () => act("chance", { rule, percent: "" }), {
-      ...named(`Unset the chance of ${text}`),
+      ...accessibleName(`Unset the chance of ${text}`),
       disabled: percent === null,
     }),
   );
 }
 
-/** Rows for the values that have a question, or else for the one that an edit is likeliest to want.
+/** Renders an input for each value with its own question for the judge or, if there are none, for
+ * the value that an edit is most likely to ask for.
  * @param {Factor} factor @param {Act} act */
 function questionRows({ values, to }, act) {
   const asked = values.filter(({ question }) => question);
   const offered = values.find(({ name }) => name === to) ?? values.find(({ usual }) => usual);
   return (asked.length ? asked : offered ? [offered] : []).map(({ name, question }) =>
-    field(question, (text) => act("words", { value: name, question: text }), {
+    inputField(question, (text) => act("words", { value: name, question: text }), {
       key: name,
       placeholder: `your own question for the judge${name === "yes" ? "" : `, where yes means ${name}`}`,
-      ...named(`The judge's question. Yes means ${name}`),
+      ...accessibleName(`The judge's question. Yes means ${name}`),
     }),
   );
 }
@@ -164,8 +185,8 @@ function linksRow(stage, { name, causes, partners }) {
   const chip = (text, link) =>
     button(
       `${text} ×`,
-      () => stage.session.act({ kind: "unjoin", ...link }),
-      named(`Remove: ${linkText(link)}`),
+      () => stage.session.applyGesture({ kind: "unjoin", ...link }),
+      accessibleName(`Remove: ${linkText(link)}`),
     );
   /** @param {string} text @param {Arrow} arrow @param {string} title */
   const draws = (text, arrow, title) =>
@@ -180,7 +201,8 @@ function linksRow(stage, { name, causes, partners }) {
   );
 }
 
-/** @param {Stage} stage */
+/** Renders the form for the selected factor or arrow, if there is one.
+ * @param {Stage} stage */
 export function drawInspector(stage) {
   const { session, state } = stage;
   if (state.selectedLink) {
@@ -195,7 +217,7 @@ export function drawInspector(stage) {
   const factor = state.view.factors?.find(({ name }) => name === state.selected);
   if (!factor) return null;
   /** @type {Act} */
-  const act = (kind, more) => session.act({ kind, factor: factor.name, ...more });
+  const act = (kind, more) => session.applyGesture({ kind, factor: factor.name, ...more });
   const plans = Boolean(session.binding.planNode) && !factor.hidden;
   return h(
     "div",
@@ -209,15 +231,15 @@ export function drawInspector(stage) {
     h(
       "div",
       { class: "causal-row" },
-      field(factor.name, (name) => act("rename", { name }), {
+      inputField(factor.name, (name) => act("rename", { name }), {
         class: "causal-grow causal-name",
-        ...named("Name"),
+        ...accessibleName("Name"),
       }),
       !factor.scale &&
-        field("", (name) => act("add_value", { name }), {
+        inputField("", (name) => act("add_value", { name }), {
           placeholder: "+ value or 0..9",
           size: 12,
-          ...named("Add a value"),
+          ...accessibleName("Add a value"),
           title:
             "Add a value, or several with commas. A range such as 18..90 makes the factor a number.",
         }),
@@ -230,7 +252,7 @@ export function drawInspector(stage) {
     factor.values.map((value) => valueRow(factor, value, act, plans)),
     factor.scale && numberRows(factor, factor.scale, act, plans),
     factor.chances.map((chance) => chanceRow(chance, act)),
-    factor.why && h("p", { class: "causal-faint causal-why" }, factor.why),
+    factor.why && h("p", { class: "causal-muted causal-why" }, factor.why),
     linksRow(stage, factor),
     !factor.hidden && questionRows(factor, act),
   );

@@ -1,9 +1,10 @@
-// The keyboard on the diagram. docs/diagram.md lists the keys.
+// The diagram's keyboard shortcuts.
 /** @import { Point } from "../types.ts" */
 /** @import { Stage } from "./stage.mjs" */
 
-const PAN = 60;
-/** @type {Record<string, Point>} */
+const PAN_STEP_PX = 60;
+const ZOOM_STEP = 1.25; // A factor.
+/** Each arrow key's unit vector. @type {Record<string, Point>} */
 export const DIRECTIONS = {
   ArrowLeft: { x: -1, y: 0 },
   ArrowRight: { x: 1, y: 0 },
@@ -11,7 +12,7 @@ export const DIRECTIONS = {
   ArrowDown: { x: 0, y: 1 },
 };
 
-/** The nearest factor that way, with those straight ahead preferred.
+/** Returns the nearest factor in a direction, preferring those straight ahead.
  * @param {Stage} stage @param {string | null} name @param {Point} way */
 function neighbour(stage, name, way) {
   const { boxes } = stage.layout;
@@ -26,14 +27,16 @@ function neighbour(stage, name, way) {
   return best;
 }
 
-/** @param {Stage} stage @param {KeyboardEvent} event @returns {(() => unknown) | false | undefined} */
+/** @param {Stage} stage @param {KeyboardEvent} event
+ * @returns {(() => unknown) | false | undefined} */
 function actionFor(stage, event) {
   const { session, state } = stage;
   const name = /** @type {HTMLElement} */ (event.target).dataset.name ?? state.selected;
   const way = DIRECTIONS[event.key];
   if (way && event.shiftKey) {
     const { x, y, scale } = stage.camera;
-    return () => session.set({ camera: { x: x - way.x * PAN, y: y - way.y * PAN, scale } });
+    return () =>
+      session.set({ camera: { x: x - way.x * PAN_STEP_PX, y: y - way.y * PAN_STEP_PX, scale } });
   }
   if (way) {
     const next = neighbour(stage, name, way);
@@ -44,21 +47,22 @@ function actionFor(stage, event) {
     n: () => stage.add(),
     c: name !== null && (() => stage.startArrow(name, "->")),
     g: name !== null && (() => stage.startArrow(name, "<->")),
-    h: name !== null && (() => session.act({ kind: "hide", factor: name })),
+    h: name !== null && (() => session.applyGesture({ kind: "hide", factor: name })),
     f2: name !== null && (() => stage.rename(name)),
     enter: () => stage.choose(name),
     delete: () => stage.remove(),
     backspace: () => stage.remove(),
     escape: Boolean(state.drawing) && (() => session.set({ drawing: null })),
-    "+": () => stage.zoom(1.25),
-    "=": () => stage.zoom(1.25),
-    "-": () => stage.zoom(0.8),
+    "+": () => stage.zoom(ZOOM_STEP),
+    "=": () => stage.zoom(ZOOM_STEP),
+    "-": () => stage.zoom(1 / ZOOM_STEP),
     0: () => session.set({ camera: null }),
   };
   return actions[event.key.toLowerCase()];
 }
 
-/** @param {Stage} stage */
+/** Returns the stage's keyboard event handlers.
+ * @param {Stage} stage */
 export const keyHandlers = (stage) => ({
   /** @param {KeyboardEvent} event */
   onKeyDown(event) {

@@ -1,34 +1,50 @@
-// Where each factor and arrow goes. dagre puts causes to the left of what they cause.
+// Positions the factors and arrows with dagre, with causes to the left of their effects. This
+// depends on the browser's fonts and the panel's height, so the server's layout for figures is not
+// used.
 /** @import { Factor, Layout, Point, Rect } from "../types.ts" */
 import { Graph, layout } from "../vendor/dagre.mjs";
 
-export const BOX_HEIGHT = 42;
-const [LEAST_WIDTH, MOST_WIDTH, WIDTH_STEP, PADDING] = [110, 230, 20, 22];
-const [LEAST_ROWS, ROW, AISLE] = [5, BOX_HEIGHT + 10, 26];
-const CROWD = "crowd";
-const BULGE = 46;
+export const BOX_HEIGHT_PX = 42;
+const MIN_BOX_WIDTH_PX = 110;
+const MAX_BOX_WIDTH_PX = 230;
+const WIDTH_STEP_PX = 20;
+const BOX_PADDING_PX = 22;
+const MIN_GRID_ROWS = 5;
+const GRID_ROW_PX = BOX_HEIGHT_PX + 10;
+const GRID_COLUMN_GAP_PX = 26;
+const ISOLATED_ROW_GAP_PX = 14;
+const ISOLATED_COLUMN_GAP_PX = 30;
+const MIN_ISOLATED_ROW_WIDTH_PX = 420;
+const GRID_NODE = "grid"; // dagre lays out the whole grid as one node.
+const ARC_BULGE_PX = 46;
 
-const ruler = /** @type {CanvasRenderingContext2D} */ (
+const textMeasurer = /** @type {CanvasRenderingContext2D} */ (
   document.createElement("canvas").getContext("2d")
 );
 
-/** In steps, so that a changing rate seldom moves anything. @param {Factor} factor */
+/** Returns a box's width. It grows in steps, so that a changing rate seldom moves anything.
+ * @param {Factor} factor */
 function widthOf({ name, summary }) {
   const widths = [
     ["600 14px", name],
     ["13px", summary],
   ].map(([font, text]) => {
-    ruler.font = `${font} system-ui, sans-serif`;
-    return ruler.measureText(text).width + PADDING;
+    textMeasurer.font = `${font} system-ui, sans-serif`;
+    return textMeasurer.measureText(text).width + BOX_PADDING_PX;
   });
-  const steps = Math.ceil(Math.max(0, Math.max(...widths) - LEAST_WIDTH) / WIDTH_STEP);
-  return Math.min(LEAST_WIDTH + steps * WIDTH_STEP, MOST_WIDTH);
+  const steps = Math.ceil(Math.max(0, Math.max(...widths) - MIN_BOX_WIDTH_PX) / WIDTH_STEP_PX);
+  return Math.min(MIN_BOX_WIDTH_PX + steps * WIDTH_STEP_PX, MAX_BOX_WIDTH_PX);
 }
 
-/** @param {Rect} box @param {number} side 0 is its left, and 1 its right. */
-export const edgeOf = (box, side) => ({ x: box.x + side * box.width, y: box.y + box.height / 2 });
+/** Returns the middle of a box's left or right side.
+ * @param {Rect} box @param {number} side 0 is its left, and 1 its right. */
+export const sideMidpoint = (box, side) => ({
+  x: box.x + side * box.width,
+  y: box.y + box.height / 2,
+});
 
-/** Leaves and meets each point level. @param {Point[]} points */
+/** Returns an SVG path that passes horizontally through each point.
+ * @param {Point[]} points */
 export function curveThrough(points) {
   const parts = points.slice(1).map(({ x, y }, at) => {
     const middle = (points[at].x + x) / 2;
@@ -37,19 +53,24 @@ export function curveThrough(points) {
   return `M${points[0].x},${points[0].y} ${parts.join(" ")}`;
 }
 
-/** An arc beside two boxes of one column, or else over them. @param {Rect} a @param {Rect} b */
+/** Returns an SVG arc beside two boxes in one column, or else above them.
+ * @param {Rect} a @param {Rect} b */
 function arcBetween(a, b) {
   if (a.x < b.x + b.width && b.x < a.x + a.width) {
-    const [from, to, x] = [edgeOf(a, 0), edgeOf(b, 0), Math.min(a.x, b.x) - BULGE];
+    const [from, to, x] = [
+      sideMidpoint(a, 0),
+      sideMidpoint(b, 0),
+      Math.min(a.x, b.x) - ARC_BULGE_PX,
+    ];
     return `M${from.x},${from.y} C${x},${from.y} ${x},${to.y} ${to.x},${to.y}`;
   }
-  const [ax, bx, y] = [a.x + a.width / 2, b.x + b.width / 2, Math.min(a.y, b.y) - BULGE];
+  const [ax, bx, y] = [a.x + a.width / 2, b.x + b.width / 2, Math.min(a.y, b.y) - ARC_BULGE_PX];
   return `M${ax},${a.y} C${ax},${y} ${bx},${y} ${bx},${b.y}`;
 }
 
-/** Factors that cause nothing stand in a grid, where one column of them would grow too long.
+/** Arranges the factors that cause nothing in a grid, if one column of them would be too long.
  * @param {Factor[]} factors @param {number} rows @returns {Map<string, Rect>} Within that grid. */
-function crowdOf(factors, rows) {
+function leafGrid(factors, rows) {
   const causes = new Set(factors.flatMap((factor) => factor.causes));
   const ends = factors.filter((factor) => factor.causes.length && !causes.has(factor.name));
   const boxes = new Map();
@@ -60,37 +81,41 @@ function crowdOf(factors, rows) {
   for (let [column, x] = [0, 0]; column < columns; column++) {
     const own = ends.filter((_, at) => at % columns === column);
     for (const [row, end] of own.entries()) {
-      boxes.set(end.name, { x, y: row * ROW, width: widthOf(end), height: BOX_HEIGHT });
+      boxes.set(end.name, { x, y: row * GRID_ROW_PX, width: widthOf(end), height: BOX_HEIGHT_PX });
     }
-    x += Math.max(...own.map(widthOf)) + AISLE;
+    x += Math.max(...own.map(widthOf)) + GRID_COLUMN_GAP_PX;
   }
   return boxes;
 }
 
-/** The way to a box of the grid, along the gap above its row. @param {Rect} box @param {number} left */
-function alongItsRow(box, left) {
-  const y = box.y - (ROW - BOX_HEIGHT) / 2;
-  return box.x > left ? [left, box.x - AISLE].map((x) => ({ x, y })) : [];
+/** Returns the waypoints to a box in the grid, along the gap above its row.
+ * @param {Rect} box @param {number} left */
+function gridWaypoints(box, left) {
+  const y = box.y - (GRID_ROW_PX - BOX_HEIGHT_PX) / 2;
+  return box.x > left ? [left, box.x - GRID_COLUMN_GAP_PX].map((x) => ({ x, y })) : [];
 }
 
-/** How many boxes fit a column, with the lanes between them. @param {number} height */
-export const rowsIn = (height) => Math.max(LEAST_ROWS, Math.floor(height / ROW));
+/** Returns how many boxes to put in a column of this height.
+ * @param {number} height */
+export const rowsForHeight = (height) => Math.max(MIN_GRID_ROWS, Math.floor(height / GRID_ROW_PX));
 
-/** @param {Factor[]} factors @param {number} rows @returns {Layout} */
+/** Returns each factor's box, each arrow's SVG path, and the bounds of them all.
+ * @param {Factor[]} factors @param {number} rows @returns {Layout} */
 export function layOut(factors, rows) {
   const graph = new Graph().setGraph({ rankdir: "LR", nodesep: 8, edgesep: 6, ranksep: 56 });
-  const ids = new Map(factors.map(({ name }, at) => [name, `n${at}`])); // A name could be "__proto__".
-  const crowd = crowdOf(factors, rows);
-  const idOf = (/** @type {string} */ name) => (crowd.has(name) ? CROWD : (ids.get(name) ?? ""));
+  // dagre keys plain objects by id, and a factor could be named "__proto__".
+  const ids = new Map(factors.map(({ name }, at) => [name, `n${at}`]));
+  const grid = leafGrid(factors, rows);
+  const idOf = (/** @type {string} */ name) => (grid.has(name) ? GRID_NODE : (ids.get(name) ?? ""));
   const joined = new Set(
     factors.flatMap((f) => (f.causes.length ? [f.name, ...f.causes] : f.partners)),
   );
-  const [linked, loose] = [true, false].map((is) =>
+  const [linked, isolated] = [true, false].map((is) =>
     factors.filter(({ name }) => joined.has(name) === is),
   );
   for (const factor of linked)
-    graph.setNode(idOf(factor.name), { width: widthOf(factor), height: BOX_HEIGHT });
-  if (crowd.size) graph.setNode(CROWD, extent(crowd));
+    graph.setNode(idOf(factor.name), { width: widthOf(factor), height: BOX_HEIGHT_PX });
+  if (grid.size) graph.setNode(GRID_NODE, extent(grid));
   for (const { name, causes } of linked) {
     for (const cause of causes) graph.setEdge(idOf(cause), idOf(name), {});
   }
@@ -100,10 +125,10 @@ export function layOut(factors, rows) {
   const boxes = new Map();
   for (const { name } of linked) {
     const { x, y, width, height } = graph.node(idOf(name));
-    const own = crowd.get(name) ?? { x: 0, y: 0, width, height };
+    const own = grid.get(name) ?? { x: 0, y: 0, width, height };
     boxes.set(name, { ...own, x: x - width / 2 + own.x, y: y - height / 2 + own.y });
   }
-  shelve(loose, boxes);
+  placeIsolated(isolated, boxes);
   const boxOf = (/** @type {string} */ name) => /** @type {Rect} */ (boxes.get(name));
 
   /** @type {Layout["links"]} */
@@ -116,11 +141,11 @@ export function layOut(factors, rows) {
         .points.slice(2, -2)
         .filter((/** @type {Point} */ _, /** @type {number} */ at) => at % 2 === 0);
       const lanes = between.flatMap(({ x, y }) =>
-        [-1, 1].map((side) => ({ x: x + (side * LEAST_WIDTH) / 2, y })),
+        [-1, 1].map((side) => ({ x: x + (side * MIN_BOX_WIDTH_PX) / 2, y })),
       );
       const box = boxOf(name);
-      lanes.push(...alongItsRow(box, box.x - (crowd.get(name)?.x ?? 0)));
-      const path = curveThrough([edgeOf(boxOf(cause), 1), ...lanes, edgeOf(box, 0)]);
+      lanes.push(...gridWaypoints(box, box.x - (grid.get(name)?.x ?? 0)));
+      const path = curveThrough([sideMidpoint(boxOf(cause), 1), ...lanes, sideMidpoint(box, 0)]);
       links.push({ factor: cause, arrow: "->", other: name, path });
     }
     for (const other of partners.filter((partner) => partner > name)) {
@@ -132,12 +157,12 @@ export function layOut(factors, rows) {
       });
     }
   }
-  const room = links.some(({ arrow }) => arrow === "<->") ? BULGE * 0.75 : 0;
+  const margin = links.some(({ arrow }) => arrow === "<->") ? ARC_BULGE_PX * 0.75 : 0;
   const { width, height } = extent(boxes);
   return {
     boxes,
     links,
-    bounds: { x: -room, y: -room, width: width + room, height: height + room },
+    bounds: { x: -margin, y: -margin, width: width + margin, height: height + margin },
   };
 }
 
@@ -150,15 +175,20 @@ function extent(boxes) {
   };
 }
 
-/** Factors with no arrows go in rows under the rest. @param {Factor[]} factors @param {Map<string, Rect>} boxes */
-function shelve(factors, boxes) {
+/** Places the factors that have no arrows in rows below the rest.
+ * @param {Factor[]} factors @param {Map<string, Rect>} boxes */
+function placeIsolated(factors, boxes) {
   const taken = extent(boxes);
-  const room = Math.max(taken.width, 420, 150 * Math.sqrt(factors.length));
-  let [x, y] = [0, taken.height && taken.height + 14];
+  const rowWidth = Math.max(
+    taken.width,
+    MIN_ISOLATED_ROW_WIDTH_PX,
+    150 * Math.sqrt(factors.length),
+  );
+  let [x, y] = [0, taken.height && taken.height + ISOLATED_ROW_GAP_PX];
   for (const factor of factors) {
     const width = widthOf(factor);
-    if (x + width > room) [x, y] = [0, y + BOX_HEIGHT + 14];
-    boxes.set(factor.name, { x, y, width, height: BOX_HEIGHT });
-    x += width + 30;
+    if (x + width > rowWidth) [x, y] = [0, y + BOX_HEIGHT_PX + ISOLATED_ROW_GAP_PX];
+    boxes.set(factor.name, { x, y, width, height: BOX_HEIGHT_PX });
+    x += width + ISOLATED_COLUMN_GAP_PX;
   }
 }

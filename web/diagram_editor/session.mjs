@@ -1,23 +1,24 @@
-// One diagram editor's dealings with the server, which reads the texts and applies each gesture.
-/** @import { BoardState, Box, Factor, Gesture, Texts, View } from "../types.ts" */
+// A diagram editor's state, and its requests to the server, which parses texts and applies
+// gestures.
+/** @import { EditorState, TextName, Factor, Gesture, Texts, View } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { ask, asOneStep, NO_ANSWER } from "../host/comfy.mjs";
-import { inTurn } from "../host/turns.mjs";
+import { asUndoStep, fetchRoute, NO_ANSWER } from "../host/comfy.mjs";
+import { queueGesture } from "../host/gesture_queue.mjs";
 import { Binding } from "./binding.mjs";
-import { askMark, markOfFile } from "./photographs.mjs";
+import { fetchMark, markOfFile } from "./photographs.mjs";
 
-/** Gestures that bring a whole graph. */
-const WHOLE = ["say", "scene", "paste", "clear"];
-/** Gestures after which the facts of every plan on the graph must still read. */
-const FOR_EVERY_PLAN = [...WHOLE, "rename", "delete", "hide", "replace_value"];
-const RENAMES = ["rename", "replace_value"];
+/** The gestures that bring a whole graph. */
+const WHOLE_GRAPH_GESTURES = ["say", "scene", "paste", "clear"];
+/** The gestures that must update the facts of every plan that uses the graph. */
+const EVERY_PLAN_GESTURES = [...WHOLE_GRAPH_GESTURES, "rename", "delete", "hide", "replace_value"];
+const RENAME_GESTURES = ["rename", "replace_value"];
 const RETRY_MS = 2000;
-const MOST_UNFOLDED = 10;
+const MAX_UNCOLLAPSED_FACTORS = 10;
 
-/** What a large graph shows: the change, and what may follow from it in this picture.
+/** Leaves out a large graph's conditions, and the factors that cannot follow in this picture.
  * @param {Factor[]} factors */
-export function folded(factors) {
-  if (factors.length <= MOST_UNFOLDED) return factors;
+export function collapseFactors(factors) {
+  if (factors.length <= MAX_UNCOLLAPSED_FACTORS) return factors;
   const kept = factors.filter(({ part }) => !part);
   const isKept = (/** @type {string} */ name) => kept.some((each) => each.name === name);
   return kept.map((each) => ({
@@ -27,7 +28,7 @@ export function folded(factors) {
   }));
 }
 
-/** Where a file or a survey gives the chances, only a run knows the rate.
+/** Shows the last run's rate on a consequence, for chances that come from a file or a survey.
  * @param {Factor} factor @param {Record<string, string>} rates */
 function withRate(factor, rates) {
   if (factor.role !== "follows" || factor.part) return factor;
@@ -35,11 +36,13 @@ function withRate(factor, rates) {
   return { ...factor, summary, why: "Where the table has this factor, it replaces these chances." };
 }
 
-/** @param {object} document @param {object} [gesture]
+/** Sends a document and any gesture to the server, which returns the changed texts and a view.
+ * @param {object} document @param {object} [gesture]
  * @returns {Promise<{document: Texts, view: View, note: string, download?: string}>} */
-export const askBoard = (document, gesture) => ask("/causal_edit/board", { document, gesture });
+export const fetchView = (document, gesture) =>
+  fetchRoute("/causal_edit/board", { document, gesture });
 
-/** @returns {BoardState} */
+/** @returns {EditorState} */
 const newState = () => ({
   view: { factors: [], plan: null, problems: [] },
   factors: [],
@@ -60,39 +63,43 @@ const newState = () => ({
   waiting: new Set(),
 });
 
+/** Keeps one editor's view in step with its widgets, and applies gestures to them. */
 export class Session {
-  /** The texts that the view is of. */
+  /** The texts that the current view was made from, as JSON. */
   #viewed = "";
   #isAsking = false;
-  /** @type {{planNode?: object, file?: string, mark?: string}} The photograph that was last in sight. */
+  /** The photograph that was last shown.
+   * @type {{planNode?: object, file?: string, mark?: string}} */
   #photo = {};
 
   /** @param {Panel} panel @param {() => void} draw */
   constructor(panel, draw) {
     this.panel = panel;
     this.draw = draw;
-    this.state = panel.remembered("board", newState);
+    this.state = panel.persistentState("board", newState);
   }
 
+  /** The widgets of the diagram that is shown. */
   get binding() {
     return Binding.allOf(this.panel.liveNode ?? this.panel.node)[0];
   }
 
-  /** @param {Partial<BoardState>} news */
-  set(news) {
-    Object.assign(this.state, news);
+  /** Updates the state, and redraws.
+   * @param {Partial<EditorState>} updates */
+  set(updates) {
+    Object.assign(this.state, updates);
     this.draw();
   }
 
-  /** Gets a new view if a text has changed. While one is on its way, typing asks for no more. */
+  /** Fetches a new view if any text has changed. Only one request is in flight at a time. */
   async refresh() {
-    this.#leaveBoxesBehind();
+    this.#keepBoxesWithLastPhoto();
     const document = this.binding.read();
     const texts = this.#texts();
     if (texts === this.#viewed || this.#isAsking) return;
     this.#isAsking = true;
     try {
-      const { view } = await askBoard(document);
+      const { view } = await fetchView(document);
       if (texts === this.#texts()) this.#show(view);
     } catch (error) {
       const text = /** @type {Error} */ (error).message;
@@ -104,29 +111,29 @@ export class Session {
     this.refresh();
   }
 
-  /** When another photograph comes, any box that names none stays with the one before. */
-  #leaveBoxesBehind() {
+  /** When the photograph changes, assigns the node's general boxes to the previous photograph. */
+  #keepBoxesWithLastPhoto() {
     const [was, { graphNode, planNode, file, mark, name }] = [this.#photo, this.binding];
     this.#photo = { planNode, file, mark };
     if (was.planNode !== planNode) return; // Another workflow is being opened in its place.
     if (!(was.mark ? was.mark !== mark : was.file && was.file !== file)) return;
-    inTurn(name, async () => {
-      if (was.file && !was.mark) await askMark(was.file);
+    queueGesture(name, async () => {
+      if (was.file && !was.mark) await fetchMark(was.file);
       const left = was.mark || (was.file && markOfFile(was.file));
-      if (left) new Binding(graphNode, planNode, left).claimBoxes();
+      if (left) new Binding(graphNode, planNode, left).moveBoxesToCorrections();
     });
   }
 
-  /** Applies a gesture as one undo step, or says why not. Gives whether it was applied.
+  /** Applies a gesture as one undo step, or shows why it failed. Returns whether it was applied.
    * @param {Gesture} gesture */
-  async act(gesture) {
+  async applyGesture(gesture) {
     const { waiting } = this.state;
     /** @type {object[]} */
     const since = [];
     waiting.add(since);
     const mark = gesture.kind === "now" ? this.binding.mark : undefined;
     try {
-      await inTurn(this.binding.name, () => this.#apply(gesture, since, mark));
+      await queueGesture(this.binding.name, () => this.#apply(gesture, since, mark));
       return true;
     } catch (error) {
       const text = /** @type {Error} */ (error).message;
@@ -140,27 +147,28 @@ export class Session {
   /** @param {Gesture} gesture @param {object[]} since Renames that the artist had not yet seen.
    * @param {string} [mark] Of the photograph that it is about. @returns {Promise<void>} */
   async #apply(gesture, since, mark) {
-    await this.binding.look(mark);
+    await this.binding.refreshMark(mark);
     const node = this.panel.liveNode;
     if (!node) throw new Error("That was not done, since its workflow was closed.");
     const all = Binding.allOf(node);
-    const bindings = FOR_EVERY_PLAN.includes(gesture.kind) ? [...all] : [all[0]];
-    if (RENAMES.includes(gesture.kind)) bindings.push(...all.flatMap(({ others }) => others));
-    const isWhole = WHOLE.includes(gesture.kind);
+    const bindings = EVERY_PLAN_GESTURES.includes(gesture.kind) ? [...all] : [all[0]];
+    if (RENAME_GESTURES.includes(gesture.kind))
+      bindings.push(...all.flatMap((each) => each.otherPhotographs));
+    const isWhole = WHOLE_GRAPH_GESTURES.includes(gesture.kind);
     const before = this.#texts();
     const sent = bindings.map((each) => ({
       ...each.read(),
       ...(isWhole && { table: "", wired: [] }),
     }));
     const answers = await Promise.all(
-      sent.map((document) => askBoard(document, { ...gesture, since })),
+      sent.map((document) => fetchView(document, { ...gesture, since })),
     );
     const download = answers.find((answer) => answer.download)?.download;
     if (download) this.set({ notice: { kind: "note", text: download, isDownload: true } });
     if (download || before !== this.#texts() || node !== this.panel.liveNode) {
-      return this.#apply(gesture, since, mark); // Its model is on the way, or the artist typed meanwhile.
+      return this.#apply(gesture, since, mark); // A model is downloading, or a text changed.
     }
-    for (const [box, text] of /** @type {[Box, string][]} */ (
+    for (const [box, text] of /** @type {[TextName, string][]} */ (
       Object.entries(answers[0].document)
     )) {
       if (text && bindings[0].isWired(box) && (box === "graph" || !isWhole)) {
@@ -168,14 +176,14 @@ export class Session {
       }
     }
     const notes = [answers[0].note];
-    asOneStep(() => {
-      const dropped = isWhole && bindings[0].dropOtherSources();
+    asUndoStep(() => {
+      const dropped = isWhole && bindings[0].clearFactorNodesAndTable();
       if (gesture.kind === "paste") notes.push("The pasted graph has replaced the old one.");
       if (dropped) notes.push(`It does without ${dropped}.`);
       if (dropped || gesture.kind === "paste") notes.push("Ctrl+Z undoes it.");
       for (const [at, binding] of bindings.entries()) binding.write(answers[at].document);
     });
-    if (RENAMES.includes(gesture.kind)) {
+    if (RENAME_GESTURES.includes(gesture.kind)) {
       for (const later of this.state.waiting) {
         if (later !== since) later.push({ ...gesture, since: [...since] });
       }
@@ -186,7 +194,8 @@ export class Session {
     this.#show(answers[0].view, text ? { kind: "note", text } : null);
   }
 
-  /** @param {View} view */
+  /** Keeps a renamed factor selected, and its inspector in place.
+   * @param {View} view */
   #followRename(view) {
     const [was, now] = [this.state.view, view].map(
       (each) => each.factors?.map((f) => f.name) ?? [],
@@ -199,18 +208,18 @@ export class Session {
 
   #texts() {
     const { binding } = this;
-    return JSON.stringify([binding.read(), binding.unknown, binding.rates]);
+    return JSON.stringify([binding.read(), binding.runOnlyInputs, binding.rates]);
   }
 
-  /** @param {View} view @param {BoardState["notice"]} [notice] */
+  /** @param {View} view @param {EditorState["notice"]} [notice] */
   #show(view, notice = null) {
     this.#viewed = this.#texts();
-    const { unknown, rates } = this.binding;
+    const { runOnlyInputs, rates } = this.binding;
     if (rates && view.factors)
       view = { ...view, factors: view.factors.map((f) => withRate(f, rates)) };
-    if (unknown.length && view.factors) {
+    if (runOnlyInputs.length && view.factors) {
       // What looks like a mistake may be none once the run has the rest.
-      const text = `Only a run can read ${unknown.join(" and ")}, so the plan may differ.`;
+      const text = `Only a run can read ${runOnlyInputs.join(" and ")}, so the plan may differ.`;
       const problems = view.problems.map((each) => ({
         ...each,
         kind: /** @type {const} */ ("warning"),
@@ -221,10 +230,11 @@ export class Session {
     this.unfold(this.state.showsAll, notice);
   }
 
-  /** @param {boolean} showsAll @param {BoardState["notice"]} [notice] */
+  /** Shows all the factors, or only those that matter to this edit.
+   * @param {boolean} showsAll @param {EditorState["notice"]} [notice] */
   unfold(showsAll, notice = null) {
     const all = this.state.view.factors;
-    const factors = all ? (showsAll ? all : folded(all)) : this.state.factors;
+    const factors = all ? (showsAll ? all : collapseFactors(all)) : this.state.factors;
     this.set({ showsAll, factors, notice });
   }
 }

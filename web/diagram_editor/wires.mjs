@@ -1,22 +1,26 @@
-// Follows a node's wires back, through reroutes and bypassed nodes.
+// Follows a node's input wires back to their origins, through reroutes and bypassed nodes.
 /** @import { HostNode } from "../types.ts" */
 
+// LiteGraph's node modes.
 const MUTED = 2;
 export const BYPASSED = 4;
+/** The names under which our nodes take the photograph. */
 export const PHOTO_INPUTS = ["photo", "source", "pictures"];
 
-/** The node at the other end of an input's wire. @param {HostNode} node @param {number} slot
- * @returns {HostNode | null} */
+/** Returns the node that feeds an input, or null if that is unwired or muted.
+ * @param {HostNode} node @param {number} slot @returns {HostNode | null} */
 function origin(node, slot) {
   const found = node.inputs[slot]?.link == null ? null : node.getInputNode(slot);
   if (!found || found.mode === MUTED) return null;
   return found.type === "Reroute" || found.mode === BYPASSED ? (origins(found)[0] ?? null) : found;
 }
 
-/** @param {HostNode} node @returns {HostNode[]} */
+/** Returns the nodes that feed any of a node's inputs.
+ * @param {HostNode} node @returns {HostNode[]} */
 export const origins = (node) => node.inputs.flatMap((_, slot) => origin(node, slot) ?? []);
 
-/** @param {HostNode} node @param {string[]} names The input has one of them. */
+/** Returns the node that feeds the first input with one of these names.
+ * @param {HostNode} node @param {string[]} names The input has one of them. */
 export const inputOrigin = (node, names) =>
   origin(
     node,

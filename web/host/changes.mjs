@@ -1,11 +1,13 @@
-// What has changed, since a run, in the nodes that one of its results depends on.
-/** @import { Changes, Host, HostNode, Prompt, Ran } from "../types.ts" */
+// Compares the open workflow with the one that made a result, to tell whether it is out of date.
+/** @import { Changes, Host, HostNode, Prompt, SubmittedPrompt } from "../types.ts" */
 import { isWired, nodeAt, widgetOf } from "./comfy.mjs";
 
-export const MOVING = ["increment", "decrement", "randomize"];
+/** The seed controls with which ComfyUI changes a seed after each run. */
+const ADVANCING_SEED_CONTROLS = ["increment", "decrement", "randomize"];
 
-/** That node's path and those of all before it. @param {Prompt} prompt @param {string} path */
-export function upstream(prompt, path) {
+/** Returns a node's path, and the paths of all the nodes that feed it.
+ * @param {Prompt} prompt @param {string} path */
+function upstream(prompt, path) {
   const paths = new Set([path]);
   for (const each of paths) {
     for (const value of Object.values(prompt[each]?.inputs ?? {})) {
@@ -15,9 +17,9 @@ export function upstream(prompt, path) {
   return paths;
 }
 
-/** A node as a workflow stores it, and the graph that it is in.
+/** Finds a node in a serialized workflow, and the graph or subgraph that holds it.
  * @param {Host} workflow @param {string} path @returns {{graph: Host, saved: Host}} */
-export function savedAt(workflow, path) {
+export function savedNodeAt(workflow, path) {
   let found = { graph: workflow, saved: /** @type {Host} */ (undefined) };
   for (const [depth, id] of path.split(":").entries()) {
     const isInner = (/** @type {Host} */ each) => each.id === found.saved?.type;
@@ -27,7 +29,8 @@ export function savedAt(workflow, path) {
   return found;
 }
 
-/** Each wired input with its wire's start. @param {Host} node @param {(id: Host) => Host} linkOf */
+/** Lists each wired input as its name, origin node and origin slot.
+ * @param {Host} node @param {(id: Host) => Host} linkOf */
 const wiresOf = (node, linkOf) =>
   /** @type {Host[]} */ (node.inputs ?? [])
     .flatMap(({ name, link }) => {
@@ -37,7 +40,8 @@ const wiresOf = (node, linkOf) =>
     })
     .sort();
 
-/** A seed that the host moves on after each run is no change by the artist.
+/** Yields the widgets that differ from their saved values. A seed that ComfyUI advanced comes with
+ * its `control`.
  * @param {HostNode} node @param {Host} saved @param {Prompt[string] | undefined} ran */
 function* changedValues(node, saved, ran) {
   const [was, now] = [saved.widgets_values ?? [], node.serialize().widgets_values ?? []];
@@ -48,20 +52,23 @@ function* changedValues(node, saved, ran) {
     const widget = node.widgets?.[at] ?? node.widgets?.find(({ name }) => name === key);
     if (!widget || isWired(node, widget.name) || (ran && !(widget.name in ran.inputs))) continue;
     if (JSON.stringify(value) === JSON.stringify(now[key])) continue;
-    const control = MOVING.includes(now[at + 1]) ? node.widgets?.[at + 1] : undefined;
+    const control = ADVANCING_SEED_CONTROLS.includes(now[at + 1])
+      ? node.widgets?.[at + 1]
+      : undefined;
     yield { node, widget, value, control };
   }
 }
 
-/** The node's own mode does not count: bypassing it leaves its last result as true as it was.
- * @param {Ran} run @param {string} path @returns {Changes} */
+/** Returns the widgets and wires that have changed since a run, in a node and all that feeds it.
+ * The node's own mode is ignored, since bypassing it does not make its last result wrong.
+ * @param {SubmittedPrompt} run @param {string} path @returns {Changes} */
 export function changesSince({ prompt, workflow }, path) {
   /** @type {Changes} */
   const changes = { values: [], rewired: [] };
   const outer = (/** @type {string} */ each) => each.split(":").slice(0, -1).join(":");
   const paths = upstream(prompt, path);
   for (const each of paths) {
-    const [node, { graph, saved }] = [nodeAt(each), savedAt(workflow, each)];
+    const [node, { graph, saved }] = [nodeAt(each), savedNodeAt(workflow, each)];
     if (!node || node.type !== saved?.type) {
       changes.rewired.push(saved?.title ?? saved?.type ?? "the workflow");
       continue;
@@ -82,10 +89,13 @@ export function changesSince({ prompt, workflow }, path) {
   return changes;
 }
 
-/** In a few words, or nothing if the result is up to date. @param {Changes} changes */
-export function changesText({ values, rewired }) {
-  const dials = values.filter(({ control }) => !control);
-  const named = dials.map(({ node, widget }) => `${widget.label ?? widget.name} on ${node.title}`);
-  const all = [...new Set([...named, ...rewired.map((title) => `the wiring of ${title}`)])];
+/** Describes the changes in a few words, or returns "" if the result is up to date.
+ * @param {Changes} changes */
+export function describeChanges({ values, rewired }) {
+  const edited = values.filter(({ control }) => !control);
+  const labels = edited.map(
+    ({ node, widget }) => `${widget.label ?? widget.name} on ${node.title}`,
+  );
+  const all = [...new Set([...labels, ...rewired.map((title) => `the wiring of ${title}`)])];
   return all.slice(0, 2).join(" and ") + (all.length > 2 ? `, and ${all.length - 2} more` : "");
 }

@@ -1,29 +1,34 @@
-// ComfyUI's objects, and the few things that are done to its widgets and its history.
+// ComfyUI's `app` and `api`, with helpers for its widgets, undo history, previews and routes.
 /** @import { Host, HostNode, Widget } from "../types.ts" */
 // @ts-expect-error The host serves this file.
 import { api as hostApi } from "../../../scripts/api.js";
 // @ts-expect-error The host serves this file.
 import { app as hostApp } from "../../../scripts/app.js";
 
-/** @type {Host} */
+/** ComfyUI's application object.
+ * @type {Host} */
 export const app = hostApp;
-/** @type {Host} */
+/** ComfyUI's client for its server.
+ * @type {Host} */
 export const api = hostApi;
 
 const PREVIEW_WIDGET = "$$canvas-image-preview";
-const WIDGET_GAP = 4; // Older editors leave room for a hidden widget, and add this to its height.
+const WIDGET_GAP_PX = 4; // Older frontends add this to a widget's height, even if it is hidden.
 
-/** The open tab's workflow, which stays the same object through undo. */
+/** Returns the open tab's workflow, which stays the same object through undo. */
 export const activeWorkflow = () => app.extensionManager.workflow.activeWorkflow;
 
-/** @param {HostNode} node @param {string} name */
+/** Returns a node's widget with this name, if it has one.
+ * @param {HostNode} node @param {string} name */
 export const widgetOf = (node, name) => node.widgets?.find((widget) => widget.name === name);
 
-/** @param {HostNode} node @param {string} name */
+/** Returns whether a wire is connected to the input with this name.
+ * @param {HostNode} node @param {string} name */
 export const isWired = (node, name) =>
   node.inputs.some((input) => input.name === name && input.link != null);
 
-/** @param {Widget | undefined} widget @param {unknown} value */
+/** Sets a widget's value and runs its callback, as an edit by hand would.
+ * @param {Widget | undefined} widget @param {unknown} value */
 export function setValue(widget, value) {
   if (!widget || widget.value === value) return;
   widget.value = value;
@@ -31,13 +36,14 @@ export function setValue(widget, value) {
   app.canvas.setDirty(true);
 }
 
-/** @param {Widget} widget @param {boolean} hidden */
+/** Hides or shows a widget, on both the classic canvas and Nodes 2.0.
+ * @param {Widget} widget @param {boolean} hidden */
 export function setHidden(widget, hidden) {
   widget.hidden = widget.options.hidden = hidden;
-  widget.computeSize = hidden ? () => [0, -WIDGET_GAP] : undefined;
+  widget.computeSize = hidden ? () => [0, -WIDGET_GAP_PX] : undefined;
 }
 
-/** Nodes 2.0 looks at `hidden` again only when the list of widgets changes.
+/** Redraws a node's widgets. Nodes 2.0 reads `hidden` again only when their list changes.
  * @param {HostNode} node */
 export function redrawWidgets(node) {
   const last = node.widgets?.pop();
@@ -45,22 +51,23 @@ export function redrawWidgets(node) {
   node.setDirtyCanvas(true);
 }
 
-/** Ends an undo step, if anything changed since the last. */
-export function checkpoint() {
+/** Ends the current undo step, if anything has changed. */
+export function endUndoStep() {
   const tracker = activeWorkflow()?.changeTracker;
   (tracker?.captureCanvasState ?? tracker?.checkState)?.call(tracker);
 }
 
-/** Makes all that `change` does one undo step, apart from what came before it.
+/** Runs `change` as one undo step, separate from any earlier changes.
  * @param {() => void} change */
-export function asOneStep(change) {
-  checkpoint();
+export function asUndoStep(change) {
+  endUndoStep();
   change();
-  checkpoint();
+  endUndoStep();
 }
 
-/** @param {HostNode} node @param {() => void} then */
-export function afterLoading(node, then) {
+/** Calls `then` each time the node is restored from a saved workflow.
+ * @param {HostNode} node @param {() => void} then */
+export function onWorkflowLoaded(node, then) {
   const onConfigure = node.onConfigure;
   node.onConfigure = (...saved) => {
     onConfigure?.apply(node, saved);
@@ -68,28 +75,29 @@ export function afterLoading(node, then) {
   };
 }
 
-/** A run names a node in a subgraph by its path, such as "12:3".
+/** Finds a node by its execution path: its id or, within a subgraph, ids such as "12:3".
  * @param {string} path @returns {HostNode | undefined} */
 export function nodeAt(path) {
   const top = /** @type {Host} */ ({ subgraph: app.rootGraph ?? app.graph });
   return path.split(":").reduce((outer, id) => outer?.subgraph?.getNodeById(id), top);
 }
 
-/** Undo builds every node anew, so they are told by their ids.
+/** Returns whether this node is the one at the path. Ids are compared, as undo rebuilds every node.
  * @param {HostNode} node @param {string} path */
-export function isAt(node, path) {
+export function isNodeAt(node, path) {
   const found = nodeAt(path);
   return found?.id === node.id && found.graph?.id === node.graph?.id;
 }
 
-/** The host leaves a node's last live preview on show, even in front of its figure.
+/** Removes a node's last live preview, which ComfyUI would leave in front of its figure.
  * @param {string} path */
-export function dropPreview(path) {
+export function removePreview(path) {
   app.extensionManager._p?._s.get("nodeOutput")?.revokePreviewsByExecutionId(path);
 }
 
-/** The classic canvas keeps its own copy, which may finish loading later still. @param {Host} node */
-export function dropDrawnPreview(node) {
+/** Removes the classic canvas's own copy of a live preview, which may finish loading later.
+ * @param {Host} node */
+export function removeCanvasPreview(node) {
   if (!node.imgs?.[0]?.src.startsWith("blob:")) return;
   node.imgs = node.images = undefined; // So the node loads its own figure anew, if it has one.
   const at = node.widgets.findIndex((/** @type {Widget} */ { name }) => name === PREVIEW_WIDGET);
@@ -97,7 +105,8 @@ export function dropDrawnPreview(node) {
   node.setDirtyCanvas(true, true);
 }
 
-/** Gives what takes it away again. @param {string} summary @param {string} detail */
+/** Shows an error toast, and returns a function that dismisses it.
+ * @param {string} summary @param {string} detail */
 export function showError(summary, detail) {
   const { toast } = app.extensionManager;
   if (toast.dismiss) {
@@ -109,11 +118,13 @@ export function showError(summary, detail) {
   return () => toast.remove(message);
 }
 
+/** The error for a request that did not reach the server. */
 export const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
 
-/** One of the server's routes. An object is posted as JSON, and a picture comes as a Blob.
+/** Calls a server route, and returns its JSON or, for a PNG, a Blob. With `sent`, it is a POST.
+ * Throws the server's error message, or NO_ANSWER.
  * @param {string} route @param {object} [sent] @returns {Promise<Host>} */
-export async function ask(route, sent) {
+export async function fetchRoute(route, sent) {
   const json = { headers: { "Content-Type": "application/json" }, body: JSON.stringify(sent) };
   const post = { method: "POST", ...(sent instanceof FormData ? { body: sent } : json) };
   const answer = await api
@@ -126,14 +137,15 @@ export async function ask(route, sent) {
   return answer;
 }
 
-/** Sets a menu of files to one that it may not list yet.
+/** Selects a file in a combo widget, first adding it to the list if need be.
  * @param {Widget | undefined} menu @param {string} name */
 export function chooseFile(menu, name) {
   if (menu?.options.values.includes?.(name) === false) menu.options.values.push(name);
   setValue(menu, name);
 }
 
-/** @param {string} file Its path under web/. */
+/** Adds a stylesheet to the page.
+ * @param {string} file Its path under web/. */
 export function loadStyle(file) {
   const href = new URL(`../${file}`, import.meta.url).href;
   document.head.append(Object.assign(document.createElement("link"), { rel: "stylesheet", href }));

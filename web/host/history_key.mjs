@@ -1,14 +1,16 @@
-// Names a node's history. The name is saved with the workflow, and a copy of the node gets another.
+// The key of a node's history. It is saved with the workflow, and a copy of the node gets its own.
 /** @import { Host, HostNode } from "../types.ts" */
 import { widgetOf } from "./comfy.mjs";
 
 const PROPERTY = "causal_history";
 
-/** @param {HostNode} node */
+/** Returns the key under which the server stores this node's results.
+ * @param {HostNode} node */
 export const historyKey = (node) => `${node.properties[PROPERTY]}/${node.id}`;
 
-/** @param {HostNode} node */
-export function keepHistory(node) {
+/** Gives a node a history key, and sends that to the server as its `history` input.
+ * @param {HostNode} node */
+export function attachHistoryKey(node) {
   const onAdded = node.onAdded;
   node.onAdded = (graph) => {
     onAdded?.call(node, graph);
@@ -17,7 +19,8 @@ export function keepHistory(node) {
   Object.assign(widgetOf(node, "history") ?? {}, { serializeValue: () => historyKey(node) });
 }
 
-/** For a template, each use of which is a new piece of work. @param {Host[]} nodes */
+/** Gives a template's nodes new history keys, so that each use of it starts with no takes.
+ * @param {Host[]} nodes */
 export function startNewHistories(nodes) {
   const name = crypto.getRandomValues(new Uint32Array(3)).join("-");
   for (const { properties } of nodes) {

@@ -1,25 +1,28 @@
-// A piece of our own page on a node. It loads its code when first needed, and can fill the window.
+// Embeds our own interface in a node, as a DOM widget.
 /** @import { Host, HostNode } from "../types.ts" */
 import { activeWorkflow, app } from "./comfy.mjs";
 
-const MARGIN = 6;
-const [LOOK_EVERY_MS, UNDO_TAKES_MS] = [100, 2000];
+const MARGIN_PX = 6;
+const POLL_INTERVAL_MS = 100;
+const UNDO_TIMEOUT_MS = 2000;
 
-/** @type {WeakMap<object, Map<string, Host>>} */
-const memories = new WeakMap();
+/** The panels' persistent state, by workflow.
+ * @type {WeakMap<object, Map<string, Host>>} */
+const stateByWorkflow = new WeakMap();
 
+/** A node's DOM widget. It loads its code when first needed, and can fill the window. */
 export class Panel {
-  /** What is drawn in. It moves to the page's top while it fills the window. */
+  /** The element to render into. It moves to the document's body while it fills the window. */
   root = document.createElement("div");
   #frame = document.createElement("div");
-  #leastHeight = 0;
+  #minHeight = 0;
   /** @type {{tab: object, graph: string} | undefined} */
   #home;
-  /** Whether it takes no more than its least height, and leaves the rest to the node's figure. */
-  isTight = false;
+  /** Whether it stays at its minimum height, and leaves the rest to the node's figure. */
+  isCompact = false;
 
-  /** @param {HostNode} node @param {number} leastHeight */
-  constructor(node, leastHeight) {
+  /** @param {HostNode} node @param {number} minHeight */
+  constructor(node, minHeight) {
     this.node = node;
     this.#frame.className = "causal-frame widget-expands";
     this.#frame.append(this.root);
@@ -28,22 +31,22 @@ export class Panel {
     this.root.dataset.node = node.comfyClass;
     this.root.dataset.captureWheel = "true";
     this.#keepEventsFromHost();
-    this.leastHeight = leastHeight;
-    const getMinHeight = () => this.#leastHeight + 2 * MARGIN;
-    const getMaxHeight = () => (this.isTight ? getMinHeight() : undefined);
-    const options = { serialize: false, margin: MARGIN, getMinHeight, getMaxHeight };
+    this.minHeight = minHeight;
+    const getMinHeight = () => this.#minHeight + 2 * MARGIN_PX;
+    const getMaxHeight = () => (this.isCompact ? getMinHeight() : undefined);
+    const options = { serialize: false, margin: MARGIN_PX, getMinHeight, getMaxHeight };
     node.addDOMWidget("report", "causal_panel", this.#frame, options).serialize = false;
   }
 
   /** @param {number} height */
-  set leastHeight(height) {
-    if (height === this.#leastHeight) return;
-    this.#leastHeight = height;
+  set minHeight(height) {
+    if (height === this.#minHeight) return;
+    this.#minHeight = height;
     this.#frame.style.minHeight = `${height}px`;
     this.node.setDirtyCanvas(true);
   }
 
-  /** Its node, or the one that an undo has put in that one's place. */
+  /** Its node, or the copy that an undo has replaced it with. Null if another tab is open. */
   get liveNode() {
     const root = app.rootGraph ?? app.graph;
     const { tab, graph } = this.#home ?? {};
@@ -51,18 +54,18 @@ export class Panel {
     return /** @type {HostNode | null} */ (tab === activeWorkflow() ? found : null);
   }
 
-  /** Undo builds every node anew. What is kept here goes on to this node's successor.
+  /** Returns named state that survives undo, which rebuilds every node. `make` creates it.
    * @template T @param {string} name @param {() => T} make @returns {T} */
-  remembered(name, make) {
-    const kept = memories.get(activeWorkflow()) ?? new Map();
+  persistentState(name, make) {
+    const kept = stateByWorkflow.get(activeWorkflow()) ?? new Map();
     const key = [this.node.graph?.id, this.node.id, this.node.comfyClass, name].join();
-    memories.set(activeWorkflow(), kept);
+    stateByWorkflow.set(activeWorkflow(), kept);
     if (!kept.has(key)) kept.set(key, make());
     return kept.get(key);
   }
 
   get #window() {
-    return this.remembered("window", () => ({ isFilled: false, undoneAt: 0 }));
+    return this.persistentState("window", () => ({ isFilled: false, undoneAt: 0 }));
   }
 
   get fillsWindow() {
@@ -76,17 +79,17 @@ export class Panel {
     this.root.focus({ preventScroll: true });
   }
 
-  /** No event tells of every change to a widget, a wire or the open tab, so the panel looks.
-   * @param {() => Promise<(panel: Panel) => () => void>} load Gives what starts the panel, which
-   * gives what brings it up to date. */
-  follow(load) {
+  /** Starts the panel once its node is in the graph, and then refreshes it on a timer. It polls
+   * because ComfyUI has no event for many changes to widgets, wires and tabs.
+   * @param {() => Promise<(panel: Panel) => () => void>} load Imports the panel's `start`. */
+  startWhenAdded(load) {
     /** @type {(() => void) | undefined} */
     let refresh;
     let isLoading = false;
-    const look = () => {
+    const poll = () => {
       if (this.node.graph?.getNodeById(this.node.id)?.widgets?.some(this.#isOurs)) {
         this.#home = { tab: activeWorkflow(), graph: this.node.graph.id };
-        this.#takePredecessorsPlace();
+        this.#replaceStalePanel();
         if (refresh) refresh();
         else if (!isLoading) start();
       } else if (this.fillsWindow) {
@@ -97,21 +100,21 @@ export class Panel {
       isLoading = true;
       const begin = await load();
       this.fillsWindow = this.#window.isFilled;
-      const wasUndoneHere = Date.now() - this.#window.undoneAt < UNDO_TAKES_MS;
+      const wasUndoneHere = Date.now() - this.#window.undoneAt < UNDO_TIMEOUT_MS;
       if (wasUndoneHere) await this.#focusOnceShown();
       refresh = begin(this);
       refresh();
     };
-    this.look = look;
+    this.poll = poll;
     watched.add(new WeakRef(this));
-    setTimeout(look);
+    setTimeout(poll);
   }
 
-  look = () => {};
+  poll = () => {};
 
-  /** After an undo or a change of tab, early Nodes 2.0 goes on showing the panel of the node that
-   * last had this id. */
-  #takePredecessorsPlace() {
+  /** Replaces a stale panel. After an undo or a change of tab, early Nodes 2.0 keeps showing the
+   * panel of the previous node with this id. */
+  #replaceStalePanel() {
     if (this.#frame.isConnected || this.node.graph?.id !== app.canvas.graph?.id) return;
     const selector = `.lg-node[data-node-id="${CSS.escape(String(this.node.id))}"] .causal-frame`;
     document.querySelector(selector)?.replaceWith(this.#frame);
@@ -119,7 +122,7 @@ export class Panel {
 
   async #focusOnceShown() {
     const since = Date.now();
-    while (!this.root.checkVisibility() && Date.now() - since < UNDO_TAKES_MS) {
+    while (!this.root.checkVisibility() && Date.now() - since < UNDO_TIMEOUT_MS) {
       await new Promise(requestAnimationFrame);
     }
     this.root.focus({ preventScroll: true });
@@ -127,7 +130,7 @@ export class Panel {
 
   #isOurs = (/** @type {Host} */ widget) => widget.element === this.#frame;
 
-  /** Or the host would drag the node, delete it, or paste nodes over it. */
+  /** Stops the panel's events, on which ComfyUI would drag the node, delete it or paste nodes. */
   #keepEventsFromHost() {
     for (const type of ["pointerdown", "dblclick", "paste", "copy", "wheel", "contextmenu"]) {
       this.root.addEventListener(type, (event) => event.stopPropagation(), { passive: true });
@@ -167,7 +170,7 @@ const watched = new Set();
 setInterval(() => {
   for (const ref of watched) {
     const panel = ref.deref();
-    if (panel) panel.look();
+    if (panel) panel.poll();
     else watched.delete(ref);
   }
-}, LOOK_EVERY_MS);
+}, POLL_INTERVAL_MS);

@@ -1,20 +1,21 @@
-// Remembers what each node of each tab last showed. The host forgets it on undo, and hands a
-// run's messages to whichever tab is open.
-/** @import { Host, HostNode, Outcome, Ran, Run, Shown } from "../types.ts" */
-import { changesSince, changesText } from "./changes.mjs";
+// Tracks runs, and each node's last output in each tab. ComfyUI forgets outputs on undo, and
+// delivers a run's messages to whichever tab is open.
+/** @import { Host, HostNode, Outcome, SubmittedPrompt, Run, NodeStatus } from "../types.ts" */
+import { changesSince, describeChanges } from "./changes.mjs";
 import {
   activeWorkflow,
   api,
   app,
-  dropPreview,
-  isAt,
+  isNodeAt,
   NO_ANSWER,
   nodeAt,
+  removePreview,
   showError,
 } from "./comfy.mjs";
 
 const REPORT = "causal_report";
 const STOPPED = "The run was stopped.";
+const POLL_INTERVAL_MS = 300;
 
 /** @type {WeakMap<object, Map<string, Outcome>>} */
 const outcomes = new WeakMap();
@@ -25,15 +26,16 @@ let beingSent;
 /** @type {{id: string, run: Run} | undefined} */
 let current;
 let started = 0;
-let dropError = () => {};
-/** @type {{ran: Ran, targets: string[], over: (failure: string) => void}[]} */
+let dismissError = () => {};
+/** @type {{ran: SubmittedPrompt, targets: string[], onEnd: (failure: string) => void}[]} */
 const substitutes = [];
 
-/** @param {HostNode} node @returns {Shown} */
-export function shownOn(node) {
+/** Returns a node's last output, with what has changed since, and any failure or forecast.
+ * @param {HostNode} node @returns {NodeStatus} */
+export function lastOutput(node) {
   for (const [path, outcome] of outcomes.get(activeWorkflow()) ?? []) {
-    if (!isAt(node, path) || outcome.kind !== node.comfyClass) continue;
-    const since = (/** @type {Ran} */ run) => changesText(changesSince(run, path));
+    if (!isNodeAt(node, path) || outcome.kind !== node.comfyClass) continue;
+    const since = (/** @type {SubmittedPrompt} */ run) => describeChanges(changesSince(run, path));
     const { run, failed, forecast } = outcome;
     const failure = failed && !since(failed.run) ? failed.text : "";
     return { outcome, stale: run ? since(run) : "", failure, forecast };
@@ -41,26 +43,26 @@ export function shownOn(node) {
   return { outcome: undefined, stale: "", failure: "", forecast: undefined };
 }
 
-/** Queues a stored run in place of the workflow, for these nodes alone. It goes through the host,
- * which adds what API nodes need. Resolves when that run is over: with why it failed, or "".
- * @param {Ran} ran @param {string[]} targets @returns {Promise<string>} */
-export const runInstead = (ran, targets) =>
-  new Promise((over) => {
-    substitutes.push({ ran, targets, over });
+/** Queues a stored run in place of the open workflow, for the target nodes only. It goes through
+ * ComfyUI's own queueing, which adds what API nodes need. Resolves to an error message, or "".
+ * @param {SubmittedPrompt} ran @param {string[]} targets @returns {Promise<string>} */
+export const queueStoredRun = (ran, targets) =>
+  new Promise((onEnd) => {
+    substitutes.push({ ran, targets, onEnd });
     app.queuePrompt(0, 1, targets);
   });
 
-/** @param {Run} run @param {string} path @param {Partial<Outcome>} news */
-function record(run, path, news) {
+/** @param {Run} run @param {string} path @param {Partial<Outcome>} updates */
+function record(run, path, updates) {
   const ofTab = outcomes.get(run.tab) ?? new Map();
   outcomes.set(run.tab, ofTab);
   const kind = run.prompt[path]?.class_type;
   const before = ofTab.get(path)?.kind === kind ? ofTab.get(path) : undefined;
-  if (before?.order > run.order) return; // A later run has spoken while this news was on its way.
-  ofTab.set(path, { report: [], ...before, kind, order: run.order, ...news });
+  if (before?.order > run.order) return; // A later run has already reported.
+  ofTab.set(path, { report: [], ...before, kind, order: run.order, ...updates });
 }
 
-/** A node that expands gives what it showed in the end as `causal_finished`.
+/** Stores a node's output. A node that expands sends its final one as `causal_finished`.
  * @param {Run} run @param {string} path @param {Host} sent */
 function recordOutput(run, path, sent) {
   const output = sent?.causal_finished?.[0] ?? sent;
@@ -74,10 +76,11 @@ function recordOutput(run, path, sent) {
     forecast: undefined,
     failed: undefined,
   });
-  if (run.tab === activeWorkflow()) dropPreview(path);
+  if (run.tab === activeWorkflow()) removePreview(path);
 }
 
-/** Cached nodes send nothing, but the host's history has what they showed. */
+/** Ends the current run. Cached nodes send no messages, so outputs are read from
+ * ComfyUI's history. */
 async function finish() {
   if (!current) return;
   const { id, run } = current;
@@ -94,23 +97,24 @@ async function finish() {
       if (path in run.prompt) recordOutput(run, path, output);
     }
   } finally {
-    run.over?.(failure);
+    run.onEnd?.(failure);
   }
 }
 
-/** Runs that were taken off the queue, or lost with the server, send nothing more. */
-async function forgetLostRuns() {
+/** Ends the runs that were removed from the queue or lost in a restart, as they send
+ * nothing more. */
+async function endLostRuns() {
   const asked = [...queued.keys(), current?.id].filter((id) => id !== undefined);
   if (!asked.length) return;
   const waiting = await (await api.fetchApi("/queue")).text();
   for (const id of asked.filter((each) => !waiting.includes(each))) {
-    queued.get(id)?.over?.(STOPPED);
+    queued.get(id)?.onEnd?.(STOPPED);
     if (current?.id === id) finish();
   }
 }
 
-/** The host runs what it can and calls that a success, even if a file is missing.
- * The message stays until something is done about it.
+/** Shows an error for the nodes that failed validation, until one of them is changed. ComfyUI runs
+ * the rest and reports success, even if a file is missing.
  * @param {Run} run @param {Record<string, Host>} refused */
 function warnOfRefused(run, refused) {
   const reasons = Object.entries(refused).flatMap(([path, { errors }]) =>
@@ -123,19 +127,20 @@ function warnOfRefused(run, refused) {
   if (!reasons.length) return;
   const detail = [...new Set(reasons), "Put that right on the node, and run again."].join("\n");
   const drop = showError("Part of it did not run", detail);
-  const isChanged = (/** @type {string} */ path) => changesText(changesSince(run, path));
+  const isChanged = (/** @type {string} */ path) => describeChanges(changesSince(run, path));
   const watching = setInterval(() => {
-    if (run.tab !== activeWorkflow() || Object.keys(refused).some(isChanged)) dropError();
-  }, 300);
-  dropError = () => {
+    if (run.tab !== activeWorkflow() || Object.keys(refused).some(isChanged)) dismissError();
+  }, POLL_INTERVAL_MS);
+  dismissError = () => {
     clearInterval(watching);
     drop();
-    dropError = () => {};
+    dismissError = () => {};
   };
 }
 
-/** @param {(kind: string) => boolean} isOurs */
-export function followRuns(isOurs) {
+/** Hooks ComfyUI's queue and events, to track each run that has one of our nodes.
+ * @param {(kind: string) => boolean} isOurs */
+export function trackRuns(isOurs) {
   const queuePrompt = api.queuePrompt;
   api.queuePrompt = async (/** @type {Host[]} */ ...[place, live, options, ...more]) => {
     const targets = String(options?.partialExecutionTargets);
@@ -145,9 +150,9 @@ export function followRuns(isOurs) {
     const send = () => queuePrompt.call(api, place, sent, options, ...more);
     const { output: prompt, workflow } = sent;
     /** @type {Run} */
-    const run = { tab: activeWorkflow(), prompt, workflow, order: 0, over: instead?.over };
+    const run = { tab: activeWorkflow(), prompt, workflow, order: 0, onEnd: instead?.onEnd };
     if (!Object.values(run.prompt).some((node) => isOurs(node.class_type))) return send();
-    dropError();
+    dismissError();
     beingSent = run;
     try {
       const answer = await send();
@@ -155,7 +160,7 @@ export function followRuns(isOurs) {
       warnOfRefused(run, answer.node_errors ?? {});
       return answer;
     } catch (refusal) {
-      run.over?.(refusal instanceof TypeError ? NO_ANSWER : "ComfyUI refused its workflow.");
+      run.onEnd?.(refusal instanceof TypeError ? NO_ANSWER : "ComfyUI refused its workflow.");
       throw refusal;
     } finally {
       beingSent = undefined;
@@ -176,7 +181,7 @@ export function followRuns(isOurs) {
     execution_error: ({ node_id: path, exception_message: text }) =>
       current && record(current.run, path, { failed: { run: current.run, text } }),
     executing: (node) => node === null && finish(),
-    status: (status) => status?.exec_info?.queue_remaining === 0 && forgetLostRuns(),
+    status: (status) => status?.exec_info?.queue_remaining === 0 && endLostRuns(),
   };
   for (const [type, listener] of Object.entries(listeners)) {
     api.addEventListener(type, (/** @type {CustomEvent} */ event) => listener(event.detail));

@@ -1,30 +1,30 @@
-// What can be done with the take on show: keep it, make it again, or go on from it.
+// The controls for the current take: remake, star, compare, save, or continue editing from it.
 /** @import { HostNode, Switch, Take } from "../types.ts" */
-/** @import { Easel } from "./easel.mjs" */
+/** @import { CompareView } from "./compare_view.mjs" */
 /** @import { Takes } from "./takes.mjs" */
-import { button, named } from "../parts.mjs";
+import { accessibleName, button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
-import { remake, requestsOf } from "./again.mjs";
-import { drawTools } from "./easel.mjs";
-import { goOn } from "./going_on.mjs";
-import { status, timeText } from "./strips.mjs";
+import { drawViewTools } from "./compare_view.mjs";
+import { continueFromTake } from "./continue_editing.mjs";
+import { remake, requestsOf } from "./remake.mjs";
+import { drawStatus, formatTime } from "./thumbnails.mjs";
 
-const STEPS = {
+const REMAKE_BUTTONS = {
   Again: "Make only this one again, with other noise",
   Stronger: "Make only this one again, and let it redraw more",
   Gentler: "Make only this one again, and let it redraw less",
 };
 
-/** A yes or no is a switch, and any other consequence a menu.
- * @param {Switch} consequence @param {(request: string) => void} ask */
-function drawSwitch({ name, value, asks }, ask) {
+/** Renders a yes/no consequence as a switch, and any other as a menu.
+ * @param {Switch} consequence @param {(request: string) => void} remakeWith */
+function drawSwitch({ name, value, asks }, remakeWith) {
   const requests = new Map(asks);
   const title = `Make only this one again, with ${name}`;
   if (requests.size === 2 && requests.has("yes") && requests.has("no")) {
     const isOn = value === "yes";
     return button(
       `${isOn ? "✓" : "✗"} ${name}`,
-      () => ask(requests.get(isOn ? "no" : "yes") ?? ""),
+      () => remakeWith(requests.get(isOn ? "no" : "yes") ?? ""),
       {
         role: "switch",
         "aria-checked": isOn,
@@ -34,7 +34,7 @@ function drawSwitch({ name, value, asks }, ask) {
     );
   }
   const onChange = (/** @type {Event} */ { target }) =>
-    ask(requests.get(/** @type {HTMLSelectElement} */ (target).value) ?? "");
+    remakeWith(requests.get(/** @type {HTMLSelectElement} */ (target).value) ?? "");
   return h(
     "select",
     { value: value ?? "", onChange, "aria-label": name, title: `${title} as you choose` },
@@ -43,44 +43,47 @@ function drawSwitch({ name, value, asks }, ask) {
   );
 }
 
-/** @param {HostNode} node @param {Takes} takes @param {Easel} easel */
-export function drawActions(node, takes, easel) {
-  const [{ pinned }, set] = [easel.state, easel.set];
+/** Renders the current take's summary, its buttons and its consequences.
+ * @param {HostNode} node @param {Takes} takes @param {CompareView} compareView */
+export function drawActions(node, takes, compareView) {
+  const [{ pinned }, set] = [compareView.state, compareView.set];
   const { run, take } = takes;
   if (!run || !take) return null;
-  const ask = (/** @type {string | null} */ request) => remake(node, takes, request);
+  const remakeWith = (/** @type {string | null} */ request) => remake(node, takes, request);
   const pin = () => {
-    const label = `${take.number} of ${timeText(run.time)}${take.depth && `, ${take.depth}`}`;
+    const label = `${take.number} of ${formatTime(run.time)}${take.depth && `, ${take.depth}`}`;
     const notice = pinned ? "" : "This take stays on the left. Choose another, here or in History.";
     set({ pinned: pinned ? null : { picture: take.after, label }, split: 50, notice });
   };
   const next = () =>
-    goOn(node, takes).then(
-      (told) => set(told),
+    continueFromTake(node, takes).then(
+      (notice) => set(notice),
       (/** @type {Error} */ error) => set({ notice: error.message }),
     );
   return [
     h(
       "p",
-      { class: "causal-said", title: [take.caption, take.summary].join("\n") },
+      { class: "causal-take-summary", title: [take.caption, take.summary].join("\n") },
       h("b", null, `${take.number} `),
-      takes.asked.has(take.tag) ? "Making it again… " : status(take),
+      takes.asked.has(take.tag) ? "Making it again… " : drawStatus(take),
       `: ${take.summary || take.caption}`,
     ),
     h(
       "div",
       { class: "causal-row causal-actions" },
-      Object.entries(STEPS).map(([step, title]) =>
-        button(step, () => ask(take.steps[step.toLowerCase()]), { title }),
+      Object.entries(REMAKE_BUTTONS).map(([step, title]) =>
+        button(step, () => remakeWith(take.steps[step.toLowerCase()]), { title }),
       ),
       requestsOf(takes, take) &&
-        button("Reset", () => ask(null), { title: "Go back to this variation's first take" }),
+        button("Reset", () => remakeWith(null), {
+          title: "Go back to this variation's first take",
+        }),
       h("span", { class: "causal-grow" }),
       button(
         take.starred ? "★" : "☆",
         () => takes.change("star", { take: take.id, starred: !take.starred }),
         {
-          ...named("Star"),
+          ...accessibleName("Star"),
           title: "A starred take is never cleared",
           "aria-pressed": take.starred,
         },
@@ -100,11 +103,11 @@ export function drawActions(node, takes, easel) {
         {
           class: "causal-row causal-grow causal-switches",
           role: "group",
-          ...named("Consequences"),
+          ...accessibleName("Consequences"),
         },
-        take.switches.map((each) => drawSwitch(each, ask)),
+        take.switches.map((each) => drawSwitch(each, remakeWith)),
       ),
-      drawTools(easel, take),
+      drawViewTools(compareView, take),
     ),
   ];
 }

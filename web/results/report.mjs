@@ -1,15 +1,17 @@
-// A node's report: a headline and any warnings, with the rest folded away.
+// Renders a node's report: a headline and any warnings, with the rest collapsed.
 /** @import { Block, HostNode } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { dropDrawnPreview, loadStyle } from "../host/comfy.mjs";
-import { shownOn } from "../host/runs.mjs";
-import { onChange } from "../parts.mjs";
+
+import { changeWatcher } from "../controls.mjs";
+import { loadStyle, removeCanvasPreview } from "../host/comfy.mjs";
+import { lastOutput } from "../host/runs.mjs";
 import { h, render } from "../vendor/preact.mjs";
 
 loadStyle("results/results.css");
 
 const TAGS = { heading: "h4", paragraph: "p", warning: "p", code: "pre" };
-const [FOLDED_HEIGHT, OPEN_HEIGHT] = [66, 300];
+const COLLAPSED_HEIGHT_PX = 66;
+const EXPANDED_HEIGHT_PX = 300;
 
 /** @param {Block} block */
 function drawBlock(block) {
@@ -26,7 +28,8 @@ function drawBlock(block) {
 
 /** @typedef {{title?: string, isOpen?: boolean, onFold?: (isOpen: boolean) => void}} Folding */
 
-/** With no title, its first line is the headline, and its warnings stay in view.
+/** Renders a report's blocks, collapsed under a title. With no title, the first block is the
+ * headline, and warnings stay visible.
  * @param {Block[]} blocks @param {Folding} [folding] */
 export function drawBlocks(blocks, { title, isOpen, onFold } = {}) {
   const warnings = blocks.filter(({ kind }) => kind === "warning" && !title);
@@ -42,9 +45,10 @@ export function drawBlocks(blocks, { title, isOpen, onFold } = {}) {
   return [rest.length ? details() : first && h("p", null, headline), ...warnings.map(drawBlock)];
 }
 
-/** @param {HostNode} node @param {Folding} [folding] */
+/** Renders a node's last report or forecast, with any failure and whether it is out of date.
+ * @param {HostNode} node @param {Folding} [folding] */
 export function drawReport(node, folding) {
-  const { outcome, stale, failure, forecast } = shownOn(node);
+  const { outcome, stale, failure, forecast } = lastOutput(node);
   if (!outcome || !(outcome.run || failure || forecast)) return null;
   const isStale = stale && !forecast;
   return h(
@@ -56,28 +60,29 @@ export function drawReport(node, folding) {
   );
 }
 
-/** @param {Panel} panel */
+/** Starts the report in a panel, and returns the function that refreshes it.
+ * @param {Panel} panel */
 export function start(panel) {
   let isOpen = false;
   const resize = () => {
     const wanted = panel.root.firstElementChild?.scrollHeight ?? 0;
-    const folded = Math.min(Math.max(wanted, FOLDED_HEIGHT), OPEN_HEIGHT);
-    panel.isTight = !isOpen;
-    panel.leastHeight = isOpen ? OPEN_HEIGHT : folded;
+    const collapsed = Math.min(Math.max(wanted, COLLAPSED_HEIGHT_PX), EXPANDED_HEIGHT_PX);
+    panel.isCompact = !isOpen;
+    panel.minHeight = isOpen ? EXPANDED_HEIGHT_PX : collapsed;
   };
   const onFold = (/** @type {boolean} */ now) => {
     isOpen = now;
     resize();
   };
-  const empty = () => h("p", { class: "causal-report causal-faint" }, "Run to see the report.");
-  const redraw = onChange(
-    () => Object.values(shownOn(panel.node)),
+  const empty = () => h("p", { class: "causal-report causal-muted" }, "Run to see the report.");
+  const redraw = changeWatcher(
+    () => Object.values(lastOutput(panel.node)),
     () => render(drawReport(panel.node, { onFold }) ?? empty(), panel.root),
   );
   return () => {
     redraw();
     resize();
-    const { outcome, forecast } = shownOn(panel.node);
-    if (outcome?.run && !forecast) dropDrawnPreview(panel.node);
+    const { outcome, forecast } = lastOutput(panel.node);
+    if (outcome?.run && !forecast) removeCanvasPreview(panel.node);
   };
 }

@@ -1,22 +1,24 @@
-// Survey's report, with a button that moves its table into the graph, so that it travels.
+// The Survey node's panel: its report, and a button that stores its table in the graph node.
 /** @import { Panel } from "../host/panel.mjs" */
+
+import { button, changeWatcher } from "../controls.mjs";
 import { Binding } from "../diagram_editor/binding.mjs";
 import { BYPASSED, origins } from "../diagram_editor/wires.mjs";
-import { asOneStep } from "../host/comfy.mjs";
-import { shownOn } from "../host/runs.mjs";
-import { button, onChange } from "../parts.mjs";
+import { asUndoStep } from "../host/comfy.mjs";
+import { lastOutput } from "../host/runs.mjs";
 import { h, render } from "../vendor/preact.mjs";
 import { drawReport } from "./report.mjs";
 
-/** @param {Panel} panel */
+/** Starts the survey's report in a panel, and returns the function that refreshes it.
+ * @param {Panel} panel */
 export function start({ node, root }) {
   const graphNode = () => origins(node).find(({ type }) => type === "CausalGraph");
 
   function keepButton() {
-    const [{ outcome, stale }, before] = [shownOn(node), graphNode()];
+    const [{ outcome, stale }, before] = [lastOutput(node), graphNode()];
     if (!outcome?.table || stale || !before) return null;
     const keep = () =>
-      asOneStep(() => {
+      asUndoStep(() => {
         new Binding(before).useTable(outcome.table ?? "");
         node.mode = BYPASSED;
       });
@@ -24,9 +26,9 @@ export function start({ node, root }) {
     return h("p", { class: "causal-keep" }, button("Keep these chances", keep, { title }));
   }
 
-  const empty = h("p", { class: "causal-report causal-faint" }, "Run to see the chances.");
-  return onChange(
-    () => [...Object.values(shownOn(node)), graphNode()],
+  const empty = h("p", { class: "causal-report causal-muted" }, "Run to see the chances.");
+  return changeWatcher(
+    () => [...Object.values(lastOutput(node)), graphNode()],
     () => render([drawReport(node, { isOpen: true }) ?? empty, keepButton()], root),
   );
 }

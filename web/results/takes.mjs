@@ -1,27 +1,30 @@
-// One node's history as this page knows it. The server holds it, and says when it changes.
+// The client for the server's history. A take is one stored result of one variation.
 /** @import { HostNode, Listing, Picture, StoredRun } from "../types.ts" */
-import { api, ask } from "../host/comfy.mjs";
+import { api, fetchRoute } from "../host/comfy.mjs";
 import { historyKey } from "../host/history_key.mjs";
 
 const ROUTE = "/causal_edit/history";
-const DOWNLOAD_MS = 300_000;
+const DOWNLOAD_URL_LIFETIME_MS = 300_000;
 
 /** @type {Map<string, Takes>} */
 const all = new Map();
-/** In order, so that a star is never overtaken by a Clear. @type {Promise<unknown>} */
+/** Changes are sent in order, so that Clear never overtakes a star. @type {Promise<unknown>} */
 let changing = Promise.resolve();
 
 /** @param {string} route @param {Record<string, string>} query */
-const at = (route, query) =>
+const routeUrl = (route, query) =>
   `${ROUTE}/${route}?${new URLSearchParams({ ...query, user: api.user ?? "" })}`;
 
-/** @param {Picture} picture @param {"thumbnail" | "preview" | "full"} size */
-export const urlOf = ({ name }, size) => api.apiURL(at("picture", { name, size }));
+/** Returns the URL of a stored picture at one of its sizes.
+ * @param {Picture} picture @param {"thumbnail" | "preview" | "full"} size */
+export const pictureUrl = ({ name }, size) => api.apiURL(routeUrl("picture", { name, size }));
 
+/** One node's history, and which take is shown. The server sends an event when it changes. */
 export class Takes {
-  /** @type {StoredRun | null | undefined} The one on show. Undefined until the server answers. */
+  /** The run that is shown. Undefined until the server answers.
+   * @type {StoredRun | null | undefined} */
   run;
-  /** Which of its takes is on show. */
+  /** The number of the take that is shown. */
   number = 1;
   /** @type {Listing | null} */
   listing = null;
@@ -29,16 +32,17 @@ export class Takes {
   scope = "";
   /** Why the history could not be read. */
   problem = "";
-  /** Why the last thing that the artist asked of it was not done. */
+  /** Why the artist's last action failed. */
   failure = "";
   /** @type {{again: string, before: string, request: string | null}[]} Remakes that failed. */
-  withdrawn = [];
+  failedRemakes = [];
   /** @type {Map<string, string>} By tag, the requests of takes that are being made again. */
   asked = new Map();
   #wanted = { id: "", number: 0 };
-  #turns = { run: 0, listing: 0 };
+  #requestCounts = { run: 0, listing: 0 };
 
-  /** @param {HostNode} node */
+  /** Returns the history of a node, which is created on first use.
+   * @param {HostNode} node */
   static of(node) {
     const key = historyKey(node);
     return all.get(key) ?? new Takes(key);
@@ -51,57 +55,65 @@ export class Takes {
     this.show();
   }
 
+  /** The take that is shown. */
   get take() {
     return this.run?.takes.find(({ number }) => number === this.number) ?? this.run?.takes[0];
   }
 
-  /** With no id, the newest run. @param {string} [id] @param {number} [number] */
+  /** Fetches and shows a run, or the newest if no id is given.
+   * @param {string} [id] @param {number} [number] */
   async show(id = "", number = 0) {
     this.#wanted = { id, number };
-    const answer = await this.#latest("run", at("run", { node: this.key, id }));
+    const answer = await this.#latest("run", routeUrl("run", { node: this.key, id }));
     if (!answer) return;
     this.#wanted = { id: answer.run?.id ?? "", number: 0 };
     Object.assign(this, { run: answer.run, number: number || this.number });
   }
 
-  /** @param {Takes["scope"]} scope */
+  /** Fetches the list of this node's takes or of all takes. "" closes the list.
+   * @param {Takes["scope"]} scope */
   async list(scope) {
     this.scope = scope;
-    const query = at("takes", scope === "all" ? {} : { node: this.key });
+    const query = routeUrl("takes", scope === "all" ? {} : { node: this.key });
     this.listing = scope ? ((await this.#latest("listing", query)) ?? this.listing) : null;
   }
 
+  /** Fetches the current run and the list again. */
   refresh() {
     return Promise.all([this.show(this.#wanted.id, this.#wanted.number), this.list(this.scope)]);
   }
 
-  /** Gives the answer, or says what went wrong. @param {string} route @param {object} sent */
+  /** Posts a change to the history. Resolves to the answer, or sets `failure`.
+   * @param {string} route @param {object} sent */
   change(route, sent) {
-    const done = changing.then(() => this.#answer(ask(`${ROUTE}/${route}`, sent), "failure"));
+    const done = changing.then(() =>
+      this.#answer(fetchRoute(`${ROUTE}/${route}`, sent), "failure"),
+    );
     changing = done;
     return done;
   }
 
-  /** Downloads the take on show, with its mask. */
+  /** Downloads the current take and its mask. */
   async save() {
     const { run, take } = this;
     if (!run || !take) return;
     const files = Object.entries({ after: "", mask: "_mask" }).map(async ([part, ending]) => {
-      const route = at("file", { run: run.id, number: String(take.number), part });
-      return { download: `${take.stem}${ending}.png`, file: await ask(route) };
+      const route = routeUrl("file", { run: run.id, number: String(take.number), part });
+      return { download: `${take.stem}${ending}.png`, file: await fetchRoute(route) };
     });
     for (const { download, file } of (await this.#answer(Promise.all(files), "failure")) ?? []) {
       const href = URL.createObjectURL(file);
       Object.assign(document.createElement("a"), { href, download }).click();
-      setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
+      setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_URL_LIFETIME_MS);
     }
   }
 
-  /** Nothing, if a later question has been asked. @param {"run" | "listing"} kind @param {string} route */
+  /** Fetches a route. Resolves to undefined if a newer request of that kind has been made.
+   * @param {"run" | "listing"} kind @param {string} route */
   async #latest(kind, route) {
-    const turn = ++this.#turns[kind];
-    const answer = await this.#answer(ask(route));
-    return turn === this.#turns[kind] ? answer : undefined;
+    const count = ++this.#requestCounts[kind];
+    const answer = await this.#answer(fetchRoute(route));
+    return count === this.#requestCounts[kind] ? answer : undefined;
   }
 
   /** @template T @param {Promise<T>} question @param {"problem" | "failure"} [said] */

@@ -1,24 +1,25 @@
-// An edit's results: one take large, the others beside it, and what can be done with it.
-/** @import { Viewing } from "../types.ts" */
+// The results viewer on the edit nodes: the current take, its thumbnails, controls and messages.
+/** @import { ViewerState } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { hideBoxes, SHOWS_SETTINGS } from "../host/boxes.mjs";
-import { changesText } from "../host/changes.mjs";
+
+import { button, changeWatcher, fullWindowButton } from "../controls.mjs";
+import { describeChanges } from "../host/changes.mjs";
 import { app, widgetOf } from "../host/comfy.mjs";
-import { shownOn } from "../host/runs.mjs";
-import { button, onChange, windowButton } from "../parts.mjs";
+import { SHOW_SETTINGS_PROPERTY, updateHiddenWidgets } from "../host/hidden_widgets.mjs";
+import { lastOutput } from "../host/runs.mjs";
 import { h, render } from "../vendor/preact.mjs";
 import { drawActions } from "./actions.mjs";
-import { changesOf, useSettings, withdrawFailed } from "./again.mjs";
-import { drawEasel, Easel } from "./easel.mjs";
-import { loadedFile } from "./going_on.mjs";
+import { CompareView, drawCompareView } from "./compare_view.mjs";
+import { loadedFile } from "./continue_editing.mjs";
+import { changesOf, removeFailedRequests, restoreSettings } from "./remake.mjs";
 import { drawBlocks } from "./report.mjs";
-import { drawHistory, drawVariations } from "./strips.mjs";
 import { Takes } from "./takes.mjs";
+import { drawHistory, drawVariations } from "./thumbnails.mjs";
 
-/** @returns {Viewing} */
+/** @returns {ViewerState} */
 const newState = () => ({
   split: 25,
-  lens: null,
+  zoomState: null,
   overlay: "",
   pinned: null,
   onlyStarred: false,
@@ -27,22 +28,23 @@ const newState = () => ({
   followed: undefined,
 });
 
-/** @param {Panel} panel */
+/** Starts the viewer in a panel, and returns the function that refreshes it.
+ * @param {Panel} panel */
 export function start(panel) {
   const { node } = panel;
   const takes = Takes.of(node);
-  const state = panel.remembered(`viewer of ${takes.key}`, newState);
-  const set = (/** @type {Partial<Viewing>} */ news) => {
-    Object.assign(state, "notice" in news && { noticeOf: undefined }, news);
+  const state = panel.persistentState(`viewer of ${takes.key}`, newState);
+  const set = (/** @type {Partial<ViewerState>} */ updates) => {
+    Object.assign(state, "notice" in updates && { noticeOf: undefined }, updates);
     draw();
   };
-  const easel = new Easel(state, set);
+  const compareView = new CompareView(state, set);
 
   function settingsButton() {
-    const isShown = Boolean(node.properties[SHOWS_SETTINGS]);
+    const isShown = Boolean(node.properties[SHOW_SETTINGS_PROPERTY]);
     const toggle = () => {
-      node.properties[SHOWS_SETTINGS] = !isShown;
-      hideBoxes(node);
+      node.properties[SHOW_SETTINGS_PROPERTY] = !isShown;
+      updateHiddenWidgets(node);
       draw();
     };
     return button("Settings", toggle, {
@@ -53,9 +55,9 @@ export function start(panel) {
   }
 
   function top() {
-    const { outcome, forecast } = shownOn(node);
-    const isUnkept = outcome?.run && !outcome.stored;
-    const blocks = forecast ?? (isUnkept ? outcome.report : takes.run?.report);
+    const { outcome, forecast } = lastOutput(node);
+    const isUnstored = outcome?.run && !outcome.stored;
+    const blocks = forecast ?? (isUnstored ? outcome.report : takes.run?.report);
     return h(
       "div",
       { class: "causal-top" },
@@ -67,7 +69,7 @@ export function start(panel) {
           title: "Every take that this node has made",
         }),
         !panel.fillsWindow && widgetOf(node, "steps") && settingsButton(),
-        windowButton(panel, draw),
+        fullWindowButton(panel, draw),
       ),
       h("div", { class: "causal-report" }, blocks && drawBlocks(blocks)),
     );
@@ -83,12 +85,12 @@ export function start(panel) {
     );
 
   function notices() {
-    const [{ run, problem }, { failure }] = [takes, shownOn(node)];
+    const [{ run, problem }, { failure }] = [takes, lastOutput(node)];
     const changes = changesOf(node, takes);
-    const stale = changesText(changes);
+    const stale = describeChanges(changes);
     const back =
       run?.workflow &&
-      button("Use its settings", () => useSettings(node, run), {
+      button("Use its settings", () => restoreSettings(node, run), {
         title: changes.rewired.length
           ? "Open its workflow in a new tab, since the wires differ"
           : "Put back the settings that made it. Ctrl+Z undoes that.",
@@ -126,35 +128,37 @@ export function start(panel) {
       "div",
       { class: "causal-results", "data-run": run?.id, "data-take": take?.id },
       takes.scope ? drawHistory(takes, state, set) : drawVariations(takes, draw),
-      take ? drawEasel(easel, take) : h("p", { class: "causal-waiting causal-faint" }, invitation),
+      take
+        ? drawCompareView(compareView, take)
+        : h("p", { class: "causal-waiting causal-muted" }, invitation),
     );
-    const parts = [top(), notices(), drawActions(node, takes, easel), body];
+    const parts = [top(), notices(), drawActions(node, takes, compareView), body];
     render(h("div", { class: "causal-viewer" }, ...parts), panel.root);
   }
 
-  const redraw = onChange(
+  const redraw = changeWatcher(
     () => [
-      ...Object.values(shownOn(node)),
+      ...Object.values(lastOutput(node)),
       ...Object.values(takes),
       String([...takes.asked]),
-      changesText(changesOf(node, takes)),
+      describeChanges(changesOf(node, takes)),
       changesOf(node, takes).values.length,
       panel.fillsWindow,
-      state.lens && app.canvas.ds.scale,
+      state.zoomState && app.canvas.ds.scale,
     ],
     draw,
   );
-  const dropNotice = onChange(
+  const dropNotice = changeWatcher(
     () => [takes.take?.id],
     () => set({ notice: "" }),
   );
   return () => {
-    const { outcome } = shownOn(node);
-    // A run that the host had cached is not stored again, so nothing else tells of it.
+    const { outcome } = lastOutput(node);
+    // A run that the host had cached is not stored again, so the server sends no event for it.
     if (outcome?.stored && outcome.run !== state.followed) takes.show(outcome.stored);
     state.followed = outcome?.run;
-    withdrawFailed(node, takes);
-    hideBoxes(node);
+    removeFailedRequests(node, takes);
+    updateHiddenWidgets(node);
     dropNotice();
     if (state.noticeOf && state.noticeOf !== loadedFile(node)) set({ notice: "" });
     redraw();

@@ -1,31 +1,34 @@
-// Two ways to start: a ready-made scene, or a graph that any chat model drafts from a sentence.
+// The Scenes and Ask AI tabs, which start from a ready-made scene or from a chat model's graph.
 /** @import { Library } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
-import { ask } from "../host/comfy.mjs";
-import { button } from "../parts.mjs";
+
+import { button } from "../controls.mjs";
+import { fetchRoute } from "../host/comfy.mjs";
 import { h } from "../vendor/preact.mjs";
 
-/** @param {Session} session @param {"scenes" | "chat"} tab */
+/** Fetches the library from the server, and opens one of the two tabs.
+ * @param {Session} session @param {"scenes" | "chat"} tab */
 export async function openLibrary(session, tab) {
   try {
-    session.set({ tab, library: await ask("/causal_edit/library") });
+    session.set({ tab, library: await fetchRoute("/causal_edit/library") });
   } catch (error) {
     session.set({ notice: { kind: "error", text: /** @type {Error} */ (error).message } });
   }
 }
 
-/** @param {Session} session @param {Library} library */
-export function drawScenes(session, { scenes, skipped }) {
+/** Renders the Scenes tab: a button for each ready-made scene.
+ * @param {Session} session @param {Library} library */
+export function drawScenesTab(session, { scenes, skipped }) {
   /** @param {string} title @param {boolean} everyday */
-  const shelf = (title, everyday) => [
+  const sceneList = (title, everyday) => [
     h("h4", null, title),
     h(
       "div",
-      { class: "causal-shelf" },
+      { class: "causal-scene-list" },
       scenes
         .filter((scene) => scene.everyday === everyday)
         .map(({ name, change }) =>
-          button(name, () => session.act({ kind: "scene", name }), { title: change }),
+          button(name, () => session.applyGesture({ kind: "scene", name }), { title: change }),
         ),
     ),
   ];
@@ -37,19 +40,22 @@ export function drawScenes(session, { scenes, skipped }) {
       { class: "causal-row" },
       h(
         "p",
-        { class: "causal-faint causal-grow" },
+        { class: "causal-muted causal-grow" },
         "Each is added to your plan. Ctrl+Z undoes it.",
       ),
-      button("Clear", () => session.act({ kind: "clear" }), { title: "Start from an empty graph" }),
+      button("Clear", () => session.applyGesture({ kind: "clear" }), {
+        title: "Start from an empty graph",
+      }),
     ),
     skipped.map((text) => h("p", { class: "causal-warning" }, text)),
-    shelf("For any photograph", true),
-    shelf("The paper's scenes, and the demo's worlds, which replace your plan", false),
+    sceneList("For any photograph", true),
+    sceneList("The paper's scenes, and the demo's worlds, which replace your plan", false),
   );
 }
 
-/** @param {Session} session @param {Library} library */
-export function drawChat(session, { request }) {
+/** Renders the Ask AI tab: a prompt to copy to a chat model, and a box for its reply.
+ * @param {Session} session @param {Library} library */
+export function drawChatTab(session, { request }) {
   const { root } = session.panel;
   const box = (/** @type {string} */ name) =>
     /** @type {HTMLTextAreaElement} */ (root.querySelector(`[name=${name}]`));
@@ -70,7 +76,7 @@ export function drawChat(session, { request }) {
   };
   const onPaste = (/** @type {ClipboardEvent} */ event) => {
     event.preventDefault();
-    session.act({
+    session.applyGesture({
       kind: "paste",
       text: event.clipboardData?.getData("text/plain") ?? "",
     });

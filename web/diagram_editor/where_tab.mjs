@@ -1,27 +1,30 @@
-// The Where tab: the photograph, on which the part to edit and each factor's place are dragged.
-/** @import { Box, Factor, Point } from "../types.ts" */
+// The Where tab, in which the area to edit and each factor's place are dragged on the photograph.
+/** @import { TextName, Factor, Point } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
-import { api, asOneStep } from "../host/comfy.mjs";
-import { inTurn } from "../host/turns.mjs";
-import { button } from "../parts.mjs";
+
+import { button } from "../controls.mjs";
+import { api, asUndoStep } from "../host/comfy.mjs";
+import { queueGesture } from "../host/gesture_queue.mjs";
 import { h } from "../vendor/preact.mjs";
 import { clamp } from "./camera.mjs";
-import { labelledBox } from "./text.mjs";
+import { labelledTextArea } from "./text_tab.mjs";
 
-const SMALLEST_SIDE = 8;
+const MIN_BOX_SIDE_PX = 8;
 /** A label's height, as a share of the photograph's longer side. */
-const LABEL_SIZE = 0.035;
+const LABEL_HEIGHT_SHARE = 0.035;
 
-/** @param {string} file As Load Image names it, such as "clipspace/a.png [input]".
+/** Returns the URL of a file that Load Image has loaded.
+ * @param {string} file As Load Image names it, such as "clipspace/a.png [input]".
  * @param {string} mark So that a file that was replaced is loaded anew. */
-function addressOf(file, mark) {
+function fileUrl(file, mark) {
   const [, subfolder = "", filename, type = "input"] =
     /^(?:(.*)\/)?(.*?)(?: \[(\w+)\])?$/.exec(file) ?? [];
   return api.apiURL(`/view?${new URLSearchParams({ filename, subfolder, type, mark })}`);
 }
 
-/** @param {string} text @returns {Map<string, string>} Each name's box, as it is typed. */
-const typedBoxes = (text) =>
+/** Parses entries such as `umbrella = 0,0,9,9`.
+ * @param {string} text @returns {Map<string, string>} Each name's box, as it is typed. */
+const parseBoxes = (text) =>
   new Map(
     text
       .split(/\n|;(?=[^;\n]*=)/)
@@ -33,23 +36,23 @@ const typedBoxes = (text) =>
   );
 
 /** What a drag sets: the place of a factor, or the box that a subject is edited within.
- * @typedef {{ widget: Box, name: string }} Target */
+ * @typedef {{ widget: TextName, name: string }} Target */
 
-/** A place is cleared alone, and the boxes all together.
+/** Stores a box. With null, it clears the target's place, or else all the subjects' boxes.
  * @param {Session} session @param {Target} target @param {number[] | null} box */
 async function setBox(session, { widget, name }, box) {
   const { mark } = session.binding;
   const write = async () => {
-    await session.binding.look(mark);
-    const boxes = typedBoxes(session.binding.text(widget));
+    await session.binding.refreshMark(mark);
+    const boxes = parseBoxes(session.binding.text(widget));
     const isPlace = widget === "places";
     if (box) boxes.set(name, box.join(","));
     else if (isPlace) boxes.delete(name);
     else boxes.clear();
     const entries = [...boxes].map(([whom, text]) => (whom ? `${whom} = ${text}` : text));
-    asOneStep(() => session.binding.write({ [widget]: entries.join(isPlace ? "; " : "\n") }));
+    asUndoStep(() => session.binding.write({ [widget]: entries.join(isPlace ? "; " : "\n") }));
   };
-  await inTurn(session.binding.name, write).then(
+  await queueGesture(session.binding.name, write).then(
     () => session.set({ notice: null }),
     (/** @type {Error} */ error) => session.set({ notice: { kind: "error", text: error.message } }),
   );
@@ -58,12 +61,12 @@ async function setBox(session, { widget, name }, box) {
 /** @param {string} text */
 const numbersIn = (text) => text.match(/-?\d+(?:\.\d+)?/g)?.map(Number) ?? [];
 
-/** What a run would refuse. A place may reach over the edge, but a box may not.
+/** Returns an error for each box that a run would refuse. Only places may extend past the edge.
  * @param {Session} session @param {"box" | "places"} widget */
-function misfits({ state, binding }, widget) {
+function boxErrors({ state, binding }, widget) {
   if (!state.photo || state.photo.file !== binding.photo) return [];
   const { width, height } = state.photo;
-  return [...typedBoxes(binding.text(widget)).values()].flatMap((text) => {
+  return [...parseBoxes(binding.text(widget)).values()].flatMap((text) => {
     const [left, top, right, bottom, ...more] = numbersIn(text);
     if (widget === "places" && /^mask/i.test(text)) return [];
     if (more.length || !(left < right && top < bottom))
@@ -86,10 +89,10 @@ function outline({ widget, name }, [left, top, right, bottom], from, fontSize) {
   ];
 }
 
-/** What the last run found, unless the artist has drawn over it, and then what they have drawn.
+/** Renders the artist's boxes, and those from the last run that the artist has not replaced.
  * @param {Session} session @param {"box" | "places"} widget @param {number} fontSize */
 function outlines({ state, binding }, widget, fontSize) {
-  const typed = typedBoxes(binding.text(widget));
+  const typed = parseBoxes(binding.text(widget));
   const isPlace = widget === "places";
   const names = isPlace
     ? (state.view.factors ?? []).map(({ name }) => name)
@@ -140,12 +143,12 @@ function photograph(session, file, target) {
     onPointerUp() {
       const box = state.dragged && dragged();
       session.set({ dragged: null });
-      if (box && Math.min(box[2] - box[0], box[3] - box[1]) >= SMALLEST_SIDE) {
+      if (box && Math.min(box[2] - box[0], box[3] - box[1]) >= MIN_BOX_SIDE_PX) {
         setBox(session, target, box);
       }
     },
   };
-  const fontSize = LABEL_SIZE * Math.max(width, height);
+  const fontSize = LABEL_HEIGHT_SHARE * Math.max(width, height);
   const onLoad = (/** @type {Event} */ event) => {
     const { naturalWidth, naturalHeight } = /** @type {HTMLImageElement} */ (event.target);
     session.set({ photo: { file, width: naturalWidth, height: naturalHeight } });
@@ -154,7 +157,7 @@ function photograph(session, file, target) {
     "div",
     { class: "causal-photograph" },
     h("img", {
-      src: addressOf(file, session.binding.mark ?? ""),
+      src: fileUrl(file, session.binding.mark ?? ""),
       alt: "A browser cannot show this file. Type the box.",
       onLoad,
     }),
@@ -191,8 +194,9 @@ function targetMenu(session, factors, chosen) {
   );
 }
 
-/** @param {Session} session */
-export function drawWhere(session) {
+/** Renders the Where tab.
+ * @param {Session} session */
+export function drawWhereTab(session) {
   const { state, binding } = session;
   const subjects = state.view.subjects ?? [];
   const chosen = subjects.includes(state.subject) ? state.subject : subjects[0];
@@ -213,7 +217,7 @@ export function drawWhere(session) {
     h(
       "div",
       { class: "causal-row" },
-      h("p", { class: "causal-grow causal-faint" }, advice(session, placed)),
+      h("p", { class: "causal-grow causal-muted" }, advice(session, placed)),
       factors.length > 0 && targetMenu(session, factors, placed?.name ?? ""),
       !placed &&
         subjects.length > 1 &&
@@ -223,11 +227,11 @@ export function drawWhere(session) {
       button("No box", () => setBox(session, target, null)),
     ),
     binding.photo && photograph(session, binding.photo, target),
-    labelledBox(session, target.widget),
+    labelledTextArea(session, target.widget),
     [
       ...(state.notice?.kind === "error" ? [state.notice.text] : []),
-      ...misfits(session, "box"),
-      ...misfits(session, "places"),
+      ...boxErrors(session, "box"),
+      ...boxErrors(session, "places"),
     ].map((text) => h("p", { class: "causal-error", role: "status" }, text)),
   );
 }

@@ -1,17 +1,17 @@
-// What the plan comes to: its mistakes, its prompts and its instruction.
+// Shows a plan's errors and warnings, its prompts and instruction, and the diagram's legend.
 /** @import { Problem } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
 /** @import { Stage } from "./stage.mjs" */
-import { button } from "../parts.mjs";
+import { button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
-import { folded } from "./session.mjs";
-import { goTo } from "./text.mjs";
+import { collapseFactors } from "./session.mjs";
+import { goToProblem } from "./text_tab.mjs";
 
 /** @param {Stage} stage @param {Problem} problem */
 function drawProblem(stage, problem) {
   const { kind, text, box, factor } = problem;
   const show = box
-    ? () => goTo(stage.session, problem)
+    ? () => goToProblem(stage.session, problem)
     : factor &&
       stage.state.tab === "diagram" &&
       factor !== stage.state.selected &&
@@ -24,7 +24,8 @@ function drawProblem(stage, problem) {
   );
 }
 
-/** @param {Stage} stage @param {Problem["kind"][]} kinds */
+/** Renders the messages of these kinds, each with a button to show what it is about.
+ * @param {Stage} stage @param {Problem["kind"][]} kinds */
 export function drawProblems(stage, kinds) {
   const { notice, view } = stage.state;
   const problems = [...(notice ? [notice] : []), ...view.problems].filter(({ kind }) =>
@@ -37,7 +38,8 @@ export function drawProblems(stage, kinds) {
   );
 }
 
-/** @param {Stage} stage */
+/** Renders the plan's prompts and instruction or, with no plan, a hint at what to do next.
+ * @param {Stage} stage */
 export function drawPlan({ state, session }) {
   const { plan, problems } = state.view;
   if (!plan) {
@@ -52,7 +54,7 @@ export function drawPlan({ state, session }) {
       isIdle &&
       h(
         "p",
-        { class: "causal-faint" },
+        { class: "causal-muted" },
         `Drag from a factor to what it causes, or to an empty place for a new one. ${next}`,
       )
     );
@@ -73,10 +75,11 @@ export function drawPlan({ state, session }) {
   );
 }
 
-/** @param {Session} session */
+/** Renders the key to the roles' colours, and the button that expands a large graph.
+ * @param {Session} session */
 export function drawLegend(session) {
   const { view, showsAll } = session.state;
-  const more = (view.factors?.length ?? 0) - folded(view.factors ?? []).length;
+  const more = (view.factors?.length ?? 0) - collapseFactors(view.factors ?? []).length;
   return [
     h(
       "p",

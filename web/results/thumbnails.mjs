@@ -1,41 +1,49 @@
-// The cards beside the picture: the variations of the run on show, or the whole history.
-/** @import { Listed, Take, Viewing } from "../types.ts" */
+// The thumbnails beside the picture: the current run's variations, or the whole history.
+/** @import { ListedTake, Take, ViewerState } from "../types.ts" */
 /** @import { Takes } from "./takes.mjs" */
-import { button } from "../parts.mjs";
+import { button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
-import { drawHousekeeping } from "./housekeeping.mjs";
-import { urlOf } from "./takes.mjs";
+import { drawHistoryCleanup } from "./history_cleanup.mjs";
+import { pictureUrl } from "./takes.mjs";
 
-/** @param {number} time */
-export function timeText(time) {
+/** Formats a Unix time in seconds, with its date unless that is today.
+ * @param {number} time */
+export function formatTime(time) {
   const date = new Date(1000 * time);
   const isToday = date.toDateString() === new Date().toDateString();
   return date.toLocaleString([], { timeStyle: "short", ...(!isToday && { dateStyle: "medium" }) });
 }
 
-/** @param {Listed | Take} take */
-export function status({ verdict, depth, attempt }) {
+/** Renders a take's verdict, attempt and depth.
+ * @param {ListedTake | Take} take */
+export function drawStatus({ verdict, depth, attempt }) {
   const rest = [attempt > 1 && `attempt ${attempt}`, depth].filter(Boolean);
   const verdictText = h("b", { "data-verdict": verdict }, verdict);
-  return h("span", { class: "causal-faint" }, verdictText, ...rest.map((each) => ` · ${each}`));
+  return h("span", { class: "causal-muted" }, verdictText, ...rest.map((each) => ` · ${each}`));
 }
 
-/** @param {Listed | Take} take @param {boolean} isChosen @param {() => void} onClick */
+/** @param {ListedTake | Take} take @param {boolean} isChosen @param {() => void} onClick */
 const card = (take, isChosen, onClick) =>
   h(
     "button",
     { key: take.id, type: "button", "aria-pressed": isChosen, title: take.caption, onClick },
-    h("img", { src: urlOf(take.after, "thumbnail"), alt: "", loading: "lazy", draggable: false }),
+    h("img", {
+      src: pictureUrl(take.after, "thumbnail"),
+      alt: "",
+      loading: "lazy",
+      draggable: false,
+    }),
     h(
       "span",
       { class: "causal-caption" },
       h("b", null, `${take.starred ? "★ " : ""}${take.number} `),
       take.caption,
     ),
-    status(take),
+    drawStatus(take),
   );
 
-/** @param {KeyboardEvent} event */
+/** Moves between thumbnails with the arrow keys.
+ * @param {KeyboardEvent} event */
 function stepThrough(event) {
   const step = { ArrowUp: -1, ArrowLeft: -1, ArrowDown: 1, ArrowRight: 1 }[event.key];
   const cards = [.../** @type {Element} */ (event.currentTarget).querySelectorAll("button")];
@@ -50,11 +58,18 @@ function stepThrough(event) {
 const strip = (name, cards) =>
   h(
     "div",
-    { key: name, class: "causal-strip", role: "group", "aria-label": name, onKeyDown: stepThrough },
+    {
+      key: name,
+      class: "causal-thumbnails",
+      role: "group",
+      "aria-label": name,
+      onKeyDown: stepThrough,
+    },
     /** @type {never[]} */ (cards),
   );
 
-/** @param {Takes} takes @param {() => void} draw */
+/** Renders the current run's thumbnails, if it has more than one.
+ * @param {Takes} takes @param {() => void} draw */
 export function drawVariations(takes, draw) {
   const cards = takes.run?.takes.map((take) =>
     card(take, take === takes.take, () => {
@@ -63,22 +78,24 @@ export function drawVariations(takes, draw) {
     }),
   );
   return (
-    cards && cards.length > 1 && h("div", { class: "causal-aside" }, strip("Variations", cards))
+    cards && cards.length > 1 && h("div", { class: "causal-sidebar" }, strip("Variations", cards))
   );
 }
 
-/** @param {Takes} takes @param {Viewing} state @param {(news: Partial<Viewing>) => void} set */
+/** Renders the history's thumbnails, grouped by run, with its filters and footer.
+ * @param {Takes} takes @param {ViewerState} state
+ * @param {(updates: Partial<ViewerState>) => void} set */
 export function drawHistory(takes, state, set) {
   const isAll = takes.scope === "all";
   const listed = takes.listing?.takes.filter(({ starred }) => starred || !state.onlyStarred) ?? [];
   const cards = listed.flatMap((take, at) => [
     take.run !== listed[at - 1]?.run &&
-      h("h4", { key: take.run }, `${timeText(take.time)} · ${take.change}`),
+      h("h4", { key: take.run }, `${formatTime(take.time)} · ${take.change}`),
     card(take, take.id === takes.take?.id, () => takes.show(take.run, take.number)),
   ]);
   return h(
     "div",
-    { class: "causal-aside" },
+    { class: "causal-sidebar" },
     h(
       "div",
       { class: "causal-row" },
@@ -88,6 +105,6 @@ export function drawHistory(takes, state, set) {
       button("All workflows", () => takes.list(isAll ? "node" : "all"), { "aria-pressed": isAll }),
     ),
     strip("History", cards.length || !takes.listing ? cards : [h("p", null, "No takes.")]),
-    takes.listing && drawHousekeeping(takes, state, set),
+    takes.listing && drawHistoryCleanup(takes, state, set),
   );
 }

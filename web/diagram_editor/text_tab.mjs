@@ -1,13 +1,15 @@
-// The Text tab: the stored texts themselves, with labels and line numbers.
-/** @import { Box, Problem } from "../types.ts" */
+// The Text tab, which edits the stored texts directly.
+/** @import { TextName, Problem } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
-import { hideBoxes, SHOWS_BOXES } from "../host/boxes.mjs";
-import { ask, asOneStep, checkpoint } from "../host/comfy.mjs";
-import { button } from "../parts.mjs";
+
+import { button } from "../controls.mjs";
+import { asUndoStep, endUndoStep, fetchRoute } from "../host/comfy.mjs";
+import { SHOW_TEXTS_PROPERTY, updateHiddenWidgets } from "../host/hidden_widgets.mjs";
 import { h } from "../vendor/preact.mjs";
 
-/** @type {Partial<Record<Box, [string, string]>>} Each box's label, and an example. */
-const BOXES = {
+const SCROLL_MARGIN_PX = 40;
+/** @type {Partial<Record<TextName, [string, string]>>} Each text's label, and an example. */
+const TEXT_LABELS = {
   graph: ["Graph", "weather: sunny, rainy\nrainy brings: puddles, an umbrella (70%)"],
   facts: ["Any photo", "weather = sunny"],
   own: ["This photo", "what only this photograph shows"],
@@ -19,10 +21,10 @@ const BOXES = {
   table: ["Table", "Rows from a spreadsheet, in place of chances"],
 };
 
-/** @param {Session} session @param {Box} box @param {object} [more] */
+/** @param {Session} session @param {TextName} box @param {object} [more] */
 function textArea(session, box, more) {
   const { binding } = session;
-  const [label, example] = BOXES[box] ?? [];
+  const [label, example] = TEXT_LABELS[box] ?? [];
   const isWired = binding.isWired(box);
   return h("textarea", {
     value: isWired ? "" : binding.text(box),
@@ -38,34 +40,36 @@ function textArea(session, box, more) {
       session.draw();
       session.refresh();
     },
-    onChange: checkpoint,
+    onChange: endUndoStep,
     ...more,
   });
 }
 
-/** @param {Session} session @param {Box} box */
-export function labelledBox(session, box) {
+/** Renders a text's label and textarea, if the node has that text.
+ * @param {Session} session @param {TextName} box */
+export function labelledTextArea(session, box) {
   const { binding } = session;
   if (!binding.widget(box) || (box === "own" && !binding.mark)) return null;
   const rows = Math.min(binding.text(box).split("\n").length, 4);
   return h(
     "label",
     { key: box, class: "causal-labelled" },
-    h("span", null, BOXES[box]?.[0]),
+    h("span", null, TEXT_LABELS[box]?.[0]),
     textArea(session, box, { rows }),
   );
 }
 
-/** A pasted reply of a chat model is read as a whole, fence and all.
+/** Treats pasted text with a code fence as a chat model's reply, which replaces the graph.
  * @param {Session} session @param {ClipboardEvent} event */
 function pasteIfReply(session, event) {
   const text = event.clipboardData?.getData("text/plain") ?? "";
   if (!/^\s*(```|~~~)/m.test(text)) return;
   event.preventDefault();
-  session.act({ kind: "paste", text });
+  session.applyGesture({ kind: "paste", text });
 }
 
-/** @param {Session} session */
+/** Renders the graph's text, with line numbers that mark its problems.
+ * @param {Session} session */
 export function drawGraphText(session) {
   const lines = String(session.binding.widget("graph")?.value).split("\n");
   const kindAt = (/** @type {number} */ line) =>
@@ -87,12 +91,13 @@ export function drawGraphText(session) {
   );
 }
 
-/** Puts the caret where the mistake is. @param {Session} session @param {Problem} problem */
-export function goTo(session, { box, line, column }) {
+/** Opens the Text tab with the caret at a problem.
+ * @param {Session} session @param {Problem} problem */
+export function goToProblem(session, { box, line, column }) {
   session.set({ tab: "text" });
   const { root } = session.panel;
   const area = /** @type {HTMLTextAreaElement | null} */ (
-    root.querySelector(`textarea[aria-label="${BOXES[box ?? "graph"]?.[0]}"]`)
+    root.querySelector(`textarea[aria-label="${TEXT_LABELS[box ?? "graph"]?.[0]}"]`)
   );
   area?.focus({ preventScroll: Boolean(line) });
   if (!area || !line) return;
@@ -103,7 +108,7 @@ export function goTo(session, { box, line, column }) {
   ];
   area.selectionStart = area.selectionEnd = before.join("\n").length;
   const number = /** @type {HTMLElement | null} */ (root.querySelector(`[data-line="${line}"]`));
-  root.querySelector(".causal-code")?.scrollTo(0, (number?.offsetTop ?? 0) - 40);
+  root.querySelector(".causal-code")?.scrollTo(0, (number?.offsetTop ?? 0) - SCROLL_MARGIN_PX);
 }
 
 /** @param {Session} session @param {File} file */
@@ -111,8 +116,8 @@ async function uploadTable(session, file) {
   const body = new FormData();
   body.append("image", file); // The host's one route for uploads takes any file under this name.
   try {
-    const { name } = await ask("/upload/image", body);
-    asOneStep(() => session.binding.useTableFile(name));
+    const { name } = await fetchRoute("/upload/image", body);
+    asUndoStep(() => session.binding.useTableFile(name));
   } catch (error) {
     session.set({
       notice: {
@@ -123,7 +128,8 @@ async function uploadTable(session, file) {
   }
 }
 
-/** @param {Session} session */
+/** Renders the texts other than the graph, and the buttons for tables and sockets.
+ * @param {Session} session */
 export function drawOtherTexts(session) {
   const { node } = session.panel;
   const chooseFile = () => {
@@ -135,15 +141,17 @@ export function drawOtherTexts(session) {
     chooser.click();
   };
   const toggleBoxes = () => {
-    asOneStep(() =>
-      Object.assign(node.properties, { [SHOWS_BOXES]: !node.properties[SHOWS_BOXES] }),
+    asUndoStep(() =>
+      Object.assign(node.properties, {
+        [SHOW_TEXTS_PROPERTY]: !node.properties[SHOW_TEXTS_PROPERTY],
+      }),
     );
-    hideBoxes(node);
+    updateHiddenWidgets(node);
     session.draw();
   };
   return [
-    .../** @type {Box[]} */ (["own", "facts", "change", "scene", "pattern", "table"]).map((box) =>
-      labelledBox(session, box),
+    .../** @type {TextName[]} */ (["own", "facts", "change", "scene", "pattern", "table"]).map(
+      (box) => labelledTextArea(session, box),
     ),
     h(
       "div",
@@ -151,7 +159,7 @@ export function drawOtherTexts(session) {
       session.binding.widget("table") &&
         button("Upload a table…", chooseFile, { title: "A CSV file of observations" }),
       button("Sockets", toggleBoxes, {
-        "aria-pressed": Boolean(node.properties[SHOWS_BOXES]),
+        "aria-pressed": Boolean(node.properties[SHOW_TEXTS_PROPERTY]),
         title: "Show the node's own boxes, so that text can be wired into them",
       }),
     ),

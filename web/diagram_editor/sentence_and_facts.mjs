@@ -1,19 +1,21 @@
-// The sentence that drafts the graph, and the facts of the photograph that decide what follows.
+// The input for the sentence that drafts a graph, and the buttons for the photograph's facts.
 /** @import { Factor } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
-import { ask } from "../host/comfy.mjs";
-import { button } from "../parts.mjs";
-import { h } from "../vendor/preact.mjs";
-import { field } from "./inspector.mjs";
 
-/** @param {Session} session */
+import { button } from "../controls.mjs";
+import { fetchRoute } from "../host/comfy.mjs";
+import { h } from "../vendor/preact.mjs";
+import { inputField } from "./inspector.mjs";
+
+/** Renders the sentence input, unless the sentence is wired or the graph is on another node.
+ * @param {Session} session */
 export function drawSentence(session) {
   const { binding } = session;
   const widget = binding.widget("say");
   if (!widget || binding.isWired("say") || binding.graphNode !== binding.planNode) return null;
   const say = (/** @type {string} */ text) => {
     session.set({ notice: { kind: "note", text: "Reading the sentence…" } });
-    return session.act({ kind: "say", text });
+    return session.applyGesture({ kind: "say", text });
   };
   // Ctrl+Enter runs the workflow, and would leave what is typed behind.
   const onKeyDown = (/** @type {KeyboardEvent} */ { key, ctrlKey, metaKey, target }) => {
@@ -22,7 +24,7 @@ export function drawSentence(session) {
   return h(
     "div",
     { class: "causal-row causal-sentence", onsettled: session.draw },
-    field(String(widget.value), say, {
+    inputField(String(widget.value), say, {
       class: "causal-grow",
       "aria-label": "Say what to change",
       placeholder: "Say what to change, such as: make it a rainy night",
@@ -30,13 +32,18 @@ export function drawSentence(session) {
       onKeyDown,
     }),
     session.state.notice?.isDownload &&
-      button("Cancel download", () => ask("/causal_edit/cancel_download", {}).catch(() => {}), {
-        title: "Match the sentence by its words alone",
-      }),
+      button(
+        "Cancel download",
+        () => fetchRoute("/causal_edit/cancel_download", {}).catch(() => {}),
+        {
+          title: "Match the sentence by its words alone",
+        },
+      ),
   );
 }
 
-/** @param {Session} session @param {Factor} factor */
+/** Renders a fact as a button that cycles through its values.
+ * @param {Session} session @param {Factor} factor */
 function factChip(session, { name, values, now, read }) {
   const value = now ?? read;
   const names = values.map((each) => each.name);
@@ -47,7 +54,8 @@ function factChip(session, { name, values, now, read }) {
   const from = now ? "You stated this" : read ? "The judge read this" : "This is not known";
   return button(
     value === null ? `${name}?` : known,
-    () => session.act({ kind: "now", factor: name, value: next === read ? "" : (next ?? "") }),
+    () =>
+      session.applyGesture({ kind: "now", factor: name, value: next === read ? "" : (next ?? "") }),
     {
       key: name,
       "data-fact": name,
@@ -57,7 +65,8 @@ function factChip(session, { name, values, now, read }) {
   );
 }
 
-/** What decides the consequences, and whatever else the judge saw. @param {Session} session */
+/** Renders the facts that decide the consequences, and any others that the judge saw.
+ * @param {Session} session */
 export function drawFacts(session) {
   const isSeen = (/** @type {Factor} */ { read, values }) =>
     values.some(({ name, usual }) => name === read && usual);
@@ -68,7 +77,7 @@ export function drawFacts(session) {
   return h(
     "div",
     { class: "causal-row causal-facts", role: "group", "aria-label": "In the photograph" },
-    h("span", { class: "causal-faint" }, "In the photo"),
+    h("span", { class: "causal-muted" }, "In the photo"),
     shown.map((factor) => factChip(session, factor)),
   );
 }

@@ -1,25 +1,26 @@
-// The diagram editor on Causal Plan and Causal Graph, put together from its parts.
+// The diagram editor on Causal Plan and Causal Graph: its toolbar, its tabs and its redrawing.
 /** @import { Host } from "../types.ts" */
 /** @import { Panel } from "../host/panel.mjs" */
-import { hideBoxes } from "../host/boxes.mjs";
+
+import { button, changeWatcher, fullWindowButton } from "../controls.mjs";
 import { loadStyle, widgetOf } from "../host/comfy.mjs";
-import { shownOn } from "../host/runs.mjs";
-import { button, onChange, windowButton } from "../parts.mjs";
+import { updateHiddenWidgets } from "../host/hidden_widgets.mjs";
+import { lastOutput } from "../host/runs.mjs";
 import { drawReport } from "../results/report.mjs";
 import { h, render } from "../vendor/preact.mjs";
 import { drawDiagram } from "./diagram.mjs";
 import { drawInspector } from "./inspector.mjs";
-import { drawChat, drawScenes, openLibrary } from "./library.mjs";
-import { drawWhere } from "./pointing.mjs";
-import { drawFacts, drawSentence } from "./saying.mjs";
+import { drawChatTab, drawScenesTab, openLibrary } from "./library_tabs.mjs";
+import { drawLegend, drawPlan, drawProblems } from "./plan_summary.mjs";
+import { drawFacts, drawSentence } from "./sentence_and_facts.mjs";
 import { Session } from "./session.mjs";
 import { Stage } from "./stage.mjs";
-import { drawLegend, drawPlan, drawProblems } from "./summary.mjs";
-import { drawGraphText, drawOtherTexts, labelledBox } from "./text.mjs";
+import { drawGraphText, drawOtherTexts, labelledTextArea } from "./text_tab.mjs";
+import { drawWhereTab } from "./where_tab.mjs";
 
-loadStyle("diagram_editor/board.css");
+loadStyle("diagram_editor/editor.css");
 
-let boardsMade = 0;
+let editorCount = 0;
 
 /** @param {Stage} stage */
 function toolbar(stage) {
@@ -44,7 +45,7 @@ function toolbar(stage) {
     tabButton("Ask AI", "chat"),
     h("span", { class: "causal-grow" }),
     button("+ Factor", add, { title: "Add a factor (N, or double-click the diagram)" }),
-    windowButton(session.panel, session.draw),
+    fullWindowButton(session.panel, session.draw),
   );
 }
 
@@ -52,9 +53,9 @@ function toolbar(stage) {
 function body(stage, id) {
   const { session, state } = stage;
   const urgent = drawProblems(stage, ["error", "note"]);
-  if (state.tab === "where") return drawWhere(session);
+  if (state.tab === "where") return drawWhereTab(session);
   if (state.library && (state.tab === "scenes" || state.tab === "chat")) {
-    const page = (state.tab === "scenes" ? drawScenes : drawChat)(session, state.library);
+    const page = (state.tab === "scenes" ? drawScenesTab : drawChatTab)(session, state.library);
     return h(
       "div",
       { key: state.tab, class: "causal-side-pane causal-grow" },
@@ -66,7 +67,7 @@ function body(stage, id) {
   const onPaste = (/** @type {ClipboardEvent} */ event) => {
     const text = event.clipboardData?.getData("text/plain");
     if (!text || event.target instanceof HTMLInputElement) return;
-    session.act({ kind: "paste", text, only_a_graph: "yes" });
+    session.applyGesture({ kind: "paste", text, only_a_graph: "yes" });
   };
   return h(
     "div",
@@ -84,7 +85,7 @@ function body(stage, id) {
       { class: "causal-side-pane" },
       !isText && drawFacts(session),
       urgent,
-      isText ? drawOtherTexts(session) : [drawInspector(stage), labelledBox(session, "scene")],
+      isText ? drawOtherTexts(session) : [drawInspector(stage), labelledTextArea(session, "scene")],
       drawPlan(stage),
       drawProblems(stage, ["warning"]),
       drawReport(session.panel.node, { title: "The last run's report" }),
@@ -92,7 +93,8 @@ function body(stage, id) {
   );
 }
 
-/** Causal Graph's own menu of presets picks a scene too. @param {Session} session */
+/** Makes Causal Graph's `preset` menu apply a scene, as the Scenes tab does.
+ * @param {Session} session */
 function followPresets(session) {
   const menu = widgetOf(session.panel.node, "preset");
   if (!menu) return;
@@ -100,15 +102,16 @@ function followPresets(session) {
     .preset[1].default;
   menu.callback = (name) => {
     menu.value = unchosen;
-    if (name !== unchosen) session.act({ kind: "scene", name });
+    if (name !== unchosen) session.applyGesture({ kind: "scene", name });
   };
 }
 
-/** @param {Panel} panel */
+/** Starts the editor in a panel, and returns the function that refreshes it.
+ * @param {Panel} panel */
 export function start(panel) {
-  const id = `causal-head-${boardsMade++}`;
+  const id = `causal-head-${editorCount++}`;
   const draw = () => {
-    redraw(true); // What is drawn now may be changed back before the next look.
+    redraw(true); // What is drawn now may be changed back before the next poll.
     const focused = /** @type {HTMLElement} */ (document.activeElement);
     const wasOurs = panel.root.contains(focused);
     render([drawSentence(session), toolbar(stage), body(stage, id)], panel.root);
@@ -119,9 +122,9 @@ export function start(panel) {
   const session = new Session(panel, draw);
   const stage = new Stage(session);
   followPresets(session);
-  const redraw = onChange(
+  const redraw = changeWatcher(
     () => [
-      ...Object.values(shownOn(panel.node)),
+      ...Object.values(lastOutput(panel.node)),
       panel.fillsWindow,
       session.binding.photo,
       session.binding.mark,
@@ -133,7 +136,7 @@ export function start(panel) {
   redraw();
   if (document.activeElement === panel.root) stage.focus(session.state.selected);
   return () => {
-    hideBoxes(panel.node);
+    updateHiddenWidgets(panel.node);
     redraw();
     session.refresh();
   };
