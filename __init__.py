@@ -7,6 +7,7 @@ WEB_DIRECTORY = "./web"
 
 
 async def comfy_entrypoint() -> Any:
+    """Return the extension that lists the pack's nodes."""
     # Imported here, so that tools which load this file outside ComfyUI still work.
     try:
         from .nodes import CausalEditExtension

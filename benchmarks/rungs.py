@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from causal import SCENES, Settings, World, make_plan, read_graph
-from causal.editing.diffusion.editor import at_rung
-from causal.editing.planned_edit import DEEPEST, GENTLEST, rung_name
+from causal.editing.diffusion.editor import at_strength_step
+from causal.editing.planned_edit import DEEPEST, GENTLEST, strength_step_name
 from causal.figures.canvas import Drawing
 from causal.figures.sheet import draw_sheet
 from causal.judging.judge import Judge
@@ -103,7 +103,7 @@ class Outcome:
             {
                 "scene": self.case.scene,
                 "case": self.case.kind,
-                "rung": rung_name(step),
+                "rung": strength_step_name(step),
                 "edits": self.made - self.unfit,
                 "unfit sources": self.unfit,
                 **{word: tally.consequence[word] for word in ("right", "wrong", "unsure")},
@@ -131,7 +131,7 @@ def climb(
             unfit += 1
             continue
         editor = make_editor(model, plan, source, settings, only=number)
-        runs = [at_rung(editor, step).run() for step in STEPS]
+        runs = [at_strength_step(editor, step).run() for step in STEPS]
         pictures = torch.cat([model.vae.decode(run.latent) for run in runs])
         found = [
             make_verdict(plan, row, before, after)
@@ -148,7 +148,7 @@ def climb(
     sheet = None
     if shown:
         sources, edits, judged = zip(*shown, strict=True)
-        title = f"{case.scene}, {case.kind}: from {rung_name(STEPS[0])} to {rung_name(STEPS[-1])}"
+        title = f"{case.scene}, {case.kind}: from {strength_step_name(STEPS[0])} to the strongest"
         flat = [verdict for each in judged for verdict in each]
         sheet = draw_sheet(torch.cat(sources), torch.cat(edits), title, flat)
     return Outcome(case, len(plan.rows), unfit, tallies, sheet)

@@ -31,7 +31,7 @@ from causal.cli.edit import run_edit
 from causal.datasets.manifest import Manifest
 from causal.editing.diffusion import BDCLS
 from causal.editing.diffusion.backend import Meter
-from causal.editing.diffusion.batch import Job, Output, SamplerState
+from causal.editing.diffusion.batch import Output, SamplerJob, SamplerState
 from causal.judging.questions import read_factors
 from causal.models import garden
 from causal.models.model import Model
@@ -50,7 +50,7 @@ WORKER_COLUMNS = ("Run", "Pictures a second", "Whole run", "Changed and kept", "
 class Unchanged(BDCLS):
     """The trivial editor. It never calls the network, so what is left is our own cost."""
 
-    def prepare(self, job: Job, meter: Meter) -> None:
+    def prepare(self, job: SamplerJob, meter: Meter) -> None:
         """Nothing is needed."""
 
     def __call__(self, state: SamplerState) -> Output:

@@ -7,7 +7,7 @@ from comfy.utils import ProgressBar
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.editing.cache import Cache, IdentityKey
+from ..causal.editing.cache import IdentityKey, StageCache
 from ..causal.editing.diffusion import Meter
 from ..causal.errors import check_choice
 from ..causal.text.phrasing import pluralize
@@ -102,7 +102,7 @@ class CausalEdit(io.ComfyNode):
         viewer = ViewerRun(cls, photos, plan, again, history)
         options = _options(**dials, again=viewer.again)
         job = Job(photos.sources, plan, options, viewer.only, detector=find_subject)
-        cache = node_cache(cls).get("model", [*map(IdentityKey, (model, clip, vae))], Cache)
+        cache = node_cache(cls).get("model", [*map(IdentityKey, (model, clip, vae))], StageCache)
         editor = SamplerEditor(whole_model(cls, model, clip, vae), options, _meter(cls), cache)
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):
             edits = edit_job(job, editor, judge, cache.get("outputs", None, OutputCache))

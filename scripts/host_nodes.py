@@ -35,6 +35,8 @@ def registry() -> dict[str, Any]:
 def call(node_id: str, **inputs: Any) -> Any:
     """The node's result, which can be indexed. Ours also have `.ui`."""
     node = registry()[node_id]
+    # The server does this to each prompt as it is queued.
+    importlib.import_module(f"{PACK}.causal.migrations.workflows").migrate_inputs(node_id, inputs)
     for name, (_, *options) in node.INPUT_TYPES()["required"].items():
         if options and "default" in options[0]:
             inputs.setdefault(name, options[0]["default"])

@@ -100,6 +100,7 @@ def _paper() -> Template:
     base = _edit(SCENES["sunny to rainy"], Wire("fit"), Wire("judge"))
     fitted = {"pictures": Wire("photo"), "keep_mask": Wire("photo", 1), "model": MODEL}
     restored = {"fit": Wire("fit", 2), "edited": Wire("decode"), "vae": VAE}
+    restored["editor"] = Wire("edit", 1)
     sampling = [
         (300, ["model", "negative", "encode", "invert"]),
         (300, ["edit", "decode", "regions"]),

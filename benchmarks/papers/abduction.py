@@ -15,7 +15,7 @@ from pathlib import Path
 from PIL import Image
 
 from causal import BDCLS, Depth, load_model
-from causal.editing.diffusion.batch import Job, Output, SamplerState
+from causal.editing.diffusion.batch import Output, SamplerJob, SamplerState
 from causal.editing.diffusion.bdcls import PathPoint, SourcePath, Step
 from causal.editing.diffusion.schedule import CLEAN
 from causal.figures.canvas import BLUE, ORANGE, Drawing, canvas, pixels
@@ -41,7 +41,7 @@ class PartlyAbducted(BDCLS):
     abducted: int = 0
     """How many of the schedule's levels follow the source's own noise."""
 
-    def changing(self, job: Job) -> Sequence[int]:
+    def changing(self, job: SamplerJob) -> Sequence[int]:
         return range(len(job))
 
     def __call__(self, state: SamplerState) -> Output:

@@ -16,7 +16,7 @@ from torch import Tensor
 
 from causal.editing.diffusion import BDCLS, LatentEditor, Meter, Settings, ThetaSearch
 from causal.editing.diffusion.backend import Loaded
-from causal.editing.diffusion.batch import Job
+from causal.editing.diffusion.batch import SamplerJob
 from causal.editing.diffusion.bdcls import PathPoint, Step
 from causal.editing.diffusion.conditioning import Theta
 from causal.models import digits
@@ -62,7 +62,9 @@ class Comparing(ThetaSearch):
 
 def denoiser(model: Model, editor: LatentEditor) -> Loaded:
     setup = replace(editor.setup, backend=model.backend)
-    (only,) = Job.of(setup, editor.target, editor.steering).run(lambda state: state.model, Meter())
+    (only,) = SamplerJob.of(setup, editor.target, editor.steering).run(
+        lambda state: state.model, Meter()
+    )
     return only
 
 

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from ..errors import CausalError
 from ..pictures.files import atomic_write, encode_png
 from ..pictures.source import Source
-from ..research.survey import Supply, from_files, from_model, survey_of
+from ..research.survey import SurveyPictures, from_files, from_model, survey_of
 from ..research.tally import Tally, surveyed_graph
 from .arguments import COMPARISON_FILES
 from .judges import model_and_judge, named_judge, optional_model
@@ -84,7 +84,7 @@ def run_survey(args: Namespace) -> None:
     _write_survey(out, tally, supply)
 
 
-def _write_survey(path: Path, tally: Tally, supply: Supply) -> None:
+def _write_survey(path: Path, tally: Tally, supply: SurveyPictures) -> None:
     survey = survey_of(tally, supply)
     print(survey.report)
     atomic_write(path, survey.csv.encode())

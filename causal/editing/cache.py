@@ -26,7 +26,7 @@ class IdentityKey:
         return isinstance(other, IdentityKey) and thing is not None and thing is other._ref()
 
 
-class Cache:
+class StageCache:
     """Keeps the last result of each named stage of a run."""
 
     def __init__(self) -> None:
@@ -40,7 +40,7 @@ class Cache:
         return self._stages[stage][1]
 
 
-class Shelf:
+class DiskTensorCache:
     """Keeps tensors in a temporary file, so that memory does not grow with steps and rows."""
 
     def __init__(self) -> None:

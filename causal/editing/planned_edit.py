@@ -26,7 +26,7 @@ class PlannedEdit:
     absent: str = ""  # the words of what the result must not show, for a negative prompt
     instruction: str = ""
     seed: int = 0  # below 2**32; each picture, variation and attempt has its own
-    strength_step: int = 0  # on a retry, above 0 asks for a stronger edit, and below 0 a gentler
+    rung: int = 0  # a retry's strength step: above 0 asks for a stronger edit, below 0 a gentler
     is_null: bool = False
     is_reversed: bool = False
     reverse_absent: str = field(default="", repr=False)
@@ -34,11 +34,6 @@ class PlannedEdit:
     null_instructions: tuple[str, str] = field(default=("", ""), repr=False)  # before, and after
     free: tuple[str, ...] = ()  # the consequences that are left to the editor
     replaces: "PlannedEdit | None" = field(default=None, repr=False)  # as drawn, if overridden
-
-    @property
-    def rung(self) -> int:
-        """Another name for `strength_step`, which users' editors may read."""
-        return self.strength_step
 
     @property
     def label(self) -> str:
@@ -95,7 +90,7 @@ class PlannedEdit:
     def for_attempt(self, attempt: int, strength_step: int = 0) -> "PlannedEdit":
         """The same edit with that attempt's seed. Attempt 0 is the first, and keeps this one."""
         seed = derived_seed(self.seed, attempt) if attempt else self.seed
-        return replace(self, seed=seed, strength_step=strength_step)
+        return replace(self, seed=seed, rung=strength_step)
 
     def _old(self, values: Mapping[str, str]) -> dict[str, str]:
         return {name: self.facts[name] for name in values if name in self.facts}
@@ -111,8 +106,8 @@ def picture_numbers(edits: Iterable[PlannedEdit]) -> list[int]:
     return list(dict.fromkeys(edit.picture for edit in edits))
 
 
-def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
-    """Each edit's *take*: how many earlier edits ask the same. Each take has its own noise.
+def noise_indices(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
+    """For each edit, how many earlier edits ask the same. Each such number has its own noise.
 
     An overridden edit counts as the one that it replaces, so no other edit's noise changes.
     """
@@ -120,6 +115,6 @@ def takes_of(edits: Iterable[PlannedEdit]) -> tuple[int, ...]:
     return tuple(next(counters[(edit.replaces or edit).request]) for edit in edits)
 
 
-def rung_name(step: int) -> str:
+def strength_step_name(step: int) -> str:
     """A strength step in words, such as "stronger 2"."""
     return f"{'stronger' if step > 0 else 'gentler'} {abs(step)}" if step else "as set"

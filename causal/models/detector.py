@@ -14,7 +14,7 @@ from torch import Tensor
 from ..pictures.places import Rect
 from ..pictures.tensors import to_uint8
 from ..planning.relations import thing_named
-from .pretrained import MODELS, OutputCache, load_whole, loading
+from .pretrained import MODELS, InferenceCache, load_whole, loading
 
 BYSTANDER = 0.15  # a thing with less than this share of the largest one's area is in the background
 _MODEL = "google/owlvit-base-patch32"
@@ -42,7 +42,7 @@ class _Detector:
 
     def __init__(self, network: Any, processor: Any) -> None:
         self.network, self.processor = network.eval().requires_grad_(False), processor
-        self._encoded = OutputCache(_CACHED_PICTURES)
+        self._encoded = InferenceCache(_CACHED_PICTURES)
 
     @torch.no_grad()
     def __call__(self, picture: Tensor, noun: str) -> list[Rect]:

@@ -15,7 +15,7 @@ from ..planning.catalogue import Scene, read_catalogue
 from ..planning.sentences.drafting import draft_scene
 from ..planning.sentences.matching import SentenceMatcher
 from .downloads import TEXT_MODEL
-from .pretrained import MODELS, OutputCache, load_whole, loading
+from .pretrained import MODELS, InferenceCache, load_whole, loading
 
 _BATCH_TEXTS = 64
 _MAX_TOKENS = 128
@@ -28,7 +28,7 @@ class SentenceModel:
     def __init__(self, network: Any, tokenizer: Any) -> None:
         self.network, self.tokenizer = network.eval().requires_grad_(False), tokenizer
         self._words = frozenset(tokenizer.get_vocab())
-        self._vectors, self._lock = OutputCache(_CACHED_TEXTS), threading.Lock()
+        self._vectors, self._lock = InferenceCache(_CACHED_TEXTS), threading.Lock()
 
     def knows(self, word: str) -> bool:
         """Whether the word is one token of the vocabulary."""

@@ -102,7 +102,7 @@ def weights_digest(path: Path) -> str:
     return digest.hexdigest()[:16]
 
 
-class OutputCache:
+class InferenceCache:
     """A network's most recently used outputs, so that another node need not compute them again."""
 
     def __init__(self, max_size: int) -> None:

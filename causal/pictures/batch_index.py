@@ -20,7 +20,7 @@ class BatchIndex:
     indices: tuple[int, ...]
     attempt: int = 0
     picture_keys: tuple[int, ...] = ()  # what seeds each picture's noise; by default its position
-    takes: tuple[int, ...] = ()  # which noise each row of the plan has; by default its variation
+    noise_indices: tuple[int, ...] = ()  # each row's noise in the plan; by default its variation
 
     @classmethod
     def of(cls, pictures: int, variations: int = 1) -> "BatchIndex":
@@ -41,11 +41,12 @@ class BatchIndex:
 
     @property
     def noise_keys(self) -> list[tuple[int, int, int]]:
-        """What seeds each row's noise: its picture key, take and attempt."""
+        """What seeds each row's noise: its picture key, noise index and attempt."""
         rows = zip(self.indices, self.keys, strict=True)
-        return [(p, self.takes[at] if self.takes else v, self.attempt) for at, (p, v) in rows]
+        own = self.noise_indices
+        return [(p, own[at] if own else v, self.attempt) for at, (p, v) in rows]
 
-    def first_takes(self) -> "BatchIndex":
+    def first_variations(self) -> "BatchIndex":
         """Replace each row by the first row of its picture, at the first attempt."""
         firsts = tuple(at - at % self.variations for at in self.indices)
         return replace(self, indices=firsts, attempt=0)

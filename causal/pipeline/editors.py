@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 from cachetools import LRUCache, cached
 from torch import Tensor
 
-from ..editing.cache import Cache
-from ..editing.diffusion import DiffusionEditor, Meter, Settings, Shelf
+from ..editing.cache import StageCache
+from ..editing.diffusion import DiffusionEditor, DiskTensorCache, Meter, Settings
 from ..editing.diffusion.conditioning import digest_of
 from ..editing.interface import Editor, HasFloor, grouped, passes_by_picture, run_editor
 from ..editing.planned_edit import PlannedEdit
@@ -62,7 +62,7 @@ class PipelineEditor:
         """Return all that the picture depends on, so that equal requests are made only once."""
         edit = request.edit
         source = request.batch.fingerprints[edit.picture]
-        return source, edit.request, edit.instruction, edit.seed, edit.strength_step
+        return source, edit.request, edit.instruction, edit.seed, edit.rung
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,7 @@ class CallableEditor(PipelineEditor):
         return [outputs[request] for request in requests]
 
     def batch_size(self, batch: SourceBatch) -> int:
+        """Return the model's own batch size, or else as many as fit `MAX_PIXELS_AT_ONCE`."""
         bound = self._bind_once(batch)
         return bound.batch_size or max(1, MAX_PIXELS_AT_ONCE // bound.pictures[0, ..., 0].numel())
 
@@ -153,7 +154,11 @@ class SamplerEditor(CallableEditor):
     """Our sampler on a model. With a cache, a stage is repeated only if its inputs changed."""
 
     def __init__(
-        self, model: Model, options: Options, meter: Meter | None = None, cache: Cache | None = None
+        self,
+        model: Model,
+        options: Options,
+        meter: Meter | None = None,
+        cache: StageCache | None = None,
     ) -> None:
         super().__init__()
         self._model, self._meter, self._cache = model, meter or Meter(), cache
@@ -176,6 +181,7 @@ class SamplerEditor(CallableEditor):
         return replace(task, source=source, findings=findings, plan_warnings=warnings)
 
     def cache_key(self, request: EditRequest) -> Hashable:
+        """Key on the settings, the prompts and the noise. The sampler reads no instruction."""
         batch, row = request.batch, request.row
         setup = self._bind_once(batch).cache_key, batch.needs_regions
         return setup, row.request, batch.noise_indices[row.label], request.attempt
@@ -199,9 +205,9 @@ class SamplerEditor(CallableEditor):
         )
         if not self.can_retry:  # At strength 0 nothing would change, so no model runs.
             return bound
-        cache = self._cache or Cache()
+        cache = self._cache or StageCache()
         batches = cache.get("batches", None, lambda: LRUCache[Hashable, Any](_CACHED_BATCHES))
-        stages = batches.setdefault((batch.subject, *batch.sources), Cache())
+        stages = batches.setdefault((batch.subject, *batch.sources), StageCache())
         latent = stages.get("latent", digest, lambda: model.vae.encode(pictures).cpu())
         decoded = stages.get(
             "decoded", digest, lambda: to_rgb(model.vae.decode(latent)).clamp(0, 1)
@@ -209,8 +215,8 @@ class SamplerEditor(CallableEditor):
         prompts = cache.get("prompts", None, lambda: LRUCache[Hashable, Any](CACHED_PROMPTS))
         model = replace(model, encode_text=cached(prompts)(model.encode_text))
         recipe = build_recipe(model, batch.plan, latent, settings, fitted.keep, seed, places)
-        shelf = stages.get("inversion", (digest, seed), Shelf)
-        recipe = replace(recipe, setup=replace(recipe.setup, shelf=shelf))
+        disk_cache = stages.get("inversion", (digest, seed), DiskTensorCache)
+        recipe = replace(recipe, setup=replace(recipe.setup, disk_cache=disk_cache))
         editor = DiffusionEditor(recipe, model.vae, pictures, self._meter, unedited=decoded)
         return replace(
             bound,
@@ -233,7 +239,8 @@ class RecipeEditor(CallableEditor):
         self._first_attempts = dict(zip(keys, to_rgb(first_attempts), strict=True))
 
     def prepare(self, task: Task) -> Task:
-        return task  # Its places are already in the recipe.
+        """Add nothing, since the places are already in the recipe."""
+        return task
 
     def _bind(self, batch: SourceBatch) -> BoundEditor:
         function, keys = self._function, list(batch.sources)

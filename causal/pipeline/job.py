@@ -54,7 +54,7 @@ class Options:
             raise CausalError(
                 f"retries is {self.retries}. Use 0 to {MAX_RETRIES}; 4 reach every depth."
             )
-        if self.candidates < 1:
+        if not 1 <= self.candidates <= MAX_CANDIDATES:
             raise CausalError(f"candidates is {self.candidates}. Use 1 to {MAX_CANDIDATES}.")
 
     def sampler_settings(self, defaults: Settings) -> Settings:

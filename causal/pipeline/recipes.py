@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter, Settings
 from ..editing.diffusion.backend import OVERSIZE
-from ..editing.planned_edit import picture_numbers, takes_of
+from ..editing.planned_edit import noise_indices, picture_numbers
 from ..errors import CausalError, MismatchError
 from ..judging.verdict import check_count
 from ..models.encoding import encode_plan, unreadable_changes
@@ -72,7 +72,8 @@ def build_recipe(
 
 def batch_index_of(plan: Plan) -> BatchIndex:
     """Return which picture, variation and noise each of the plan's rows has."""
-    return replace(BatchIndex.of(plan.pictures, plan.variations), takes=takes_of(plan.rows))
+    index = BatchIndex.of(plan.pictures, plan.variations)
+    return replace(index, noise_indices=noise_indices(plan.rows))
 
 
 def check_words(plan: Plan, knows: Callable[[str], bool] | None) -> list[str]:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..choices import MAX_RETRIES
 from ..editing.diffusion import Settings
-from ..editing.planned_edit import PlannedEdit, rung_name
+from ..editing.planned_edit import PlannedEdit, strength_step_name
 from ..graph import Facts
 from ..judging.verdict import NOT_READ, Verdict, VerdictBrief
 from ..pictures.compositing import Composite
@@ -104,13 +104,14 @@ class EditResult(Source):
             "number": number,
             "prompt": self.edit.target_prompt,
             "attempts": len(self.attempts),
-            "depth": rung_name(step) if step else "",
+            "depth": strength_step_name(step) if step else "",
             "settings": self.settings and self.settings.described(),
             "settings_text": str(self.settings or ""),
             "standing": VerdictBrief.of(verdict) if verdict else None,
             "rules": [*map(verdict.outcome, Role), verdict.summary] if verdict else [],
             "attempt_log": [
-                (rung_name(a.strength_step), _found(a.verdict), a.passes) for a in self.attempts
+                (strength_step_name(a.strength_step), _found(a.verdict), a.passes)
+                for a in self.attempts
             ],
             "is_mended": _is_mended(self.attempts[0].verdict, verdict),
             "wants_retry": _wants_retry(self.attempts),

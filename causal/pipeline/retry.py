@@ -65,10 +65,8 @@ def edit_for_attempt(
     sentences = [*dict.fromkeys(_corrections(plan.world.graph, edit, verdicts)), edit.instruction]
     if any(verdict.has_strayed for verdict in verdicts):
         sentences.append(_STRAYED)
-    if edit.strength_step:
-        sentences.append(
-            (_STRONGER if edit.strength_step > 0 else _GENTLER)[abs(edit.strength_step) > 1]
-        )
+    if edit.rung:
+        sentences.append((_STRONGER if edit.rung > 0 else _GENTLER)[abs(edit.rung) > 1])
     return replace(edit, instruction=" ".join(sentences))
 
 

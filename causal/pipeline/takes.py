@@ -9,15 +9,15 @@ import numpy as np
 from torch import Tensor
 
 from ..editing.diffusion import Settings
-from ..editing.planned_edit import PlannedEdit, takes_of
+from ..editing.planned_edit import PlannedEdit, noise_indices
 from ..errors import AlignmentError
 from ..judging.asked import ChangeWords
 from ..judging.checker import Checker
 from ..judging.judge import Judge
 from ..judging.stray import find_stray
 from ..judging.verdict import Verdict
-from ..pictures.compositing import Composite
-from ..pictures.fitting import composite_edit, judge_view
+from ..pictures.compositing import Composite, composite_edit
+from ..pictures.fitting import judge_view
 from ..pictures.registration import is_small
 from ..pictures.source import Source, fingerprint
 from ..planning.plan import Plan
@@ -60,7 +60,7 @@ class SourceBatch:
     def noise_indices(self) -> dict[str, int]:
         """By label, how many earlier variations ask the same. Only those need other noise."""
         labels = (row.label for row in self.plan.rows)
-        return dict(zip(labels, takes_of(self.plan.rows), strict=True))
+        return dict(zip(labels, noise_indices(self.plan.rows), strict=True))
 
     @property
     def needs_regions(self) -> bool:

@@ -1,4 +1,4 @@
-"""The library of causes, things and ready-made scenes. docs/library.md gives its files' format.
+"""The library of causes, things and ready-made scenes. docs/graph-language.md has their format.
 
 Menus list it at start-up, so the files are only cut into lines here. They are parsed as graphs once
 a plan uses them.

@@ -44,7 +44,7 @@ class Survey:
 
 
 @dataclass(frozen=True)
-class Supply:
+class SurveyPictures:
     """The pictures of a survey, which are drawn or loaded only as they are counted."""
 
     total: int
@@ -79,37 +79,39 @@ def survey(graph: Graph, judge: Judge, pictures: Any, **sampling: Any) -> Survey
     """
     tally = Tally(surveyed_graph(graph), judge)
     if isinstance(pictures, Model):
-        supply = from_model(pictures, tally.graph, **sampling)
+        source = from_model(pictures, tally.graph, **sampling)
     elif sampling:
         raise CausalError(f"{min(sampling)} is for a model's pictures. Drop it, or give a model.")
     elif isinstance(pictures, str | Path):
-        supply = from_files(Path(pictures))
+        source = from_files(Path(pictures))
     else:
-        supply = from_pictures(as_pictures(pictures, "pictures"))
-    supply.count_into(tally, lambda _: None)
-    return survey_of(tally, supply)
+        source = from_pictures(as_pictures(pictures, "pictures"))
+    source.count_into(tally, lambda _: None)
+    return survey_of(tally, source)
 
 
-def survey_of(tally: Tally, supply: Supply) -> Survey:
+def survey_of(tally: Tally, source: SurveyPictures) -> Survey:
     """Return the result of what has been counted so far."""
     text = tally.csv()
     world = World(tally.graph, read_table(text, tally.graph))
-    return Survey(text, world, tally.report(from_model=bool(supply.model_cost)))
+    return Survey(text, world, tally.report(from_model=bool(source.model_cost)))
 
 
-def from_pictures(pictures: Sequence[Tensor]) -> Supply:
+def from_pictures(pictures: Sequence[Tensor]) -> SurveyPictures:
     """Survey pictures that are in memory."""
-    return Supply(len(pictures), (([picture], {}) for picture in pictures))
+    return SurveyPictures(len(pictures), (([picture], {}) for picture in pictures))
 
 
-def from_files(folder: Path) -> Supply:
+def from_files(folder: Path) -> SurveyPictures:
     """Survey the pictures in a folder, but not in its subfolders."""
     if not (files := list_pictures(folder)):
         raise CausalError(f"{folder} holds no pictures. Its subfolders are not read.")
-    return Supply(len(files), ((file, {}) for file in files))
+    return SurveyPictures(len(files), ((file, {}) for file in files))
 
 
-def from_model(model: Model, graph: Graph, meter: Meter | None = None, **options: Any) -> Supply:
+def from_model(
+    model: Model, graph: Graph, meter: Meter | None = None, **options: Any
+) -> SurveyPictures:
     """Survey the pictures that a model draws. `options` are fields of `Sampling`."""
     sampling = Sampling(model, graph, **options)
     cost = (
@@ -117,7 +119,7 @@ def from_model(model: Model, graph: Graph, meter: Meter | None = None, **options
         f"{pluralize(len(sampling.settings), 'setting')} of the causes: "
         f"{pluralize(sampling.passes, 'pass')} of the model, and {sampling.total:,} of the judge."
     )
-    return Supply(sampling.total, sampling.batches(meter or Meter()), cost)
+    return SurveyPictures(sampling.total, sampling.batches(meter or Meter()), cost)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,19 +4,19 @@ Load Image drops a file's metadata, may cut it to 8 bits, and turns its transpar
 just as it does paint. mask_editor.py says what that does.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from cachetools import LRUCache
 from torch import Tensor
 
 from ...causal.editing.diffusion.conditioning import digest_of
-from ...causal.errors import CausalError
+from ...causal.errors import CausalError, requires
 from ...causal.pictures.colour import convert_colours
 from ...causal.pictures.compositing import transfer_alpha
 from ...causal.pictures.masks import as_masks, same_aspect
@@ -40,9 +40,7 @@ LOST_ALPHA = (
     "The file has transparency, but a node on the way has changed what the picture shows, so the "
     "edit is opaque. To keep transparency, put Join Image with Alpha before this node."
 )
-
-_edit_facts = LRUCache[str, Mapping[str, str]](16384)
-"""By the fingerprint of an edit's pixels, since a wire carries nothing else."""
+_REMEMBERED_EDITS = 16384
 
 
 class LoadedSources(NamedTuple):
@@ -125,11 +123,19 @@ def editor_pictures_to_srgb(node: Any, name: str) -> Callable[[Tensor], Tensor]:
 
 def remember_facts(edits: Iterable[Source]) -> None:
     """Keep what these edits show, for any node further on that is given the same pixels."""
-    _edit_facts.update((fingerprint(each.pixels), each.shows) for each in edits)
+    _edit_facts().update((fingerprint(each.pixels), each.shows) for each in edits)
+
+
+@cache
+def _edit_facts() -> MutableMapping[str, Mapping[str, str]]:
+    """What recent edits show, by their pixels' fingerprint, since a wire carries nothing else."""
+    with requires("cachetools"):  # The nodes import this module at start-up.
+        from cachetools import LRUCache
+    return LRUCache(_REMEMBERED_EDITS)
 
 
 def _with_facts(source: Source) -> Source:
-    if (facts := _edit_facts.get(fingerprint(source.pixels))) is None:
+    if (facts := _edit_facts().get(fingerprint(source.pixels))) is None:
         return source
     return replace(source, facts=facts, metadata=replace(source.metadata, is_edited=True))
 

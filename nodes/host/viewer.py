@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ...causal.editing.cache import Cache
+from ...causal.editing.cache import StageCache
 from ...causal.errors import CausalError
 from ...causal.pictures.source import Source
 from ...causal.text.report import Report, warning
@@ -113,11 +113,11 @@ def _without(values: Mapping[str, Any], names: Collection[str]) -> dict[str, Any
     return {name: value for name, value in values.items() if name not in names}
 
 
-def node_cache(node: Any) -> Cache:
+def node_cache(node: Any) -> StageCache:
     """Return what a node keeps between runs. The host's own cache keeps only whole outputs."""
     return _cache_at(node.hidden and node.hidden.unique_id)
 
 
 @lru_cache(maxsize=_CACHED_NODES)
-def _cache_at(_node_id: str | None) -> Cache:
-    return Cache()
+def _cache_at(_node_id: str | None) -> StageCache:
+    return StageCache()

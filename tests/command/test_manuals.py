@@ -19,7 +19,7 @@ from support.tiny_sdxl import save_tiny_sdxl
 KEPT = ROOT / "tests" / "data" / "compatibility"
 RELEASED = json.loads((KEPT / "manual.json").read_text(encoding="utf-8"))
 LATER = [json.loads(path.read_text(encoding="utf-8")) for path in KEPT.glob("*/manual.json")]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 UPGRADES = {"load_model()": 'load_model("digits")'}
 
 
@@ -42,7 +42,7 @@ def photo(tmp_path, monkeypatch):
     return Image.fromarray(to_uint8(sunny)).resize((100, 90))
 
 
-@pytest.mark.parametrize("page", ["python", "bounds"])
+@pytest.mark.parametrize("page", ["python", "research/bounds"])
 def test_a_pages_programs_print_what_their_comments_say(page, photo, capsys):
     photo.save("photo.jpg")
     code = "\n".join(blocks(ROOT / "docs" / f"{page}.md", "python"))

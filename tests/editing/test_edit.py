@@ -15,7 +15,6 @@ from causal.editing.diffusion import (
     LatentEditor,
     SDEdit,
 )
-from causal.editing.planned_edit import PlannedEdit
 from support.analytic import (
     AnalyticBackend,
     InFull,
@@ -252,8 +251,3 @@ def test_dds_is_the_published_update():
     for e in islice(setup.rows.noise(setup.seed, z), 5):
         z = z - 0.7 * (eps(z + sigma * e, 0.8) - eps(setup.latent + sigma * e, -0.5))
     torch.testing.assert_close(LatentEditor(setup, TARGET, DDS(5, 0.7)).run().latent, z)
-
-
-def test_a_retrys_strength_step_can_be_read_under_its_first_documented_name():
-    retry = PlannedEdit().for_attempt(1, -2)
-    assert retry.strength_step == retry.rung == -2

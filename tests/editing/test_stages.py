@@ -26,7 +26,7 @@ from causal.editing.diffusion.conditioning import (
     mix,
     stack,
 )
-from causal.editing.diffusion.editor import at_rung
+from causal.editing.diffusion.editor import at_strength_step
 from causal.editing.diffusion.regions import OVERSAMPLING
 from causal.editing.diffusion.stages import push_pull_fill
 from causal.editing.planned_edit import DEEPEST, GENTLEST
@@ -236,23 +236,27 @@ def test_a_flow_model_has_nothing_above_pure_noise():
 
 def test_each_strength_step_reaches_further_than_the_one_below():
     base = editor([HAT], cfg=4.0)
-    areas = [at_rung(base, step).run().regions.sum().item() for step in range(GENTLEST, DEEPEST)]
+    areas = [
+        at_strength_step(base, step).run().regions.sum().item() for step in range(GENTLEST, DEEPEST)
+    ]
     assert areas == sorted(areas)
     assert len(set(areas)) >= len(areas) - 1
 
 
 def test_with_no_places_each_gentler_step_moves_the_picture_less():
     base = editor(*[[0.3 * LIGHT, HAT]] * 4, method=BDCLS(depth=None))
-    shifts = [moved(at_rung(base, step)).mean().item() for step in range(GENTLEST, 1)]
+    shifts = [moved(at_strength_step(base, step)).mean().item() for step in range(GENTLEST, 1)]
     assert shifts == sorted(set(shifts))
 
 
 def test_escalation_keeps_cfg_1_and_leaves_a_baseline_as_it_is():
     deepest = editor([HAT], method=BDCLS(depth=DEPTHS["everywhere"]))
-    assert {at_rung(deepest, step).setup.cfg for step in range(GENTLEST, DEEPEST + 1)} == {1}
-    assert at_rung(deepest, 1).method.depth == DEPTHS["everywhere"]
+    assert {at_strength_step(deepest, step).setup.cfg for step in range(GENTLEST, DEEPEST + 1)} == {
+        1
+    }
+    assert at_strength_step(deepest, 1).method.depth == DEPTHS["everywhere"]
     sdedit = editor([HAT], method=SDEdit())
-    assert at_rung(sdedit, 2) is sdedit
+    assert at_strength_step(sdedit, 2) is sdedit
 
 
 def test_each_row_says_what_placed_its_changes():

@@ -164,7 +164,7 @@ import sys, pathlib
 from scripts.in_process import load_host
 load_host(pathlib.Path(sys.argv[1]))
 import nodes
-sys.modules.update(dict.fromkeys(["lark", "networkx", "matplotlib", "lpips", "diffusers"]))
+sys.modules.update(dict.fromkeys(["cachetools", "networkx", "matplotlib", "lpips", "diffusers"]))
 from scripts.host_nodes import call
 model, clip, vae, _, pictures = call("CausalDemoLoader", count=1)
 words = call("CLIPTextEncode", clip=clip, text="")[0]

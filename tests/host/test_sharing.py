@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from benchmarks.cost import SIX_CHANGES
-from causal_edit.causal.editing.cache import Cache
+from causal_edit.causal.editing.cache import StageCache
 from causal_edit.causal.models.model import DISTILLED_SETTINGS, SDXL_SETTINGS
 from causal_edit.causal.pictures.source import Source, as_batch
 from causal_edit.causal.pipeline.edit import edit_job
@@ -30,7 +30,7 @@ def studio():
     """Returns a function that gives the edits and their passes, with one cache for all its runs."""
     model, clip, vae, _, pictures = call("CausalDemoLoader", world="garden", count=1)
     model, calls = watch_calls(model)
-    whole, cache, outputs = whole_model(None, model, clip, vae), Cache(), OutputCache()
+    whole, cache, outputs = whole_model(None, model, clip, vae), StageCache(), OutputCache()
 
     def run(scene, settings=SDXL_SETTINGS, again="", **planning):
         asked = {"graph": scene.graph, "facts": scene.facts, "change": scene.change} | planning

@@ -13,7 +13,7 @@ from support.host_nodes import report_text
 def test_a_photograph_comes_back_at_its_size_with_its_mask_kept(tmp_path, monkeypatch):
     random_models.save_sdxl_checkpoint(tmp_path / "random.ckpt")
     model, clip, vae, _ = comfy.sd.load_checkpoint_guess_config(str(tmp_path / "random.ckpt"))
-    monkeypatch.setattr("causal_edit.nodes.host.sampling.NATIVE_SIDE", 96)
+    monkeypatch.setattr("causal_edit.nodes.host.backend.NATIVE_SIDE", 96)
     photo, keep = as_picture(skimage.data.coffee()), torch.zeros(1, 400, 600)
     keep[:, 100:200, 100:200] = 1
     plan = call("CausalPlan", graph="night brings: darkness", change="night = yes")[0]

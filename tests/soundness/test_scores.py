@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.tasks import DIAGRAM, TASKS
 from causal.editing.diffusion import LatentEditor
-from causal.editing.diffusion.editor import at_rung
+from causal.editing.diffusion.editor import at_strength_step
 from causal.errors import CausalError
 from causal.figures.sheet import draw_scores
 from causal.metrics.measuring import RoundTrips, l1
@@ -165,7 +165,7 @@ def test_retry_mends_only_the_failure_and_keeps_its_drawn_values(digits_model, s
     spoiled, model = sevens.edited.clone(), digits_model
     spoiled[2] = sevens.source[1]
     inputs = model.vae, sevens.plan, model.judge, sevens.source, spoiled
-    retry = at_rung(sevens.editor.select([2]).attempt(1), 1)
+    retry = at_strength_step(sevens.editor.select([2]).attempt(1), 1)
     forecast = sevens.editor.passes_to_look() + retry.passes()
     result = check_and_retry(sevens.editor, *inputs, retries=3)
 

@@ -14,7 +14,7 @@ from causal.editing.diffusion import (
     Setup,
 )
 from causal.editing.diffusion.backend import Loaded, torch_ran_out_of_memory
-from causal.editing.diffusion.batch import Job
+from causal.editing.diffusion.batch import SamplerJob
 from causal.editing.diffusion.bdcls import SourcePath
 from causal.editing.diffusion.conditioning import mix, per_row, stack
 from causal.pictures.batch_index import BatchIndex
@@ -127,14 +127,14 @@ def source_path(setup):
 
 def state_for(setup, target=None):
     """What a method would be handed, for all the rows."""
-    job = Job.of(setup, target or setup.source)
+    job = SamplerJob.of(setup, target or setup.source)
     source_path(setup).record(job, Meter())
     return job.run(lambda state: state, Meter())[0]
 
 
 def invert(setup):
     """Cache the source's path, as the paper's loop does first. Returns the passes."""
-    source_path(setup).record(Job.of(setup, setup.source), meter := Meter())
+    source_path(setup).record(SamplerJob.of(setup, setup.source), meter := Meter())
     return meter.passes
 
 

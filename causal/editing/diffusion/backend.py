@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...errors import CausalError
 from ...pictures.batch_index import BatchIndex
-from ..cache import Shelf
+from ..cache import DiskTensorCache
 from .conditioning import Conditioning, Theta, digest_of
 from .schedule import Level, Schedule
 
@@ -139,7 +139,8 @@ class Setup:
     noise_mask: Tensor | None = None
     unguided: float = 0.0  # to save passes, levels whose `time` is below this get no guidance
     reported: Mapping[str, Any] = field(default_factory=dict)  # the settings, for reports
-    shelf: Shelf = field(default_factory=Shelf)  # shared with derived setups; it only saves work
+    # Shared with derived setups. It only saves work.
+    disk_cache: DiskTensorCache = field(default_factory=DiskTensorCache)
     varied: bool = False  # whether a picture's variations differ in extras, such as control hints
 
     def __post_init__(self) -> None:

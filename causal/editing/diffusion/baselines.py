@@ -12,7 +12,7 @@ from typing_extensions import override
 
 from ...errors import CausalError
 from .backend import Meter, Setup
-from .batch import Job, Method, Output, SamplerState
+from .batch import Method, Output, SamplerJob, SamplerState
 from .schedule import CLEAN, Level
 
 SETTLING_STEPS = 8
@@ -24,7 +24,7 @@ class SDEdit(Method):
     """Noise the picture to the first level, then sample under the target (Meng et al. 2022)."""
 
     @override
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         return job.target_passes(job.setup.schedule.levels)
 
     @override
@@ -48,11 +48,11 @@ class DDS(Method):
             raise CausalError("DDS needs 1 round or more, and a rate of 0 or more.")
 
     @override
-    def prepare(self, job: Job, meter: Meter) -> None:
+    def prepare(self, job: SamplerJob, meter: Meter) -> None:
         job.probe(meter)
 
     @override
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         levels = self._levels(job.setup)
         return job.probe_passes() + job.source_passes(levels) + job.target_passes(levels)
 
@@ -82,7 +82,7 @@ class Generate(Method):
     """
 
     @override
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         levels = job.setup.schedule.levels
         return job.target_passes(levels[:1] * SETTLING_STEPS + levels)
 

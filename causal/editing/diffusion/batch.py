@@ -58,19 +58,19 @@ class Method(ABC):
         """Its name and its settings, as JSON values."""
         return {"method": type(self).__name__} | (asdict(self) if is_dataclass(self) else {})
 
-    def changing(self, job: "Job") -> Sequence[int]:
+    def changing(self, job: "SamplerJob") -> Sequence[int]:
         """The positions of the rows to run. The others come back as they are."""
         return range(len(job))
 
-    def batch_keys(self, job: "Job") -> Sequence[Hashable]:
+    def batch_keys(self, job: "SamplerJob") -> Sequence[Hashable]:
         """A key for each row. Only rows with equal keys share a batch."""
         return job.needs_absence_calls
 
-    def prepare(self, job: "Job", meter: Meter) -> None:  # noqa: B027
+    def prepare(self, job: "SamplerJob", meter: Meter) -> None:  # noqa: B027
         """Cache what the rows have in common, before any is edited."""
 
     @abstractmethod
-    def passes(self, job: "Job") -> int:
+    def passes(self, job: "SamplerJob") -> int:
         """The most passes that preparing and editing these rows will take, given the cache."""
 
     @abstractmethod
@@ -124,7 +124,7 @@ class SamplerState:
         return self.latent.new_full((len(self.latent),), theta)
 
     def noise(self, stream: int = 0) -> Iterator[Tensor]:
-        """Yield endless noise in the latent's shape. Each take and attempt has its own."""
+        """Yield endless noise in the latent's shape. Each noise index and attempt has its own."""
         return self.setup.rows.noise(self.setup.seed, self.latent, stream)
 
     def check(self, estimate: Tensor, where: str) -> None:
@@ -155,7 +155,7 @@ def _absence_push(setup: Setup, level: Level) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class SamplerJob:
     """Some rows to edit, with their target prompt and the steering of those rows alone."""
 
     setup: Setup
@@ -163,7 +163,9 @@ class Job:
     steering: Steering
 
     @classmethod
-    def of(cls, setup: Setup, target: Conditioning, steering: Steering | None = None) -> "Job":
+    def of(
+        cls, setup: Setup, target: Conditioning, steering: Steering | None = None
+    ) -> "SamplerJob":
         """Make the job of a setup's rows. Any `steering` covers every row of the plan."""
         old, new = setup.source.pick(setup.rows), target.pick(setup.rows)
         rows = []
@@ -175,15 +177,15 @@ class Job:
     def __len__(self) -> int:
         return len(self.setup.rows)
 
-    def select(self, positions: Sequence[int]) -> "Job":
+    def select(self, positions: Sequence[int]) -> "SamplerJob":
         """The job of the rows at these positions."""
         steering = replace(self.steering, rows=tuple(self.steering.rows[at] for at in positions))
-        return Job(self.setup.select(positions), self.target, steering)
+        return SamplerJob(self.setup.select(positions), self.target, steering)
 
-    def without_target(self) -> "Job":
+    def without_target(self) -> "SamplerJob":
         """The job for calls that need neither the target nor the absent words."""
         rows = tuple(replace(row, absent=None) for row in self.steering.rows)
-        return Job(self.setup, self.setup.source, replace(self.steering, rows=rows))
+        return SamplerJob(self.setup, self.setup.source, replace(self.steering, rows=rows))
 
     @cached_property
     def needs_absence_calls(self) -> list[bool]:

@@ -24,7 +24,7 @@ from typing_extensions import override
 from ...choices import SEARCHES
 from ...errors import CausalError, check_choice
 from .backend import Meter, Setup
-from .batch import Job, Method, Output, SamplerState
+from .batch import Method, Output, SamplerJob, SamplerState
 from .conditioning import Theta, same
 from .schedule import CLEAN, DEPTHS, LAYOUT_TIME, Depth, Level
 
@@ -73,7 +73,7 @@ class SourcePath:
         Chained noise is drawn from the noisy end too, so that one level is in memory at a time.
         """
         setup, before, added = state.setup, self.levels[:1], None
-        shared = setup.rows.first_takes().noise(setup.seed, state.latent, self.stream)
+        shared = setup.rows.first_variations().noise(setup.seed, state.latent, self.stream)
         own = state.noise(self.stream)
         for (noisier, level), e in zip(pairwise(before + self.levels), shared, strict=False):
             e = next(own) if self._has_own_noise(setup, level) else e
@@ -87,15 +87,15 @@ class SourcePath:
     def points(self, state: SamplerState) -> Iterator[PathPoint]:
         """Yield each level's point from the cache, once the path is recorded."""
         for step, x in enumerate(self.latents(state)):
-            denoised = state.setup.shelf.get(self._keys(state.setup, step), x.device)
+            denoised = state.setup.disk_cache.get(self._keys(state.setup, step), x.device)
             yield PathPoint(self.levels[step], x, denoised)
 
-    def record(self, job: Job, meter: Meter) -> None:
+    def record(self, job: SamplerJob, meter: Meter) -> None:
         """Compute and cache the D_i that are not cached yet."""
         for rows, steps in self._missing(job.setup).items():
             job.select(rows).without_target().run(partial(self._record, steps), meter)
 
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         """The passes that `record` will take."""
         missing, costs = self._missing(job.setup), [*map(job.setup.passes_at, self.levels)]
         return sum(len(rows) * costs[step] for rows, steps in missing.items() for step in steps)
@@ -105,20 +105,20 @@ class SourcePath:
             if step in steps:
                 denoised = state.denoise(x, self.levels[step], 0.0)
                 state.check(denoised, f"step {step + 1} of {len(self.levels)}")
-                state.setup.shelf.put(self._keys(state.setup, step), denoised)
+                state.setup.disk_cache.put(self._keys(state.setup, step), denoised)
 
     def _missing(self, setup: Setup) -> dict[tuple[int, ...], list[int]]:
         """The steps to record, grouped by the rows that must be run at those steps."""
         steps = defaultdict(list)
         for step in range(len(self.levels)):
-            if rows := setup.shelf.missing(self._keys(setup, step)):
+            if rows := setup.disk_cache.missing(self._keys(setup, step)):
                 steps[rows].append(step)
         return steps
 
     def _keys(self, setup: Setup, step: int) -> list[Hashable]:
         rows, level = setup.rows, self.levels[step]
         prompts = (prompt.digests(rows) for prompt in (setup.source, *setup.negative))
-        noises = (rows if self._has_own_noise(setup, level) else rows.first_takes()).noise_keys
+        noises = (rows if self._has_own_noise(setup, level) else rows.first_variations()).noise_keys
         levels = self.levels[: step + 1] if self._is_chained(setup) else level
         call = self.stream, step, levels, setup.cfg_at(level)
         return [(call, row) for row in zip(setup.marks, noises, *prompts, strict=True)]
@@ -127,7 +127,7 @@ class SourcePath:
         return setup.chained and not self.stream
 
     def _has_own_noise(self, setup: Setup, level: Level) -> bool:
-        """The first level always has, so that takes differ however many levels are skipped."""
+        """The first level always has, so variations differ however many levels are skipped."""
         return level.time > _OWN_NOISE_TIME or level == self.levels[0] or self._is_chained(setup)
 
 
@@ -212,7 +212,7 @@ class ThetaSearch:
         order = np.random.default_rng(seed).permutation(self.searched(steps))
         return set(order[: round(_NUDGED_SHARE * len(order))].tolist())
 
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         """The forward passes that the search adds to the edits."""
         levels = job.setup.schedule.levels
         count = self.searched(len(levels))
@@ -306,7 +306,7 @@ class BDCLS(Method):
             values[key] = next(names, values[key])
         return values
 
-    def changing(self, job: Job) -> Sequence[int]:
+    def changing(self, job: SamplerJob) -> Sequence[int]:
         """The positions of the rows whose prompts differ, or that have absent words."""
         source, rows = job.setup.source, job.setup.rows
         extras_differ = not same(source.extras, job.target.extras)
@@ -315,20 +315,20 @@ class BDCLS(Method):
         return [at for at, is_asked in enumerate(differs) if is_asked and self.strength]
 
     @override
-    def batch_keys(self, job: Job) -> Sequence[Hashable]:
+    def batch_keys(self, job: SamplerJob) -> Sequence[Hashable]:
         size = len(job)
         if size and self.search.backpropagates:
             size = max(1, job.setup.backend.rows_at_once(job.setup.latent) // _BACKPROP_ROWS)
         return [(needs, at // size) for at, needs in enumerate(job.needs_absence_calls)]
 
     @override
-    def prepare(self, job: Job, meter: Meter) -> None:
+    def prepare(self, job: SamplerJob, meter: Meter) -> None:
         job.probe(meter, self.blends)
         self._deep_path(job.setup).record(job, meter)
         SourcePath(job.setup.schedule.levels).record(job, meter)
 
     @override
-    def passes(self, job: Job) -> int:
+    def passes(self, job: SamplerJob) -> int:
         levels, deep = job.setup.schedule.levels, self._deep_path(job.setup)
         chain_start = levels[:1] * _CHAIN_START_CALLS * job.setup.chained
         loop = [*deep.levels, *chain_start, *levels, *filter(self._holds, levels)]

@@ -17,11 +17,11 @@ from ...pictures.masks import editable_region, mask_warnings, shape_warnings
 from ...pictures.tensors import VAE
 from ...text.phrasing import excerpt, pluralize
 from ...text.report import Report, paragraph, warning
-from ..cache import Shelf
+from ..cache import DiskTensorCache
 from ..interface import grouped
 from ..planned_edit import DEEPEST, GENTLEST, PlannedEdit
 from .backend import Backend, Meter, Setup
-from .batch import Job, Method, Output, SamplerState
+from .batch import Method, Output, SamplerJob, SamplerState
 from .bdcls import BDCLS, SEARCH_EFFORTS
 from .conditioning import Conditioning, Kind, Steering
 from .regions import OVERSAMPLING, Regions, expected_region, find_regions, map_passes, record_maps
@@ -169,11 +169,11 @@ class LatentEditor:
 
     def on(self, latent: Tensor) -> "LatentEditor":
         """The same edit of other latents, one for each row."""
-        return self._with_setup(latent=latent.float().cpu(), shelf=Shelf())
+        return self._with_setup(latent=latent.float().cpu(), disk_cache=DiskTensorCache())
 
     def unshared(self) -> "LatentEditor":
         """The same edit with an empty cache, as if every row were another picture."""
-        return self._with_setup(shelf=Shelf(), varied=True)
+        return self._with_setup(disk_cache=DiskTensorCache(), varied=True)
 
     def attempt(self, number: int) -> "LatentEditor":
         """The same edit with the noise of another attempt. Attempt 0 is the first."""
@@ -195,8 +195,8 @@ class LatentEditor:
         return replace(self, setup=replace(self.setup, **changes))
 
     @cached_property
-    def _job(self) -> Job:
-        return Job.of(self.setup, self.target, self.steering)
+    def _job(self) -> SamplerJob:
+        return SamplerJob.of(self.setup, self.target, self.steering)
 
     @cached_property
     def _placeable_rows(self) -> list[int]:
@@ -287,7 +287,7 @@ class LatentEditor:
         return order, Output(*map(torch.cat, zip(*outputs, strict=True)))
 
 
-def at_rung(editor: LatentEditor, step: int) -> LatentEditor:
+def at_strength_step(editor: LatentEditor, step: int) -> LatentEditor:
     """The edit so many steps stronger, or below 0 gentler. SDEdit and DDS stay as they are."""
     method, schedule = editor.method, editor.setup.schedule
     if step == 0 or not isinstance(method, BDCLS):
@@ -307,7 +307,7 @@ def at_rung(editor: LatentEditor, step: int) -> LatentEditor:
 def most_passes(editor: LatentEditor) -> int:
     """The passes that one retry of every row takes, at the costliest strength step."""
     retry = editor.attempt(1).unshared()
-    return max(at_rung(retry, step).passes() for step in range(GENTLEST, DEEPEST + 1))
+    return max(at_strength_step(retry, step).passes() for step in range(GENTLEST, DEEPEST + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -368,12 +368,12 @@ class DiffusionEditor:
     ) -> Iterator[tuple[list[PlannedEdit], LatentEditor]]:
         """Yield each run of neighbouring edits that one `LatentEditor` can make, with it."""
         positions = {key: at for at, key in enumerate(self.recipe.setup.rows.keys)}
-        for _, group in groupby(edits, lambda e: (e.is_null, e.is_reversed, e.strength_step)):
+        for _, group in groupby(edits, lambda e: (e.is_null, e.is_reversed, e.rung)):
             run = list(group)
             editor = self.recipe.select([positions[edit.picture, edit.variation] for edit in run])
             editor = editor.reverse() if run[0].is_reversed else editor
             editor = editor.null() if run[0].is_null else editor
-            yield run, at_rung(editor, run[0].strength_step)
+            yield run, at_strength_step(editor, run[0].rung)
 
 
 def confine_to_region(decoded: Tensor, unedited: Tensor, reach: Tensor) -> Tensor:

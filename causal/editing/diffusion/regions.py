@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ...text.phrasing import join_and
 from .backend import Meter, Setup
-from .batch import Job, SamplerState
+from .batch import SamplerJob, SamplerState
 from .conditioning import THING_KINDS, Change, Conditioning, Kind, PromptPair, RowSteering
 from .schedule import Depth
 
@@ -49,7 +49,7 @@ class Regions:
         return _union((self.masks[change] for change in changes), self.protected.shape)
 
 
-def record_maps(job: Job, meter: Meter, of_light: bool = False) -> None:
+def record_maps(job: SamplerJob, meter: Meter, of_light: bool = False) -> None:
     """Cache the estimates that `find_regions` reads, and if `of_light`, `expected_region` too."""
     missing = _missing_estimates(job, of_light)
 
@@ -58,14 +58,14 @@ def record_maps(job: Job, meter: Meter, of_light: bool = False) -> None:
         levels = map(setup.schedule.at_ratio, _MAP_NOISE_RATIOS)
         first, second = (state.unguided(at.signal * state.latent, at, prompts) for at in levels)
         state.check((first + second) / 2, "its first look at the picture")
-        setup.shelf.put([*map(_key, setup.marks, prompts)], torch.stack([first, second], 1))
+        setup.disk_cache.put([*map(_key, setup.marks, prompts)], torch.stack([first, second], 1))
 
     rows, others = [at for at, _ in missing], [[prompt] for _, prompt in missing]
     max_rows = max(len(job), _MAP_BATCH_ROWS)
     job.without_target().select(rows).run(estimate, meter, others, max_rows=max_rows)
 
 
-def map_passes(job: Job, of_light: bool = False) -> int:
+def map_passes(job: SamplerJob, of_light: bool = False) -> int:
     """The passes that `record_maps` will take."""
     calls = len(_MAP_NOISE_RATIOS) * len(_missing_estimates(job, of_light))
     return calls * job.setup.backend.passes_per_call(1)
@@ -111,7 +111,7 @@ def expected_region(setup: Setup, at: int, row: RowSteering) -> Tensor:
     return region
 
 
-def _missing_estimates(job: Job, of_light: bool) -> list[tuple[int, Conditioning]]:
+def _missing_estimates(job: SamplerJob, of_light: bool) -> list[tuple[int, Conditioning]]:
     """The row's position and the prompt of each estimate that maps need and the cache lacks."""
     wanted = []
     for at, row in enumerate(job.steering.rows):
@@ -121,7 +121,7 @@ def _missing_estimates(job: Job, of_light: bool) -> list[tuple[int, Conditioning
             pairs.append(row.subject)
         wanted += [(at, prompt) for pair in pairs for prompt in pair]
     keys = [_key(job.setup.marks[at], prompt) for at, prompt in wanted]
-    return [wanted[at] for at in job.setup.shelf.missing(keys)]
+    return [wanted[at] for at in job.setup.disk_cache.missing(keys)]
 
 
 def _key(row_key: Hashable, prompt: Conditioning) -> Hashable:
@@ -130,7 +130,7 @@ def _key(row_key: Hashable, prompt: Conditioning) -> Hashable:
 
 def _map(setup: Setup, at: int, pair: PromptPair) -> Tensor:
     """The smoothed gap between two prompts' estimates, less texture's floor, with a peak of 1."""
-    one, other = setup.shelf.get([_key(setup.marks[at], prompt) for prompt in pair])
+    one, other = setup.disk_cache.get([_key(setup.marks[at], prompt) for prompt in pair])
     sizes = (one - other).flatten(1, -3).norm(dim=1, keepdim=True)
     radius = max(1, round(_MAP_SMOOTHING * min(sizes.shape[-2:])))
     smooth = F.avg_pool2d(sizes, 2 * radius + 1, 1, radius, count_include_pad=False)[:, 0]

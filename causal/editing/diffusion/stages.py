@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .backend import Meter
-from .batch import Job, SamplerState
+from .batch import SamplerJob, SamplerState
 from .conditioning import THING_KINDS, Conditioning, Kind, RowSteering, Stage, digest_of, per_row
 from .regions import Regions
 from .schedule import CLEAN, Depth, Level
@@ -47,7 +47,7 @@ class _Task:
     stage: Stage
     against: Conditioning  # the stage's own, with the user's negative
     calls: tuple[_Call, ...]
-    take: int
+    noise_index: int
     start_key: Hashable | None  # of the cached result that it starts from; None is the source
     path_key: Hashable  # all that its inversion depends on
     key: Hashable  # all that its result depends on
@@ -61,7 +61,7 @@ class _Task:
 class StagedEdit:
     """Schedules the stages of a job's rows, and runs each one that is not cached."""
 
-    job: Job
+    job: SamplerJob
     depth: Depth
     strength: float
     free: Tensor  # rows x height x width of the latent: 0 where the user's masks keep the picture
@@ -92,22 +92,24 @@ class StagedEdit:
     ) -> None:
         job = self.job.without_target().select([task.row for task in tasks])
         rows = job.setup.rows
-        own_takes = dict(zip(rows.indices, (task.take for task in tasks), strict=True))
-        takes = tuple(own_takes.get(at, 0) for at in range(rows.pictures * rows.variations))
+        own = dict(zip(rows.indices, (task.noise_index for task in tasks), strict=True))
+        noises = tuple(own.get(at, 0) for at in range(rows.pictures * rows.variations))
         latent = torch.stack([self._latent(task.row, task.start_key) for task in tasks])
-        setup = replace(job.setup, latent=latent, rows=replace(rows, takes=takes))
+        setup = replace(job.setup, latent=latent, rows=replace(rows, noise_indices=noises))
         prompts = [(t.against, t.stage.after, t.stage.before, t.stage.lingering) for t in tasks]
 
         def run_batch(state: SamplerState) -> None:
             work(_StageSampler(self, state, [tasks[at] for at in state.positions], regions))
 
         others = [[prompt for prompt in own if prompt] for own in prompts]
-        Job(setup, self.job.target, job.steering).run(run_batch, meter, others)
+        SamplerJob(setup, self.job.target, job.steering).run(run_batch, meter, others)
 
     def _batches(self) -> Iterator[list[_Task]]:
         """Yield the tasks that are not cached, each once, in groups that can share their calls."""
         planned: set[Hashable] = set()
-        waiting = [[t for t in own if t.key not in self.job.setup.shelf] for own in self._tasks]
+        waiting = [
+            [t for t in own if t.key not in self.job.setup.disk_cache] for own in self._tasks
+        ]
         while any(waiting):
             batch_key = max(waiting, key=len)[0].batch_key
             due = [own.pop(0) for own in waiting if own and own[0].batch_key == batch_key]
@@ -117,14 +119,18 @@ class StagedEdit:
 
     def _to_invert(self, tasks: Sequence[_Task]) -> list[_Task]:
         keys = [(task.path_key, task.calls[-1].level) for task in tasks]
-        return [tasks[at] for at in self.job.setup.shelf.missing(keys) if not tasks[at].stage.draws]
+        return [
+            tasks[at] for at in self.job.setup.disk_cache.missing(keys) if not tasks[at].stage.draws
+        ]
 
     def _latent(self, row: int, key: Hashable | None) -> Tensor:
-        return self.job.setup.latent[row] if key is None else self.job.setup.shelf.get([key])[0]
+        return (
+            self.job.setup.latent[row] if key is None else self.job.setup.disk_cache.get([key])[0]
+        )
 
     @cached_property
     def _tasks(self) -> list[list[_Task]]:
-        """Each row's tasks. Only the last has the noise of the row's take, so others are shared."""
+        """Each row's tasks. Only the last has the row's own noise, so the others are shared."""
         setup, steering = self.job.setup, self.job.steering
         negatives = [entry.pick(setup.rows) for entry in setup.negative if not entry.is_timed]
         timed = tuple(entry.digest for entry in setup.negative if entry.is_timed)
@@ -132,15 +138,15 @@ class StagedEdit:
         concat, tasks = cache(steering.concat), []
         for at, (row, noise) in enumerate(zip(steering.rows, setup.rows.noise_keys, strict=True)):
             words = [each.row(at) for each in negatives if not steering.is_blank(each.row(at))]
-            (_, own_take, attempt), own, start_key = noise, [], None
+            (_, own_index, attempt), own, start_key = noise, [], None
             for stage in row.stages:
                 against, calls = reduce(concat, words, stage.against), tuple(self._calls(stage))
-                take = own_take if stage is row.stages[-1] else 0
-                noises = take, attempt, stage.kind, tuple(call.level for call in calls)
+                index = own_index if stage is row.stages[-1] else 0
+                noises = index, attempt, stage.kind, tuple(call.level for call in calls)
                 path_key = start_key or setup.marks[at], stage.before.digest, noises
                 prompts = tuple(p.digest for p in (stage.after, against, stage.lingering) if p)
                 key = path_key, prompts, _mask_key(row, stage), settings, digest_of(self.free[at])
-                own.append(_Task(at, stage, against, calls, take, start_key, path_key, key))
+                own.append(_Task(at, stage, against, calls, index, start_key, path_key, key))
                 start_key = key
             tasks.append(own)
         return tasks
@@ -195,7 +201,7 @@ class _StageSampler:
             x = level.add_noise(state.latent, next(self.noise))
             denoised = state.unguided(x, level, prompts)
             state.check(denoised, f"step {step} of {len(self.steps)}")
-            state.setup.shelf.put([(task.path_key, level) for task in self.tasks], denoised)
+            state.setup.disk_cache.put([(task.path_key, level) for task in self.tasks], denoised)
 
     def record_result(self) -> None:
         """Cache the edited latents. Whatever may not change is exactly the source."""
@@ -203,7 +209,7 @@ class _StageSampler:
         offset = self._draw(free) if self.stage.draws else self._edit_by_inversion(free)
         edited = state.unscaled_result(state.latent + offset)
         exact = torch.where(offset.cpu() == 0, state.setup.latent, edited)
-        state.setup.shelf.put([task.key for task in self.tasks], exact)
+        state.setup.disk_cache.put([task.key for task in self.tasks], exact)
 
     def _edit_by_inversion(self, free: Tensor) -> Tensor:
         """The paper's edit, as an offset from the source's path: see `bdcls.Step`.
@@ -217,7 +223,9 @@ class _StageSampler:
         guidance, offset = self._guidance(), torch.zeros_like(source)
         for call, (level, cleaner) in zip(self.calls, self.steps, strict=True):
             denoised, gap = self._estimate(level.add_noise(source + offset, next(self.noise)), call)
-            before = setup.shelf.get([(task.path_key, level) for task in self.tasks], source.device)
+            before = setup.disk_cache.get(
+                [(task.path_key, level) for task in self.tasks], source.device
+            )
             change = denoised - before
             if self.stage.kind is Kind.LIGHT:
                 change = change + _MAX_GAIN[Kind.LIGHT] * (setup.cfg - 1) * gap

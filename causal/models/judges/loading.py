@@ -19,7 +19,8 @@ from .siglip import DINO_MODEL, PatchDistance, SiglipJudge
 from .vlm import AnsweringJudge, Calibration, YesNoModel
 
 _VLM_TYPES = ("idefics3", "smolvlm")  # their prompts are known to be a picture and then a question
-_CALIBRATIONS = {"SmolVLM-256M-Instruct": Calibration(0.47, 0.54, -0.51)}  # see docs/checking.md
+# Fitted in the same way as the default calibration, which docs/research/scores.md describes.
+_CALIBRATIONS = {"SmolVLM-256M-Instruct": Calibration(0.47, 0.54, -0.51)}
 _JUDGE_WORKSPACE_BYTES = 2**30
 _EDIT_WORKSPACE_BYTES = 8 * 2**30  # for SDXL's largest batch, or for decoding a picture untiled
 

@@ -14,7 +14,7 @@ from ...graph.factor import is_absent
 from ...judging.asked import is_a_thing
 from ...judging.judge import PatchComparison, Question
 from ...pictures.tensors import to_uint8
-from ..pretrained import OutputCache
+from ..pretrained import InferenceCache
 
 DINO_MODEL = "facebook/dinov2-small"
 CACHED_PICTURES = 2048
@@ -71,7 +71,10 @@ class PatchDistance(nn.Module):
     def __init__(self, network: Any) -> None:
         super().__init__()
         network.encoder.layer = network.encoder.layer[:_DINO_LAYERS]
-        self.network, self._grids = network.eval().requires_grad_(False), OutputCache(_CACHED_GRIDS)
+        self.network, self._grids = (
+            network.eval().requires_grad_(False),
+            InferenceCache(_CACHED_GRIDS),
+        )
 
     def forward(self, before: Tensor, after: Tensor) -> Tensor:
         """The cosine distance at each patch of two pictures of one size."""
@@ -97,8 +100,8 @@ class SiglipJudge(nn.Module):
         super().__init__()
         self.network, self.processor = network.eval().requires_grad_(False), processor
         self.dino, self.warnings = dino, warnings
-        self._texts, self._views = OutputCache(_CACHED_TEXTS), OutputCache(CACHED_PICTURES)
-        self._grids = OutputCache(_CACHED_GRIDS)
+        self._texts, self._views = InferenceCache(_CACHED_TEXTS), InferenceCache(CACHED_PICTURES)
+        self._grids = InferenceCache(_CACHED_GRIDS)
 
     @torch.no_grad()
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:

@@ -15,7 +15,7 @@ from ...errors import CausalError
 from ...judging.asked import is_a_thing, is_ambience, is_an_action
 from ...judging.judge import OwnQuestion, PatchComparison, Question
 from ...pictures.tensors import to_uint8
-from ..pretrained import OutputCache
+from ..pretrained import InferenceCache
 from .siglip import CACHED_PICTURES, SiglipJudge, is_decidable, positive_values, required_phrases
 
 _BATCH_QUESTIONS = 16
@@ -47,7 +47,7 @@ class YesNoModel(nn.Module):
         arguments = signature(network.model.forward).parameters  # transformers is renaming one.
         self._kv_argument = "cache" if "cache" in arguments else "past_key_values"
         self._answer_tokens = [self._first_tokens(answer) for answer in ("yes", "no")]
-        self._kv_caches = OutputCache(1)  # A picture's questions come in rounds.
+        self._kv_caches = InferenceCache(1)  # A picture's questions come in rounds.
 
     @torch.no_grad()
     def log_odds(self, picture: Tensor, questions: Sequence[str]) -> list[float]:
@@ -98,7 +98,7 @@ class AnsweringJudge(nn.Module):
     def __init__(self, vlm: YesNoModel, siglip: SiglipJudge, calibration: Calibration) -> None:
         super().__init__()
         self.vlm, self.siglip, self.calibration = vlm, siglip, calibration
-        self._answers, self.warnings = OutputCache(CACHED_PICTURES), siglip.warnings
+        self._answers, self.warnings = InferenceCache(CACHED_PICTURES), siglip.warnings
 
     @torch.no_grad()
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
@@ -125,7 +125,7 @@ class AnsweringJudge(nn.Module):
         return self.siglip.compare(before, after, old, new)
 
     def _log_odds(self, picture: Tensor, questions: Sequence[str]) -> list[float]:
-        answers = self._answers.of_picture(picture, lambda _: OutputCache(_CACHED_ANSWERS))
+        answers = self._answers.of_picture(picture, lambda _: InferenceCache(_CACHED_ANSWERS))
         return answers.of_texts(questions, partial(self.vlm.log_odds, picture))
 
 
