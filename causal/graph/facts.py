@@ -30,7 +30,7 @@ def facts_text(facts: Facts) -> str:
 
 
 def parse_pairs(source: str | Facts, graph: Graph, location: str) -> list[tuple[str, str]]:
-    """Return each name and value as it was typed, without checking that the graph has them."""
+    """Return each name and value as typed. The graph helps to split them, and refuses none."""
     if not isinstance(source, str | Mapping):
         raise CausalError(
             f'{location}: give text such as "weather = sunny", or a dict, not a '

@@ -57,14 +57,16 @@ class BatchIndex:
 
     def pick(self, batch: Tensor, name: str) -> Tensor:
         """Each row's item, from a batch with one item in all, one per picture or one per row."""
-        if len(batch) == self.pictures * self.variations:
-            return batch[torch.tensor(self.indices, dtype=torch.long)]
-        if len(batch) == self.pictures:
-            return batch[torch.tensor(self.indices, dtype=torch.long) // self.variations]
-        if len(batch) == 1:
+        if len(batch) == 1 < self.pictures:
             return batch.expand(len(self), *batch.shape[1:])
+        return batch[torch.tensor(self.positions_in(len(batch), name), dtype=torch.long)]
+
+    def positions_in(self, count: int, name: str) -> list[int]:
+        """The position of each row's item in a batch of this length. Errors give its `name`."""
+        if count in (total := self.pictures * self.variations, self.pictures, 1):
+            return [at * count // total for at in self.indices]
         raise CausalError(
-            f"The {name} is a batch of {len(batch)}, but the edit has {self}. "
+            f"The {name} is a batch of {count}, but the edit has {self}. "
             "Give one for all, one for each picture, or one for each variation of each picture."
         )
 

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base as Tag, Interop
+from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngStream
 
 from ..errors import CausalError, UnsupportedFileError, requires
@@ -159,6 +160,7 @@ def _decode(data: bytes, name: str) -> _Decoded:
         raise UnsupportedFileError(_RAW_MESSAGE)
     decoders: dict[bytes, Callable[[bytes], _Decoded]] = {
         re.escape(PNG_SIGNATURE): _decode_png,
+        rb"\xff\xd8\xff": lambda data: _decode_opened(_Jpeg(io.BytesIO(data))),
         rb"II[*+]\0|MM\0[*+]": _decode_tiff,
         rb"8BPS": _decode_psd,
         rb"....ftyp(.{4}){0,6}avi[fs]": _decode_avif,
@@ -184,11 +186,18 @@ def _decode_by_pillow(data: bytes) -> _Decoded:
         except Image.DecompressionBombError as error:
             _check_size(int(re.findall(r"\d+", str(error))[0]), 1)
             raise
+    return _decode_opened(image)
+
+
+class _Jpeg(JpegImageFile):
+    def _read_dpi_from_exif(self) -> None:
+        """Skip this step of Pillow's. It guesses 72 dpi, and damaged EXIF makes it give up."""
+
+
+def _decode_opened(image: Image.Image) -> _Decoded:
     with image:
         _check_size(*image.size)
         image.load()
-        if image.format in ("JPEG", "MPO") and not image.info.get("jfif_unit"):
-            image.info.pop("dpi", None)  # Pillow guesses 72.
         mode = "CMYK" if image.mode == "CMYK" else "RGBA" if image.has_transparency_data else "RGB"
         return _Decoded(np.asarray(image.convert(mode)), image.info, mode.removesuffix("A"))
 

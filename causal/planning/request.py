@@ -77,7 +77,7 @@ class Request:
 
     @cached_property
     def expanded_scene(self) -> tuple[str, list[str]]:
-        """The scene text as it goes into the prompts, and warnings about what was left out."""
+        """The scene text with each `{red|blue}` chosen and LoRA tags removed, and warnings."""
         return expand_scene(self.world.graph, self.scene, self.seed)
 
     def places_by_factor(self, more: Mapping[str, Any] | None = None) -> dict[str, Any]:

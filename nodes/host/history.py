@@ -21,7 +21,6 @@ from aiohttp import web
 from comfy.cli_args import args
 
 from ...causal.errors import CausalError
-from ...causal.history.recording import export_take
 from ...causal.history.store import History, short_digest
 from ...causal.pictures.files import atomic_write
 from .files import input_folder
@@ -145,6 +144,8 @@ def _file(history: History, sent: Any) -> Any:
 
 
 def _export(history: History, sent: Any, part: str) -> tuple[str, bytes]:
+    from ...causal.history.recording import export_take
+
     asked = str(sent["run"]), int(sent["number"]), part
     return export_take(history, *asked, is_bare=args.disable_metadata)
 

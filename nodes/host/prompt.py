@@ -107,8 +107,10 @@ def loads_behind(node: Any, name: str) -> list[Load]:
         kind = prompt[node_id]["class_type"]
         carried = _output_type(kind, output)
         is_redrawn |= not ours and carried not in ("IMAGE", "MASK", None)
-        ours = ours or (kind if kind in _OUTPUT_UPRIGHT else "")
-        for key, wire in wires_into(prompt, node_id).items():
+        wires = wires_into(prompt, node_id)
+        restores = kind == "CausalCheckAndRetry" and "fit" in wires
+        ours = ours or (kind if restores or kind in _OUTPUT_UPRIGHT else "")
+        for key, wire in wires.items():
             if carried not in _VALUE_TYPES and key != _EDIT_INPUTS.get(kind):
                 yield *wire, ours, is_redrawn
 

@@ -21,6 +21,7 @@ RELEASED = json.loads((KEPT / "manual.json").read_text(encoding="utf-8"))
 LATER = [json.loads(path.read_text(encoding="utf-8")) for path in KEPT.glob("*/manual.json")]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 UPGRADES = {"load_model()": 'load_model("digits")'}
+NEW_DEFAULTS = {"unguided 0.45": "unguided 0.35"}
 
 
 def upgraded(code):
@@ -65,6 +66,8 @@ def test_a_later_releases_program_prints_what_its_comments_say(code, photo, caps
     photo.save("photo.jpg")
     exec(upgraded(code), {})
     printed, said = capsys.readouterr().out, re.findall(r"^# (.*)", code, re.M)
+    for old, new in NEW_DEFAULTS.items():
+        said = [line.replace(old, new) for line in said]
     assert printed.splitlines() == said if said else "weather" in printed
 
 

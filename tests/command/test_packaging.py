@@ -97,6 +97,7 @@ def test_the_requirements_never_name_what_the_host_owns():
     lines = (ROOT / "requirements.txt").read_text().splitlines()
     wanted = [Requirement(line) for line in lines if not line.startswith("#")]
     assert {each.name for each in wanted} == {
+        "cachetools",
         "chardet",
         "clevercsv",
         "imagecodecs",

@@ -52,7 +52,9 @@ def test_the_trained_model_obeys_the_plan_in_half_precision(dtype):
     assert sum(shot["verdict"] == "pass" for shot in shots) >= 0.9 * len(shots)
 
 
-def test_a_batch_that_runs_out_of_memory_is_halved_and_gives_the_same_edit():
+def test_a_batch_that_runs_out_of_memory_is_halved_and_gives_the_same_edit(monkeypatch):
+    # Each batch size gets its own kernels, and random weights magnify the rounding of TF32's.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     model, calls = watch_calls(sdxl_in(torch.float32))
     latent = latent_for(model, 4, (128, 128))
 
@@ -67,9 +69,13 @@ def test_a_batch_that_runs_out_of_memory_is_halved_and_gives_the_same_edit():
     torch.cuda.empty_cache()
     idle = torch.cuda.memory_reserved()  # The weights, and whatever cannot be given back.
     total = torch.cuda.mem_get_info(comfy.model_management.get_torch_device())[1]
-    torch.cuda.set_per_process_memory_fraction((idle + 0.7 * (peak - idle)) / total)
     try:
-        cramped = edited()
+        # cuDNN first gives up its workspace, so how little room forces a split depends on the card.
+        for share in (0.7, 0.55, 0.45, 0.35, 0.25):
+            torch.cuda.set_per_process_memory_fraction((idle + share * (peak - idle)) / total)
+            cramped = edited()
+            if len(calls[-1][0]) < whole:
+                break
     finally:
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert len(calls[-1][0]) < whole

@@ -69,6 +69,18 @@ def test_a_kept_history_has_every_take_with_its_star_and_its_workflow(server, ke
             assert Image.open(file).text.keys() >= {"workflow", "causal_facts"}
 
 
+def test_a_history_of_whole_records_opens(server, kept):
+    shutil.rmtree(kept)
+    shutil.copytree(KEPT.with_name("one_loop") / "history", kept)
+    run = server.request(f"{ROUTE}/run?node=node")["run"]
+    for take in run["takes"]:
+        address = f"{ROUTE}/file?run={run['id']}&number={take['number']}&part=after"
+        with urllib.request.urlopen(server.url + address) as file:
+            record = json.loads(Image.open(file).text["causal_edit"])
+        assert (record["number"], record["change"]) == (take["number"], {"hat": "yes"})
+    assert run["takes"]
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "asked"),
     [
@@ -89,7 +101,7 @@ def test_a_history_that_fails_in_any_way_costs_no_edit(server, kept):
     prompt = quick_edit("node", 0, 32)
     server.run(prompt)
     with closing(sqlite3.connect(kept / "history.sqlite")) as db, db:
-        db.execute("UPDATE takes SET json = json_set(json, '$.account', 5)")
+        db.execute("UPDATE takes SET json = json_set(json, '$.record', 5)")
     prompt["check"]["inputs"] |= {"history": "node#1", "again": "1 again"}
     prompt["saved"] = {"class_type": "PreviewImage", "inputs": {"images": ["check", 0]}}
     shown = server.run(prompt)

@@ -196,7 +196,7 @@ class ThetaSearch:
         return theta
 
     def gradient(self, step: Step, theta: Tensor, pull: _Pull) -> Tensor:
-        """The loss's slope in theta. A finite difference needs no more memory than sampling."""
+        """Each row's slope of the loss in theta: backpropagated, or else a finite difference."""
         if self.backpropagates:
             return _backpropagate(step, theta, pull)
         offset = step(theta)

@@ -60,7 +60,7 @@ class Conditioning:
         return [self._row_digests[at] for at in self._positions(rows)]
 
     def _positions(self, rows: BatchIndex) -> list[int]:
-        return rows.pick(torch.arange(len(self.context)), "conditioning").tolist()
+        return rows.positions_in(len(self.context), "conditioning")
 
     @cached_property
     def _row_digests(self) -> list[bytes]:
@@ -268,7 +268,7 @@ class Steering:
         return is_empty or not prompt.context.any()
 
     def concat(self, prompt: Conditioning, words: Conditioning) -> Conditioning:
-        """Join tokens as Conditioning (Concat) does, and add the words to the pooled vector."""
+        """Join tokens as Conditioning (Concat) does. The pooled vector gains words minus blank."""
         pooled, blank = prompt.pooled, self.blank.pooled if self.blank else None
         if pooled is not None and words.pooled is not None and blank is not None:
             pooled = pooled + words.pooled - blank

@@ -103,7 +103,7 @@ def find_regions(setup: Setup, at: int, row: RowSteering, depth: Depth) -> Regio
 
 
 def expected_region(setup: Setup, at: int, row: RowSteering) -> Tensor:
-    """A mask of where the row's edit should change the picture by more than a tint."""
+    """A mask of where the row at position `at` should change, from the maps recorded for it."""
     region = find_regions(setup, at, row, Depth()).union(row.changes)
     for change in (each for each in row.changes if each.kind in _WHOLE_PICTURE_KINDS):
         striking = (_map(setup, at, change.contrast) >= _STRIKING_LIGHT).float()
