@@ -14,13 +14,9 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from causal.errors import CausalError
-from causal.graph import read_graph
-from causal.inference import World
 from causal.models.meanings import load_meanings
 from causal.models.pretrained import MODELS
 from causal.planning.catalogue import builtin_catalogue
-from causal.planning.planner import make_plan
 from causal.planning.sentences.drafting import draft_scene
 from causal.planning.sentences.matching import Intent, SentenceMatcher
 from causal.text.report import Report, paragraph, table
@@ -33,57 +29,47 @@ class Trial(NamedTuple):
     sentence: str
     got: str
     is_right: bool
-    has_warned: bool
-    """Whether the artist is told of a doubt, of a plain change or of a refusal."""
+    is_misread: bool
+    """Whether it was taken for something that it does not mean. To be left plain is not that."""
     seconds: float
 
 
 def fits(wish: Intent, meant: str) -> bool:
     kind, _, what = meant.lower().partition(":")
     if wish.cause is not None:
-        return (kind, what) == (wish.kind, SHORT_NAMES.get(wish.cause.name, wish.cause.name))
-    if wish.kind == "plain":
+        return (kind, what) == (wish.direction, SHORT_NAMES.get(wish.cause.name, wish.cause.name))
+    if wish.action is None or wish.action.verb not in ("add", "remove", "replace", "transform"):
         return kind == "plain"
     nouns = {"add": ["", what], "remove": [what, ""], "replace": what.split(">")}.get(kind)
     return nouns is not None and all(
         bool(noun) == bool(phrase) and noun.removesuffix("s") in phrase.lower()
-        for noun, phrase in zip(nouns, wish.swap, strict=True)
-    )
-
-
-def is_right(wishes: Sequence[Intent], means: Sequence[str]) -> bool:
-    """Every wish is meant, and every meaning is met. One of two right readings may come as both."""
-    options = [each.split("|") for each in means]
-    return all(any(fits(wish, m) for each in options for m in each) for wish in wishes) and all(
-        any(fits(*pair) for pair in product(wishes, each)) for each in options
+        for noun, phrase in zip(nouns, wish.action[1:], strict=True)
     )
 
 
 def run(file: Path) -> list[Trial]:
     matcher, trials = SentenceMatcher(builtin_catalogue(), load_meanings((MODELS,))), []
-    matcher.intents("make it rain")  # The examples are encoded once.
     for line in map(json.loads, file.read_text("utf-8").splitlines()):
         start, wishes = time.perf_counter(), matcher.intents(line["say"])
-        got = ", ".join(f"{w.kind}: {w.cause.name if w.cause else w.clause}" for w in wishes)
-        try:
-            scene = draft_scene(line["say"], matcher)
-            graph = read_graph(scene.graph)
-            make_plan(World(graph), scene.facts, scene.change, scene=scene.scene)
-            right, warned = is_right(wishes, line["means"]), bool(graph.warnings)
-        except CausalError as error:
-            got, right, warned = str(error), False, True
-        trials.append(Trial(line["say"], got, right, warned, time.perf_counter() - start))
+        draft_scene(line["say"], matcher)
+        meant = [each.split("|") for each in line["means"]]
+        causes = [wish for wish in wishes if wish.cause]
+        is_misread = not all(any(fits(w, m) for each in meant for m in each) for w in causes)
+        is_met = all(any(fits(*pair) for pair in product(wishes, each)) for each in meant)
+        got = ", ".join(f"{w.direction}: {w.cause.name}" if w.cause else w.clause for w in wishes)
+        seconds = time.perf_counter() - start
+        trials.append(Trial(line["say"], got, is_met and not is_misread, is_misread, seconds))
     return trials
 
 
 def report(trials: Sequence[Trial], lists_misses: bool) -> Report:
-    wrong, seconds = [each for each in trials if not each.is_right], [t.seconds for t in trials]
-    rows = [(t.sentence, t.got, "warned" if t.has_warned else "silent") for t in wrong]
+    missed, seconds = [each for each in trials if not each.is_right], [t.seconds for t in trials]
+    rows = [(t.sentence, t.got, "misread" if t.is_misread else "") for t in missed]
     return Report(
         paragraph(
-            f"{len(trials) - len(wrong)} of {len(trials)} give the intended change, and "
-            f"{sum(not each.has_warned for each in wrong)} a wrong one in silence. From sentence "
-            f"to plan takes {median(seconds):.2f} s, and at most {max(seconds):.2f} s."
+            f"Of {len(trials)}, {len(trials) - len(missed)} give all of the intended change, and "
+            f"{sum(each.is_misread for each in trials)} a wrong cause. The others are left as they "
+            f"were typed. A draft takes {median(seconds):.2f} s, and at most {max(seconds):.2f} s."
         ),
         *([table(("Sentence", "Read as", ""), rows)] if lists_misses else []),
     )

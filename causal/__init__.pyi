@@ -19,7 +19,7 @@ from .metrics.scores import (
 )
 from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
 from .models.loading import load_model as load_model
-from .models.meanings import say as say
+from .models.planners import Planner as Planner, say as say
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
 from .pictures.fitting import composite as composite, fit as fit
 from .pictures.source import Source as Source

@@ -80,7 +80,7 @@ class CausalHandOutEdits(io.ComfyNode):
             *(warning(text) for own in findings for text in own.warnings),
             *describe_boxes(own.boxes for own in findings),
         )
-        ui = report_ui(report) | diagram_ui(photos.mark, {}, findings[0].boxes)
+        ui = report_ui(report) | diagram_ui(photos.mark, {}, findings[0])
         return io.NodeOutput(*_handed_lists(run.requests), ui=ui)
 
 

@@ -109,7 +109,7 @@ class CausalEdit(io.ComfyNode):
             result = Result.collect(edits)
         report, ui = viewer.finish(result, dials["seed"], [*missing, *loaded.warnings])
         first = result.edits[0]
-        ui |= diagram_ui(photos.mark, first.read, first.boxes, places=first.place_boxes)
+        ui |= diagram_ui(photos.mark, first.read, first, places=first.place_boxes)
         pictures = result.pictures.as_subclass(Tensor)
         return io.NodeOutput(pictures, report.markdown(), result.changed, result.plan, ui=ui)
 

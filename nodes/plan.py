@@ -1,6 +1,5 @@
 """The nodes that plan an edit: Causal Plan, Encode Plan, and Backdoor Set, which is both in one."""
 
-from dataclasses import replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -12,7 +11,7 @@ from ..causal.errors import CausalError, MissingFactError
 from ..causal.pictures.masks import as_masks
 from ..causal.pictures.tensors import as_picture
 from ..causal.text.boxes import read_boxes, read_places
-from ..causal.text.phrasing import pluralize, tidy
+from ..causal.text.phrasing import pluralize
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .host.conditioning import TextEncoder, tag_conditioning
@@ -22,6 +21,8 @@ from .host.photos import load_sources, painted_masks
 from .host.viewer import apply_corrections
 from .loaders import usable_judge
 from .sockets import integer, menu, optional, output, text, text_box
+
+_REQUEST_INPUTS = ("variations", "seed", "descendants", "pattern", "hold", "places", "place_mask")
 
 
 class CausalPlan(io.ComfyNode):
@@ -40,7 +41,9 @@ class CausalPlan(io.ComfyNode):
         wired = "From Causal Graph, in place of the graph box: for tables and Factor nodes."
         say = 'What to change, such as "make it a rainy night". It drafts the graph.'
         box = "Edit only this part: x0,y0,x1,y1 in pixels. Drag it on the photograph."
-        reply = "A language model's answer to the request, in place of the graph."
+        reply = "A language model's answer to this node's request."
+        planner = "A text encoder that can write, such as Qwen3-VL, to see what follows."
+        omit = "Consequences to say nothing of. Unticking a suggestion fills this in."
         within = "Edit only this subject, in a crop around it. Wire the pictures too."
         hold = "Consequences to keep as they are, such as umbrella [direct effect]."
         inputs = [
@@ -54,14 +57,16 @@ class CausalPlan(io.ComfyNode):
             _judge_input(),
             text("say", say, optional=True),
             text("box", box, optional=True),
-            io.String.Input("reply", optional=True, force_input=True, tooltip=reply),
+            io.String.Input("reply", optional=True, force_input=True, lazy=True, tooltip=reply),
             optional(io.Mask, "within", within),
             text("hold", hold, optional=True),
             *_place_inputs(),
+            text("omit", omit, optional=True),
+            optional(io.Clip, "planner", planner),
         ]
         request = (
-            "Asks a language model for a graph of your sentence. Wire its answer into reply on a "
-            "second Causal Plan."
+            "Asks a language model what follows from your sentence. Show it the photograph too, "
+            "and wire its answer back into reply."
         )
         outputs = [
             output(sockets.Plan, "plan", "For Causal Edit, or for any other editor."),
@@ -76,29 +81,29 @@ class CausalPlan(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls,
-        graph: str,
-        wired_graph: Any = None,
-        say: str = "",
-        box: str = "",
-        reply: str = "",
-        within: Tensor | None = None,
-        pictures: Tensor | None = None,
-        read: Any = None,
-        judge: Any = None,
-        **inputs: Any,
-    ) -> io.NodeOutput:
+    def check_lazy_status(cls, **inputs: Any) -> list[str]:
+        """The artist's language model need not run if the workflow already holds its answer."""
+        from .drafting import Drafter
+
+        is_pending = inputs.get("reply", "") is None
+        return ["reply"] if is_pending and not Drafter(cls, inputs).carries_an_answer else []
+
+    @classmethod
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
         from ..causal.figures.diagram import draw_diagram
         from ..causal.graph import read_graph
         from ..causal.inference import World
-        from ..causal.planning.chat import CHAT_PROMPT
+        from ..causal.planning.answers import REQUEST
+        from .drafting import Drafter
 
-        if wired_graph is not None and (graph.strip() or reply.strip()):
+        wired_graph, within, pictures, read, judge = (
+            inputs.get(name) for name in ("wired_graph", "within", "pictures", "read", "judge")
+        )
+        if wired_graph is not None and (inputs["graph"].strip() or inputs.get("reply")):
             raise CausalError("There are two graphs. Clear the graph box, or unplug wired_graph.")
-        typed = {name: inputs[name] for name in ("facts", "change", "scene")}
-        texts, unused = _drafted(typed | {"graph": graph, "box": box}, say, reply, wired_graph)
-        inputs |= {name: getattr(texts, name) for name in typed}
+        texts, corrections, unused, stored = Drafter(cls, inputs).draft()
+        asked = {name: inputs[name] for name in _REQUEST_INPUTS if name in inputs}
+        asked |= {name: getattr(texts, name) for name in ("facts", "change", "scene", "omit")}
         boxes: dict[str, Any] = dict(read_boxes(texts.box.splitlines()))
         if within is not None:
             if pictures is None or len(as_masks(within, "subject's mask")) > 1:
@@ -108,7 +113,9 @@ class CausalPlan(io.ComfyNode):
             ) is not None:
                 boxes[""] = painted
         world = wired_graph or World(read_graph(texts.graph))
-        request = _build_request(cls, world, pictures, boxes=boxes, **inputs)
+        request = _build_request(
+            cls, world, pictures, boxes=boxes, corrections=corrections, **asked
+        )
         try:
             plan, report, diagram, ui = _plan(cls, request, pictures, read, judge)
         except MissingFactError as missing:
@@ -122,7 +129,8 @@ class CausalPlan(io.ComfyNode):
             report += Report(paragraph("A photograph's own facts are added where it is edited."))
         lines = "\n".join(" ".join(r.instruction.splitlines()) for r in getattr(plan, "rows", ()))
         ui |= report_ui(Report(*map(warning, unused)) + report)
-        return io.NodeOutput(plan, lines, diagram, world, CHAT_PROMPT + say, ui=ui)
+        ui |= {"causal_planned": [stored]} if stored else {}
+        return io.NodeOutput(plan, lines, diagram, world, REQUEST + inputs.get("say", ""), ui=ui)
 
 
 class CausalEncodePlan(io.ComfyNode):
@@ -243,28 +251,6 @@ def _conditioning_outputs() -> list[Any]:
     ]
 
 
-def _drafted(
-    typed: dict[str, Any], say: str, reply: str, wired_graph: Any
-) -> tuple[Any, list[str]]:
-    """Return the node's texts, redrafted from a reply or a new sentence, and warnings.
-
-    A draft that the artist has changed stands for as long as its sentence does.
-    """
-    from ..causal.diagram_editor.document import Document
-    from ..causal.diagram_editor.gestures import apply_reply, apply_sentence
-    from ..causal.planning.sentences.drafting import drafted_sentence
-
-    document = Document(**typed)
-    if reply.strip():
-        return apply_reply(document, reply), []
-    drafted_from, sentence = drafted_sentence(document.graph), tidy(say)
-    if sentence in ("", drafted_from):
-        return document, []
-    if drafted_from is None and (document.graph.strip() or wired_graph is not None):
-        return document, ["The sentence is not used, as there is a graph. Clear one of them."]
-    return apply_sentence(replace(document, say=drafted_from or ""), sentence, library()), []
-
-
 def _build_request(
     node: Any,
     world: Any,
@@ -319,7 +305,7 @@ def _plan(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: An
     request.places_by_factor()  # Refuses a name that the graph lacks.
     has_own_facts = any(corrections) or any(each.facts or each.earlier for each in sources)
     facts: Any = {}
-    boxes: Any = {}
+    found: Any = None
     if read is not None:
         corrected = [
             each.facts if own else {} for each, own in zip(sources, corrections, strict=True)
@@ -328,7 +314,7 @@ def _plan(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: An
     elif sources and (judge or has_own_facts or any(request.subjects)):
         plan, findings = plan_sources(request, sources, judge, detector=find_subject)
         request.disputed.update(enumerate(each.doubted for each in findings))
-        facts, boxes = findings[0].facts, findings[0].boxes
+        facts, found = findings[0].facts, findings[0]
         for number, each in enumerate(findings, 1):
             lead = f"Picture {number}: " if len(findings) > 1 else ""
             warnings += [lead + text for text in each.warnings]
@@ -336,10 +322,13 @@ def _plan(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: An
         raise CausalError("The judge has nothing to read. Wire the pictures too, or unplug it.")
     else:
         plan = plan_for_count(request, len(sources) or 1)
-    report = Report(*map(warning, warnings), *describe_boxes([boxes])) + plan.report()
+    report = (
+        Report(*map(warning, warnings), *describe_boxes([found.boxes] if found else []))
+        + plan.report()
+    )
     diagram = as_picture(draw_diagram(plan.world.graph, plan))
     rates = consequence_summaries(plan) if request.world.table else {}
-    return _Planned(plan, report, diagram, diagram_ui(mark, facts, boxes, rates))
+    return _Planned(plan, report, diagram, diagram_ui(mark, facts, found, rates))
 
 
 def _plan_as_read(request: Any, read: Any, corrected: list[Any], warnings: list[str]) -> Any:

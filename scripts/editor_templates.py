@@ -14,6 +14,11 @@ PHOTO_NOTE = (
     "Load your photograph, type what to change, and press **Run**. Failures are made again.\n\n"
     "The judge downloads 2.5 GB once."
 )
+PLANNER_NOTE = (
+    "Load your photograph, type what to change, and press **Run**. The text encoder, which is "
+    "wired into **planner**, looks at the photograph and suggests what follows.\n\n"
+    "For another language model, wire it from **request** to **reply**."
+)
 GARDEN_NOTE = (
     "**Press Run.** A stock KSampler, below, makes it rain. It slips at times, and "
     "Check Edits has it make those pictures again.\n\n"
@@ -246,6 +251,9 @@ def editor_templates() -> dict[str, Template]:
     return {
         "garden any editor": _garden(),
         "qwen image 2 1 edit": _qwen_image_2_1(),
+        "qwen image 2 1 planner": _qwen_image_2_1()
+        .changed("plan", planner=CLIP)
+        .adding(note=note(terms("qwen_image_2_1_planner") + PLANNER_NOTE, 260)),
         "qwen image edit": _qwen_image_edit(),
         "flux 2 klein": _flux_2_klein(),
         "flux kontext": _flux_kontext(),

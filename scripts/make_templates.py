@@ -32,6 +32,7 @@ DESCRIPTIONS = {
     "sdxl_step_by_step": "The paper's four scenes on SDXL, with all its controls.",
     "garden_any_editor": "A stock KSampler carries out the plan, with retries.",
     "qwen_image_2_1_edit": "Qwen-Image 2.1: lined up, retried, and back at full size.",
+    "qwen_image_2_1_planner": "Qwen-Image 2.1, whose text encoder also sees what follows.",
     "qwen_image_edit": "Qwen-Image-Edit 2509: lined up, retried, and back at full size.",
     "flux_2_klein": "Flux.2 Klein: lined up, retried, and back at full size.",
     "flux_kontext": "Flux Kontext: lined up, retried, and back at full size.",

@@ -93,8 +93,10 @@ _SDXL_TERMS = "Needs ComfyUI 0.3.75 and 7 GB of files. Licence: CreativeML Open 
 TERMS = {
     "sdxl_any_photo": _SDXL_TERMS,
     "sdxl_step_by_step": _SDXL_TERMS,
-    "qwen_image_2_1_edit": "Needs ComfyUI 0.37 and 18 GB of files. Licence: Qwen Research, "
-    "non-commercial only.",
+    **dict.fromkeys(
+        ("qwen_image_2_1_edit", "qwen_image_2_1_planner"),
+        "Needs ComfyUI 0.37 and 18 GB of files. Licence: Qwen Research, non-commercial only.",
+    ),
     "qwen_image_edit": "Needs ComfyUI 0.3.75 and 32 GB of files. Licence: Apache 2.0.",
     "flux_2_klein": "Needs a ComfyUI with Klein, such as 0.33, and 12.5 GB of files. Licence: "
     "Apache 2.0.",

@@ -75,7 +75,7 @@ def main() -> None:
     arguments, for_pytest = parser.parse_known_args()
     with ThreadPoolExecutor() as pool:  # pip leaves a core idle, and these need nothing from it.
         beside = [pool.submit(install_programs), pool.submit(check_browser_code)]
-        host = prepare(arguments.comfyui, "diffusers,metrics,photo,ray,dev")
+        host = prepare(arguments.comfyui, "diffusers,metrics,photo,planner,ray,dev")
     for job in beside:
         job.result()
     if not find_chromium():

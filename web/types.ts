@@ -150,6 +150,8 @@ export interface Outcome {
     mark: string;
     read: string;
     boxes: Record<string, number[]>;
+    /** Around each subject itself. */
+    chosen?: Record<string, number[]>;
     places?: Record<string, number[]>;
     rates: Record<string, string>;
   };
@@ -198,6 +200,7 @@ export type TextName =
   | "say"
   | "box"
   | "hold"
+  | "omit"
   | "places"
   | "own";
 
@@ -280,11 +283,24 @@ export interface Problem {
   factor?: string | null;
 }
 
+/** What some consequences add to the instruction. See causal/diagram_editor/suggestions.py. */
+export interface Suggestion {
+  text: string;
+  names: string[];
+  percent: number;
+  /** Facts about the photograph that it waits for. */
+  needs: string;
+  is_on: boolean;
+}
+
 /** All that the editor shows of a document. `factors` is null if the graph cannot be parsed. */
 export interface View {
   factors: Factor[] | null;
   plan: { source: string; target: string; absent: string; instruction: string } | null;
   subjects?: string[];
+  suggestions?: Suggestion[];
+  /** Empty unless the graph was drafted from a sentence. */
+  drafted_by?: "" | "library" | "planner";
   problems: Problem[];
 }
 
@@ -314,7 +330,7 @@ export interface EditorState {
   factors: Factor[];
   /** Whether a large graph also shows its conditions, and what cannot follow in this picture. */
   showsAll: boolean;
-  tab: "diagram" | "where" | "text" | "scenes" | "chat";
+  tab: "suggestions" | "diagram" | "where" | "text" | "scenes" | "chat";
   photo: { file: string; width: number; height: number } | null;
   /** Two corners of a box that is being dragged. */
   dragged: Point[] | null;

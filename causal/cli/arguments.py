@@ -224,6 +224,11 @@ def _add_request(parser: _Parser) -> None:
     _add_question(parser, needs_graph=False, needs_change=False)
     parser.add("--say", "TEXT", 'in place of --graph and --do: "make it a rainy night"')
     parser.add("--library", "DIR", _LIBRARY_HELP)
+    planner = "an OpenAI-compatible server, which is sent each photograph to plan --say for it"
+    parser.add("--planner", "URL", f"{planner}. Any key goes in CAUSAL_EDIT_PLANNER_KEY")
+    parser.add("--planner-model", "NAME", "the model on that server. It must see pictures")
+    omit = "say nothing of this consequence. It may be repeated"
+    parser.add("--omit", "FACTOR", omit, action="append")
     within = (
         "edit only a box, x0,y0,x1,y1 in pixels, or around the white of a mask file. For several "
         'subjects, repeat it with their names: "the dog=0,0,900,700"'

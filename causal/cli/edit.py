@@ -1,7 +1,7 @@
 """The `edit` command, which edits files or makes a data set, and goes on past bad files."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,9 +25,12 @@ from ..datasets.sources import (
 from ..datasets.worker import WorkerConfig
 from ..errors import CausalError, MissingFactError
 from ..graph import Graph
+from ..graph.sentence import Sentence
 from ..judging.judge import Judge
 from ..models.loading import load_model
 from ..models.model import Model
+from ..models.planners import Planner, planner_mark
+from ..pictures.decoding import read_source
 from ..pictures.files import load_mask, read_bytes
 from ..pictures.listing import real_path
 from ..pipeline.job import Options
@@ -47,13 +50,19 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
     """Make the edits that --out still lacks. Each worker gets its model from `load`."""
     if not (args.images or args.metadata):
         raise CausalError("Name the pictures or their folder, or give --metadata.")
-    request, messages = _read_request(args), options.Messages()
+    planner, request, messages = options.read_planner(args), _read_request(args), options.Messages()
     request = replace(request, places={**request.places, **_load_masks(args, "place")})
-    request.places_by_factor()  # Refuses a name that the graph lacks, before any model loads.
+    if planner is None:
+        request.places_by_factor()  # Refuses a name that the graph lacks, before any model loads.
     settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "candidates", "retries")))
     keep = args.keep and load_mask(args.keep)[0]
     with Manifest.for_writing(args.out, request.world.graph) as manifest:
         sources, is_data_set = _find_sources(args, request.world.graph, manifest, messages)
+        if planner and is_data_set:
+            raise CausalError(
+                "A data set has one graph, and a planner makes one for each photograph. Save a "
+                "draft from plan --photo, and give it as --graph."
+            )
         total = len(sources) + messages.skipped
         judge = _judge_name(args, manifest, is_data_set)
         loader = partial(_load_models, load, args.model, judge)
@@ -66,7 +75,10 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
             judge = default_judge_name(worker.has_own_judge) if judge == _DEFAULT_JUDGE else judge
             recipe = _recipe(args, request, settings, judge) | worker.fields
             notify = messages.warn, messages.skip
-            run = EditRun(manifest, request, recipe, layout, inputs, args.replace, *notify)
+            plan_for = planner and partial(_planned_request, args, planner)
+            run = EditRun(
+                manifest, request, recipe, layout, inputs, args.replace, *notify, plan_for
+            )
             print(f"Editing on: {worker.device}. {worker.settings}.", flush=True)
             try:
                 run.edit(
@@ -78,7 +90,12 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
                     write_documents(manifest, request.world, rows, messages.warn)
         written = pluralize(run.written, "picture")
         print(f"Wrote {written} to {args.out}; {run.done_before} done before.")
-        if report := str(summary(request.world, map(manifest.verified_entry, run.files))):
+        entries: Iterable[Entry] = map(manifest.verified_entry, run.files)
+        if planner:  # Rates and bounds are of one graph.
+            entries = (
+                e and e | {k: {} for k in ("seen", "facts", "change", "expected")} for e in entries
+            )
+        if report := str(summary(request.world, entries)):
             print(report)
     if is_data_set and run.written:
         print(f"\n{args.out / CARD} describes the data set, and {args.out / REVIEW} shows it.")
@@ -98,6 +115,28 @@ def _read_request(args: Namespace) -> Request:
         if getattr(args, name):
             raise CausalError(f"Two prompts take the place of a graph. Leave out --{name}.")
     return request_from_prompts(*prompts, **options.request_options(args))
+
+
+def _planned_request(
+    args: Namespace, planner: Planner, file: SourceFile, data: bytes, earlier: Entry
+) -> tuple[Request, Entry]:
+    """Return one photograph's request, and its fields for the manifest.
+
+    Those hold the planner's reply, so a run that is resumed or extended does not ask again.
+    """
+    source, sentence = read_source(data, file.path), str(Sentence.typed(args.say))
+    key, kept = (planner_mark(source), sentence), earlier.get("planner") or {}
+    asked = {"model": planner.model, "sentence": sentence}
+    if (
+        earlier.get("source_sha256") == digest(data)
+        and kept.get("reply")
+        and asked.items() <= kept.items()
+    ):
+        planner.replies[key] = kept["reply"]
+    request = options.read_request(args, options.draft_from_sentence(args, planner, source))
+    request = replace(request, places={**request.places, **_load_masks(args, "place")})
+    fields = {"graph_sha256": graph_digest(request.world.graph), "scene": request.scene}
+    return request, fields | {"planner": asked | {"reply": planner.replies.get(key)}}
 
 
 def _load_masks(args: Namespace, flag: str) -> dict[str, Any]:
@@ -177,6 +216,7 @@ def _recipe(args: Namespace, request: Request, settings: Options, judge: str | N
         "candidates": settings.candidates,
         "retries": settings.retries if judge else 0,
         "hold": list(request.held) or None,
+        "omit": sorted(args.omit or ()) or None,
         "recipe": "paper" if args.recipe == "paper" else None,
         "graph_sha256": graph_digest(request.world.graph),
         "table_sha256": args.table and digest(read_bytes(args.table)),

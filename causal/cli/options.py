@@ -63,7 +63,8 @@ def read_world(args: Namespace, graph: Graph | None = None) -> World:
 
 def request_options(args: Namespace) -> dict[str, Any]:
     """Return a request's optional fields. Masks are left out, since loading them needs torch."""
-    options = given_flags(args, ("scene", "variations", "seed", "descendants", "pattern", "hold"))
+    names = "scene", "variations", "seed", "descendants", "pattern", "hold", "omit"
+    options = given_flags(args, names)
     for field, flag in (("boxes", "within"), ("places", "place")):
         options[field] = {name: box for name, _, box in _parse_places(args, flag) if box}
     return options
@@ -78,18 +79,30 @@ def read_request(args: Namespace, draft: Scene | None = None) -> Request:
     facts = read_facts(draft.facts, world.graph, "Say")
     facts |= read_facts(args.given, world.graph, "Facts")
     options["scene"] = args.scene or draft.scene
+    options["places"] = {**getattr(draft, "places", {}), **options["places"]}
     return Request(world, facts, draft.change, **options)
 
 
-def draft_from_sentence(args: Namespace) -> Scene | None:
+def draft_from_sentence(args: Namespace, planner: Any = None, photo: Any = None) -> Scene | None:
     """Draft a graph and a change from --say. Returns None if --graph and --do are given instead."""
     if args.say is None and args.graph is not None and args.do is not None:
         return None
     if args.say is None or args.graph is not None or args.do is not None:
         raise CausalError('Give either --say "make it rain", or both --graph and --do.')
-    from ..models.meanings import say  # It imports torch.
+    from ..models.planners import say
 
-    return say(args.say, library_folders(args))
+    return say(args.say, library_folders(args), photo=photo, planner=planner)
+
+
+def read_planner(args: Namespace) -> Any:
+    """Return the `Planner` of --planner and --planner-model, or None."""
+    if args.planner is None and args.planner_model is None:
+        return None
+    if None in (args.planner, args.planner_model, args.say):
+        raise CausalError("A planner takes all of --planner URL, --planner-model NAME and --say.")
+    from ..models.planners import Planner
+
+    return Planner(args.planner, args.planner_model)
 
 
 def library_folders(args: Namespace) -> list[Path]:

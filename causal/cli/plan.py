@@ -1,4 +1,4 @@
-"""The commands `plan`, `bound` and `library`. Only `plan --photo` and `--say` import torch."""
+"""The commands `plan`, `bound` and `library`. Only `plan --photo` imports torch."""
 
 from argparse import Namespace
 from dataclasses import replace
@@ -13,17 +13,19 @@ from ..planning.catalogue import read_catalogue, scene_of
 from ..planning.plan import Plan
 from ..planning.planner import MAX_ROWS, plan_for_count, plan_pictures
 from ..planning.request import Request
+from ..text.boxes import places_text
 from ..text.report import Report, code, heading, paragraph, table, warning
 from . import options
 
 
 def run_plan(args: Namespace) -> None:
     """Print what is set, what follows and what stays, with the prompts."""
-    if args.photo is None and (args.judge or options.mask_files(args, "within")):
-        raise CausalError("A judge or a mask needs a photograph. Add --photo FILE.")
+    planner = options.read_planner(args)
+    if args.photo is None and (args.judge or planner or options.mask_files(args, "within")):
+        raise CausalError("A judge, a planner or a mask needs a photograph. Add --photo FILE.")
     if args.photo is not None and (args.metadata or args.pictures != 1):
         raise CausalError("--photo plans for one picture. Leave out --metadata and --pictures.")
-    draft = options.draft_from_sentence(args)
+    draft = options.draft_from_sentence(args, planner, args.photo)
     request, report, photo_fields = options.read_request(args, draft), Report(), dict[str, Any]()
     if args.photo is not None:
         plan, report, photo_fields = _plan_photo(args, request)
@@ -34,6 +36,7 @@ def run_plan(args: Namespace) -> None:
     report += plan.report()
     if draft:
         flags = f'--given "{draft.facts}" --do "{draft.change}" --scene "{draft.scene}"'
+        flags += "".join(f' --place "{places_text({n: b})}"' for n, b in request.places.items())
         advice = paragraph(
             f"To change it, save it to a file, and give that as --graph with {flags}"
         )

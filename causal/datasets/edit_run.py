@@ -1,11 +1,12 @@
 """Runs edits over files: finds which are still to make, and saves what the workers return."""
 
 import json
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from ..errors import CausalError
 from ..pictures.files import atomic_write, read_bytes, strip_private_metadata
@@ -21,8 +22,8 @@ from .sources import SourceFile
 from .worker import FileJob, Made, Remark
 
 _MAX_NAME_BYTES = 255  # On most file systems.
-# The first is only a name, the second is compared by meaning, and the last follows from the model.
-_UNCOMPARED_FIELDS = ("source", "stated", "unguided")
+# In turn: only a name, compared by meaning, follows from the model, and shows in the graph.
+_UNCOMPARED_FIELDS = ("source", "stated", "unguided", "planner")
 
 
 @dataclass
@@ -37,6 +38,8 @@ class EditRun:
     may_replace: bool
     warn: Notify
     skip: Notify
+    plan_for: Callable[[SourceFile, bytes, Entry], tuple[Request, Entry]] | None = None
+    """Gives a source its own request and fields, from its data and any earlier entry."""
     written: int = 0
     done_before: int = 0
     _slots: list[str] = field(default_factory=list)
@@ -71,13 +74,17 @@ class EditRun:
 
     def _job(self, source: SourceFile) -> FileJob:
         stem, data = self.layout.stem(source), read_bytes(source.path)
-        stated = {**self.request.typed_facts, **source.stated}
-        wanted = {"source_sha256": digest(data), "stated": stated, **self.recipe}
-        wanted["source"] = source.name
         slots = [f"{stem}_{variation}.png" for variation in range(self.request.variations)]
+        request, own = self.request, dict[str, Any]()
+        if self.plan_for:
+            earlier = self.manifest.entry(self.manifest.file_in_slot(slots[0]))
+            request, own = self.plan_for(source, data, earlier)
+        stated = {**request.typed_facts, **source.stated}
+        wanted = {"source_sha256": digest(data), "stated": stated, **self.recipe, **own}
+        wanted["source"] = source.name
         if len(Path(slots[-1]).name.encode(errors="replace")) > _MAX_NAME_BYTES:
             raise CausalError(f"{source.path} has too long a name for its edits. Shorten it.")
-        entries = [self._finished_entry(slot, wanted, source) for slot in slots]
+        entries = [self._finished_entry(slot, wanted, source, request) for slot in slots]
         done = {variation: entry for variation, entry in enumerate(entries) if entry}
         self.done_before += len(done)
         self._slots += [slots[variation] for variation in done]
@@ -89,9 +96,12 @@ class EditRun:
             self._copies |= {slots[variation]: copy for variation in missing}
         # Further variations of a picture are drawn with the key of those that it already has.
         key = next((entry["picture"] for entry in done.values()), source.key)
-        return FileJob(source._replace(key=key), data, missing, {k: done[k]["drawn"] for k in done})
+        drawn = {variation: entry["drawn"] for variation, entry in done.items()}
+        return FileJob(source._replace(key=key), data, missing, drawn, request if own else None)
 
-    def _finished_entry(self, slot: str, wanted: Entry, source: SourceFile) -> Entry:
+    def _finished_entry(
+        self, slot: str, wanted: Entry, source: SourceFile, request: Request
+    ) -> Entry:
         """Return the entry if this edit is finished, or {} if its file may be written."""
         file = self.manifest.file_in_slot(slot)
         path = self.manifest.folder / file
@@ -103,7 +113,7 @@ class EditRun:
                 "another --out."
             )
         entry = self.manifest.verified_entry(file)
-        differences = entry and self._differences(wanted, entry)
+        differences = entry and self._differences(wanted, entry, request)
         if entry and not differences:
             return entry
         if path.exists() and not self.may_replace:
@@ -119,19 +129,19 @@ class EditRun:
         folder = real_path(self.manifest.folder)
         return self.layout.is_data_set or any(path.parent == folder for path in self.inputs)
 
-    def _differences(self, wanted: Entry, entry: Entry) -> list[str]:
+    def _differences(self, wanted: Entry, entry: Entry, request: Request) -> list[str]:
         """List how an entry's edit is not the wanted one. Facts and changes compare by meaning."""
         # Where the weights are known, they say more than the model's name.
         ignored = {*_UNCOMPARED_FIELDS, "model" if entry.get("weights") else "weights"}
         if names := [n for n in wanted if n not in ignored and entry.get(n) != wanted[n]]:
             return [_describe_field(name, entry.get(name)) for name in names]
         try:
-            change = resolve_change(self.request, entry["picture"], entry["facts"])
+            change = resolve_change(request, entry["picture"], entry["facts"])
         except CausalError:
             change = {}
         if change != entry["change"]:
             return ["another change"]
-        implied = implied_old_values(self.request.world.graph, change)
+        implied = implied_old_values(request.world.graph, change)
         is_same = {**implied, **wanted["stated"]} == {**implied, **entry["stated"]}
         return [] if is_same else ["other facts"]
 

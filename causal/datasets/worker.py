@@ -52,6 +52,8 @@ class FileJob(NamedTuple):
     """For each variation to make, the start of its line in the manifest."""
     finished: Mapping[int, Facts]
     """What was drawn for the others."""
+    request: Request | None = None
+    """A planner's for this file, in place of the run's."""
 
 
 class Made(NamedTuple):
@@ -128,7 +130,7 @@ class Worker:
         config, file = self.config, job.source
         source = replace(read_source(job.data, file.path), facts=file.stated, key=file.key)
         source = replace(source, keep=config.keep, within=config.within)
-        asked = Job([source], config.request, config.options, finished=job.finished)
+        asked = Job([source], job.request or config.request, config.options, finished=job.finished)
         return prepare_tasks(asked, SamplerEditor(self.model, config.options), self.judge)[0]
 
     def _make(self, batch: Mapping[Task, FileJob]) -> Iterator[Made | Remark]:

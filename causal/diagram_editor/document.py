@@ -18,7 +18,7 @@ from ..graph.names import check_length, quote_if_needed
 from ..graph.reading import parse_graph
 from ..planning.earlier_facts import applicable_facts
 
-EDITABLE_FIELDS = ("graph", "facts", "change", "scene", "say", "box", "places", "own")
+EDITABLE_FIELDS = ("graph", "facts", "change", "scene", "say", "box", "places", "own", "omit")
 _STEP_DOWN = "-="  # Starts the value of `age -= 10`, since `age = -10` is a number and no step.
 STEP_SIGNS = ("+", _STEP_DOWN)
 
@@ -39,6 +39,7 @@ class Document:
     say: str = ""
     box: str = ""
     hold: str = ""
+    omit: str = ""
     places: str = ""
     photo: str = ""  # The digest of the plan's photograph, if that is known.
     own: str = ""  # That photograph's own facts. They override `facts`, and may be of other graphs.

@@ -14,6 +14,8 @@ from ..errors import CausalError, check_choice
 from ..graph import Graph, facts_text, read_graph
 from ..graph.facts import parse_pairs
 from ..graph.reading import to_graph_language
+from ..graph.sentence import Sentence
+from ..planning.answers import BadReply, find_answer, read_answer
 from ..planning.catalogue import (
     DEFAULT_SCENE_TEXT,
     EXAMPLES,
@@ -23,14 +25,15 @@ from ..planning.catalogue import (
     scene_of,
 )
 from ..planning.chat import read_reply
-from ..planning.sentences.drafting import SENTENCE_HEADER, draft_scene
+from ..planning.request import listed_names
+from ..planning.sentences.drafting import draft_scene
 from ..planning.sentences.matching import SentenceMatcher
 from ..text.boxes import rename_places
-from ..text.phrasing import fold, join_and, pluralize, tidy
+from ..text.phrasing import excerpt, fold, join_and, pluralize, tidy
 from .document import Document, parse_values, rewrite_values, text_field
 from .graph_edits import EDIT_KINDS, GraphEdit
 
-_DOCUMENT_KINDS = ("say", "scene", "paste", "clear", "go_on")
+_DOCUMENT_KINDS = ("say", "tick", "scene", "paste", "clear", "go_on")
 _LOSSY_KINDS = ("delete", "unjoin", "hide", "replace_value", "numbers", "add_value")
 
 
@@ -52,12 +55,18 @@ def apply_gesture(document: Document, gesture: Any, library: Library = BUILTIN_L
         raise CausalError("A gesture is an object with a kind.")
     match check_choice("The gesture", text_field(gesture, "kind"), [*_DOCUMENT_KINDS, *EDIT_KINDS]):
         case "say":
-            new = apply_sentence(document, tidy(text_field(gesture, "text")), library)
+            sentence = Sentence.typed(text_field(gesture, "text"))
+            scene = library.draft(sentence) if sentence else None
+            new = replace(document, say="", omit="" if scene else document.omit)
+            new = apply_draft(new, scene, library) if scene else new
+        case "tick":
+            names, others = text_field(gesture, "names").split("\n"), document.omit.splitlines()
+            omit = [n for n in others if n not in names] + names * (not text_field(gesture, "on"))
+            new = replace(document, omit="\n".join(omit))
         case "scene":
             new = _apply_scene(document, text_field(gesture, "name"), library.catalogue())
         case "paste":
-            paste = _paste_graph if text_field(gesture, "only_a_graph") else apply_reply
-            new = paste(document, text_field(gesture, "text"))
+            new = _paste(document, gesture, library)
         case "clear":
             new = replace(document, graph="", facts="", change="", say="", box="", own="")
         case "go_on":  # A result becomes the photograph, with its facts and nothing yet asked.
@@ -65,11 +74,13 @@ def apply_gesture(document: Document, gesture: Any, library: Library = BUILTIN_L
             new = replace(document, facts="", own=own, change="", say="", box="", places="")
         case kind:
             new = GraphEdit(document, gesture).apply(kind)
-    if new.places and new.graph != document.graph:  # A place goes when its factor does.
+    if (new.places or new.omit) and new.graph != document.graph:  # They go when their factor does.
         with suppress(CausalError):
-            graph = new.read_graph()
+            graph, omitted = new.read_graph(), new.omit.splitlines()
+            if gesture["kind"] == "rename" and gesture.get("factor") in omitted:
+                omitted.append(tidy(text_field(gesture, "name")))
             places = rename_places(new.places, lambda name: name if graph.find(name) else None)
-            return replace(new, places=places)
+            return replace(new, places=places, omit="\n".join(filter(graph.find, omitted)))
     return new
 
 
@@ -90,29 +101,50 @@ def describe_losses(before: Document, after: Document, kind: str) -> str:
     return f"That also removed {join_and(lost, 6)}. Ctrl+Z undoes it." if lost else ""
 
 
-def apply_sentence(document: Document, sentence: str, library: Library) -> Document:
-    """Draft a new graph. The user's own facts, boxes and scene text stay where they fit it."""
-    if not sentence:
-        return replace(document, say="")
-    scene = library.draft(sentence)
+def describe_replacement(before: Document, after: Document, library: Library) -> str:
+    """Return a sentence on what a new draft has replaced, if there was anything."""
+    if not before.graph.strip() or before.graph == after.graph:
+        return ""
+    if not (old := Sentence.in_graph(before.graph)):
+        return "This replaced the diagram that was here. Ctrl+Z brings it back."
+    whose = "the planner's answer to" if old.photograph else "the plan for"
+    is_own = not old.photograph and is_changed_by_hand(before, library)
+    own = ", with your changes to it" if is_own or before.omit else ""
+    return f'This replaced {whose} "{excerpt(old)}"{own}. Ctrl+Z brings it back.'
+
+
+def is_changed_by_hand(document: Document, library: Library) -> bool:
+    """Return whether the graph or the change differs from the library's draft of its sentence."""
+    draft = library.draft(Sentence.in_graph(document.graph))
+    with suppress(CausalError):
+        factors = read_graph(draft.graph).factors, read_graph(document.graph).factors
+        return factors[0] != factors[1] or draft.change != document.change
+    return True
+
+
+def apply_draft(document: Document, scene: Scene, library: Library) -> Document:
+    """Take a new draft. The user's own facts, boxes and scene text stay where they fit it."""
+    old, sentence = Sentence.in_graph(document.graph), Sentence.in_graph(scene.graph)
     generated = ["", DEFAULT_SCENE_TEXT, *(example.scene for example in EXAMPLES.values())]
-    if SENTENCE_HEADER in document.graph and document.say.strip():
-        generated.append(library.draft(document.say).scene)
-    if document.scene.strip() not in generated:
-        scene = replace(scene, scene=document.scene)
+    is_own = document.scene.strip() not in generated and not old.photograph
+    is_own = is_own and not (old and document.scene == library.draft(old).scene)
+    scene = Scene(scene.graph, scene.facts, scene.change, document.scene if is_own else scene.scene)
     graph = read_graph(scene.graph)
     facts = dict(parse_pairs(scene.facts, graph, "Facts"))
     # What the sentence starts from wins, or "add a dog" would do nothing once there is one.
     own, stated = _without_factors(document.own, scene.facts, graph), ""
     with suppress(CausalError):  # What the last change started from was only assumed for it.
         stated = _without_factors(document.facts, document.change, document.read_graph())
+    stated = "" if old.photograph else stated  # A planner's facts were for its own graph.
     for name, value in parse_pairs(stated, graph, "Facts"):
         if (factor := graph.find(name)) and factor.find(value):
             facts.setdefault(factor.name, value)
     boxes = document.box.splitlines()
     boxes = [line for line in boxes if fold(line.rpartition("=")[0]) in fold(scene.graph)]
     scene = replace(scene, facts=facts_text(facts))
-    return replace(document, **vars(scene), say=sentence, box="\n".join(boxes), own=own)
+    omitted = (name for name in listed_names(document.omit, graph) if graph.find(name))
+    texts: dict[str, Any] = {"say": str(sentence), "box": "\n".join(boxes), "own": own}
+    return replace(document, **vars(scene), **texts, omit="\n".join(omitted) * (old == sentence))
 
 
 def _without_factors(facts: str, other: str, graph: Graph) -> str:
@@ -131,7 +163,6 @@ def _apply_scene(document: Document, name: str, catalogue: Catalogue) -> Documen
         return replace(document, **vars(scene), say="")
     lines = to_graph_language(document.graph).rstrip().split("\n")
     added = [line for line in scene.graph.splitlines() if line and line not in lines]
-    lines = [line for line in lines if not line.startswith(SENTENCE_HEADER)]
     text = "\n".join([*lines, "", *added] if added else lines)
     advice = "Press Clear first, or change the graph."
     changed = parse_values(document.change, document.read_graph())
@@ -148,25 +179,29 @@ def _apply_scene(document: Document, name: str, catalogue: Catalogue) -> Documen
         rewrite_values(old, graph, {pair[0]: pair for pair in parse_values(more, graph).items()})
         for old, more in ((document.facts, scene.facts), (document.change, scene.change))
     )
-    return replace(document, graph=text + "\n", facts=facts, change=change, say="")
+    return replace(document, graph=text + "\n", facts=facts, change=change)
 
 
 def apply_reply(document: Document, reply: str) -> Document:
     """Take the graph from a chat model's reply, with any facts, change and scene it suggests."""
     graph, suggestions = read_reply(reply)
     texts: dict[str, Any] = {"facts": "", "change": ""} | suggestions if suggestions else {}
-    return replace(document, graph=graph, say="", **texts)
+    new = replace(document, graph=graph, say=str(Sentence.in_graph(graph)), **texts)
+    if not ((read := new.read_graph()).arrows or read.links or (read.factors and suggestions)):
+        raise CausalError("It has no graph, such as weather -> umbrella.")
+    return new
 
 
-def _paste_graph(document: Document, text: str) -> Document:
-    """Refuse anything but a readable graph, so that a stray Ctrl+V replaces nothing."""
-    refusal = (
-        "Nothing was changed, since the clipboard holds no graph, such as weather -> umbrella."
-    )
+def _paste(document: Document, gesture: Mapping[str, Any], library: Library) -> Document:
+    """Take a planner's answer or a graph. Anything else is refused, and so replaces nothing."""
+    text = text_field(gesture, "text")
     try:
-        graph = (pasted := apply_reply(document, text)).read_graph()
+        if find_answer(text) is None:
+            return apply_reply(document, text)
+        sentence = Sentence.typed(text_field(gesture, "sentence") or document.say, document.photo)
+        return apply_draft(document, read_answer(text, sentence), library)
     except CausalError as error:
-        raise CausalError(f"{refusal} {error}") from None
-    if not (graph.arrows or graph.links):
-        raise CausalError(refusal)
-    return pasted
+        why = f"The planner {error}." if isinstance(error, BadReply) else error
+        raise CausalError(
+            f"Nothing was changed, since what was pasted cannot be used. {why}"
+        ) from None

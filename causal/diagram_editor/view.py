@@ -22,6 +22,7 @@ from ..planning.roles import Role, find_roles
 from .document import Document, parse_values, shown_values
 from .gestures import BUILTIN_LIBRARY, Library
 from .sliders import Slider, chance_sliders, cuts_of
+from .suggestions import list_suggestions
 
 _RATE_DRAWS = 600  # The sample from which the rates of consequences are estimated.
 _FIELD_BY_MESSAGE_START = {
@@ -46,15 +47,22 @@ def build_view(document: Document, *, plans: bool, library: Library = BUILTIN_LI
     graph, texts = world.graph, None
     read = {n: v for n, v in parse_values(document.read, graph).items() if graph.factors[n].find(v)}
     boxes = _FactorBoxes(graph, document.known_facts(graph), parse_values(document.change, graph))
-    messages = [(text, "warning") for text in world.warnings]
+    messages, suggestions = [(text, "warning") for text in world.warnings], []
     if plans and document.change.strip():
         try:
             plan, ended = _example_plan(document, world, read, library)
-            row, note = plan.rows[0], unknown_facts_note(plan.unknown)
+            said = (
+                _example_plan(document, world, read, library, document.omit)[0]
+                if document.omit
+                else plan
+            )
+            row, note = said.rows[0], unknown_facts_note(plan.unknown)
             texts = {"source": row.source_prompt, "target": row.target_prompt}
             texts |= {"absent": row.absent, "instruction": row.instruction}
             boxes.add_plan(plan, document.descendants)
-            warnings = (block.text for block in plan.report().warnings)
+            boxes.omitted = said.request.omitted
+            suggestions = list_suggestions(plan, boxes.rates, boxes.omitted)
+            warnings = (block.text for block in said.report().warnings)
             messages = [(text, "note" if text == note else "warning") for text in warnings]
             messages += [(f"The photograph has {each}, which ends too.", "note") for each in ended]
         except CausalError as error:
@@ -62,6 +70,8 @@ def build_view(document: Document, *, plans: bool, library: Library = BUILTIN_LI
     return {
         "factors": [boxes.describe(f, read.get(name)) for name, f in graph.factors.items()],
         "plan": texts,
+        "suggestions": suggestions,
+        "drafted_by": graph.sentence and ("planner" if graph.sentence.photograph else "library"),
         "subjects": list(dict.fromkeys(filter(None, graph.subjects.values()))),
         "problems": [_problem(text, kind, graph.factors) for text, kind in messages],
     }
@@ -77,13 +87,13 @@ def consequence_summaries(plan: Plan) -> dict[str, str]:
 
 
 def _example_plan(
-    document: Document, world: World, read: Facts, library: Library
+    document: Document, world: World, read: Facts, library: Library, omit: str = ""
 ) -> tuple[Plan, list[str]]:
     """Plan one edit with the likeliest consequences. Also return the facts that its change ends."""
     facts = {**read, **read_facts(document.facts, world.graph, "Facts")}
     mode = "likeliest" if document.descendants == "drawn" else document.descendants
     settings: dict[str, Any] = {key: getattr(document, key) for key in ("scene", "pattern", "hold")}
-    request = Request(world, facts, document.change, descendants=mode, **settings)
+    request = Request(world, facts, document.change, descendants=mode, omit=omit, **settings)
     own, ended = dict(parse_pairs(document.own, world.graph, "This photo")), []
     for cause in causes_ended_by(request, [own], catalogue := library.catalogue()) if own else ():
         with suppress(CausalError):
@@ -115,6 +125,7 @@ class _FactorBoxes:
         self.graph, self.facts, self.change = graph, facts, change
         self.roles = find_roles(graph, change) if change else {}
         self.plan: Plan | None = None
+        self.omitted: set[str] = set()
         self.rates: dict[str, dict[str | None, float]] = {}  # None is a draw that gave no value.
 
     def add_plan(self, plan: Plan, descendants: str) -> None:
@@ -167,6 +178,8 @@ class _FactorBoxes:
         factor, plan = self.graph.factors[name], self.plan
         if role is Role.SET:
             return f"{old or '?'} → {self.change[name]}"
+        if name in self.omitted:
+            return "switched off"
         if plan and name in plan.request.held:
             return f"held at {old}"
         if role is not Role.FOLLOWS:

@@ -9,6 +9,7 @@ import networkx as nx
 from ..errors import CausalError, did_you_mean
 from ..text.phrasing import fold, join_and, without_article
 from .factor import Factor, Rule
+from .sentence import Sentence
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,12 @@ class Graph:
             and by_verbs.issuperset(self.directed[name])
             and not factor.partners
         }
+
+    @cached_property
+    def sentence(self) -> Sentence:
+        """The sentence that the graph was drafted from. It is empty if there is none."""
+        said = (text for f in self.factors.values() for text in f.instructions.values())
+        return next((text for text in said if isinstance(text, Sentence)), Sentence())
 
     def find(self, name: str) -> Factor | None:
         """Look a factor up in any letter case, with or without its article."""

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ..errors import CausalError
@@ -17,13 +17,14 @@ from .language.tokens import Span, Vocabulary, numbered_lines, tokenize
 from .language.values import read_values
 from .mermaid import read_mermaid
 from .names import check_length, clean_name
+from .sentence import SENTENCE_PLACEHOLDER, Sentence
 from .writing import to_text
 
 WARNING_COMMENT = "# Please check: "  # starts a comment that is also shown as a warning
 _SNIFFED_LENGTH = 2_000  # characters in which a refused format is looked for
 _VALUES_EXAMPLE = 'Write values like this: no "empty hands", yes "holding an umbrella"'
 
-_FENCE = re.compile(r"[ \t]*(?:```+|~~~+) ?[\w-]*[ \t]*")
+_FENCE = re.compile(r"[ \t]*(?:(?:[-*]|\d+[.)]) +)?(?:```+|~~~+) ?[\w-]*[ \t]*")
 STATEMENT = re.compile(  # what tells a line of the graph language from prose
     r"<?-+>|<-|[→←↔]|\w\s*!?=\s*\S|\b(?:brings?|ends?)\s*:|\w:.*\w\s+[\"“]", re.IGNORECASE
 )
@@ -159,7 +160,20 @@ def parse_graph(text: str, wired: Sequence[WiredFactor] = ()) -> tuple[Graph, Se
             builder.value_lists.append((name, values, factor.location))
         for rule in factor.read_rules(builder.warnings):
             builder.add_rule(name, rule)
-    return builder.build(), statements
+    graph = builder.build()
+    return _with_sentence(graph, Sentence.in_graph(text)), statements
+
+
+def _with_sentence(graph: Graph, sentence: Sentence) -> Graph:
+    """Put the sentence in place of each `say "{sentence}"`. With no sentence, those say nothing."""
+    factors = dict(graph.factors)
+    for name, factor in graph.factors.items():
+        if SENTENCE_PLACEHOLDER in (own := factor.instructions).values():
+            said = {
+                v: sentence if text == SENTENCE_PLACEHOLDER else text for v, text in own.items()
+            }
+            factors[name] = replace(factor, instructions={v: s for v, s in said.items() if s})
+    return graph if factors == graph.factors else replace(graph, factors=factors)
 
 
 def to_graph_language(text: str) -> str:

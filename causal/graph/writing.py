@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from .diagram import Graph
 from .factor import Factor, Rule
 from .names import quote, quote_if_needed, quote_in_a_phrase
+from .sentence import SENTENCE_PLACEHOLDER, Sentence
 
 
 def to_text(graph: Graph) -> str:
@@ -19,7 +20,7 @@ def to_text(graph: Graph) -> str:
     diagram += [f"{quote_if_needed(a)} <-> {quote_if_needed(b)}" for a, b in graph.links]
     values = [values_line(factor) for factor in factors if factor.closed]
     rules = [rule_text(factor.name, rule) for factor in factors for rule in factor.rules]
-    parts = diagram, values, rules, list(subject_lines(factors))
+    parts = graph.sentence.header(), diagram, values, rules, list(subject_lines(factors))
     return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
 
@@ -31,7 +32,10 @@ def values_line(factor: Factor) -> str:
         parts = [label + quote(texts[value]) for label, texts in labelled.items() if value in texts]
         if value in factor.instructions:  # `say` is a keyword only after a quotation.
             parts = parts or [quote(factor.words(value))]
-            parts.append(f"say {quote(factor.instructions[value])}")
+            text = factor.instructions[value]
+            parts.append(
+                f"say {quote(SENTENCE_PLACEHOLDER if isinstance(text, Sentence) else text)}"
+            )
         return " ".join([quote_if_needed(value), *parts])
 
     name = quote_if_needed(factor.name)

@@ -1,6 +1,5 @@
 """Stores the history's pictures as PNG files that are named by their content."""
 
-import hashlib
 import io
 import re
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from ..errors import CausalError
 from ..pictures.decoding import PNG_SIGNATURE
 from ..pictures.files import atomic_write, encode_png
 from ..pictures.metadata import Metadata
-from ..pictures.source import Pixels, Source
+from ..pictures.source import Pixels, Source, pixel_digest
 from ..pictures.tensors import white_level
 
 _REDUCED_SIDES = {"preview": 1280, "thumbnail": 160}  # The longer side, in pixels.
@@ -31,13 +30,6 @@ class StoredPicture(NamedTuple):
     height: int
 
 
-def name_of(pixels: Pixels, metadata: Metadata | None = None) -> str:
-    """Return a digest of the pixels and the metadata, in 32 hexadecimal digits."""
-    digest = hashlib.sha256(repr((pixels.shape, pixels.dtype.name, metadata)).encode())
-    digest.update(np.ascontiguousarray(pixels).data)
-    return digest.hexdigest()[:32]
-
-
 class PictureStore:
     """A folder with each picture at full size, and a large one also as preview and thumbnail."""
 
@@ -48,7 +40,7 @@ class PictureStore:
         self, pixels: Pixels, metadata: Metadata | None, before_new: Callable[[str], None]
     ) -> StoredPicture:
         """Store a picture or a mask. `before_new` gets a new one's name before it is written."""
-        name, (height, width) = name_of(pixels, metadata), pixels.shape[:2]
+        name, (height, width) = pixel_digest(pixels, metadata), pixels.shape[:2]
         if is_new := not self._file(name, "full").exists():
             before_new(name)
         if is_new or not all(map(_is_intact, self._existing_files(name))):

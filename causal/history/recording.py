@@ -9,13 +9,12 @@ from typing import Any
 from ..errors import CausalError, check_choice
 from ..graph import facts_text
 from ..pictures.files import add_png_texts, read_bytes
-from ..pictures.source import FACTS_KEY, Source
+from ..pictures.source import FACTS_KEY, Source, pixel_digest
 from ..pictures.tensors import to_uint8
 from ..pipeline.job import REMAKE_ACTIONS, Remake, parse_remakes
 from ..pipeline.report import captions, file_stem, result_report
 from ..pipeline.result import Result
 from ..planning.planner import switchable_values
-from .album import name_of
 from .database import Record
 from .store import DAMAGE_WARNING, History, short_digest
 
@@ -65,7 +64,7 @@ class Origin:
 
     @cached_property
     def _digest(self) -> str:
-        return short_digest([self.setup, [name_of(each.pixels) for each in self.sources]], 32)
+        return short_digest([self.setup, [pixel_digest(each.pixels) for each in self.sources]], 32)
 
 
 def captioned_records(result: Result) -> list[Record]:

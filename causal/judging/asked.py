@@ -77,11 +77,13 @@ class ChangeWords:
         own = [words for name in edit.change if name in new for words in old[name] + new[name]]
         is_a_season = any(_SEASON.search(words) and is_wide(words) for words in own)
         scenery = _CHANGES_WITH_LIGHT * has_wide + _CHANGES_WITH_SEASON * is_a_season
+        # A change with no words at all may be anything, such as a new grade.
+        is_local = all(old[n] + new[n] for n in edit.change if n in new) and all(map(is_solid, own))
         return cls(
             (*scenery, *(words for name in local for words in old[name])),
             tuple(words for name in local for words in new[name]),
             len(local) + is_a_season,
-            True if has_wide else False if own and all(map(is_solid, own)) else None,
+            True if has_wide else False if own and is_local else None,
         )
 
 

@@ -97,6 +97,14 @@ class MeasuringJudge(Protocol):
         """For each factor that it can measure, a number for each picture."""
 
 
+@runtime_checkable
+class CaptioningJudge(Protocol):
+    """A judge that can also say what a photograph shows."""
+
+    def caption(self, picture: Tensor) -> str:
+        """One short sentence, or "" if this judge cannot write."""
+
+
 class PatchComparison(NamedTuple):
     """Small maps of the frame, in which a judge compares a photograph with its edit."""
 

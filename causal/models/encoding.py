@@ -113,7 +113,7 @@ class _RowWriter:
         return words_for(self.plan.world.graph, values, name)
 
     def _prompt(self, values: Facts, also: Sequence[str] = ()) -> Conditioning:
-        text = ", ".join(filter(None, [self.plan.prompt(values), *also]))
+        text = ", ".join(filter(None, [self.plan.prompt(values, self.row.picture), *also]))
         if self.leads_with_factors:
             names = dict.fromkeys([*self.plan.changed(self.row), *self.row.expected])
             text = move_to_front([*also, *(self._words(values, name) for name in names)], text)

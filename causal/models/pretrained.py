@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from torch import Tensor
-
 from ..errors import CausalError, requires
-from ..pictures.tensors import to_uint8
 from .downloads import DownloadFailed, downloaded
 
 MODELS = Path("models")  # where local copies are looked for outside ComfyUI
 _MAX_WHOLE_BYTES = 64 * 2**20  # the digest of a larger weights file reads only samples of it
 _SAMPLE_BYTES = 4096
 
+P = TypeVar("P", bound=Any)  # a tensor; reading a sentence must not wait for torch
 V = TypeVar("V")
 
 
@@ -36,7 +34,7 @@ def find_model(what: str, names: Sequence[str], folders: Sequence[Path]) -> Path
     try:
         return local if local.is_dir() else downloaded(names[0])
     except DownloadFailed as error:
-        raise _unavailable(what, names, folders, str(error)) from None
+        raise unavailable(what, names, folders, str(error)) from None
 
 
 @contextmanager
@@ -51,12 +49,13 @@ def loading(what: str, names: Sequence[str], folders: Sequence[Path]) -> Iterato
     except CausalError:
         raise
     except Exception as error:  # The loaders raise a dozen unrelated kinds.
-        raise _unavailable(what, names, folders, type(error).__name__) from error
+        raise unavailable(what, names, folders, type(error).__name__) from error
     finally:
         transformers.logging.set_verbosity(verbosity)
 
 
-def _unavailable(what: str, names: Sequence[str], folders: Sequence[Path], why: str) -> NotLoaded:
+def unavailable(what: str, names: Sequence[str], folders: Sequence[Path], why: str) -> NotLoaded:
+    """The error for models that could not be loaded, which says where to put them."""
     places = (
         f"from https://huggingface.co/{each} into {place_of(each, folders).absolute()}"
         if "/" in each
@@ -110,9 +109,10 @@ class InferenceCache:
             from cachetools import LRUCache
         self._cache: LRUCache[Hashable, Any] = LRUCache(max_size)
 
-    def of_picture(self, picture: Tensor, compute: Callable[[Tensor], V], *more: Hashable) -> V:
+    def of_picture(self, picture: P, compute: Callable[[P], V], *more: Hashable) -> V:
         """The output for a picture. Its key is the 8-bit pixels, and anything `more`."""
-        key = hashlib.sha256(to_uint8(picture).tobytes()).digest(), picture.shape, *more
+        levels = picture.mul(255).round().clamp(0, 255).byte().cpu().numpy()
+        key = hashlib.sha256(levels.tobytes()).digest(), picture.shape, *more
         if key not in self._cache:
             self._cache[key] = compute(picture)
         return self._cache[key]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -32,6 +32,7 @@ class Crop:
 
     box: Box
     reach: Tensor | None = None  # a small mask over the box of where the edit may show
+    subject: Box | None = None  # around the mask that it was made for
 
     @classmethod
     def from_box(cls, box: Sequence[int], size: Sequence[int]) -> "Crop":
@@ -67,7 +68,8 @@ class Crop:
         reach = F.max_pool2d(own, 2 * radius + 1, 1, radius)
         reach = reach if others is None else own.maximum(reach - coarse(others))
         fade = F.avg_pool2d(reach, 7, 1, 3, count_include_pad=False)
-        return replace(crop, reach=own.maximum(2 * fade - 1).mul(reach)[0])
+        (y0, y1), (x0, x1) = (map(round, span) for span in spans)
+        return cls(crop.box, own.maximum(2 * fade - 1).mul(reach)[0], (x0, y0, x1, y1))
 
     @classmethod
     def from_rect(cls, rect: Rect, size: Sequence[int], least_area: int) -> "Crop":

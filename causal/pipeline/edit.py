@@ -61,7 +61,7 @@ def edit_job(
 
 def prepare_tasks(job: Job, editor: PipelineEditor, judge: Judge | None = None) -> list[Task]:
     """Do all that comes before the first edit: read the facts, plan, and find crops and places."""
-    return [editor.prepare(task) for task in plan_tasks(job, judge)]
+    return [editor.prepare(task) for task in plan_tasks(job, judge, editor.takes_captions)]
 
 
 def edit_tasks(

@@ -43,10 +43,21 @@ class PipelineEditor:
 
     can_retry = True
     """False if a further attempt could not come out any differently."""
+    takes_captions = False
+    """Whether to have the judge describe each photograph for the prompts. Other nodes have made
+    their first pictures by then, and new prompts would have those made again."""
 
     def prepare(self, task: Task) -> Task:
         """Return the task with whatever this editor adds to it, such as places or warnings."""
-        if names := join_and(given_places(task.plan, task.source)[0]):
+        sentence, boxes = (
+            task.plan.world.graph.sentence,
+            {**task.plan.request.boxes, **task.source.within},
+        )
+        if sentence and len(task.plan.subjects) > 1 and not boxes:
+            # The editor gets the whole sentence, so it must see all whom that speaks of.
+            whole = task.findings._replace(crops={})
+            task = replace(task, job=replace(task.job, detector=None), findings=whole)
+        if not sentence.photograph and (names := join_and(given_places(task.plan, task.source)[0])):
             warning = (
                 f"The place of {names} is not used. Only our own sampler takes places. To limit "
                 "this editor, give a box to edit within."
@@ -83,6 +94,8 @@ class BoundEditor:
 
 class CallableEditor(PipelineEditor):
     """An editor that Python can call. A subclass says how it gets ready for a batch of sources."""
+
+    takes_captions = True
 
     def __init__(self) -> None:
         self._bound = WeakKeyDictionary[SourceBatch, BoundEditor]()

@@ -5,6 +5,7 @@ or what an edit left), the request, still earlier edits, and the judge.
 """
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -17,7 +18,8 @@ from ..graph import Facts, Graph, read_facts
 from ..graph.facts import parse_pairs
 from ..graph.names import check_length
 from ..inference.change import reach_of
-from ..judging.judge import Judge, Reading
+from ..judging.asked import is_wide
+from ..judging.judge import CaptioningJudge, Judge, Reading
 from ..judging.questions import find_disputes, read_factors, sure_facts
 from ..models.detector import find_subject
 from ..pictures.crops import Crop
@@ -29,11 +31,16 @@ from ..planning.earlier_facts import (
     applicable_facts,
     causes_ended_by,
 )
+from ..planning.instructions import belongs_to
 from ..planning.plan import Plan
 from ..planning.planner import implied_old_values, plan_pictures, request_and_facts, resolve_change
+from ..planning.relations import thing_named
 from ..planning.request import Request
+from ..planning.sentences.descriptions import caption_without
 from ..text.boxes import Box, read_boxes, read_places
 from .places import Detector, crop_subjects
+
+_BARE_SCENE = re.compile(r"(?:a photo(?: of an? [\w -]+)?)?")
 
 
 class Findings(NamedTuple):
@@ -51,6 +58,11 @@ class Findings(NamedTuple):
     def boxes(self) -> dict[str, Box]:
         """Each subject's crop, in pixels."""
         return {subject: crop.box for subject, crop in self.crops.items()}
+
+    @property
+    def chosen(self) -> dict[str, Box]:
+        """Around each subject itself, where it was found or painted."""
+        return {name: crop.subject for name, crop in self.crops.items() if name and crop.subject}
 
     def with_warnings(self, more: Iterable[str]) -> "Findings":
         """Return a copy with further warnings."""
@@ -110,10 +122,12 @@ def plan_sources(
     detector: Detector | None = find_subject,
     *,
     is_final: bool = False,
+    captions: bool = True,
 ) -> tuple[Plan, list[Findings]]:
     """Settle each source's facts and crop its subjects. A plan that already fits is kept.
 
-    If the plan `is_final`, what the judge reads is reported but not planned with.
+    If the plan `is_final`, what the judge reads is reported but not planned with. With
+    `captions`, the judge's words for each photograph go into the prompts of a drafted scene.
     """
     request, stated = request_and_facts(asked, len(sources))
     keys = [at if source.key is None else source.key for at, source in enumerate(sources)]
@@ -132,12 +146,21 @@ def plan_sources(
         for source, own in zip(sources, stated, strict=True)
     ]
     known = asked.world.graph.with_values(*facts)
+    if (
+        captions
+        and not is_final
+        and isinstance(judge, CaptioningJudge)
+        and _wants_captions(request)
+    ):
+        written = {k: _caption(request, judge, s) for k, s in zip(keys, sources, strict=True)}
+        if written != request.captions:
+            asked = request = replace(request, captions=written)
     disputed = request.disputed if isinstance(request, WorkflowRequest) else {}
     findings = []
     for at, source in enumerate(sources):
         crops, warnings = crop_subjects(request, source, detector) if detector else ({}, [])
         readings: dict[str, Reading] = {}
-        if judge is not None:
+        if judge is not None and not graph.sentence.photograph:  # A planner has seen more.
             parts = {"": source} | {subject: crop.of(source) for subject, crop in crops.items()}
             readings = _read_relevant(request, known, keys[at], facts[at], judge, parts)
         disputes = find_disputes(at, readings, facts[at])
@@ -154,6 +177,21 @@ def plan_sources(
     if isinstance(asked, Plan) and planned_for == (keys, facts) and not finished:
         return asked, findings
     return plan_pictures(request, dict(zip(keys, facts, strict=True)), finished), findings
+
+
+def _wants_captions(request: Request) -> bool:
+    """Whether the scene text is the bare one that a sentence was given, and not the artist's."""
+    sentence = request.world.graph.sentence
+    return bool(sentence and not sentence.photograph and _BARE_SCENE.fullmatch(request.scene))
+
+
+def _caption(request: Request, judge: CaptioningJudge, source: Source) -> str:
+    """Return the judge's caption without whatever may change, which the factors' words supply."""
+    graph = request.world.graph
+    changed = [graph.factors[name] for name in request.changed]
+    own = [words for factor in changed for words in map(factor.words, factor.values)]
+    nouns = " ".join(map(thing_named, [*own, *graph.descendants(request.changed)]))
+    return caption_without(judge.caption(judge_view(source)), nouns, any(map(is_wide, own)))
 
 
 class _Ending(NamedTuple):
@@ -239,4 +277,8 @@ def _next_questions(request: Request, key: int, facts: Facts, asked: set[str]) -
     if conditions := [name for name, _ in effects.most_common() if name not in asked]:
         unstated = world.graph.conditional - request.changed - request.typed_facts.keys()
         return set(conditions[:1] if asked.isdisjoint(unstated) else conditions)
-    return reach.moving - reach.surely_there - asked
+    # A small judge would see "a reflection of the boat" before there is any boat.
+    factors = world.graph.factors
+    coming = [name for name in change if name in facts and not factors[name].words(facts[name])]
+    unsure = reach.moving - reach.surely_there - asked
+    return {name for name in unsure if not belongs_to(factors[name], coming)}

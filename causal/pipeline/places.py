@@ -7,13 +7,14 @@ for what is to come. A factor that is left with none is placed by the sampler, f
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from ..errors import CausalError, MismatchError, did_you_mean
+from ..graph.sentence import Sentence
 from ..inference.change import reach_of
 from ..judging.asked import is_a_thing
 from ..models.detector import BYSTANDER, names_a_side
@@ -38,6 +39,7 @@ _MASK_SIDE = 512
 _LARGEST_USEFUL_CROP = 0.7
 """A crop with more than this share of the photograph gains too little detail."""
 _MOVING = re.compile(r"(?:move|shift|slide|raise|lower|put|place) ", re.IGNORECASE)
+_ALTERED = ("before", "unmoved", "on", "off")  # The old values of things that a sentence names.
 _PROPERTY = re.compile(r"^the (?:colou?r|size|shape) (?:of )?(?=the )|['’]s .*", re.IGNORECASE)
 
 
@@ -100,6 +102,8 @@ def given_places(plan: Plan, source: Source) -> tuple[dict[str, Place], list[str
         if isinstance(where, Tensor):
             warnings += shape_warnings(where, source.size, f"mask of {name}")
         places[name] = where if isinstance(where, Place) else Place.given(name, where, source.size)
+        if plan.world.graph.sentence.photograph:
+            places[name] = replace(places[name], origin="as planned")
     return places, warnings
 
 
@@ -180,7 +184,9 @@ class PlaceFinder:
         if is_thing(self.plan, name):
             is_ruled_out = name in self._row.facts and not self._words_now(name)
             return [] if is_ruled_out else self._detect(words, subject)
-        if not (is_a_thing(words) and name in self._row.change):
+        is_altered = self._row.facts.get(name) in _ALTERED and self._words_now(name)
+        is_named = is_a_thing(words) or (self._graph.sentence and is_altered)
+        if not (is_named and name in self._row.change):
             return []
         if self._is_moved(name):  # "To the left" is then where it goes, and does not pick it out.
             return self._detect(thing_named(words), "", is_several=False)
@@ -188,7 +194,10 @@ class PlaceFinder:
 
     def _is_moved(self, name: str) -> bool:
         instruction = self._graph.factors[name].instructions.get(self._row.change[name], "")
-        return bool(_MOVING.match(instruction))
+        is_said = isinstance(instruction, Sentence)
+        return self._row.change[name] == "moved" or (
+            not is_said and bool(_MOVING.match(instruction))
+        )
 
     def _surroundings(self, name: str, rects: Sequence[Rect]) -> list[Rect]:
         """Return where else a change may show: anywhere for a move, and around a lamp."""
@@ -244,7 +253,8 @@ class PlaceFinder:
         if crop.reach is None or not beyond:
             return crop
         own = Place((frame,), crop.reach).coverage(size)
-        return Crop.from_mask(own.maximum(Place(beyond).coverage(size)), self.source.size)
+        grown = Crop.from_mask(own.maximum(Place(beyond).coverage(size)), self.source.size)
+        return replace(grown, subject=crop.subject)
 
     def _may_show(self, name: str) -> bool:
         """Whether the factor is known to be in the picture, or some variation asks for it."""

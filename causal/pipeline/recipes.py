@@ -19,6 +19,11 @@ from ..pictures.tensors import VAE, crop_like_vae
 from ..planning.plan import Plan
 from ..text.phrasing import pluralize
 
+_NOT_DESCRIBED = (
+    "This model draws descriptions, and some of the sentence could not be turned into one, so that "
+    'is not done. Say what the result shows, such as "white teeth", or use a planner.'
+)
+
 
 def make_editor(
     model: Model,
@@ -82,7 +87,14 @@ def check_words(plan: Plan, knows: Callable[[str], bool] | None) -> list[str]:
     if refusals := [unreadable[name] for name in plan.change if name in unreadable]:
         advice = "Use an SDXL checkpoint, or the words of this miniature's own world."
         raise CausalError(" ".join([*refusals, advice]))
-    return list(unreadable.values())
+    graph, row = plan.world.graph, plan.rows[0]
+    has_no_words = (
+        not any(map(graph.factors[n].words, graph.factors[n].values)) for n in row.change
+    )
+    return [
+        *unreadable.values(),
+        *([_NOT_DESCRIBED] if graph.sentence and any(has_no_words) else []),
+    ]
 
 
 def editor_from_recipe(

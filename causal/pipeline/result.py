@@ -57,6 +57,8 @@ class EditResult(Source):
     """What the judge was sure of in the picture that was edited."""
     boxes: Mapping[str, Box] = field(default_factory=dict)
     """The crops that the editor saw, by subject."""
+    chosen: Mapping[str, Box] = field(default_factory=dict)
+    """Around each subject itself."""
     place_boxes: Mapping[str, Box] = field(default_factory=dict)
     """Around each factor's place, unless only the model's map gave it."""
 
@@ -131,6 +133,7 @@ class EditResult(Source):
             plan=plan,
             read=findings.facts,
             boxes=findings.boxes,
+            chosen=findings.chosen,
             place_boxes={
                 name: each.outline.in_pixels(source.size) for name, each in places.items()
             },

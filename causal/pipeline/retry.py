@@ -7,7 +7,7 @@ from ..choices import MAX_RETRIES
 from ..editing.planned_edit import DEEPEST, GENTLEST, PlannedEdit
 from ..graph import Graph
 from ..judging.verdict import Verdict
-from ..planning.instructions import InstructionPattern, retry_sentence
+from ..planning.instructions import InstructionPattern, followed_by, retry_sentence
 from ..planning.plan import Plan
 
 _STRAY_PROGRESS = 0.9
@@ -62,12 +62,15 @@ def edit_for_attempt(
     if not InstructionPattern(plan.request.pattern).says_changes:
         return edit  # It is a description, not an instruction.
     verdicts = [each.verdict for each in earlier if each.verdict]
-    sentences = [*dict.fromkeys(_corrections(plan.world.graph, edit, verdicts)), edit.instruction]
+    corrections = dict.fromkeys(_corrections(graph := plan.world.graph, edit, verdicts))
+    sentences = [*corrections, edit.instruction]
+    if graph.sentence and edit.instruction.startswith(graph.sentence):
+        sentences = [edit.instruction, *corrections]
     if any(verdict.has_strayed for verdict in verdicts):
         sentences.append(_STRAYED)
     if edit.rung:
         sentences.append((_STRONGER if edit.rung > 0 else _GENTLER)[abs(edit.rung) > 1])
-    return replace(edit, instruction=" ".join(sentences))
+    return replace(edit, instruction=followed_by(*sentences))
 
 
 def _corrections(graph: Graph, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> Iterator[str]:

@@ -51,14 +51,13 @@ class Task:
         plan = self.plan
         values = tuple(factor.values for factor in plan.world.graph.factors.values())
         named = frozenset(n for row in plan.rows for n in (*row.facts, *row.expected, *row.free))
-        return self.source.pixels.shape, values, tuple(plan.roles.items()), named
+        return self.source.pixels.shape, plan.request, values, tuple(plan.roles.items()), named
 
 
-def plan_tasks(job: Job, judge: Judge | None) -> list[Task]:
+def plan_tasks(job: Job, judge: Judge | None, captions: bool) -> list[Task]:
     """Read each source's facts, find its subjects, and plan its edits."""
-    plan, findings = plan_sources(
-        job.request, job.sources, judge, job.finished, job.detector, is_final=job.is_final
-    )
+    asked = job.request, job.sources, judge, job.finished, job.detector
+    plan, findings = plan_sources(*asked, is_final=job.is_final, captions=captions)
     plan, remakes, unmatched = _apply_remakes(job.options.again, plan)
     warnings = [*(block.text for block in plan.report().warnings), *unmatched]
     if job.options.candidates > 1 and judge is None:

@@ -6,7 +6,7 @@ a plan uses them.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -22,6 +22,10 @@ _MAX_FILE_BYTES = 10**6
 _HEADER = re.compile(r"# ?(change|facts|scene|of|degree|with|not with|is|say|undo) ?: ?(.*)", re.I)
 _SUGGESTION = re.compile(r"^# *(facts|change|scene)(?: to try)?: *(.*)\n?", re.I | re.M)
 _MECHANISM = re.compile(r"([^:#]+?) (?:brings?|ends?|may bring) *:(.*)", re.I)
+_QUOTED = r'"(?:[^"\\]|\\.)*"'
+_EFFECTS = re.compile(rf'(((?:{_QUOTED}|[^:#"])+?) (?:brings?|ends?|may bring)) *:([^#]*).*', re.I)
+_ITEM = re.compile(rf'(?:{_QUOTED}|\([^)]*\)|[^,"(])+')
+_CHANCE = re.compile(r" *\([^()]*\)$")
 _DECLARATION = re.compile(r"([^:#=>]+):(.*)")
 _QUOTES_AND_COMMENTS = re.compile(r'(?:\b(?:not|ask|say) )?"(?:[^"\\]|\\.)*"|\([^()]*\)|#.*')
 
@@ -95,6 +99,10 @@ class Catalogue:
         """Return whether a factor of the library, or one of its values, has this name."""
         return fold(name) in self._factor_by_term
 
+    def words_of(self, name: str) -> str:
+        """Return the prompt words and instructions of a library factor, or "" if there is none."""
+        return " ".join(re.findall(r'"(.*?)"', self._declarations.get(fold(name), "")))
+
     def graph_text(self, lines: Sequence[str]) -> str:
         """Join graph lines, and append the declarations of the library factors that they use."""
         declared = {name for name, _ in map(_parse_declaration, lines)}
@@ -136,6 +144,26 @@ def _split_terms(text: str) -> list[str]:
     return [fold(re.sub(r"^\s*not? |!?=.*", "", item)) for item in re.split(r",| or ", text)]
 
 
+def filter_effects(lines: Sequence[str], is_wanted: Callable[[str, str], bool]) -> list[str]:
+    """Keep the effects that are wanted, given their line up to its colon and their own name.
+
+    A line that is left with no effects goes, and so do the values of factors that are left unused.
+    """
+    kept, before, after = [], set[str](), set[str]()
+    for line in lines:
+        if found := _EFFECTS.fullmatch(line):
+            items = {_CHANCE.sub("", x.strip()): x.strip() for x in _ITEM.findall(found[3])}
+            conditions = _split_terms(found[2])
+            before.update(conditions, map(fold, items))
+            if not (items := {n: item for n, item in items.items() if is_wanted(found[1], n)}):
+                continue
+            after.update(conditions, map(fold, items))
+            line = f"{found[1]}: {', '.join(items.values())}"
+        kept.append(line)
+    is_unused = (before - after).__contains__
+    return [x for x in kept if "{sentence}" in x or not is_unused(_parse_declaration(x)[0])]
+
+
 def library_lines(name: str) -> list[str]:
     """Return the lines of one of the built-in library's files, without comments."""
     lines = (LIBRARY_FOLDER / name).read_text("utf-8").splitlines()
@@ -162,7 +190,7 @@ def read_catalogue(folders: Iterable[Path] = ()) -> Catalogue:
     for file in (file for file in files if file.suffix in (".graph", ".txt")):  # Notepad adds .txt.
         try:
             text = strip_invisible(read_text(file, file.name, _MAX_FILE_BYTES))
-            entry, is_thing = LibraryEntry(file.name, text), "{thing}" in text
+            entry, is_thing = LibraryEntry(file.name, text), "thing}" in text
             if not (is_thing or (entry.factor and entry.value)):
                 raise CausalError(
                     f"{file.name} does not say what it changes. Start it with a line such as: "

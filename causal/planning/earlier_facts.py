@@ -11,8 +11,9 @@ from ..graph.facts import parse_pairs
 from ..text.phrasing import fold
 from .catalogue import Catalogue, LibraryEntry
 from .request import Request
+from .sentences.constraints import Constraints
 
-_PLAIN_CHANGE = re.compile(r"change(?: \d+)?")
+_RELATIVE_VALUES = ("before", "after", "unmoved", "moved")
 
 
 def applicable_facts(facts: Facts, graph: Graph) -> dict[str, str]:
@@ -25,8 +26,8 @@ def applicable_facts(facts: Facts, graph: Graph) -> dict[str, str]:
 
 
 def lasting_facts(facts: Facts) -> dict[str, str]:
-    """Drop `change = after`, since that factor means something else in each sentence's graph."""
-    return {n: v for n, v in facts.items() if not (v == "after" and _PLAIN_CHANGE.fullmatch(n))}
+    """Drop those such as `change = after`, which mean something else in each sentence's graph."""
+    return {name: value for name, value in facts.items() if value not in _RELATIVE_VALUES}
 
 
 def causes_ended_by(
@@ -34,6 +35,8 @@ def causes_ended_by(
 ) -> list[LibraryEntry]:
     """Return the causes that some picture's earlier facts show, and that the change rules out."""
     graph = request.world.graph
+    if Constraints(graph.sentence).clauses:  # It may keep that very thing.
+        return []
     change = {fold(n): fold(value) for n, value in parse_pairs(request.change, graph, "Change")}
     decided = {*request.changed, *request.held, *graph.descendants(request.changed)}
     wanted = [c for c in catalogue.causes.values() if change.get(c.factor) == c.value]

@@ -6,18 +6,21 @@ thing itself ("an umbrella") before they go into a sentence.
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from ..choices import INSTRUCTION_PATTERN
 from ..errors import CausalError, check_choice
 from ..graph import Factor, Facts, Graph
+from ..graph.factor import ENDS
 from ..graph.names import check_length
+from ..graph.sentence import Sentence
 from ..text.phrasing import excerpt, fold, is_plural, join_and, without_article
 from .roles import Role, Roles, with_role
 
 _PLACEHOLDER_NAMES = ("what", "change", "add", "remove", "withhold", "free", "keep", "prompt")
 _PLACEHOLDER = re.compile(r"\{\s*(\w+)\s*\}")
 _SENTENCE = re.compile(r".+?(?:[.!?]+[\"'”’)]*(?:\s+|$)|[。！？\n]\s*|$)", re.DOTALL)
+_HAS_AN_ENDING = re.compile(r"[.!?。！？…][\"'”’)]*$")
 _CLAUSE = re.compile(r".+?(?:[,;，；、]\s*|$)", re.DOTALL)
 
 _PREPOSITION = re.compile(
@@ -97,10 +100,20 @@ def _fill_clause(clause: str, words: Mapping[str, str]) -> str:
 def write_instruction(
     pattern: InstructionPattern, graph: Graph, roles: Roles, old: Facts, new: Facts, prompt: str
 ) -> str:
-    """Say what to change, add, remove and keep, to get from the old values to the new."""
+    """Say what to change, add, remove and keep, to get from the old values to the new.
+
+    If the artist's sentence asks for the change, it comes first, and only consequences are added.
+    """
     changes, custom, phrases = [], [], defaultdict[str, list[str]](list)
+    changed = with_role(roles, Role.SET)
+    is_said = pattern.says_changes and any(
+        is_said_by_the_sentence(graph.factors[name], new.get(name)) and old.get(name) != new[name]
+        for name in changed
+    )
     for name in with_role(roles, Role.SET, Role.FOLLOWS, Role.STAYS):
         factor, before, after = graph.factors[name], old.get(name), new.get(name)
+        if is_said and not is_worth_adding(factor, roles[name], graph, old, new, changed):
+            continue
         slot, words = _slot_phrase(factor, roles[name], before, after)
         has_own_sentence = after in factor.instructions and before != after and slot != "keep"
         if has_own_sentence and pattern.says_changes:
@@ -109,13 +122,57 @@ def write_instruction(
             changes.append(_change_words(factor, words, roles[name], pattern.names_factors))
         elif words:
             phrases[slot].append(words)
-    if "free" not in phrases:
+    # After a sentence, that would argue against whatever follows from it and we have not named.
+    if "free" not in phrases and not is_said:
         rest = "everything else" if custom or changes or phrases else "everything"
         phrases["keep"].append(rest)
     if prompt:
         phrases["prompt"] = [prompt]
     slots = {slot: [{slot: _join_phrases(items)}] for slot, items in phrases.items()}
-    return " ".join([*dict.fromkeys(custom), pattern.fill(slots | {"change": changes})]).strip()
+    added = [*dict.fromkeys(custom), pattern.fill(slots | {"change": changes})]
+    return followed_by(graph.sentence if is_said else "", *added)
+
+
+def is_worth_adding(
+    factor: Factor, role: Role, graph: Graph, old: Facts, new: Facts, changed: Iterable[str]
+) -> bool:
+    """Whether to add a factor to a sentence: not a mere condition, nor what may not be there."""
+    name, after = factor.name, new.get(factor.name)
+    if is_said_by_the_sentence(factor, after) or (role is Role.STAYS and name in graph.conditional):
+        return False
+    if name in old or after is None or factor.words(after) or belongs_to(factor, changed):
+        return True
+    rules = (rule for rule in factor.rules if rule.verb == ENDS or rule.chance == 1)
+    return any(rule.holds(new if rule.verb == ENDS else old) for rule in rules) or after == "yes"
+
+
+def belongs_to(factor: Factor, things: Iterable[str]) -> bool:
+    """Return whether it is named after one of these causes, as "a reflection of the boat" is."""
+    nouns = (re.sub(r"^(?:this|other) ", "", name) for name in things if name in factor.causes)
+    return any(re.search(rf"\bthe {re.escape(noun)}\b", factor.name) for noun in nouns)
+
+
+def followed_by(text: str, *sentences: str) -> str:
+    """Add sentences to a text. It gains a full stop only if it has none and something follows."""
+    if not (more := " ".join(filter(None, sentences))):
+        return str(text)
+    return f"{text}{'' if _HAS_AN_ENDING.search(text) else '.'} {more}" if text else more
+
+
+def is_said_by_the_sentence(factor: Factor, value: str | None) -> bool:
+    """Return whether the artist's own sentence is the instruction for this value."""
+    return isinstance(factor.instructions.get(value or ""), Sentence)
+
+
+def sentence_for(factor: Factor, old: str | None, new: str) -> str:
+    """Return what an instruction would say of one consequence alone, or "" if nothing."""
+    if new in factor.instructions:
+        return (
+            "" if is_said_by_the_sentence(factor, new) else _as_sentence(factor.instructions[new])
+        )
+    slot, words = _slot_phrase(factor, Role.FOLLOWS, old, new)
+    filled = _change_words(factor, words, Role.FOLLOWS, True) if slot == "change" else {slot: words}
+    return InstructionPattern().fill({slot: [filled]}) if words else ""
 
 
 def retry_sentence(factor: Factor, old: str | None, new: str) -> str:

@@ -14,7 +14,7 @@ from ..inference.chances import Gap, gap_advice, interval_notes
 from ..inference.world import chance_word_notes
 from ..text.phrasing import join_and, pluralize
 from ..text.report import Block, Report, heading, paragraph, table, warning
-from .instructions import InstructionPattern, write_instruction
+from .instructions import InstructionPattern, followed_by, write_instruction
 from .prompts import absent_words, words_for, write_prompt
 from .request import Request
 from .roles import Role, Roles, with_role
@@ -97,8 +97,9 @@ class Plan:
 
     def select_subject(self, subject: str) -> "Plan":
         """Return one subject's part of each edit, to be made after the whole picture's part."""
-        graph, scene = self.world.graph, self.request.expanded_scene[0]
-        pattern = InstructionPattern(self.request.pattern)
+        graph, pattern = self.world.graph, InstructionPattern(self.request.pattern)
+        others = join_and(each for each in self.subjects if each)
+        scope = f"For now, change only {subject}." if subject else f"For now, leave {others} alone."
         roles = {name: role for name, role in self.roles.items() if graph.subjects[name] == subject}
         causes = graph.with_ancestors(roles) - roles.keys()
         setting = {name for name in {*causes, *self.change} if subject and not graph.subjects[name]}
@@ -109,7 +110,13 @@ class Plan:
         def part_of(row: PlannedEdit) -> PlannedEdit:
             facts = {n: value for n, value in row.expected.items() if n in setting} | own(row.facts)
             values = facts, own(row.change), own(row.drawn), [n for n in row.free if n in roles]
+            # A caption is of the whole picture, and so not of a subject's crop.
+            scene = (
+                self.request.expanded_scene[0] if subject else self.request.scene_of(row.picture)
+            )
             edit = write_edit(pattern, scene, graph, roles, *values)
+            if graph.sentence and len(self.subjects) > 1:  # The sentence asks for all the parts.
+                edit = replace(edit, instruction=followed_by(edit.instruction, scope))
             edit = replace(edit, picture=row.picture, variation=row.variation, seed=row.seed)
             as_drawn = part_of(row.replaces) if row.replaces else edit
             return edit if as_drawn == edit else replace(edit, replaces=as_drawn)
@@ -131,9 +138,9 @@ class Plan:
         names = graph.ordered({*row.change, *row.drawn} if row.absent else ())
         return {name: text for name in names if (text := absent_words(graph, row.expected, [name]))}
 
-    def prompt(self, values: Facts) -> str:
-        """Return the prompt for the scene with these values."""
-        return write_prompt(self.world.graph, self.request.expanded_scene[0], values)
+    def prompt(self, values: Facts, key: int) -> str:
+        """Return the prompt for one picture's scene with these values."""
+        return write_prompt(self.world.graph, self.request.scene_of(key), values)
 
     def report(self) -> Report:
         """Explain the plan: its warnings, roles, prompts, instructions and missing chances."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..editing.planned_edit import PlannedEdit, derived_seed, picture_numbers
-from ..errors import CausalError, MismatchError, MissingFactError
+from ..errors import CausalError, MismatchError, MissingFactError, did_you_mean
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
 from ..graph.factor import YES_NO_PAIRS
 from ..graph.lint import value_warnings
@@ -22,11 +22,11 @@ from ..inference.chances import Gap, same_interval_warnings
 from ..inference.change import Reach, reach_of, read_change
 from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings, fixed_rng
-from ..text.phrasing import fold, join_and, pluralize
+from ..text.phrasing import excerpt, fold, join_and, pluralize
 from .instructions import InstructionPattern
 from .plan import Plan, write_edit
 from .prompts import fixed_text_warnings, placeholder_warnings
-from .request import Request
+from .request import Request, listed_names
 from .roles import Role, find_roles, with_role
 
 MAX_ROWS = 4096
@@ -49,13 +49,16 @@ def make_plan(
     pictures: int = 1,
     pattern: str = "",
     hold: str | Sequence[str] = "",
+    omit: str | Sequence[str] = "",
 ) -> Plan:
     """Plan `variations` edits of each picture. A picture's key is its position.
 
     `facts` are those of all the pictures, or a list with each picture's own, which then sets their
-    number. `pattern` is the wording of the instructions, and `hold` names consequences to keep.
+    number. `pattern` is the wording of the instructions. `hold` names consequences to keep, and
+    `omit` those of which nothing is to be said.
     """
-    request = Request(world, "", change, scene, variations, seed, descendants, pattern, hold=hold)
+    request = Request(world, "", change, scene, variations, seed, descendants, pattern)
+    request = replace(request, hold=hold, omit=omit)
     if isinstance(facts, str | Mapping) or not isinstance(facts, Sequence):
         return plan_for_count(replace(request, facts=facts), pictures)
     return plan_pictures(request, dict(enumerate(facts)))
@@ -112,7 +115,7 @@ def plan_pictures(
     roles = {
         name: Role.STAYS if name in idle else role
         for name, role in find_roles(graph, change).items()
-        if name not in idle or any(name in old for old in known)
+        if name not in request.omitted and (name not in idle or any(name in old for old in known))
     }
     always_known = set(known[0]).intersection(*known)
     unknown = graph.ordered({name for picture in pictures for name in picture.reach.waiting_for})
@@ -129,7 +132,12 @@ def plan_pictures(
             "one, set descendants to likeliest, or ask for more variations."
         )
     warnings += [unknown_facts_note(unknown)] if unknown else []
-    warnings += _no_change_warnings(rows)
+    warnings += _no_change_warnings(rows, graph)
+    warnings += [
+        f'Omit: there is no consequence "{excerpt(name)}".{did_you_mean(name, graph.factors)}'
+        for name in listed_names(request.omit, graph)
+        if not ((factor := graph.find(name)) and factor.name in request.omitted)
+    ]
     backdoor = find_backdoor(graph, change, always_known)
     gaps = tuple(dict.fromkeys(gap for picture in pictures for gap in picture.gaps))
     unique = tuple(dict.fromkeys(warnings))
@@ -218,12 +226,11 @@ class _Planner:
     def __init__(self, request: Request, change: _Items, facts: _Items) -> None:
         self.request, self.change, self.facts = request, dict(change), dict(facts)
         self.world = request.world.with_values(self.change, self.facts)
-        wording = InstructionPattern(request.pattern), request.expanded_scene[0]
-        self._write = partial(write_edit, *wording, self.world.graph)
+        self._pattern = InstructionPattern(request.pattern)
         _check_old_values(self.world.graph, self.facts, self.change)
         self.roles = find_roles(self.world.graph, self.change)
         self.reach = reach_of(self.world, self.facts, self.change)
-        self.follows = set(with_role(self.roles, Role.FOLLOWS)) - self.reach.idle
+        self.follows = set(with_role(self.roles, Role.FOLLOWS)) - self.reach.idle - request.omitted
         self.movable = self.follows & self.reach.moving  # What can change, given the facts.
         self._cached_edit = lru_cache(maxsize=64)(self._write_edit)
 
@@ -249,17 +256,20 @@ class _Planner:
 
     def edit(self, drawn: Facts, key: int, variation: int) -> PlannedEdit:
         """Return the edit in which the consequences take these values."""
-        edit = self._cached_edit(tuple(drawn.items()))
+        edit = self._cached_edit(tuple(drawn.items()), self.request.scene_of(key))
         seed = derived_seed(self.request.seed, key, variation)
         return replace(edit, picture=key, variation=variation, seed=seed)
 
-    def _write_edit(self, drawn: _Items) -> PlannedEdit:
+    def _write_edit(self, drawn: _Items, scene: str) -> PlannedEdit:
         values = {n: v for n, v in self.facts.items() if n not in self.reach.moving} | dict(drawn)
         values = {name: value for name, value in values.items() if name in self.follows}
         free = self.movable - values.keys()
         if self.request.descendants != "left to the model":
             free -= self.reach.left_alone - self.facts.keys()
-        return self._write(self.roles, self.facts, self.change, values, free)
+        names = [name for name in self.roles if name not in self.request.omitted]
+        facts = {n: value for n, value in self.facts.items() if n not in self.request.omitted}
+        graph = self.world.graph
+        return write_edit(self._pattern, scene, graph, names, facts, self.change, values, free)
 
     @cached_property
     def _consequences(self) -> Consequences:
@@ -272,7 +282,7 @@ class _Planner:
 
     def _rare_values(self, drawn: Facts) -> Iterator[str]:
         counts = self._sample_counts
-        for name, value in drawn.items():
+        for name, value in (each for each in drawn.items() if each[0] in self.follows):
             most = max((count for (other, _), count in counts.items() if other == name), default=0)
             if (count := counts[name, value]) <= _RARE_SHARE * _RARITY_DRAWS and count + 1 < most:
                 yield f"{facts_text({name: value})} (about {max(count, 1) / _RARITY_DRAWS:.0%})"
@@ -361,12 +371,12 @@ def _unconnected_warnings(graph: Graph, change: Facts) -> Iterator[str]:
         )
 
 
-def _no_change_warnings(rows: Sequence[PlannedEdit]) -> Iterator[str]:
+def _no_change_warnings(rows: Sequence[PlannedEdit], graph: Graph) -> Iterator[str]:
     change, all_keys = rows[0].change, picture_numbers(rows)
     if keys := picture_numbers(row for row in rows if row.change.items() <= row.facts.items()):
         where = "" if keys == all_keys else f" in picture {join_and(str(key + 1) for key in keys)}"
         yield f"The facts already say {facts_text(change)}{where}, so there is nothing to change."
-    elif any(row.source_prompt == row.target_prompt for row in rows):
+    elif any(row.source_prompt == row.target_prompt for row in rows) and not graph.sentence:
         yield (
             "The source and target prompts are the same, so the picture will not change. Give the "
             f"values of {join_and(change)} different words."

@@ -12,6 +12,7 @@ from ..graph.facts import parse_pairs
 from ..graph.names import check_length
 from ..inference import World
 from ..text.phrasing import join_and
+from .catalogue import DEFAULT_SCENE_TEXT
 from .prompts import expand_scene
 
 
@@ -32,6 +33,9 @@ class Request:
     hold: str | Sequence[str] = ""  # Consequences to keep, which leaves the direct effect.
     places: Mapping[str, Any] = field(default_factory=dict)
     """Where factors show in every picture: a box or a mask. "" is the factor that is set."""
+    omit: str | Sequence[str] = ""  # Consequences of which nothing is to be said or checked.
+    captions: Mapping[int, str] = field(default_factory=dict)
+    """By key, what a judge says that a picture shows. It fills out a drafted scene text."""
 
     def __post_init__(self) -> None:
         check_choice("descendants", self.descendants, DESCENDANT_MODES)
@@ -55,9 +59,7 @@ class Request:
     def held(self) -> tuple[str, ...]:
         """The factors in `hold` that the change would affect. The others stay anyway."""
         graph = self.world.graph
-        lines = self.hold.splitlines() if isinstance(self.hold, str) else self.hold
-        typed = [n for line in lines for n in ([line] if graph.find(line) else line.split(","))]
-        names = {graph.factor(name.strip(), "Hold").name for name in typed if name.strip()}
+        names = {graph.factor(name, "Hold").name for name in listed_names(self.hold, graph)}
         if not names:
             return ()
         if both := graph.ordered(names & self.changed):
@@ -67,6 +69,16 @@ class Request:
         if hidden := [name for name in graph.ordered(names) if graph.factors[name].hidden]:
             raise CausalError(f"Hold: {join_and(hidden)} is hidden. Hold what a picture can show.")
         return graph.ordered(names & graph.descendants(self.changed))
+
+    @cached_property
+    def omitted(self) -> set[str]:
+        """The consequences in `omit`, with those that follow from them."""
+        graph = self.world.graph
+        named = {
+            each.name for each in filter(None, map(graph.find, listed_names(self.omit, graph)))
+        }
+        named &= graph.descendants(self.changed)
+        return named | graph.descendants(named, blocked=self.changed)
 
     @property
     def subjects(self) -> tuple[str, ...]:
@@ -80,6 +92,13 @@ class Request:
         """The scene text with each `{red|blue}` chosen and LoRA tags removed, and warnings."""
         return expand_scene(self.world.graph, self.scene, self.seed)
 
+    def scene_of(self, key: int) -> str:
+        """Return the text that both prompts of one picture share."""
+        scene, caption = self.expanded_scene[0] or DEFAULT_SCENE_TEXT, self.captions.get(key)
+        if not caption:
+            return self.expanded_scene[0]
+        return f"{scene}{' of' if scene == DEFAULT_SCENE_TEXT else ','} {caption}"
+
     def places_by_factor(self, more: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Return `places`, updated with `more`, keyed by the graph's own names for the factors."""
         graph, places = self.world.graph, {}
@@ -91,6 +110,13 @@ class Request:
                 )
             places[graph.factor(name or min(self.changed), "Place").name] = place
         return places
+
+
+def listed_names(names: str | Sequence[str], graph: Graph) -> list[str]:
+    """Split a list of factors at line breaks and commas, unless a comma is part of a name."""
+    lines = names.splitlines() if isinstance(names, str) else names
+    typed = (name for line in lines for name in ([line] if graph.find(line) else line.split(",")))
+    return list(filter(None, map(str.strip, typed)))
 
 
 def request_from_prompts(source: str, target: str, **settings: Any) -> Request:

@@ -1,7 +1,7 @@
 """Boxes and places as people type them: `x0,y0,x1,y1`, or `the dog = mask 2; cat = 0,0,9,9`."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..errors import CausalError
@@ -73,6 +73,11 @@ def read_places(text: str, masks: Sequence[Any] = ()) -> dict[str, Any]:
         first = min(unused)
         raise CausalError(f"Place: say whose mask {first} is, as in: dog = mask {first}")
     return places | ({"": masks[0]} if unused else {})
+
+
+def places_text(places: Mapping[str, Box]) -> str:
+    """Write boxes by name, as `read_places` reads them."""
+    return "; ".join(f"{name} = {box_text(box)}" for name, box in places.items())
 
 
 def rename_places(text: str, rename: Callable[[str], str | None]) -> str:

@@ -23,15 +23,19 @@ def report_ui(report: Report, figure: Tensor | None = None) -> dict[str, Any]:
 def diagram_ui(
     mark: str,
     read: Mapping[str, str],
-    boxes: Mapping[str, Box],
+    found: Any,
     rates: Mapping[str, str] | None = None,
     places: Mapping[str, Box] | None = None,
 ) -> dict[str, Any]:
-    """Return the `ui` result that tells the diagram editor what was found in the first picture."""
+    """Return the `ui` result that tells the diagram editor what was found in the first picture.
+
+    `found` has its subjects' crops as `boxes`, and the subjects themselves as `chosen`, or is None.
+    """
     from ...causal.graph import facts_text
 
-    found = {"boxes": dict(boxes), "places": dict(places or {}), "rates": dict(rates or {})}
-    return {"causal_seen": [{"mark": mark, "read": facts_text(read), **found}]}
+    seen = {name: dict(getattr(found, name, {})) for name in ("boxes", "chosen")}
+    seen |= {"places": dict(places or {}), "rates": dict(rates or {})}
+    return {"causal_seen": [{"mark": mark, "read": facts_text(read), **seen}]}
 
 
 def announce(node: Any, news: str | Report) -> None:

@@ -67,6 +67,11 @@ async def note_sender(request: web.Request, handler: Any) -> web.StreamResponse:
     return await handler(request)
 
 
+def sender() -> str | None:
+    """Return the user whose prompt is arriving. None on a server without users."""
+    return user if (user := _sender.get()) is None or user in _users() else "unknown user"
+
+
 def stamp_prompt(prompt: dict[str, Any]) -> None:
     """Add the sender's stamp to each node with a viewer, in a prompt that has just arrived."""
     user, erased = _sender.get(), 0

@@ -35,14 +35,14 @@ def library(waits: bool = True) -> Any:
     own = [folder / "library" for folder in model_folders()]
 
     def drafted(sentence: str) -> Any:
-        from ...causal.models.meanings import say
+        from ...causal.models.meanings import draft_from_library
 
         is_here = place_of(TEXT_MODEL, model_folders()).is_dir() or downloads.cached(TEXT_MODEL)
         if not (waits or is_here):
             download = downloads.start_download(TEXT_MODEL)
             if not download.over.wait(_LONG_POLL_SECONDS):
                 raise StillDownloading(f"{download}. Your sentence is read once it has arrived.")
-        return say(sentence, own, model_folders())
+        return draft_from_library(sentence, own, model_folders())
 
     return Library(lambda: read_catalogue(own), drafted)
 

@@ -67,6 +67,10 @@ class ManagedJudge(_Managed):
         """Compare two pictures patch by patch."""
         return self.loaded(GIB).compare(before, after, old, new)
 
+    def caption(self, picture: Tensor) -> str:
+        """Say what a picture shows, if this judge can write."""
+        return self.loaded(GIB).caption(picture) if hasattr(self.patcher.model, "caption") else ""
+
 
 class ManagedDistance(_Managed):
     """A `Distance` that is moved to the device only when it is called."""

@@ -15,12 +15,11 @@ from torch import Tensor
 
 from ...causal.editing.diffusion.conditioning import digest_of
 from ...causal.errors import CausalError, UnsupportedFileError
-from ...causal.history.album import name_of
 from ...causal.pictures.decoding import read_source
 from ...causal.pictures.files import read_bytes
 from ...causal.pictures.metadata import Metadata
 from ...causal.pictures.registration import outlines
-from ...causal.pictures.source import Pixels, Source
+from ...causal.pictures.source import Pixels, Source, pixel_digest
 from ...causal.pictures.tensors import apply_orientation, as_floats
 from .files import file_version, input_file
 from .mask_editor import Original, find_original, is_painted
@@ -121,7 +120,9 @@ def similarity(*pictures: Pixels) -> float:
 def mark_of(node: Any, name: str, source: Source) -> str:
     """Return the mark of the one file behind this input, or else of the source's own pixels."""
     files = [load.file for load in loads_behind(node, name) if load.is_picture]
-    return (len(files) == 1 and mark_of_file(files[0])) or name_of(source.pixels)[:_MARK_DIGITS]
+    return (len(files) == 1 and mark_of_file(files[0])) or pixel_digest(source.pixels)[
+        :_MARK_DIGITS
+    ]
 
 
 def mark_of_file(name: str) -> str:
@@ -138,7 +139,7 @@ def _mark(path: Path, *version: int) -> str:
         source = _original(path, *version).source
     except FileNotFoundError:
         source = read_source(read_bytes(path), path.name)
-    return name_of(source.pixels)[:_MARK_DIGITS]
+    return pixel_digest(source.pixels)[:_MARK_DIGITS]
 
 
 @lru_cache(maxsize=16)

@@ -14,6 +14,7 @@ from ...causal.migrations.workflows import migrate_inputs
 from .history import add_history_routes, note_sender, stamp_prompt
 from .library import StillDownloading, cancel_text_model, library
 from .origins import mark_of_file
+from .planner import prepare_plans
 
 MAX_BODY_BYTES = 4 * 10**6
 
@@ -41,6 +42,7 @@ def _on_prompt(sent: Any) -> Any:
     for node in sent.get("prompt", {}).values():
         migrate_inputs(node.get("class_type"), node.get("inputs", {}))
     stamp_prompt(sent.get("prompt", {}))
+    prepare_plans(sent.get("prompt", {}))
     return sent
 
 
@@ -64,7 +66,11 @@ async def _board(request: web.Request) -> web.Response:
 def _answer(body: bytes) -> dict[str, Any]:
     try:
         from ...causal.diagram_editor.document import EDITABLE_FIELDS, Document
-        from ...causal.diagram_editor.gestures import apply_gesture, describe_losses
+        from ...causal.diagram_editor.gestures import (
+            apply_gesture,
+            describe_losses,
+            describe_replacement,
+        )
         from ...causal.diagram_editor.view import build_view
 
         sent = json.loads(body)
@@ -73,6 +79,8 @@ def _answer(body: bytes) -> dict[str, Any]:
         if gesture is not None:
             before, document = document, apply_gesture(document, gesture, library(waits=False))
             note = describe_losses(before, document, gesture["kind"])
+            if gesture["kind"] == "say":
+                note = describe_replacement(before, document, library())
     except StillDownloading as waiting:
         return {"download": str(waiting)}
     except CausalError as error:
@@ -92,8 +100,8 @@ async def _photograph(request: web.Request) -> web.Response:
 
 async def _library(_: web.Request) -> web.Response:
     try:
+        from ...causal.planning.answers import REQUEST
         from ...causal.planning.catalogue import EXAMPLES
-        from ...causal.planning.chat import CHAT_PROMPT
 
         catalogue = library().catalogue()
         causes = {name: cause.header("say") for name, cause in catalogue.causes.items()}
@@ -103,6 +111,4 @@ async def _library(_: web.Request) -> web.Response:
     scenes = [
         {"name": n, "change": hint, "everyday": n not in EXAMPLES} for n, hint in hints.items()
     ]
-    return web.json_response(
-        {"scenes": scenes, "request": CHAT_PROMPT, "skipped": catalogue.skipped}
-    )
+    return web.json_response({"scenes": scenes, "request": REQUEST, "skipped": catalogue.skipped})

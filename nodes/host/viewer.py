@@ -20,6 +20,7 @@ _NOT_IN_SETUP = ("again", "history", "variations", "corrections", STAMP)
 _LATER_INPUTS = {
     ("CausalEdit", "candidates"): 1,
     ("CausalPlan", "places"): "",
+    ("CausalPlan", "omit"): "",
     ("BackdoorSet", "places"): "",
 }
 """At these defaults they are no part of a setup, so that takes from before them are still found."""

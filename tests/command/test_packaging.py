@@ -104,6 +104,7 @@ def test_the_requirements_never_name_what_the_host_owns():
         "lpips",
         "matplotlib",
         "networkx",
+        "openai",
         "pi-heif",
         "psd-tools",
         "tifffile",

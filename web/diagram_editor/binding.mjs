@@ -1,6 +1,6 @@
 // Reads and writes the widgets that store a diagram's texts.
 /** @import { TextName, HostNode, Texts, WiredFactor } from "../types.ts" */
-import { chooseFile, isWired, setValue, widgetOf } from "../host/comfy.mjs";
+import { app, chooseFile, isWired, PLANNER_ADDRESS, setValue, widgetOf } from "../host/comfy.mjs";
 import { lastOutput } from "../host/runs.mjs";
 import {
   fetchMark,
@@ -26,6 +26,7 @@ const PLAN_TEXTS = [
   "say",
   "box",
   "hold",
+  "omit",
   "places",
 ];
 /** The texts that are stored for each photograph separately, with the separator of their entries.
@@ -122,7 +123,6 @@ export class Binding {
   isWired(box) {
     const [node, name] = this.#locate(box);
     if (box === "graph" && node && isWired(node, "wired_graph")) return true;
-    if (box === "graph" && node && isWired(node, "reply")) return true;
     return Boolean(node && isWired(node, name));
   }
 
@@ -197,6 +197,14 @@ export class Binding {
     return Boolean(this.planNode && origins(this.planNode).some(({ type }) => type === SURVEY));
   }
 
+  /** Whether a run would ask a language model, by a wire or by ComfyUI's settings. */
+  get hasPlanner() {
+    const node = this.planNode;
+    if (!node || !this.widget("say")) return false;
+    const hasServer = Boolean(app.extensionManager.setting.get(PLANNER_ADDRESS)?.trim());
+    return hasServer || isWired(node, "planner") || isWired(node, "reply");
+  }
+
   /** A key that is unique to this diagram. */
   get name() {
     return `${this.graphNode.graph?.id} ${this.graphNode.id}`;
@@ -214,6 +222,9 @@ export class Binding {
     const boxes = ["graph", "table", ...PLAN_TEXTS];
     return [
       ...boxes.filter((box) => this.isWired(box)).map((box) => `the wired ${box}`),
+      ...(this.hasPlanner && !this.text("say") && isWired(this.graphNode, "reply")
+        ? ["the wired reply"]
+        : []),
       ...(this.tableFile ? [`the table ${this.tableFile}`] : []),
       ...(this.#hasSurvey ? ["the survey's chances"] : []),
       ...(this.planNode && isWired(this.planNode, "read") ? ["the facts from Read Picture"] : []),

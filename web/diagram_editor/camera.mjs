@@ -3,7 +3,7 @@
 
 const MIN_SCALE = 0.15;
 const MAX_SCALE = 2.5;
-const MIN_FITTED_SCALE = 0.8;
+const MIN_FITTED_SCALE = 0.35;
 const TALL_FITTED_SCALE = 1.4; // Only a tall viewport enlarges a small diagram.
 const TALL_VIEWPORT_PX = 500;
 const MARGIN_PX = 14;
@@ -12,8 +12,8 @@ const MARGIN_PX = 14;
  * @param {number} value @param {number} min @param {number} max */
 export const clamp = (value, min, max) => Math.max(min, Math.min(value, max));
 
-/** Returns the camera that fits the bounds into the viewport. If that would be too small to read,
- * it shows the `start` box at the smallest readable scale.
+/** Returns the camera that fits the bounds into the viewport. Of a diagram that is far too large for
+ * that, it shows the `start` box.
  * @param {Rect} bounds @param {Rect} viewport @param {Rect} [start] @returns {Camera} */
 export function fitCamera(bounds, viewport, start) {
   const fit = Math.min(

@@ -15,6 +15,7 @@ import { drawLegend, drawPlan, drawProblems } from "./plan_summary.mjs";
 import { drawFacts, drawSentence } from "./sentence_and_facts.mjs";
 import { Session } from "./session.mjs";
 import { Stage } from "./stage.mjs";
+import { drawSuggestionsTab } from "./suggestions_tab.mjs";
 import { drawGraphText, drawOtherTexts, labelledTextArea } from "./text_tab.mjs";
 import { drawWhereTab } from "./where_tab.mjs";
 
@@ -38,6 +39,7 @@ function toolbar(stage) {
   return h(
     "div",
     { class: "causal-row causal-toolbar" },
+    session.binding.widget("omit") && tabButton("Suggestions", "suggestions"),
     tabButton("Diagram", "diagram"),
     session.binding.widget("places") && tabButton("Where", "where"),
     tabButton("Text", "text"),
@@ -53,6 +55,7 @@ function toolbar(stage) {
 function body(stage, id) {
   const { session, state } = stage;
   const urgent = drawProblems(stage, ["error", "note"]);
+  if (state.tab === "suggestions") return drawSuggestionsTab(stage);
   if (state.tab === "where") return drawWhereTab(session);
   if (state.library && (state.tab === "scenes" || state.tab === "chat")) {
     const page = (state.tab === "scenes" ? drawScenesTab : drawChatTab)(session, state.library);
@@ -67,7 +70,7 @@ function body(stage, id) {
   const onPaste = (/** @type {ClipboardEvent} */ event) => {
     const text = event.clipboardData?.getData("text/plain");
     if (!text || event.target instanceof HTMLInputElement) return;
-    session.applyGesture({ kind: "paste", text, only_a_graph: "yes" });
+    session.applyGesture({ kind: "paste", text });
   };
   return h(
     "div",
@@ -85,9 +88,9 @@ function body(stage, id) {
       { class: "causal-side-pane" },
       !isText && drawFacts(session),
       urgent,
+      drawProblems(stage, ["warning"]),
       isText ? drawOtherTexts(session) : [drawInspector(stage), labelledTextArea(session, "scene")],
       drawPlan(stage),
-      drawProblems(stage, ["warning"]),
       drawReport(session.panel.node, { title: "The last run's report" }),
     ),
   );

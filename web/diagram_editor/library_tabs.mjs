@@ -79,19 +79,21 @@ export function drawChatTab(session, { request }) {
     session.applyGesture({
       kind: "paste",
       text: event.clipboardData?.getData("text/plain") ?? "",
+      sentence: box("wish").value,
     });
   };
   return h(
     "div",
     { class: "causal-page" },
-    h("h4", null, "1. Say what your picture shows, and what should change"),
+    h("h4", null, "1. Say what should change"),
     h("textarea", {
       name: "wish",
       rows: 2,
       "aria-label": "Your edit",
-      placeholder: "A harbour at noon. Make it a storm.",
+      placeholder: "Make it a storm",
+      defaultValue: session.binding.text("say"),
     }),
-    h("h4", null, "2. Give the request to any chat model"),
+    h("h4", null, "2. Give the request to any chat model, with your photograph"),
     h("p", null, button("Copy the request", copy)),
     h("h4", null, "3. Paste its whole reply here"),
     h("textarea", { rows: 2, "aria-label": "The reply", placeholder: "Ctrl+V", onPaste }),

@@ -25,11 +25,12 @@ function drawProblem(stage, problem) {
 }
 
 /** Renders the messages of these kinds, each with a button to show what it is about.
- * @param {Stage} stage @param {Problem["kind"][]} kinds */
-export function drawProblems(stage, kinds) {
+ * @param {Stage} stage @param {Problem["kind"][]} kinds
+ * @param {boolean} [hasAnyNotice] Whether to show the last gesture's notice, whatever its kind. */
+export function drawProblems(stage, kinds, hasAnyNotice = false) {
   const { notice, view } = stage.state;
-  const problems = [...(notice ? [notice] : []), ...view.problems].filter(({ kind }) =>
-    kinds.includes(kind),
+  const problems = [...(notice ? [notice] : []), ...view.problems].filter(
+    (each) => kinds.includes(each.kind) || (hasAnyNotice && each === notice),
   );
   return h(
     "div",

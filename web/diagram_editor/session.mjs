@@ -189,7 +189,9 @@ export class Session {
       }
     }
     if (gesture.kind === "rename") this.#followRename(answers[0].view);
-    if (isWhole) Object.assign(this.state, { tab: "diagram", camera: null, selected: null });
+    const tab =
+      answers[0].view.drafted_by && bindings[0].widget("omit") ? "suggestions" : "diagram";
+    if (isWhole) Object.assign(this.state, { tab, camera: null, selected: null });
     const text = notes.filter(Boolean).join(" ");
     this.#show(answers[0].view, text ? { kind: "note", text } : null);
   }
@@ -226,6 +228,8 @@ export class Session {
       }));
       view = { ...view, problems: [{ kind: "note", text }, ...problems] };
     }
+    const isFirst = this.state.view.factors?.length === 0 && this.state.tab === "diagram";
+    if (isFirst && view.drafted_by && this.binding.widget("omit")) this.state.tab = "suggestions";
     this.state.view = view;
     this.unfold(this.state.showsAll, notice);
   }

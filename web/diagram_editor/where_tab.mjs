@@ -89,7 +89,8 @@ function outline({ widget, name }, [left, top, right, bottom], from, fontSize) {
   ];
 }
 
-/** Renders the artist's boxes, and those from the last run that the artist has not replaced.
+/** Renders the artist's boxes, and those from the last run that the artist has not replaced. Inside
+ * a subject's crop, whoever was chosen is outlined and named.
  * @param {Session} session @param {"box" | "places"} widget @param {number} fontSize */
 function outlines({ state, binding }, widget, fontSize) {
   const typed = parseBoxes(binding.text(widget));
@@ -103,6 +104,10 @@ function outlines({ state, binding }, widget, fontSize) {
     found
       .filter(([name]) => names.includes(name) && !isTyped(name))
       .map(([name, box]) => outline({ widget, name }, box, "detector", fontSize)),
+    !isPlace &&
+      Object.entries(binding.seen?.chosen ?? {})
+        .filter(([name]) => names.includes(name) && !isTyped(name))
+        .map(([name, box]) => outline({ widget: "places", name }, box, "detector", fontSize)),
     [...typed].map(([name, text]) => {
       const box = numbersIn(text);
       return box.length === 4 && outline({ widget, name }, box, "you", fontSize);

@@ -45,8 +45,10 @@ const wiresOf = (node, linkOf) =>
  * @param {HostNode} node @param {Host} saved @param {Prompt[string] | undefined} ran */
 function* changedValues(node, saved, ran) {
   const [was, now] = [saved.widgets_values ?? [], node.serialize().widgets_values ?? []];
-  const added = widgetOf(node, "corrections"); // An older run has no value for it.
-  if (ran && added?.value && !(added.name in ran.inputs)) yield { node, widget: added, value: "" };
+  for (const name of ["corrections", "omit"]) {
+    const widget = widgetOf(node, name); // An older run has no value for it.
+    if (ran && widget?.value && !(name in ran.inputs)) yield { node, widget, value: "" };
+  }
   for (const [key, value] of Object.entries(was)) {
     const at = Number(key);
     const widget = node.widgets?.[at] ?? node.widgets?.find(({ name }) => name === key);

@@ -12,6 +12,9 @@ export const app = hostApp;
  * @type {Host} */
 export const api = hostApi;
 
+/** The id of the setting that names the planner's server. */
+export const PLANNER_ADDRESS = "CausalEdit.Planner.Address";
+
 const PREVIEW_WIDGET = "$$canvas-image-preview";
 const WIDGET_GAP_PX = 4; // Older frontends add this to a widget's height, even if it is hidden.
 

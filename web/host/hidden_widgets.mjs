@@ -13,6 +13,7 @@ const TEXT_WIDGETS = [
   "say",
   "box",
   "places",
+  "omit",
   "corrections",
   "again",
   "history",

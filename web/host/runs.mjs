@@ -12,6 +12,7 @@ import {
   removePreview,
   showError,
 } from "./comfy.mjs";
+import { keepPlanned } from "./planned.mjs";
 
 const REPORT = "causal_report";
 const STOPPED = "The run was stopped.";
@@ -76,7 +77,9 @@ function recordOutput(run, path, sent) {
     forecast: undefined,
     failed: undefined,
   });
-  if (run.tab === activeWorkflow()) removePreview(path);
+  if (run.tab !== activeWorkflow()) return;
+  removePreview(path);
+  if (output.causal_planned) keepPlanned(run, path, output.causal_planned[0]);
 }
 
 /** Ends the current run. Cached nodes send no messages, so outputs are read from

@@ -18,6 +18,13 @@ VALUES_EXAMPLE = 'Write values like this: weather: sunny "on a sunny day", rainy
 ALL_CHANCE_WORDS = CHANCE_WORDS | {"always": 1.0, "never": 0.0}
 CHANCE_MENTION = re.compile(rf"[%％]|\b(?:{'|'.join(ALL_CHANCE_WORDS)})\b", re.IGNORECASE)
 
+_LOOSE_CHANCE_WORDS = (
+    ALL_CHANCE_WORDS
+    | dict.fromkeys(("certain", "certainly", "definitely"), 1.0)
+    | dict.fromkeys(("often", "likely", "probably", "mostly", "frequently", "typically"), 0.75)
+    | dict.fromkeys(("maybe", "possibly", "perhaps", "possible"), 0.5)
+    | dict.fromkeys(("occasionally", "seldom", "unlikely", "rare"), 0.2)
+)
 _CHANCE = re.compile(rf"\(?\s*(?:[\d.,]{{1,30}}\s*[%％]|{'|'.join(ALL_CHANCE_WORDS)})\s*\)?", re.I)
 _PERCENTAGE = re.compile(r"(-?(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,20}))\s*(%?)")
 _YES_NO_WORDS = ("yes", "no", "on", "true", "false")
@@ -137,6 +144,16 @@ def read_chance(span: Span | None) -> Chance:
     if not 0 <= amount <= 100:
         raise span.error(f"the chance {typed} is impossible. Use 0% to 100%.")
     return Chance(round(amount / 100, 14))
+
+
+def estimate_chance(text: str) -> float | None:
+    """Read a chance as a language model may write it: `80`, `0.8`, `~80%`, `70-80%` or `often`."""
+    if numbers := [float(each) for each in re.findall(r"\d*\.?\d+", text[:40])]:
+        amount = sum(numbers) / len(numbers)
+        share = amount if amount <= 1 and "%" not in text else amount / 100
+        return round(share, 3) if share <= 1 else None
+    words = re.findall(r"[a-z]+", text.lower())
+    return next((_LOOSE_CHANCE_WORDS[w] for w in words[::-1] if w in _LOOSE_CHANCE_WORDS), None)
 
 
 def chance_follows(span: Span, colon: int) -> bool:

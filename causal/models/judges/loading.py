@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import CausalError
-from ...judging.judge import Judge, PatchComparison, Question
+from ...judging.judge import CaptioningJudge, Judge, PatchComparison, Question
 from ..model import LOADED_UNETS, weight_bytes
 from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of
 from . import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
@@ -104,6 +104,11 @@ class GpuJudge:
         """Run the judge's `compare` on the GPU."""
         with self._on_gpu():
             return self.judge.compare(before, after, old, new)
+
+    def caption(self, picture: Tensor) -> str:
+        """Run the judge's `caption` on the GPU, if it has one."""
+        with self._on_gpu():
+            return self.judge.caption(picture) if isinstance(self.judge, CaptioningJudge) else ""
 
     @contextmanager
     def _on_gpu(self) -> Iterator[None]:

@@ -20,6 +20,8 @@ from .siglip import CACHED_PICTURES, SiglipJudge, is_decidable, positive_values,
 
 _BATCH_QUESTIONS = 16
 _MAX_QUESTION_TOKENS = 96
+_MAX_CAPTION_TOKENS = 32
+_CAPTION_REQUEST = "Describe this image in one short sentence."
 _CACHED_ANSWERS = 1024  # for each picture
 _UNLISTED_LOG_ODDS = -2.0  # of a setting or quality that is not listed, as any picture has one
 _AMBIENCE_WEIGHT = 0.5  # calibration was on objects, and darkness or sunlight comes in degrees
@@ -56,6 +58,21 @@ class YesNoModel(nn.Module):
         starts = range(0, len(questions), _BATCH_QUESTIONS)
         batches = (questions[at : at + _BATCH_QUESTIONS] for at in starts)
         return torch.cat([self._answer(deepcopy(kv_cache), each) for each in batches]).tolist()
+
+    @torch.no_grad()
+    def write(self, picture: Tensor, request: str) -> str:
+        """The first sentence of the likeliest reply, taken token by token."""
+        kv_cache = deepcopy(self._kv_caches.of_picture(picture, self._encode, self.network.device))
+        tokenizer, reply = self.processor.tokenizer, list[int]()
+        new = tokenizer.encode(request + self._closing, add_special_tokens=False)
+        while len(reply) < _MAX_CAPTION_TOKENS and "." not in tokenizer.decode(reply):
+            tokens = torch.tensor([new], device=self.network.device)
+            output = self.network.model(input_ids=tokens, **{self._kv_argument: kv_cache})
+            new = [int(self.network.lm_head(output.last_hidden_state[0, -1]).argmax())]
+            if new[0] in tokenizer.all_special_ids:
+                break
+            reply += new
+        return str(tokenizer.decode(reply)).strip()
 
     def _encode(self, picture: Tensor) -> Any:
         size = self.processor.image_processor.max_image_size
@@ -99,6 +116,7 @@ class AnsweringJudge(nn.Module):
         super().__init__()
         self.vlm, self.siglip, self.calibration = vlm, siglip, calibration
         self._answers, self.warnings = InferenceCache(CACHED_PICTURES), siglip.warnings
+        self._captions = InferenceCache(CACHED_PICTURES)
 
     @torch.no_grad()
     def weigh(self, pictures: Tensor, questions: Mapping[str, Question]) -> dict[str, Tensor]:
@@ -123,6 +141,10 @@ class AnsweringJudge(nn.Module):
     ) -> PatchComparison:
         """Compare two pictures as `SiglipJudge.compare` does."""
         return self.siglip.compare(before, after, old, new)
+
+    def caption(self, picture: Tensor) -> str:
+        """One short sentence on what the picture shows."""
+        return self._captions.of_picture(picture, partial(self.vlm.write, request=_CAPTION_REQUEST))
 
     def _log_odds(self, picture: Tensor, questions: Sequence[str]) -> list[float]:
         answers = self._answers.of_picture(picture, lambda _: InferenceCache(_CACHED_ANSWERS))

@@ -1,215 +1,216 @@
-"""Patterns for the grammar of an English request. What its words mean is left to `matching`."""
+"""Patterns for the plainest English requests. A clause that fits none is left as it was typed."""
 
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from ...text.phrasing import without_article
+from ...text.phrasing import indefinite_article, is_plural, without_article
 
 
-def _one_of(words: str) -> str:
+def one_of(words: str) -> str:
+    """Turn a list with commas into a group of a regular expression."""
     return f"(?:{words.replace(', ', '|')})"
 
 
-VERBS = _one_of(
+VERBS = one_of(
     "make, turn, change, add, put, remove, take, get, give, replace, swap, switch, set, let, show, "
     "paint, erase, delete, lose, bring, have, stop, clear, cover, fill, move, crop, blur, sharpen, "
     "brighten, darken, lighten, straighten, dye, colou?r, recolou?r, convert, open, close, insert, "
     "place, dress, flip, rotate, write, increase, reduce, boost, whiten, smooth, fix, raise, "
-    "lower, dodge, start, hand, lay, zoom, resize, shrink, enlarge, soften, clean, tidy, "
-    "age, melt, thaw, restore, light"
+    "lower, start, zoom, resize, shrink, enlarge, soften, clean, tidy, age, melt, thaw, restore, "
+    "light, repair, retouch, extend, create, draw, apply, use, cut, hide, correct, enhance, improve"
 )
-DETERMINER = _one_of(
-    "the, this, that, these, those, his, her, their, its, my, our, your, both, all"
+DETERMINER = one_of("the, this, that, these, those, his, her, their, its, my, our, your, both, all")
+INDEFINITE = one_of(r"an?, some, another, one, two, three, four, five, several, lots of, \d+")
+PREPOSITION = one_of(
+    "on, in, into, onto, at, to, from, off, behind, next to, near, by, beside, between, under, "
+    "over, above, below, across, along, around, outside, inside, through, against, with, for"
 )
-_INDEFINITE = _one_of(r"an?, some, another, one, two, three, four, five, several, lots of, \d+")
+THE_PICTURE = one_of(
+    r"it, this, that, everything, this one, (?:the|this|my) (?:whole |entire )?(?:scene|photo\w*|"
+    r"picture|pic|image|shot|place|view|weather|season|time(?: of \w+)?|lighting|style|mood)"
+)
 _POLITENESS = re.compile(
-    r"^(?:\W*(?:please|pls|plz|kindly|hey|hi|oops|thanks?(?: you)?|thx|cheers|"
-    r"ok(?:ay)?|so|now|just|also|then|and|but|maybe|"
-    r"(?:can|could|would|will) (?:you|u|we|i)(?: mind)?|(?:is it|would it be) possible to|"
-    r"any chance(?: of| you could| we could)?|(?:i|we)(?:'?d| would)? (?:like|love|want|need) "
-    r"(?:you )?to|let'?s|try(?: to| and)?|go ahead and)\b\W*)+"
-    r"|(?:\W+(?:please|pls|plz|thanks|thank you|thx|cheers|ta|lol|haha|for me|too|as well|"
-    r"if you can|(?:would|could|will|can) you))+\W*$|[\s.!?]+$",
+    r"^(?:\W*(?:please|pls|plz|kindly|hey|hi(?: there)?|thanks?(?: you)?(?: so much)?|thx|cheers|"
+    r"ok(?:ay)?|so|now|just|also|then|and|but|maybe|(?:can|could|would|will) (?:you|u|we|i)|"
+    r"(?:is it|would it be) possible to|(?:i|we)(?:'?d| would)? (?:like|love|want|need) "
+    r"(?:you )?to|let'?s|try(?: to| and)?)\b\W*)+"
+    r"|(?:\W+(?:please|pls|plz|thanks|thank you|thx|cheers|lol|for me|too|as well|if you can))+"
+    r"\W*$|[\s.!?]+$",
     re.I,
 )
-_PREPOSITION = _one_of("on, in, at, by, next to, behind, over, above, under, beside, near, against")
-_PLACED_THING = rf"{_INDEFINITE} .+ {_PREPOSITION} {DETERMINER} "
-_CLAUSE_BREAK = re.compile(r"\s*[;,&+]\s*|[.!?]\s+|\s+(?:and|then|plus|but|while)\s+", re.I)
-_UNBREAKABLE = re.compile(
-    r'"[^"]*"|“[^”]*”|\d,\d|black (?:and|&) white|(?:instead of|in place of|where) [^,]*,', re.I
+_BREAK = re.compile(
+    r"\s*[;,:&+\n()]\s*(?:(?:and|then|but) )?|[.!?]\s+|\s+(?:and|then|plus|but|while|[-–—])\s+|"
+    r" (?=(?:without|with no|except|apart from|other than|keeping|leaving|preserving) )",
+    re.I,
 )
-_MUST = r"(?:should|must|can|needs? to|ha(?:s|ve) (?:got )?to)"
-_ERASE = _one_of(
-    "take, get, cut, edit, clone, paint, photoshop, retouch, rub, wipe, airbrush, heal"
+_UNBREAKABLE = re.compile(r'"[^"]*"|“[^”]*”|\d[,:]\d|black (?:and|&) white', re.I)
+_CONSTRAINT = re.compile(
+    r"n't\b|\b(?:no|not|non|none|nothing|never|neither|nor|zero|without|w/o|minus|except|only|"
+    r"(?:do|does|ca|wo|should|is)nt|cannot|apart from|other than|aside from|besides|unless|"
+    r"ke+p+\w*|kept|leav(?:e|ing)|stay\w*|remain\w*|retain\w*|preserv\w+|maintain\w*|protect\w*|"
+    r"exclud\w+|ignor\w+|skip\w*|spar(?:e|ing)|hold|resist|refrain|short of|steer clear|free|"
+    r"un(?:changed|touched|altered|affected)|intact|identical|alone|as(?:-| it )?[ ]?is|"
+    r"off[- ]limits|hands off|(?<!^)(?<!^the )same|still (?:be|look|have|show)|rather not|"
+    r"avoid\w*|as they are|nicht|kein\w*|ohne|sin|sans|pas|ne|niet|geen|zonder|não|sem|senza)\b",
+    re.I,
 )
-_REMOVALS = (
-    r"(?:remov(?:e|ing)|delete|erase|(?:get(?:ting)? )?rid of|lose|ditch|eliminate|nix|zap|scrap|"
-    r"no more|no|(?:i |we )?(?:don't|do not) (?:want|need)|(?:(?:\w+ ){0,4}?)without(?= the )|"
-    rf"without|{_ERASE} (?:out|away|off)) (.+)",
-    rf"(?:heal|spot) ({DETERMINER} .+ on .+)",
-    rf"{_ERASE} (.+?) (?:away|out|off)(?: (?:of|from|the|his|her) .+)?",
-    rf"(?:make |(?:i|we) (?:want|need) )?(.+?) (?:{_MUST} )?(?:be )?"
-    r"(?:disappear|vanish|go away|gone|removed|taken out|out of the (?:shot|frame|p\w+))"
-    r"(?: from .+)?",
-    rf"(.+?) (?:{_MUST} go|(?:shouldn't|should not) be (?:there|here|in .+))",
+_REMARK = re.compile(r"\b(?:is|are|was|were|ha[sd]|looks|seems|feels|shot|too)\b|'s\b", re.I)
+_WISH = re.compile(
+    rf"^{VERBS} |\b(?:should|must|needs?|want\w*|would|could|as if|as though|like|imagine)\b", re.I
 )
-_ADDITIONS = (
-    r"(?:add?(?:ing)?|insert|include|(?:throw|drop|paint|put|pop|comp|composite) in) (?:in )?(.+)",
-    rf"(?:how|what) about ({_INDEFINITE} .+)",
-    r"there (?:should|ought to|needs to|must|could) be (.+)",
-    rf"({_INDEFINITE} .+) (?:would|'d|might) (?:be|look) \w+",
-    r"(?:put|place|stick|pop|hang|lay|set|sit|stand|park|plant|lean|prop|rest|tie|perch|draw|drop|have|get|"
-    r"(?:.+ )?(?:needs?|could use)|"
-    rf"(?:i|we)(?:'?d| would)? (?:want|like|love)|(?:can|could) there be) ({_INDEFINITE} .+)",
-    rf"(?:put|place|stick|pop|hang) (?!{DETERMINER} |it |him |them |every)(\w+(?: \w+)? [oi]n .+)",
-    rf"(?:give|hand) (?:him|her|them|everyone|{DETERMINER} .+?) ({_INDEFINITE} .+|\w+s)",
-    r".+? (?:wear|wearing|hold|holding|carry|carrying) (.+)",
-    rf"(?:dress|put) (?:him|her|them|{DETERMINER} .+?) in ({_INDEFINITE} .+)",
+_BARE_DENIAL = re.compile(
+    r"(?:with )?(?:no(?: more)?|without|avoid) ((?:(?!\w+ing )[\w-]+ ?){1,3})"
 )
-_REPLACEMENTS = (
-    r"(?:replace|swap|switch|exchange|trade)(?: out)? (?P<old>.+?)(?: out)? (?:with|for|by|to) "
-    r"(?P<new>.+)",
-    r"(?:turn|change|transform|convert|make) (?P<old>.+?) into (?P<new>.+)",
-    r"change (?P<old>.+?) (?:to|for) (?P<new>an? .+|(?:\w+ ){0,2}\w+[^su]s)",
-    r"(?:i|we)(?:'d| would) (?:rather (?:have|see)|prefer) (?P<new>.+?) (?:than|to|over) "
-    r"(?P<old>.+)",
-    r"substitute (?P<new>.+?) for (?P<old>.+)",
-    r"(?:put |use |have |show |make it |i want )?(?P<new>.+?) "
-    r"(?:instead of|in place of|rather than) (?P<old>.+)",
-    r"(?:instead of|in place of|where) (?P<old>.+?)(?: is| are)?, (?:\w+ ){0,2}?"
-    r"(?P<new>an? .+?)(?: instead)?",
-    r"(?:put|place) (?P<new>an? .+) where (?P<old>.+?) (?:is|are)",
-    r"(?:make )?(?P<old>(?:the|his|her|that) .+?) (?:should be |to be )?(?P<new>an? .+?) instead",
+_SOFTENER = re.compile(
+    r"\b(?:slight\w*|subtl\w+|gentl\w+|faint\w*|barely|somewhat|a (?:bit|little|touch|tad|hint)|"
+    r"dusting|(?:\d|1[0-5]|two|three|five|ten|few|couple of) years)\b",
+    re.I,
+)
+_UNCOUNTED = r"\b(?:teeth|feet|hair|skin|water|grass|paint|lipstick|make-?up|furniture|food|dust)$"
+_SWITCH = one_of("turn, switch, flick, put")
+_SHAPES: tuple[tuple["Verb", str], ...] = (
+    (
+        "replace",
+        r"(?:replace|swap|switch|exchange)(?: out)? (?P<old>.+?)(?: out)? (?:with|for|by) (?P<new>.+)",
+    ),
+    ("transform", r"(?:turn|change|transform|convert) (?P<old>.+?) (?:in)?to (?P<new>an? .+)"),
+    ("switch off", rf"(?:{_SWITCH} (?:off|out)|extinguish|blow out) (?P<old>.+)"),
+    ("switch off", rf"(?:{_SWITCH}|blow) (?P<old>.+?) (?:off|out)"),
+    ("switch on", rf"(?:{_SWITCH} on|light) (?P<old>{DETERMINER} .+)"),
+    ("switch on", rf"{_SWITCH} (?P<old>.+?) on"),
+    ("remove", r"(?:remove|delete|erase|get rid of|lose|ditch|eliminate|no more) (?P<old>.+)"),
+    ("remove", r"(?:take|edit|clone|paint|photoshop|retouch) (?:out|away) (?P<old>.+)"),
+    ("remove", r"(?:take|get|edit|clone|paint) (?P<old>.+?) (?:away|out)(?: (?:of|from) .+)?"),
+    ("remove", r"make (?P<old>.+?) (?:disappear|vanish|go away)"),
+    ("remove", rf"(?P<old>{DETERMINER} .+?) (?:should|must|needs? to|ha(?:s|ve) to) go"),
+    ("add", rf"(?:(?:it|this) needs|there should be) (?P<new>{INDEFINITE} .+)"),
+    ("add", r"(?:add|insert|include|(?:put|paint|comp) in) (?:in )?(?P<new>.+)"),
+    ("add", rf"(?:put|place|stick|hang|lay|stand|park|plant|mount) (?P<new>{INDEFINITE} .+)"),
+    ("add", rf"give (?:him|her|them|me|{DETERMINER} .+?) (?P<new>{INDEFINITE} .+|\w+s)"),
+    ("move", rf"(?:move|shift|slide|reposition) (?:up |down )?(?P<old>{DETERMINER} .+)"),
 )
 _AFTER_A_NOUN = re.compile(
-    r" (?:on|in|into|onto|at|to|from|off|behind|next|near|by|beside|between|under|over|above|below|"
-    r"across|along|around|outside|inside|through|that|who|which|with|for|so|up|there|here|"
-    r"(?!(?:ceil|build|paint|rail|lightn|sibl|duckl|even|morn|spr|earr|light|writ|cloth)ing)"
-    r"\w{2,}ing)\b.*",
+    rf" (?:{PREPOSITION}|that|who|which|so|up|down|out|back|away|closer|further|slightly|"
+    r"there|here|left$|right$|an?|\d+|two|three|asleep|"
+    r"(?!(?:ceil|build|paint|rail|lightn|sibl|duckl|even|morn|spr|earr|light|writ|cloth|magnify|"
+    r"awn|danc|din|park|shopp|runn|swimm)ing)\w{2,}ing)\b.*",
     re.I,
 )
-_SIDE = _one_of(
+_QUANTIFIER = re.compile(
+    rf"^(?:(?:{DETERMINER}|{INDEFINITE}|any|every|few|couple|pair|bit|touch|little(?= \w+$)|of) )+",
+    re.I,
+)
+_SIDE = one_of(
     "left, right, middle, cent(?:re|er), front, back, foreground, background, top, bottom"
 )
 _SUBJECT_BY_POSITION = re.compile(
     rf"\b(?:the|that|this) (?:(?!the |on |in |into |an? )[\w-]+ ){{1,3}}?"
-    rf"(?:on|at|to|in) (?:the )?(?:far |very )?{_SIDE}(?:[- ]hand)?(?: side)?\b(?! of)"
-    rf"|\bthe (?:far )?(?:left|right|middle|nearest|farthest|furthest)(?:-?most|[- ]hand)? \w+",
-    re.I,
-)
-_ANTECEDENT = re.compile(
-    rf"\b(?:{DETERMINER}|an?) (?:\w+ ){{0,2}}?\w+"
-    rf"(?= (?:is|are|was|were|looks?|{_PREPOSITION}|\w+ (?:{DETERMINER}|it|me))\b|$)",
-    re.I,
-)
-_THE_PICTURE = re.compile(
-    r"it|this|that|everything|(?:the|this|my) (?:whole )?(?:scene|photo\w*|picture|pic|image|shot|"
-    r"place|weather|season|time.*|light\w*|colou?r.*|style|mood)",
+    rf"(?:on|at|in) (?:the )?(?:far |very )?{_SIDE}(?:[- ]hand)?(?: side)?\b(?! of)"
+    rf"|\bthe (?:far )?(?:left|right|middle|nearest|farthest|furthest)(?:-?most|[- ]hand)? "
+    r"(?!of )\w+",
     re.I,
 )
 
+Verb = Literal["add", "remove", "replace", "transform", "move", "switch on", "switch off"]
 
-class Swap(NamedTuple):
-    """The noun phrases that a clause takes out and puts in, as typed. Either may be empty."""
 
+class Clause(NamedTuple):
+    """A part of a sentence. A constraint keeps, forbids or denies, and a remark only describes."""
+
+    kind: Literal["request", "constraint", "remark"]
+    text: str
+
+
+class Action(NamedTuple):
+    """What a clause does, with the noun phrases for what is there and what is to come."""
+
+    verb: Verb
     old: str = ""
     new: str = ""
 
 
-def split_clauses(sentence: str) -> list[tuple[str, str]]:
-    """Split at commas and conjunctions. Return each candidate clause after its separator."""
+def split_clauses(sentence: str) -> list[Clause]:
+    """Split at punctuation and conjunctions. A piece with no verb goes on from the one before."""
+    sentence = sentence.replace("’", "'")
     masked = _UNBREAKABLE.sub(lambda part: "_" * len(part[0]), sentence)
-    clauses, start, separator = [], 0, ""
-    for cut in [*_CLAUSE_BREAK.finditer(masked), None]:
-        if text := _strip_politeness(sentence[start : cut.start() if cut else None]):
-            clauses.append((separator, text))
-        start, separator = (cut.end(), cut[0]) if cut else (0, "")
+    clauses: list[Clause] = []
+    start, joint = 0, ""
+    for cut in [*_BREAK.finditer(masked), None]:
+        piece = slice(start, cut.start() if cut else None)
+        if text := _POLITENESS.sub("", " ".join(sentence[piece].split())):
+            last = clauses[-1] if clauses and not re.search(r"[.!?\n]", joint) else None
+            clauses.append(_read_piece(text, masked[piece].strip(), joint.lower(), last))
+        start, joint = (cut.end(), cut[0]) if cut else (0, "")
+    if len(clauses) == 1 and (thing := denied_thing(clauses[0].text)):
+        return [Clause("request", f"remove {thing}")]
     return clauses
 
 
-def _strip_politeness(text: str) -> str:
-    """Turn "would you mind adding a hat" into "add a hat"."""
-    plain = _POLITENESS.sub("", text.strip())
-    if re.search(r"\b(?:mind|of|try) \w+ing ", text, re.I):
-        stem, ing, rest = plain.partition("ing ")
-        verbs = (form for form in (stem, stem + "e", stem[:-1]) if re.fullmatch(VERBS, form))
-        return next((f"{verb} {rest}" for verb in verbs if ing), plain)
-    return plain
+def _read_piece(text: str, unquoted: str, joint: str, last: Clause | None) -> Clause:
+    if _CONSTRAINT.search(unquoted):
+        return Clause("constraint", text)
+    if re.match(r"(?:shot|taken|took|it \w+ed) ", text, re.I):
+        return Clause("remark", text)
+    if has_verb(text):
+        # In "don't add rain and make it dark", the denial may cover both.
+        is_denied = last and last.kind == "constraint" and joint == " and " and "n't" in last.text
+        return Clause("constraint" if is_denied else "request", text)
+    if last and (last.kind == "constraint" or ("but" in joint and has_verb(last.text))):
+        return Clause("constraint", text)
+    if (_REMARK.search(unquoted) and not _WISH.search(text)) or (last and last.kind == "remark"):
+        return Clause("request" if _WISH.search(text) else "remark", text)
+    return Clause("request", _with_verb_of(last.text, text) if last else text)
 
 
-def parse_swap(clause: str) -> Swap:
-    """Return what a clause replaces, removes or adds. The picture as a whole does not count."""
-    if found := _first_match(_REPLACEMENTS, clause):
-        return Swap() if _THE_PICTURE.fullmatch(found["old"]) else Swap(found["old"], found["new"])
-    if found := _first_match(_REMOVALS, clause):
-        return Swap() if _THE_PICTURE.fullmatch(found[1]) else Swap(old=found[1])
-    return Swap(new=found[1]) if (found := _first_match(_ADDITIONS, clause)) else Swap()
+def _with_verb_of(before: str, piece: str) -> str:
+    """Give "the cat" the verb of "remove the dog", unless it may only go on with a place."""
+    action, is_definite = parse_action(before), re.match(rf"{DETERMINER} ", piece, re.I)
+    if action and action.verb == "add":
+        return f"add {piece}" if re.match(rf"{INDEFINITE} ", piece, re.I) else piece
+    if action and action.verb == "remove" and not re.match(rf"{INDEFINITE} ", piece, re.I):
+        return piece if re.search(r" (?:between|with) ", action.old) else f"remove {piece}"
+    return f"make {piece}" if is_definite and before.lower().startswith("make ") else piece
 
 
-def _first_match(patterns: tuple[str, ...], clause: str) -> re.Match[str] | None:
-    return next(filter(None, (re.fullmatch(each, clause, re.I) for each in patterns)), None)
+def denied_thing(clause: str) -> str:
+    """Return the thing in "no umbrellas" or "without the garnish". Other clauses give ""."""
+    found = _BARE_DENIAL.fullmatch(clause.lower())
+    return found[1] if found else ""
+
+
+def parse_action(clause: str) -> Action | None:
+    """Return what a clause does to a thing. The picture as a whole is none."""
+    for verb, shape in _SHAPES:
+        if found := re.fullmatch(shape, clause, re.I):
+            action = Action(verb, **found.groupdict())
+            return None if re.fullmatch(THE_PICTURE, action.old, re.I) else action
+    return None
 
 
 def has_verb(clause: str) -> bool:
     """Return whether the clause is an imperative, or says what should be so."""
-    return bool(re.match(rf"{VERBS} |.* (?:should|must|needs? to) ", clause, re.I))
-
-
-def has_object(clause: str) -> bool:
-    """Return whether the clause does something to a particular thing, unlike "make it cold"."""
-    return has_verb(clause) and not re.match(r"make it |light ", clause, re.I)
-
-
-def places_thing(clause: str) -> bool:
-    """Return whether the clause is a thing and its place, such as "stone bench by the wall"."""
-    noun = rf"(?!{VERBS} )(?:(?!{DETERMINER} |it |him |them )\w+ ){{1,3}}"
-    return bool(re.match(rf"{_PLACED_THING}|{noun}{_PREPOSITION} {DETERMINER} \w+$", clause, re.I))
-
-
-def accompanying_thing(clause: str) -> str:
-    """Return the thing after "with" in a clause such as "a sunny day with a lamb in the field"."""
-    found = re.search(rf"\bwith ({_PLACED_THING}.+)", clause, re.I)
-    return found[1] if found else ""
-
-
-def resolve_removal(clause: str, previous: str) -> str:
-    """After "that cone spoils the shot", turn "take it out" into "remove that cone". Else ""."""
-    if _first_match(_REMOVALS, clause) and re.search(r"\b(?:it|him|her|them|they)\b", clause, re.I):
-        found = _ANTECEDENT.search(previous)
-        if found and not has_verb(previous) and not _THE_PICTURE.fullmatch(found[0]):
-            return f"remove {found[0]}"
-    return ""
-
-
-def is_remark(clause: str) -> bool:
-    """Return whether the clause only describes the picture, or asks to "make it match"."""
-    state = rf"(?:{DETERMINER} (?:\w+ ){{1,2}}|it |he |she )(?:is|are|feels?|looks?|seems?) "
-    return bool(re.match(rf"{state}|make (?:{_THE_PICTURE.pattern}) match$", clause, re.I))
-
-
-def continues_place(clause: str, piece: str) -> bool:
-    """Return whether a piece adds a place, as "roofs" does to "get the snow off the street"."""
-    ends_in_place = re.search(rf"\b(?:{_PREPOSITION}|off|from) {DETERMINER} \w+$", clause, re.I)
-    return bool(ends_in_place and re.fullmatch(r"\w+s", piece))
-
-
-def is_noun_phrase(clause: str) -> bool:
-    """Return whether the clause starts with a determiner, or is one plural noun."""
-    return bool(re.match(rf"(?:{DETERMINER}|{_INDEFINITE}) |\w+s$", clause, re.I))
+    with_object = rf"(?!{PREPOSITION} |{DETERMINER} )\w+ (?:{DETERMINER}|it|him|them|out|up|an?)\b"
+    is_imperative = re.match(rf"{VERBS} |{with_object}", clause, re.I)
+    return bool(is_imperative or re.match(r".* (?:should|must|needs? to) ", clause, re.I))
 
 
 def noun_of(phrase: str) -> str:
     """Return a phrase's noun with its adjectives: "old dog" for "the old dog by the door"."""
-    quantifier = rf"{DETERMINER}|{_INDEFINITE}|any|few|couple|pair|bit|touch|little(?= \w+$)|of"
-    return _AFTER_A_NOUN.sub("", re.sub(rf"^(?:(?:{quantifier}) )+", "", phrase, flags=re.I))
+    return _AFTER_A_NOUN.sub("", _QUANTIFIER.sub("", phrase))
+
+
+def is_softened(clause: str) -> bool:
+    """Return whether the clause asks for only a little, which may not bring the usual effects."""
+    return bool(_SOFTENER.search(clause))
 
 
 def make_indefinite(phrase: str) -> str:
     """Turn "the old dog by the door" into "an old dog by the door", for a prompt."""
-    noun, rest = noun_of(phrase), re.sub(rf"^(?:{DETERMINER} )+", "", phrase, flags=re.I)
-    if rest == phrase or re.search(r"(?:[^su]s|people|men|children)$", noun):
+    rest = re.sub(rf"^(?:{DETERMINER} )+", "", phrase, flags=re.I)
+    head = noun_of(phrase).partition(" of ")[0]
+    if rest == phrase or is_plural(head) or re.search(_UNCOUNTED, head, re.I):
         return rest
-    return f"{'an' if rest[0].lower() in 'aeiou' else 'a'} {without_article(rest)}"
+    return f"{indefinite_article(rest)} {without_article(rest)}"
 
 
 def subject_of(clause: str) -> str:

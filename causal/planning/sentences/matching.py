@@ -1,33 +1,59 @@
-"""Works out what each clause asks for: a cause, a thing to add or remove, or a plain change."""
+"""Works out what each clause asks for: a cause, something done to a thing, or a plain change.
+
+A wrong reading makes the edit worse than the bare sentence, so a doubtful one counts as none.
+"""
 
 import re
-from collections.abc import Mapping
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ...text.phrasing import TypoIndex, fold
 from ..catalogue import Catalogue, LibraryEntry
 from . import grammar
-from .topics import DECISIVE_SCORE, LIKELY_SCORE, Direction, TextEmbedder, TopicClassifier, words_of
+from .constraints import aspect_words, aspects_of, content_stems
+from .topics import (
+    DECISIVE_SCORE,
+    SURE_SCORE,
+    Direction,
+    TextEmbedder,
+    Topic,
+    TopicClassifier,
+    words_of,
+)
 
 _SYNONYM_COSINE = 0.82  # From here, two nouns mean the same.
-_ONLY_QUOTED = re.compile(r'"[^"]*"|“[^”]*”|(?<!\w)\'[^\']*\'(?!\w)|(?<=style of ).*')
-_NOT_AN_OBJECT = re.compile(
-    r"\b(?:look|feel|vibes?|mood|style|effect|tint|tones?|grade|filter|grain|blur|vignette|"
-    r"contrast|cut|haircut|hairstyle|tan|painting|drawing|sketch|cartoon|years?|decades?|scene|"
-    r"version|treatment|hair|bun|ponytail|braids?|smile|grin|frown)$"
+_SOLID_MARGIN = 0.05  # In cosine. A noun must be so much nearer to a solid thing than to a mark.
+_MAX_NOUN_WORDS = 4
+BODILESS = ("mark", "worn")  # Kinds of thing with no shadow of their own.
+_QUOTED = re.compile(r'"[^"]*"|“[^”]*”|(?<!\w)\'[^\']*\'(?!\w)|(?<=style of ).*')
+_PURPOSE = re.compile(r" (?:for|so|because|since|to match|instead of|rather than) .*")
+_FROM_TO = re.compile(r"(?:from|^(?:change|turn|convert)|^)(?P<old>.+?) (?:in)?to (?P<new>.+)")
+_OBJECT = re.compile(rf"\b{grammar.DETERMINER} ((?:(?!{grammar.PREPOSITION}\b)[\w'-]+ ?){{1,4}})")
+_LOCAL = re.compile(rf"\b(?:on|onto|to|in|from|off|around|of) {grammar.DETERMINER} (.+)")
+_ONLY_A_COLOUR = re.compile(r"^(?:paint|dye|(?:re)?colou?r|tint) |\b(?:colou?red|toned|themed)\b")
+_NO_NOUN = re.compile(
+    rf"^{grammar.PREPOSITION} |[^\w -]|"
+    r"\b(?:it|them|him|her|me|us|ones?|\w+(?:thing|one|body)|and|or|is|if|no|of)$"
 )
+_PEOPLE = re.compile(r"\b(?:him|her|his|she|he|them|me|i|us)\b")
+_ASPECT_BY_OWNER = {  # What a cause's `of` header requires its clause to name.
+    "the person": "people",
+    "the vehicle": "vehicles",
+    "the plants": "plants",
+    "the food": "food",
+}
+_PLACE_ASPECTS = {"scene", "sky", "weather"}
 _cached_classifier = lru_cache(maxsize=2)(TopicClassifier)
 
 
 class Intent(NamedTuple):
-    """One thing that a sentence asks for. Its kind is a direction if it has a cause."""
+    """One thing that a sentence asks for. With neither a cause nor an action, it is plain."""
 
-    kind: Direction | Literal["thing", "plain"]
-    clause: str  # As it was typed.
+    clause: str
     cause: LibraryEntry | None = None
-    swap: grammar.Swap = grammar.Swap()  # For the kind "thing".
-    is_doubtful: bool = False
+    direction: Direction = "on"
+    action: grammar.Action | None = None
+    guess: str = ""  # A cause that a plain change may be meant as.
 
 
 class SentenceMatcher:
@@ -36,125 +62,131 @@ class SentenceMatcher:
     def __init__(self, catalogue: Catalogue, embedder: TextEmbedder | None) -> None:
         self.catalogue, self.embedder = catalogue, embedder
         self._topics = _cached_classifier(tuple(catalogue.causes.values()), embedder)
-        self._names = self._topics.names
+        self.names = self._topics.names
         self._known_words = self._topics.words.union(words_of(grammar.VERBS))
-        names = [word for term in self._names.terms for word in term]
-        self._by_single_letters = {_undouble(word): word for word in names}
+        names = [word for term in self.names.terms for word in term]
         self._spellings = TypoIndex([*names, *sorted(self._known_words)])
+        self.places = aspect_words("scene")
+        things = catalogue.things.values()
+        self._kinds = {fold(term): each.name for each in things for term in each.header_items["is"]}
 
     def intents(self, sentence: str) -> list[Intent]:
-        """Return what a sentence asks for. A piece that means nothing alone joins the last one."""
-        clauses: list[list[Intent]] = []
-        for separator, piece in grammar.split_clauses(sentence):
-            if clauses and (removal := grammar.resolve_removal(piece, clauses[-1][-1].clause)):
-                clauses[-1] = self._read_clause(removal)
-                continue
-            is_whole = not clauses or grammar.has_verb(piece) or any(grammar.parse_swap(piece))
-            own = self._read_clause(piece) if is_whole else self._read_piece(clauses[-1][-1], piece)
-            if clauses and (merged := self._merge(clauses[-1], separator + piece, own, is_whole)):
-                clauses[-1] = merged
-            else:
-                clauses.append(own)
-        intents = [intent for clause in clauses for intent in clause]
-        return [intent for intent in intents if not _is_remark(intent)] or intents
+        """Return what a sentence asks for. Its constraints and remarks ask for nothing."""
+        intents: list[Intent] = []
+        for kind, clause in grammar.split_clauses(sentence):
+            own = self._read_clause(clause) if kind == "request" else []
+            # In "stop the rain and the wind", nothing of the second piece says that it is to end.
+            goes_on = intents and intents[-1].direction != "on" and not grammar.has_verb(clause)
+            intents += [Intent(clause)] if goes_on and own else own
+        # In "ease off the rain, just a drizzle", the part that was not read may be the point.
+        plain = (each.clause for each in intents if not (each.cause or each.action))
+        unread = {name for clause in plain for name in self.names.in_clause(fold(clause))}
+        return [Intent(i.clause) if i.cause and i.cause.name in unread else i for i in intents]
 
     def kind_of_thing(self, noun: str) -> str:
-        """Return the name of the library's thing that fits a noun, or "any"."""
-        things = self.catalogue.things.values()
-        kinds = {fold(term): thing.name for thing in things for term in thing.header_items["is"]}
-        fitting = (kinds[t] for t in kinds if re.search(rf"\b{re.escape(t)}s?$", fold(noun)))
-        return next(fitting, "") or self._look_up_synonym(noun, kinds) or "any"
+        """Return the library's kind of thing for a noun: "mark" if it may have no body at all."""
+        noun = fold(noun)
+        if self.names.in_noun(noun):  # Snow on one roof casts no shadow.
+            return "mark"
+        fitting = [
+            term for term in self._kinds if re.search(rf"\b{re.escape(term)}(?:e?s)?$", noun)
+        ]
+        if fitting or self.embedder is None:
+            return self._kinds[max(fitting, key=len)] if fitting else "any"
+        cosines = self.embedder(list(self._kinds)) @ self.embedder([noun.split()[-1]])[0]
+        if cosines.max() >= _SYNONYM_COSINE:
+            return list(self._kinds.values())[cosines.argmax()]
+        is_mark = [kind in BODILESS for kind in self._kinds.values()]
+        margin = cosines[[not each for each in is_mark]].max() - cosines[is_mark].max()
+        return "any" if margin >= _SOLID_MARGIN else "mark"
 
     def _read_clause(self, clause: str) -> list[Intent]:
-        text = self._correct_typos(clause)
-        if not any(swap := grammar.parse_swap(text)):
+        text = _PURPOSE.sub("", self._correct_typos(clause)) or fold(clause)
+        first, space, rest = clause.partition(" ")
+        action = grammar.parse_action(self._correct_typos(first) + space + rest)
+        if action is None:
+            return self._read_causes(text, clause)
+        if self._causes_named(action):
             causes = self._read_causes(text, clause)
-            if not causes and grammar.places_thing(clause):
-                return self._read_clause(f"add {clause}")
-            if causes and (thing := grammar.accompanying_thing(clause)):
-                causes += [one for one in self._read_clause(f"add {thing}") if one.kind == "thing"]
-            return causes or [Intent("plain", clause)]
-        old_noun, new_noun = map(grammar.noun_of, swap)
-        old, new = self._causes_named(old_noun), self._causes_named(new_noun)
-        if old or new:
-            term = next(iter(self._names.anywhere(text).values()), "")
-            direction, _ = self._topics.direction(text, term, float(not old), float(bool(old)))
-            degree = direction if direction in ("more", "less") and not all(swap) else None
-            ending = [Intent(degree or "off", clause, cause) for cause in old]
-            return ending + [Intent(degree or "on", clause, cause) for cause in new]
-        is_state = re.search(r"\binto\b", text) and swap.old and self._names.in_clause(new_noun)
-        is_pose = re.fullmatch(r"\w+ing(?: \w+)?", swap.old)
-        is_style = _NOT_AN_OBJECT.search(new_noun) and not text.startswith(("replace", "swap"))
-        if is_state or is_pose or is_style:
-            return self._read_causes(text, clause) or [Intent("plain", clause)]
-        is_compound = self._names.anywhere(old_noun) or self._names.anywhere(new_noun)
-        if not is_compound and (causes := self._read_causes(text, clause, DECISIVE_SCORE)):
-            return causes
-        typed = grammar.parse_swap(clause)
-        return [Intent("thing", clause, swap=typed if any(typed) else swap)]
+            # "Add a fire in the fireplace" puts a thing in a place, and sets nothing on fire.
+            is_placed = action.verb == "add" and _LOCAL.search(text)
+            cause = causes[0].cause
+            if action.verb not in ("add", "remove") or (
+                cause and not (is_placed and cause.header("of"))
+            ):
+                return causes
+        nouns = [noun_for(phrase) for phrase in action[1:] if phrase]
+        if not all(nouns):
+            return [Intent(clause)]
+        if action.verb == "transform" and self.kind_of_thing(nouns[0]) in BODILESS:
+            return [Intent(clause)]
+        is_switched = action.verb.startswith("switch")
+        if is_switched and re.search(r"\blights?$", nouns[0], re.I):
+            return [Intent(clause, action=action)]
+        if is_switched and self.kind_of_thing(nouns[0]) not in ("light", "flame"):
+            return self._read_causes(text, clause)
+        if is_switched and fold(nouns[0]) == "lamp" and not grammar.subject_of(clause):
+            lamp = self.catalogue.cause("lamp switched on")
+            return [Intent(clause, lamp, "on" if action.verb == "switch on" else "off")]
+        return [Intent(clause, action=action)]
 
-    def _read_piece(self, last: Intent, piece: str) -> list[Intent]:
-        """Read a piece with no verb, as in "remove the dog and the cat" or "cold and rainy"."""
-        old, new = last.swap if last.kind == "thing" else grammar.parse_swap(last.clause)
-        if grammar.continues_place(last.clause, piece):
-            return []
-        if bool(old) != bool(new) and grammar.is_noun_phrase(piece):
-            is_removal = old and not re.match(r"(?i)an? ", piece)
-            return self._read_clause(f"{'remove' if is_removal else 'add'} {piece}")
-        text = self._correct_typos(piece)
-        own, named = self._read_causes(text, piece), self._names.in_clause(text)
-        if not own and grammar.places_thing(piece):
-            return self._read_clause(f"add {piece}")
-        if not own and text.startswith(("in ", "as ")) and self._topics.is_plain(text):
-            return [Intent("plain", piece)]
-        if len(words_of(piece)) > 3:
-            return own
-        return [
-            one for one in own if not one.is_doubtful or (one.cause and one.cause.name in named)
-        ]
+    def _read_causes(self, text: str, clause: str) -> list[Intent]:
+        ended: list[str] = []
+        if (turn := _FROM_TO.search(text)) and all(map(self.names.in_clause, turn.groups())):
+            ended, text = list(self.names.in_clause(turn["old"])), turn["new"]  # winter to summer
+        if subject := grammar.subject_of(text):  # Where he stands says nothing of the cause.
+            text = text.replace(subject, f"the {grammar.noun_of(subject)}")
+        if not (topics := self._topics.classify(text)):
+            return [Intent(clause)]
+        if _ONLY_A_COLOUR.search(text) or self.is_foreign(text):
+            return [Intent(clause)]
+        wide = [each for each in topics if not self.catalogue.causes[each.cause].header("of")]
+        topics = wide if wide and wide[0].direction == "off" else topics  # "melt the snow"
+        if not all(self._is_sure(topic, text) for topic in topics) or 0 < len(wide) < len(topics):
+            is_likely = topics[0].direction == "on" and topics[0].score >= SURE_SCORE
+            return [Intent(clause, guess=topics[0].cause if is_likely else "")]
+        asked = [*((name, "off") for name in ended), *(topic[:2] for topic in topics)]
+        return [Intent(clause, self.catalogue.causes[name], way) for name, way in asked]
 
-    def _merge(
-        self, before: list[Intent], rest: str, own: list[Intent], is_whole: bool
-    ) -> list[Intent]:
-        """Return the intents of two pieces if they are one clause, and otherwise none."""
-        last, clause = before[-1], before[-1].clause + rest
-        causes, is_plain = {one.cause for one in own}, all(one.kind == "plain" for one in own)
-        has_same_subject = grammar.subject_of(rest) in ("", grammar.subject_of(last.clause))
-        if last.cause and has_same_subject:
-            is_direction = is_plain and self._topics.is_only_direction(fold(rest))
-            if is_direction or causes == {last.cause}:
-                reread = self._read_causes(self._correct_typos(clause), clause)
-                same = (one for one in reread if one.cause is last.cause and len(before) == 1)
-                return [*before[:-1], next(same, last)._replace(clause=clause)]
-        if not own:  # A long piece may well be a request of its own.
-            return _with_clause(before, clause, in_doubt=len(words_of(rest)) > 2)
-        is_vague = last.is_doubtful or (
-            last.kind == "plain" and not grammar.has_object(last.clause)
-        )
-        is_lead_in = is_vague and not self._names.in_clause(self._correct_typos(last.clause))
-        has_causes = None not in causes and not (is_whole and grammar.has_verb(last.clause))
-        return _with_clause(own, clause, last.is_doubtful) if is_lead_in and has_causes else []
+    def _is_sure(self, topic: Topic, text: str) -> bool:
+        """Whether the classifier is sure, and the clause is about what such a cause happens to."""
+        cause = self.catalogue.causes[topic.cause]
+        is_named = topic.cause in self.names.in_clause(text)
+        if topic.is_doubtful or (not is_named and topic.score < DECISIVE_SCORE):
+            return False
+        names = content_stems(" ".join(self.names.anywhere(text).values()))
+        found = _OBJECT.search(text)
+        stems = content_stems(found[1]) - names if found else set()
+        if aspect := _ASPECT_BY_OWNER.get(cause.header("of")):
+            is_pronoun = aspect == "people" and _PEOPLE.search(text) and not stems
+            return bool(is_pronoun or aspect in aspects_of(stems or content_stems(text) - names))
+        if not stems and (found := _LOCAL.search(text)):
+            stems = content_stems(found[1]) - names
+        # Weather and light belong to a whole scene, and not to a dress or to one roof.
+        is_local = found and stems and not self._is_a_place(found[1], stems)
+        is_own_word = stems <= content_stems(cause.text) and not is_named
+        return bool(cause.header("of") or not is_local or is_own_word)
 
-    def _read_causes(self, text: str, clause: str, min_score: float = LIKELY_SCORE) -> list[Intent]:
-        return [
-            Intent(direction, clause, self.catalogue.causes[name], is_doubtful=is_doubtful)
-            for name, direction, is_doubtful in self._topics.classify(text, min_score)
-        ]
+    def _is_a_place(self, phrase: str, stems: set[str]) -> bool:
+        """Whether a noun phrase names a whole scene, as a room or a harbour does."""
+        if (aspects := aspects_of(stems)) or self.embedder is None:
+            return not aspects.isdisjoint(_PLACE_ASPECTS)
+        noun = self.embedder([grammar.noun_of(phrase.strip()).rpartition(" ")[2]])[0]
+        as_place, as_thing = (self.embedder(x) @ noun for x in (self.places, list(self._kinds)))
+        return bool(as_place.max() > as_thing.max())
 
-    def _causes_named(self, noun: str) -> list[LibraryEntry]:
-        """Return the causes that a noun phrase is a name or a synonym of."""
-        names = self._names.in_noun(noun)
-        is_word = self.embedder and self.embedder.knows(noun)  # Others are embedded by spelling.
-        if is_word and not names and self.kind_of_thing(noun) == "any":
-            by_word = {term[0]: name for term, name in self._names.terms.items() if len(term) == 1}
-            names = list(filter(None, [self._look_up_synonym(noun, by_word)]))
-        return [self.catalogue.causes[name] for name in names]
+    def is_foreign(self, text: str) -> bool:
+        """Return whether over a third of the words are not English, as far as we can tell."""
+        words, embedder = words_of(text), self.embedder
+        unknown = [w for w in words if w not in self._known_words and not self.names.cause_of((w,))]
+        if embedder is not None:
+            unknown = [word for word in unknown if len(word) < 4 or not embedder.knows(word)]
+        return 3 * len(unknown) > len(words)
 
-    def _look_up_synonym(self, noun: str, table: Mapping[str, str]) -> str:
-        if self.embedder is None:
-            return ""
-        cosines = self.embedder(list(table)) @ self.embedder([noun])[0]
-        return list(table.values())[cosines.argmax()] if cosines.max() >= _SYNONYM_COSINE else ""
+    def _causes_named(self, action: grammar.Action) -> bool:
+        """Whether the thing that is added or removed is a cause, as in "add some fog"."""
+        nouns = (fold(grammar.noun_of(phrase)) for phrase in action[1:])
+        return action.verb != "move" and any(map(self.names.in_noun, nouns))
 
     def _correct_typos(self, clause: str) -> str:
         """Correct typos, and mask quoted words, which ask for nothing."""
@@ -163,21 +195,15 @@ class SentenceMatcher:
             forms = {word := found[0], re.sub(r"(?:s|r|y)$", "", word)}
             if not self.embedder or len(word) < 4 or forms & self._known_words:
                 return word
-            if any(map(self.embedder.knows, forms)) or self._names.cause_of((word,)):
+            if any(map(self.embedder.knows, forms)) or self.names.cause_of((word,)):
                 return word
-            return self._spellings.find(word) or self._by_single_letters.get(_undouble(word), word)
+            return self._spellings.find(word) or word
 
-        return re.sub(r"\b[^\W\d_]+\b(?!')", correct, _ONLY_QUOTED.sub("some words", fold(clause)))
-
-
-def _with_clause(intents: list[Intent], clause: str, in_doubt: bool) -> list[Intent]:
-    return [one._replace(clause=clause, is_doubtful=one.is_doubtful or in_doubt) for one in intents]
+        return re.sub(r"\b[^\W\d_]+\b(?!')", correct, _QUOTED.sub("some words", fold(clause)))
 
 
-def _is_remark(intent: Intent) -> bool:
-    """Return whether it only sets the scene, as "the bay feels empty" does before "add a boat"."""
-    return (intent.is_doubtful or intent.kind == "plain") and grammar.is_remark(intent.clause)
-
-
-def _undouble(word: str) -> str:
-    return re.sub(r"(.)\1", r"\1", word)
+def noun_for(phrase: str) -> str:
+    """Return the noun that names a phrase's thing in a graph, or "" if it has no plain one."""
+    noun = re.sub(r".*'s? ", "", grammar.noun_of(phrase))
+    is_plain = noun and len(noun.split()) <= _MAX_NOUN_WORDS and not _NO_NOUN.search(fold(noun))
+    return noun if is_plain and content_stems(noun) else ""

@@ -7,7 +7,7 @@ much like "make it rain". So the direction is learnt apart, from clauses with th
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import chain
 from typing import Literal, NamedTuple, Protocol, get_args
 
@@ -25,9 +25,9 @@ _KERNEL_WIDTH = 0.5  # In cosine distance.
 _SHARED_WORD_WEIGHT = 0.3
 _RIDGE = 0.1  # The regularisation.
 # These are on the scale of the classifier's scores, which run from about 0 to 1.
-LIKELY_SCORE = 0.25  # From here, a cause is a better reading than none.
-_SURE_SCORE = 0.45  # From here, it needs no warning.
-DECISIVE_SCORE = 0.65  # From here, it outweighs the grammar.
+_LIKELY_SCORE = 0.25  # From here, a cause is a better reading than none.
+SURE_SCORE = 0.45  # From here, a cause that the clause names is not in doubt.
+DECISIVE_SCORE = 0.6  # From here, nor is one that it does not name.
 _CLEAR_MARGIN = 0.2  # With a smaller lead over the next best, a cause or direction is in doubt.
 _NAME_BONUS = 0.25  # For a cause that the clause names.
 _CUE_BONUS = 0.6  # For a direction whose cue words the clause has.
@@ -95,7 +95,7 @@ class _KernelClassifier:
     def __init__(self, groups: Sequence[Sequence[str]], embedder: TextEmbedder | None) -> None:
         self.embedder = embedder
         self.texts = [_OPENING.sub("", fold(text)) for group in groups for text in group]
-        counts = Counter(stem for text in self.texts for stem in _stems(text))
+        counts = Counter(stem for text in self.texts for stem in stems_of(text))
         self._columns = {stem: at for at, stem in enumerate(counts)}
         self._rarity = np.log(len(self.texts) / np.array(list(counts.values()), np.float32))
         self._word_vectors = np.stack([self._word_vector(text) for text in self.texts])
@@ -117,14 +117,15 @@ class _KernelClassifier:
 
     def _word_vector(self, text: str) -> NDArray[np.float32]:
         """Return IDF weights. Unknown words count towards the norm, and so lessen the overlap."""
-        vector, stems = np.zeros(len(self._columns), np.float32), _stems(text)
+        vector, stems = np.zeros(len(self._columns), np.float32), stems_of(text)
         known = [self._columns[stem] for stem in stems if stem in self._columns]
         vector[known] = self._rarity[known]
         unknown = (len(stems) - len(known)) * math.log(len(self.texts)) ** 2
         return vector / math.sqrt(float(vector @ vector) + unknown or 1)
 
 
-def _stems(text: str) -> list[str]:
+def stems_of(text: str) -> list[str]:
+    """Return the text's words without their endings, each once."""
     stems = (re.sub(r"(?<=\w{3})(?:ing|ed|es|s|y|e)$", "", word) for word in words_of(text))
     return list(dict.fromkeys(stems))
 
@@ -181,6 +182,7 @@ class Topic(NamedTuple):
     cause: str
     direction: Direction
     is_doubtful: bool
+    score: float = 0
 
 
 class TopicClassifier:
@@ -196,24 +198,24 @@ class TopicClassifier:
             examples[direction] += text.replace("_", _MASK_WORD).split(" | ")
         self._topics = _KernelClassifier([*groups, library_lines("plain.txt")], embedder)
         self._directions = _KernelClassifier(list(examples.values()), embedder)
-        self._cue_words = set(words_of(" ".join(["but and then", *chain(*examples.values())])))
-        self.words = self._cue_words.union(*map(words_of, self._topics.texts))
+        self.words = set(words_of(" ".join(chain(self._topics.texts, *examples.values()))))
 
-    def classify(self, text: str, min_score: float = LIKELY_SCORE) -> list[Topic]:
+    def classify(self, text: str) -> list[Topic]:
         """Return the likeliest cause and any others that a clause asks for. It may ask for none."""
         named, (on_off, plain) = self.names.in_clause(text), self._scores(text)
         scores = {name: sum(on_off[name]) + _NAME_BONUS * (name in named) for name in on_off}
         best = max(scores, key=scores.__getitem__)
         term = self.names.anywhere(text).get(best, "")
         is_modifier = bool(term) and best not in named
-        threshold = max(plain, DECISIVE_SCORE if is_modifier else min_score)
+        threshold = max(plain, DECISIVE_SCORE if is_modifier else _LIKELY_SCORE)
         if scores[best] < threshold - _NAME_BONUS * (best in named):
             return []
         direction, is_unclear = self.direction(text, term, *on_off[best])
         rival = max(plain, *(scores[name] for name in scores.keys() - {best, *named}))
-        is_weak = scores[best] - rival < _CLEAR_MARGIN or scores[best] < _SURE_SCORE or is_modifier
+        is_close = best not in named and scores[best] - rival < _CLEAR_MARGIN
+        is_weak = is_close or scores[best] < SURE_SCORE or is_modifier
         is_weak |= not term and len(words_of(text)) == 1
-        topics = [main := Topic(best, direction, is_unclear or is_weak)]
+        topics = [Topic(best, direction, is_unclear or is_weak, scores[best])]
         for name, words in named.items():
             is_verb = text.startswith(f"{words} the ")
             if not (name == best or is_verb or self._only_describes(best, name, words, text)):
@@ -221,7 +223,7 @@ class TopicClassifier:
                 is_off = is_denied or (direction == "off" and f"the {words}" in text)
                 is_doubtful = sum(on_off[name]) < _CLEAR_MARGIN / 2
                 topics.append(Topic(name, "off" if is_off else "on", is_doubtful))
-        return [*topics, *self._unnamed_topic(text, main, named)]
+        return topics
 
     def direction(self, text: str, term: str, on: float, off: float) -> tuple[Direction, bool]:
         """Return the direction and whether it is in doubt, given the cause's name and scores."""
@@ -244,31 +246,10 @@ class TopicClassifier:
         next_best, best = np.argsort(scores)[-2:]
         return _DIRECTIONS[best], bool(scores[best] - scores[next_best] < _CLEAR_MARGIN)
 
-    def is_only_direction(self, text: str) -> bool:
-        """Return whether a clause gives nothing but a direction, as "tone it down" does."""
-        masked, count = re.subn(r"\b(?:it|that)\b", f"the {_MASK_WORD}", text)
-        is_bare = self._cue_words.issuperset(words_of(masked))
-        return bool(count) and is_bare and max(self._directions.scores(masked)) >= _SURE_SCORE
-
-    def is_plain(self, text: str) -> bool:
-        """Return whether a clause is surely a change that no cause of the library covers."""
-        return self._scores(text)[1] >= _SURE_SCORE
-
     def _scores(self, text: str) -> tuple[dict[str, tuple[float, float]], float]:
         """Return each cause's scores for "on" and "off", and the score of a plain change."""
         *found, plain = self._topics.scores(text)
         return dict(zip(self.causes, zip(found[::2], found[1::2], strict=True), strict=True)), plain
-
-    def _unnamed_topic(self, text: str, main: Topic, named: dict[str, str]) -> Iterator[Topic]:
-        """Yield what the clause asks for without its names, as in "empty streets at midnight"."""
-        names = "|".join(named.values())
-        rest = re.sub(rf"(?:\b(?:at|in|on|by) (?:an? |the )?)?\b(?:{names})\b", "", text)
-        if main.cause in named and main.direction == "on" and len(words_of(rest)) > 1:
-            on_off, plain = self._scores(" ".join(rest.split()))
-            best = max(on_off, key=lambda name: sum(on_off[name]))
-            is_new = best not in named and not self._are_related(main.cause, best)
-            if is_new and on_off[best][0] >= max(_SURE_SCORE, plain):
-                yield Topic(best, "on", True)
 
     def _are_related(self, one: str, other: str) -> bool:
         """Return whether one cause is part of the other, or rules it out."""
