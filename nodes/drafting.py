@@ -5,9 +5,8 @@ written into the widgets, and stands for as long as its photograph does too.
 """
 
 import json
+from functools import cached_property
 from typing import Any, NamedTuple
-
-from torch import Tensor
 
 from ..causal.diagram_editor.document import Document
 from ..causal.diagram_editor.gestures import apply_draft, apply_reply, is_changed_by_hand
@@ -16,6 +15,7 @@ from ..causal.graph.sentence import Sentence
 from ..causal.judging.judge import CaptioningJudge
 from ..causal.models.planners import PlannerFailed, fallback_warning
 from ..causal.pictures.fitting import judge_view
+from ..causal.pictures.source import Source
 from ..causal.pipeline.facts import Correction, parse_corrections
 from ..causal.planning.answers import BadReply, PlannedScene, find_answer, read_answer
 from ..causal.text.boxes import places_text, rename_places
@@ -46,20 +46,27 @@ class Drafter:
 
     def __init__(self, node: Any, inputs: dict[str, Any]) -> None:
         self._node, self._inputs = node, inputs
-        texts = {name: inputs.get(name) or "" for name in (*_STORED, "box")}
+        texts: dict[str, Any] = {name: inputs.get(name) or "" for name in (*_STORED, "box")}
         self._old = Sentence.in_graph(texts["graph"])
         self._document = Document(**texts, say=str(self._old))
         self._sentence = Sentence.typed(inputs.get("say") or "")
         self._corrections = inputs.get("corrections") or ""
-        pictures: Tensor | None = inputs.get("pictures")
+        pictures = inputs.get("pictures")
         self._count = 0 if pictures is None else len(pictures)
-        self._source = self._count and load_sources(node, "pictures", [pictures[:1]]).sources[0]
-        self._mark = mark_of(node, "pictures", self._source) if self._count == 1 else _NO_MARK
+
+    @cached_property
+    def _source(self) -> Source:
+        return load_sources(self._node, "pictures", [self._inputs["pictures"]]).sources[0]
+
+    @cached_property
+    def _mark(self) -> str:
+        return mark_of(self._node, "pictures", self._source) if self._count == 1 else _NO_MARK
 
     @property
     def carries_an_answer(self) -> bool:
         """Whether the widgets hold a planner's answer for this sentence and this photograph."""
-        return self._is_current and self._old.photograph == self._mark != _NO_MARK
+        is_planned = self._old.photograph not in ("", _NO_MARK)
+        return is_planned and self._is_current and self._old.photograph == self._mark
 
     @property
     def _is_current(self) -> bool:

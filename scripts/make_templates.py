@@ -61,7 +61,8 @@ def picture_of(server: Server, workflow: dict[str, Any]) -> Image.Image:
 
 def _planning_alone(prompt: dict[str, Any], kinds: dict[str, str]) -> tuple[dict[str, Any], list]:
     planner = prompt[kinds.get("CausalPlan") or kinds["BackdoorSet"]]["inputs"]
-    asked = {k: v for k, v in planner.items() if k not in ("pictures", "read", "clip", "judge")}
+    unwired = "pictures", "read", "clip", "judge", "planner"
+    asked = {k: v for k, v in planner.items() if k not in unwired}
     asked["facts"] = asked["facts"] or SCENES["sunny to rainy"].facts
     if "CausalGraph" in kinds:
         asked |= {"wired_graph": asked["graph"], "graph": "", "pattern": ""}

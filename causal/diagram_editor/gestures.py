@@ -14,7 +14,7 @@ from ..errors import CausalError, check_choice
 from ..graph import Graph, facts_text, read_graph
 from ..graph.facts import parse_pairs
 from ..graph.reading import to_graph_language
-from ..graph.sentence import Sentence
+from ..graph.sentence import OFFERED_HEADER, Sentence
 from ..planning.answers import BadReply, find_answer, read_answer
 from ..planning.catalogue import (
     DEFAULT_SCENE_TEXT,
@@ -62,7 +62,9 @@ def apply_gesture(document: Document, gesture: Any, library: Library = BUILTIN_L
         case "tick":
             names, others = text_field(gesture, "names").split("\n"), document.omit.splitlines()
             omit = [n for n in others if n not in names] + names * (not text_field(gesture, "on"))
-            new = replace(document, omit="\n".join(omit))
+            offers = [OFFERED_HEADER + name for name in names]
+            lines = (line for line in document.graph.split("\n") if line not in offers)
+            new = replace(document, omit="\n".join(omit), graph="\n".join(lines))
         case "scene":
             new = _apply_scene(document, text_field(gesture, "name"), library.catalogue())
         case "paste":

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph, read_facts
 from ..graph.facts import parse_pairs
+from ..graph.sentence import OFFERED_HEADER
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
 from ..numeric import PLACEHOLDER, Scale, number_text
@@ -50,11 +52,9 @@ def build_view(document: Document, *, plans: bool, library: Library = BUILTIN_LI
     messages, suggestions = [(text, "warning") for text in world.warnings], []
     if plans and document.change.strip():
         try:
-            plan, ended = _example_plan(document, world, read, library)
-            said = (
-                _example_plan(document, world, read, library, document.omit)[0]
-                if document.omit
-                else plan
+            said, ended = _example_plan(document, world, read, library)
+            plan = (
+                _with_everything(document, world, read, library) if said.request.omitted else said
             )
             row, note = said.rows[0], unknown_facts_note(plan.unknown)
             texts = {"source": row.source_prompt, "target": row.target_prompt}
@@ -87,19 +87,27 @@ def consequence_summaries(plan: Plan) -> dict[str, str]:
 
 
 def _example_plan(
-    document: Document, world: World, read: Facts, library: Library, omit: str = ""
+    document: Document, world: World, read: Facts, library: Library
 ) -> tuple[Plan, list[str]]:
     """Plan one edit with the likeliest consequences. Also return the facts that its change ends."""
     facts = {**read, **read_facts(document.facts, world.graph, "Facts")}
     mode = "likeliest" if document.descendants == "drawn" else document.descendants
     settings: dict[str, Any] = {key: getattr(document, key) for key in ("scene", "pattern", "hold")}
-    request = Request(world, facts, document.change, descendants=mode, omit=omit, **settings)
+    request = Request(
+        world, facts, document.change, descendants=mode, omit=document.omit, **settings
+    )
     own, ended = dict(parse_pairs(document.own, world.graph, "This photo")), []
     for cause in causes_ended_by(request, [own], catalogue := library.catalogue()) if own else ():
         with suppress(CausalError):
             request = also_ending(request, cause, catalogue)
             ended.append(cause.header("change"))
     return plan_pictures(request, {0: applicable_facts(own, request.world.graph)}), ended
+
+
+def _with_everything(document: Document, world: World, read: Facts, library: Library) -> Plan:
+    """Plan as if every suggestion were ticked, to list them all with their rates."""
+    ticked = replace(document, omit="", graph=document.graph.replace(OFFERED_HEADER, "# "))
+    return _example_plan(ticked, replace(world, graph=ticked.read_graph()), read, library)[0]
 
 
 def _problem(text: str, kind: str, names: Iterable[str] = ()) -> dict[str, Any]:

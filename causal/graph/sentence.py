@@ -10,6 +10,7 @@ from ..text.phrasing import strip_invisible
 
 SENTENCE_PLACEHOLDER = "{sentence}"
 _SENTENCE_HEADER = "# Drafted from: "
+OFFERED_HEADER = "# Only offered: "
 _PHOTOGRAPH_HEADER = "# Planned for the photograph: "
 
 
@@ -18,6 +19,8 @@ class Sentence(str):
 
     photograph = ""
     """The mark of the photograph that a planner drafted the graph for, if one did."""
+    offered: tuple[str, ...] = ()
+    """Consequences that are in doubt. Nothing is said of one until its comment is removed."""
 
     @classmethod
     def typed(cls, text: str, photograph: str = "") -> "Sentence":
@@ -30,13 +33,16 @@ class Sentence(str):
     @classmethod
     def in_graph(cls, text: str) -> "Sentence":
         """Return the sentence that a graph's text was drafted from. It is empty if none was."""
-        lines, marks = (
+        lines, marks, offered = (
             re.findall(rf"^{header}(.*)", text, re.MULTILINE)
-            for header in (_SENTENCE_HEADER, _PHOTOGRAPH_HEADER)
+            for header in (_SENTENCE_HEADER, _PHOTOGRAPH_HEADER, OFFERED_HEADER)
         )
-        return cls.typed("\n".join(lines), "".join(marks[:1]).strip())
+        sentence = cls.typed("\n".join(lines), "".join(marks[:1]).strip())
+        sentence.offered = tuple(map(str.strip, offered))
+        return sentence
 
     def header(self) -> list[str]:
         """Return the comments that start a graph which was drafted from this sentence."""
         lines = [_SENTENCE_HEADER + line for line in self.splitlines()]
-        return [*lines, _PHOTOGRAPH_HEADER + self.photograph] if self.photograph else lines
+        lines += [_PHOTOGRAPH_HEADER + self.photograph] if self.photograph else []
+        return lines + [OFFERED_HEADER + name for name in self.offered]

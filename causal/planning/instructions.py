@@ -140,7 +140,8 @@ def is_worth_adding(
     name, after = factor.name, new.get(factor.name)
     if is_said_by_the_sentence(factor, after) or (role is Role.STAYS and name in graph.conditional):
         return False
-    if name in old or after is None or factor.words(after) or belongs_to(factor, changed):
+    things = (each for each in changed if "yes" in graph.factors[each].values)
+    if name in old or after is None or factor.words(after) or belongs_to(factor, things):
         return True
     rules = (rule for rule in factor.rules if rule.verb == ENDS or rule.chance == 1)
     return any(rule.holds(new if rule.verb == ENDS else old) for rule in rules) or after == "yes"

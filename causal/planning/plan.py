@@ -138,7 +138,7 @@ class Plan:
         names = graph.ordered({*row.change, *row.drawn} if row.absent else ())
         return {name: text for name in names if (text := absent_words(graph, row.expected, [name]))}
 
-    def prompt(self, values: Facts, key: int) -> str:
+    def prompt(self, values: Facts, key: int = 0) -> str:
         """Return the prompt for one picture's scene with these values."""
         return write_prompt(self.world.graph, self.request.scene_of(key), values)
 

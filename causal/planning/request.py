@@ -72,11 +72,10 @@ class Request:
 
     @cached_property
     def omitted(self) -> set[str]:
-        """The consequences in `omit`, with those that follow from them."""
+        """The consequences in `omit` or only offered, with those that follow from them."""
         graph = self.world.graph
-        named = {
-            each.name for each in filter(None, map(graph.find, listed_names(self.omit, graph)))
-        }
+        names = *listed_names(self.omit, graph), *graph.sentence.offered
+        named = {factor.name for factor in map(graph.find, names) if factor}
         named &= graph.descendants(self.changed)
         return named | graph.descendants(named, blocked=self.changed)
 

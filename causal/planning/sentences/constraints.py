@@ -15,6 +15,8 @@ from . import grammar
 from .topics import stems_of
 
 _FUNCTION_WORDS = "function words"  # The line of aspects.txt whose words say nothing of a picture.
+AMBIENT_ASPECTS = {"light", "colour", "sky", "time"}  # A change to one shows in the others.
+_EXCEPTION = re.compile(r"except|apart from|other than|not ", re.I)  # It limits the change itself.
 _KEEPING = re.compile(
     r"(?:keep(?:ing)?|leav(?:e|ing)|retain|preserv(?:e|ing)|"
     r"(?:don't|do not|never) (?:remove|touch)) "
@@ -56,14 +58,19 @@ class Constraints:
         self.clauses = [clause.text for clause in clauses if clause.kind == "constraint"]
         each = [content_stems(clause) for clause in self.clauses]
         self._stems = set[str]().union(*each)
-        self._are_understood = all(each) and self._stems <= _aspects_by_stem().keys()
+        self._aspects = aspects_of(self._stems)
+        if self._aspects & AMBIENT_ASPECTS:
+            self._aspects |= AMBIENT_ASPECTS
+        is_known = all(each) and self._stems <= _aspects_by_stem().keys()
+        is_sweeping = "scene" in self._aspects or any(map(_EXCEPTION.match, self.clauses))
+        self._are_narrow = is_known and not is_sweeping
 
     def rule_out(self, stems: Collection[str]) -> bool:
         """Return whether a consequence with these stems could go against any of them."""
         if not self.clauses:
             return False
         own = aspects_of(stems)
-        return not (self._are_understood and own and own.isdisjoint(aspects_of(self._stems)))
+        return not (self._are_narrow and own and own.isdisjoint(self._aspects))
 
     def names(self, words: str) -> bool:
         """Return whether they name something that these words do."""

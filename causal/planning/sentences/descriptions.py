@@ -68,7 +68,8 @@ _SHAPES = (
     rf"(?:change|turn|convert|(?:re)?colou?r|paint|dye|make) (?:the colou?r (?:of )?)?{_THING}"
     r"(?: from (?P<old>.+))? (?:to|into|out of|look like|look|seem) (?P<quality>.+)",
     rf"(?P<verb>cover|fill) {_THING} (?P<quality>(?:in|with) .+)",
-    rf"(?:put|place|show|see|have) {_THING} (?P<quality>(?:{grammar.PREPOSITION}|\w+ing) .+)",
+    rf"(?:put|place|show|see) {_THING} (?P<quality>{grammar.PREPOSITION} .+)",
+    rf"(?:show|have) {_THING} (?P<quality>\w+ing\b.*)",
     rf"(?:i|we)(?:'d| would)? (?:want|need|like) (?P<new>{grammar.INDEFINITE} .+)",
     rf"{_THING} (?:should|must|needs? to) (?:be|look) (?P<quality>.+)",
     rf"(?:make|turn|(?:re)?colou?r|paint|dye) {_THING} (?P<quality>{_DEGREE}(?:{_SHADE} )?[\w-]+)",
@@ -82,6 +83,7 @@ _CAPTION_START = re.compile(
     re.I,
 )
 _OF_THE_PICTURE = re.compile(r" (?:in|from|of) (?:the|this) (?:image|scene|photo|picture)\b", re.I)
+_LOOSE_END = re.compile(r"^(?:up|off|out|down)\b|\b(?:up|off|out|her|his|the|for|one)$", re.I)
 _PROPERTY = re.compile(r"'s(?: \w+)? (?:colou?r|paint)$| colou?r$", re.I)
 _NOT_A_DESCRIPTION = re.compile(
     r"\b(?:make|turn|change|add|put|remove|take|gets?|give|replace|let|say|read|look at|i|we|you|"
@@ -106,8 +108,13 @@ def describe(clause: str) -> Description:
         if found := re.fullmatch(shape, clause, re.I):
             description = _from_parts(**found.groupdict(default=""))
             is_clean = not _NOT_A_DESCRIPTION.search(f"{description.before} {description.after}")
+            is_clean &= not any(map(_LOOSE_END.search, found.groupdict(default="").values()))
             return description if is_clean else Description()
-    is_a_request = grammar.has_verb(clause) or re.match(rf"{grammar.DETERMINER} ", clause, re.I)
+    # Any word may be a verb, as in "drizzle honey over the pancakes", but an article or a plural.
+    is_a_request = grammar.has_verb(clause) or (
+        re.search(rf"\b(?:{grammar.DETERMINER}|some)\b", clause, re.I)
+        and not re.match(r"an? |\w+[^s]s |same ", clause, re.I)
+    )
     return Description("", "" if is_a_request or _NOT_A_DESCRIPTION.search(clause) else clause)
 
 
@@ -141,7 +148,7 @@ def _from_parts(
     quality = (
         f"{verb.lower()}ed {quality}" if verb and quality else quality or _RESULTS[verb.lower()]
     )
-    quality = _GESTURE.sub(r"\1ing", re.sub(r"^an? ", "", quality))
+    quality = _GESTURE.sub(r"\1ing", re.sub(r"^an? ", "", re.sub(r"^sit$", "sitting", quality)))
     before = grammar.make_indefinite(f"the {old} {noun}".replace("  ", " "))
     if _is_colour(quality):  # The red car that is to be blue is red no more.
         noun = " ".join(word for word in noun.split() if not _is_colour(word)) or noun

@@ -17,7 +17,7 @@ from ...text.phrasing import excerpt, fold, join_and, tidy
 from ..catalogue import DEFAULT_SCENE_TEXT, Catalogue, LibraryEntry, Scene, filter_effects
 from ..planner import make_plan
 from . import grammar
-from .constraints import Constraints, aspects_of, content_stems
+from .constraints import AMBIENT_ASPECTS, Constraints, aspects_of, content_stems
 from .descriptions import Description, describe, without_the_picture
 from .matching import BODILESS, Intent, SentenceMatcher, noun_for
 
@@ -30,7 +30,6 @@ _ON_SOMETHING_SOFT = re.compile(
     r" (?:on|onto|on top of) (?:\w+ ){1,3}(?:pillow|cushion|bed|mattress|duvet|sofa|couch)s?\b",
     re.I,
 )
-_AMBIENT_ASPECTS = {"light", "colour", "sky"}
 _STATES = {  # By verb: the placeholder of the library's lines, and the thing's old and new values.
     "move": ("{moved}", "unmoved", "moved"),
     "switch on": ("{switched on}", "off", "on"),
@@ -59,7 +58,9 @@ def draft_scene(text: str, matcher: SentenceMatcher, warnings: Sequence[str] = (
     except CausalError:  # Its parts clash, as when two name the same factor.
         pass
     doubt = "Nothing is added to this sentence, since no consequences of it are sure."
-    return _scene(sentence, [_plain_change("change")], [*warnings, doubt], matcher.catalogue)
+    return _scene(
+        read_sentence(text), [_plain_change("change")], [*warnings, doubt], matcher.catalogue
+    )
 
 
 def read_sentence(text: str) -> Sentence:
@@ -108,7 +109,7 @@ class _Draft:
         self.constraints, self.intents = Constraints(sentence), intents
         self.clauses = grammar.split_clauses(sentence)
         self.names: set[str] = set()  # Of the things so far, folded.
-        self.has_held_back = False
+        self.has_held_back = self.names_an_effect = False
         self.was_described = True  # Whether the last plain clause was.
 
     def scene(self, warnings: Sequence[str]) -> Scene:
@@ -117,16 +118,31 @@ class _Draft:
             if intent.cause:
                 part = _draft_cause(intent, intent.cause, self.catalogue)
             elif intent.action:
-                part = self._draft_action(intent.action)
+                part = self._draft_action(intent.action, intent.clause)
             else:
                 part = self._draft_plain(intent.clause, f"change {number}".removesuffix(" 1"))
             part = part._replace(lines=self._allowed_lines(part, intent))
             if subject := _subject(intent):
                 part = _assign(part, subject, len(intents) > 1, self.catalogue)
             parts.append(part)
+        self.sentence.offered = self._offered(intents, parts)
         parts += self._held_things(parts)
         scene = _scene(self.sentence, parts, [*warnings, *self._doubts()], self.catalogue)
         return replace(scene, scene=_scene_text(self.intents))
+
+    def _offered(self, intents: Sequence[Intent], parts: Sequence[_Part]) -> tuple[str, ...]:
+        """Return the causes' consequences, if the artist has gone into details of their own.
+
+        The library's idea of Halloween may not suit one who asks for pumpkins on the porch.
+        """
+        is_brief = all(each.cause or each.action for each in intents)
+        is_brief &= not any(each.cause and self.matcher.has_details(each) for each in intents)
+        causes = [part for part, each in zip(parts, intents, strict=True) if each.cause]
+        if (is_brief and not self.names_an_effect) or not causes:
+            return ()
+        graph = read_graph(_scene(self.sentence, causes, (), self.catalogue).graph)
+        changed = dict(parse_pairs(", ".join(part.change for part in causes), graph, "Say"))
+        return graph.ordered(graph.descendants(changed))
 
     def _implied(self) -> Iterator[Intent]:
         """A thunderstorm is also rain, unless the sentence has anything against that."""
@@ -142,7 +158,6 @@ class _Draft:
         rivals = {fold(rival.factor) for cause in wanted for rival in self.catalogue.rivals(cause)}
         rivals -= {each.cause.factor for each in self.intents if each.cause}
         spoken, aspects = self._spoken_of(part, intent)
-        is_softened = intent.cause and grammar.is_softened(intent.clause)
         # In "winter, but no snow", the library's idea of winter is not the artist's.
         denies_a_cause = any(map(self.matcher.names.anywhere, self.constraints.clauses))
 
@@ -153,7 +168,8 @@ class _Draft:
             if self.constraints.rule_out(stems | where) or (denies_a_cause and intent.cause):
                 self.has_held_back = True
                 return False
-            is_settled = stems & spoken or aspects_of(stems) & aspects or is_softened
+            self.names_an_effect |= bool(intent.cause and stems & spoken)
+            is_settled = stems & spoken or aspects_of(stems) & aspects
             return not is_settled and rivals.isdisjoint(self.catalogue.factors_in(conditions + ":"))
 
         return filter_effects(part.lines, is_allowed)
@@ -168,10 +184,10 @@ class _Draft:
             # A clause about this cause, or about another subject, settles only the light.
             is_apart = clause == intent.clause or (_subject(intent) and grammar.subject_of(clause))
             if intent.cause:
-                aspects |= aspects_of(own) & _AMBIENT_ASPECTS if is_apart else aspects_of(own)
+                aspects |= aspects_of(own) & AMBIENT_ASPECTS if is_apart else aspects_of(own)
         return stems, aspects - {"scene"}
 
-    def _draft_action(self, action: grammar.Action) -> _Part:
+    def _draft_action(self, action: grammar.Action, clause: str) -> _Part:
         if state := _STATES.get(action.verb):
             placeholder, old, new = state
             name, noun, words = self._name(action.old), noun_for(action.old), _words(action.old)
@@ -186,7 +202,8 @@ class _Draft:
         lines, facts, change = [], [], []
         # What takes the place of a carpet or a sky has no shadow either, whatever it is called.
         is_surface = action.old and self.matcher.kind_of_thing(noun_for(action.old)) in BODILESS
-        has_effects = action.verb != "transform" and not is_surface
+        is_worn = re.match(r"give (?:him|her|them|me) ", clause, re.I)
+        has_effects = not (action.verb == "transform" or is_surface or is_worn)
         for phrase, old, new in ((action.old, "yes", "no"), (action.new, "no", "yes")):
             if phrase:
                 name, texts = self._name(phrase), {"no": '""', "yes": quote(_words(phrase))}
@@ -252,6 +269,8 @@ class _Draft:
         if self.has_held_back:
             quoted = join_and((f'"{excerpt(each)}"' for each in self.constraints.clauses), 3)
             yield f"Consequences that might go against {quoted} are left out."
+        if self.sentence.offered:
+            yield "The sentence has details of its own, so some consequences are only offered."
         plain = [each for each in self.intents if not (each.cause or each.action)]
         for each in (each for each in plain if each.guess):
             yield f'"{excerpt(each.clause)}" may mean {each.guess}. If so, add that from Scenes.'

@@ -56,7 +56,8 @@ _CONSTRAINT = re.compile(
 )
 _REMARK = re.compile(r"\b(?:is|are|was|were|ha[sd]|looks|seems|feels|shot|too)\b|'s\b", re.I)
 _WISH = re.compile(
-    rf"^{VERBS} |\b(?:should|must|needs?|want\w*|would|could|as if|as though|like|imagine)\b", re.I
+    rf"^{VERBS} |\b(?:should|must|needs?|has to|want\w*|[wc]ould|as if|as though|like|imagine)\b",
+    re.I,
 )
 _BARE_DENIAL = re.compile(
     r"(?:with )?(?:no(?: more)?|without|avoid) ((?:(?!\w+ing )[\w-]+ ?){1,3})"
@@ -71,7 +72,8 @@ _SWITCH = one_of("turn, switch, flick, put")
 _SHAPES: tuple[tuple["Verb", str], ...] = (
     (
         "replace",
-        r"(?:replace|swap|switch|exchange)(?: out)? (?P<old>.+?)(?: out)? (?:with|for|by) (?P<new>.+)",
+        r"(?:replace|swap|switch|exchange)(?: out)? (?P<old>.+?)(?: out)? "
+        r"(?:with|for|by) (?P<new>.+)",
     ),
     ("transform", r"(?:turn|change|transform|convert) (?P<old>.+?) (?:in)?to (?P<new>an? .+)"),
     ("switch off", rf"(?:{_SWITCH} (?:off|out)|extinguish|blow out) (?P<old>.+)"),
@@ -90,8 +92,8 @@ _SHAPES: tuple[tuple["Verb", str], ...] = (
     ("move", rf"(?:move|shift|slide|reposition) (?:up |down )?(?P<old>{DETERMINER} .+)"),
 )
 _AFTER_A_NOUN = re.compile(
-    rf" (?:{PREPOSITION}|that|who|which|so|up|down|out|back|away|closer|further|slightly|"
-    r"there|here|left$|right$|an?|\d+|two|three|asleep|"
+    rf" (?:{PREPOSITION}|that|who|which|so|up|down|out|back|away|closer|nearer|further|"
+    r"slightly|there|here|left$|right$|an?|\d+|two|three|asleep|"
     r"(?!(?:ceil|build|paint|rail|lightn|sibl|duckl|even|morn|spr|earr|light|writ|cloth|magnify|"
     r"awn|danc|din|park|shopp|runn|swimm)ing)\w{2,}ing)\b.*",
     re.I,

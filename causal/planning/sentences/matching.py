@@ -30,10 +30,15 @@ _PURPOSE = re.compile(r" (?:for|so|because|since|to match|instead of|rather than
 _FROM_TO = re.compile(r"(?:from|^(?:change|turn|convert)|^)(?P<old>.+?) (?:in)?to (?P<new>.+)")
 _OBJECT = re.compile(rf"\b{grammar.DETERMINER} ((?:(?!{grammar.PREPOSITION}\b)[\w'-]+ ?){{1,4}})")
 _LOCAL = re.compile(rf"\b(?:on|onto|to|in|from|off|around|of) {grammar.DETERMINER} (.+)")
+_SETTING = re.compile(r" (?:in|over|across) (?:the )?\w+$")
+_FILLER = (
+    "show see want wants client like would could can what how i we i'd love let give get rid stop "
+    "take out into set day more less much heavy heavier really here there now version look if were"
+)
 _ONLY_A_COLOUR = re.compile(r"^(?:paint|dye|(?:re)?colou?r|tint) |\b(?:colou?red|toned|themed)\b")
 _NO_NOUN = re.compile(
     rf"^{grammar.PREPOSITION} |[^\w -]|"
-    r"\b(?:it|them|him|her|me|us|ones?|\w+(?:thing|one|body)|and|or|is|if|no|of)$"
+    r"\b(?:it|them|him|her|me|us|ones?|(?:some|any|every)\w+|and|or|is|if|no|of)$"
 )
 _PEOPLE = re.compile(r"\b(?:him|her|his|she|he|them|me|i|us)\b")
 _ASPECT_BY_OWNER = {  # What a cause's `of` header requires its clause to name.
@@ -78,10 +83,31 @@ class SentenceMatcher:
             # In "stop the rain and the wind", nothing of the second piece says that it is to end.
             goes_on = intents and intents[-1].direction != "on" and not grammar.has_verb(clause)
             intents += [Intent(clause)] if goes_on and own else own
-        # In "ease off the rain, just a drizzle", the part that was not read may be the point.
-        plain = (each.clause for each in intents if not (each.cause or each.action))
-        unread = {name for clause in plain for name in self.names.in_clause(fold(clause))}
-        return [Intent(i.clause) if i.cause and i.cause.name in unread else i for i in intents]
+        plain = [each.clause for each in intents if not (each.cause or each.action)]
+        return [i if self._stands_beside(i, plain) else Intent(i.clause) for i in intents]
+
+    def _stands_beside(self, intent: Intent, plain: list[str]) -> bool:
+        """Beside clauses that were not read, a cause must be named, and they must not name it."""
+        if not (intent.cause and plain):
+            return True
+        own, *others = (
+            self.names.in_clause(self._correct_typos(c)) for c in (intent.clause, *plain)
+        )
+        return intent.cause.name in own and not any(intent.cause.name in each for each in others)
+
+    def has_details(self, intent: Intent) -> bool:
+        """Return whether a cause's clause says more than the cause, where it is and whose it is."""
+        text = _SETTING.sub("", _PURPOSE.sub("", self._correct_typos(intent.clause)))
+        text = _OBJECT.sub("", text, 1) if intent.cause and intent.cause.header("of") else text
+        return grammar.is_softened(text) or bool(self._unexplained(text, intent.cause))
+
+    def _unexplained(self, text: str, cause: LibraryEntry | None) -> set[str]:
+        """Return the stems that are in no example of the cause, and name no cause or place."""
+        headers = cause.header_items if cause else {}
+        known = (text for key in ("say", "undo", "is") for text in headers.get(key, ()))
+        others = self.names.anywhere(text).values()
+        stems = content_stems(text) - content_stems(" ".join([*known, *others, *self.places]))
+        return {stem for stem in stems if not stem.isdigit()} - content_stems(_FILLER)
 
     def kind_of_thing(self, noun: str) -> str:
         """Return the library's kind of thing for a noun: "mark" if it may have no body at all."""
@@ -93,7 +119,10 @@ class SentenceMatcher:
         ]
         if fitting or self.embedder is None:
             return self._kinds[max(fitting, key=len)] if fitting else "any"
-        cosines = self.embedder(list(self._kinds)) @ self.embedder([noun.split()[-1]])[0]
+        head = noun.split()[-1]
+        if not any(map(self.embedder.knows, (head, head.removesuffix("s")))):
+            return "mark"  # The model would go by its spelling.
+        cosines = self.embedder(list(self._kinds)) @ self.embedder([head])[0]
         if cosines.max() >= _SYNONYM_COSINE:
             return list(self._kinds.values())[cosines.argmax()]
         is_mark = [kind in BODILESS for kind in self._kinds.values()]
@@ -152,7 +181,8 @@ class SentenceMatcher:
         """Whether the classifier is sure, and the clause is about what such a cause happens to."""
         cause = self.catalogue.causes[topic.cause]
         is_named = topic.cause in self.names.in_clause(text)
-        if topic.is_doubtful or (not is_named and topic.score < DECISIVE_SCORE):
+        is_paraphrase = topic.score >= DECISIVE_SCORE and len(self._unexplained(text, cause)) < 2
+        if topic.is_doubtful or not (is_named or is_paraphrase):
             return False
         names = content_stems(" ".join(self.names.anywhere(text).values()))
         found = _OBJECT.search(text)
