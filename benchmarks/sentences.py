@@ -21,7 +21,7 @@ from causal.planning.sentences.drafting import draft_scene
 from causal.planning.sentences.matching import Intent, SentenceMatcher
 from causal.text.report import Report, paragraph, table
 
-HELD_OUT = Path(__file__).with_suffix(".jsonl")
+SENTENCES = Path(__file__).with_suffix(".jsonl")
 SHORT_NAMES = {"day to night": "night"}
 
 
@@ -77,7 +77,7 @@ def report(trials: Sequence[Trial], lists_misses: bool) -> Report:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Sentences against their intended changes.")
-    parser.add_argument("file", nargs="?", type=Path, default=HELD_OUT)
+    parser.add_argument("file", nargs="?", type=Path, default=SENTENCES)
     parser.add_argument("--misses", action="store_true", help="list those that are misread")
     arguments = parser.parse_args()
     print(report(run(arguments.file), arguments.misses).markdown())

@@ -42,6 +42,9 @@ def _suggestions(plan: Plan, rates: Rates) -> Iterator[_Suggestion]:
                     name, sentence_for(factor, old, value), round(100 * shares[value])
                 )
                 break
+    for name in plan.stays if graph.sentence else ():
+        if (kept := row.facts.get(name)) and not graph.directed.degree(name):
+            yield _Suggestion(name, sentence_for(graph.factors[name], kept, kept), 100)
     for name in graph.ordered(graph.descendants(row.change)):
         if not any(rates.get(name, ())):
             yield from _waiting(graph.factors[name], plan)

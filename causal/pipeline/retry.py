@@ -5,9 +5,14 @@ from dataclasses import dataclass, replace
 
 from ..choices import MAX_RETRIES
 from ..editing.planned_edit import DEEPEST, GENTLEST, PlannedEdit
-from ..graph import Graph
+from ..graph import Factor, Graph
 from ..judging.verdict import Verdict
-from ..planning.instructions import InstructionPattern, followed_by, retry_sentence
+from ..planning.instructions import (
+    InstructionPattern,
+    followed_by,
+    is_said_by_the_sentence,
+    retry_sentence,
+)
 from ..planning.plan import Plan
 
 _STRAY_PROGRESS = 0.9
@@ -75,8 +80,15 @@ def edit_for_attempt(
 
 def _corrections(graph: Graph, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for check in (check for verdict in verdicts for check in verdict.shortfalls):
+        factor = graph.factors[check.factor]
+        if is_said_by_the_sentence(factor, check.expected) and not _is_a_thing(factor):
+            continue  # The library's words for a cause may not be what the sentence meant.
         old = check.expected if check.already_shown else edit.facts.get(check.factor)
-        yield retry_sentence(graph.factors[check.factor], old, check.expected or "")
+        yield retry_sentence(factor, old, check.expected or "")
+
+
+def _is_a_thing(factor: Factor) -> bool:
+    return "yes" in factor.values and len(factor.instructions) == 1
 
 
 def _is_helping(verdicts: Sequence[Verdict]) -> bool:

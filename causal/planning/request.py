@@ -72,11 +72,12 @@ class Request:
 
     @cached_property
     def omitted(self) -> set[str]:
-        """The consequences in `omit` or only offered, with those that follow from them."""
+        """What is in `omit` or only offered, if it follows or has no arrows, and its effects."""
         graph = self.world.graph
         names = *listed_names(self.omit, graph), *graph.sentence.offered
         named = {factor.name for factor in map(graph.find, names) if factor}
-        named &= graph.descendants(self.changed)
+        lone = {name for name in named if not graph.directed.degree(name)} - self.changed
+        named &= graph.descendants(self.changed) | lone
         return named | graph.descendants(named, blocked=self.changed)
 
     @property

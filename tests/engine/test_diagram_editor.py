@@ -13,7 +13,6 @@ from causal.diagram_editor.gestures import apply_gesture, describe_losses
 from causal.diagram_editor.view import build_view
 from causal.graph.language.tokens import comment_of
 from causal.planning.catalogue import EXAMPLES
-from causal.planning.chat import CHAT_PROMPT
 from causal.text.boxes import read_places
 from support.gestures import random_gesture, shows
 
@@ -139,8 +138,9 @@ def test_wired_factors_show_but_are_changed_on_their_own_nodes():
 
 
 def test_a_chat_models_reply_is_read_fence_and_all():
-    block = CHAT_PROMPT[CHAT_PROMPT.index("```") : CHAT_PROMPT.rindex("```") + 3].replace(
-        "```\n#", "```text\n#"
+    block = (
+        "```text\n# facts: time = day\n# change: time = night\n# scene: a photo of a city street\n"
+        'time: day "in daylight", night "at night"\nnight brings: a dark sky, lamps (usually)\n```'
     )
     reply = f"Sure! Here's a graph:\r\n\r\n{block}\n\n- **night brings**: lights, mostly.\nEnjoy!"
     pasted = after(Document(), "paste", text=reply)

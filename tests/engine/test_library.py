@@ -91,7 +91,7 @@ def test_night_winter_and_decay_know_who_and_what_is_there():
     boy = plan(SCENES["winter"], PARK)
     assert all("warm coat" in row.instruction for row in boy.rows)
     assert "falling snowflakes" in said(boy)
-    assert {row.expected["people"] for row in plan(SCENES["decay"], KITCHEN).rows} == {"no"}
+    assert "people" not in plan(SCENES["decay"], KITCHEN).follows  # Nobody asked for them to go.
 
 
 def test_a_rainy_night_is_one_description_with_no_moon():

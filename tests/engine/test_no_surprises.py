@@ -60,4 +60,4 @@ def test_a_template_that_offers_files_starts_with_their_host_and_licence(path):
     (note,) = (node["widgets_values"][0] for node in nodes if node["type"] == "MarkdownNote")
     offers_files = any("models" in node["properties"] for node in nodes)
     assert bool(re.match(r"\*\*Needs .*ComfyUI.* Licence: ", note)) == offers_files
-    assert ("non-commercial" in note) == (path.stem in ("qwen_image_2_1_edit", "flux_kontext"))
+    assert ("non-commercial" in note) == path.stem.startswith(("qwen_image_2_1", "flux_kontext"))

@@ -3,6 +3,8 @@
 import pytest
 
 from causal import CausalError, World, make_plan, read_graph
+from causal.diagram_editor.document import Document
+from causal.diagram_editor.gestures import apply_gesture
 from causal.planning.chat import read_reply
 
 GRAPH = """time: day "in daylight", night "at night"
@@ -28,6 +30,10 @@ MERMAID = "```mermaid\nflowchart LR\n  rain --> umbrella\n```\n"
         + "".join(f"- {line}\n" for line in GRAPH.splitlines())
         + "Set time = night and you are done!\nScene: feel free to change it.",
         BODY,
+        f"<think>\nMaybe:\n```\nrain -> mud\n```\n</think>\n{BLOCK}",
+        "1. The graph:\n" + "".join(f"    {line}\n" for line in BLOCK.splitlines()) + "2. Run it.",
+        f"Here is a graph in which night brings lamps -> try it.\n\n{BODY}\nI hope that helps!",
+        f"Here you go:\n{BODY}",
     ],
 )
 def test_only_the_graph_is_read(reply):
@@ -38,6 +44,18 @@ def test_only_the_graph_is_read(reply):
         "change": "time = night",
         "scene": "a photo of a street",
     }
+
+
+def test_loose_chances_are_read():
+    text, _ = read_reply("rain brings: mud (~80%), puddles (often), hats (60-70%), fog (usually)")
+    chances = {name: f.rules[0].chance for name, f in read_graph(text).factors.items() if f.rules}
+    assert chances == {"mud": 0.8, "puddles": 0.75, "hats": 0.65, "fog": 0.9}
+
+
+@pytest.mark.parametrize("reply", ["Sorry, I cannot help with that.", "Hello", "<think>a -> b", ""])
+def test_a_reply_with_no_graph_replaces_nothing(reply):
+    with pytest.raises(CausalError, match="Nothing was changed"):
+        apply_gesture(Document("a -> b"), {"kind": "paste", "text": reply})
 
 
 def test_talk_stays_as_comments_and_a_plain_graph_stays_whole():

@@ -40,7 +40,7 @@ def test_the_artists_own_cause_is_found_in_the_models_folder(tmp_path, monkeypat
 
 def test_the_request_holds_the_sentence_and_a_wired_reply_is_the_graph():
     request = call("CausalPlan", say="make the sea stormy", graph="")[4]
-    assert request.startswith("Draft a small causal graph")
+    assert request.startswith("You plan an edit of a photograph")
     assert request.endswith("make the sea stormy")
     reply = "Hi!\n```\n# change: sea = rough\nsea: calm, rough\nrough brings: spray\n```\nEnjoy 🌊"
     (row,) = call("CausalPlan", graph="old -> new", reply=reply)[0].rows

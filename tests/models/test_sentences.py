@@ -1,20 +1,39 @@
 """One sentence becomes a plan, by the real text model."""
 
 import json
+import random
 import re
+import subprocess
+import sys
 
 import pytest
+import torch
+import torch.nn.functional as F
+from safetensors.numpy import load_file
+from transformers import AutoModel, AutoTokenizer
 
 import causal
 from benchmarks import sentences
 from causal import CausalError, World, make_plan, read_graph, say
 from causal.cli import main
 from causal.diagram_editor.document import Document
-from causal.diagram_editor.gestures import Library, apply_gesture
+from causal.diagram_editor.gestures import Library, apply_gesture, describe_replacement
+from causal.diagram_editor.view import build_view
+from causal.graph import facts_text
 from causal.models import meanings
+from causal.models.pretrained import MODELS, find_model
+from causal.pictures.inputs import as_sources
+from causal.pipeline.facts import plan_sources
+from causal.pipeline.recipes import check_words
 from causal.planning.catalogue import builtin_catalogue
+from causal.planning.earlier_facts import applicable_facts
+from scripts.embed_examples import example_texts
+from scripts.environment import ROOT
+from support.photos import photo
 
 pytestmark = pytest.mark.xdist_group("photographs")
+LIBRARY = Library(builtin_catalogue, say)
+DRY = "water = no, mirror = no, reflections = no"
 
 
 def plan(sentence, given="", **options):
@@ -39,8 +58,12 @@ def plan(sentence, given="", **options):
         ("turn the lamp off", {"lamp": "off"}),
         ("a thunderstorm", {"storm": "stormy", "weather": "rainy"}),
         ("lose the badge, thanks", {"badge": "no"}),
-        ("that bin spoils the view, can you take it out?", {"bin": "no"}),
-        ("would you mind replacing the mug with a glass", {"mug": "no", "glass": "yes"}),
+        ("could you take the traffic cone out?", {"traffic cone": "no"}),
+        ("replace the mug with a glass", {"mug": "no", "glass": "yes"}),
+        ("remove the red awning", {"red awning": "no"}),
+        ("change the scene from winter to summer", {"winter": "no", "summer": "yes"}),
+        ("make it snow and remove the trees", {"snow": "snowy", "this trees": "no"}),
+        ("Move the dog to the right", {"dog": "moved"}),
         ("remove the window", {"this window": "no"}),
     ],
 )
@@ -49,58 +72,268 @@ def test_a_sentence_gives_its_change_with_no_doubt(sentence, change):
     assert (made.change, made.world.warnings) == (change, ())
 
 
-def test_sentences_that_set_nothing_in_the_matcher_are_mostly_right():
-    trials = sentences.run(sentences.HELD_OUT)
+def test_most_sentences_are_understood_and_none_is_taken_for_another_cause():
+    trials = sentences.run(sentences.SENTENCES)
     assert len(trials) == 100
-    assert sum(each.is_right for each in trials) >= 90
+    assert sum(each.is_right for each in trials) >= 65
+    assert [each.sentence for each in trials if each.is_misread] == []
 
 
 @pytest.mark.parametrize(
     "sentence",
-    ["make her raincoat red", 'write "it\'s {night}, # now" on the sign', "把帽子变成红色"],
+    [
+        *("make her raincoat red", 'write "it\'s {night}, # now" on the sign', "把帽子变成红色"),
+        *("keep the snow", "not so dark", "do not make him older", "summer and winter", "?!"),
+        *("make her lipstick rust coloured", "stage the living room", "Make the bench wet."),
+        *("Mach es nicht Winter", "make the older brother smile", "Add a fire in the fireplace"),
+        *("remove all the cars except the blue one", "make it rain, and change nothing else"),
+        *("make him five years older", "it was raining that day", "remove the watermark"),
+        "two  spaces,\n# a -> b\n```\nand a fence",
+        "First " + "sharpen the detail and fix the colours, " * 100 + "and that is all",
+    ],
+    ids=lambda sentence: sentence[:40],
 )
-def test_what_matches_nothing_goes_to_the_editor_as_typed_and_says_so(sentence):
-    made = plan(sentence)
-    assert made.follows == ()
-    assert made.rows[0].instruction.lower().startswith(sentence)
-    assert "knows no consequences" in made.warnings[0]
+def test_in_doubt_the_editor_gets_the_sentence_and_nothing_else(sentence):
+    assert {row.instruction for row in plan(sentence, variations=4).rows} == {sentence}
 
 
-def test_a_thing_brings_its_shadow_and_reflection_and_takes_them_away():
-    (gone,) = plan("take the dog away", "water = yes, mirror = no, people = no").rows
-    assert gone.instruction.startswith("Remove the dog, and fill in the background. Remove any ")
-    assert "a shadow cast by the dog" in gone.absent
-    assert "reflection of the dog in the water" in gone.instruction
-    assert not re.search("mirror|lead", gone.instruction)
-    assert "a shadow cast by the bench" in plan("add a bench").rows[0].target_prompt
-    assert plan("remove the watermark").follows == ()
-
-
-def test_words_beyond_the_causes_names_reach_the_editor():
-    assert "A rainy night in Tokyo." in plan("a rainy night in Tokyo").rows[0].instruction
-    assert plan("make it rain").rows[0].instruction.count("rain") == 1
-
-
-def test_each_subject_has_its_own_factors_and_draws():
-    made = plan("make the man on the left older and make the man on the right older", variations=20)
-    assert made.subjects == ("the man on the left", "the man on the right")
-    left, right = (
-        [row.drawn.get(f"age spots of {whom}") for row in made.rows] for whom in made.subjects
-    )
-    assert left.count("yes") == right.count("yes") == 8
-    assert left != right
-    own = made.select_subject("the man on the right").rows[0]
-    assert "right" in own.instruction
-    assert "left" not in own.instruction
+def test_no_mixture_of_words_is_refused_or_loses_the_sentence():
+    rng = random.Random(0)
+    words = [
+        "make",
+        "it",
+        "remove",
+        "add",
+        "the",
+        "a",
+        "rain",
+        "snow",
+        "night",
+        "trees",
+        "people",
+        "lamp",
+        "no",
+        "not",
+        "keep",
+        "but",
+        "and",
+        ",",
+        ".",
+        "of",
+        "on",
+        "left",
+        "man",
+        "older",
+        "move",
+        "turn",
+        "off",
+        '"',
+        "(",
+        ")",
+        "=",
+        "->",
+        "{x}",
+        "50%",
+        "brings",
+        "if",
+        "or",
+        "yes",
+        "red",
+        "to",
+        "with",
+        "é",
+        "雪",
+        ":",
+        "#",
+    ]
+    for _ in range(150):
+        sentence = " ".join(rng.choices(words, k=rng.randint(1, 9)))
+        assert plan(sentence).rows[0].instruction.startswith(sentence)
 
 
 @pytest.mark.parametrize(
-    ("sentence", "message"),
-    [("summer and winter", "cannot both"), (" ?! ", "Say"), ("a " * 999, "1,000")],
+    ("sentence", "never", "still"),
+    [
+        ("make it rain but keep her hair dry", "wet|dry|umbrella", "clouds"),
+        ("make it rain, but no umbrellas", "umbrella", "clouds"),
+        ("make it night, but don't remove the car", "vehicle|headlights", "dark|Darken"),
+        ("make it sunset, leave the people alone", "people|skin|deserted", "long shadows"),
+        ("make it snow and remove the trees", "branches", "a layer of snow"),
+        ("remove the tree and its reflection", "reflection", "shadow"),
+    ],
 )
-def test_what_cannot_be_drafted_is_refused(sentence, message):
-    with pytest.raises(CausalError, match=message):
+def test_nothing_is_added_against_the_sentence(sentence, never, still):
+    scene = say(sentence)
+    graph = read_graph(scene.graph)
+    there = dict.fromkeys(("people", "sky", "ground", "vehicles", "trees", "water"), "yes")
+    facts = applicable_facts(there | {"setting": "outdoors", "time": "day"}, graph)
+    made = plan(sentence, facts_text(facts), variations=12)
+    added = " ".join(row.instruction.removeprefix(sentence) for row in made.rows)
+    assert not re.search(never, added)
+    assert re.search(still, added)
+
+
+def test_what_is_forbidden_or_kept_is_held_in_the_prompts():
+    assert "umbrellas" in plan("make it rain, but no umbrellas").rows[0].absent
+    (row,) = plan("make it night, but don't remove the car").rows
+    assert "a car" in row.source_prompt
+    assert "a car" in row.target_prompt
+
+
+@pytest.mark.parametrize(
+    ("sentence", "given", "said", "unsaid"),
+    [
+        ("take the dog away", "water = yes", "shadow of the removed dog", "mirror"),
+        ("take the dog away", "water = yes", "reflection of the removed dog", "held up"),
+        ("take the dog away", DRY, "shadow", "reflection"),
+        ("move the dog to the right", "", "reflection of the dog with it", "Keep"),
+        ("move the dog to the right", DRY, "shadow of the dog with it", "reflection"),
+        ("add a boat", "water = yes, mirror = yes", "reflection of the new boat", "Keep"),
+        ("add a boat", "", "shadow", "reflection"),
+        ("remove the lamp", "", "light that the removed lamp cast", "dent"),
+        ("switch the headlights off", "", "glow", "shadow"),
+        ("remove the bike", "people = yes", "must rest on something else", "dent"),
+        ("remove the bike", "people = no", "shadow", "held up"),
+        ("put a bowling ball on the pillow", "", "sink in", "held up"),
+        ("stop the rain", "", "grey light", "umbrella|headlights"),
+    ],
+)
+def test_physics_is_said_only_where_the_photograph_can_have_it(sentence, given, said, unsaid):
+    (row,) = plan(sentence, given, descendants="likeliest").rows
+    assert row.instruction.startswith(f"{sentence}. ")
+    assert said in row.instruction
+    assert not re.search(unsaid, row.instruction)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "before", "after"),
+    [
+        ("whiten his teeth", "teeth", "white teeth"),
+        ("change the red car to blue", "a red car", "a blue car"),
+        ("Open the door", "a door", "an open door"),
+        ("make it look like a watercolour", "", "a watercolour"),
+        ("drizzle honey over the pancakes", "", ""),
+    ],
+)
+def test_prompts_describe_and_never_instruct(sentence, before, after):
+    made = plan(sentence)
+    prompts = [", ".join(filter(None, ["a photo", words])) for words in (before, after)]
+    assert [made.rows[0].source_prompt, made.rows[0].target_prompt] == prompts
+    assert bool(check_words(made, None)) == (not after)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "scene"),
+    [
+        ("remove the dog", "a photo of a bench in a park on a sunny day"),
+        ("make it night", "a photo of a dog sitting on a bench in a park"),
+    ],
+)
+def test_both_prompts_have_the_judges_caption_without_what_changes(sentence, scene):
+    class Captioning:
+        def weigh(self, pictures, questions):
+            return {}
+
+        def caption(self, picture):
+            return "In this image we can see a dog sitting on a bench in a park on a sunny day."
+
+    (row,) = plan_sources(plan(sentence), as_sources(photo("cat")), Captioning())[0].rows
+    assert row.source_prompt.split(", ")[0] == row.target_prompt.split(", ")[0] == scene
+
+
+def test_a_retry_and_a_subjects_part_start_with_the_sentence_too():
+    sentence = "make the man on the left older and the woman on the right younger"
+    made = plan(sentence, variations=20)
+    assert sorted(made.subjects) == ["the man on the left", "the woman on the right"]
+    assert sorted(made.change.values()) == ["old", "young"]
+    assert [row.drawn.get("age spots of the man on the left") for row in made.rows].count(
+        "yes"
+    ) == 8
+    own = made.select_subject("the woman on the right").rows[0].instruction
+    assert re.fullmatch(f"{sentence}.* change only the woman on the right.", own)
+
+    class Blind:
+        def weigh(self, pictures, questions):
+            return {"dog": torch.tensor([[0.0, 1.0]]).expand(len(pictures), 2)}
+
+    asked = []
+    causal.edit(
+        lambda p, e, _: asked.extend(e) or p, plan("remove the dog"), photo("cat"), judge=Blind()
+    )
+    assert all(each.instruction.startswith("remove the dog. ") for each in asked)
+    assert "must not show the dog" in asked[1].instruction
+
+
+def test_another_editor_sees_all_whom_the_sentence_speaks_of():
+    made, seen = plan("make the man on the left older and the woman on the right younger"), []
+    causal.edit(lambda p, *_: seen.append(p.shape) or p, made, photo("astronaut"))
+    assert seen == [photo("astronaut").shape]
+
+
+def test_a_suggestion_can_be_unticked_and_an_offered_one_ticked():
+    def shown(document):
+        view = build_view(document, plans=True, library=LIBRARY)
+        return {each["text"]: each for each in view["suggestions"]}, view["plan"]["instruction"]
+
+    def tick(document, text, on):
+        names = "\n".join(shown(document)[0][text]["names"])
+        return apply_gesture(document, {"kind": "tick", "names": names, "on": on}, LIBRARY)
+
+    dog = apply_gesture(Document(), {"kind": "say", "text": "remove the cat"}, LIBRARY)
+    text = "Leave no reflection of the removed cat."
+    rows, instruction = shown(unticked := tick(dog, text, ""))
+    assert (rows[text]["is_on"], instruction) == (
+        False,
+        "remove the cat. " + text.replace("reflection", "shadow"),
+    )
+    assert tick(unticked, text, "yes") == dog
+
+    sentence = "make it rain slightly"
+    rain = apply_gesture(dog, {"kind": "say", "text": sentence}, LIBRARY)
+    rows, instruction = shown(rain)
+    assert (instruction, any(row["is_on"] for row in rows.values())) == (sentence, False)
+    assert rows["Add puddles."]["needs"] == "outdoors and ground"
+    assert (
+        shown(tick(rain, "Add soft grey light.", "yes"))[1] == f"{sentence}. Add soft grey light."
+    )
+
+
+def test_a_new_sentence_says_what_it_replaced():
+    def note(before):
+        after = apply_gesture(before, {"kind": "say", "text": "make it night"}, LIBRARY)
+        return describe_replacement(before, after, LIBRARY)
+
+    rain = apply_gesture(Document(), {"kind": "say", "text": "make it rain"}, LIBRARY)
+    assert note(Document()) == ""
+    assert note(Document("a -> b")).startswith("This replaced the diagram")
+    assert note(rain).startswith('This replaced the plan for "make it rain". ')
+    assert "with your changes" in note(apply_gesture(rain, {"kind": "add", "name": "hat"}))
+
+
+@pytest.mark.parametrize("sentence", [" \n", "a " * 9999], ids=len)
+def test_only_an_empty_or_an_endless_sentence_is_refused(sentence):
+    with pytest.raises(CausalError, match="Say: write what to change in up to 10,000"):
         say(sentence)
+
+
+def test_the_text_model_is_that_of_transformers_and_the_shipped_vectors_are_its_own():
+    model, folder = (
+        meanings.load_meanings((MODELS,)),
+        find_model("", [meanings.TEXT_MODEL], [MODELS]),
+    )
+    shipped, examples = load_file(meanings.EXAMPLE_VECTORS), example_texts()
+    assert sorted(shipped) == examples, "Run python -m scripts.embed_examples"
+    texts = ["a sentence that no example has", "naïve 雪", *examples[::200]]
+    inputs = AutoTokenizer.from_pretrained(folder)(texts, padding=True, return_tensors="pt")
+    tokens = AutoModel.from_pretrained(folder)(**inputs).last_hidden_state.detach()
+    expected = F.normalize((tokens * inputs["attention_mask"][..., None]).sum(1)).numpy()
+    assert model(texts[:2]) == pytest.approx(expected[:2], abs=1e-5)
+    assert (model(texts) * expected).sum(1).min() > 0.9999
+
+
+def test_a_sentence_is_read_without_torch():
+    code = "import causal, sys; causal.say('make it pour'); sys.exit('torch' in sys.modules)"
+    assert subprocess.call([sys.executable, "-c", code], cwd=ROOT) == 0
 
 
 def test_with_no_text_model_names_still_work_and_it_says_what_to_download(tmp_path):
@@ -111,11 +344,10 @@ def test_with_no_text_model_names_still_work_and_it_says_what_to_download(tmp_pa
 
 
 def test_a_new_sentence_keeps_what_the_artist_stated_and_wrote():
-    library = Library(builtin_catalogue, say)
-    first = apply_gesture(Document(), {"kind": "say", "text": "make it rain"}, library)
+    first = apply_gesture(Document(), {"kind": "say", "text": "make it rain"}, LIBRARY)
     first = apply_gesture(first, {"kind": "now", "factor": "setting", "value": "indoors"})
     own = Document(**vars(first) | {"scene": "my kitchen"})
-    second = apply_gesture(own, {"kind": "say", "text": "make it night"}, library)
+    second = apply_gesture(own, {"kind": "say", "text": "make it night"}, LIBRARY)
     assert (second.facts, second.scene) == ("time = day, setting = indoors", "my kitchen")
 
 

@@ -143,7 +143,7 @@ def test_a_place_keeps_to_its_pixels_in_a_crop():
         ("give her a hat", "", {"hat": "ADD"}),
         ("make her older", "", {"age": "ALTER", "wrinkles": "ALTER"}),
         ("make the car blue", "", {"change": "ALTER"}),
-        ("move the hat to the left", "", {"change": "ALTER"}),
+        ("move the hat to the left", "", {"hat": "ALTER"}),
         (
             "make it rain",
             "setting = outdoors, people = yes",
@@ -190,8 +190,8 @@ def test_a_new_thing_takes_the_old_ones_place_and_a_moved_one_may_go_anywhere():
     places = PlaceFinder(said("replace the plant with an apple"), BLANK, detector).places
     assert places["apple"].rects == places["plant"].rects
     moving = PlaceFinder(said("move the vase down"), BLANK, seeing(vase=[(0.4, 0.4, 0.5, 0.6)]))
-    assert moving.places["change"].outline == (0.4, 0.4, 0.5, 0.6)
-    assert (moving.places["change"].bounds, moving.crops_for(1024**2)) == (WHOLE, {})
+    assert moving.places["vase"].outline == (0.4, 0.4, 0.5, 0.6)
+    assert (moving.places["vase"].bounds, moving.crops_for(1024**2)) == (WHOLE, {})
 
 
 def test_without_the_detector_the_model_places_each_change():

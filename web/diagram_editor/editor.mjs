@@ -32,10 +32,6 @@ function toolbar(stage) {
       tab === "scenes" || tab === "chat" ? openLibrary(session, tab) : session.set({ tab });
     return button(text, open, { "aria-pressed": state.tab === tab });
   };
-  const add = () => {
-    session.set({ tab: "diagram" });
-    stage.add();
-  };
   return h(
     "div",
     { class: "causal-row causal-toolbar" },
@@ -46,7 +42,6 @@ function toolbar(stage) {
     tabButton("Scenes", "scenes"),
     tabButton("Ask AI", "chat"),
     h("span", { class: "causal-grow" }),
-    button("+ Factor", add, { title: "Add a factor (N, or double-click the diagram)" }),
     fullWindowButton(session.panel, session.draw),
   );
 }
@@ -81,6 +76,10 @@ function body(stage, id) {
           "div",
           { class: "causal-drawing", onPaste },
           drawDiagram(stage, id),
+          button("+ Factor", () => stage.add(), {
+            class: "causal-add",
+            title: "Add a factor (N, or double-click the diagram)",
+          }),
           state.view.plan && drawLegend(session),
         ),
     h(

@@ -1,4 +1,4 @@
-// The Scenes and Ask AI tabs, which start from a ready-made scene or from a chat model's graph.
+// The Scenes and Ask AI tabs, which start from a ready-made scene or from a chat model's reply.
 /** @import { Library } from "../types.ts" */
 /** @import { Session } from "./session.mjs" */
 

@@ -11,46 +11,15 @@ from ...text.phrasing import fold, indefinite_article
 from . import grammar
 from .constraints import aspects_of, content_stems
 
-_RESULTS = dict(  # What each verb leaves its object.
-    pair.split()
-    for pair in [
-        "whiten white",
-        "brighten bright",
-        "lighten light",
-        "darken dark",
-        "sharpen sharp",
-        "blur blurred",
-        "straighten straight",
-        "smooth smooth",
-        "soften soft",
-        "open open",
-        "close closed",
-        "shorten short",
-        "lengthen long",
-        "enlarge large",
-        "shrink small",
-        "thicken thick",
-        "clean clean",
-        "tidy tidy",
-        "restore restored",
-        "crack cracked",
-        "break broken",
-        "dent dented",
-        "burn burnt",
-        "freeze frozen",
-        "melt melted",
-        "dry dry",
-        "wet wet",
-        "empty empty",
-        "raise raised",
-        "lower lowered",
-        "dim dim",
-        "curl curly",
-        "polish polished",
-        "age aged",
-        "colourise colour",
-    ]
+_RESULT_PAIRS = (
+    "whiten:white, brighten:bright, lighten:light, darken:dark, sharpen:sharp, blur:blurred, "
+    "straighten:straight, smooth:smooth, soften:soft, open:open, close:closed, shorten:short, "
+    "lengthen:long, enlarge:large, shrink:small, thicken:thick, tidy:tidy, restore:restored, "
+    "crack:cracked, break:broken, dent:dented, burn:burnt, freeze:frozen, melt:melted, dry:dry, "
+    "wet:wet, empty:empty, raise:raised, lower:lowered, dim:dim, curl:curly, age:aged, "
+    "colourise:colour"
 )
+_RESULTS = dict(pair.split(":") for pair in _RESULT_PAIRS.split(", "))  # What a verb leaves.
 _THING = rf"(?P<thing>{grammar.DETERMINER} .+?)"
 _DEGREE = r"(?:(?:a (?:bit|little|lot|touch)|much|more|less|very|slightly) )*"
 _SHADE = grammar.one_of(
@@ -83,7 +52,9 @@ _CAPTION_START = re.compile(
     re.I,
 )
 _OF_THE_PICTURE = re.compile(r" (?:in|from|of) (?:the|this) (?:image|scene|photo|picture)\b", re.I)
-_LOOSE_END = re.compile(r"^(?:up|off|out|down)\b|\b(?:up|off|out|her|his|the|for|one)$", re.I)
+_LOOSE_END = re.compile(
+    r"^(?:up|off|out|down)\b|\b(?:up|off|out|her|his|the|for|(?:every)?one|of|to)$", re.I
+)
 _PROPERTY = re.compile(r"'s(?: \w+)? (?:colou?r|paint)$| colou?r$", re.I)
 _NOT_A_DESCRIPTION = re.compile(
     r"\b(?:make|turn|change|add|put|remove|take|gets?|give|replace|let|say|read|look at|i|we|you|"

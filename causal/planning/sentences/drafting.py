@@ -51,9 +51,10 @@ class _Part(NamedTuple):
 def draft_scene(text: str, matcher: SentenceMatcher, warnings: Sequence[str] = ()) -> Scene:
     """Draft a scene whose graph starts with the sentence and any warnings, as comments."""
     sentence = read_sentence(text)
-    intents = _without_contradictions(matcher.intents(sentence), matcher.catalogue)
+    intents = matcher.intents(sentence)
     try:
         if 0 < len(intents) <= _MAX_INTENTS:
+            intents = _without_contradictions(intents, matcher.catalogue)
             return checked(_Draft(sentence, intents, matcher).scene(warnings))
     except CausalError:  # Its parts clash, as when two name the same factor.
         pass
@@ -91,14 +92,17 @@ def _scene(
 
 def _without_contradictions(intents: Sequence[Intent], catalogue: Catalogue) -> list[Intent]:
     """Causes that cannot be in one picture may have been misread, so they become plain changes."""
-    wanted = [each.cause for each in intents if each.cause and each.direction != "off"]
-    ended = [each.cause for each in intents if each.cause and each.direction == "off"]
-    clashing = {c for c in wanted if c in ended or any(r in wanted for r in catalogue.rivals(c))}
-    unique = {
-        (each.cause, grammar.subject_of(each.clause)) if each.cause else each: each
-        for each in (Intent(one.clause) if one.cause in clashing else one for one in intents)
-    }
-    return list(unique.values())
+
+    def clashes(one: Intent, other: Intent) -> bool:
+        if not (one.cause and other.cause and _subject(one) == _subject(other)):
+            return False
+        ends = [each.direction == "off" for each in (one, other)]
+        if one.cause is other.cause:
+            return ends[0] != ends[1]
+        return not any(ends) and other.cause in catalogue.rivals(one.cause)
+
+    kept = (Intent(i.clause) if any(clashes(i, o) for o in intents) else i for i in intents)
+    return list({(i.cause, _subject(i)) if i.cause else i: i for i in kept}.values())
 
 
 class _Draft:
@@ -126,6 +130,7 @@ class _Draft:
                 part = _assign(part, subject, len(intents) > 1, self.catalogue)
             parts.append(part)
         self.sentence.offered = self._offered(intents, parts)
+        parts += self._details(len(parts))
         parts += self._held_things(parts)
         scene = _scene(self.sentence, parts, [*warnings, *self._doubts()], self.catalogue)
         return replace(scene, scene=_scene_text(self.intents))
@@ -143,6 +148,17 @@ class _Draft:
         graph = read_graph(_scene(self.sentence, causes, (), self.catalogue).graph)
         changed = dict(parse_pairs(", ".join(part.change for part in causes), graph, "Say"))
         return graph.ordered(graph.descendants(changed))
+
+    def _details(self, count: int) -> Iterator[_Part]:
+        """Keep the fireworks of "fireworks at midnight" in the prompts, beside the night."""
+        coming = (each for each in self.intents if each.cause and each.direction == "on")
+        clauses = (each.clause for each in coming if self.matcher.has_details(each))
+        for number, clause in enumerate(dict.fromkeys(clauses), count + 1):
+            if (
+                not (grammar.has_verb(clause) or grammar.subject_of(clause))
+                and describe(clause).after
+            ):
+                yield _plain_change(f"change {number}", "", clause)
 
     def _implied(self) -> Iterator[Intent]:
         """A thunderstorm is also rain, unless the sentence has anything against that."""
@@ -360,6 +376,7 @@ def _scene_text(intents: Sequence[Intent]) -> str:
     subject, words = grammar.subject_of(clause), re.findall(r"\w+", fold(clause))
     named = re.search(rf"\b{grammar.DETERMINER} .+", without_the_picture(clause), re.I)
     noun = noun_for(subject or (named[0] if named and cause.header("of") == "it" else ""))
+    noun = re.split(rf" (?:{'|'.join(map(re.escape, ['look', 'seem', *cause.terms]))})\b", noun)[0]
     whom = noun and grammar.make_indefinite(f"the {noun}")
     whom = whom or next((_PRONOUNS[word] for word in words if word in _PRONOUNS), "")
     whom = whom or ("a person" if cause.header("of") == "the person" else "")

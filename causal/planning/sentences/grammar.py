@@ -55,6 +55,9 @@ _CONSTRAINT = re.compile(
     re.I,
 )
 _REMARK = re.compile(r"\b(?:is|are|was|were|ha[sd]|looks|seems|feels|shot|too)\b|'s\b", re.I)
+_COMPLAINT = re.compile(
+    r"\b(?:was|were|had|looks|seems|feels|shot|taken|took|too|it \w+ed)\b", re.I
+)
 _WISH = re.compile(
     rf"^{VERBS} |\b(?:should|must|needs?|has to|want\w*|[wc]ould|as if|as though|like|imagine)\b",
     re.I,
@@ -145,6 +148,8 @@ def split_clauses(sentence: str) -> list[Clause]:
         start, joint = (cut.end(), cut[0]) if cut else (0, "")
     if len(clauses) == 1 and (thing := denied_thing(clauses[0].text)):
         return [Clause("request", f"remove {thing}")]
+    if len(clauses) == 1 and clauses[0].kind == "remark" and not _COMPLAINT.search(sentence):
+        return [clauses[0]._replace(kind="request")]  # Alone, "the tide has gone out" is a wish.
     return clauses
 
 

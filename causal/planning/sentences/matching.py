@@ -33,7 +33,8 @@ _LOCAL = re.compile(rf"\b(?:on|onto|to|in|from|off|around|of) {grammar.DETERMINE
 _SETTING = re.compile(r" (?:in|over|across) (?:the )?\w+$")
 _FILLER = (
     "show see want wants client like would could can what how i we i'd love let give get rid stop "
-    "take out into set day more less much heavy heavier really here there now version look if were"
+    "take out into set day more less much heavy heavier really here there now version look if were "
+    "has had go gone"
 )
 _ONLY_A_COLOUR = re.compile(r"^(?:paint|dye|(?:re)?colou?r|tint) |\b(?:colou?red|toned|themed)\b")
 _NO_NOUN = re.compile(
@@ -184,6 +185,9 @@ class SentenceMatcher:
         is_paraphrase = topic.score >= DECISIVE_SCORE and len(self._unexplained(text, cause)) < 2
         if topic.is_doubtful or not (is_named or is_paraphrase):
             return False
+        term = re.escape(self.names.anywhere(text).get(topic.cause, "-"))
+        if cause.header("of") and topic.direction == "on" and re.search(rf"\bthe {term} \w", text):
+            return False  # "The older brother" is there already.
         names = content_stems(" ".join(self.names.anywhere(text).values()))
         found = _OBJECT.search(text)
         stems = content_stems(found[1]) - names if found else set()
@@ -194,7 +198,7 @@ class SentenceMatcher:
             stems = content_stems(found[1]) - names
         # Weather and light belong to a whole scene, and not to a dress or to one roof.
         is_local = found and stems and not self._is_a_place(found[1], stems)
-        is_own_word = stems <= content_stems(cause.text) and not is_named
+        is_own_word = not is_named and stems <= content_stems(f"{cause.text} {_FILLER}")
         return bool(cause.header("of") or not is_local or is_own_word)
 
     def _is_a_place(self, phrase: str, stems: set[str]) -> bool:
