@@ -1,118 +1,65 @@
-"""How often a plan names, and places, the labelled consequence of an edit of a real photograph.
+"""The plans that some sentences give for some photographs, to read beside the pictures.
 
-FOLDER has pictures/ and scenes.jsonl. Each line has `scene`, `sentence`, `before` (a file's name),
-`effect` (a key of WORDS) and `effect_box` (left, top, right, bottom, as shares of the sides).
-planner_replies.jsonl has model-written replies to the planner's request, for 33 PICABench scenes.
+    python -m benchmarks.plans FOLDER/*.jpg
+
+A plan's consequences are all that any of its variations would add.
 """
 
 import argparse
-import json
-import re
-from collections.abc import Iterator
+import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from statistics import median
 
-from PIL import Image
-
-import causal
-from causal.models.planners import BasePlanner
+from causal import World, read_graph, say
+from causal.judging.judge import Judge
+from causal.models.judges.loading import load_judge
 from causal.pictures.inputs import as_sources
-from causal.pictures.places import Rect
+from causal.pictures.source import Source
 from causal.pipeline.facts import plan_sources
-from causal.planning.instructions import sentence_for
+from causal.planning.request import Request
 from causal.text.report import Report, paragraph, table
 
-RECORDED = Path(__file__).with_name("planner_replies.jsonl")
-WORDS = {
-    "shadow": "shadow",
-    "reflection": "reflect",
-    "glow": r"light\b|glow|illuminat",
-    "support": r"\b(?:rest|stand|sit|fall|ly|lie)(?:s|ing|ting)?\b|on the ground",
-    "dent": r"\bdent|indent|hollow|depression",
-    "refraction": "refract|distort|magnifi",
-}
-MIN_COVERED = 0.5
-"""A consequence is placed if the plan's boxes for it cover this share of the labelled box."""
+SENTENCES = (
+    "make it rain",
+    "make it night",
+    "make it winter",
+    "make it look long abandoned",
+    "take the dog away",
+)
+VARIATIONS = 10
 
 
-class Recorded(BasePlanner):
-    """Gives the same reply whatever it is asked."""
-
-    def __init__(self, reply: str) -> None:
-        super().__init__()
-        self.reply = reply
-
-    def write(self, request: str, picture: Image.Image) -> str:
-        return self.reply
-
-
-class Trial(NamedTuple):
-    scene: str
-    effect: str
-    is_named: bool
-    covered: float
-    area: float
-    """Of the plan's boxes, over that of the labelled one."""
-    instruction: str
-
-
-def trial(scene: dict[str, Any], folder: Path, judge: Any, planner: BasePlanner | None) -> Trial:
-    (source,) = as_sources(folder / "pictures" / Path(scene["before"]).name)
-    draft = causal.say(scene["sentence"], photo=source, planner=planner)
-    world = causal.World(causal.read_graph(draft.graph))
-    request = causal.Request(world, draft.facts, draft.change, draft.scene, descendants="likeliest")
-    (row,) = plan_sources(request, [source], judge, captions=False)[0].rows
-    said = {
-        n: sentence_for(world.graph.factors[n], row.facts.get(n), v) for n, v in row.drawn.items()
-    }
-    # "Leave no shadow of the street light" does not name its light.
-    thing = re.compile("|".join(re.escape(name.removeprefix("this ")) for name in row.change))
-    named = [
-        name
-        for name, text in said.items()
-        if text
-        and text in row.instruction
-        and re.search(WORDS[scene["effect"]], thing.sub("", text), re.I)
-    ]
-    boxes = [box for name, box in getattr(draft, "places", {}).items() if name in named]
-    label, covered, area = Rect(*scene["effect_box"]), 0.0, 0.0
-    if boxes:
-        place = Rect.around(Rect.of(box, source.size) for box in boxes)
-        covered, area = place.shared_with(label).area / label.area, place.area / label.area
-    return Trial(scene["scene"], scene["effect"], bool(named), covered, area, row.instruction)
-
-
-def trials(flags: argparse.Namespace) -> Iterator[Trial]:
-    judge = causal.load_judge() if flags.judge else None
-    replies = {each["scene"]: each["reply"] for each in lines_of(RECORDED)}
-    server = flags.planner and causal.Planner(flags.planner, flags.planner_model)
-    for scene in lines_of(flags.folder / "scenes.jsonl"):
-        planner = Recorded(replies[scene["scene"]]) if flags.recorded else server
-        yield trial(scene, flags.folder, judge, planner)
-
-
-def lines_of(file: Path) -> list[dict[str, Any]]:
-    return list(map(json.loads, file.read_text("utf-8").splitlines()))
+def consequences(sentence: str, source: Source, judge: Judge) -> str:
+    scene = say(sentence)
+    world = World(read_graph(scene.graph))
+    request = Request(world, scene.facts, scene.change, scene.scene, VARIATIONS)
+    plan = plan_sources(request, [source], judge)[0]
+    drawn = {pair for row in plan.rows for pair in row.drawn.items()}
+    added = {name for name, value in drawn if value != "no"}
+    gone = {name for name, _ in drawn} - added
+    return ", ".join([*sorted(added), *(f"no {name}" for name in sorted(gone))])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--judge", action="store_true", help="have the default judge read facts")
-    parser.add_argument("--recorded", action="store_true", help="plan with the recorded replies")
-    parser.add_argument("--planner", metavar="URL")
-    parser.add_argument("--planner-model", metavar="NAME", default="")
-    found = list(trials(parser.parse_args()))
-    placed = [each for each in found if each.covered >= MIN_COVERED]
-    rows = (
-        (t.scene, t.effect, t.is_named, f"{t.covered:.0%}", f"{t.area:.1f}", t.instruction)
-        for t in found
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("photos", nargs="+", type=Path)
+    parser.add_argument("--say", nargs="+", default=SENTENCES, metavar="SENTENCE")
+    arguments = parser.parse_args()
+    judge, rows, first, later = load_judge(), [], list[float](), list[float]()
+    say(arguments.say[0])
+    for photo in arguments.photos:
+        (source,) = as_sources(photo)
+        for at, sentence in enumerate(arguments.say):
+            start = time.process_time()
+            rows.append((photo.stem, sentence, consequences(sentence, source, judge)))
+            (later if at else first).append(time.process_time() - start)
+    took = (
+        f"A photograph's first plan takes {median(first):.1f} CPU s, and at most {max(first):.1f}."
     )
-    columns = "Scene", "Effect", "Named", "Covered", "Area", "Instruction"
-    total = (
-        f"Of {len(found)}, {sum(t.is_named for t in found)} are named, and {len(placed)} placed."
+    took += f" Each later one takes {median(later):.1f}." if later else ""
+    print(
+        Report(paragraph(took), table(("Photograph", "Sentence", "Consequences"), rows)).markdown()
     )
-    print(Report(table(columns, rows), paragraph(total)).markdown())
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import causal
-from benchmarks import plans
+from benchmarks import named_consequences
 from causal import CausalError, Planner, World, make_plan, read_graph
 from causal.cli import main
 from causal.graph import to_text
@@ -158,7 +158,7 @@ def test_nothing_that_a_planner_says_goes_against_the_sentence_or_becomes_syntax
 
 
 def test_every_recorded_reply_makes_a_plan_with_places():
-    for each in plans.lines_of(plans.RECORDED):
+    for each in named_consequences.lines_of(named_consequences.RECORDED):
         scene = read_answer(each["reply"], Sentence.typed("edit it", "mark"), (600, 800))
         plan = plan_of(scene, descendants="likeliest")
         assert scene.places.keys() >= plan.change.keys()
