@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from causal.graph import read_graph
+from causal.planning.answers import REQUEST
 from causal.planning.catalogue import SCENES
 from support.artist import NODE
 
@@ -224,7 +225,7 @@ def test_a_request_is_copied_and_a_chat_models_reply_reads(artist):
     artist.page.keyboard.type("A calm harbour. Make it a storm.")
     artist.press(panel, "Copy the request")
     copied = artist.page.evaluate("navigator.clipboard.readText()")
-    assert re.fullmatch(r"(?s)Draft a small causal graph.*```.*Make it a storm\.", copied)
+    assert copied == REQUEST + "A calm harbour. Make it a storm."
     artist.screenshot("ask")
     artist.click(panel.get_by_label("The reply"))
     artist.paste(
@@ -323,10 +324,13 @@ def test_25_factors_can_be_read_and_a_long_name_pushes_no_control_off_the_screen
     panel = with_text(artist, graph=graph, change="weather = rainy")
     expect(panel.locator(".causal-factor")).to_have_count(25)
     artist.screenshot("25_factors")
-    on_node = artist.factor("weather").bounding_box()
-    assert on_node["height"] / 0.8 > 33  # Of 42, so its name has 11 px at the host's full size.
-    assert on_node["x"] > panel.bounding_box()["x"]
+    room = panel.bounding_box()
+    for box in (factor.bounding_box() for factor in panel.locator(".causal-factor").all()):
+        assert room["x"] < box["x"] < room["x"] + room["width"] - box["width"]
+        assert room["y"] < box["y"] < room["y"] + room["height"] - box["height"]
     artist.press(panel, "Enlarge")
+    expect(artist.factor("weather")).to_be_visible()
+    assert artist.factor("weather").bounding_box()["height"] > 33  # Of 42: its name has 11 px.
     artist.factor("weather").focus()
     artist.key("ArrowRight")
     artist.factor("thing 0").focus()
@@ -344,7 +348,7 @@ def test_what_a_gesture_takes_away_is_said_and_ctrl_z_works_wherever_the_caret_i
     artist.click(artist.factor("umbrella"))
     expect(panel.locator(".causal-why")).to_contain_text("given that umbrella is no now")
     artist.paste("Dear Sam, see you at noon.")
-    expect(panel.locator(".causal-error")).to_contain_text("holds no graph")
+    expect(panel.locator(".causal-error")).to_contain_text("has no graph")
     artist.click(panel.get_by_label("Name", exact=True))
     artist.enter("s")
     expect(artist.factor("umbrellas")).to_be_visible()

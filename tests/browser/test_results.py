@@ -173,7 +173,7 @@ def test_a_missing_file_is_named(artist):
     for node in workflow["nodes"]:
         node["mode"] = 2 * (node["type"] == "CausalJudgeLoader")  # Muted: it is slow to load.
     artist.open(workflow)
-    expect(artist.factor("weather")).to_contain_text("dry → rainy")
+    expect(artist.panel("CausalPlan")).to_contain_text("The editor is told")
     artist.run()
     expect(artist.page.get_by_text("Part of it did not run").last).to_be_visible()
     message = artist.page.get_by_text("sd_xl_base_1.0.safetensors was not found")

@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ import causal
 from benchmarks import named_consequences
 from causal import CausalError, Planner, World, make_plan, read_graph
 from causal.cli import main
+from causal.datasets.manifest import Manifest
 from causal.graph import to_text
 from causal.graph.sentence import Sentence
 from causal.models.planners import KEY_VARIABLE
@@ -197,3 +200,20 @@ def test_the_commands_plan_each_photograph_and_a_resumed_run_asks_nothing(
     }
     assert "hush" not in text
     assert server.url not in text
+
+
+def test_a_stored_run_keeps_its_planners_reply_and_a_stored_draft_its_offers(tmp_path, monkeypatch):
+    kept = Path(__file__).parents[1] / "data" / "compatibility" / "planned"
+    shutil.copytree(kept / "run", tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    save_tiny_sdxl("sdxl")
+    with scripted_server() as server:
+        flags = ["--say", SENTENCE, "--planner", server.url, "--planner-model", "m"]
+        flags += ["--model", "sdxl", "--steps", "2", "--out", "out", "--variations", "2"]
+        assert main(["edit", "a.png", *flags]) == 0
+    assert server.asked == []
+    assert Manifest(Path("out")).verified_entry("a_1.png")["places"]["cup"] == [20, 0, 60, 48]
+
+    world = World(read_graph((kept / "offered.graph").read_text(encoding="utf-8")))
+    assert world.graph.sentence.offered
+    assert make_plan(world, "time = day", "time = night").rows[0].drawn == {}

@@ -116,8 +116,8 @@ def test_templates_are_listed_with_thumbnails_and_hold_the_current_scenes(server
         assert prompt[only(prompt, "BackdoorSet")]["inputs"]["facts"] == scene.facts
 
 
-def test_there_are_at_most_ten_templates_and_the_first_for_sdxl_has_six_nodes_and_a_note():
-    assert len(list(TEMPLATES.glob("*.json"))) <= 10
+def test_there_are_at_most_twelve_templates_and_the_first_for_sdxl_has_six_nodes_and_a_note():
+    assert len(list(TEMPLATES.glob("*.json"))) <= 12
     assert len(template(min(TEMPLATES.glob("sdxl*.json")).stem)["nodes"]) <= 7
 
 

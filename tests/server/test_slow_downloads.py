@@ -38,6 +38,8 @@ def test_a_download_is_shown_and_can_be_cancelled_and_the_sentence_is_kept(tmp_p
             expect(sentence).to_have_value("make it night")
             artist.screenshot("downloading")
             artist.press(panel, "Cancel download")
-            expect(artist.factor("time")).to_contain_text("day → night", timeout=120_000)
+            expect(panel).to_contain_text("The editor is told", timeout=120_000)
+            artist.press(panel, "Diagram")
+            expect(artist.factor("time")).to_contain_text("day → night")
             assert artist.widget(PLAN, "say") == "make it night"
             assert "the download was cancelled" in artist.widget(PLAN, "graph")

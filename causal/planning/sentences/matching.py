@@ -98,7 +98,10 @@ class SentenceMatcher:
 
     def has_details(self, intent: Intent) -> bool:
         """Return whether a cause's clause says more than the cause, where it is and whose it is."""
-        text = _SETTING.sub("", _PURPOSE.sub("", self._correct_typos(intent.clause)))
+        text = self._correct_typos(intent.clause)
+        if subject := grammar.subject_of(text):
+            text = text.lower().replace(subject, "")
+        text = _SETTING.sub("", _PURPOSE.sub("", text))
         text = _OBJECT.sub("", text, 1) if intent.cause and intent.cause.header("of") else text
         return grammar.is_softened(text) or bool(self._unexplained(text, intent.cause))
 
