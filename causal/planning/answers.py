@@ -205,11 +205,13 @@ def _name(text: str) -> str:
     return excerpt(without_article(tidy(re.sub(r"[=;,\"]", " ", text))), _MAX_NAME)
 
 
-def _shares(box: Any) -> Sequence[float]:
+def _shares(edges: Any) -> Sequence[float]:
     """Return a box as shares of the sides, or nothing if it is no box or holds the whole."""
-    if not (isinstance(box, list) and len(box) == 4 and {*map(type, box)} <= {int, float}):
+    try:
+        box = [float(edge) for edge in _list(edges)]
+    except (TypeError, ValueError, OverflowError):
         return ()
-    if not all(0 <= edge <= _BOX_SCALE for edge in box):  # It is in pixels of an unknown size.
+    if len(box) != 4 or not all(0 <= edge <= _BOX_SCALE for edge in box):  # Or it is in pixels.
         return ()
     left, top, right, bottom = shares = [edge / (_BOX_SCALE if max(box) > 1 else 1) for edge in box]
     return shares if left < right and top < bottom and shares != [0, 0, 1, 1] else ()

@@ -217,3 +217,9 @@ def test_a_stored_run_keeps_its_planners_reply_and_a_stored_draft_its_offers(tmp
     world = World(read_graph((kept / "offered.graph").read_text(encoding="utf-8")))
     assert world.graph.sentence.offered
     assert make_plan(world, "time = day", "time = night").rows[0].drawn == {}
+
+
+def test_a_box_may_have_its_numbers_in_quotes():
+    change = ANSWER["changes"][0] | {"box": ["250", "0", "750", "750"]}
+    scene = read_answer(answer(changes=[change]), Sentence(SENTENCE), (100, 200))
+    assert scene.places["cup"] == (50, 0, 150, 75)
