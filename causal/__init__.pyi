@@ -21,8 +21,9 @@ from .models.judges.loading import load_judge as load_judge, load_siglip as load
 from .models.loading import load_model as load_model
 from .models.planners import Planner as Planner, say as say
 from .pictures.files import load_picture as load_picture, save_picture as save_picture
-from .pictures.fitting import composite as composite, fit as fit
+from .pictures.fitting import fit as fit
 from .pictures.source import Source as Source
+from .pipeline.composite import composite as composite
 from .pipeline.edit import edit as edit
 from .pipeline.recipes import make_editor as make_editor
 from .pipeline.result import EditResult as EditResult, Result as Result

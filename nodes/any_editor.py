@@ -5,7 +5,7 @@ Edits expands into a copy of the editor, with a node before it to hand out and o
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from typing import Any
 
@@ -23,6 +23,7 @@ from . import sockets
 from .host.display import announce, diagram_ui, report_ui
 from .host.library import find_subject
 from .host.photos import editor_pictures_to_srgb, load_sources
+from .host.planner import planner_behind
 from .host.prompt import EditorChain
 from .host.viewer import ViewerRun, apply_corrections, node_cache
 from .loaders import usable_judge
@@ -132,12 +133,16 @@ class CausalCheckEdits(io.ComfyNode):
         else:  # The pictures are whole, and cannot be made again.
             options = Options(candidates=tries, retries=0)
             job = Job(photos.sources, asked, options, viewer.only, detector=None, is_final=True)
+        job = replace(job, planner=planner_behind(cls))
         # The host hands over the same objects for as long as nothing before them has changed.
         inputs = [IdentityKey(each) for each in (asked, *source, *edited, *keep_mask)]
         with advice(_SAME_PICTURES):
             run = ExternalRun(job, reader, node_cache(cls).get("outputs", inputs, OutputCache))
         is_cropped = any(task.findings.crops for task in run.tasks)
-        if chain and is_cropped and _Handed.PICTURE not in chain.outputs_used:
+        is_wired_to_the_photograph = chain and _Handed.PICTURE not in chain.outputs_used
+        if is_wired_to_the_photograph:
+            run.forbid_repairs()
+        if is_wired_to_the_photograph and is_cropped:
             raise CausalError(
                 "The plan edits a crop, but the editor does not get it. Wire the picture of Hand "
                 "Out Edits into the editor, in place of the photograph."

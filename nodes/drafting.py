@@ -23,7 +23,7 @@ from .host.display import announce
 from .host.library import library
 from .host.origins import mark_of
 from .host.photos import load_sources
-from .host.planner import forget_server, planner_of, store_in_run
+from .host.planner import forget_server, note_encoder, planner_of, store_in_run
 from .host.prompt import nodes_behind
 from .loaders import usable_judge
 
@@ -46,6 +46,7 @@ class Drafter:
 
     def __init__(self, node: Any, inputs: dict[str, Any]) -> None:
         self._node, self._inputs = node, inputs
+        note_encoder(node, inputs.get("planner"))
         texts: dict[str, Any] = {name: inputs.get(name) or "" for name in (*_STORED, "box")}
         self._old = Sentence.in_graph(texts["graph"])
         self._document = Document(**texts, say=str(self._old))

@@ -16,6 +16,7 @@ from .host.display import announce, diagram_ui
 from .host.library import find_subject
 from .host.model import whole_model
 from .host.photos import load_sources, painted_masks
+from .host.planner import planner_behind
 from .host.viewer import ViewerRun, apply_corrections, node_cache
 from .loaders import usable_judge
 from .sockets import advice, integer, menu, number, optional, output, text
@@ -102,6 +103,7 @@ class CausalEdit(io.ComfyNode):
         viewer = ViewerRun(cls, photos, plan, again, history)
         options = _options(**dials, again=viewer.again)
         job = Job(photos.sources, plan, options, viewer.only, detector=find_subject)
+        job = replace(job, planner=planner_behind(cls))
         cache = node_cache(cls).get("model", [*map(IdentityKey, (model, clip, vae))], StageCache)
         editor = SamplerEditor(whole_model(cls, model, clip, vae), options, _meter(cls), cache)
         with advice("Wire the same photographs into Causal Plan and this node, or none into it."):

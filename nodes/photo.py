@@ -10,7 +10,7 @@ from torch import Tensor
 from ..causal.choices import CHANGES
 from ..causal.errors import CausalError
 from ..causal.pictures.files import encode_png
-from ..causal.pictures.fitting import FittedPhotos, composite, fit, judge_view
+from ..causal.pictures.fitting import FittedPhotos, fit, judge_view
 from ..causal.pictures.source import as_batch
 from ..causal.pictures.tensors import as_floats
 from ..causal.text.phrasing import pluralize
@@ -18,12 +18,15 @@ from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .host.display import report_ui
 from .host.files import save_output, workflow_texts
+from .host.library import library
 from .host.model import StillVAE, native_size
 from .host.photos import editor_pictures_to_srgb, load_for_saving, load_sources
 from .host.prompt import loads_behind
+from .loaders import usable_judge
 from .scoring import finish_edits
 from .sockets import advice, menu, number, optional, output, switch, text
 
+_NO_JUDGE = "To check the edit against the sentence, wire Load Judge into judge."
 _UNLIKE = (
     "These edits look nothing like the photograph that was fitted. Check that they come from the "
     "same Fit Photo."
@@ -146,6 +149,8 @@ class CausalCompositeEdit(io.ComfyNode):
             menu("change", CHANGES, change),
             switch("line_up", line_up, default=True),
             sockets.keep_mask(),
+            text("say", "What the editor was told, to check the edit against.", optional=True),
+            optional(sockets.Judge, "judge", "Checks that the edit and its effects show."),
         ]
         outputs = [
             output(io.Image, "pictures", "At the photograph's size."),
@@ -156,8 +161,20 @@ class CausalCompositeEdit(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, edit: Tensor, photo: Tensor, keep_mask: Tensor | None = None, **asked: Any
+        cls,
+        edit: Tensor,
+        photo: Tensor,
+        keep_mask: Tensor | None = None,
+        say: str = "",
+        judge: Any = None,
+        **asked: Any,
     ) -> io.NodeOutput:
+        from ..causal.pipeline.composite import composite
+
+        asked["judge"], missing = usable_judge(judge)
+        if say.strip():
+            asked["say"] = library().draft(say)
+            missing += [_NO_JUDGE] * (judge is None)
         if len(edit) % len(photo):
             raise CausalError(
                 f"{pluralize(len(edit), 'edit')} cannot be of {len(photo)} photographs. "
@@ -171,7 +188,7 @@ class CausalCompositeEdit(io.ComfyNode):
             edits = list(map(editor_pictures_to_srgb(cls, "edit"), edit))
         results = [composite(loaded.sources[at // each], e, **asked) for at, e in enumerate(edits)]
         notes = dict.fromkeys(" ".join(result.notes) for result in results)
-        report = Report(*map(warning, loaded.warnings), *map(paragraph, notes))
+        report = Report(*map(warning, [*missing, *loaded.warnings]), *map(paragraph, notes))
         changed = as_floats(np.stack([result.changed for result in results]))
         return io.NodeOutput(as_batch(results).as_subclass(Tensor), changed, ui=report_ui(report))
 

@@ -70,6 +70,8 @@ export interface Take {
   facts: string;
   verdict: string;
   summary: string;
+  /** What is wrong in some part, and that part's left, top, right and bottom, from 0 to 1. */
+  outlines?: [string, number, number, number, number][];
   attempt: number;
   depth: string;
   stem: string;

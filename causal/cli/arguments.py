@@ -114,6 +114,8 @@ def _composite(parser: _Parser) -> None:
     parser.add("--mask", "FILE", "also write the mask of what changed, as a PNG")
     change = "things keeps the photograph's light and colour, and light takes the edit's"
     parser.add("--change", None, change, choices=list(choices.CHANGES), default="automatic")
+    parser.add("--say", "TEXT", "what the editor was told, to check that it and its effects show")
+    parser.add("--judge", "J", "for --say: photo (the default), siglip or a model's folder")
     parser.switch("--no-line-up", "do not align the edit, since its frame was meant to move")
     parser.switch("--replace", "overwrite files that exist")
     parser.add("--keep", "MASK", _KEEP_HELP)

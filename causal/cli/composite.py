@@ -6,8 +6,8 @@ import numpy as np
 
 from ..errors import CausalError
 from ..pictures.files import load_mask, save_picture
-from ..pictures.fitting import composite
 from ..pictures.source import Source
+from ..pipeline.composite import composite
 from ..text.report import Report, paragraph
 
 
@@ -27,7 +27,12 @@ def run_composite(args: Namespace) -> None:
         if path.exists() and not args.replace:
             raise CausalError(f"{path} exists. Give another name, or add --replace.")
     keep, line_up = args.keep and load_mask(args.keep), not args.no_line_up
-    result = composite(args.photo, args.edit, keep=keep, change=args.change, line_up=line_up)
+    asked = {"keep": keep, "change": args.change, "line_up": line_up}
+    if args.say:
+        from .judges import named_judge
+
+        asked |= {"say": args.say, "judge": named_judge(args.judge, None)}
+    result = composite(args.photo, args.edit, **asked)
     save_picture(result, args.out)
     if args.mask:
         save_picture(Source(np.dstack([result.changed] * 3)), args.mask)

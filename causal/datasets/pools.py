@@ -6,6 +6,7 @@ import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -128,7 +129,7 @@ def open_pool(config: WorkerConfig, workers: int | None, address: str | None) ->
         yield LocalPool(config)
     else:
         with ray_session(workers or 1, address) as ray:
-            yield RayPool(ray, config, workers)
+            yield RayPool(ray, replace(config, planner=None), workers)
 
 
 def in_batches(jobs: Iterable[FileJob], size: int) -> Iterator[list[FileJob]]:

@@ -14,6 +14,7 @@ from ..editing.diffusion import Meter
 from ..errors import CausalError
 from ..graph import Facts
 from ..judging.judge import Judge
+from ..judging.review import Reviewer
 from ..models.model import Model
 from ..pictures.decoding import read_source
 from ..pictures.files import encode_png
@@ -41,6 +42,8 @@ class WorkerConfig:
     options: Options
     keep: Tensor | None
     within: Mapping[str, Tensor] = field(default_factory=dict)
+    planner: Reviewer | None = None
+    """Only a worker in this process gets one, so that its key goes to no other."""
 
 
 class FileJob(NamedTuple):
@@ -131,6 +134,7 @@ class Worker:
         source = replace(read_source(job.data, file.path), facts=file.stated, key=file.key)
         source = replace(source, keep=config.keep, within=config.within)
         asked = Job([source], job.request or config.request, config.options, finished=job.finished)
+        asked = replace(asked, planner=config.planner)
         return prepare_tasks(asked, SamplerEditor(self.model, config.options), self.judge)[0]
 
     def _make(self, batch: Mapping[Task, FileJob]) -> Iterator[Made | Remark]:

@@ -113,6 +113,7 @@ def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[R
             switches.append({"name": factor, "value": each.edit.drawn.get(factor), "asks": asks})
         yield {
             **{key: record[key] for key in ("number", "caption", "verdict", "summary", "depth")},
+            "outlines": record["outlines"],
             **{part: picture._asdict() for part, picture in pictures.items()},
             "id": name,
             "recipe": origin.recipe(number),

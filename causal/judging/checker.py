@@ -15,15 +15,20 @@ from torch import Tensor
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Factor, Graph
 from ..numeric import number_text
-from ..pictures.registration import is_small
+from ..pictures.places import WHOLE, Place, Rect
+from ..pictures.registration import estimate_affine, is_small
 from ..planning.plan import Plan
 from ..planning.roles import Role
 from .asked import ChangeWords, is_solid, is_wide
+from .effects import physical_effects
+from .inspection import Finding, Inspection
 from .judge import SURE, TUNING, ComparingJudge, Judge, Reading, Readings, ask
 from .questions import read_factors
+from .review import Reviewer
 from .stray import Stray, find_stray, stay_masks
-from .verdict import UNCHANGED, Check, Verdict, make_verdict
+from .verdict import NOT_READ, UNCHANGED, Check, Verdict, in_artists_words, make_verdict
 
+_FACES = "(faces)"  # names the check on faces, which is of no factor
 _DEGREE = re.compile(  # Thinner fog is less fog, but thinner eyebrows are no fewer.
     r"(?:(?P<less>only slightly|less|fewer)|very|more|"
     r"(?P<of_air>(?P<thin>thinner|lighter|weaker|fainter)|thicker|heavier|denser|stronger)) "
@@ -42,6 +47,9 @@ class Checker:
     editor: object = None  # its regions, if it has any, are relied on only in small pictures
     masks: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
     """By picture and variation, white where nothing should change. They win over the editor's."""
+    places: Mapping[int, Mapping[str, Place]] = field(default_factory=dict)
+    """By key, where each source's factors show."""
+    reviewer: Reviewer | None = None  # has the last word on each effect, if it is sure
 
     @cached_property
     def before(self) -> dict[int, Readings]:
@@ -51,19 +59,58 @@ class Checker:
     def __call__(self, edits: Sequence[PlannedEdit], pictures: Iterable[Tensor]) -> list[Verdict]:
         """The verdict on each edit, given its RGB picture."""
         pictures, graph, verdicts = list(pictures), self.plan.world.graph, []
-        readings, seen = self.before, self._read(pictures)
+        readings, read = self.before, self._read(pictures)
         small = [edit for edit in edits if is_small(self.sources[edit.picture])]
         masks = {**stay_masks(self.editor, small), **self.masks}
-        for edit, picture, after in zip(edits, pictures, seen, strict=True):
+        for edit, picture, after in zip(edits, pictures, read, strict=True):
             source, before = self.sources[edit.picture], readings[edit.picture]
             stays = masks.get((edit.picture, edit.variation))
-            stray = find_stray(source, picture, stays, ChangeWords.of(graph, edit), self.judge)
-            checks = make_verdict(self.plan, edit, before, after).checks
-            if isinstance(self.judge, ComparingJudge):
+            verdict = make_verdict(self.plan, edit, before, after)
+            places, asked = self.places.get(edit.picture, {}), ChangeWords.of(graph, edit)
+            if not isinstance(self.judge, ComparingJudge):
+                stray = find_stray(source, picture, stays, asked)
+                checks = [_placed(check, places) for check in verdict.checks]
+            else:
+                frame = estimate_affine(source, picture)
+                seen = Inspection(self.judge, graph, edit, source, picture, frame, places)
+                asked = replace(asked, is_wide=True) if seen.is_relit else asked
+                stray = find_stray(source, picture, stays, asked, self.judge, frame, seen.excused)
                 pair = _PhotoPair(self.judge, graph, edit, source, picture, stray)
-                checks = tuple(pair.recheck(check, before, after) for check in checks)
-            verdicts.append(Verdict(edit, checks, after, stray))
+                checks = [pair.recheck(check, before, after) for check in verdict.checks]
+                checks = [_placed(self._inspected(c, seen, after), places, WHOLE) for c in checks]
+                checks += map(_face_check, seen.changed_faces())
+            verdicts.append(Verdict(edit, tuple(checks), after, stray))
         return verdicts
+
+    def _inspected(self, check: Check, seen: Inspection, after: Readings) -> Check:
+        """Let the pixels overrule the judge's reading, where they say more."""
+        name, old = check.factor, seen.edit.facts.get(check.factor)
+        if found := seen.findings.get(name):
+            found = seen.reviewed(name, self.reviewer) if self.reviewer else found
+        elif (thing := seen.things.get(name)) and (not check.passed or thing.count):
+            found = seen.see_change(thing)
+        elif any(effect.factor == name and effect.leaves for effect in seen.effects):
+            return replace(check, passed=None, seen=NOT_READ, half_done=False)
+        if found:
+            told = {True: check.expected or "", False: UNCHANGED, None: "unsure"}[found.passed]
+            return replace(
+                check,
+                seen=told,
+                already_shown=False,
+                half_done=found.passed is None,
+                **found._asdict(),
+            )
+        factor, thing = seen.graph.factors[name], seen.things.get(name)
+        if thing and check.passed and thing.done:
+            return replace(check, said=thing.done)
+        if check.rule is Role.SET and check.seen == NOT_READ and check.expected != old:
+            check = replace(check, passed=False, seen=UNCHANGED) if seen.is_as_it_was else check
+        elif thing and check.passed is False and seen.has_changed:
+            # A judge that does not plainly still read the old may only be unable to read the new.
+            could_tell = thing.event not in ("comes", "moves") and not thing.is_one_of_several
+            if not (could_tell and old and name in after and after[name].shows(old)):
+                check = replace(check, passed=None, seen="unsure", half_done=True)
+        return in_artists_words(check, factor, old)
 
     def _read(self, pictures: Iterable[Tensor]) -> list[Readings]:
         return read_factors(self.judge, pictures, self.plan.world.graph, self._worth_asking)
@@ -73,13 +120,16 @@ class Checker:
         """All factors but the conditional ones that these edits say nothing of.
 
         In photographs, nor is it asked whether there is still a sky or a car: the dark hides them,
-        and stray change covers it.
+        and stray change covers it. Whether a shadow has gone is measured, and not asked.
         """
         graph, roles = self.plan.world.graph, self.plan.roles
         said = {name for row in self.plan.rows for name in (*row.facts, *row.expected, *row.free)}
         if isinstance(self.judge, ComparingJudge):
             staying = {name for name in said if roles.get(name) is Role.STAYS}
             said -= {name for name in staying if "no" in graph.factors[name].values}
+            rows = {row.request: row for row in self.plan.rows}.values()
+            leaving = {e.factor for row in rows for e in physical_effects(graph, row) if e.leaves}
+            return roles.keys() - (graph.conditional - said) - leaving
         return roles.keys() - (graph.conditional - said)
 
 
@@ -177,6 +227,15 @@ class _PhotoPair:
         there = {name for name in factor.causes if self.edit.facts.get(name) == "yes"}
         (seen,) = read_factors(self.judge, [self.picture], self.graph, there - {*self.edit.change})
         return any(reading.denies("yes") for reading in seen.values())
+
+
+def _placed(check: Check, places: Mapping[str, Place], default: Rect | None = None) -> Check:
+    place = places.get(check.factor)
+    return replace(check, place=check.place or (place.bounds if place else default))
+
+
+def _face_check(found: Finding) -> Check:
+    return Check(_FACES, Role.STAYS, "the same", "another", already_shown=True, **found._asdict())
 
 
 def _is_solid(factor: Factor) -> bool:

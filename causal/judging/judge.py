@@ -12,6 +12,7 @@ from torch import Tensor
 from ..errors import CausalError
 from ..numeric import PLACEHOLDER, Scale, number_text
 from ..pictures.colour import to_rgb
+from ..pictures.places import Rect
 
 SURE = 0.8  # A judge is believed when a chance is at least this, or at most 1 less this.
 
@@ -33,6 +34,28 @@ class Tuning:
     refuting_fall: float = 4.0  # shows that something which should stay has changed
     missing_chance: float = 0.03  # below this, a faint consequence is missing
     close_up_share: float = 0.3  # a change that takes less of the picture is also seen cropped
+
+    # Shadows, reflections and light. Amounts are in log light; check with the benchmark `effects`.
+    changed_light: float = 0.1  # beyond the editor's noise, from which a cell has changed
+    usual_cast: float = 0.04  # the most of a change in brightness that is put down to the editor
+    changed_place: float = 0.15  # share of a place's cells, from which something is new there
+    min_beside: float = 0.2  # with less of its place beside its thing, all of it is measured
+    outline_gone: float = 0.3  # share of an effect's edges that must go
+    lost_beside: float = 0.1  # with no place, the edges that must go, as a share of the thing's
+    emptied_part: float = 0.75  # the same where a dent or a distortion lies inside that box
+    emptied_box: float = 0.9  # share of the edges in a thing's box, which leaves no effect there
+    same_reflection: float = 0.42  # correlation of a reflection's edges with its thing's
+    least_followed: float = 0.1  # of what passes; with less, a planner's yes is not believed
+    same_box: float = 0.5  # intersection over union of two boxes around one thing
+    same_face: float = 0.7  # correlation of a face's features
+    light_followed: float = 0.13  # by which a lamp's surroundings must darken or brighten
+    tint_followed: float = 0.35  # share of a lamp's change of colour that they must take
+    switched_light: float = 0.3  # by which a lamp itself must darken or brighten
+    lamp_range: float = 0.3  # below a lamp's brightest cells, down to which it gives light
+    lit_lamp: float = 0.6  # by which a lit lamp outshines its surroundings
+    lamp_falloff: float = 0.05  # by which those are brighter near it
+    shadow_depth: float = 0.45  # by which a shadow is darker than the ground beside it
+    min_shadow: float = 0.25  # its area, as a share of its thing's
 
     # Stray change: how much of what should have stayed may change.
     allowed_in_small: float = 0.04  # in a small picture
@@ -103,6 +126,14 @@ class CaptioningJudge(Protocol):
 
     def caption(self, picture: Tensor) -> str:
         """One short sentence, or "" if this judge cannot write."""
+
+
+@runtime_checkable
+class LocatingJudge(Protocol):
+    """A judge that can also find things."""
+
+    def locate(self, picture: Tensor, words: str) -> Sequence[Rect]:
+        """A box for each such thing, with the one that the words mean first."""
 
 
 class PatchComparison(NamedTuple):

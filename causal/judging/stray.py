@@ -83,14 +83,17 @@ def find_stray(
     stays: Tensor | None = None,
     asked: ChangeWords = ChangeWords(),  # noqa: B008
     judge: object = None,
+    frame: AffineTransform | None = None,
+    excused: Tensor | None = None,
 ) -> Stray:
     """Measure the stray change in one RGB edit. `stays` is white where nothing should change.
 
     Without that mask, the edit's own place is found from the pictures and from what was `asked`.
+    `excused` is a small mask that adds to that place, and `frame` saves lining the two up again.
     """
     if is_small(source) or is_small(edited):
         return _stray_in_small_picture(source, edited, stays, asked)
-    frame = estimate_affine(source, edited)
+    frame = frame or estimate_affine(source, edited)
     patches = scaled_size(source.shape[:2], _CELLS / 2 / math.prod(source.shape[:2]) ** 0.5)
     before, after = frame.warp_pair(source, edited, [_PATCH * side for side in patches])
     seen = PatchComparison()
@@ -98,7 +101,7 @@ def find_stray(
         seen = judge.compare(before, after, asked.old, asked.new)
     if not frame.is_found and asked.is_wide:  # No light hides the view, so nothing is excused.
         asked, seen = ChangeWords(is_wide=True), PatchComparison(seen.unlike)
-    return replace(_stray_in_photograph(before, after, stays, asked, seen), frame=frame)
+    return replace(_stray_in_photograph(before, after, stays, asked, seen, excused), frame=frame)
 
 
 def _stray_in_small_picture(
@@ -118,7 +121,12 @@ def _stray_in_small_picture(
 
 
 def _stray_in_photograph(
-    before: Tensor, after: Tensor, stays: Tensor | None, asked: ChangeWords, seen: PatchComparison
+    before: Tensor,
+    after: Tensor,
+    stays: Tensor | None,
+    asked: ChangeWords,
+    seen: PatchComparison,
+    excused: Tensor | None,
 ) -> Stray:
     size = [2 * side // _PATCH for side in before.shape[:2]]
 
@@ -139,6 +147,8 @@ def _stray_in_photograph(
         own = _largest(changed, min(asked.things, 2), TUNING.max_thing)
     else:
         own = _matching_words(changed, per_cell(seen.belongs), is_wide)
+    if stays is None and excused is not None:
+        own = own | (resize_masks(excused.float(), size) > 0)
     rest = max((~own).sum().item(), own.numel() / 6)
     heat = torch.maximum(score / 2, recoloured.float()).clamp(max=1) * ~own
     allowed = TUNING.allowed_in_local if stays is None else TUNING.allowed_in_mask

@@ -3,16 +3,19 @@
 What was set must show, its consequences must follow, and everything else must stay.
 """
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
 from ..errors import MismatchError
+from ..graph import Factor
 from ..pictures.batch_index import BatchIndex
+from ..pictures.places import WHOLE, Rect
 from ..planning.plan import Plan
 from ..planning.roles import Role, with_role
 from ..text.phrasing import join_and, pluralize, without_article
@@ -24,6 +27,7 @@ from .stray import Stray
 NOT_READ = "not checked"  # as `Check.seen`: the judge cannot read the factor
 UNCHANGED = "unchanged"  # as `Check.seen`: the edit is no nearer the value than its source
 MAX_TABLE_ROWS = 64
+_OUR_VALUES = ("yes", "no", "before", "after", "moved", "unmoved")
 _MAX_NAMED = 5  # factors in a sentence of a summary
 
 FileNames = Mapping[tuple[int, int], str]  # of edits, by picture and variation
@@ -41,6 +45,9 @@ class Check:
     already_shown: bool = False  # whether the source had the expected value too
     half_done: bool = False  # whether the judge was sure of the old value, and is unsure now
     error: float | None = None  # how far a measured number is from the planned one
+    said: str = ""  # what was seen, as a clause in the artist's words
+    place: Rect | None = None  # where it shows, or should
+    amount: float = 0  # how far the pixels say that it followed, where 1 is enough
 
     @property
     def counts(self) -> bool:
@@ -50,12 +57,16 @@ class Check:
     @property
     def expectation(self) -> str:
         """What was expected, in words, such as "no umbrella" or "weather = rainy"."""
+        if self.said and self.passed is not False:
+            return self.said
         named = {"yes": self.factor, "no": f"no {without_article(self.factor)}"}
         return named.get(self.expected or "", f"{self.factor} = {self.expected}")
 
     @property
     def fault(self) -> str:
         """What is wrong, in words, if the check failed."""
+        if self.said:
+            return self.said
         if self.seen == UNCHANGED:
             return f"{self.factor} has not changed to {self.expected}"
         seen = "" if self.seen == "unsure" else f" {self.seen},"
@@ -93,6 +104,21 @@ class Verdict:
         return len(self.failures), len(self.shortfalls), strayed
 
     @property
+    def followed(self) -> float:
+        """How far the measured effects followed. It ranks attempts that have the same faults."""
+        return sum(math.tanh(check.amount / 3) for check in self.checks)
+
+    @property
+    def outlines(self) -> list[tuple[str, Rect]]:
+        """What is wrong or in doubt in some part of the picture, with that part."""
+        placed = ((check, check.place) for check in self.shortfalls)
+        return [
+            (check.fault if check.passed is False else f"check {check.expectation}", place)
+            for check, place in placed
+            if place and place != WHOLE
+        ]
+
+    @property
     def fails(self) -> bool:
         """Whether a check failed or the picture strayed."""
         return bool(self.failures) or self.has_strayed
@@ -116,7 +142,7 @@ class Verdict:
     @property
     def faults(self) -> str:
         """All that is wrong, in words. It is empty if nothing is."""
-        wrong = [check.fault for check in self.failures]
+        wrong = [*dict.fromkeys(check.fault for check in self.failures)]
         return "; ".join([*wrong, str(self.stray)] if self.has_strayed else wrong)
 
     @property
@@ -129,7 +155,7 @@ class Verdict:
             confirmed.insert(1, "the rest stayed")
         frame = self.stray and self.stray.frame
         parts = [
-            self.faults,
+            self.faults[:1].upper() + self.faults[1:],
             confirmed and f"Confirmed: {join_and(confirmed, _MAX_NAMED)}",
             unsure and f"Could not tell: {join_and(unsure, _MAX_NAMED)}",
             frame and (frame.moved or not frame.is_found) and str(frame).capitalize(),
@@ -154,8 +180,28 @@ def make_verdict(plan: Plan, row: PlannedEdit, before: Readings, after: Readings
             passed = None if to_old is not None and to_new is not None and to_old < to_new else True
         said = str(seen or NOT_READ)
         half_done = passed is None and shown is not None and expected not in (None, old)
-        checks.append(Check(name, role, expected, said, passed, expected == old, half_done, error))
+        check = Check(name, role, expected, said, passed, expected == old, half_done, error)
+        checks.append(in_artists_words(check, plan.world.graph.factors[name], old))
     return Verdict(row, tuple(checks), after)
+
+
+def in_artists_words(check: Check, factor: Factor, old: str | None) -> Check:
+    """Word a check whose values, such as yes or after, would mean nothing to the artist."""
+    if check.expected not in _OUR_VALUES or factor.scale:
+        return check
+    new = factor.words(check.expected)
+    others = (factor.words(v) for v in (old, *factor.values) if v and v != check.expected)
+    other = next(filter(None, others), "")
+    if check.passed is not False:
+        is_plain = check.expected in ("yes", "no")
+        return replace(check, said="" if is_plain else new or "what the sentence asks for")
+    if new and check.already_shown:
+        return replace(check, said=f"the picture no longer shows {new}")
+    if new or not other:
+        return replace(check, said=f"the picture does not show {new or 'what was asked for'}")
+    return replace(
+        check, said=f"the picture {'now' if check.already_shown else 'still'} shows {other}"
+    )
 
 
 def read_plan_factors(plan: Plan, judge: Judge, pictures: Iterable[Tensor]) -> list[Readings]:

@@ -1,7 +1,7 @@
 """Finding "the lamp" or "the man on the left" in a photograph, with OWL-ViT."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from ..pictures.places import Rect
+from ..pictures.places import SIDE, SIDE_KEYS, Rect
 from ..pictures.tensors import to_uint8
 from ..planning.relations import thing_named
 from .pretrained import MODELS, InferenceCache, load_whole, loading
@@ -24,17 +24,6 @@ _MIN_OVERLAP = 0.6  # two boxes are of one thing if they share this much of the 
 _MAX_AREA = 0.9  # a box with more of the picture says what it shows, and not where
 _AREA_POWER = 0.5  # things are ranked by their score times their area to this power
 _CACHED_PICTURES = 8
-
-_SIDE_KEYS: dict[str, Callable[[Rect], float]] = {  # sort keys that put the box meant first
-    "left": lambda box: box.left + box.right,
-    "right": lambda box: -box.left - box.right,
-    "middle|cent(?:re|er)": lambda box: abs(box.left + box.right - 1),
-    "top|highest|upper": lambda box: box.top + box.bottom,
-    "bottom|lowest|lower": lambda box: -box.top - box.bottom,
-    "back|background|farthest|furthest|smallest": lambda box: box.area,
-    "front|foreground|nearest|largest|biggest": lambda box: -box.area,
-}
-_SIDE = re.compile(rf"\b(?:far |({'|'.join(_SIDE_KEYS)})(?:-?most|[- ]hand)?\b)", re.IGNORECASE)
 
 
 class _Detector:
@@ -89,22 +78,17 @@ def _load_detector(folders: tuple[Path, ...]) -> _Detector:
         return _Detector(network, transformers.OwlViTProcessor.from_pretrained(source))
 
 
-def names_a_side(words: str) -> bool:
-    """Whether words pick one of several things by position or size, as "on the left" does."""
-    return any(_SIDE.findall(words))
-
-
 def find_subject(picture: Tensor, subject: str, folders: Sequence[Path] = (MODELS,)) -> list[Rect]:
     """Detect a subject. Returns its box, and then those of others of its kind, or no boxes.
 
     Where the words give no side, the most prominent is taken.
     """
-    noun = " ".join(_SIDE.sub("", thing_named(subject)).split()) or subject
+    noun = " ".join(SIDE.sub("", thing_named(subject)).split()) or subject
     boxes = _load_detector(tuple(folders))(picture, noun)
-    side = next(filter(None, _SIDE.findall(subject)), "").lower()
+    side = next(filter(None, SIDE.findall(subject)), "").lower()
     if not (boxes and side):
         return boxes
-    order = next(key for words, key in _SIDE_KEYS.items() if re.fullmatch(words, side))
+    order = next(key for words, key in SIDE_KEYS.items() if re.fullmatch(words, side))
     largest = max(box.area for box in boxes)
     is_far = bool(re.match("back|far|fur|small", side))
     best = min((box for box in boxes if is_far or box.area >= BYSTANDER * largest), key=order)

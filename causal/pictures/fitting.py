@@ -132,19 +132,21 @@ def keep_warnings(source: Source) -> list[str]:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Restored(Source):
-    """The result of `composite`."""
+    """A photograph with an edit put back into it."""
 
     changed: NDArray[np.uint8]  # height x width; where it is 0, the pixels are the photograph's
     notes: tuple[str, ...]  # sentences on how much changed, and on what was put right
+    verdict: Any = None  # if a sentence and a judge were given
 
 
-def composite(
+def restore(
     photo: Any,
     edit: Any,
     *,
     keep: Tensor | None = None,
     change: str = "automatic",
     line_up: bool = True,
+    has_a_lamp: bool = False,
 ) -> Restored:
     """Put any editor's edit back into its photograph. Each is a path, a tensor or a result.
 
@@ -156,7 +158,8 @@ def composite(
         raise MismatchError("Give one photograph and one edit of it at a time.")
     (source,) = photos
     try:
-        made = composite_edit(source, _layer_over(source, edits[0]), None, is_wide, line_up)
+        picture = _layer_over(source, edits[0])
+        made = composite_edit(source, picture, None, is_wide, line_up, has_a_lamp=has_a_lamp)
     except AlignmentError as error:
         raise AlignmentError(
             f"{error} Give an edit of this photograph. To use it as it is, switch lining up off."

@@ -1,7 +1,8 @@
 """Places: where in one photograph a factor shows, or is to show, as rectangles or a mask."""
 
 import math
-from collections.abc import Hashable, Iterable, Sequence
+import re
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -73,6 +74,21 @@ class Rect(NamedTuple):
 
 
 WHOLE = Rect(0, 0, 1, 1)
+SIDE_KEYS: dict[str, Callable[[Rect], float]] = {  # sort keys that put the box meant first
+    "left": lambda box: box.left + box.right,
+    "right": lambda box: -box.left - box.right,
+    "middle|cent(?:re|er)": lambda box: abs(box.left + box.right - 1),
+    "top|highest|upper": lambda box: box.top + box.bottom,
+    "bottom|lowest|lower": lambda box: -box.top - box.bottom,
+    "back|background|farthest|furthest|smallest": lambda box: box.area,
+    "front|foreground|nearest|largest|biggest": lambda box: -box.area,
+}
+SIDE = re.compile(rf"\b(?:far |({'|'.join(SIDE_KEYS)})(?:-?most|[- ]hand)?\b)", re.IGNORECASE)
+
+
+def names_a_side(words: str) -> bool:
+    """Whether words pick one of several things by position or size, as "on the left" does."""
+    return any(SIDE.findall(words))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +118,11 @@ class Place:
         part = painted[box[1] : box[3], box[0] : box[2]].float()
         smaller = [min(side, _MAX_MASK_SIDE) for side in part.shape]
         return cls((Rect.of(box, painted.shape),), F.adaptive_max_pool2d(part[None], smaller)[0])
+
+    @property
+    def is_given(self) -> bool:
+        """Whether it is from the artist, a planner or a verdict, which have seen the photograph."""
+        return self.origin in ("by you", "as planned", "for repair")
 
     @property
     def bounds(self) -> Rect:

@@ -50,6 +50,10 @@ class Tuning:
     faint_gain: float = 2.5
     bold_floor: float = 0.035
     bold_gain: float = 5
+    soft_floor: float = 0.008  # for change that is averaged over a wide area
+    soft_gain: float = 3
+    lamp_gain: float = 2  # in its place, where a lamp came, went or changed
+    always_lamplight: float = 0.04  # caps that threshold
     always_bold: float = 0.15  # caps that threshold, or an untidy editor's shadows are lost
     untidy_change: Ramp = (0.0005, 0.005)  # median change from which the next applies
     share_of_largest: float = 0.15  # of the largest patch's change, for a patch to count

@@ -11,6 +11,7 @@ from ..editing.interface import Editor
 from ..editing.planned_edit import picture_numbers
 from ..errors import MismatchError
 from ..judging.judge import Judge
+from ..judging.review import Reviewer
 from ..models.model import Model
 from ..pictures.colour import to_rgb
 from ..pictures.inputs import as_sources, with_regions
@@ -36,6 +37,7 @@ def edit(
     within: Any = None,
     places: Any = None,
     judge: Judge | None = None,
+    planner: Reviewer | None = None,
     meter: Meter | None = None,
     **options: Any,
 ) -> Result:
@@ -43,12 +45,13 @@ def edit(
 
     `pictures` is a file's path, a batch, an earlier result, or a list of them. `options` are the
     fields of `Options`. A judge reads the facts that are left out, and has failures retried.
+    A `planner` then gives its opinion of each shadow, reflection and light too.
     `within` is where to edit: a box of x0, y0, x1, y1, a mask, or a dict of those by subject.
     `places` is where factors show, or are to show: a dict of boxes or masks by factor.
     """
     sources = as_sources(pictures.edits if isinstance(pictures, Result) else pictures, keep)
     sources = with_regions(sources, within=within, places=places)
-    job = Job(sources, plan, Options(settings=settings, **options))
+    job = Job(sources, plan, Options(settings=settings, **options), planner=planner)
     return Result.collect(edit_job(job, editor_for(model, job.options, meter), judge))
 
 
@@ -130,6 +133,10 @@ class ExternalRun:
             self._rounds = self._drive()
         self.round += 1
         self.requests = next(self._rounds, [])
+
+    def forbid_repairs(self) -> None:
+        """Have every retry start from the photograph, as the editor is wired to that alone."""
+        self._editor.can_repair = False
 
     def result(self, can_retry: bool = True) -> Result:
         """Return all the edits, once no requests are left."""

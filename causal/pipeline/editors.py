@@ -21,7 +21,6 @@ from ..models.model import Model
 from ..pictures.colour import to_rgb
 from ..pictures.fitting import fit
 from ..pictures.source import Source, as_batch
-from ..text.phrasing import join_and
 from .job import Options
 from .places import PlaceFinder, given_places
 from .recipes import build_recipe, check_words
@@ -43,6 +42,10 @@ class PipelineEditor:
 
     can_retry = True
     """False if a further attempt could not come out any differently."""
+    can_repair = True
+    """False if it cannot be given another picture than the photograph."""
+    takes_crops = True
+    """False if it knows things at only one size."""
     takes_captions = False
     """Whether to have the judge describe each photograph for the prompts. Other nodes have made
     their first pictures by then, and new prompts would have those made again."""
@@ -57,13 +60,9 @@ class PipelineEditor:
             # The editor gets the whole sentence, so it must see all whom that speaks of.
             whole = task.findings._replace(crops={})
             task = replace(task, job=replace(task.job, detector=None), findings=whole)
-        if not sentence.photograph and (names := join_and(given_places(task.plan, task.source)[0])):
-            warning = (
-                f"The place of {names} is not used. Only our own sampler takes places. To limit "
-                "this editor, give a box to edit within."
-            )
-            return replace(task, findings=task.findings.with_warnings([warning]))
-        return task
+        places, warnings = given_places(task.plan, task.source)
+        source = replace(task.source, places=places)
+        return replace(task, source=source, findings=task.findings.with_warnings(warnings))
 
     def batch_size(self, batch: SourceBatch) -> int | None:
         """Return how many edits to ask for at once. None asks for a whole round of the job."""
@@ -177,6 +176,7 @@ class SamplerEditor(CallableEditor):
         self._model, self._meter, self._cache = model, meter or Meter(), cache
         self._settings, self._seed = options.sampler_settings(model.settings), options.seed
         self.can_retry = getattr(self._settings.method, "strength", 1) != 0
+        self.takes_crops = not model.is_miniature
 
     def prepare(self, task: Task) -> Task:
         """Add the source's places, and the crops that hold them.
@@ -242,6 +242,8 @@ class SamplerEditor(CallableEditor):
 
 class RecipeEditor(CallableEditor):
     """Our sampler as the step-by-step nodes have set it up. They have made the first attempts."""
+
+    can_repair = False
 
     def __init__(
         self, function: DiffusionEditor, first_attempts: Tensor, miniature_side: int | None = None

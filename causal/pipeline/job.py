@@ -10,6 +10,7 @@ from ..editing.diffusion import BDCLS, DEPTHS, SEARCH_EFFORTS, Settings
 from ..errors import CausalError, check_choice
 from ..graph import Facts
 from ..graph.names import check_length
+from ..judging.review import Reviewer
 from ..models.detector import find_subject
 from ..models.model import PAPER_SETTINGS
 from ..pictures.source import Source
@@ -101,6 +102,8 @@ class Job:
     """Whether the plan must stay as it is. The judge may then dispute its facts, but adds none."""
     composites: bool = True
     """False to judge and return the editor's own pictures, as when scoring an editor."""
+    planner: Reviewer | None = None
+    """With a judge, it looks at the place of each shadow, reflection and light after the edit."""
 
 
 class Remake(NamedTuple):

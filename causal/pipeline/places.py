@@ -17,17 +17,17 @@ from ..errors import CausalError, MismatchError, did_you_mean
 from ..graph.sentence import Sentence
 from ..inference.change import reach_of
 from ..judging.asked import is_a_thing
-from ..models.detector import BYSTANDER, names_a_side
+from ..models.detector import BYSTANDER
 from ..models.encoding import is_light, is_plural, is_thing, owners
 from ..models.pretrained import NotLoaded
 from ..pictures.crops import Crop
 from ..pictures.fitting import judge_view
 from ..pictures.masks import shape_warnings
-from ..pictures.places import WHOLE, Place, Rect
+from ..pictures.places import WHOLE, Place, Rect, names_a_side
 from ..pictures.source import Source
 from ..planning.plan import Plan
 from ..planning.prompts import words_for
-from ..planning.relations import LIT_AREA, gives_light, relation_of, thing_named
+from ..planning.relations import LIT_AREA, gives_light, owner_named, relation_of, thing_named
 from ..planning.request import Request
 from ..text.phrasing import fold, pluralize
 
@@ -40,7 +40,6 @@ _LARGEST_USEFUL_CROP = 0.7
 """A crop with more than this share of the photograph gains too little detail."""
 _MOVING = re.compile(r"(?:move|shift|slide|raise|lower|put|place) ", re.IGNORECASE)
 _ALTERED = ("before", "unmoved", "on", "off")  # The old values of things that a sentence names.
-_PROPERTY = re.compile(r"^the (?:colou?r|size|shape) (?:of )?(?=the )|['’]s .*", re.IGNORECASE)
 
 
 def crop_subjects(
@@ -190,7 +189,7 @@ class PlaceFinder:
             return []
         if self._is_moved(name):  # "To the left" is then where it goes, and does not pick it out.
             return self._detect(thing_named(words), "", is_several=False)
-        return self._detect(_PROPERTY.sub("", words), subject)
+        return self._detect(owner_named(words), subject)
 
     def _is_moved(self, name: str) -> bool:
         instruction = self._graph.factors[name].instructions.get(self._row.change[name], "")
@@ -205,7 +204,7 @@ class PlaceFinder:
             return []
         if self._is_moved(name):
             return [WHOLE]
-        is_a_lamp = gives_light(_PROPERTY.sub("", self._words(name)))
+        is_a_lamp = gives_light(owner_named(self._words(name)))
         return [rect.part(LIT_AREA).shared_with(WHOLE) for rect in rects if is_a_lamp]
 
     def _by_relation(self, name: str) -> list[Rect]:

@@ -17,10 +17,11 @@ from ..judging.verdict import NOT_READ, Verdict, VerdictBrief
 from ..pictures.compositing import Composite
 from ..pictures.crops import Crop
 from ..pictures.fitting import keep_warnings
-from ..pictures.places import Place
+from ..pictures.places import Place, Rect
 from ..pictures.source import Source, as_batch
 from ..pictures.tensors import as_floats
 from ..planning.earlier_facts import lasting_facts
+from ..planning.instructions import as_sentence
 from ..planning.plan import Plan
 from ..planning.roles import Role
 from ..text.boxes import Box
@@ -101,22 +102,20 @@ class EditResult(Source):
 
         The history, the viewer and a saved PNG hold this. `number` counts the run's edits from 1.
         """
-        verdict, step = self.verdict, self.attempts[self.kept].strength_step
+        verdict, kept = self.verdict, self.attempts[self.kept]
         return self.as_json() | {
             "number": number,
             "prompt": self.edit.target_prompt,
             "attempts": len(self.attempts),
-            "depth": strength_step_name(step) if step else "",
+            "depth": _how_asked(kept) if kept.strength_step or kept.repaired else "",
             "settings": self.settings and self.settings.described(),
             "settings_text": str(self.settings or ""),
             "standing": VerdictBrief.of(verdict) if verdict else None,
             "rules": [*map(verdict.outcome, Role), verdict.summary] if verdict else [],
-            "attempt_log": [
-                (strength_step_name(a.strength_step), _found(a.verdict), a.passes)
-                for a in self.attempts
-            ],
+            "attempt_log": [(_how_asked(a), _found(a.verdict), a.passes) for a in self.attempts],
             "is_mended": _is_mended(self.attempts[0].verdict, verdict),
             "wants_retry": _wants_retry(self.attempts),
+            "outlines": [[as_sentence(t), *r] for t, r in verdict.outlines] if verdict else [],
             "repairs": " ".join(dict.fromkeys(self.repairs)),
         }
 
@@ -152,6 +151,10 @@ class EditResult(Source):
         }
 
 
+def _how_asked(attempt: Attempt) -> str:
+    return "repair" if attempt.repaired else strength_step_name(attempt.strength_step)
+
+
 def _found(verdict: Verdict | None) -> str:
     return (verdict.faults or verdict.outcome()) if verdict else NOT_READ
 
@@ -167,8 +170,8 @@ def _is_mended(first: Verdict | None, kept: Verdict | None) -> bool:
     """Whether the first attempt had faults, and all now pass. Becoming unsure does not count."""
     if not (kept and first and (first.shortfalls or first.has_strayed)):
         return False
-    pairs = zip(first.checks, kept.checks, strict=True)
-    return not kept.fails and all(now.passed for was, now in pairs if was in first.shortfalls)
+    short = {check.factor for check in first.shortfalls}
+    return not kept.fails and all(now.passed for now in kept.checks if now.factor in short)
 
 
 @dataclass(frozen=True, eq=False)
@@ -297,11 +300,13 @@ class SubjectAssembly:
         return self._crops.get(subject) or Crop((0, 0, *self._source.size[::-1]))
 
     def _uncropped(self, verdict: Verdict | None, crop: Crop) -> Verdict | None:
-        """Move a verdict's map of stray change from the crop's frame to the photograph's."""
+        """Move a verdict's places and stray change from the crop's frame to the photograph's."""
         if verdict is None or verdict.stray is None:
             return verdict
         heat = crop.uncrop_map(verdict.stray.heat, self._source.size)
-        return replace(verdict, stray=replace(verdict.stray, heat=heat, own=None))
+        frame = Rect.of(crop.box, self._source.size)
+        checks = tuple(replace(c, place=c.place and frame.part(c.place)) for c in verdict.checks)
+        return replace(verdict, checks=checks, stray=replace(verdict.stray, heat=heat, own=None))
 
 
 def _join(own: Verdict | None, others: Sequence[Verdict], edit: PlannedEdit) -> Verdict | None:

@@ -18,6 +18,7 @@ from ..planning.plan import Plan
 _STRAY_PROGRESS = 0.9
 """A gentler retry is helping if its stray change is below this share of the last attempt's."""
 _STRAYED = "Do not move, redraw or recolour anything else."
+_SAME_FACES = "Keep every face exactly as it is."
 _STRONGER = "Make the change clear and strong.", "Make the change very strong and unmistakable."
 _GENTLER = "Change as little as is needed.", "Keep the change very subtle."
 
@@ -32,6 +33,8 @@ class Attempt:
     """How many steps stronger than the editor's own settings it is. Below 0 is gentler."""
     verdict: Verdict | None = None
     passes: int = 0
+    repaired: tuple[str, ...] = ()
+    """The consequences that alone were asked for, if it went on from an earlier attempt."""
 
     def after(self, action: str) -> "Attempt":
         """Return the attempt that the artist asks for next. Only "again" changes the noise."""
@@ -80,9 +83,13 @@ def edit_for_attempt(
 
 def _corrections(graph: Graph, edit: PlannedEdit, verdicts: Sequence[Verdict]) -> Iterator[str]:
     for check in (check for verdict in verdicts for check in verdict.shortfalls):
-        factor = graph.factors[check.factor]
+        if (factor := graph.factors.get(check.factor)) is None:
+            yield _SAME_FACES
+            continue
         if is_said_by_the_sentence(factor, check.expected) and not _is_a_thing(factor):
             continue  # The library's words for a cause may not be what the sentence meant.
+        if not any(map(factor.words, factor.values)) and not factor.scale:
+            continue  # Its own instruction is there already.
         old = check.expected if check.already_shown else edit.facts.get(check.factor)
         yield retry_sentence(factor, old, check.expected or "")
 

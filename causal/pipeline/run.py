@@ -18,7 +18,9 @@ from ..editing.interface import grouped
 from ..editing.planned_edit import PlannedEdit
 from ..judging.judge import Judge
 from ..judging.verdict import Verdict
+from ..pictures.places import Place
 from .editors import MAX_PIXELS_AT_ONCE, PipelineEditor
+from .repair import repair_request, repairable
 from .result import EditResult, SubjectAssembly
 from .retry import Attempt, edit_for_attempt, next_strength_step
 from .takes import EditOutput, EditRequest, SourceBatch, Take
@@ -47,7 +49,7 @@ def run(
         inputs = judge, tasks[0].job.request
         loop.judged_with = [IdentityKey(each) for each in inputs if each is not None]
     for window, group_size in _windows(variations_of(tasks, judge), editor):
-        waiting = {(steps := each.steps(editor.can_retry)): next(steps) for each in window}
+        waiting = {(steps := each.steps(editor)): next(steps) for each in window}
         yield from loop.request(waiting.values())
         while waiting:
             yield from loop.finish({steps: waiting.pop(steps) for steps in [*waiting][:group_size]})
@@ -66,10 +68,10 @@ class Variation(NamedTuple):
         """Return a request for each of so many first attempts."""
         return [self._request(Attempt(number)) for number in range(candidates)]
 
-    def steps(self, can_retry: bool) -> _Steps:
+    def steps(self, editor: PipelineEditor) -> _Steps:
         """Edit each subject in turn, in its crop of what the edits before it have made."""
         task, variation = self.task, self.row.variation
-        result = yield from self._best_attempt(can_retry)
+        result = yield from self._best_attempt(editor)
         if task.subject_plans:
             assembly = SubjectAssembly(task.source, task.findings.crops)
             assembly.add(self.batch.subject, result)
@@ -79,13 +81,13 @@ class Variation(NamedTuple):
                     batch = replace(
                         self.batch, plan=plan, sources=sources, subject=subject, keep_regions={}
                     )
-                    part = yield from Variation(task, batch, row)._best_attempt(can_retry)
+                    part = yield from Variation(task, batch, row)._best_attempt(editor)
                     assembly.add(subject, part)
             result = assembly.result(task.plan.rows[variation])
         return result.in_context(task.whole_plan, task.source, task.findings, task.plan_warnings)
 
-    def _best_attempt(self, can_retry: bool) -> _Steps:
-        """Make the candidates, retry the best while that helps, and then do as the artist asks.
+    def _best_attempt(self, editor: PipelineEditor) -> _Steps:
+        """Make the candidates, repair or retry the best, and then do as the artist asks.
 
         An edit keeps its drawn values: redrawing them would favour the outcomes that the editor
         finds easy. One that never passes keeps its attempt with the fewest faults.
@@ -93,14 +95,19 @@ class Variation(NamedTuple):
         options, log = self.task.job.options, _AttemptLog()
         candidates = options.candidates if self.batch.judge is not None else 1
         for take in (yield self.first_requests(candidates)):
-            log.add(take, keep=not log.attempts or _rank(take.verdict) < _rank(log.best.verdict))
+            log.add(take, keep=not log.attempts or rank(take.verdict) < rank(log.best.verdict))
         best_candidate = log.attempts[log.kept]
-        for number in range(candidates, candidates + options.retries * can_retry):
-            step = next_strength_step([best_candidate, *log.attempts[candidates:]])
-            if step is None:
+        for number in range(candidates, candidates + options.retries * editor.can_retry):
+            afresh = [best_candidate, *(a for a in log.attempts[candidates:] if not a.repaired)]
+            can_repair = editor.can_repair and self.batch.composites
+            if can_repair and (checks := repairable(log.best.verdict, log.attempts)):
+                request = repair_request(log.best, checks, log.attempts, editor.takes_crops)
+            elif log.attempts[-1].repaired or (step := next_strength_step(afresh)) is None:
                 break
-            (take,) = yield [self._request(Attempt(number, step), log.attempts)]
-            log.add(take, keep=_rank(take.verdict)[0] < _rank(log.best.verdict)[0])
+            else:
+                request = self._request(Attempt(number, step), log.attempts)
+            (take,) = yield [request]
+            log.add(take, keep=rank(take.verdict)[0] < rank(log.best.verdict)[0])
         if actions := self.task.remakes.get(self.row.label):
             # Only the last of the artist's requests is made, and it is kept however it comes out.
             attempt = reduce(Attempt.after, actions, log.attempts[log.kept])
@@ -120,7 +127,8 @@ def variations_of(tasks: Sequence[Task], judge: Judge | None) -> Iterator[Variat
         subject, plan = next(iter(first.subject_plans.items()), ("", joint_plan(alike)))
         crop = first.findings.crops.get(subject)
         sources = {task.key: crop.of(task.source) if crop else task.source for task in alike}
-        batch = SourceBatch(plan, sources, subject, judge, first.job.composites)
+        job = first.job
+        batch = SourceBatch(plan, sources, subject, judge, job.composites, reviewer=job.planner)
         by_key = {task.key: task for task in alike}
         for row in plan.rows:
             if row.variation in by_key[row.picture].variations:
@@ -142,13 +150,14 @@ class _AttemptLog:
         self.attempts.append(replace(attempt, verdict=take.verdict, passes=take.output.passes))
 
 
-def _rank(verdict: Verdict | None) -> tuple[Any, ...]:
+def rank(verdict: Verdict | None) -> tuple[Any, ...]:
     """Lower is better. Doing nothing has the least stray change, so that only breaks ties."""
     if verdict is None:
         return ((),)
     return (
         verdict.demerits,
         verdict.outcome() != "pass",
+        -round(verdict.followed, 2),
         verdict.stray.share if verdict.stray else 0,
     )
 
@@ -229,7 +238,7 @@ class _Loop:
         missing = {}
         for request in chain.from_iterable(requests):
             key = self.cache and self.editor.cache_key(request)
-            if self.cache and (entry := self.cache.get(request.row.label, key)):
+            if self.cache and (entry := self.cache.get(request.first.row.label, key)):
                 entry.output = replace(entry.output, passes=0)
                 self.made[request] = entry
             else:
@@ -238,7 +247,7 @@ class _Loop:
         for (request, key), output in zip(missing.items(), outputs, strict=True):
             self.made[request] = _CacheEntry(output)
             if self.cache:
-                self.cache.put(request.row.label, key, self.made[request])
+                self.cache.put(request.first.row.label, key, self.made[request])
 
     def finish(self, waiting: dict[_Steps, list[EditRequest]]) -> Run:
         """Take these variations through all their rounds, and yield their results in order."""
@@ -261,17 +270,23 @@ class _Loop:
 
     def _judged(self, requests: Iterable[EditRequest]) -> Iterator[Take]:
         """Composite and judge a few at a time, so that takes which lose are soon freed."""
-        for batch, own in groupby(requests, lambda request: request.batch):
+        for batch, own in groupby(requests, lambda request: request.first.batch):
             for some in _batched(own, _how_many_fit(batch.area)):
                 yield from self._check(batch, some)
 
     def _check(self, batch: SourceBatch, requests: Sequence[EditRequest]) -> list[Take]:
         entries = [self.made.pop(request) for request in requests]
         takes = {Take(r, entry.output): entry for r, entry in zip(requests, entries, strict=True)}
-        new = [t for t, e in takes.items() if e.judged_with != (self.judged_with, t.request.row)]
+        new = [t for t, e in takes.items() if e.judged_with != self._basis(t)]
         for take, verdict in zip(new, batch.check(new), strict=True):
             takes[take].verdict = verdict
-            takes[take].judged_with = self.judged_with, take.request.row
+            takes[take].judged_with = self._basis(take)
         for take, entry in takes.items():
             take.verdict = entry.verdict
         return list(takes)
+
+    def _basis(self, take: Take) -> object:
+        """Return all that a verdict depends on, besides the editor's picture."""
+        first = take.request.first
+        places = [(n, p.key) for n, p in first.source.places.items() if isinstance(p, Place)]
+        return self.judged_with, first.row, places, first.batch.reviewer is None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor
@@ -13,11 +14,15 @@ from ..editing.planned_edit import PlannedEdit, noise_indices
 from ..errors import AlignmentError
 from ..judging.asked import ChangeWords
 from ..judging.checker import Checker
+from ..judging.effects import expected_change
 from ..judging.judge import Judge
+from ..judging.review import Reviewer
 from ..judging.stray import find_stray
 from ..judging.verdict import Verdict
 from ..pictures.compositing import Composite, composite_edit
+from ..pictures.crops import Crop
 from ..pictures.fitting import judge_view
+from ..pictures.places import Place
 from ..pictures.registration import is_small
 from ..pictures.source import Source, fingerprint
 from ..planning.plan import Plan
@@ -40,6 +45,7 @@ class SourceBatch:
     composites: bool
     keep_regions: dict[tuple[int, int], Tensor] = field(default_factory=dict)
     """By picture and variation, where the editor has said that nothing should change."""
+    reviewer: Reviewer | None = None
 
     @property
     def area(self) -> int:
@@ -72,15 +78,32 @@ class SourceBatch:
         if self._checker is None or not takes:
             return [None] * len(takes)
         for take in takes:
-            if (region := take.output.keep_region) is not None:
-                self.keep_regions[take.request.row.picture, take.request.row.variation] = region
-        return self._checker([take.request.row for take in takes], (take.view() for take in takes))
+            if (region := take.output.keep_region) is not None and not take.request.repair:
+                self.keep_regions[take.row.picture, take.row.variation] = region
+        return self._checker([take.row for take in takes], (take.view() for take in takes))
 
     @cached_property
     def _checker(self) -> Checker | None:
         if self.judge is None:
             return None
-        return Checker(self.plan, self.judge, self.views, masks=self.keep_regions)
+        places = {key: _places_of(source) for key, source in self.sources.items()}
+        return Checker(
+            self.plan, self.judge, self.views, None, self.keep_regions, places, self.reviewer
+        )
+
+
+def _places_of(source: Source) -> dict[str, Place]:
+    return {name: place for name, place in source.places.items() if isinstance(place, Place)}
+
+
+class Repair(NamedTuple):
+    """How a request goes on from an earlier result."""
+
+    first: "EditRequest"
+    """The request that began that result, which has its photograph and its plan."""
+    best: Composite
+    crop: Crop
+    """The part of it that the editor gets."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +116,12 @@ class EditRequest:
     attempt: Attempt
     edit: PlannedEdit
     """The row with this attempt's seed, strength step and instruction."""
+    repair: Repair | None = None
+
+    @property
+    def first(self) -> "EditRequest":
+        """The request whose photograph and plan the outcome is held to."""
+        return self.repair.first if self.repair else self
 
     @property
     def source(self) -> Source:
@@ -125,16 +154,31 @@ class Take:
     output: EditOutput
     verdict: Verdict | None = None
 
+    @property
+    def row(self) -> PlannedEdit:
+        """The whole edit as planned, of which a repair makes only a part."""
+        return self.request.first.row
+
     @cached_property
     def composite(self) -> Composite:
-        """The output put back into its source. The judge and the result share this one."""
+        """The output put back into its photograph. The judge and the result share this one."""
+        if (repair := self.request.repair) is None:
+            return self._composite_alone()
+        best = repair.best
+        whole = best._replace(pixels=best.pixels.copy(), changed=best.changed.copy())
+        repair.crop.paste(self._composite_alone(), whole)
+        return whole
+
+    def _composite_alone(self) -> Composite:
         source, output = self.request.source, self.output
         if not self.request.batch.composites:
             everywhere = np.full(output.picture.shape[:2], 255, np.uint8)
             return Composite(output.picture.numpy(), everywhere)
         try:
+            graph, row = self.request.batch.plan.world.graph, self.request.row
+            expected = expected_change(graph, row, _places_of(source))
             return composite_edit(
-                source, output.picture, output.vae_round_trip, self._asked.is_wide
+                source, output.picture, output.vae_round_trip, **expected._asdict()
             )
         except AlignmentError:  # The other edits must not be lost with it, and a retry may mend it.
             nowhere = np.zeros(source.size, np.uint8)
@@ -146,7 +190,7 @@ class Take:
 
     def to_result(self, attempts: Sequence[Attempt], kept: int) -> EditResult:
         """Return the result for which this take, the attempt at position `kept`, was chosen."""
-        row, batch, composite = self.request.row, self.request.batch, self.composite
+        row, batch, composite = self.row, self.request.first.batch, self.composite
         failed = {check.factor for check in self.verdict.failures} if self.verdict else ()
         warnings = list(self.output.warnings)
         if batch.composites and not self.verdict and composite.changed.any():
@@ -172,4 +216,4 @@ class Take:
 
     @property
     def _asked(self) -> ChangeWords:
-        return ChangeWords.of(self.request.batch.plan.world.graph, self.request.row)
+        return ChangeWords.of(self.request.first.batch.plan.world.graph, self.row)

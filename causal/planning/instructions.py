@@ -117,7 +117,7 @@ def write_instruction(
         slot, words = _slot_phrase(factor, roles[name], before, after)
         has_own_sentence = after in factor.instructions and before != after and slot != "keep"
         if has_own_sentence and pattern.says_changes:
-            custom.append(_as_sentence(factor.instructions[new[name]]))
+            custom.append(as_sentence(factor.instructions[new[name]]))
         elif slot == "change":
             changes.append(_change_words(factor, words, roles[name], pattern.names_factors))
         elif words:
@@ -168,9 +168,7 @@ def is_said_by_the_sentence(factor: Factor, value: str | None) -> bool:
 def sentence_for(factor: Factor, old: str | None, new: str) -> str:
     """Return what an instruction would say of one consequence alone, or "" if nothing."""
     if new in factor.instructions:
-        return (
-            "" if is_said_by_the_sentence(factor, new) else _as_sentence(factor.instructions[new])
-        )
+        return "" if is_said_by_the_sentence(factor, new) else as_sentence(factor.instructions[new])
     slot, words = _slot_phrase(factor, Role.FOLLOWS, old, new)
     filled = _change_words(factor, words, Role.FOLLOWS, True) if slot == "change" else {slot: words}
     return InstructionPattern().fill({slot: [filled]}) if words else ""
@@ -182,7 +180,7 @@ def retry_sentence(factor: Factor, old: str | None, new: str) -> str:
     if slot == "add":
         thing = _with_determiner("the", _thing(factor, new))
         noun = _FUNCTION_WORD.split(without_article(thing))[0].strip()
-        return _as_sentence(f"{thing} {'are' if is_plural(noun) else 'is'} missing")
+        return as_sentence(f"{thing} {'are' if is_plural(noun) else 'is'} missing")
     if slot in ("remove", "withhold"):
         return f"The result must not show {words}."
     if slot == "keep":
@@ -250,7 +248,8 @@ def _join_phrases(phrases: Sequence[str]) -> str:
     return join_and([first, *rest], len(phrases))
 
 
-def _as_sentence(text: str) -> str:
+def as_sentence(text: str) -> str:
+    """Give a text a capital and a full stop."""
     return text[:1].upper() + text[1:] + ("" if text.endswith(tuple(".!?。！？")) else ".")
 
 

@@ -9,6 +9,7 @@ from .catalogue import builtin_catalogue, library_lines
 from .sentences.grammar import noun_of
 
 _CARRYING = re.compile(r"^(?:wearing|holding|carrying|with) ", re.I)
+_PROPERTY = re.compile(r"^the (?:colou?r|size|shape) (?:of )?(?=the )|['’]s .*", re.I)
 _COMPLEMENT = re.compile(r" (?:of|cast|curling|rising)\b.*", re.I)
 
 
@@ -40,6 +41,11 @@ RELATIONS = {
 def thing_named(words: str) -> str:
     """Return the thing in a value's words: "red umbrella" for "holding a red umbrella"."""
     return _COMPLEMENT.sub("", noun_of(_CARRYING.sub("", words)))
+
+
+def owner_named(words: str) -> str:
+    """Return the thing whose property the words name: "the lamp" for "the lamp's colour"."""
+    return _PROPERTY.sub("", words)
 
 
 def is_carried(words: str) -> bool:

@@ -71,6 +71,11 @@ class ManagedJudge(_Managed):
         """Say what a picture shows, if this judge can write."""
         return self.loaded(GIB).caption(picture) if hasattr(self.patcher.model, "caption") else ""
 
+    def locate(self, picture: Tensor, words: str) -> Any:
+        """Find a thing, if this judge can. The detector stays on the CPU."""
+        judge = self.patcher.model
+        return judge.locate(picture, words) if hasattr(judge, "locate") else ()
+
 
 class ManagedDistance(_Managed):
     """A `Distance` that is moved to the device only when it is called."""

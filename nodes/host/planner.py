@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import comfy.model_management
 import folder_paths
@@ -27,6 +27,7 @@ _REQUEST_OUTPUT = 4
 _WIDGET_TYPES = ("STRING", "INT", "FLOAT", "BOOLEAN", "COMBO")
 
 _tokens: dict[tuple[str, ...], str] = {}  # By address and model.
+_encoders: WeakValueDictionary[str, Any] = WeakValueDictionary()  # By their Causal Plan's id.
 _replies_by_encoder: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()
 
 
@@ -84,6 +85,28 @@ def planner_of(node: Any, clip: Any, caption: Any) -> Any:
     return server and _server_planner(*server)
 
 
+def note_encoder(node: Any, clip: Any) -> None:
+    """Remember the text encoder that a Causal Plan has, for the nodes that check its edits."""
+    _encoders.pop(node.hidden.unique_id, None)
+    if clip is not None:
+        _encoders[node.hidden.unique_id] = clip
+
+
+def planner_behind(node: Any) -> Any:
+    """Return the planner of the Causal Plan that is wired to this node, or None."""
+    prompt = prompt_of(node) or {}
+    wire = prompt.get(node.hidden.unique_id, {}).get("inputs", {}).get("plan")
+    plan = prompt.get(wire[0], {}) if is_link(wire) else {}
+    if plan.get("class_type") != _PLAN:
+        return None
+    if "planner" in plan["inputs"] and (clip := _encoders.get(wire[0])) is not None:
+        from .text_encoder import TextEncoderPlanner
+
+        return TextEncoderPlanner(clip, None)
+    server = _server_stamped(plan["inputs"].get(STAMP))
+    return _server_planner(*server) if server else None
+
+
 def forget_server(node: Any) -> None:
     """After a failure, give the next prompt a new stamp, so that the host runs the node again."""
     if server := _server_of(node):
@@ -92,7 +115,10 @@ def forget_server(node: Any) -> None:
 
 def _server_of(node: Any) -> tuple[str, ...] | None:
     prompt = prompt_of(node)
-    stamp = prompt[node.hidden.unique_id]["inputs"].get(STAMP) if prompt else None
+    return _server_stamped(prompt[node.hidden.unique_id]["inputs"].get(STAMP) if prompt else None)
+
+
+def _server_stamped(stamp: Any) -> tuple[str, ...] | None:
     return next((server for server, token in _tokens.items() if token == stamp), None)
 
 

@@ -19,7 +19,7 @@ _BLIND = "You cannot see the photograph, so give null for every box. {}\n\n"
 class TextEncoderPlanner(BasePlanner):
     """Writes as the host's Generate Text does. One with no eyes is told the judge's caption."""
 
-    def __init__(self, clip: Any, caption: Callable[[], str]) -> None:
+    def __init__(self, clip: Any, caption: Callable[[], str] | None) -> None:
         super().__init__()
         self._clip, self._caption = clip, caption
 
@@ -30,6 +30,8 @@ class TextEncoderPlanner(BasePlanner):
             rows = (row for each in tokens.values() for row in each)
             sees = any(isinstance(token[0], dict) for row in rows for token in row)
             if not sees:
+                if self._caption is None:  # It is to compare pictures.
+                    raise PlannerFailed("cannot see pictures")
                 shown = f"It shows: {caption}" if (caption := self._caption()) else ""
                 tokens = clip.tokenize(_BLIND.format(shown) + request, min_length=1)
             return clip.decode(clip.generate(tokens, do_sample=False, max_length=MAX_REPLY_TOKENS))

@@ -242,3 +242,17 @@ def test_new_nodes_have_fixed_seeds_and_boxes_that_can_be_read(artist):
     )
     assert len(controls) > 6
     assert set(controls) == {"fixed"}
+
+
+def test_the_place_of_a_failed_consequence_is_outlined_and_named(artist):
+    viewer = small_demo(artist, 1)
+    artist.set_widget(PLAN, "descendants", "likeliest")
+    artist.set_widget(PLAN, "places", "umbrella = 8,8,24,16")
+    artist.set_widget(EDIT, "strength", 0)
+    artist.run()
+    outline = viewer.locator(".causal-outline")
+    expect(outline).to_have_text("The picture does not show holding an umbrella.")
+    box, whole = outline.bounding_box(), viewer.get_by_alt_text("After").bounding_box()
+    assert (box["x"] - whole["x"]) / whole["width"] == pytest.approx(0.25, abs=0.01)
+    assert box["height"] / whole["height"] == pytest.approx(0.25, abs=0.01)
+    artist.screenshot("outline")

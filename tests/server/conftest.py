@@ -32,7 +32,7 @@ def server(tmp_path_factory):
     shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
     shutil.copy(ROOT / "scripts" / "random_models.py", editors)
     shutil.copy(ROOT / "scripts" / "newer_nodes.py", base / "custom_nodes")
-    for name in ("spy.py", "writers.py"):
+    for name in ("spy.py", "sticky.py", "writers.py"):
         shutil.copy(ROOT / "tests" / "support" / name, base / "custom_nodes")
     subprocess.run([PYTHON, "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
     with serve(current_host(), base, cpu=not ON_GPU) as running:

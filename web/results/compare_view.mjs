@@ -174,6 +174,13 @@ export function drawViewTools(compareView, take) {
   );
 }
 
+/** Renders the outline of a place in which the verdict found something wrong.
+ * @param {NonNullable<Take["outlines"]>[number]} outline */
+function drawOutline([text, left, top, right, bottom]) {
+  const inset = [top, 1 - right, 1 - bottom, left].map((share) => `${100 * share}%`).join(" ");
+  return h("div", { class: "causal-outline", style: { inset } }, h("span", null, text));
+}
+
 /** Renders a take beside its source or a pinned take, with any overlay.
  * @param {CompareView} compareView @param {Take} take */
 export function drawCompareView(compareView, take) {
@@ -210,6 +217,11 @@ export function drawCompareView(compareView, take) {
         overlay === "stray" && take.stray && image(take.stray, "Stray change"),
         overlay === "mask" &&
           h("div", { role: "img", "aria-label": "What changed", style: { ...style, maskImage } }),
+      ),
+      h(
+        "div",
+        { class: "causal-layer causal-outlines" },
+        h("div", { style }, take.outlines?.map(drawOutline)),
       ),
       h("span", { class: "causal-divider" }),
       split > 8 && h("span", { class: "causal-tag causal-side-label" }, pinned?.label ?? "Before"),

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from ...errors import CausalError
-from ...judging.judge import CaptioningJudge, Judge, PatchComparison, Question
+from ...judging.judge import CaptioningJudge, Judge, LocatingJudge, PatchComparison, Question
+from ...pictures.places import Rect
 from ..model import LOADED_UNETS, weight_bytes
 from ..pretrained import MODELS, NotLoaded, load_whole, loading, place_of
 from . import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
@@ -71,7 +72,7 @@ def judge_on_cpu(name: str, folders: Sequence[Path], dtype: torch.dtype | None =
         network = load_whole(transformers.AutoModelForImageTextToText, source).to(dtype)
         vlm = YesNoModel(network, transformers.Idefics3Processor.from_pretrained(source))
     siglip = judge_on_cpu(SIGLIP_JUDGES[0], folders, dtype)
-    return AnsweringJudge(vlm, siglip, _CALIBRATIONS.get(Path(name).name, Calibration()))
+    return AnsweringJudge(vlm, siglip, _CALIBRATIONS.get(Path(name).name, Calibration()), folders)
 
 
 def _load_dino(folders: Sequence[Path]) -> tuple[PatchDistance | None, list[str]]:
@@ -109,6 +110,10 @@ class GpuJudge:
         """Run the judge's `caption` on the GPU, if it has one."""
         with self._on_gpu():
             return self.judge.caption(picture) if isinstance(self.judge, CaptioningJudge) else ""
+
+    def locate(self, picture: Tensor, words: str) -> Sequence[Rect]:
+        """Run the judge's `locate`, if it has one. The detector stays on the CPU."""
+        return self.judge.locate(picture, words) if isinstance(self.judge, LocatingJudge) else ()
 
     @contextmanager
     def _on_gpu(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from functools import partial
 from inspect import signature
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -14,8 +15,10 @@ from torch import Tensor, nn
 from ...errors import CausalError
 from ...judging.asked import is_a_thing, is_ambience, is_an_action
 from ...judging.judge import OwnQuestion, PatchComparison, Question
+from ...pictures.places import Rect
 from ...pictures.tensors import to_uint8
-from ..pretrained import InferenceCache
+from ..detector import find_subject
+from ..pretrained import InferenceCache, NotLoaded
 from .siglip import CACHED_PICTURES, SiglipJudge, is_decidable, positive_values, required_phrases
 
 _BATCH_QUESTIONS = 16
@@ -112,8 +115,15 @@ class YesNoModel(nn.Module):
 class AnsweringJudge(nn.Module):
     """Asks about each value's words, or asks the artist's own question where there is one."""
 
-    def __init__(self, vlm: YesNoModel, siglip: SiglipJudge, calibration: Calibration) -> None:
+    def __init__(
+        self,
+        vlm: YesNoModel,
+        siglip: SiglipJudge,
+        calibration: Calibration,
+        folders: Sequence[Path],
+    ) -> None:
         super().__init__()
+        self._folders = folders  # where the detector's weights may be
         self.vlm, self.siglip, self.calibration = vlm, siglip, calibration
         self._answers, self.warnings = InferenceCache(CACHED_PICTURES), siglip.warnings
         self._captions = InferenceCache(CACHED_PICTURES)
@@ -145,6 +155,13 @@ class AnsweringJudge(nn.Module):
     def caption(self, picture: Tensor) -> str:
         """One short sentence on what the picture shows."""
         return self._captions.of_picture(picture, partial(self.vlm.write, request=_CAPTION_REQUEST))
+
+    def locate(self, picture: Tensor, words: str) -> Sequence[Rect]:
+        """The detector's boxes. If it cannot be loaded there are none, and words alone decide."""
+        try:
+            return find_subject(picture, words, self._folders)
+        except NotLoaded:
+            return ()
 
     def _log_odds(self, picture: Tensor, questions: Sequence[str]) -> list[float]:
         answers = self._answers.of_picture(picture, lambda _: InferenceCache(_CACHED_ANSWERS))

@@ -5,7 +5,7 @@ which are enlarged and blended into the photograph a strip at a time.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..colour import return_to_profile, to_rgb
 from ..masks import paint_strength
+from ..places import Place
 from ..registration import AffineTransform, locate_edit
 from ..source import Source
 from ..tensors import (
@@ -30,7 +31,7 @@ from ..tensors import (
     to_levels,
 )
 from ..tuning import TUNING
-from .changes import ColourCurve
+from .changes import ColourCurve, Hints
 from .layers import Strip, estimate_layers
 from .planes import (
     Planes,
@@ -70,16 +71,21 @@ def composite_edit(
     unedited: Tensor | None = None,
     is_wide: bool | None = None,
     lines_up: bool = True,
+    places: Sequence[Place] = (),
+    has_a_lamp: bool = False,
 ) -> Composite:
     """Blend what an edit changed into its source, except under the source's keep mask.
 
     `edited` is height x width x RGB, of any size. `unedited` is what the editor gives back for no
     change, such as its VAE's round trip, and `is_wide` says whether light or weather was to change;
-    either may be unknown. Raises AlignmentError if the edit `lines_up` with no part of the source.
+    either may be unknown. In `places` the editor's work is taken however faint it is, and so is
+    soft light around the change if that `has_a_lamp`.
+    Raises AlignmentError if the edit `lines_up` with no part of the source.
     """
     pixels, edit = source.in_srgb, to_rgb(edited.detach()).numpy()
     round_trip = None if unedited is None else to_rgb(unedited.detach()).numpy()
-    parts, repairs, took_light = _compare(pixels, edit, round_trip, is_wide, lines_up)
+    hints = Hints(is_wide, places, has_a_lamp)
+    parts, repairs, took_light = _compare(pixels, edit, round_trip, hints, lines_up)
     detail = None if pixels is source.pixels else np.zeros(source.size, np.uint8)
     blended, changed = _blend(pixels, parts, source.keep, detail)
     if detail is not None:
@@ -88,7 +94,7 @@ def composite_edit(
 
 
 def _compare(
-    source: Pixels, given: Pixels, unedited: Pixels | None, is_wide: bool | None, lines_up: bool
+    source: Pixels, given: Pixels, unedited: Pixels | None, hints: Hints, lines_up: bool
 ) -> tuple[Iterable[Strip], Iterable[str], bool | None]:
     """The strips to blend into the source, the repairs, and whether the edit's light is taken."""
     edit, size = _remove_backdrop(source, given), source.shape[:2]
@@ -105,13 +111,13 @@ def _compare(
         edit, reduced = _remove_backdrop(source, given), _reduce(source, given)
     if unedited is None and size == reduced.shape[1:] and math.prod(size) <= _MAX_TINY:
         edit, cast = frame.warp(torch.from_numpy(edit), size)[0].numpy(), 0.0
-        if is_wide is False:
+        if hints.is_wide is False:
             edit, cast = _remove_plain_cast(source, edit)
         return _unaltered_strips(source, edit), _repairs(frame, turn, cast), None
     if frame.moved:
         edit, covered = _reframe(flatten_alpha(source), given, frame)
         edit, reduced = _remove_backdrop(source, edit), _reduce(source, edit)
-    if not (layers := estimate_layers(source, reduced, edit, unedited, is_wide, covered)):
+    if not (layers := estimate_layers(source, reduced, edit, unedited, hints, covered)):
         return (), _repairs(frame, turn, 0), None
     return layers.render(source, edit), _repairs(frame, turn, layers.cast), layers.took_light
 

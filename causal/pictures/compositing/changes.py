@@ -4,11 +4,13 @@
 `change_mask` then finds, pixel by pixel, what differs by more than the editor's own noise.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
+from ..places import Place
 from ..tensors import scaled_size
 from ..tuning import TUNING
 from .planes import (
@@ -38,6 +40,14 @@ _GAP = 8  # cells; an untidy editor's gaps of twice this are closed
 _MARGIN = 3  # cells added for the seam
 _FRINGE = 3  # pixels beyond its outline in which a removed thing may leave traces
 _NOISE_BY_SCALE = {2: 0.5, 4: 0.22, 8: 0.08}  # share of a VAE's noise left by each downsampling
+
+
+class Hints(NamedTuple):
+    """What is known of an edit beforehand. See `composite_edit`."""
+
+    is_wide: bool | None = None
+    places: Sequence[Place] = ()
+    has_a_lamp: bool = False
 
 
 class ColourCurve(NamedTuple):
@@ -78,14 +88,9 @@ def _quadratic_terms(picture: Planes) -> Planes:
     return np.concatenate([np.ones_like(picture[:1]), picture, np.square(picture)])
 
 
-def find_local_edit(
-    before: Planes, after: Planes, is_wide: bool | None
-) -> tuple[Planes, Planes | None]:
-    """The colour cast to subtract from the edit, and a mask of the edit if it is a local one.
-
-    `is_wide` says whether a new light was asked for, if that is known.
-    """
-    no_cast = np.zeros((3, 1, 1), np.float32)
+def find_local_edit(before: Planes, after: Planes, hints: Hints) -> tuple[Planes, Planes | None]:
+    """The colour cast to subtract from the edit, and a mask of the edit if it is a local one."""
+    no_cast, is_wide = np.zeros((3, 1, 1), np.float32), hints.is_wide
     if is_wide:
         return no_cast, None
     back, is_local = ColourCurve.fit(after, before), is_wide is not None
@@ -103,12 +108,16 @@ def find_local_edit(
     whole = before.shape[1:]
     size = scaled_size(whole, min(1, np.sqrt(_CELLS / before[0].size)))
     old, new = resize(before, size), resize(after - cast, size)
-    change = _change_beyond_shift(np.sqrt(old.clip(0) + 0.02), np.sqrt(new.clip(0) + 0.02))
-    if not (bold := _bold_patches(change)).any():
+    was, now = (np.sqrt(each.clip(0) + 0.02) for each in (old, new))
+    change, planned = change_beyond_shift(was, now), np.zeros(size, bool)
+    for place in hints.places:
+        planned |= place.coverage(size).numpy() > 0
+    if not (bold := _bold_patches(change)).any() and not planned.any():
         return cast, None
     blurred = _detail_energy(new) < TUNING.blurred_detail * _detail_energy(old)
     blurred &= not is_local and blurred.mean() > TUNING.blurred_area
-    mask = _grow_edit(bold, blurred, change, is_tidy=misfit <= TUNING.tidy_misfit)
+    soft = planned | _soft_light(now - was, bold, is_anywhere=hints.has_a_lamp)
+    mask = _grow_edit(bold, blurred | soft, change, is_tidy=misfit <= TUNING.tidy_misfit)
     # What still differs at the seam is part of the cast, and is carried smoothly across the edit.
     calm = (mask < 1) / (1 + np.square(change / (TUNING.faint_floor + np.quantile(change, 0.5))))
     offset = push_pull_fill(box_blur((new - old) * calm), box_blur(calm))
@@ -120,7 +129,7 @@ def _is_grade(curve: ColourCurve) -> bool:
     return bool((curve.residuals > TUNING.grade_outlier).mean() < TUNING.grade_outliers)
 
 
-def _change_beyond_shift(old: Planes, new: Planes) -> Planes:
+def change_beyond_shift(old: Planes, new: Planes) -> Planes:
     """Each cell's difference, less what a shift by half a cell would explain."""
 
     def excess(one: Planes, other: Planes) -> Planes:
@@ -139,8 +148,25 @@ def _bold_patches(change: Planes) -> Planes:
     return (mass > enough)[labels]
 
 
-def _grow_edit(bold: Planes, blurred: Planes, change: Planes, is_tidy: bool) -> Planes:
-    """A soft mask of the bold patches and the faint change, like a shadow, that joins them."""
+def _soft_light(difference: Planes, bold: Planes, is_anywhere: bool) -> Planes:
+    """The glows and soft shadows that belong to an edit. A lamp's need not touch it.
+
+    They are faint but of one sign over a wide area, in which an editor's noise averages out.
+    """
+    rest = (~dilate(bold)).astype(np.float32)
+    sums, weights = (
+        ndimage.gaussian_filter(x, 3, axes=(-2, -1)) for x in (difference * rest, rest)
+    )
+    broad = abs(sums).max(0) / weights.clip(0.2)
+    usual = np.quantile(broad[rest > 0], 0.35) if rest.any() else 0
+    if is_anywhere:
+        return broad > min(TUNING.soft_floor + TUNING.lamp_gain * usual, TUNING.always_lamplight)
+    is_soft = broad > TUNING.soft_floor + TUNING.soft_gain * usual
+    return np.asarray(ndimage.binary_propagation(dilate(bold), EIGHT_CONNECTED, is_soft) & is_soft)
+
+
+def _grow_edit(bold: Planes, also: Planes, change: Planes, is_tidy: bool) -> Planes:
+    """A soft mask of the bold patches, the faint change that joins them, and `also`."""
     faint = TUNING.faint_floor + TUNING.faint_gain * np.quantile(change, 0.5)
     reach, gap = (0, 0) if is_tidy else (_REACH, _GAP)  # To scipy, a reach of 0 is unlimited.
     found = ndimage.binary_dilation(bold, EIGHT_CONNECTED, reach, box_blur(change) > faint)
@@ -148,7 +174,7 @@ def _grow_edit(bold: Planes, blurred: Planes, change: Planes, is_tidy: bool) -> 
         broad = ndimage.gaussian_filter(change, 3) > faint
         found = ndimage.binary_propagation(found, EIGHT_CONNECTED, broad)
     # Gaps are closed because an untidy editor's noise hides the quiet middle of a face.
-    found = erode(ndimage.binary_fill_holes(dilate(found | blurred, _MARGIN + gap)), gap)
+    found = erode(ndimage.binary_fill_holes(dilate(found | also, _MARGIN + gap)), gap)
     return ramp(box_blur(found.astype(np.float32), 2), 0.1, 0.9)
 
 

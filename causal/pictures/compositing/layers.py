@@ -13,6 +13,7 @@ from scipy import fft, ndimage
 from ..tensors import Pixels, strips
 from ..tuning import TUNING
 from .changes import (
+    Hints,
     change_mask,
     estimate_noise,
     find_local_edit,
@@ -103,16 +104,16 @@ def estimate_layers(
     reduced: Planes,
     edit: Pixels,
     unedited: Pixels | None,
-    is_wide: bool | None,
+    hints: Hints,
     covered: Planes | None,
 ) -> Layers | None:
     """Compare a lined-up edit with its source at the size of `reduced`. None if nothing changed.
 
     `covered` is 0 where the editor cropped the frame. For the rest, see `composite_edit`.
     """
-    size = reduced.shape[1:]
+    size, is_wide = reduced.shape[1:], hints.is_wide
     after = resize_to_planes(edit, size)
-    cast, local = find_local_edit(reduced, after, is_wide if unedited is None else True)
+    cast, local = find_local_edit(reduced, after, hints if unedited is None else Hints(True))
     if unedited is None:
         after -= cast
         before, vae_error = match_softness(reduced, after), None
@@ -131,7 +132,11 @@ def estimate_layers(
     if not (mask.any() or redacted.any()):
         # If what looked like a local edit was only noise, a faint change of light may be the edit.
         retries = is_wide is None and local is not None
-        return estimate_layers(source, reduced, edit, unedited, True, covered) if retries else None
+        return (
+            estimate_layers(source, reduced, edit, unedited, Hints(True), covered)
+            if retries
+            else None
+        )
 
     light = _estimate_light(before, after, mask)
     grain, strength, sharpening = _measure_grain_and_sharpness(source, after, before)
