@@ -86,7 +86,7 @@ class _LeavingSampler(SamplerEditor):
 def with_our_sampler(
     model: Model, world: PhotoWorld, ground: Tensor, seed: int
 ) -> tuple[EditResult, Tensor, bool]:
-    """The result, the leftover that it began from, and whether the referee finds the effect gone."""
+    """The result, the leftover that it began from, and whether the referee finds that gone."""
     picture, masks = world.render(ground, REMOVAL.old, seed)
     editor, judge = _LeavingSampler(model, Options()), _RefereeJudge(world, ground, seed)
     editor.first = world.render(ground, LEFTOVER, seed)[0].movedim(0, 2)

@@ -49,7 +49,7 @@ class Tuning:
     same_box: float = 0.5  # intersection over union of two boxes around one thing
     same_face: float = 0.7  # correlation of a face's features
     light_followed: float = 0.13  # by which a lamp's surroundings must darken or brighten
-    tint_followed: float = 0.35  # share of a lamp's change of colour that they must take
+    tint_followed: float = 0.2  # share of a lamp's change of colour that they must take
     switched_light: float = 0.3  # by which a lamp itself must darken or brighten
     lamp_range: float = 0.3  # below a lamp's brightest cells, down to which it gives light
     lit_lamp: float = 0.6  # by which a lit lamp outshines its surroundings

@@ -17,9 +17,9 @@ from causal.judging.effects import changed_things, physical_effects
 from causal.models.planners import PlannerFailed
 from causal.pictures.places import Rect
 from causal.pictures.tensors import as_floats, to_uint8
-from support.photos import photo
+from support.photos import photo, sand
 
-GROUND = photo("coffee", (320, 480))[0]
+GROUND, SAND = photo("coffee", (320, 480))[0], sand((320, 480))
 FACE = Rect(0.33, 0.13, 0.55, 0.37)
 
 
@@ -60,7 +60,7 @@ def cases(stage):
 CASES = {
     f"{case[0]}, {kind}": (stage, *case)
     for kind in KINDS
-    for stage in [Stage(GROUND, kind)]
+    for stage in [Stage(SAND if kind == "shadow" else GROUND, kind)]
     for case in cases(stage)
 }
 
@@ -71,7 +71,7 @@ def test_from_the_sentence_alone_the_clean_edit_passes_and_a_leftover_is_named(n
     judge = StagedJudge(stage.kind)
     best = edited(sentence, source, untidy(left), untidy(clean), judge=judge)
     worse, better = (attempt.verdict for attempt in best.attempts)
-    assert (best.kept, worse.faults, better.fails) == (1, fault, False)
+    assert (best.kept, worse.faults, better.faults) == (1, fault, "")
     ((said, place),) = worse.outlines
     assert said == fault
     assert place.shared_with(stage.effect_box()).area > 0.4 * stage.effect_box().area
@@ -140,7 +140,7 @@ class Scripted:
     ],
 )
 def test_a_planner_has_the_last_word_unless_no_pixel_moved(reply, effect, outcome):
-    stage, planner = Stage(GROUND, "shadow"), Scripted(reply)
+    stage, planner = Stage(SAND, "shadow"), Scripted(reply)
     made, judge = stage.render(None, effect), StagedJudge("shadow")
     result = edited("remove the crate", stage.render(), made, judge=judge, planner=planner)
     assert result.verdict.outcome() == outcome
@@ -150,15 +150,15 @@ def test_a_planner_has_the_last_word_unless_no_pixel_moved(reply, effect, outcom
 
 
 def test_a_lamp_takes_its_faint_far_light_with_it_and_a_given_place_is_taken():
-    stage = Stage(GROUND, "light")
+    stage = Stage(SAND, "light")
     far = torch.zeros(320, 480, 1)
-    far[230:300, 340:440] = 0.04
+    far[230:300, 340:440] = 0.02
     far = torch.nn.functional.avg_pool2d(far.movedim(2, 0), 21, 1, 10).movedim(0, 2)
     source, clean = stage.render() + far, untidy(stage.render(None, None))
 
     def left(sentence, **options):
         result = as_floats(edited(sentence, source, clean, judge=None, **options).pixels)
-        return float((result - stage.render(None, None))[245:285, 360:420].mean() / 0.04)
+        return float((result - stage.render(None, None))[245:285, 360:420].mean() / 0.02)
 
     assert left("remove the crate") > 0.9
     assert abs(left("remove the lamp")) < 0.15
@@ -184,7 +184,7 @@ def test_our_sampler_repairs_a_shadow_in_its_place():
     result, leftover, is_gone = repairs.with_our_sampler(model, OUTDOORS, ground, 0)
     assert is_gone
     assert result.attempts[result.kept].repaired == ("shadow",)
-    assert np.array_equal(result.pixels[:150], to_uint8(leftover)[:150])
+    assert np.array_equal(to_uint8(as_floats(result.pixels))[:150], to_uint8(leftover)[:150])
 
 
 @pytest.mark.parametrize(

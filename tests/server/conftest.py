@@ -34,6 +34,7 @@ def server(tmp_path_factory):
     shutil.copy(ROOT / "scripts" / "newer_nodes.py", base / "custom_nodes")
     for name in ("spy.py", "sticky.py", "writers.py"):
         shutil.copy(ROOT / "tests" / "support" / name, base / "custom_nodes")
+    shutil.copy(ROOT / "benchmarks" / "staged.py", base / "staged.txt")
     subprocess.run([PYTHON, "-c", MAKE_MODELS, base], cwd=ROOT, check=True)
     with serve(current_host(), base, cpu=not ON_GPU) as running:
         yield running

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.staged import Stage
 from causal.pictures.tensors import to_uint8
 from scripts.workflow import only
-from support.photos import photo
+from support.photos import sand
 from support.planner_server import scripted_server
 from support.prompts import pictures, prompt_of, report_text
 
@@ -16,12 +16,19 @@ pytestmark = pytest.mark.xdist_group("server")
 KEPT = "CausalPlan", "CausalHandOutEdits", "CausalCheckEdits", "CausalSavePhoto"
 
 
-def staged(object_info, kind, name="coffee", seed=0):
+@pytest.fixture(scope="module")
+def ground(tmp_path_factory):
+    path = tmp_path_factory.mktemp("staged") / "ground.npy"
+    np.save(path, sand((600, 1000)).numpy())
+    return str(path)
+
+
+def staged(object_info, ground, kind, seed=0):
     whole = prompt_of("qwen_image_edit", object_info)
     plan, hand, check, save = ids = [only(whole, each) for each in KEPT]
     prompt = {each: whole[each] for each in ids}
-    stage = Stage(photo(name, (600, 1000))[0], kind, seed)
-    staging = {"kind": kind, "photo": name, "seed": seed}
+    stage = Stage(sand((600, 1000)), kind, seed)
+    staging = {"kind": kind, "photo": ground, "seed": seed}
     editing = {"stage": ["stage", 2], "instruction": [hand, 0], "picture": [hand, 1]}
     prompt["stage"] = {"class_type": "StagedPhoto", "inputs": staging}
     prompt["editor"] = {"class_type": "StickyEditor", "inputs": editing}
@@ -40,8 +47,8 @@ def run(server, prompt, check, save):
 
 
 @pytest.mark.parametrize("kind", ["shadow", "reflection"])
-def test_a_repair_finishes_in_a_crop_and_leaves_the_rest_exact(server, object_info, kind):
-    prompt, stage, *nodes = staged(object_info, kind)
+def test_a_repair_finishes_in_a_crop_and_leaves_the_rest_exact(server, object_info, ground, kind):
+    prompt, stage, *nodes = staged(object_info, ground, kind)
     result, report, asked = run(server, prompt, *nodes)
     left, clean = (to_uint8(stage.render(None, effect)).astype(int) for effect in (0, None))
     assert f"The crate's {kind} is still there" in report.replace("the crate", "The crate")
@@ -54,8 +61,8 @@ def test_a_repair_finishes_in_a_crop_and_leaves_the_rest_exact(server, object_in
     assert np.array_equal(result, left)
 
 
-def test_an_editor_that_is_wired_to_the_photograph_is_only_retried(server, object_info):
-    prompt, _, *nodes = staged(object_info, "shadow", seed=1)
+def test_an_editor_that_is_wired_to_the_photograph_is_only_retried(server, object_info, ground):
+    prompt, _, *nodes = staged(object_info, ground, "shadow", seed=1)
     prompt["editor"]["inputs"]["picture"] = ["stage", 0]
     _, report, asked = run(server, prompt, *nodes)
     assert "0 of 1 pass" in report
@@ -63,8 +70,8 @@ def test_an_editor_that_is_wired_to_the_photograph_is_only_retried(server, objec
     assert all(text.startswith("remove the crate") for _, text in asked)
 
 
-def test_the_planner_in_the_settings_is_shown_the_place(server, object_info):
-    prompt, _, *nodes = staged(object_info, "shadow", seed=2)
+def test_the_planner_in_the_settings_is_shown_the_place(server, object_info, ground):
+    prompt, _, *nodes = staged(object_info, ground, "shadow", seed=2)
     prompt[nodes[0]]["inputs"]["retries"] = 0
     names = "CausalEdit.Planner.Address", "CausalEdit.Planner.Model"
     with scripted_server("No plan.", "No plan.", "No.") as planner:
@@ -76,8 +83,8 @@ def test_the_planner_in_the_settings_is_shown_the_place(server, object_info):
     assert "the crate's shadow is gone?" in planner.asked[2]["messages"][0]["content"][1]["text"]
 
 
-def test_composite_edit_checks_against_a_sentence(server):
-    staging = {"kind": "shadow", "photo": "coffee", "seed": 0}
+def test_composite_edit_checks_against_a_sentence(server, ground):
+    staging = {"kind": "shadow", "photo": ground, "seed": 0}
     editing = {"stage": ["stage", 2], "instruction": "remove the crate", "picture": ["stage", 0]}
     asked = {"edit": ["editor", 0], "photo": ["stage", 0], "change": "automatic", "line_up": True}
     prompt = {

@@ -2,11 +2,22 @@
 
 import logging
 import sys
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 
-import causal
+import numpy as np
+import torch
 
-sys.path += [str(Path(causal.__file__).parents[1] / each) for each in ("", "tests")]
+
+@cache
+def staged():
+    """benchmarks.staged, on the pack's own copy of the package, since no other can be imported."""
+    pack = next(name for name in sys.modules if name.endswith(".causal"))
+    module = sys.modules["staged"] = ModuleType("staged")
+    text = (Path(__file__).parents[1] / "staged.txt").read_text(encoding="utf-8")
+    exec(text.replace("from causal.", f"from {pack}."), vars(module))
+    return module
 
 
 class StagedPhoto:
@@ -17,11 +28,8 @@ class StagedPhoto:
         return {"required": {"kind": ("STRING",), "photo": ("STRING",), "seed": ("INT",)}}
 
     def load(self, kind, photo, seed):
-        from benchmarks.staged import Stage, StagedJudge
-        from support import photos
-
-        stage = Stage(photos.photo(photo, (600, 1000))[0], kind, seed)
-        return stage.render()[None], StagedJudge(kind), stage
+        stage = staged().Stage(torch.from_numpy(np.load(photo)), kind, seed)
+        return stage.render()[None], staged().StagedJudge(kind), stage
 
 
 class StickyEditor:
@@ -33,10 +41,8 @@ class StickyEditor:
         return {"required": wires}
 
     def edit(self, stage, picture, instruction):
-        from benchmarks.staged import sticky_edit
-
         logging.getLogger().info("Sticky editor got %d px: %s", picture.shape[2], instruction)
-        return (sticky_edit(stage, picture[0], instruction)[None],)
+        return (staged().sticky_edit(stage, picture[0], instruction)[None],)
 
 
 NODE_CLASS_MAPPINGS = {kind.__name__: kind for kind in (StagedPhoto, StickyEditor)}
