@@ -84,7 +84,8 @@ def _row(name: str, trials: Sequence[Trial]) -> tuple[str, ...]:
     return (
         name,
         _share([t.edit.outcome() == "pass" for t in good]),
-        _share([t.edit.fails for t in bad]),
+        _share([t.edit.fails for t in good]),
+        _share([t.edit.outcome() == "pass" for t in bad]),
         _share([t.unedited.fails for t in trials]),
         _share([t.reverse.fails for t in trials]),
     )
@@ -114,7 +115,7 @@ def report(trials: Sequence[Trial], lists_misses: bool = False) -> Report:
     }
     kinds = sorted({t.pair.kind for t in trials})
     groups |= {f"All, {kind}": [t for t in trials if t.pair.kind == kind] for kind in kinds}
-    header = "Pairs", "Good edits pass", "Bad edits fail", "Unedited fail", "Reversed fail"
+    header = "Pairs", "Good pass", "Good fail", "Bad pass", "Unedited fail", "Reversed fail"
     misses = [
         (t.pair.after, "good" if t.pair.is_good else "bad", each.outcome(), each.summary)
         for t in trials

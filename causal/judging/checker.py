@@ -78,6 +78,7 @@ class Checker:
                 pair = _PhotoPair(self.judge, graph, edit, source, picture, stray)
                 checks = [pair.recheck(check, before, after) for check in verdict.checks]
                 checks = [_placed(self._inspected(c, seen, after), places, WHOLE) for c in checks]
+                checks = [_with_surroundings(check, seen) for check in checks]
                 checks += map(_face_check, seen.changed_faces())
             verdicts.append(Verdict(edit, tuple(checks), after, stray))
         return verdicts
@@ -108,6 +109,7 @@ class Checker:
         elif thing and check.passed is False and seen.has_changed:
             # A judge that does not plainly still read the old may only be unable to read the new.
             could_tell = thing.event not in ("comes", "moves") and not thing.is_one_of_several
+            could_tell |= check.already_shown  # It saw one in the photograph.
             if not (could_tell and old and name in after and after[name].shows(old)):
                 check = replace(check, passed=None, seen="unsure", half_done=True)
         return in_artists_words(check, factor, old)
@@ -232,6 +234,11 @@ class _PhotoPair:
 def _placed(check: Check, places: Mapping[str, Place], default: Rect | None = None) -> Check:
     place = places.get(check.factor)
     return replace(check, place=check.place or (place.bounds if place else default))
+
+
+def _with_surroundings(check: Check, seen: Inspection) -> Check:
+    thing = seen.things.get(check.factor)
+    return replace(check, amount=seen.change_around(thing)) if thing else check
 
 
 def _face_check(found: Finding) -> Check:

@@ -66,8 +66,11 @@ class Difference:
     @cached_property
     def changed(self) -> Planes:
         """The cells that differ plainly, and by more than this editor's usual noise."""
-        amount = box_blur(change_beyond_shift(self._old, self._new - self._cast))
-        return amount > TUNING.changed_light + 2 * np.median(amount)
+        return self._amount > TUNING.changed_light + 2 * np.median(self._amount)
+
+    def change_in(self, mask: Planes) -> float:
+        """The mean change under a mask in log light, less what is usual in this edit."""
+        return float(self._amount[mask].mean() - np.median(self._amount)) if mask.any() else 0
 
     @property
     def has_changed(self) -> bool:
@@ -101,22 +104,23 @@ class Difference:
         stand = dilate(thing & self.changed & ((luma(self._new - self._old) > 0) != is_new))
         return core, (away > 1.5) & (away < 1.2 * max(math.sqrt(core.sum()), 6)) & ~stand
 
-    def glows(self, lamp: Planes, ring: Planes, is_new: bool) -> bool:
-        """Whether a lamp is lit: it outshines what is around it, which fades with distance."""
+    def glow(self, lamp: Planes, ring: Planes, is_new: bool) -> tuple[bool, bool]:
+        """Whether a lamp outshines what is around it, and whether that fades with distance."""
         light = luma(self._new if is_new else self._old)
         away = ndimage.distance_transform_edt(~lamp)[ring]
         near, far = (light[ring][side].mean() for side in _halves(away))
-        return bool(light[lamp].mean() - far > TUNING.lit_lamp and near - far > TUNING.lamp_falloff)
+        return light[lamp].mean() - far > TUNING.lit_lamp, near - far > TUNING.lamp_falloff
 
-    def light_gained(self, mask: Planes) -> float:
-        """By how much a place grew brighter, in log light. Its brighter parts count most.
+    def light_followed(self, mask: Planes, is_brighter: bool) -> float:
+        """By how much a place grew brighter, or darker, in log light. Bright parts count most.
 
-        A lamp may light the whole room, so only a cast in the same direction and as slight as
-        editors' casts are is taken off.
+        A lamp may light the whole room, so a cast in that direction is taken off only as far as
+        editors' casts go. One in the other direction is a new exposure, and is taken off whole.
         """
-        gain = luma(self._new - self._old)
+        sign = 1 if is_brighter else -1
+        gain = sign * luma(self._new - self._old)
         weights = mask * np.square(np.maximum(luma(self.before), luma(self.after)) + _BLACK)
-        cast = np.clip(luma(self._cast).item(), -TUNING.usual_cast, TUNING.usual_cast)
+        cast = min(sign * luma(self._cast).item(), TUNING.usual_cast)
         return float((gain * weights).sum() / (weights.sum() + 1e-9) - cast)
 
     def tint_followed(self, mask: Planes, lamp: Planes) -> float:
@@ -173,6 +177,10 @@ class Difference:
             if reach[patch].mean() > 0.9 and patch.sum() < 3 * thing.sum():
                 found |= patch & ~self.changed
         return found if found.sum() > TUNING.min_shadow * vacated.sum() else np.zeros_like(thing)
+
+    @cached_property
+    def _amount(self) -> Planes:
+        return box_blur(change_beyond_shift(self._old, self._new - self._cast))
 
     @cached_property
     def _edges(self) -> tuple[Planes, Planes]:

@@ -92,7 +92,8 @@ class Effect:
         if self.kind == "support":
             return f"what the {noun} held up"
         what = "distortion" if self.kind == "refraction" else self.kind
-        return f"the {noun}'{'' if is_plural(noun) else 's'} {what}"
+        owner = f"the {noun}'{'' if is_plural(noun) else 's'}"
+        return f"{owner} {'glow' if noun.endswith(what) else what}"
 
     def described(self, has_followed: bool) -> str:
         """A clause on how it came out, such as "the chair's shadow is still on the floor"."""
@@ -126,8 +127,8 @@ def changed_things(graph: Graph, edit: PlannedEdit) -> dict[str, Thing]:
         old, new = factor.words(was), factor.words(value)
         event = _EVENTS.get(value, "changes" if old and new else "goes" if old else "comes")
         words = owner_named(new if event == "comes" else old)
-        is_named = is_a_thing(words) or (graph.sentence and "yes" in factor.values)
-        if words and is_named and (value in _EVENTS or not is_wide(words)):
+        is_said = graph.sentence and ("yes" in factor.values or value in _EVENTS)
+        if words and (is_said or is_a_thing(words)) and (value in _EVENTS or not is_wide(words)):
             counted = _COUNTED.match(words)
             count = counted and (int(n) if (n := counted[1]).isdigit() else _number(n))
             words = words[counted.end() :] if counted else words

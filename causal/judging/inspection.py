@@ -27,10 +27,12 @@ from .review import Reviewer, review
 
 _NEARBY = (-1.0, -0.5, 2.0, 2.0)  # where a shadow mostly lies, in boxes of its thing
 _BELOW = (-0.1, 0.6, 1.1, 4.0)  # the same for a reflection in water
+_EDGE_SPREAD = 3  # cells over which a thing's own outline is measured beyond its box
 _INSIDE = {"refraction": (0.3, 0.3, 0.7, 0.7), "dent": (-0.1, 0.6, 1.1, 1.1)}
 _QUESTIONS = {  # about the photograph
     "shadow": "Does the {} cast a shadow?",
     "reflection": "Is a reflection of the {} visible?",
+    "light": "Is the {} lit?",
     "support": "Is a person riding or sitting on the {}?",
 }
 
@@ -122,8 +124,7 @@ class Inspection:
         own = self._cells(thing)
         if thing.event in ("goes off", "comes on"):
             is_on = thing.event == "comes on"
-            gain = seen.light_gained(seen.lamp(own, is_on)[0])
-            is_done = (gain if is_on else -gain) >= TUNING.switched_light
+            is_done = seen.light_followed(seen.lamp(own, is_on)[0], is_on) >= TUNING.switched_light
         elif thing.event == "moves":
             is_done = self._arrived(thing) and seen.outline_gone(own) >= TUNING.outline_gone
         else:
@@ -135,6 +136,18 @@ class Inspection:
             meant = boxes if are_all_meant else boxes[:1]
             is_done = len(gone) == thing.count if thing.count else {*meant} <= {*gone}
         return Finding(True, thing.done, seen.bounds(own)) if is_done else None
+
+    def change_around(self, thing: Thing) -> float:
+        """How much changed beside a thing that left its place, where its effects may have been.
+
+        It is too loose to pass or fail an edit, but ranks the edits of one photograph well.
+        """
+        has_effects = any(each.thing == thing and each.leaves for each in self.effects)
+        if not (has_effects and (own := self._cells(thing)).any()):
+            return 0
+        seen = self._difference
+        around = seen.mask([seen.bounds(own).part(_NEARBY)]) & ~dilate(own)
+        return max(0, seen.change_in(around)) / TUNING.changed_light
 
     @property
     def has_changed(self) -> bool:
@@ -186,8 +199,10 @@ class Inspection:
             is_there = effect.kind == "reflection" and match >= TUNING.same_reflection
             return self._measure(effect, mask, seen.bounds(mask)) if is_there else None
         if inside := _INSIDE.get(effect.kind):  # The thing's own edges go from there too.
-            gone = seen.outline_gone(seen.mask([box.part(inside)])) / TUNING.emptied_part
-            return Finding(gone >= 1, effect.described(gone >= 1), box, gone)
+            gone = seen.outline_gone(seen.mask([box.part(inside)]))
+            if gone < TUNING.outline_gone:
+                return Finding(False, effect.described(False), box, gone)
+            return _done_or_unsure(effect, box, gone / TUNING.emptied_part)
         if not self._photograph_has(effect):
             return None
         if effect.kind == "support":
@@ -200,25 +215,35 @@ class Inspection:
         changed = seen.share_changed(mask) / TUNING.changed_place
         amount = {"goes": gone, "comes": changed, "changes": max(gone, changed)}[effect.event]
         if effect.kind == "light":
-            gain = seen.light_gained(mask) / TUNING.light_followed
+            lit, dimmed = (
+                seen.light_followed(mask, way) / TUNING.light_followed for way in (True, False)
+            )
             if effect.event == "changes":
                 own = self._cells(thing)
                 amount = seen.tint_followed(mask, own if own.any() else mask) / TUNING.tint_followed
-                amount = amount if thing.event == "changes" else max(gone, abs(gain))
-            else:
-                amount = gain if effect.event == "comes" else max(gone, -gain)
+                amount = amount if thing.event == "changes" else max(gone, lit, dimmed)
+            elif effect.event == "goes":
+                amount = max(gone, dimmed)
+            elif (amount := lit) < 1 <= changed:  # A white wall cannot grow brighter.
+                return _done_or_unsure(effect, place, amount)
         return Finding(amount >= 1, effect.described(amount >= 1), place, amount)
 
     def _light(self, effect: Effect, own: Planes) -> Finding | None:
         seen = self._difference
         lamp, ring = seen.lamp(own, is_new=effect.event == "comes")
-        is_switched = effect.thing.event in ("goes off", "comes on")
-        if not ring.any() or not (is_switched or seen.glows(lamp, ring, effect.event == "comes")):
+        if not ring.any() or not self._is_lit(effect, lamp, ring):
             return None
         place = seen.bounds(own).part(LIT_AREA).shared_with(WHOLE)
         around = seen.mask([seen.bounds(own).part(_NEARBY)]) & ~dilate(own)
         masks = (mask for mask in (ring, around) if mask.any())
         return max((self._measure(effect, mask, place) for mask in masks), key=lambda f: f.amount)
+
+    def _is_lit(self, effect: Effect, lamp: Planes, ring: Planes) -> bool:
+        """A shade may throw its light on a wall far off, and leave what is beside it dark."""
+        if effect.thing.event in ("goes off", "comes on"):
+            return True
+        outshines, fades = self._difference.glow(lamp, ring, effect.event == "comes")
+        return outshines and (fades or (effect.event != "comes" and self._photograph_has(effect)))
 
     def _reflection(self, effect: Effect, own: Planes, box: Rect) -> Finding | None:
         seen = self._difference
@@ -246,13 +271,9 @@ class Inspection:
     def _seen_to_go(self, effect: Effect, own: Planes, rects: Sequence[Rect]) -> Finding:
         """With no place of its own, an effect shows by the outlines that went beside its thing."""
         seen, place = self._difference, Rect.around(rects).shared_with(WHOLE)
-        lost = seen.outline_lost(seen.mask(rects) & ~dilate(own)) / (seen.outline_lost(own) + 1e-6)
-        amount = lost / TUNING.lost_beside
-        # A box may hold the effect too. Then it has gone if nothing at all is left in there.
-        amount = max(amount, (seen.outline_gone(own) - 0.5) / (TUNING.emptied_box - 0.5))
-        if amount >= 1:
-            return Finding(True, effect.described(True), place, amount)
-        return Finding(None, f"whether {effect.described(True)}", place, amount)
+        beside = seen.mask(rects) & ~dilate(own, _EDGE_SPREAD)
+        lost = seen.outline_lost(beside) / (seen.outline_lost(own) + 1e-6)
+        return _done_or_unsure(effect, place, lost / TUNING.lost_beside)
 
     def _rider(self, effect: Effect, own: Planes, box: Rect) -> Finding | None:
         for person in self._locate(self.source, "person"):
@@ -321,6 +342,12 @@ class Inspection:
     def _locate(self) -> Callable[[Tensor, str], Sequence[Rect]]:
         judge = self.judge
         return cache(judge.locate) if isinstance(judge, LocatingJudge) else lambda *_: ()
+
+
+def _done_or_unsure(effect: Effect, place: Rect, amount: float) -> Finding:
+    if amount >= 1:
+        return Finding(True, effect.described(True), place, amount)
+    return Finding(None, f"whether {effect.described(True)}", place, amount)
 
 
 def _is_same(one: Rect, other: Rect) -> bool:

@@ -41,9 +41,8 @@ class Tuning:
     changed_place: float = 0.15  # share of a place's cells, from which something is new there
     min_beside: float = 0.2  # with less of its place beside its thing, all of it is measured
     outline_gone: float = 0.3  # share of an effect's edges that must go
-    lost_beside: float = 0.1  # with no place, the edges that must go, as a share of the thing's
+    lost_beside: float = 0.06  # with no place, the edges that must go, as a share of the thing's
     emptied_part: float = 0.75  # the same where a dent or a distortion lies inside that box
-    emptied_box: float = 0.9  # share of the edges in a thing's box, which leaves no effect there
     same_reflection: float = 0.42  # correlation of a reflection's edges with its thing's
     least_followed: float = 0.1  # of what passes; with less, a planner's yes is not believed
     same_box: float = 0.5  # intersection over union of two boxes around one thing

@@ -17,6 +17,7 @@ from ..graph import Factor
 from ..pictures.batch_index import BatchIndex
 from ..pictures.places import WHOLE, Rect
 from ..planning.plan import Plan
+from ..planning.relations import without_carrying
 from ..planning.roles import Role, with_role
 from ..text.phrasing import join_and, pluralize, without_article
 from ..text.report import Block, paragraph, table
@@ -27,7 +28,7 @@ from .stray import Stray
 NOT_READ = "not checked"  # as `Check.seen`: the judge cannot read the factor
 UNCHANGED = "unchanged"  # as `Check.seen`: the edit is no nearer the value than its source
 MAX_TABLE_ROWS = 64
-_OUR_VALUES = ("yes", "no", "before", "after", "moved", "unmoved")
+_OUR_VALUES = ("yes", "no", "before", "after", "moved", "unmoved", "on", "off")
 _MAX_NAMED = 5  # factors in a sentence of a summary
 
 FileNames = Mapping[tuple[int, int], str]  # of edits, by picture and variation
@@ -192,9 +193,13 @@ def in_artists_words(check: Check, factor: Factor, old: str | None) -> Check:
     new = factor.words(check.expected)
     others = (factor.words(v) for v in (old, *factor.values) if v and v != check.expected)
     other = next(filter(None, others), "")
+    if check.expected in ("on", "off"):
+        is_so = "is not" if check.passed is False else "is"
+        return replace(check, said=f"the {without_article(factor.name)} {is_so} {check.expected}")
     if check.passed is not False:
         is_plain = check.expected in ("yes", "no")
         return replace(check, said="" if is_plain else new or "what the sentence asks for")
+    new, other = map(without_carrying, (new, other))
     if new and check.already_shown:
         return replace(check, said=f"the picture no longer shows {new}")
     if new or not other:

@@ -52,6 +52,7 @@ class Tuning:
     bold_gain: float = 5
     soft_floor: float = 0.008  # for change that is averaged over a wide area
     soft_gain: float = 3
+    soft_at_thing: float = 0.03  # its mean beside the thing that casts it
     lamp_gain: float = 2  # in its place, where a lamp came, went or changed
     always_lamplight: float = 0.04  # caps that threshold
     always_bold: float = 0.15  # caps that threshold, or an untidy editor's shadows are lost

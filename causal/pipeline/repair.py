@@ -33,7 +33,7 @@ from ..planning.roles import Role
 from .retry import Attempt
 from .takes import EditRequest, Repair, SourceBatch, Take
 
-_MARGIN = (-0.15, -0.15, 1.15, 1.15)  # what a repair may change, in boxes of its place
+_MARGIN = (-0.5, -0.5, 1.5, 1.5)  # what a repair may change, in boxes of its place
 _MASK_SIDE = 256  # pixels
 _FEATHER = 5  # of those pixels
 _LEAST_CROP = 768**2  # pixels; an editor needs some surroundings, and does badly when tiny
@@ -73,7 +73,7 @@ def repair_request(
     if whole.keep is not None:
         keep = resize_masks(keep, whole.keep.shape).maximum(whole.keep)
     result = Source(best.composite.pixels, whole.metadata, keep, key=row.picture, places=places)
-    rect: Rect = reach.bounds.shared_with(WHOLE) if may_crop else WHOLE
+    rect = Rect.around(place.bounds for place in places.values()) if may_crop else WHOLE
     crop = Crop.from_rect(rect, result.size, _LEAST_CROP)
 
     plan = _repair_plan(batch.plan, row, names)

@@ -107,7 +107,9 @@ class Variation(NamedTuple):
             else:
                 request = self._request(Attempt(number, step), log.attempts)
             (take,) = yield [request]
-            log.add(take, keep=rank(take.verdict)[0] < rank(log.best.verdict)[0])
+            # A repair risks nothing else, so it is kept even if it only comes nearer.
+            new, old = (rank(t.verdict)[: 3 if request.repair else 1] for t in (take, log.best))
+            log.add(take, keep=new < old)
         if actions := self.task.remakes.get(self.row.label):
             # Only the last of the artist's requests is made, and it is kept however it comes out.
             attempt = reduce(Attempt.after, actions, log.attempts[log.kept])

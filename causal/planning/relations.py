@@ -40,7 +40,12 @@ RELATIONS = {
 
 def thing_named(words: str) -> str:
     """Return the thing in a value's words: "red umbrella" for "holding a red umbrella"."""
-    return _COMPLEMENT.sub("", noun_of(_CARRYING.sub("", words)))
+    return _COMPLEMENT.sub("", noun_of(without_carrying(words)))
+
+
+def without_carrying(words: str) -> str:
+    """Return "an umbrella" for "holding an umbrella"."""
+    return _CARRYING.sub("", words)
 
 
 def owner_named(words: str) -> str:

@@ -87,15 +87,16 @@ def planner_of(node: Any, clip: Any, caption: Any) -> Any:
 
 def note_encoder(node: Any, clip: Any) -> None:
     """Remember the text encoder that a Causal Plan has, for the nodes that check its edits."""
-    _encoders.pop(node.hidden.unique_id, None)
+    own = node.hidden and node.hidden.unique_id
+    _encoders.pop(own, None)
     if clip is not None:
-        _encoders[node.hidden.unique_id] = clip
+        _encoders[own] = clip
 
 
 def planner_behind(node: Any) -> Any:
     """Return the planner of the Causal Plan that is wired to this node, or None."""
-    prompt = prompt_of(node) or {}
-    wire = prompt.get(node.hidden.unique_id, {}).get("inputs", {}).get("plan")
+    prompt = prompt_of(node)
+    wire = prompt[node.hidden.unique_id]["inputs"].get("plan") if prompt else None
     plan = prompt.get(wire[0], {}) if is_link(wire) else {}
     if plan.get("class_type") != _PLAN:
         return None

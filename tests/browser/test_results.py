@@ -251,7 +251,7 @@ def test_the_place_of_a_failed_consequence_is_outlined_and_named(artist):
     artist.set_widget(EDIT, "strength", 0)
     artist.run()
     outline = viewer.locator(".causal-outline")
-    expect(outline).to_have_text("The picture does not show holding an umbrella.")
+    expect(outline).to_have_text("The picture does not show an umbrella.")
     box, whole = outline.bounding_box(), viewer.get_by_alt_text("After").bounding_box()
     assert (box["x"] - whole["x"]) / whole["width"] == pytest.approx(0.25, abs=0.01)
     assert box["height"] / whole["height"] == pytest.approx(0.25, abs=0.01)

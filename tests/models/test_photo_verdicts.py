@@ -47,7 +47,8 @@ def test_a_zoomed_edit_passes_though_the_judge_is_unsure_of_moonlight(photo_judg
     found = verdict(photo_judge, warped(with_a_cat(SOURCE), torch.tensor(WARPS["Zoom 4%"])), *CAT)
     assert (found.outcome(), next_strength_step([Attempt(verdict=found)])) == ("pass", None)
     assert found.summary == (
-        "Confirmed: cat and the rest stayed. Could not tell: moonlight. The frame moved by 2.0%."
+        "Confirmed: the cat is there and the rest stayed. Could not tell: moonlight. The frame "
+        "moved by 2.0%."
     )
 
 
@@ -56,7 +57,7 @@ def test_a_missing_umbrella_fails_and_is_retried_stronger(photo_judge):
     edit = warped(with_a_cat(SOURCE), torch.tensor(WARPS["Zoom 4%"]))
     found = verdict(photo_judge, edit, graph, *CAT[1:])
     assert (found.faults, next_strength_step([Attempt(verdict=found)])) == (
-        "an umbrella is no, not yes",
+        "the picture does not show an umbrella",
         1,
     )
 

@@ -106,10 +106,10 @@ def test_a_bad_place_is_named(garden_model, places, message):
         causal.edit(garden_model, plan, garden.pictures(RAINY, 1), places=places)
 
 
-def test_another_editor_is_said_not_to_use_places():
+def test_another_editors_result_has_its_places():
     plan, source = make_plan(WORLD, RAINY, "umbrella = no"), garden.pictures(RAINY, 1)
     result = causal.edit(lambda pictures, *_: pictures, plan, source, places={"umbrella": CANOPY})
-    assert "The place of umbrella is not used" in " ".join(result.warnings)
+    assert (result.edits[0].place_boxes, result.warnings) == ({"umbrella": CANOPY}, [])
 
 
 def test_places_are_read_as_people_type_them():

@@ -48,7 +48,8 @@ def test_an_edit_that_is_too_shallow_is_mended_and_its_attempts_are_listed(garde
     source = garden.pictures(plan.rows[0].facts, 3)
     result = causal.edit(model, plan, source, shallow, judge=model.judge, retries=4)
 
-    assert [tried[0].verdict.faults for tried in result.history] == ["umbrella is yes, not no"] * 3
+    faults = [tried[0].verdict.faults for tried in result.history]
+    assert faults == ["the picture still shows an umbrella"] * 3
     assert [verdict.outcome() for verdict in result.verdicts] == ["pass"] * 3
     report = str(result_report(result))
     assert "Retries mended 3 pictures" in report

@@ -1,5 +1,6 @@
 """An editor that repeats its mistake is asked for the leftover alone, in real ComfyUI."""
 
+import json
 import re
 
 import numpy as np
@@ -34,6 +35,7 @@ def staged(object_info, ground, kind, seed=0):
     prompt["editor"] = {"class_type": "StickyEditor", "inputs": editing}
     source, judge = ["stage", 0], ["stage", 1]
     prompt[plan]["inputs"].update(say=f"remove the {stage.noun}", pictures=source, judge=judge)
+    prompt[plan]["inputs"].update(variations=1)
     prompt[hand]["inputs"].update(pictures=source)
     prompt[check]["inputs"].update(source=source, edited=["editor", 0], judge=judge)
     prompt[check]["inputs"].pop("keep_mask", None)
@@ -71,16 +73,22 @@ def test_an_editor_that_is_wired_to_the_photograph_is_only_retried(server, objec
 
 
 def test_the_planner_in_the_settings_is_shown_the_place(server, object_info, ground):
-    prompt, _, *nodes = staged(object_info, ground, "shadow", seed=2)
+    prompt, stage, *nodes = staged(object_info, ground, "shadow", seed=2)
     prompt[nodes[0]]["inputs"]["retries"] = 0
     names = "CausalEdit.Planner.Address", "CausalEdit.Planner.Model"
-    with scripted_server("No plan.", "No plan.", "No.") as planner:
+    crate = {"name": "crate", "before": "a crate", "after": ""}
+    shadow = {"name": "shadow", "cause": "crate", "before": "a shadow", "after": "", "chance": 100}
+    crate["box"], shadow["box"] = (
+        [round(1000 * edge) for edge in box] for box in (stage.box(), stage.effect_box())
+    )
+    plan = {"caption": "sand", "changes": [crate], "consequences": [shadow], "keep": []}
+    with scripted_server(json.dumps(plan), "No.") as planner:
         server.request("/settings", dict(zip(names, (planner.url, "m"), strict=True)))
         try:
             run(server, prompt, *nodes)
         finally:
             server.request("/settings", dict.fromkeys(names, ""))
-    assert "the crate's shadow is gone?" in planner.asked[2]["messages"][0]["content"][1]["text"]
+    assert "the crate's shadow is gone?" in planner.asked[1]["messages"][0]["content"][1]["text"]
 
 
 def test_composite_edit_checks_against_a_sentence(server, ground):

@@ -99,7 +99,7 @@ def test_recolouring_a_non_descendant_fails_only_its_own_score(digits_model, sev
     scores = scored(digits_model, sevens, green_bar, trips=NO_TRIPS)
     assert effectiveness(scores) == {"digit": 1, "ink": 1, "bar_color": 0, "bar_width": 1}
     assert [scores.verdicts[0].outcome(rule) for rule in Role] == ["pass", "fail", "pass"]
-    assert "bar_color is green, not red" in str(scores_report(scores))
+    assert "Bar_color is green, not red" in str(scores_report(scores))
 
 
 def test_what_cannot_be_judged_is_named_and_left_out_of_the_verdict(digits_model, sevens):

@@ -1,8 +1,11 @@
 """Nodes for the test server: a staged photograph with its judge, and a sticky editor of it."""
 
 import logging
+import re
 import sys
 from functools import cache
+from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 
@@ -16,7 +19,11 @@ def staged():
     pack = next(name for name in sys.modules if name.endswith(".causal"))
     module = sys.modules["staged"] = ModuleType("staged")
     text = (Path(__file__).parents[1] / "staged.txt").read_text(encoding="utf-8")
-    exec(text.replace("from causal.", f"from {pack}."), vars(module))
+    # The host names the pack after its path, which no import statement can spell.
+    imports = r"^from causal(\S+) import (.+)$"
+    own = r"\2 = attrgetter(*'\2'.split(', '))(import_module('\1', pack))"
+    vars(module).update(attrgetter=attrgetter, import_module=import_module, pack=pack)
+    exec(re.sub(imports, own, text, flags=re.M), vars(module))
     return module
 
 

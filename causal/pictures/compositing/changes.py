@@ -37,6 +37,7 @@ _MAX_TILES = 32  # along each side of the picture
 _CELLS = 160**2  # about how many cells a local edit is looked for in
 _REACH = 10  # cells; how far an untidy editor's faint change is followed from a bold one
 _GAP = 8  # cells; an untidy editor's gaps of twice this are closed
+_NEAR = 4  # cells; soft light within this of a bold change touches it
 _MARGIN = 3  # cells added for the seam
 _FRINGE = 3  # pixels beyond its outline in which a removed thing may leave traces
 _NOISE_BY_SCALE = {2: 0.5, 4: 0.22, 8: 0.08}  # share of a VAE's noise left by each downsampling
@@ -162,7 +163,14 @@ def _soft_light(difference: Planes, bold: Planes, is_anywhere: bool) -> Planes:
     if is_anywhere:
         return broad > min(TUNING.soft_floor + TUNING.lamp_gain * usual, TUNING.always_lamplight)
     is_soft = broad > TUNING.soft_floor + TUNING.soft_gain * usual
-    return np.asarray(ndimage.binary_propagation(dilate(bold), EIGHT_CONNECTED, is_soft) & is_soft)
+    # Light fades with distance from what casts it, where an editor's drift goes on unchanged.
+    away = ndimage.distance_transform_edt(~bold)
+    labels, count = ndimage.label(is_soft & (rest > 0), EIGHT_CONNECTED)
+    near = (away <= _NEAR) & (labels > 0)
+    at_thing = np.asarray(ndimage.mean(broad, labels * near, np.unique(labels[near])))
+    belongs = np.zeros(count + 1, bool)
+    belongs[np.unique(labels[near])] = at_thing > TUNING.soft_at_thing
+    return belongs[labels]
 
 
 def _grow_edit(bold: Planes, also: Planes, change: Planes, is_tidy: bool) -> Planes:
