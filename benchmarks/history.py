@@ -50,7 +50,10 @@ def fill(history: History, node: str, takes: int, size: tuple[int, int]) -> floa
     photo = Source(np.random.default_rng(0).integers(120, 136, (*size, 3), np.uint8))
     changed, start = np.full(size, 255, np.uint8), time.perf_counter()
     for run in range(takes // VARIATIONS):
-        edits = [replace(each, pixels=photo.pixels.copy(), changed=changed) for each in small.edits]
+        edits = [
+            replace(each, pixels=photo.pixels.copy(), changed=changed, layers=())
+            for each in small.edits
+        ]
         for at, each in enumerate(edits):
             each.pixels[run, at] = 0
         about: Any = {"path": "0", "prompt": {}, "workflow": None, "seed": "0"}

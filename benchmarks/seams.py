@@ -15,8 +15,8 @@ from torch import Tensor
 
 from causal.errors import AlignmentError
 from causal.pictures.compositing import composite_edit
-from causal.pictures.files import save_picture
 from causal.pictures.registration import estimate_affine
+from causal.pictures.saving import save_picture
 from causal.pictures.source import Source
 from causal.pictures.tensors import as_floats, resize_pictures, to_uint8
 from causal.text.report import Report, table

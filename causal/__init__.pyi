@@ -20,11 +20,13 @@ from .metrics.scores import (
 from .models.judges.loading import load_judge as load_judge, load_siglip as load_siglip
 from .models.loading import load_model as load_model
 from .models.planners import Planner as Planner, say as say
-from .pictures.files import load_picture as load_picture, save_picture as save_picture
+from .pictures.files import load_picture as load_picture
 from .pictures.fitting import fit as fit
+from .pictures.saving import save_picture as save_picture
 from .pictures.source import Source as Source
 from .pipeline.composite import composite as composite
 from .pipeline.edit import edit as edit
+from .pipeline.look import look_of as look_of
 from .pipeline.recipes import make_editor as make_editor
 from .pipeline.result import EditResult as EditResult, Result as Result
 from .pipeline.scoring import (

@@ -6,9 +6,11 @@ quickly and a missing library disables only the nodes that need it.
 
 from comfy_api.latest import ComfyExtension, io
 
-from .any_editor import CausalCheckEdits, CausalCheckRound, CausalHandOutEdits, CausalHandOutRound
+from .check_edits import CausalCheckEdits, CausalCheckRound
 from .edit import CausalEdit
 from .graph import CausalFactor, CausalFactorGroup, CausalGraph, CounterfactualBound
+from .hand_out import CausalHandOutEdits, CausalHandOutRound
+from .host.paid import CausalKeepPaid
 from .host.photos import register_heic_opener
 from .host.routes import add_routes
 from .loaders import CausalDemoLoader, CausalJudgeLoader, CausalMiniatureLoader
@@ -58,4 +60,5 @@ class CausalEditExtension(ComfyExtension):
             CausalCompositeEdit,
             CausalHandOutRound,
             CausalCheckRound,
+            CausalKeepPaid,
         ]

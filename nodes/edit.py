@@ -15,7 +15,7 @@ from . import sockets
 from .host.display import announce, diagram_ui
 from .host.library import find_subject
 from .host.model import whole_model
-from .host.photos import load_sources, painted_masks
+from .host.photos import load_sources, painted_masks, with_layers
 from .host.planner import planner_behind
 from .host.viewer import ViewerRun, apply_corrections, node_cache
 from .loaders import usable_judge
@@ -112,7 +112,7 @@ class CausalEdit(io.ComfyNode):
         report, ui = viewer.finish(result, dials["seed"], [*missing, *loaded.warnings])
         first = result.edits[0]
         ui |= diagram_ui(photos.mark, first.read, first, places=first.place_boxes)
-        pictures = result.pictures.as_subclass(Tensor)
+        pictures = with_layers(result.pictures.as_subclass(Tensor), result.edits)
         return io.NodeOutput(pictures, report.markdown(), result.changed, result.plan, ui=ui)
 
 

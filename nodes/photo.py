@@ -7,26 +7,36 @@ import numpy as np
 from comfy_api.latest import io
 from torch import Tensor
 
-from ..causal.choices import CHANGES
+from ..causal.choices import CHANGES, FORMATS
 from ..causal.errors import CausalError
-from ..causal.pictures.files import encode_png
 from ..causal.pictures.fitting import FittedPhotos, fit, judge_view
 from ..causal.pictures.source import as_batch
 from ..causal.pictures.tensors import as_floats
-from ..causal.text.phrasing import pluralize
+from ..causal.text.phrasing import join_and, pluralize
 from ..causal.text.report import Report, paragraph, warning
 from . import sockets
 from .host.display import report_ui
 from .host.files import save_output, workflow_texts
 from .host.library import library
 from .host.model import StillVAE, native_size
-from .host.photos import editor_pictures_to_srgb, load_for_saving, load_sources
+from .host.photos import (
+    editor_pictures_to_srgb,
+    load_for_saving,
+    load_sources,
+    painted_masks,
+    with_layers,
+)
 from .host.prompt import loads_behind
 from .loaders import usable_judge
 from .scoring import finish_edits
 from .sockets import advice, menu, number, optional, output, switch, text
 
 _NO_JUDGE = "To check the edit against the sentence, wire Load Judge into judge."
+_MAX_NAMED_FILES = 3
+_NO_LAYERS = (
+    "This PSD has one layer. For the photograph and the edit apart, wire Save Photo straight to "
+    "the node that made the edit."
+)
 _UNLIKE = (
     "These edits look nothing like the photograph that was fitted. Check that they come from the "
     "same Fit Photo."
@@ -98,7 +108,7 @@ class CausalRestorePhoto(io.ComfyNode):
             with advice("Wire Restore Photo to the Fit Photo that this edit started from."):
                 restored = fit.composites(edited, round_trips)
         report = Report(*map(warning, warnings if fit.resembles(edited) else [_UNLIKE, *warnings]))
-        pictures = as_floats(np.stack([each.pixels for each in restored]))
+        pictures = with_layers(as_floats(np.stack([each.pixels for each in restored])), restored)
         changed = as_floats(np.stack([each.changed for each in restored]))
         return io.NodeOutput(pictures, changed, ui=report_ui(report))
 
@@ -113,22 +123,34 @@ class CausalSavePhoto(io.ComfyNode):
             "The start of each file's name in the output folder, such as rain/garden. A number is "
             "added."
         )
+        kind = "A PSD has the photograph and the edit as layers. Only a PNG holds the workflow."
+        captions = "Also keep the title, caption, keywords and dates. GPS is never kept."
         inputs = [
             io.Image.Input("pictures", tooltip="The finished edits."),
             text("filename_prefix", prefix, "causal"),
+            menu("format", FORMATS, kind, optional=True),
+            switch("captions", captions, optional=True),
         ]
-        aliases = "save image", "16 bit", "export"
+        aliases = "save image", "16 bit", "export", "psd", "layers", "tiff", "jpeg"
         return sockets.schema(cls, "Save Photo", inputs, [], aliases=aliases, is_output_node=True)
 
     @classmethod
-    def execute(cls, pictures: Tensor, filename_prefix: str) -> io.NodeOutput:
+    def execute(
+        cls, pictures: Tensor, filename_prefix: str, format: str = "png", captions: bool = False
+    ) -> io.NodeOutput:
+        from ..causal.pictures.saving import encode_picture
+
         files, warnings, texts = [], list[str](), workflow_texts(cls)
         for at, source in enumerate(load_for_saving(cls, "pictures", pictures, warnings)):
             known = source if texts else replace(source, facts={}, earlier={})
             prefix = filename_prefix.replace("%batch_num%", str(at))
-            files.append(save_output(encode_png(known, texts), prefix, source.size))
-        report = report_ui(Report(*map(warning, warnings))) if warnings else {}
-        return io.NodeOutput(ui={"images": files, **report})
+            data = encode_picture(known, format, captions, texts)
+            files.append(save_output(data, prefix, source.size, FORMATS[format][0]))
+            warnings += [_NO_LAYERS] * (format == "psd" and not source.layers)
+        names = join_and((file["filename"] for file in files), _MAX_NAMED_FILES)
+        report = Report(*map(warning, dict.fromkeys(warnings)), paragraph(f"Saved {names}."))
+        shown = "images" if format in ("png", "jpeg") else "files"  # A browser shows only those.
+        return io.NodeOutput(ui={shown: files, **report_ui(report)})
 
 
 class CausalCompositeEdit(io.ComfyNode):
@@ -151,6 +173,7 @@ class CausalCompositeEdit(io.ComfyNode):
             sockets.keep_mask(),
             text("say", "What the editor was told, to check the edit against.", optional=True),
             optional(sockets.Judge, "judge", "Checks that the edit and its effects show."),
+            optional(io.Mask, "take_mask", "What you paint is taken from the edit, as it is."),
         ]
         outputs = [
             output(io.Image, "pictures", "At the photograph's size."),
@@ -167,6 +190,7 @@ class CausalCompositeEdit(io.ComfyNode):
         keep_mask: Tensor | None = None,
         say: str = "",
         judge: Any = None,
+        take_mask: Tensor | None = None,
         **asked: Any,
     ) -> io.NodeOutput:
         from ..causal.pipeline.composite import composite
@@ -186,11 +210,18 @@ class CausalCompositeEdit(io.ComfyNode):
             edits: list[Any] = load_sources(cls, "edit", [edit]).sources
         else:
             edits = list(map(editor_pictures_to_srgb(cls, "edit"), edit))
-        results = [composite(loaded.sources[at // each], e, **asked) for at, e in enumerate(edits)]
+        taken: list[Any] = [None] * len(photo)
+        if take_mask is not None:
+            taken = painted_masks(cls, "photo", photo, take_mask, "take_mask")
+        results = [
+            composite(loaded.sources[at // each], made, take=taken[at // each], **asked)
+            for at, made in enumerate(edits)
+        ]
         notes = dict.fromkeys(" ".join(result.notes) for result in results)
         report = Report(*map(warning, [*missing, *loaded.warnings]), *map(paragraph, notes))
         changed = as_floats(np.stack([result.changed for result in results]))
-        return io.NodeOutput(as_batch(results).as_subclass(Tensor), changed, ui=report_ui(report))
+        pictures = with_layers(as_batch(results).as_subclass(Tensor), results)
+        return io.NodeOutput(pictures, changed, ui=report_ui(report))
 
 
 class CausalReadPicture(io.ComfyNode):

@@ -44,6 +44,9 @@ class CausalPlan(io.ComfyNode):
         reply = "A language model's answer to this node's request."
         planner = "A text encoder that can write, such as Qwen3-VL, to see what follows."
         omit = "Consequences to say nothing of. Unticking a suggestion fills this in."
+        look = (
+            "Consequences and a grade for every picture. Share look, beside a result, fills it in."
+        )
         within = "Edit only this subject, in a crop around it. Wire the pictures too."
         hold = "Consequences to keep as they are, such as umbrella [direct effect]."
         inputs = [
@@ -63,6 +66,7 @@ class CausalPlan(io.ComfyNode):
             *_place_inputs(),
             text("omit", omit, optional=True),
             optional(io.Clip, "planner", planner),
+            text("look", look, optional=True),
         ]
         request = (
             "Asks a language model what follows from your sentence. Show it the photograph too, "
@@ -94,6 +98,7 @@ class CausalPlan(io.ComfyNode):
         from ..causal.graph import read_graph
         from ..causal.inference import World
         from ..causal.planning.answers import REQUEST
+        from ..causal.planning.look import Look
         from .drafting import Drafter
 
         wired_graph, within, pictures, read, judge = (
@@ -104,6 +109,7 @@ class CausalPlan(io.ComfyNode):
         texts, corrections, unused, stored = Drafter(cls, inputs).draft()
         asked = {name: inputs[name] for name in _REQUEST_INPUTS if name in inputs}
         asked |= {name: getattr(texts, name) for name in ("facts", "change", "scene", "omit")}
+        asked["look"] = Look.from_text(inputs.get("look", ""))
         boxes: dict[str, Any] = dict(read_boxes(texts.box.splitlines()))
         if within is not None:
             if pictures is None or len(as_masks(within, "subject's mask")) > 1:

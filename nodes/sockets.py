@@ -81,9 +81,9 @@ def number(
     return io.Float.Input(name, default=default, tooltip=tooltip, **options)
 
 
-def switch(name: str, tooltip: str, default: bool = False) -> Any:
+def switch(name: str, tooltip: str, default: bool = False, **options: Any) -> Any:
     """Return a widget that is on or off."""
-    return io.Boolean.Input(name, default=default, tooltip=tooltip)
+    return io.Boolean.Input(name, default=default, tooltip=tooltip, **options)
 
 
 def menu(name: str, choices: Iterable[str], tooltip: str, **options: Any) -> Any:
@@ -182,3 +182,10 @@ def advice(text: str, kind: type[CausalError] = MismatchError) -> Iterator[None]
         yield
     except kind as error:
         raise kind(f"{error} {text}") from error
+
+
+def internal_schema(node: type, inputs: list[Any], outputs: list[Any], **flags: Any) -> io.Schema:
+    """Build the schema of a node that Check Edits adds. Editors keep deprecated ones off menus."""
+    inputs = [io.Custom("CAUSAL_WORK").Input("work"), *inputs]
+    flags |= {"category": f"{CATEGORY}/internal", "reads_prompt": False, "is_deprecated": True}
+    return schema(node, "Check Edits (internal)", inputs, outputs, **flags)

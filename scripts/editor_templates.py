@@ -9,6 +9,7 @@ from .short_templates import HEIGHT, SENTENCE, drafted
 from .template_parts import JUDGE, Group, Node, Template, Wire, loader, note, save_photo, terms
 
 INSTRUCTION, PICTURE, SEED, PROMPT, NEGATIVE, DENOISE = (Wire("hand", n) for n in range(6))
+REFERENCE_1, REFERENCE_2, _, ALL_PICTURES = (Wire("hand", n) for n in range(6, 10))
 MODEL, CLIP, VAE = Wire("model"), Wire("clip"), Wire("vae")
 PHOTO_NOTE = (
     "Load your photograph, type what to change, and press **Run**. Failures are made again.\n\n"
@@ -18,6 +19,10 @@ PLANNER_NOTE = (
     "Load your photograph, type what to change, and press **Run**. The text encoder, which is "
     "wired into **planner**, looks at the photograph and suggests what follows.\n\n"
     "For another language model, wire it from **request** to **reply**."
+)
+PAID_NOTE = (
+    "Load your photograph, type what to change, and press **Run**. **max_calls** limits what that "
+    "costs, and every paid picture is kept.\n\nThe judge downloads 2.5 GB once."
 )
 GARDEN_NOTE = (
     "**Press Run.** A stock KSampler, below, makes it rain. It slips at times, and "
@@ -131,6 +136,7 @@ def _qwen_image_edit() -> Template:
         "vae": loader("VAELoader", vae_name=f"{shared}/vae/qwen_image_vae.safetensors"),
     }
     seen = {"clip": CLIP, "vae": VAE, "image1": Wire("scale")}
+    seen |= {"image2": REFERENCE_1, "image3": REFERENCE_2}
     return _instruction_editor(
         "Qwen-Image-Edit 2509",
         "qwen_image_edit",
@@ -247,6 +253,21 @@ def _flux_kontext() -> Template:
     )
 
 
+def _nano_banana_pro() -> Template:
+    handed = {"prompt": INSTRUCTION, "images": ALL_PICTURES, "seed": SEED}
+    editor = Node("GeminiImage2Node", handed | {"resolution": "2K"})
+    return (
+        _instruction_editor("", "nano_banana_pro", {}, sample=editor)
+        .changed("plan", variations=1)
+        .changed("check", edited=Wire("sample"))
+        .adding(note=note(terms("nano_banana_pro") + PAID_NOTE, 260))
+        .grouped(
+            _first_row("note", "photo"),
+            Group("Paid editor", [(340, ["judge", "hand"]), (400, ["sample"])], starts_a_row=True),
+        )
+    )
+
+
 def editor_templates() -> dict[str, Template]:
     return {
         "garden any editor": _garden(),
@@ -257,4 +278,5 @@ def editor_templates() -> dict[str, Template]:
         "qwen image edit": _qwen_image_edit(),
         "flux 2 klein": _flux_2_klein(),
         "flux kontext": _flux_kontext(),
+        "nano banana pro": _nano_banana_pro(),
     }

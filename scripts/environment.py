@@ -74,6 +74,11 @@ def run(*command: str | Path, env: dict[str, str] | None = None) -> None:
         sys.exit(f"Stopped: {' '.join(map(str, command))} ended with status {status}.")
 
 
+def find_magick() -> str | None:
+    """ImageMagick's program. Debian's version 6 has a longer name, since `convert` is ambiguous."""
+    return shutil.which("magick") or shutil.which("convert-im6")
+
+
 def link_pack(custom_nodes: Path) -> Path:
     link = custom_nodes / "causal_edit"
     custom_nodes.mkdir(parents=True, exist_ok=True)

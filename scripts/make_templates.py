@@ -35,6 +35,7 @@ DESCRIPTIONS = {
     "qwen_image_2_1_planner": "Qwen-Image 2.1, whose text encoder also sees what follows.",
     "qwen_image_edit": "Qwen-Image-Edit 2509: lined up, retried, and back at full size.",
     "flux_2_klein": "Flux.2 Klein: lined up, retried, and back at full size.",
+    "nano_banana_pro": "Nano Banana Pro, which is paid: within a limit, and at full size.",
     "flux_kontext": "Flux Kontext: lined up, retried, and back at full size.",
 }
 
@@ -88,7 +89,8 @@ def main() -> None:
     script = BUILD.read_text(encoding="utf-8").rstrip().removesuffix(";")
     with tempfile.TemporaryDirectory() as scratch:
         link_pack(Path(scratch, "custom_nodes"))
-        shutil.copy(Path(__file__).with_name("newer_nodes.py"), Path(scratch, "custom_nodes"))
+        for name in ("newer_nodes.py", "paid_nodes.py"):
+            shutil.copy(Path(__file__).with_name(name), Path(scratch, "custom_nodes"))
         with serve(current_host(), Path(scratch)) as server, open_editor(server) as page:
             for name, template in templates().items():
                 plain = json.loads(json.dumps(asdict(template)))

@@ -97,6 +97,8 @@ TERMS = {
         ("qwen_image_2_1_edit", "qwen_image_2_1_planner"),
         "Needs ComfyUI 0.37 and 18 GB of files. Licence: Qwen Research, non-commercial only.",
     ),
+    "nano_banana_pro": "Needs ComfyUI 0.3.75 and a Comfy account. Each call costs credits, and "
+    "uploads your photograph.",
     "qwen_image_edit": "Needs ComfyUI 0.3.75 and 32 GB of files. Licence: Apache 2.0.",
     "flux_2_klein": "Needs a ComfyUI with Klein, such as 0.33, and 12.5 GB of files. Licence: "
     "Apache 2.0.",

@@ -18,6 +18,7 @@ from scripts.environment import (
     HOST_VARIABLE,
     PYTHON,
     add_host_option,
+    find_magick,
     link_pack,
     new_frontend,
     prepare,
@@ -30,13 +31,16 @@ KEPT_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**28), "MALLOC_TRIM_THRESHOLD_": s
 
 
 def install_programs() -> None:
-    """Graphviz's `dot` is the reference for our reader of DOT files."""
+    """Graphviz's `dot` is the reference for our reader of DOT, and ImageMagick for our PSDs."""
     found = {"chromium": find_chromium(), "graphviz": shutil.which("dot")}
+    found["imagemagick"] = find_magick()
     if _has_apt() and (missing := [name for name, path in found.items() if not path]):
         _apt("update")
         _apt("install", "--no-install-recommends", *missing)
     if not shutil.which("dot"):
         sys.exit("The tests need Graphviz's dot on the PATH. See graphviz.org/download.")
+    if not find_magick():
+        sys.exit("The tests need ImageMagick on the PATH. See imagemagick.org.")
 
 
 def _has_apt() -> bool:

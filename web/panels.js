@@ -34,6 +34,7 @@ const PANELS = {
   CausalHandOutEdits: REPORT,
   CausalCheckEdits: RESULTS,
   CausalCompositeEdit: REPORT,
+  CausalSavePhoto: REPORT,
 };
 /** Text widgets whose height is limited, to leave the rest of the node to the report.
  * @type {Record<string, number>} */

@@ -36,7 +36,6 @@ export interface HostNode {
   addDOMWidget(name: string, type: string, element: HTMLElement, options: object): Widget;
   computeSize(): [number, number];
   setSize(size: [number, number]): void;
-  getInputNode(slot: number): HostNode | null;
   getOutputNodes(slot: number): HostNode[] | null;
   disconnectInput(slot: number): void;
   setDirtyCanvas(foreground: boolean, background?: boolean): void;
@@ -86,7 +85,13 @@ export interface Take {
   mask: Picture;
   /** A heat map of what changed where nothing should. */
   stray?: Picture;
+  /** If it has been brushed, its strokes and the take that they were painted on. */
+  strokes?: Stroke[];
+  unbrushed?: Take;
 }
+
+/** One drag of the brush. See causal/pictures/brush.py. */
+export type Stroke = { takes: boolean; radius: number; points: number[][] };
 
 export type ListedTake = { run: string; time: number } & Pick<
   Take,
@@ -181,6 +186,13 @@ export interface ViewerState {
   overlay: "" | "mask" | "stray";
   /** A take that stands in place of Before. */
   pinned: { picture: Picture; label: string } | null;
+  /** What the brush paints. Empty while it is put down. */
+  brush: "" | "take" | "keep";
+  /** Its diameter in CSS pixels. */
+  brushSize: number;
+  /** What Save writes: a format, and then " captions" if they are to be kept. */
+  format: string;
+  isSaving: boolean;
   onlyStarred: boolean;
   /** The deletion that awaits confirmation. */
   deletion: Deletion | null;
@@ -334,7 +346,7 @@ export interface EditorState {
   showsAll: boolean;
   tab: "suggestions" | "diagram" | "where" | "text" | "scenes" | "chat";
   photo: { file: string; width: number; height: number } | null;
-  /** Two corners of a box that is being dragged. */
+  /** Where a drag began and has got to. */
   dragged: Point[] | null;
   subject: string;
   /** The factor whose place is being dragged. Empty drags the box to edit within. */

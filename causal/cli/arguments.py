@@ -18,6 +18,8 @@ _HOLD_HELP = "keep this consequence as it is, for a direct effect. It may be rep
 _LIBRARY_HELP = f"a folder of your own causes (default: {DEFAULT_LIBRARY})"
 _KEEP_HELP = "a picture that is white where nothing may change"
 _METADATA_HELP = "a CSV or JSON file with each picture's own facts"
+_CAPTIONS_HELP = "also keep the title, caption, keywords and dates. GPS is never kept"
+_LOOK_HELP = "a photograph and its chosen edit, whose consequences and grade every result is to get"
 _JSON_HELP = "print JSON in place of the report"
 
 
@@ -82,6 +84,7 @@ def _edit(parser: _Parser) -> None:
     parser.add("--source-prompt", "TEXT", "in place of a graph: what the picture shows")
     parser.add("--target-prompt", "TEXT", "with --source-prompt: what the edit should show")
     where = "where a factor is, or is to be: a box, x0,y0,x1,y1 in pixels, or a mask file"
+    where += '. For a move, "BOX to BOX"'
     parser.add("--place", "NAME=WHERE", f"{where}. It may be repeated", action="append")
     paper = "paper uses the published settings, which cost over 100 times as much"
     parser.add("--recipe", None, paper, choices=choices.RECIPES)
@@ -103,22 +106,32 @@ def _edit(parser: _Parser) -> None:
     parser.add("--workers", "N", "edit in this many processes, with Ray")
     parser.add("--ray", "ADDRESS", "edit on this Ray cluster")
     parser.switch("--replace", "overwrite other edits in --out. A source is never overwritten")
-    parser.add("--keep", "MASK", _KEEP_HELP)
+    _add_delivery(parser)
+    parser.add("--format", None, "of the edits. A PSD has layers", choices=list(choices.FORMATS))
     parser.add("--metadata", "FILE", _METADATA_HELP)
+
+
+def _add_delivery(parser: _Parser) -> None:
+    parser.add("--keep", "MASK", _KEEP_HELP)
+    parser.add_argument("--look", metavar=("PHOTO", "EDIT"), nargs=2, type=Path, help=_LOOK_HELP)
+    parser.switch("--captions", _CAPTIONS_HELP)
 
 
 def _composite(parser: _Parser) -> None:
     parser.add("photo", "PHOTO", "the photograph, at its full size")
     parser.add("edit", "EDIT", "an edit of it, at any size")
-    parser.add("--out", "FILE", "the PNG to write", required=True)
-    parser.add("--mask", "FILE", "also write the mask of what changed, as a PNG")
+    parser.add(
+        "--out", "FILE", "the file to write: .png, .tif, .jpg, or .psd for layers", required=True
+    )
+    parser.add("--mask", "FILE", "also write the mask of what changed")
     change = "things keeps the photograph's light and colour, and light takes the edit's"
     parser.add("--change", None, change, choices=list(choices.CHANGES), default="automatic")
     parser.add("--say", "TEXT", "what the editor was told, to check that it and its effects show")
     parser.add("--judge", "J", "for --say: photo (the default), siglip or a model's folder")
     parser.switch("--no-line-up", "do not align the edit, since its frame was meant to move")
     parser.switch("--replace", "overwrite files that exist")
-    parser.add("--keep", "MASK", _KEEP_HELP)
+    parser.add("--take", "MASK", "a picture that is white where the edit is to be taken")
+    _add_delivery(parser)
 
 
 def _library(parser: _Parser) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ..choices import FORMATS
 from ..datasets.card import CARD, REVIEW, summary, write_documents
 from ..datasets.edit_run import EditRun
 from ..datasets.export import check_output_folder, write_labels
@@ -34,6 +35,7 @@ from ..pictures.decoding import read_source
 from ..pictures.files import load_mask, read_bytes
 from ..pictures.listing import real_path
 from ..pipeline.job import Options
+from ..planning.look import Look
 from ..planning.plan import Plan
 from ..planning.planner import plan_for_count
 from ..planning.request import Request, request_from_prompts
@@ -52,6 +54,7 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
         raise CausalError("Name the pictures or their folder, or give --metadata.")
     planner, request, messages = options.read_planner(args), _read_request(args), options.Messages()
     request = replace(request, places={**request.places, **_load_masks(args, "place")})
+    request = replace(request, look=options.read_look(args))
     if planner is None:
         request.places_by_factor()  # Refuses a name that the graph lacks, before any model loads.
     settings = Options(**options.given_flags(args, (*_SAMPLER_FLAGS, "candidates", "retries")))
@@ -63,11 +66,17 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
                 "A data set has one graph, and a planner makes one for each photograph. Save a "
                 "draft from plan --photo, and give it as --graph."
             )
+        if is_data_set and (args.captions or args.look or args.format not in (None, "png")):
+            raise CausalError(
+                "A data set is made of PNGs with no captions, and draws each edit's consequences. "
+                "Leave out --format, --captions and --look."
+            )
         total = len(sources) + messages.skipped
         judge = _judge_name(args, manifest, is_data_set)
         loader = partial(_load_models, load, args.model, judge)
         config = WorkerConfig(loader, request, settings, keep, _load_masks(args, "within"), planner)
-        layout = FolderLayout(manifest, sources, is_data_set)
+        config = replace(config, captions=args.captions)
+        layout = FolderLayout(manifest, sources, is_data_set, FORMATS[args.format or "png"][0])
         plan = _shared_plan(request, is_data_set, judge is not None)
         inputs = _input_files(args, sources)
         with open_pool(config, args.workers, args.ray) as pool:
@@ -75,7 +84,7 @@ def run_edit(args: Namespace, load: Callable[[str], Model] = load_model) -> None
             judge = default_judge_name(worker.has_own_judge) if judge == _DEFAULT_JUDGE else judge
             recipe = _recipe(args, request, settings, judge) | worker.fields
             notify = messages.warn, messages.skip
-            plan_for = planner and partial(_planned_request, args, planner)
+            plan_for = planner and partial(_planned_request, args, planner, request.look)
             run = EditRun(
                 manifest, request, recipe, layout, inputs, args.replace, *notify, plan_for
             )
@@ -118,7 +127,12 @@ def _read_request(args: Namespace) -> Request:
 
 
 def _planned_request(
-    args: Namespace, planner: Planner, file: SourceFile, data: bytes, earlier: Entry
+    args: Namespace,
+    planner: Planner,
+    look: Look | None,
+    file: SourceFile,
+    data: bytes,
+    earlier: Entry,
 ) -> tuple[Request, Entry]:
     """Return one photograph's request, and its fields for the manifest.
 
@@ -134,7 +148,7 @@ def _planned_request(
     ):
         planner.replies[key] = kept["reply"]
     request = options.read_request(args, options.draft_from_sentence(args, planner, source))
-    request = replace(request, places={**request.places, **_load_masks(args, "place")})
+    request = replace(request, places={**request.places, **_load_masks(args, "place")}, look=look)
     fields = {"graph_sha256": graph_digest(request.world.graph), "scene": request.scene}
     return request, fields | {"planner": asked | {"reply": planner.replies.get(key)}}
 
@@ -165,6 +179,7 @@ def _find_sources(
 
 def _input_files(args: Namespace, sources: list[SourceFile]) -> set[Path]:
     paths = [*(source.path for source in sources), args.graph, args.table, args.keep]
+    paths += args.look or ()
     paths += [f for flag in ("within", "place") for f in options.mask_files(args, flag).values()]
     return {real_path(path) for path in paths if path}
 
@@ -221,5 +236,7 @@ def _recipe(args: Namespace, request: Request, settings: Options, judge: str | N
         "graph_sha256": graph_digest(request.world.graph),
         "table_sha256": args.table and digest(read_bytes(args.table)),
         "keep_sha256": args.keep and digest(read_bytes(args.keep)),
+        "look_sha256": request.look and digest(request.look.to_text().encode()),
+        "captions": args.captions or None,
         **{name: getattr(request, name) for name in ("scene", "descendants", "seed")},
     }

@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +16,9 @@ from ..graph import Graph, read_facts, read_graph
 from ..graph.names import MAX_TEXT
 from ..inference import World, read_table
 from ..planning.catalogue import Scene
+from ..planning.look import Look
 from ..planning.request import Request
-from ..text.boxes import Box, read_box, split_subject
+from ..text.boxes import Box, Move, read_box, read_place, split_subject
 from ..text.files import read_text
 from ..text.report import Report, paragraph, warning
 from .arguments import DEFAULT_LIBRARY
@@ -105,6 +107,18 @@ def read_planner(args: Namespace) -> Any:
     return Planner(args.planner, args.planner_model)
 
 
+def read_look(args: Namespace) -> Look | None:
+    """Return the look of --look. Only a PNG holds its facts, so any manifest beside it is asked."""
+    if not args.look:
+        return None
+    from ..datasets.manifest import Manifest
+    from ..pipeline.look import look_of
+
+    photo, edit = args.look
+    look, entry = look_of(edit, photo), Manifest(edit.parent).entry(edit.name)
+    return replace(look, consequences=entry.get("drawn", look.consequences))
+
+
 def library_folders(args: Namespace) -> list[Path]:
     """Return the folders of the user's own causes."""
     if args.library and not args.library.is_dir():
@@ -117,7 +131,7 @@ def mask_files(args: Namespace, flag: str) -> dict[str, Path]:
     return {name: Path(text) for name, text, box in _parse_places(args, flag) if not box}
 
 
-def _parse_places(args: Namespace, flag: str) -> Iterator[tuple[str, str, Box | None]]:
+def _parse_places(args: Namespace, flag: str) -> Iterator[tuple[str, str, Box | Move | None]]:
     """Yield the name, the text and any box of each `[NAME=]WHERE`."""
     for typed in getattr(args, flag, None) or ():
         first, _, rest = typed.partition("=")
@@ -126,7 +140,8 @@ def _parse_places(args: Namespace, flag: str) -> Iterator[tuple[str, str, Box | 
             name, text = "", typed
         elif Path(rest.strip()[:250]).is_file():  # A file's name may hold an equals sign too.
             name, text = split_subject(f"{first}=")[0], rest.strip()
-        if (box := read_box(text)) is None and not re.search(r"[^\d\s,.;-]", text):
+        box = read_place(text) if flag == "place" else read_box(text)
+        if box is None and not re.search(r"[^\d\s,.;-]", text):
             raise CausalError(
                 f'--{flag} "{text}" is not four numbers. Write x0,y0,x1,y1 in pixels.'
             )

@@ -74,7 +74,7 @@ class EditRun:
 
     def _job(self, source: SourceFile) -> FileJob:
         stem, data = self.layout.stem(source), read_bytes(source.path)
-        slots = [f"{stem}_{variation}.png" for variation in range(self.request.variations)]
+        slots = [f"{stem}_{at}{self.layout.ending}" for at in range(self.request.variations)]
         request, own = self.request, dict[str, Any]()
         if self.plan_for:
             earlier = self.manifest.entry(self.manifest.file_in_slot(slots[0]))

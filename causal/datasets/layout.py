@@ -23,9 +23,13 @@ class FolderLayout:
     """The names for one run. A source that the manifest knows keeps the name that it has there."""
 
     def __init__(
-        self, manifest: Manifest, sources: Sequence[SourceFile], is_data_set: bool
+        self,
+        manifest: Manifest,
+        sources: Sequence[SourceFile],
+        is_data_set: bool,
+        ending: str = ".png",
     ) -> None:
-        self.is_data_set, self._copies = is_data_set, manifest.copies
+        self.is_data_set, self.ending, self._copies = is_data_set, ending, manifest.copies
         first = next(manifest.entries(), None)
         self._has_splits = bool(first.get("split") if first else sources and sources[0].split)
         self._known_stems = {

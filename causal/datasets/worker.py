@@ -17,7 +17,7 @@ from ..judging.judge import Judge
 from ..judging.review import Reviewer
 from ..models.model import Model
 from ..pictures.decoding import read_source
-from ..pictures.files import encode_png
+from ..pictures.saving import encode_picture, format_of
 from ..pipeline.edit import edit_tasks, prepare_tasks
 from ..pipeline.editors import CACHED_PROMPTS, SamplerEditor
 from ..pipeline.job import Job, Options
@@ -44,6 +44,7 @@ class WorkerConfig:
     within: Mapping[str, Tensor] = field(default_factory=dict)
     planner: Reviewer | None = None
     """Only a worker in this process gets one, so that its key goes to no other."""
+    captions: bool = False
 
 
 class FileJob(NamedTuple):
@@ -60,7 +61,7 @@ class FileJob(NamedTuple):
 
 
 class Made(NamedTuple):
-    """A finished edit: its line of the manifest, and its PNG file."""
+    """A finished edit: its line of the manifest, and its file."""
 
     entry: dict[str, Any]
     data: bytes
@@ -170,7 +171,8 @@ class Worker:
                     path = job.source.path
                     yield from (Remark(f"{path}: {text}") for text in result.source_warnings)
                     yield from map(Remark, result.plan_warnings)
-                entry, data = job.missing[variation] | result.as_json(), encode_png(result)
+                entry = job.missing[variation] | result.as_json()
+                data = encode_picture(result, format_of(entry["file"]), self.config.captions)
                 del result  # A large picture is not held while the next one is made.
                 left[task].remove(variation)
                 yield Made(entry | {"sha256": digest(data)}, data)

@@ -11,12 +11,11 @@ from typing import Any
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph, WiredFactor, facts_text
 from ..graph.builder import MAX_FACTORS, EmptyGraphError
-from ..graph.facts import parse_pairs
+from ..graph.facts import applicable_facts, parse_pairs
 from ..graph.language.parser import Parsed
 from ..graph.language.tokens import comment_of
 from ..graph.names import check_length, quote_if_needed
 from ..graph.reading import parse_graph
-from ..planning.earlier_facts import applicable_facts
 
 EDITABLE_FIELDS = ("graph", "facts", "change", "scene", "say", "box", "places", "own", "omit")
 _STEP_DOWN = "-="  # Starts the value of `age -= 10`, since `age = -10` is a number and no step.

@@ -11,12 +11,12 @@ import numpy as np
 
 from ..errors import CausalError
 from ..graph import Factor, Facts, Graph, read_facts
-from ..graph.facts import parse_pairs
+from ..graph.facts import applicable_facts, parse_pairs
 from ..graph.sentence import OFFERED_HEADER
 from ..inference import World, read_table
 from ..inference.consequences.drawing import Consequences
 from ..numeric import PLACEHOLDER, Scale, number_text
-from ..planning.earlier_facts import also_ending, applicable_facts, causes_ended_by
+from ..planning.earlier_facts import also_ending, causes_ended_by
 from ..planning.plan import Plan
 from ..planning.planner import plan_pictures, unknown_facts_note
 from ..planning.request import Request

@@ -1,6 +1,7 @@
 """Reads and writes values for some of a graph's factors: facts, changes and queries."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from numbers import Number
 
 import numpy as np
@@ -85,3 +86,12 @@ def spell_facts(pairs: Iterable[tuple[str, str]], graph: Graph, location: str) -
                 f"{location}: {factor.name} is both {facts[factor.name]} and {value}. Keep one."
             )
     return {name: facts[name] for name in graph.ordered(facts)}
+
+
+def applicable_facts(facts: Facts, graph: Graph) -> dict[str, str]:
+    """Return the facts for which this graph has the factor and the value."""
+    applicable: dict[str, str] = {}
+    for name in filter(graph.find, facts):
+        with suppress(CausalError):
+            applicable |= read_facts({name: facts[name]}, graph, "Facts")
+    return applicable

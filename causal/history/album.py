@@ -12,8 +12,8 @@ from PIL import Image
 from PIL.PngImagePlugin import ChunkStream
 
 from ..errors import CausalError
-from ..pictures.decoding import PNG_SIGNATURE
-from ..pictures.files import atomic_write, encode_png
+from ..pictures.decoding import PNG_SIGNATURE, read_source
+from ..pictures.files import atomic_write, encode_png, read_bytes
 from ..pictures.metadata import Metadata
 from ..pictures.source import Pixels, Source, pixel_digest
 from ..pictures.tensors import white_level
@@ -62,6 +62,10 @@ class PictureStore:
             if file.exists():
                 raise CausalError("That picture's file in the history is damaged. Make it again.")
         raise CausalError("That picture is no longer in the history.")
+
+    def read(self, name: str, size: str = "full") -> Source:
+        """Load a picture with its metadata. A mask has three equal channels."""
+        return read_source(read_bytes(path := self.path(name, size)), path.name)
 
     def disk_bytes(self, name: str) -> int:
         """Return the size of all of a picture's files."""

@@ -170,17 +170,17 @@ def evict_to_limit(db: Connection) -> None:
         for (name,) in db.execute(_UNSTARRED_PICTURES, (run,)).fetchall():
             uses[name] -= 1
             size -= 0 if uses[name] else sizes[name]
-        runs -= _evict_run(db, run)
+        runs -= evict_run(db, run)
 
 
 def evict_old_runs(db: Connection, node: str | None) -> None:
     """Delete the unstarred takes of one node or of all, except those of each node's newest run."""
     for (run,) in db.execute(_EVICTABLE_RUNS, {"node": node, "spared": -1}).fetchall():
-        _evict_run(db, run)
+        evict_run(db, run)
 
 
-def _evict_run(db: Connection, run: str) -> bool:
-    """Return whether the run itself was deleted, as it is unless one of its takes is starred."""
+def evict_run(db: Connection, run: str) -> bool:
+    """Delete a run's unstarred takes. Returns whether none was starred, so that it went too."""
     db.execute("DELETE FROM takes WHERE run = ? AND id NOT IN stars", (run,))
     query = "DELETE FROM runs WHERE id = ? AND NOT EXISTS (SELECT 1 FROM takes WHERE run = runs.id)"
     return db.execute(query, (run,)).rowcount > 0

@@ -1,20 +1,22 @@
-"""Records a run's results in the history as takes, and exports a take as a file."""
+"""Records a run's results in the history as takes."""
 
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ..errors import CausalError, check_choice
+import numpy as np
+
+from ..errors import CausalError
 from ..graph import facts_text
-from ..pictures.files import add_png_texts, read_bytes
-from ..pictures.source import FACTS_KEY, Source, pixel_digest
-from ..pictures.tensors import to_uint8
+from ..pictures.metadata import Metadata
+from ..pictures.source import EditLayer, Source, pixel_digest
+from ..pictures.tensors import Pixels, to_uint8
 from ..pipeline.job import REMAKE_ACTIONS, Remake, parse_remakes
 from ..pipeline.report import captions, file_stem, result_report
 from ..pipeline.result import Result
 from ..planning.planner import switchable_values
+from .album import StoredPicture
 from .database import Record
 from .store import DAMAGE_WARNING, History, short_digest
 
@@ -74,6 +76,31 @@ def captioned_records(result: Result) -> list[Record]:
     return [record | {"caption": texts[record["number"] - 1]} for record in shown]
 
 
+class PictureWriter:
+    """Puts pictures in the history. An array that comes again is not even read a second time."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._stored: dict[int, tuple[Pixels, StoredPicture]] = {}  # Held, so that no id is reused.
+
+    def put(self, pixels: Pixels, metadata: Metadata | None = None) -> StoredPicture:
+        """Store a picture or a mask."""
+        if id(pixels) not in self._stored:
+            self.remember(pixels, self._history.put(pixels, metadata))
+        return self._stored[id(pixels)][1]
+
+    def remember(self, pixels: Pixels, stored: StoredPicture) -> None:
+        """Note that an array is this picture of the history's."""
+        self._stored[id(pixels)] = pixels, stored
+
+    def put_layer(self, layer: EditLayer) -> Record:
+        """Store a layer's pictures, and return its record."""
+        return {
+            field: self.put(value)._asdict() if isinstance(value, np.ndarray) else value
+            for field, value in layer._asdict().items()
+        }
+
+
 def store_run(
     history: History, node: str, origin: Origin, result: Result, run: Record, warnings: list[str]
 ) -> str:
@@ -96,16 +123,15 @@ def store_run(
 
 def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[Record]:
     """Store each edit's pictures, and yield its take."""
-    before = {}
+    writer = PictureWriter(history)
     for record, each in zip(captioned_records(result), result.edits, strict=False):
-        number, at = record["number"], each.edit.picture
-        if at not in before:
-            before[at] = history.put(origin.sources[at].pixels, origin.sources[at].metadata)
-        after = history.put(each.pixels, each.metadata)
-        pictures = {"before": before[at], "after": after, "mask": history.put(each.changed)}
+        number, source = record["number"], origin.sources[each.edit.picture]
+        before = writer.put(source.pixels, source.metadata)
+        after = writer.put(each.pixels, each.metadata)
+        pictures = {"before": before, "after": after, "mask": writer.put(each.changed)}
         if each.verdict and each.verdict.stray:
             pictures["stray"] = history.put(to_uint8(each.verdict.stray.overlay))
-        name, tag, switches = short_digest([number, before[at], after], 16), origin.tag(number), []
+        name, tag, switches = short_digest([number, before, after], 16), origin.tag(number), []
         for factor, values in switchable_values(result.plan, each.edit).items():
             asks = [
                 [value, str(Remake(number, facts_text({factor: value}), tag))] for value in values
@@ -115,6 +141,9 @@ def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[R
             **{key: record[key] for key in ("number", "caption", "verdict", "summary", "depth")},
             "outlines": record["outlines"],
             **{part: picture._asdict() for part, picture in pictures.items()},
+            "layers": [writer.put_layer(layer) for layer in each.layers],
+            "captions": each.metadata.captions,
+            "asked": result.plan.request.asked,
             "id": name,
             "recipe": origin.recipe(number),
             "stem": file_stem(each.edit, str(number), record["caption"], record["depth"], name[:6]),
@@ -128,24 +157,3 @@ def _store_takes(history: History, origin: Origin, result: Result) -> Iterator[R
             "switches": switches,
             "record": record,
         }
-
-
-def export_take(
-    history: History, run_id: str, number: int, part: str, *, is_bare: bool = False
-) -> tuple[str, bytes]:
-    """Return the file name and the PNG of a take's `after` or `mask`.
-
-    Unless it `is_bare`, the picture holds its workflow, so dropping it on ComfyUI opens its run.
-    """
-    run = history.run(name=run_id) or {"takes": []}
-    if not (take := next((each for each in run["takes"] if each["number"] == number), None)):
-        raise CausalError("That take is no longer in the history.")
-    data = read_bytes(
-        history.album.path(take[check_choice("part", part, ("after", "mask"))]["name"])
-    )
-    if part == "mask":
-        return f"{take['stem']}_mask.png", data
-    fields = {name: run[name] for name in ("prompt", "workflow") if run[name]}
-    fields |= {"causal_edit": take["record"] | {"seed": run["seed"]}, FACTS_KEY: take["shows"]}
-    texts = {} if is_bare else {name: json.dumps(value) for name, value in fields.items()}
-    return f"{take['stem']}.png", add_png_texts(data, texts)

@@ -24,7 +24,7 @@ DAMAGE_WARNING = (
     "Part of the history is damaged, so some earlier takes are left out. Make them again, or "
     "clear them."
 )
-_PICTURE_FIELDS = ("before", "after", "mask", "stray")
+_PICTURE_FIELDS = ("before", "after", "mask", "stray", "under", "edit")  # of a take or its layers
 _LISTED_FIELDS = ("id", "number", "caption", "change", "verdict", "depth", "attempt", "after")
 _TAKE_FIELDS = (*_LISTED_FIELDS, "before", "mask", "recipe", "stem", "shows")
 _EMPTY_RUN: Record = {"path": "", "prompt": {}, "workflow": None, "seed": "", "report": []}
@@ -48,6 +48,13 @@ def _parse_take(stored: str) -> Record | None:
     with suppress(KeyError, TypeError):
         return (take := parse_record(stored, _TAKE_FIELDS)) and upgrade_take(take)
     return None
+
+
+def _pictures_of(take: Record) -> set[str]:
+    """Return the names of all that a take needs, with what it was before it was brushed."""
+    parts = take, *take.get("layers", ())
+    own = {part[field]["name"] for part in parts for field in _PICTURE_FIELDS if part.get(field)}
+    return own | (_pictures_of(take["unbrushed"]) if "unbrushed" in take else set())
 
 
 class History:
@@ -77,8 +84,11 @@ class History:
 
         return self.album.put(pixels, metadata, mark_loose)
 
-    def add(self, node: str, run: Record, takes: Sequence[Record]) -> str:
-        """Add a run, and return its id. A run that is made again only becomes the newest."""
+    def add(self, node: str, run: Record, takes: Sequence[Record], replaces: str = "") -> str:
+        """Add a run, and return its id. A run that is made again only becomes the newest.
+
+        The run that it `replaces` is deleted, apart from any starred takes.
+        """
         name, now = short_digest([node, run["prompt"], [t["id"] for t in takes]], 16), time.time()
         with self._changing() as db:
             db.execute(
@@ -90,9 +100,10 @@ class History:
             for take in takes:
                 row = name, take["number"], take["id"], take["recipe"], json.dumps(take)
                 db.execute("INSERT INTO takes VALUES (?, ?, ?, ?, ?)", row)
-                pictures = (take[field]["name"] for field in _PICTURE_FIELDS if take.get(field))
-                uses = [(*row[:2], each, self.album.disk_bytes(each)) for each in pictures]
+                uses = [(*row[:2], n, self.album.disk_bytes(n)) for n in _pictures_of(take)]
                 db.executemany("INSERT INTO uses VALUES (?, ?, ?, ?)", uses)
+            if replaces not in ("", name):
+                database.evict_run(db, replaces)
             database.evict_to_limit(db)
         return name
 
@@ -118,6 +129,13 @@ class History:
             "takes": takes,
             "damage": damage,
         }
+
+    def take(self, run_id: str, number: int) -> tuple[Record, Record]:
+        """Return a run, and one of its takes."""
+        run = self.run(name=run_id) or {"takes": []}
+        if not (take := next((each for each in run["takes"] if each["number"] == number), None)):
+            raise CausalError("That take is no longer in the history.")
+        return run, take
 
     def takes_with_recipe(self, node: str, recipe: str) -> list[Record | None]:
         """Return a node's takes with this recipe, newest first. One that is damaged is None."""

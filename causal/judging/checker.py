@@ -88,7 +88,9 @@ class Checker:
         name, old = check.factor, seen.edit.facts.get(check.factor)
         if found := seen.findings.get(name):
             found = seen.reviewed(name, self.reviewer) if self.reviewer else found
-        elif (thing := seen.things.get(name)) and (not check.passed or thing.count):
+        elif (thing := seen.things.get(name)) and (
+            not check.passed or thing.count or name in seen.destinations
+        ):
             found = seen.see_change(thing)
         elif any(effect.factor == name and effect.leaves for effect in seen.effects):
             return replace(check, passed=None, seen=NOT_READ, half_done=False)

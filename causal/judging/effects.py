@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ..editing.planned_edit import PlannedEdit
 from ..graph import Factor, Graph
-from ..pictures.places import Place, names_a_side
+from ..pictures.places import Place, Rect, names_a_side
 from ..planning.relations import owner_named, thing_named
 from ..text.phrasing import is_plural, without_article
 from .asked import ChangeWords, is_a_thing, is_wide
@@ -162,6 +162,18 @@ def expected_change(graph: Graph, edit: PlannedEdit, places: Mapping[str, Place]
     taken = tuple(place for name, place in places.items() if name in changing and place.is_given)
     has_a_lamp = any(effect.kind == "light" for effect in physical_effects(graph, edit))
     return Expected(ChangeWords.of(graph, edit).is_wide, taken, has_a_lamp)
+
+
+def destinations(graph: Graph, edit: PlannedEdit, places: Mapping[str, Place]) -> dict[str, Rect]:
+    """By factor, where the artist has put each thing that is to move, or is new."""
+    found = {}
+    for name, place in places.items():
+        factor, old, new = graph.factors[name], edit.facts.get(name), edit.expected.get(name)
+        if place.origin == "by you" and new and new != old and not factor.scale:
+            is_new = factor.words(new) and not (old and factor.words(old))
+            if place.surrounding or (is_new and not is_wide(factor.words(new))):
+                found[name] = place.rects[-1]
+    return found
 
 
 def _event(

@@ -21,7 +21,7 @@ from ..pictures.registration import AffineTransform
 from ..planning.relations import LIT_AREA
 from ..text.phrasing import is_plural
 from .difference import Difference, same_face
-from .effects import Effect, Thing, changed_things, physical_effects
+from .effects import Effect, Thing, changed_things, destinations, physical_effects
 from .judge import TUNING, Judge, LocatingJudge, OwnQuestion, ask
 from .review import Reviewer, review
 
@@ -69,6 +69,11 @@ class Inspection:
         return physical_effects(self.graph, self.edit)
 
     @cached_property
+    def destinations(self) -> dict[str, Rect]:
+        """By factor, where the artist has put what is new or is to move."""
+        return destinations(self.graph, self.edit, self.places)
+
+    @cached_property
     def findings(self) -> dict[str, Finding]:
         """By factor, the effects that this photograph has or should get."""
         found: dict[object, tuple[str, Finding]] = {}
@@ -83,8 +88,11 @@ class Inspection:
     def excused(self) -> Tensor | None:
         """The cells in which things and their effects are expected to change."""
         rects = [each.place for each in self.findings.values() if each.passed]
+        rects += (rect.part(_NEARBY) for rect in self.destinations.values())
         for thing in self.things.values():
-            if thing.event == "moves":  # Its shadow and its reflection arrive with it.
+            if (
+                thing.event == "moves" or thing.factor in self.destinations
+            ):  # Its shadow and its reflection arrive with it.
                 arrived = self._arrived(thing)
                 rects += [*self._boxes(thing)[:1], *(box.part(_NEARBY) for box in arrived)]
         return torch.from_numpy(self._difference.mask(rects)) if rects else None
@@ -115,6 +123,8 @@ class Inspection:
     def see_change(self, thing: Thing) -> Finding | None:
         """Whether a thing did as it was told, if its place shows that beyond doubt."""
         seen = self._difference
+        if thing.factor in self.destinations:
+            return self._at_destination(thing, self.destinations[thing.factor])
         if thing.event == "comes":
             new = self._arrived(thing)
             is_done = new and thing.count in (None, len(new))
@@ -176,6 +186,20 @@ class Inspection:
     @cached_property
     def _difference(self) -> Difference:
         return Difference(self.source, self.picture, self.frame)
+
+    def _at_destination(self, thing: Thing, end: Rect) -> Finding | None:
+        seen, arrived, place = self._difference, self._arrived(thing), self.places[thing.factor]
+        there, said = (
+            seen.mask([end]),
+            f"the {thing.noun} {'are' if is_plural(thing.noun) else 'is'}",
+        )
+        is_there = any(box.shared_with(end).area > min(box.area, end.area) / 2 for box in arrived)
+        if not is_there and (arrived or seen.share_changed(there) < TUNING.changed_place / 2):
+            return Finding(False, f"{said} not where you drew the box", end)
+        vacated = seen.mask([place.outline]) & ~dilate(there)
+        if vacated.any() and seen.outline_gone(vacated) < TUNING.outline_gone:
+            return Finding(False, f"{said} still in the old place", place.outline)
+        return Finding(True, f"{said} where you drew the box", end) if is_there else None
 
     def _in_place(self, effect: Effect) -> Finding | None:
         """Measure an effect in the place that it was given, apart from its thing."""
@@ -308,7 +332,7 @@ class Inspection:
     def _boxes(self, thing: Thing) -> Sequence[Rect]:
         """Where the photograph has it, or others like it."""
         if place := self._given(thing.factor):
-            return [place.bounds]
+            return [place.outline]
         return self._locate(self.source, thing.words)
 
     def _arrived(self, thing: Thing) -> list[Rect]:

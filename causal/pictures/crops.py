@@ -16,7 +16,7 @@ from .compositing import Composite
 from .compositing.planes import resize_rows
 from .masks import painted_pixels, resize_masks
 from .places import Place, Rect
-from .source import Source
+from .source import EditLayer, Source
 from .tensors import scaled_size, strips
 
 _MARGIN = 0.25  # around a mask, as a share of its longer side: room for an umbrella or a shadow
@@ -92,9 +92,15 @@ class Crop:
         places = {n: p.seen_from(frame) for n, p in source.places.items() if isinstance(p, Place)}
         return Source(pixels, source.metadata, keep, source.facts, source.key, places=places)
 
-    def paste(self, edited: Composite, into: Composite) -> None:
-        """Blend the edited crop into the whole picture, in place, wherever the edit changed it."""
+    def paste(self, edited: Composite, into: Composite) -> list[EditLayer]:
+        """Blend the edited crop into the whole picture, in place, wherever the edit changed it.
+
+        Returns the crop's layers as they lie in the whole.
+        """
         pixels, changed = into.pixels[self._window], into.changed[self._window]
+        layers = [each._replace(box=self._in_whole(each.box)) for each in edited.layers]
+        if layers:
+            layers[0] = layers[0]._replace(under=pixels.copy(), mask=layers[0].mask.copy())
         down, across = map(self._feather, self._window, into.changed.shape)
         for rows in strips(pixels.shape):
             share = down[rows, None] * across
@@ -106,6 +112,9 @@ class Crop:
             new = np.rint(new) if pixels.dtype.kind == "u" else new
             np.copyto(pixels[rows], new, "unsafe", own[..., None] > 0)
             np.maximum(changed[rows], own, out=changed[rows])
+            if layers:
+                layers[0].mask[rows] = np.rint(share * layers[0].mask[rows])
+        return layers
 
     def uncrop_map(self, small: Tensor, size: Sequence[int]) -> Tensor:
         """Turn a small map of the crop into one of the whole photograph, black elsewhere."""
@@ -118,6 +127,10 @@ class Crop:
     @property
     def _window(self) -> tuple[slice, slice]:
         return slice(self.box[1], self.box[3]), slice(self.box[0], self.box[2])
+
+    def _in_whole(self, box: Box) -> Box:
+        x, y = self.box[:2]
+        return box[0] + x, box[1] + y, box[2] + x, box[3] + y
 
     def _crop_mask(self, mask: Tensor, size: Sequence[int]) -> Tensor:
         """A view of the box's part of a mask of any size that lies over the photograph."""

@@ -21,7 +21,7 @@ from PIL.PngImagePlugin import PngStream
 from ..errors import CausalError, UnsupportedFileError, requires
 from . import colour
 from .listing import RAW_SUFFIXES
-from .metadata import AI_EDITED, IPTC_RESOURCE, SOURCE_TYPE, Metadata, read_credits
+from .metadata import AI_EDITED, CAPTIONS, IPTC_RESOURCE, SOURCE_TYPE, Metadata, read_credits
 from .source import FACTS_KEY, Source
 from .tensors import Pixels, apply_orientation, as_floats, clear_hidden_colours, to_uint8
 
@@ -38,8 +38,9 @@ _RAW_MESSAGE = (
 _TIFF_MODES = {0: "L", 1: "L", 2: "RGB", 3: "RGB", 5: "CMYK", 6: "YCbCr", 8: "LAB"}
 _PSD_MODES = {"BITMAP": "L", "GRAYSCALE": "L", "INDEXED": "RGB", "RGB": "RGB", "CMYK": "CMYK"}
 _TIFF_MOSAICS = (32803, 34892)  # the photometric interpretations of raw sensor data
-_PSD_RESOURCES = {"icc_profile": 1039, "exif": 1058, "xmp": 1060}
-_PSD_RESOLUTION = 1005
+_TIFF_TEXTS = Tag.Artist, Tag.Copyright, Tag.ImageDescription
+PSD_RESOURCES = {"icc_profile": 1039, "exif": 1058, "xmp": 1060}
+PSD_RESOLUTION = 1005
 
 
 @dataclass
@@ -79,11 +80,13 @@ def read_source(data: bytes, name: str | Path, keep_hidden: bool = False) -> Sou
     credits, dpi = read_credits(header), _dpi(header)
     if is_edited := credits.get(SOURCE_TYPE) == (AI_EDITED,):
         del credits[SOURCE_TYPE]
+    captions = tuple((name, credits.pop(name)) for name in CAPTIONS if name in credits)
     chunks, credited = tuple(decoded.colour_chunks.items()), tuple(sorted(credits.items()))
+    dpi = dpi[::-1] if dpi and turn >= 5 else dpi
     pixels = np.ascontiguousarray(apply_orientation(pixels, turn))
     return Source(
         pixels if keep_hidden else clear_hidden_colours(pixels),
-        Metadata(profile, is_edited, chunks, dpi[::-1] if dpi and turn >= 5 else dpi, credited),
+        Metadata(profile, is_edited, chunks, dpi, credited, captions),
         earlier=_parse_facts(decoded.info.get(FACTS_KEY, "")),
     )
 
@@ -281,7 +284,9 @@ def _tiff_info(tags: dict[int, Any], data: bytes) -> dict[Any, Any]:
         return data[tag.valueoffset : tag.valueoffset + tag.valuebytecount] if tag else b""
 
     exif = Image.Exif()
-    exif.update({tag: raw(tag).rstrip(b"\0") for tag in (Tag.Artist, Tag.Copyright) if tag in tags})
+    exif.update({tag: raw(tag).rstrip(b"\0") for tag in _TIFF_TEXTS if tag in tags})
+    with suppress(KeyError, TypeError):
+        exif[IFD.Exif] = {Tag.DateTimeOriginal: tags[IFD.Exif].value["DateTimeOriginal"]}
     for code in (Tag.Orientation, Tag.XResolution, Tag.YResolution, Tag.ResolutionUnit):
         with suppress(Exception):
             value = tags[code].value
@@ -312,9 +317,9 @@ def _decode_psd(data: bytes) -> _Decoded:
     pixels = _to_levels(np.dstack([planes, alpha]) if alpha.min() < 1 else planes, 32)
     pixels = pixels if file.depth > 8 else (pixels >> 8).astype(np.uint8)
     resource = file.image_resources.get_data
-    info = {key: resource(code) for key, code in _PSD_RESOURCES.items()}
+    info = {key: resource(code) for key, code in PSD_RESOURCES.items()}
     info["photoshop"] = {IPTC_RESOURCE: resource(IPTC_RESOURCE) or b""}
-    if resolution := resource(_PSD_RESOLUTION):
+    if resolution := resource(PSD_RESOLUTION):
         info["dpi"] = resolution.horizontal / 65536, resolution.vertical / 65536
     return _Decoded(pixels, info, mode, is_upright=True)
 

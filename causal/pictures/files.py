@@ -1,4 +1,4 @@
-"""Loading and saving picture files, with their credits and colours but no private metadata."""
+"""Loading pictures, writing files safely, and PNGs with credits but no private metadata."""
 
 import errno
 import io
@@ -51,15 +51,6 @@ def load_mask(path: Path) -> Tensor:
     if warning := faint_mask_warning(mask, f"The mask {path}"):
         raise CausalError(warning)
     return mask
-
-
-def save_picture(picture: Tensor | Source, path: str | Path) -> None:
-    """Write one picture as PNG, at the depth and with the metadata that it came with."""
-    if isinstance(picture, Tensor) and picture.ndim == 4 and len(picture) == 1:
-        picture = picture[0]
-    if Path(path).suffix.lower() != ".png" or (isinstance(picture, Tensor) and picture.ndim != 3):
-        raise CausalError(f"{path} cannot be written. Give one picture, and a name ending in .png.")
-    atomic_write(Path(path), encode_png(picture))
 
 
 def read_bytes(path: Path) -> bytes:

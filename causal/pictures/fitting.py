@@ -15,11 +15,20 @@ from ..errors import AlignmentError, MismatchError, check_choice
 from .colour import convert_colours, is_srgb, to_rgb
 from .compositing import Composite, composite_edit
 from .compositing.planes import resize_to_planes
+from .grades import Grade, regrade
 from .inputs import as_sources
-from .masks import mask_warnings, paint_strength, resize_masks, same_aspect, shape_warnings
+from .layer_stack import paint
+from .masks import (
+    as_masks,
+    mask_warnings,
+    paint_strength,
+    resize_masks,
+    same_aspect,
+    shape_warnings,
+)
 from .registration import outlines
 from .source import Source, as_batch
-from .tensors import Pixels, as_floats, scaled_size
+from .tensors import Pixels, as_floats, scaled_size, to_uint8
 from .tuning import TUNING
 
 _VIEW_AREA = 1024**2  # pixels
@@ -147,10 +156,13 @@ def restore(
     change: str = "automatic",
     line_up: bool = True,
     has_a_lamp: bool = False,
+    take: Tensor | None = None,
+    grade: Grade | None = None,
 ) -> Restored:
     """Put any editor's edit back into its photograph. Each is a path, a tensor or a result.
 
-    `change` is "things" to keep the photograph's light, and "light" to take the edit's.
+    `change` is "things" to keep the photograph's light, and "light" to take the edit's. Under the
+    mask `take`, the edit is taken whatever it shows, unless `keep` covers that too.
     """
     is_wide = CHANGES[check_choice("change", change, CHANGES)]
     photos, edits = as_sources(photo, keep), as_sources(edit)
@@ -158,22 +170,37 @@ def restore(
         raise MismatchError("Give one photograph and one edit of it at a time.")
     (source,) = photos
     try:
-        picture = _layer_over(source, edits[0])
+        picture, is_wide = regrade(source, _layer_over(source, edits[0]), grade, is_wide)
         made = composite_edit(source, picture, None, is_wide, line_up, has_a_lamp=has_a_lamp)
     except AlignmentError as error:
         raise AlignmentError(
             f"{error} Give an edit of this photograph. To use it as it is, switch lining up off."
         ) from error
+    made = made if take is None else _taking(source, made, take)
     share = np.count_nonzero(made.changed) / made.changed.size
     amount = f"{max(share, 0.001):.1%} of the photograph changed." if share else "Nothing changed."
     note = [] if is_wide is not None or made.took_light is None else [_LIGHT_NOTES[made.took_light]]
+    stretched = [] if take is None else shape_warnings(take, source.size, "take mask")
     return Restored(
         made.pixels,
         source.metadata.after(made.changed),
         earlier={} if share else source.shows,
+        layers=made.layers,
         changed=made.changed,
-        notes=(amount, *made.repairs, *note, *keep_warnings(source)),
+        notes=(amount, *made.repairs, *note, *made.warnings, *keep_warnings(source), *stretched),
     )
+
+
+def _taking(source: Source, made: Composite, take: Tensor) -> Composite:
+    if len(masks := as_masks(take, "take mask")) > 1:
+        raise MismatchError(f"There are {len(masks)} take masks for one edit. Give one.")
+    taken = resize_masks(paint_strength(masks[0]), source.size)
+    if source.keep is not None:
+        taken *= 1 - resize_masks(paint_strength(source.keep), source.size)
+    layered = Source(made.pixels, source.metadata, layers=made.layers)
+    painted = paint(layered, to_uint8(taken), np.zeros(source.size, np.uint8))
+    (layer,) = painted.layers
+    return made._replace(pixels=painted.pixels, changed=layer.mask, layers=(layer,))
 
 
 def _layer_over(photo: Source, edit: Source) -> Tensor:

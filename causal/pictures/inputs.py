@@ -11,7 +11,7 @@ from PIL import Image
 from torch import Tensor
 
 from ..errors import CausalError
-from ..text.boxes import read_box
+from ..text.boxes import read_box, read_place
 from .batch_index import BatchIndex
 from .colour import in_working_space, to_rgb
 from .decoding import read_source
@@ -75,7 +75,8 @@ def _region_for_each(where: Any, count: int, field: str) -> list[Any]:
     if not isinstance(where, str) and np.ndim(where) > 1:
         name = "subject's mask" if field == "within" else "place's mask"
         return _mask_for_each(torch.as_tensor(where), count, name)
-    if box := read_box(where if isinstance(where, str) else " ".join(map(str, np.ravel(where)))):
+    text = where if isinstance(where, str) else " ".join(map(str, np.ravel(where)))
+    if box := read_box(text) if field == "within" else read_place(text):
         return [box] * count
     raise CausalError(f"Give {field} as a box of four numbers, x0, y0, x1, y1, or a mask tensor.")
 

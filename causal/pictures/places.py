@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..errors import CausalError
-from ..text.boxes import Box, box_text
+from ..text.boxes import Box, Move, box_text
 from .masks import painted_pixels
 
 _MAX_MASK_SIDE = 1024  # pixels; a place's mask is reduced to this
@@ -99,10 +99,14 @@ class Place:
     mask: Tensor | None = None  # stretched over the one rectangle, and white inside
     origin: str = "by you"  # who or what placed it, as a report says
     surrounding: int = 0  # so many last rectangles are only where it sheds light or may move
+    is_move: bool = False  # whether its last rectangle is where the artist has put it
 
     @classmethod
-    def given(cls, name: str, where: Box | Tensor, size: Sequence[int]) -> "Place":
+    def given(cls, name: str, where: Box | Move | Tensor, size: Sequence[int]) -> "Place":
         """Convert a box in the pixels of a picture of this size, or a mask of any size."""
+        if isinstance(where, Move):
+            rects = tuple(cls.given(name, box, size).bounds for box in where if box)
+            return cls(rects, surrounding=len(rects) - 1, is_move=True)
         if not isinstance(where, Tensor):
             if not (rect := Rect.of(where, size).shared_with(WHOLE)).area:
                 raise CausalError(

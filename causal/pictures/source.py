@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
@@ -31,6 +32,24 @@ _FINGERPRINT_SIDE = 512  # pixels
 _FactsByFingerprint = Mapping[str, Mapping[str, str]]
 
 
+class EditLayer(NamedTuple):
+    """One picture of an editor's, as it was blended into a box of a result."""
+
+    box: Box
+    under: Pixels  # what the box held before
+    mask: NDArray[np.uint8]  # over the box: 0 where that stayed, and 255 where the edit was taken
+    edit: Pixels | None = None  # as the editor made it: sRGB, of any size and not lined up
+    name: str = "Edit"
+    took_light: bool = False  # if not, its colour cast was taken off
+    lines_up: bool = True
+    is_repair: bool = False
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The rows and columns of its box."""
+        return slice(self.box[1], self.box[3]), slice(self.box[0], self.box[2])
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """One picture to edit. Its masks are height x width, of any size, and stretched over it."""
@@ -46,6 +65,8 @@ class Source:
     """The facts that earlier edits left in it. They fill in only those that nobody states."""
     places: Mapping[str, Any] = field(default_factory=dict)
     """Where each factor shows, or is to show: a `Place`, a box or a mask."""
+    layers: Sequence[EditLayer] = ()
+    """If it is the result of an edit, what that laid over the photograph, from the bottom up."""
 
     @classmethod
     def of(cls, picture: Tensor) -> "Source":

@@ -52,6 +52,9 @@ class Tuning:
     bold_gain: float = 5
     soft_floor: float = 0.008  # for change that is averaged over a wide area
     soft_gain: float = 3
+    watermark_edge: float = 0.02  # by which a new outline is steeper, in levels a pixel
+    watermark_share: float = 0.75  # of those near a corner, that must lie in the corner itself
+    watermark_pixels: int = 40  # of such outlines, from which a corner has a mark
     soft_at_thing: float = 0.03  # its mean beside the thing that casts it
     lamp_gain: float = 2  # in its place, where a lamp came, went or changed
     always_lamplight: float = 0.04  # caps that threshold

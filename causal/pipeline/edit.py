@@ -99,13 +99,19 @@ class ExternalRun:
     """A job whose editor is a chain of nodes. Make its `requests`, `send` the pictures, and repeat.
 
     Hand Out Edits knows nothing of the judge, or of what the artist wants made again. So the first
-    round is always the plan as it was drawn, and the loop uses whatever of it still fits.
+    round is the plan as it was drawn, and the loop uses whatever of it still fits. An editor that
+    was not handed that round calls `start` instead.
     """
 
     def __init__(
-        self, job: Job, judge: Judge | None = None, cache: OutputCache | None = None
+        self,
+        job: Job,
+        judge: Judge | None = None,
+        cache: OutputCache | None = None,
+        editor: PipelineEditor | None = None,
     ) -> None:
-        self.job, self.judge, self._cache, self._editor = job, judge, cache, PipelineEditor()
+        self.job, self.judge, self._cache = job, judge, cache
+        self._editor = editor or PipelineEditor()
         as_drawn = replace(job, only=None, options=replace(job.options, again=""))
         self.tasks = prepare_tasks(as_drawn, self._editor)
         self.requests = [
@@ -118,6 +124,11 @@ class ExternalRun:
         self.warnings: list[str] = []
         self._made: dict[Hashable, EditOutput] = {}
         self._results: list[EditResult] = []
+        self._rounds = self._drive()
+
+    def start(self) -> None:
+        """Make `requests` the loop's own first round, so that no picture is made in vain."""
+        self.requests = next(self._rounds, [])
 
     def send(self, made: Sequence[Tensor | EditOutput]) -> None:
         """Take a picture for each request, and go on to the next round's, if any are left."""
@@ -129,8 +140,6 @@ class ExternalRun:
         for request, each in zip(self.requests, made, strict=True):
             output = each if isinstance(each, EditOutput) else EditOutput(each)
             self._made[self._editor.cache_key(request)] = output
-        if self.round == 1:
-            self._rounds = self._drive()
         self.round += 1
         self.requests = next(self._rounds, [])
 
@@ -144,7 +153,8 @@ class ExternalRun:
 
     def _drive(self) -> Iterator[list[EditRequest]]:
         tasks, key = prepare_tasks(self.job, self._editor, self.judge), self._editor.cache_key
-        self._warn_of_new_facts(tasks)
+        if self._made:
+            self._warn_of_new_facts(tasks)
         loop = run(tasks, self._editor, self.judge, self._cache)
         for step in loop:
             while isinstance(step, list):

@@ -16,12 +16,14 @@ from ..editing.diffusion.conditioning import digest_of
 from ..editing.interface import Editor, HasFloor, grouped, passes_by_picture, run_editor
 from ..editing.planned_edit import PlannedEdit
 from ..errors import CausalError
+from ..judging.effects import destinations
 from ..judging.stray import stay_masks
 from ..models.model import Model
 from ..pictures.colour import to_rgb
 from ..pictures.fitting import fit
 from ..pictures.source import Source, as_batch
 from .job import Options
+from .placement import check_moves
 from .places import PlaceFinder, given_places
 from .recipes import build_recipe, check_words
 from .takes import EditOutput, EditRequest, SourceBatch
@@ -33,6 +35,8 @@ CACHED_PROMPTS = 256
 """Encoded prompts that are kept for reuse. One of SDXL's takes 0.6 MB."""
 _CACHED_BATCHES = 4
 """For so many batches or subjects, the latents and the inversion are kept for the next run."""
+_EDITOR_AREA = 1024**2
+"""In pixels, at which most editors work. A smaller crop would gain no detail."""
 _BLURRED_AREA = 10
 """Times a miniature's area. A larger picture is probably a photograph, given to it by mistake."""
 
@@ -52,17 +56,26 @@ class PipelineEditor:
 
     def prepare(self, task: Task) -> Task:
         """Return the task with whatever this editor adds to it, such as places or warnings."""
-        sentence, boxes = (
-            task.plan.world.graph.sentence,
-            {**task.plan.request.boxes, **task.source.within},
-        )
-        if sentence and len(task.plan.subjects) > 1 and not boxes:
+        graph, boxes = task.plan.world.graph, {**task.plan.request.boxes, **task.source.within}
+        if graph.sentence and len(task.plan.subjects) > 1 and not boxes:
             # The editor gets the whole sentence, so it must see all whom that speaks of.
             whole = task.findings._replace(crops={})
             task = replace(task, job=replace(task.job, detector=None), findings=whole)
         places, warnings = given_places(task.plan, task.source)
-        source = replace(task.source, places=places)
-        return replace(task, source=source, findings=task.findings.with_warnings(warnings))
+        check_moves(task.plan, places)
+        source, findings = replace(task.source, places=places), task.findings
+        row = task.plan.rows[0]
+        if task.job.detector and destinations(graph, row, places).keys() & row.change.keys():
+            finder = PlaceFinder(task.plan, source, None, findings.crops)
+            findings = findings._replace(crops=finder.crops_for(_EDITOR_AREA))
+        return replace(task, source=source, findings=findings.with_warnings(warnings))
+
+    def begin(self, tasks: Sequence[Task]) -> None:
+        """Learn of all the prepared tasks, before the first request."""
+
+    def may_retry(self, request: EditRequest) -> bool:
+        """Return whether this retry or repair is to be made. If so, it will be asked for."""
+        return True
 
     def batch_size(self, batch: SourceBatch) -> int | None:
         """Return how many edits to ask for at once. None asks for a whole round of the job."""
@@ -188,6 +201,7 @@ class SamplerEditor(CallableEditor):
         warnings = [*task.plan_warnings, *check_words(task.plan, model.knows)]
         detector = None if model.is_miniature else task.job.detector
         finder = PlaceFinder(task.plan, task.source, detector, crops)
+        check_moves(task.plan, finder.places)
         crops = finder.crops_for(model.side**2) if detector else crops
         findings = task.findings.with_warnings(finder.warnings)._replace(crops=crops)
         source = replace(task.source, places=finder.places)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..editing.planned_edit import picture_numbers
 from ..errors import CausalError, MismatchError, MissingFactError
 from ..graph import Facts, Graph, read_facts
-from ..graph.facts import parse_pairs
+from ..graph.facts import applicable_facts, parse_pairs
 from ..graph.names import check_length
 from ..inference.change import reach_of
 from ..judging.asked import is_wide
@@ -28,7 +28,6 @@ from ..pictures.source import Source
 from ..planning.catalogue import Catalogue, builtin_catalogue
 from ..planning.earlier_facts import (
     also_ending,
-    applicable_facts,
     causes_ended_by,
 )
 from ..planning.instructions import belongs_to

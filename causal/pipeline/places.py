@@ -101,7 +101,7 @@ def given_places(plan: Plan, source: Source) -> tuple[dict[str, Place], list[str
         if isinstance(where, Tensor):
             warnings += shape_warnings(where, source.size, f"mask of {name}")
         places[name] = where if isinstance(where, Place) else Place.given(name, where, source.size)
-        if plan.world.graph.sentence.photograph:
+        if plan.world.graph.sentence.photograph and not places[name].is_move:
             places[name] = replace(places[name], origin="as planned")
     return places, warnings
 
@@ -244,11 +244,13 @@ class PlaceFinder:
         return [rect for rect in inside if rect.area >= least]
 
     def _grow(self, subject: str, crop: Crop) -> Crop:
-        """Grow a crop to hold its subject's places. A box that the artist drew stays as it is."""
+        """Grow a crop to hold its places. A box that was drawn grows only for a move."""
         frame, size = Rect.of(crop.box, self.source.size), (_MASK_SIDE, _MASK_SIDE)
         names = (n for n in self._changing if self._graph.subjects[n] == subject)
         rects = (rect for name in names if name in self.places for rect in self.places[name].rects)
         beyond = tuple(r for r in rects if not math.isclose(r.shared_with(frame).area, r.area))
+        if crop.reach is None and any(place.is_move for place in self.places.values()):
+            return Crop(Rect.around([frame, *beyond]).in_pixels(self.source.size))
         if crop.reach is None or not beyond:
             return crop
         own = Place((frame,), crop.reach).coverage(size)

@@ -270,9 +270,12 @@ class SubjectAssembly:
     def add(self, subject: str, part: EditResult) -> None:
         """Paste in the finished edit of a subject's crop."""
         crop = self._crop(subject)
-        crop.paste(Composite(part.pixels, part.changed), self._whole)
+        pasted = Composite(part.pixels, part.changed, layers=tuple(part.layers))
+        layers = crop.paste(pasted, self._whole)
+        if subject:
+            layers = [each._replace(name=f"{each.name} ({subject})") for each in layers]
         attempts = [replace(a, verdict=self._uncropped(a.verdict, crop)) for a in part.attempts]
-        self._parts.append(replace(part, attempts=attempts))
+        self._parts.append(replace(part, attempts=attempts, layers=layers))
 
     def result(self, edit: PlannedEdit) -> EditResult:
         """Return the whole. Its attempts are the worst part's, with the others' checks and cost."""
@@ -288,6 +291,7 @@ class SubjectAssembly:
             pixels=self._whole.pixels,
             metadata=self._source.metadata.after(self._whole.changed),
             changed=self._whole.changed,
+            layers=[layer for part in parts for layer in part.layers],
             facts={name: value for name, value in edit.expected.items() if name not in failed},
             edit=edit,
             attempts=[replace(attempts[0], passes=passes), *attempts[1:]],

@@ -18,12 +18,12 @@ from ..editing.interface import grouped
 from ..editing.planned_edit import PlannedEdit
 from ..judging.judge import Judge
 from ..judging.verdict import Verdict
-from ..pictures.places import Place
 from .editors import MAX_PIXELS_AT_ONCE, PipelineEditor
+from .placement import with_placement
 from .repair import repair_request, repairable
 from .result import EditResult, SubjectAssembly
 from .retry import Attempt, edit_for_attempt, next_strength_step
-from .takes import EditOutput, EditRequest, SourceBatch, Take
+from .takes import EditOutput, EditRequest, SourceBatch, Take, places_of
 from .tasks import Task, joint_plan
 
 T = TypeVar("T")
@@ -43,6 +43,7 @@ def run(
 
     Each source gets the edits that it would get alone, so sources may finish in any order.
     """
+    editor.begin(tasks)
     loop = _Loop(editor, cache)
     if cache is not None:
         cache.start_run(tasks)
@@ -106,6 +107,8 @@ class Variation(NamedTuple):
                 break
             else:
                 request = self._request(Attempt(number, step), log.attempts)
+            if not editor.may_retry(request):
+                break
             (take,) = yield [request]
             # A repair risks nothing else, so it is kept even if it only comes nearer.
             new, old = (rank(t.verdict)[: 3 if request.repair else 1] for t in (take, log.best))
@@ -118,7 +121,8 @@ class Variation(NamedTuple):
         return log.best.to_result(log.attempts, log.kept)
 
     def _request(self, attempt: Attempt, earlier: Sequence[Attempt] = ()) -> EditRequest:
-        edit = edit_for_attempt(self.batch.plan, self.row, attempt, earlier)
+        plan, places = self.batch.plan, places_of(self.batch.sources[self.row.picture])
+        edit = edit_for_attempt(plan, with_placement(plan, self.row, places), attempt, earlier)
         return EditRequest(self.batch, self.row, attempt, edit)
 
 
@@ -290,5 +294,5 @@ class _Loop:
     def _basis(self, take: Take) -> object:
         """Return all that a verdict depends on, besides the editor's picture."""
         first = take.request.first
-        places = [(n, p.key) for n, p in first.source.places.items() if isinstance(p, Place)]
+        places = [(name, place.key) for name, place in places_of(first.source).items()]
         return self.judged_with, first.row, places, first.batch.reviewer is None

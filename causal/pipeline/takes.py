@@ -22,10 +22,12 @@ from ..judging.verdict import Verdict
 from ..pictures.compositing import Composite, composite_edit
 from ..pictures.crops import Crop
 from ..pictures.fitting import judge_view
+from ..pictures.grades import regrade
 from ..pictures.places import Place
 from ..pictures.registration import is_small
 from ..pictures.source import Source, fingerprint
 from ..planning.plan import Plan
+from ..text.phrasing import join_and
 from .result import EditResult
 from .retry import Attempt
 
@@ -86,13 +88,14 @@ class SourceBatch:
     def _checker(self) -> Checker | None:
         if self.judge is None:
             return None
-        places = {key: _places_of(source) for key, source in self.sources.items()}
+        places = {key: places_of(source) for key, source in self.sources.items()}
         return Checker(
             self.plan, self.judge, self.views, None, self.keep_regions, places, self.reviewer
         )
 
 
-def _places_of(source: Source) -> dict[str, Place]:
+def places_of(source: Source) -> dict[str, Place]:
+    """Return a source's places by factor, once an editor has prepared it."""
     return {name: place for name, place in source.places.items() if isinstance(place, Place)}
 
 
@@ -166,8 +169,9 @@ class Take:
             return self._composite_alone()
         best = repair.best
         whole = best._replace(pixels=best.pixels.copy(), changed=best.changed.copy())
-        repair.crop.paste(self._composite_alone(), whole)
-        return whole
+        own, name = self._composite_alone(), f"Repair: {join_and(self.request.attempt.repaired)}"
+        added = (e._replace(name=name, is_repair=True) for e in repair.crop.paste(own, whole))
+        return whole._replace(layers=(*best.layers, *added), warnings=best.warnings + own.warnings)
 
     def _composite_alone(self) -> Composite:
         source, output = self.request.source, self.output
@@ -175,11 +179,12 @@ class Take:
             everywhere = np.full(output.picture.shape[:2], 255, np.uint8)
             return Composite(output.picture.numpy(), everywhere)
         try:
-            graph, row = self.request.batch.plan.world.graph, self.request.row
-            expected = expected_change(graph, row, _places_of(source))
-            return composite_edit(
-                source, output.picture, output.vae_round_trip, **expected._asdict()
-            )
+            plan = self.request.batch.plan
+            expected = expected_change(plan.world.graph, self.request.row, places_of(source))
+            grade = look.grade if (look := plan.request.shared_look) else None
+            picture, is_wide = regrade(source, output.picture, grade, expected.is_wide)
+            hints = expected._replace(is_wide=is_wide)._asdict()
+            return composite_edit(source, picture, output.vae_round_trip, **hints)
         except AlignmentError:  # The other edits must not be lost with it, and a retry may mend it.
             nowhere = np.zeros(source.size, np.uint8)
             return Composite(source.pixels, nowhere, (_REFUSED,), is_refused=True)
@@ -192,7 +197,7 @@ class Take:
         """Return the result for which this take, the attempt at position `kept`, was chosen."""
         row, batch, composite = self.row, self.request.first.batch, self.composite
         failed = {check.factor for check in self.verdict.failures} if self.verdict else ()
-        warnings = list(self.output.warnings)
+        warnings = [*self.output.warnings, *dict.fromkeys(composite.warnings)]
         if batch.composites and not self.verdict and composite.changed.any():
             # With no judge there is no verdict, but the check that needs no weights still warns.
             stray = find_stray(batch.views[row.picture], self.view(), asked=self._asked)
@@ -203,6 +208,7 @@ class Take:
             composite.pixels,
             self.request.source.metadata.after(composite.changed),
             facts={name: value for name, value in row.expected.items() if name not in failed},
+            layers=composite.layers,
             changed=composite.changed,
             plan=batch.plan,
             edit=row,

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
-from ..errors import CausalError
-from ..graph import Facts, Graph, facts_text, read_facts, read_graph, to_text
+from ..graph import Facts, facts_text, read_facts, read_graph, to_text
 from ..graph.facts import parse_pairs
 from ..text.phrasing import fold
 from .catalogue import Catalogue, LibraryEntry
@@ -14,15 +12,6 @@ from .request import Request
 from .sentences.constraints import Constraints
 
 _RELATIVE_VALUES = ("before", "after", "unmoved", "moved")
-
-
-def applicable_facts(facts: Facts, graph: Graph) -> dict[str, str]:
-    """Return the facts for which this graph has the factor and the value."""
-    applicable: dict[str, str] = {}
-    for name in filter(graph.find, facts):
-        with suppress(CausalError):
-            applicable |= read_facts({name: facts[name]}, graph, "Facts")
-    return applicable
 
 
 def lasting_facts(facts: Facts) -> dict[str, str]:

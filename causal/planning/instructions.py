@@ -160,6 +160,16 @@ def followed_by(text: str, *sentences: str) -> str:
     return f"{text}{'' if _HAS_AN_ENDING.search(text) else '.'} {more}" if text else more
 
 
+def with_references(instruction: str, count: int) -> str:
+    """Say which of an editor's pictures are references, by both names that an artist may use."""
+    numbers = range(1, count + 1)
+    named = [
+        f"image {n + 1} is {f'reference {n}' if count > 1 else 'the reference'}" for n in numbers
+    ]
+    roles = join_and(["Image 1 is the picture to edit", *named], count + 1)
+    return followed_by(instruction, f"{roles}.") if count else instruction
+
+
 def is_said_by_the_sentence(factor: Factor, value: str | None) -> bool:
     """Return whether the artist's own sentence is the instruction for this value."""
     return isinstance(factor.instructions.get(value or ""), Sentence)

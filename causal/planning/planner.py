@@ -15,6 +15,7 @@ from ..editing.planned_edit import PlannedEdit, derived_seed, picture_numbers
 from ..errors import CausalError, MismatchError, MissingFactError, did_you_mean
 from ..graph import Facts, Graph, facts_text, find_backdoor, read_facts
 from ..graph.factor import YES_NO_PAIRS
+from ..graph.facts import applicable_facts
 from ..graph.lint import value_warnings
 from ..graph.names import quote_if_needed
 from ..inference import World
@@ -24,6 +25,7 @@ from ..inference.consequences.drawing import Consequences
 from ..inference.consequences.group import Findings, fixed_rng
 from ..text.phrasing import excerpt, fold, join_and, pluralize
 from .instructions import InstructionPattern
+from .look import Look
 from .plan import Plan, write_edit
 from .prompts import fixed_text_warnings, placeholder_warnings
 from .request import Request, listed_names
@@ -50,15 +52,16 @@ def make_plan(
     pattern: str = "",
     hold: str | Sequence[str] = "",
     omit: str | Sequence[str] = "",
+    look: Look | None = None,
 ) -> Plan:
     """Plan `variations` edits of each picture. A picture's key is its position.
 
     `facts` are those of all the pictures, or a list with each picture's own, which then sets their
     number. `pattern` is the wording of the instructions. `hold` names consequences to keep, and
-    `omit` those of which nothing is to be said.
+    `omit` those of which nothing is to be said. Every edit shares a `look` from `look_of`.
     """
     request = Request(world, "", change, scene, variations, seed, descendants, pattern)
-    request = replace(request, hold=hold, omit=omit)
+    request = replace(request, hold=hold, omit=omit, look=look)
     if isinstance(facts, str | Mapping) or not isinstance(facts, Sequence):
         return plan_for_count(replace(request, facts=facts), pictures)
     return plan_pictures(request, dict(enumerate(facts)))
@@ -138,10 +141,23 @@ def plan_pictures(
         for name in listed_names(request.omit, graph)
         if not ((factor := graph.find(name)) and factor.name in request.omitted)
     ]
+    if request.look and not request.shared_look:
+        warnings.append(f'The shared look is of "{excerpt(request.look.of)}", so it is not used.')
     backdoor = find_backdoor(graph, change, always_known)
     gaps = tuple(dict.fromkeys(gap for picture in pictures for gap in picture.gaps))
     unique = tuple(dict.fromkeys(warnings))
-    return Plan(request, world, rows, tuple(stated), roles, backdoor, unique, gaps, unknown)
+    plan = Plan(request, world, rows, tuple(stated), roles, backdoor, unique, gaps, unknown)
+    if look := request.shared_look:
+        return replace(plan, rows=tuple(_with_look(plan, row, look) for row in rows))
+    return plan
+
+
+def _with_look(plan: Plan, row: PlannedEdit, look: Look) -> PlannedEdit:
+    """Give a row those of a look's consequences that its own photograph can have."""
+    movable = _planner(plan.request, row.change, row.facts).movable
+    values = applicable_facts(look.consequences, plan.world.graph)
+    shared = switch_consequences(plan, row, {n: values[n] for n in values if n in movable})
+    return replace(shared, replaces=None)
 
 
 def resolve_change(request: Request, key: int, facts: Facts) -> Facts:
@@ -237,6 +253,7 @@ class _Planner:
     def plan(self, key: int, finished: Mapping[int, Facts]) -> _PlannedPicture:
         """Draw each variation's consequences, with random numbers from the seed and the key."""
         count, mode = self.request.variations, self.request.descendants
+        mode = "likeliest" if self.request.shared_look else mode  # For what the look lacks.
         draws: Sequence[Facts] = [{}] * count
         findings, warnings, rare = Findings(), [], []
         if mode != "left to the model":

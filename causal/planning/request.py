@@ -7,12 +7,13 @@ from typing import Any
 
 from ..choices import DESCENDANT_MODES
 from ..errors import CausalError, check_choice
-from ..graph import Factor, Facts, Graph, read_facts
+from ..graph import Factor, Facts, Graph, facts_text, read_facts
 from ..graph.facts import parse_pairs
 from ..graph.names import check_length
 from ..inference import World
 from ..text.phrasing import join_and
 from .catalogue import DEFAULT_SCENE_TEXT
+from .look import Look
 from .prompts import expand_scene
 
 
@@ -36,6 +37,7 @@ class Request:
     omit: str | Sequence[str] = ""  # Consequences of which nothing is to be said or checked.
     captions: Mapping[int, str] = field(default_factory=dict)
     """By key, what a judge says that a picture shows. It fills out a drafted scene text."""
+    look: Look | None = None  # Every edit gets its consequences and its grade.
 
     def __post_init__(self) -> None:
         check_choice("descendants", self.descendants, DESCENDANT_MODES)
@@ -47,6 +49,17 @@ class Request:
     def typed_facts(self) -> dict[str, str]:
         """The facts, parsed and in the graph's own spelling."""
         return read_facts(self.facts, self.world.graph, "Facts")
+
+    @property
+    def asked(self) -> str:
+        """The artist's sentence, or else the change as it was typed."""
+        change = self.change if isinstance(self.change, str) else facts_text(self.change)
+        return str(self.world.graph.sentence) or change.strip()
+
+    @property
+    def shared_look(self) -> Look | None:
+        """The look, unless it was taken for another change."""
+        return self.look if self.look and self.look.of in ("", self.asked) else None
 
     @cached_property
     def changed(self) -> set[str]:

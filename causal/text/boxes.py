@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import CausalError
 from .phrasing import excerpt, fold, strip_invisible
@@ -10,6 +10,15 @@ from .phrasing import excerpt, fold, strip_invisible
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom in pixels of the upright picture. Right and bottom are exclusive."""
 
+
+class Move(NamedTuple):
+    """Where the artist has put a thing, and where it was, unless it is new."""
+
+    start: Box | None
+    end: Box
+
+
+_TO = re.compile(r"\bto\b|->|→", re.IGNORECASE)
 _NUMBER = r"\s*(-?\d{1,9}(?:\.\d+)?)\s*"
 _BOX = re.compile(r"\s*[(\[]?" + r"[,;\s]".join([_NUMBER] * 4) + r"[)\]]?\s*")
 _MASK = re.compile(r"mask ?(\d{1,3})?", re.IGNORECASE)
@@ -31,8 +40,19 @@ def read_box(text: str) -> Box | None:
     return left, top, right, bottom
 
 
-def box_text(box: Box) -> str:
-    """Format a box as `read_box` reads it."""
+def read_place(text: str) -> Box | Move | None:
+    """Parse a box, a move such as `0,0,9,9 to 20,0,29,9`, or `to 20,0,29,9` for a new thing."""
+    *before, last = _TO.split(text, maxsplit=1)
+    start, end = read_box("".join(before)), read_box(last)
+    if not (before and end):
+        return end
+    return Move(start, end) if start or not before[0].strip() else None
+
+
+def box_text(box: Box | Move) -> str:
+    """Format a box or a move as `read_place` reads it."""
+    if isinstance(box, Move):
+        return f"{box_text(box.start) if box.start else ''} to {box_text(box.end)}".lstrip()
     return ",".join(map(str, box))
 
 
@@ -60,7 +80,7 @@ def read_places(text: str, masks: Sequence[Any] = ()) -> dict[str, Any]:
     for name, where in map(split_subject, filter(str.strip, _SEPARATOR.split(text))):
         named = _MASK.fullmatch(where)
         number = int(named[1] or 1) if named else 0
-        places[name] = painted.get(number) if named else read_box(where)
+        places[name] = painted.get(number) if named else read_place(where)
         unused.discard(number)
         if places[name] is None and named:
             raise CausalError(f"Place: nothing is painted on {where}. Paint it, and wire it in.")

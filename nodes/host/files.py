@@ -54,6 +54,11 @@ def input_folder() -> Path:
     return Path(folder_paths.get_input_directory())
 
 
+def paid_folder() -> Path:
+    """Return the folder, in ComfyUI's output folder, that keeps all that was paid for."""
+    return Path(folder_paths.get_output_directory(), "causal_paid")
+
+
 def picture_folders() -> list[str]:
     """List the folders at the top of the input folder, except links, which could lead anywhere."""
     root = input_folder().resolve()
@@ -103,7 +108,7 @@ def workflow_texts(node: Any) -> dict[str, str]:
     return {key: json.dumps(value) for key, value in texts.items()}
 
 
-def save_output(png: bytes, prefix: str, size: tuple[int, int]) -> dict[str, str]:
+def save_output(data: bytes, prefix: str, size: tuple[int, int], ending: str) -> dict[str, str]:
     """Save a file under the next free number, and describe it as the frontend expects.
 
     `size` fills in %height% and %width%.
@@ -123,21 +128,21 @@ def save_output(png: bytes, prefix: str, size: tuple[int, int]) -> dict[str, str
     try:
         found = folder_paths.get_save_image_path(written.as_posix(), output, size[1], size[0])
         folder, stem, first, subfolder, _ = found
-        path = _reserved(Path(folder), stem, first)
+        path = _reserved(Path(folder), stem, first, ending)
     except OSError as error:
         raise write_error(Path(output, prefix), error) from error
     try:
-        atomic_write(path, png)
+        atomic_write(path, data)
     except CausalError:
         path.unlink()
         raise
     return {"filename": path.name, "subfolder": subfolder, "type": "output"}
 
 
-def _reserved(folder: Path, stem: str, first: int) -> Path:
+def _reserved(folder: Path, stem: str, first: int, ending: str) -> Path:
     """Create an empty file under the first free number, so that no other program can take it."""
     for number in count(first):
         with suppress(FileExistsError):
-            (path := folder / f"{stem}_{number:05}_.png").touch(exist_ok=False)
+            (path := folder / f"{stem}_{number:05}_{ending}").touch(exist_ok=False)
             break
     return path

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache
+from mimetypes import guess_type
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -95,8 +96,8 @@ def notify_pages(user: str | None, **news: str) -> None:
 def add_history_routes(routes: Any) -> None:
     """Register a route for each operation, under the name of its function."""
     for add, works in (
-        (routes.get, (_run, _takes, _picture, _file)),
-        (routes.post, (_star, _clear, _limit, _erase, _go_on)),
+        (routes.get, (_run, _takes, _picture, _file, _edit_preview, _look)),
+        (routes.post, (_star, _clear, _limit, _erase, _go_on, _brush)),
     ):
         for work in works:
             add(f"{_ROUTE}/{work.__name__[1:]}")(_handler(work))
@@ -126,6 +127,7 @@ def _run(history: History, sent: Any) -> Any:
     run = history.run(sent.get("node", ""), sent.get("id", ""))
     for take in run["takes"] if run else ():
         del take["record"]
+        take.get("unbrushed", {}).pop("record", None)
     return {"run": run}
 
 
@@ -145,14 +147,37 @@ def _picture(history: History, sent: Any) -> Any:
 def _file(history: History, sent: Any) -> Any:
     name, data = _export(history, sent, sent["part"])
     headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
-    return web.Response(body=data, content_type="image/png", headers=headers)
+    return web.Response(body=data, content_type=guess_type(name)[0], headers=headers)
 
 
 def _export(history: History, sent: Any, part: str) -> tuple[str, bytes]:
-    from ...causal.history.recording import export_take
+    from ...causal.history.retouching import export_take
 
-    asked = str(sent["run"]), int(sent["number"]), part
-    return export_take(history, *asked, is_bare=args.disable_metadata)
+    asked = *_take_named(sent), part, sent.get("format", "png")
+    captions = bool(sent.get("captions"))
+    return export_take(history, *asked, captions=captions, is_bare=args.disable_metadata)
+
+
+def _take_named(sent: Any) -> tuple[str, int]:
+    return str(sent["run"]), int(sent["number"])
+
+
+def _edit_preview(history: History, sent: Any) -> Any:
+    from ...causal.history.retouching import edit_preview
+
+    return web.Response(body=edit_preview(history, *_take_named(sent)), content_type="image/png")
+
+
+def _brush(history: History, sent: Any) -> Any:
+    from ...causal.history.retouching import brush_take
+
+    return {"run": brush_take(history, *_take_named(sent), sent["strokes"])}
+
+
+def _look(history: History, sent: Any) -> Any:
+    from ...causal.history.retouching import look_of_take
+
+    return {"look": look_of_take(history, *_take_named(sent)).to_text()}
 
 
 def _star(history: History, sent: Any) -> Any:

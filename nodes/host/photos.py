@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import cycle
+from itertools import cycle, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +40,7 @@ LOST_ALPHA = (
     "The file has transparency, but a node on the way has changed what the picture shows, so the "
     "edit is opaque. To keep transparency, put Join Image with Alpha before this node."
 )
+_LAYERS = "causal_layers"
 _REMEMBERED_EDITS = 16384
 
 
@@ -96,8 +97,8 @@ def load_for_saving(
 ) -> Iterator[Source]:
     """Yield finished pictures one at a time, with the metadata and depth of their originals."""
     origins = picture_origins(node, name, len(pictures), warnings)
-    has_a_model = may_be_generated(node, name)
-    for picture in pictures:
+    has_a_model, stacks = may_be_generated(node, name), getattr(pictures, _LAYERS, ())
+    for picture, layers in zip_longest(pictures, stacks, fillvalue=()):
         origin = closest_origin(picture, origins)
         if origin and origin.load.is_redrawn:  # The file may be only a reference for a new picture.
             origin = origin if origin.similarity_to(picture) >= TUNING.same_outlines else None
@@ -107,7 +108,18 @@ def load_for_saving(
         is_untouched = origin and np.array_equal(source.pixels, origin.original.source.pixels)
         if has_a_model and not is_untouched:
             source = _with_facts(replace(source, metadata=replace(source.metadata, is_edited=True)))
-        yield source
+        is_alike = all(_levels(each.under) == _levels(source.pixels) for each in layers)
+        yield replace(source, layers=layers if is_alike else ())
+
+
+def _levels(pixels: Pixels) -> tuple[Any, int]:
+    return pixels.dtype, pixels.shape[-1]
+
+
+def with_layers(pictures: Tensor, results: Iterable[Any]) -> Tensor:
+    """Let Save Photo find the layers of an output. They last as long as the host caches it."""
+    setattr(pictures, _LAYERS, [each.layers for each in results])
+    return pictures
 
 
 def editor_pictures_to_srgb(node: Any, name: str) -> Callable[[Tensor], Tensor]:

@@ -15,7 +15,12 @@ EDIT_NODES = ("CausalEdit", CHECK)
 _LOADERS = ("LoadImage", "LoadImageOutput", "LoadImageMask")
 _OUTPUT_SRGB = ("CausalFitPhoto", HAND_OUT)
 _OUTPUT_UPRIGHT = (*_OUTPUT_SRGB, *EDIT_NODES, "CausalCompositeEdit", "CausalRestorePhoto")
-_EDIT_INPUTS = {CHECK: "edited", "CausalCompositeEdit": "edit"}
+REFERENCES = ("reference_1", "reference_2", "reference_3")
+_NOT_ORIGINALS = {
+    CHECK: ("edited",),
+    "CausalCompositeEdit": ("edit", "take_mask"),
+    HAND_OUT: REFERENCES,
+}
 """Inputs whose files are not the originals of what the node puts out."""
 _VALUE_TYPES = ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
 """Types of wire that carry nothing of a picture, though they may tell its size."""
@@ -105,13 +110,13 @@ def loads_behind(node: Any, name: str) -> list[Load]:
     def further(path: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
         node_id, output, ours, is_redrawn = path
         kind = prompt[node_id]["class_type"]
-        carried = _output_type(kind, output)
+        carried = output_type(kind, output)
         is_redrawn |= not ours and carried not in ("IMAGE", "MASK", None)
         wires = wires_into(prompt, node_id)
         restores = kind == "CausalCheckAndRetry" and "fit" in wires
         ours = ours or (kind if restores or kind in _OUTPUT_UPRIGHT else "")
         for key, wire in wires.items():
-            if carried not in _VALUE_TYPES and key != _EDIT_INPUTS.get(kind):
+            if carried not in _VALUE_TYPES and key not in _NOT_ORIGINALS.get(kind, ()):
                 yield *wire, ours, is_redrawn
 
     wires = wires_into(prompt, node.hidden.unique_id, name).values()
@@ -128,8 +133,8 @@ def loads_behind(node: Any, name: str) -> list[Load]:
     return list(loads.values())
 
 
-def _output_type(kind: str, output: int) -> str | None:
-    """None for a node that the host does not know, and for an output that takes any type."""
+def output_type(kind: str, output: int) -> str | None:
+    """Return an output's type, or None if the host does not know the node or it takes any type."""
     types = getattr(node_class(kind), "RETURN_TYPES", ())
     found = str(types[output]) if isinstance(output, int) and output < len(types) else "*"
     return None if found in ("*", "COMFY_MATCHTYPE_V3") else found
@@ -150,13 +155,16 @@ class EditorChain:
     @classmethod
     def before(cls, node: Any) -> "EditorChain | None":
         """Find the chain of a Check Edits, if its edits come from just one Hand Out Edits."""
-        if not (prompt := prompt_of(node)):
-            return None
+        return cls.of(prompt, node.hidden.unique_id) if (prompt := prompt_of(node)) else None
+
+    @classmethod
+    def of(cls, prompt: Prompt, check: str) -> "EditorChain | None":
+        """The same, for the Check Edits with this id."""
 
         def step(each: str) -> list[str]:
             return [] if prompt[each]["class_type"] in (HAND_OUT, CHECK) else _feeders(prompt, each)
 
-        end = prompt[node.hidden.unique_id]["inputs"]["edited"]
+        end = wires_into(prompt, check).get("edited", [])
         upstream = walk(end[:1], step)
         starts = [each for each in upstream if prompt[each]["class_type"] == HAND_OUT]
         if len(starts) != 1:
@@ -173,17 +181,28 @@ class EditorChain:
     @property
     def outputs_used(self) -> set[int]:
         """The positions of the outputs of Hand Out Edits that the editor takes."""
-        wires = (wire for each in self.nodes for wire in wires_into(self.prompt, each).values())
-        return {output for origin, output in (self.end, *wires) if origin == self.start}
+        return self.outputs_of(self.start)
 
-    def copy_into(self, graph: GraphBuilder, start: Any) -> list[Any]:
-        """Add the editor to `graph`, fed by the node `start`. Returns the wire of its pictures."""
+    def outputs_of(self, node_id: str) -> set[int]:
+        """Return the positions of a node's outputs that the editor takes or gives."""
+        wires = (wire for each in self.nodes for wire in wires_into(self.prompt, each).values())
+        return {output for origin, output in (self.end, *wires) if origin == node_id}
+
+    def copy_into(
+        self, graph: GraphBuilder, start: Any, tap: Callable[[list[Any], Any], Any] | None = None
+    ) -> Any:
+        """Add the editor to `graph`, fed by the node `start`. Returns the wire of its pictures.
+
+        `tap` is given each wire of the editor with its copy, and returns what to use in its place.
+        """
         copies = {n: graph.node(self.prompt[n]["class_type"], f"copy_{n}") for n in self.nodes}
         moved = copies | {self.start: start}
 
         def rewired(value: Any) -> Any:
-            is_moved = is_wire(value, self.prompt) and value[0] in moved
-            return moved[value[0]].out(value[1]) if is_moved else value
+            if not (is_wire(value, self.prompt) and value[0] in moved):
+                return value
+            copy = moved[value[0]].out(value[1])
+            return tap(value, copy) if tap else copy
 
         for name, copy in moved.items():
             copy.set_override_display_id(name)  # So that progress shows on the artist's own node.

@@ -14,6 +14,7 @@ from ...causal.migrations.workflows import migrate_inputs
 from .history import add_history_routes, note_sender, stamp_prompt
 from .library import StillDownloading, cancel_text_model, library
 from .origins import mark_of_file
+from .paid import stamp_paid_editors
 from .planner import prepare_plans
 
 MAX_BODY_BYTES = 4 * 10**6
@@ -39,6 +40,7 @@ def add_routes() -> None:
 
 def _on_prompt(sent: Any) -> Any:
     """Migrate and stamp a prompt as it is queued."""
+    stamp_paid_editors(sent.get("prompt", {}))
     for node in sent.get("prompt", {}).values():
         migrate_inputs(node.get("class_type"), node.get("inputs", {}))
     stamp_prompt(sent.get("prompt", {}))

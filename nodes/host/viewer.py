@@ -15,12 +15,13 @@ from .origins import mark_of
 from .photos import remember_facts
 from .prompt import nodes_behind
 
-_NOT_IN_SETUP = ("again", "history", "variations", "corrections", STAMP)
+_NOT_IN_SETUP = ("again", "history", "variations", "corrections", "max_calls", STAMP)
 """Inputs that leave each existing variation's picture as it is."""
 _LATER_INPUTS = {
     ("CausalEdit", "candidates"): 1,
     ("CausalPlan", "places"): "",
     ("CausalPlan", "omit"): "",
+    ("CausalPlan", "look"): "",
     ("BackdoorSet", "places"): "",
 }
 """At these defaults they are no part of a setup, so that takes from before them are still found."""

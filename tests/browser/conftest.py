@@ -1,9 +1,11 @@
 """The real editor on a laptop's screen: both frontends, with Nodes 2.0 on and off."""
 
+import shutil
+
 import pytest
 
 from scripts.browser import open_editor
-from scripts.environment import current_host, new_frontend
+from scripts.environment import ROOT, current_host, new_frontend
 from scripts.server import serve
 from support.artist import Artist, page_errors
 from support.installing import install_pack
@@ -13,6 +15,7 @@ from support.installing import install_pack
 def server(request, tmp_path_factory):
     base = tmp_path_factory.mktemp("comfyui")
     install_pack(base, "causal_edit")
+    shutil.copy(ROOT / "scripts" / "paid_nodes.py", base / "custom_nodes")
     options = ["--front-end-root", str(new_frontend())] if request.param == "newest" else []
     with serve(current_host(), base, options) as running:
         yield request.param, running

@@ -17,7 +17,7 @@ from causal.graph import read_graph
 from causal.judging.questions import read_factors
 from causal.models.judges.loading import load_siglip
 from causal.models.judges.vlm import question_about
-from causal.pictures.files import save_picture
+from causal.pictures.saving import save_picture
 from causal.pictures.tensors import as_picture
 from support.photos import PHOTOS, photo
 from support.weights import drop_a_weight

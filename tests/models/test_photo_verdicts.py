@@ -10,7 +10,7 @@ from benchmarks import verdicts
 from benchmarks.frames import WARPS, warped
 from benchmarks.pairs import read_pairs
 from causal.judging.checker import Checker
-from causal.pictures.files import save_picture
+from causal.pictures.saving import save_picture
 from causal.pipeline.retry import Attempt, next_strength_step
 from support.photos import photo
 

@@ -15,7 +15,8 @@ from PIL import Image
 
 import causal
 from causal.history.database import evict_to_limit
-from causal.history.recording import Origin, export_take, store_run
+from causal.history.recording import Origin, store_run
+from causal.history.retouching import export_take
 from causal.history.store import History
 from causal.models import garden
 from causal.pictures.decoding import read_source

@@ -31,7 +31,8 @@ def server(tmp_path_factory):
     editors.mkdir()
     shutil.copy(ROOT / "tests" / "support" / "random_editors.py", editors / "__init__.py")
     shutil.copy(ROOT / "scripts" / "random_models.py", editors)
-    shutil.copy(ROOT / "scripts" / "newer_nodes.py", base / "custom_nodes")
+    for name in ("newer_nodes.py", "paid_nodes.py"):
+        shutil.copy(ROOT / "scripts" / name, base / "custom_nodes")
     for name in ("spy.py", "sticky.py", "writers.py"):
         shutil.copy(ROOT / "tests" / "support" / name, base / "custom_nodes")
     shutil.copy(ROOT / "benchmarks" / "staged.py", base / "staged.txt")

@@ -104,3 +104,17 @@ def test_composite_edit_checks_against_a_sentence(server, ground):
     assert "wire Load Judge" in report_text(server.run(prompt)["it"])
     prompt["it"]["inputs"]["judge"] = ["stage", 1]
     assert "Fail. The crate's shadow is still there." in report_text(server.run(prompt)["it"])
+
+
+def test_a_reference_reaches_a_local_editor_in_every_round(server, object_info, ground):
+    prompt, _, *nodes = staged(object_info, ground, "shadow", seed=3)
+    hand, size = only(prompt, "CausalHandOutEdits"), {"width": 48, "height": 32, "batch_size": 1}
+    prompt["hat"] = {"class_type": "EmptyImage", "inputs": size | {"color": 0}}
+    prompt[hand]["inputs"]["reference_1"] = ["hat", 0]
+    assert "does not get every reference" in run(server, prompt, *nodes)[1]
+    prompt["editor"]["inputs"]["reference"] = [hand, 6]
+    _, report, asked = run(server, prompt, *nodes)
+    assert "reference" not in report
+    assert [text.endswith("image 2 is the reference. With 48 px.") for _, text in asked] == [
+        True
+    ] * 2

@@ -45,11 +45,25 @@ class StickyEditor:
     @classmethod
     def INPUT_TYPES(cls):
         wires = {"stage": ("STAGE",), "picture": ("IMAGE",), "instruction": ("STRING",)}
-        return {"required": wires}
+        return {"required": wires, "optional": {"reference": ("IMAGE",)}}
 
-    def edit(self, stage, picture, instruction):
+    def edit(self, stage, picture, instruction, reference=None):
+        instruction += "" if reference is None else f" With {reference.shape[2]} px."
         logging.getLogger().info("Sticky editor got %d px: %s", picture.shape[2], instruction)
         return (staged().sticky_edit(stage, picture[0], instruction)[None],)
 
 
-NODE_CLASS_MAPPINGS = {kind.__name__: kind for kind in (StagedPhoto, StickyEditor)}
+class FailingNode:
+    CATEGORY, FUNCTION, RETURN_TYPES = "tests", "run", ("IMAGE",)
+
+    @classmethod
+    def INPUT_TYPES(cls):
+        return {"required": {"image": ("IMAGE",), "fails": ("BOOLEAN",)}}
+
+    def run(self, image, fails):
+        if fails:
+            raise ValueError("It failed, as it was told to.")
+        return (image,)
+
+
+NODE_CLASS_MAPPINGS = {kind.__name__: kind for kind in (StagedPhoto, StickyEditor, FailingNode)}

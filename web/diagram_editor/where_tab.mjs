@@ -38,15 +38,15 @@ const parseBoxes = (text) =>
 /** What a drag sets: the place of a factor, or the box that a subject is edited within.
  * @typedef {{ widget: TextName, name: string }} Target */
 
-/** Stores a box. With null, it clears the target's place, or else all the subjects' boxes.
- * @param {Session} session @param {Target} target @param {number[] | null} box */
+/** Stores a box as it is typed. With null, it clears the target's place, or all subjects' boxes.
+ * @param {Session} session @param {Target} target @param {string | null} box */
 async function setBox(session, { widget, name }, box) {
   const { mark } = session.binding;
   const write = async () => {
     await session.binding.refreshMark(mark);
     const boxes = parseBoxes(session.binding.text(widget));
     const isPlace = widget === "places";
-    if (box) boxes.set(name, box.join(","));
+    if (box) boxes.set(name, box);
     else if (isPlace) boxes.delete(name);
     else boxes.clear();
     const entries = [...boxes].map(([whom, text]) => (whom ? `${whom} = ${text}` : text));
@@ -61,12 +61,17 @@ async function setBox(session, { widget, name }, box) {
 /** @param {string} text */
 const numbersIn = (text) => text.match(/-?\d+(?:\.\d+)?/g)?.map(Number) ?? [];
 
+/** Splits `0,0,9,9 to 20,0,29,9` into its boxes. A new thing has only the second.
+ * @param {string} text */
+const boxesIn = (text) => text.split(/\bto\b|->|→/i).filter((each) => each.trim());
+
 /** Returns an error for each box that a run would refuse. Only places may extend past the edge.
  * @param {Session} session @param {"box" | "places"} widget */
 function boxErrors({ state, binding }, widget) {
   if (!state.photo || state.photo.file !== binding.photo) return [];
   const { width, height } = state.photo;
-  return [...parseBoxes(binding.text(widget)).values()].flatMap((text) => {
+  const typed = [...parseBoxes(binding.text(widget)).values()];
+  return (widget === "places" ? typed.flatMap(boxesIn) : typed).flatMap((text) => {
     const [left, top, right, bottom, ...more] = numbersIn(text);
     if (widget === "places" && /^mask/i.test(text)) return [];
     if (more.length || !(left < right && top < bottom))
@@ -109,10 +114,60 @@ function outlines({ state, binding }, widget, fontSize) {
         .filter(([name]) => names.includes(name) && !isTyped(name))
         .map(([name, box]) => outline({ widget: "places", name }, box, "detector", fontSize)),
     [...typed].map(([name, text]) => {
-      const box = numbersIn(text);
-      return box.length === 4 && outline({ widget, name }, box, "you", fontSize);
+      const boxes = boxesIn(text).map(numbersIn);
+      return (
+        boxes.every(({ length }) => length === 4) && drawMove({ widget, name }, boxes, fontSize)
+      );
     }),
   ];
+}
+
+/** Renders one of the artist's boxes, or both of a move's with a line between their middles.
+ * @param {Target} target @param {number[][]} boxes @param {number} fontSize */
+function drawMove(target, boxes, fontSize) {
+  const [from, to] = boxes;
+  if (!to) return from && outline(target, from, "you", fontSize);
+  const [[x1, y1], [x2, y2]] = boxes.map(([x0, y0, x1, y1]) => [(x0 + x1) / 2, (y0 + y1) / 2]);
+  return [
+    outline({ ...target, name: "" }, from, "start", fontSize),
+    h("line", { x1, y1, x2, y2 }),
+    outline(target, to, "you", fontSize),
+  ];
+}
+
+/** Returns the boxes that a drag gives. One that starts in the box of a thing that is to move takes
+ * that box along, and keeps where it was.
+ * @param {Session} session @param {Target} target @param {Point[]} drag */
+function draggedBoxes({ state, binding }, { widget, name }, [from, to]) {
+  const typed = parseBoxes(binding.text(widget)).get(name);
+  const known = typed ? boxesIn(typed).map(numbersIn) : [binding.seen?.places?.[name] ?? []];
+  const [left, top, right, bottom] = known.at(-1) ?? [];
+  const isInside = left <= from.x && from.x <= right && top <= from.y && from.y <= bottom;
+  if (widget === "places" && isInside && mayMove(factorNamed(state.view.factors, name))) {
+    const [dx, dy] = [to.x - from.x, to.y - from.y];
+    return [known[0], [left + dx, top + dy, right + dx, bottom + dy]];
+  }
+  const [xs, ys] = [
+    [from.x, to.x],
+    [from.y, to.y],
+  ];
+  return [[Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)]];
+}
+
+/** @param {Factor[] | null} factors @param {string} name */
+const factorNamed = (factors, name) => factors?.find((each) => each.name === name);
+
+/** Whether the change may be a move. A planner calls any that keeps its thing "after".
+ * @param {Factor | undefined} factor */
+const mayMove = (factor) =>
+  factor?.to === "moved" || (factor?.to === "after" && factor.values.every(({ usual }) => usual));
+
+/** Whether a factor is a thing that the change adds.
+ * @param {Factor | undefined} factor */
+function isNew(factor) {
+  const wordsOf = (/** @type {string | null} */ value) =>
+    factor?.values.find(({ name }) => name === value)?.usual;
+  return Boolean(factor && wordsOf(factor.to) && factor.now && !wordsOf(factor.now));
 }
 
 /** @param {Session} session @param {string} file @param {Target} target */
@@ -130,13 +185,6 @@ function photograph(session, file, target) {
       y: Math.round(clamp((clientY - top - shown.height / 2) / scale + height / 2, 0, height)),
     };
   };
-  const dragged = () => {
-    const [xs, ys] = [
-      state.dragged?.map(({ x }) => x) ?? [],
-      state.dragged?.map(({ y }) => y) ?? [],
-    ];
-    return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-  };
   const handlers = {
     onPointerDown(/** @type {PointerEvent} */ event) {
       /** @type {Element} */ (event.currentTarget).setPointerCapture(event.pointerId);
@@ -146,11 +194,16 @@ function photograph(session, file, target) {
       if (state.dragged) session.set({ dragged: [state.dragged[0], pixelAt(event)] });
     },
     onPointerUp() {
-      const box = state.dragged && dragged();
+      const { dragged } = state;
       session.set({ dragged: null });
-      if (box && Math.min(box[2] - box[0], box[3] - box[1]) >= MIN_BOX_SIDE_PX) {
-        setBox(session, target, box);
-      }
+      if (!dragged) return;
+      const boxes = draggedBoxes(session, target, dragged);
+      const sides = [dragged[1].x - dragged[0].x, dragged[1].y - dragged[0].y].map(Math.abs);
+      if ((boxes.length > 1 ? Math.max : Math.min)(...sides) < MIN_BOX_SIDE_PX) return;
+      // A planner's boxes are stored here too, and only "to" tells the artist's own from them.
+      const isAmongPlanned = state.view.drafted_by === "planner" && target.widget === "places";
+      const lead = isAmongPlanned && isNew(factorNamed(state.view.factors, target.name));
+      setBox(session, target, (lead ? "to " : "") + boxes.join(" to "));
     },
   };
   const fontSize = LABEL_HEIGHT_SHARE * Math.max(width, height);
@@ -172,7 +225,7 @@ function photograph(session, file, target) {
         { viewBox: `0 0 ${width} ${height}`, ...handlers },
         outlines(session, "box", fontSize),
         outlines(session, "places", fontSize),
-        state.dragged && outline(target, dragged(), "you", fontSize),
+        state.dragged && drawMove(target, draggedBoxes(session, target, state.dragged), fontSize),
       ),
   );
 }
@@ -182,6 +235,8 @@ function advice({ binding }, placed) {
   if (!binding.photo)
     return "Wire Load Image straight into pictures to drag a box here, or type one.";
   if (!placed) return "Drag a box around what is to change. Leave room for what is added.";
+  if (mayMove(placed))
+    return `Drag a box around ${placed.name}. To move it, then drag that box to where it should go.`;
   return placed.role === "stays"
     ? `Drag a box around ${placed.name} to keep it from being redrawn.`
     : `Drag a box where ${placed.name} is, or is to be.`;
@@ -210,8 +265,7 @@ export function drawWhereTab(session) {
     ({ hidden, part }) => !hidden && part !== "condition",
   );
   const placed =
-    factors.find(({ name }) => name === state.placing) ??
-    (binding.widget("box") ? undefined : factors[0]);
+    factorNamed(factors, state.placing) ?? (binding.widget("box") ? undefined : factors[0]);
   /** @type {Target} */
   const target = placed
     ? { widget: "places", name: placed.name }

@@ -10,7 +10,9 @@ export const PHOTO_INPUTS = ["photo", "source", "pictures"];
 /** Returns the node that feeds an input, or null if that is unwired or muted.
  * @param {HostNode} node @param {number} slot @returns {HostNode | null} */
 function origin(node, slot) {
-  const found = node.inputs[slot]?.link == null ? null : node.getInputNode(slot);
+  // The host's own getInputNode fails on a subgraph's node.
+  const link = node.graph?.links.get(node.inputs[slot]?.link);
+  const found = link && node.graph.getNodeById(link.origin_id);
   if (!found || found.mode === MUTED) return null;
   return found.type === "Reroute" || found.mode === BYPASSED ? (origins(found)[0] ?? null) : found;
 }

@@ -124,7 +124,7 @@ export function showError(summary, detail) {
 /** The error for a request that did not reach the server. */
 export const NO_ANSWER = "ComfyUI did not answer. Is it still running?";
 
-/** Calls a server route, and returns its JSON or, for a PNG, a Blob. With `sent`, it is a POST.
+/** Calls a server route, and returns its JSON or, for a file, a Blob. With `sent`, it is a POST.
  * Throws the server's error message, or NO_ANSWER.
  * @param {string} route @param {object} [sent] @returns {Promise<Host>} */
 export async function fetchRoute(route, sent) {
@@ -133,7 +133,9 @@ export async function fetchRoute(route, sent) {
   const answer = await api
     .fetchApi(route, sent && post)
     .then((/** @type {Response} */ response) =>
-      response.headers.get("Content-Type") === "image/png" ? response.blob() : response.json(),
+      response.ok && !response.headers.get("Content-Type")?.includes("json")
+        ? response.blob()
+        : response.json(),
     )
     .catch(() => ({ error: NO_ANSWER }));
   if (answer.error) throw new Error(answer.error);

@@ -1,12 +1,15 @@
 // The controls for the current take: remake, star, compare, save, or continue editing from it.
 /** @import { HostNode, Switch, Take } from "../types.ts" */
-/** @import { CompareView } from "./compare_view.mjs" */
+/** @import { Brush } from "./brush.mjs" */
 /** @import { Takes } from "./takes.mjs" */
 import { accessibleName, button } from "../controls.mjs";
 import { h } from "../vendor/preact.mjs";
+import { drawBrushButton, drawBrushTools } from "./brush.mjs";
 import { drawViewTools } from "./compare_view.mjs";
 import { continueFromTake } from "./continue_editing.mjs";
+import { drawLookButton } from "./look.mjs";
 import { remake, requestsOf } from "./remake.mjs";
+import { FORMATS } from "./takes.mjs";
 import { drawStatus, formatTime } from "./thumbnails.mjs";
 
 const REMAKE_BUTTONS = {
@@ -43,9 +46,46 @@ function drawSwitch({ name, value, asks }, remakeWith) {
   );
 }
 
+/** Renders Save, which waits for the brush, and the menu of what it writes.
+ * @param {Takes} takes @param {Brush} brush */
+function drawSave(takes, brush) {
+  const { state, set } = brush.view;
+  const [format, captions] = /** @type {[keyof typeof FORMATS, string?]} */ (
+    state.format.split(" ")
+  );
+  const save = async () => {
+    set({ isSaving: true });
+    await takes.save(format, Boolean(captions));
+    set({ isSaving: false });
+  };
+  const onChange = (/** @type {Event} */ { target }) =>
+    set({ format: /** @type {HTMLSelectElement} */ (target).value });
+  const options = (/** @type {string} */ more, /** @type {string} */ label) =>
+    Object.keys(FORMATS).map((name) =>
+      h("option", { value: name + more }, name.toUpperCase() + label),
+    );
+  return [
+    button("Save", save, {
+      disabled: brush.isBusy || state.isSaving,
+      title: `Save ${takes.take?.stem}${FORMATS[format]} and its mask`,
+    }),
+    h(
+      "select",
+      { class: "causal-format", value: state.format, onChange, ...accessibleName("File format") },
+      options("", ""),
+      h(
+        "optgroup",
+        { label: "With title, caption, keywords and dates" },
+        options(" captions", "+"),
+      ),
+    ),
+  ];
+}
+
 /** Renders the current take's summary, its buttons and its consequences.
- * @param {HostNode} node @param {Takes} takes @param {CompareView} compareView */
-export function drawActions(node, takes, compareView) {
+ * @param {HostNode} node @param {Takes} takes @param {Brush} brush */
+export function drawActions(node, takes, brush) {
+  const compareView = brush.view;
   const [{ pinned }, set] = [compareView.state, compareView.set];
   const { run, take } = takes;
   if (!run || !take) return null;
@@ -92,8 +132,11 @@ export function drawActions(node, takes, compareView) {
         "aria-pressed": Boolean(pinned),
         title: "Put this take in place of Before, to compare it with any other",
       }),
-      button("Save", () => takes.save(), { title: `Save ${take.stem}.png and its mask` }),
-      button("Go on from here", next, { title: "Make this take the photograph of the next edit" }),
+      drawSave(takes, brush),
+      button("Go on from here", next, {
+        disabled: brush.isBusy,
+        title: "Make this take the photograph of the next edit",
+      }),
     ),
     h(
       "div",
@@ -107,7 +150,10 @@ export function drawActions(node, takes, compareView) {
         },
         take.switches.map((each) => drawSwitch(each, remakeWith)),
       ),
+      drawLookButton(node, takes, set),
+      drawBrushButton(brush),
       drawViewTools(compareView, take),
     ),
+    drawBrushTools(brush, take),
   ];
 }

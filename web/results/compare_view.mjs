@@ -1,6 +1,7 @@
 // The before-and-after view: two pictures under a divider, which zoom and pan together. The full-
 // size pictures are loaded only on zooming.
 /** @import { Picture, Point, Take, ViewerState } from "../types.ts" */
+/** @import { Brush } from "./brush.mjs" */
 
 import { button } from "../controls.mjs";
 import { clamp } from "../diagram_editor/camera.mjs";
@@ -182,8 +183,8 @@ function drawOutline([text, left, top, right, bottom]) {
 }
 
 /** Renders a take beside its source or a pinned take, with any overlay.
- * @param {CompareView} compareView @param {Take} take */
-export function drawCompareView(compareView, take) {
+ * @param {CompareView} compareView @param {Take} take @param {Brush} brush */
+export function drawCompareView(compareView, take, brush) {
   const { state, set } = compareView;
   const { split, zoomState, overlay, pinned } = state;
   const size = zoomState ? "full" : "preview";
@@ -203,9 +204,11 @@ export function drawCompareView(compareView, take) {
       {
         class: "causal-compare",
         "data-zoomed": Boolean(zoomState),
+        "data-brushing": Boolean(state.brush),
         style: { "--split": `${split}%`, "--aspect": take.after.width / take.after.height },
       },
       h("div", { class: "causal-layer" }, image(take.after, "After")),
+      brush.draw(take, style),
       h(
         "div",
         { class: "causal-layer causal-before" },

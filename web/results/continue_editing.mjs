@@ -11,8 +11,9 @@ const LOADER_WIDTH_PX = 270;
 const LOADER_HEIGHT_PX = 320;
 const LOADER_GAP_PX = 60;
 
-/** @param {HostNode | null} node @returns {HostNode | null} */
-const plannerOf = (node) =>
+/** Returns the node that makes a node's plan.
+ * @param {HostNode | null} node @returns {HostNode | null} */
+export const plannerOf = (node) =>
   node && (PLAN_NODE_TYPES.includes(node.type) ? node : plannerOf(inputOrigin(node, ["plan"])));
 
 /** Returns the file chosen on the node that supplies this one's photograph.

@@ -4,6 +4,8 @@ import { api, fetchRoute } from "../host/comfy.mjs";
 import { historyKey } from "../host/history_key.mjs";
 
 const ROUTE = "/causal_edit/history";
+/** The formats that a take can be saved in, with their endings. */
+export const FORMATS = { png: ".png", psd: ".psd", tiff: ".tif", jpeg: ".jpg" };
 const DOWNLOAD_URL_LIFETIME_MS = 300_000;
 
 /** @type {Map<string, Takes>} */
@@ -93,13 +95,28 @@ export class Takes {
     return done;
   }
 
-  /** Downloads the current take and its mask. */
-  async save() {
+  /** Asks a route about the current take. Resolves to the answer, or sets `failure`.
+   * @param {string} route */
+  ask(route) {
+    const query = { run: this.run?.id ?? "", number: String(this.take?.number) };
+    return this.#answer(fetchRoute(routeUrl(route, query)), "failure");
+  }
+
+  /** Downloads the current take, with its mask unless that is in its layers.
+   * @param {keyof typeof FORMATS} format @param {boolean} captions */
+  async save(format, captions) {
     const { run, take } = this;
     if (!run || !take) return;
-    const files = Object.entries({ after: "", mask: "_mask" }).map(async ([part, ending]) => {
-      const route = routeUrl("file", { run: run.id, number: String(take.number), part });
-      return { download: `${take.stem}${ending}.png`, file: await fetchRoute(route) };
+    const parts = { after: FORMATS[format], ...(format !== "psd" && { mask: "_mask.png" }) };
+    const asked = {
+      run: run.id,
+      number: String(take.number),
+      format,
+      captions: captions ? "1" : "",
+    };
+    const files = Object.entries(parts).map(async ([part, ending]) => {
+      const file = await fetchRoute(routeUrl("file", { ...asked, part }));
+      return { download: take.stem + ending, file };
     });
     for (const { download, file } of (await this.#answer(Promise.all(files), "failure")) ?? []) {
       const href = URL.createObjectURL(file);

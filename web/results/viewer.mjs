@@ -4,13 +4,16 @@
 
 import { button, changeWatcher, fullWindowButton } from "../controls.mjs";
 import { describeChanges } from "../host/changes.mjs";
-import { app, widgetOf } from "../host/comfy.mjs";
+import { app, isWired, widgetOf } from "../host/comfy.mjs";
 import { SHOW_SETTINGS_PROPERTY, updateHiddenWidgets } from "../host/hidden_widgets.mjs";
+import { paidNodes } from "../host/paid.mjs";
 import { lastOutput } from "../host/runs.mjs";
 import { h, render } from "../vendor/preact.mjs";
 import { drawActions } from "./actions.mjs";
+import { Brush } from "./brush.mjs";
 import { CompareView, drawCompareView } from "./compare_view.mjs";
 import { loadedFile } from "./continue_editing.mjs";
+import { lookWidget } from "./look.mjs";
 import { changesOf, removeFailedRequests, restoreSettings } from "./remake.mjs";
 import { drawBlocks } from "./report.mjs";
 import { Takes } from "./takes.mjs";
@@ -22,6 +25,10 @@ const newState = () => ({
   zoomState: null,
   overlay: "",
   pinned: null,
+  brush: "",
+  brushSize: 40,
+  format: "png",
+  isSaving: false,
   onlyStarred: false,
   deletion: null,
   notice: "",
@@ -39,6 +46,17 @@ export function start(panel) {
     draw();
   };
   const compareView = new CompareView(state, set);
+  const brush = new Brush(takes, compareView);
+
+  /** Says the most that Run can cost, if the editor is paid for. */
+  function cost() {
+    const [paid, limit] = [paidNodes(node), widgetOf(node, "max_calls")?.value];
+    const calls = isWired(node, "max_calls")
+      ? "max_calls paid calls"
+      : `${limit} paid call${limit === 1 ? "" : "s"}`;
+    const names = paid.map(({ title }) => title).join(" and ");
+    return names && `Run makes at most ${calls} to ${names}.`;
+  }
 
   function settingsButton() {
     const isShown = Boolean(node.properties[SHOW_SETTINGS_PROPERTY]);
@@ -100,6 +118,7 @@ export function start(panel) {
     const damage = run?.damage || takes.listing?.damage;
     const seed = changes.values.length && run && !takes.asked.size;
     return [
+      cost() && line("note", cost()),
       failure && !takes.failure.includes(failure.trim()) && line("error", failure),
       takes.failure &&
         line(
@@ -129,10 +148,10 @@ export function start(panel) {
       { class: "causal-results", "data-run": run?.id, "data-take": take?.id },
       takes.scope ? drawHistory(takes, state, set) : drawVariations(takes, draw),
       take
-        ? drawCompareView(compareView, take)
+        ? drawCompareView(compareView, take, brush)
         : h("p", { class: "causal-waiting causal-muted" }, invitation),
     );
-    const parts = [top(), notices(), drawActions(node, takes, compareView), body];
+    const parts = [top(), notices(), drawActions(node, takes, brush), body];
     render(h("div", { class: "causal-viewer" }, ...parts), panel.root);
   }
 
@@ -144,6 +163,8 @@ export function start(panel) {
       describeChanges(changesOf(node, takes)),
       changesOf(node, takes).values.length,
       panel.fillsWindow,
+      cost(),
+      lookWidget(node)?.value,
       state.zoomState && app.canvas.ds.scale,
     ],
     draw,

@@ -18,7 +18,7 @@ from ..colour import return_to_profile, to_rgb
 from ..masks import paint_strength
 from ..places import Place
 from ..registration import AffineTransform, locate_edit
-from ..source import Source
+from ..source import EditLayer, Source
 from ..tensors import (
     BACKDROP,
     Pixels,
@@ -29,6 +29,7 @@ from ..tensors import (
     scaled_size,
     strips,
     to_levels,
+    to_stored_depth,
 )
 from ..tuning import TUNING
 from .changes import ColourCurve, Hints
@@ -46,6 +47,7 @@ from .planes import (
     resize_rows,
     resize_to_planes,
 )
+from .watermarks import find_watermark
 
 _ROUNDING = 1e-3  # pictures that differ by less are equal but for rounding, even to half floats
 _MAX_COMPARED = 1100 * 1024  # pixels
@@ -63,6 +65,15 @@ class Composite(NamedTuple):
     repairs: tuple[str, ...] = ()  # sentences on what else the editor did, and what was undone
     took_light: bool | None = None  # whether it has the edit's light, if that was decided
     is_refused: bool = False  # whether the edit fitted nowhere, so that none of it was used
+    layers: tuple[EditLayer, ...] = ()
+    warnings: tuple[str, ...] = ()  # of a watermark
+
+
+class _Comparison(NamedTuple):
+    parts: Iterable[Strip] = ()  # to blend into the source
+    repairs: Iterable[str] = ()
+    took_light: bool | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def composite_edit(
@@ -73,36 +84,45 @@ def composite_edit(
     lines_up: bool = True,
     places: Sequence[Place] = (),
     has_a_lamp: bool = False,
+    taken: Planes | None = None,
 ) -> Composite:
     """Blend what an edit changed into its source, except under the source's keep mask.
 
     `edited` is height x width x RGB, of any size. `unedited` is what the editor gives back for no
     change, such as its VAE's round trip, and `is_wide` says whether light or weather was to change;
     either may be unknown. In `places` the editor's work is taken however faint it is, and so is
-    soft light around the change if that `has_a_lamp`.
+    soft light around the change if that `has_a_lamp`. With a mask of what is to be `taken`, nothing
+    is looked for: the result is the lined-up edit there, and is of no use elsewhere.
     Raises AlignmentError if the edit `lines_up` with no part of the source.
     """
     pixels, edit = source.in_srgb, to_rgb(edited.detach()).numpy()
     round_trip = None if unedited is None else to_rgb(unedited.detach()).numpy()
-    hints = Hints(is_wide, places, has_a_lamp)
-    parts, repairs, took_light = _compare(pixels, edit, round_trip, hints, lines_up)
+    hints = Hints(is_wide, places, has_a_lamp, taken)
+    parts, repairs, took_light, warnings = _compare(pixels, edit, round_trip, hints, lines_up)
     detail = None if pixels is source.pixels else np.zeros(source.size, np.uint8)
     blended, changed = _blend(pixels, parts, source.keep, detail)
     if detail is not None:
         blended = return_to_profile(source.pixels, source.metadata.profile, pixels, blended, detail)
-    return Composite(blended, changed, tuple(repairs), took_light)
+    layer = EditLayer(
+        (0, 0, *source.size[::-1]),
+        source.pixels,
+        changed,
+        to_stored_depth(torch.from_numpy(edit), np.uint8),
+        took_light=bool(is_wide if took_light is None else took_light),
+        lines_up=lines_up and unedited is None,
+    )
+    return Composite(blended, changed, tuple(repairs), took_light, False, (layer,), warnings)
 
 
 def _compare(
     source: Pixels, given: Pixels, unedited: Pixels | None, hints: Hints, lines_up: bool
-) -> tuple[Iterable[Strip], Iterable[str], bool | None]:
-    """The strips to blend into the source, the repairs, and whether the edit's light is taken."""
+) -> _Comparison:
     edit, size = _remove_backdrop(source, given), source.shape[:2]
     unedited = None if unedited is None else _remove_backdrop(source, unedited)
     if _equal(edit, source if unedited is None else unedited):
-        return (), (), None
+        return _Comparison()
     if _is_lossless(source, edit, unedited):
-        return _unaltered_strips(source, edit), (), None
+        return _Comparison(_unaltered_strips(source, edit))
     reduced, frame, turn, covered = _reduce(source, edit), AffineTransform(), 1, None
     if unedited is None and lines_up:
         frame, turn = locate_edit(_unstretch(reduced, size), torch.from_numpy(given), size)
@@ -113,13 +133,15 @@ def _compare(
         edit, cast = frame.warp(torch.from_numpy(edit), size)[0].numpy(), 0.0
         if hints.is_wide is False:
             edit, cast = _remove_plain_cast(source, edit)
-        return _unaltered_strips(source, edit), _repairs(frame, turn, cast), None
+        return _Comparison(_unaltered_strips(source, edit), _repairs(frame, turn, cast))
+    marks = () if unedited is not None else find_watermark(reduced, given, frame)
     if frame.moved:
         edit, covered = _reframe(flatten_alpha(source), given, frame)
         edit, reduced = _remove_backdrop(source, edit), _reduce(source, edit)
     if not (layers := estimate_layers(source, reduced, edit, unedited, hints, covered)):
-        return (), _repairs(frame, turn, 0), None
-    return layers.render(source, edit), _repairs(frame, turn, layers.cast), layers.took_light
+        return _Comparison((), _repairs(frame, turn, 0), None, marks)
+    repairs = _repairs(frame, turn, layers.cast)
+    return _Comparison(layers.render(source, edit), repairs, layers.took_light, marks)
 
 
 def _blend(

@@ -49,6 +49,7 @@ class Hints(NamedTuple):
     is_wide: bool | None = None
     places: Sequence[Place] = ()
     has_a_lamp: bool = False
+    taken: Planes | None = None
 
 
 class ColourCurve(NamedTuple):
@@ -105,6 +106,8 @@ def find_local_edit(before: Planes, after: Planes, hints: Hints) -> tuple[Planes
     # A new thing may have colours that the rest has not, and the curve says little of those.
     limit = 2 * back.strength * (misfit <= TUNING.known_cast_misfit)
     cast = (-ColourCurve.fit(after, before, ridge=1).shift(after)).clip(-limit, limit)
+    if hints.taken is not None:
+        return cast, None
 
     whole = before.shape[1:]
     size = scaled_size(whole, min(1, np.sqrt(_CELLS / before[0].size)))

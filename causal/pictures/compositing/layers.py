@@ -122,8 +122,12 @@ def estimate_layers(
         vae_error = mix_channels(TO_YCC, before - match_softness(reduced, before))
     texture = texture_strength(before)
     trust = min(texture_agreement(reduced, before), texture_agreement(before, after))
-    mask = change_mask(before, after, texture, trust, vae_error) * (1 if local is None else local)
-    if covered is not None and not is_wide:
+    if hints.taken is None:
+        mask = change_mask(before, after, texture, trust, vae_error)
+        mask = mask if local is None else mask * local
+    else:
+        mask = dilate(resize(hints.taken, size, "area") > 0, 2).astype(np.float32)
+    if covered is not None and not is_wide and hints.taken is None:
         covered = resize(covered, size)
         mask *= covered if np.average(mask, weights=covered) < TUNING.relit_share else 1
     shared = np.minimum(source.shape[:2], edit.shape[:2])
