@@ -104,7 +104,7 @@ class CausalCheckEdits(io.ComfyNode):
         job = replace(job, planner=planner_behind(cls))
         # The host hands over the same objects for as long as nothing before them has changed.
         inputs: list[Any] = [IdentityKey(each) for each in (asked, *source, *keep_mask)]
-        editor = paid and paid.editor(cls.hidden.unique_id, max_calls)
+        editor = paid.editor(cls.hidden.unique_id, max_calls) if paid else None
         inputs += (
             [signature(paid.chain.prompt, paid.chain.end[0])] if paid else map(IdentityKey, edited)
         )

@@ -339,8 +339,8 @@ def _plan(node: Any, request: Any, pictures: Tensor | None, read: Any, judge: An
 
 def _plan_as_read(request: Any, read: Any, corrected: list[Any], warnings: list[str]) -> Any:
     """Plan with Read Picture's facts. Typed and corrected ones win, and a dispute is a warning."""
+    from ..causal.graph.facts import applicable_facts
     from ..causal.judging.questions import disagreements, find_disputes
-    from ..causal.planning.earlier_facts import applicable_facts
     from ..causal.planning.planner import plan_pictures
 
     if corrected and len(read.facts) != len(corrected):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMappin
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
-from itertools import cycle, zip_longest
+from itertools import cycle, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,8 +97,8 @@ def load_for_saving(
 ) -> Iterator[Source]:
     """Yield finished pictures one at a time, with the metadata and depth of their originals."""
     origins = picture_origins(node, name, len(pictures), warnings)
-    has_a_model, stacks = may_be_generated(node, name), getattr(pictures, _LAYERS, ())
-    for picture, layers in zip_longest(pictures, stacks, fillvalue=()):
+    has_a_model, stacks = may_be_generated(node, name), getattr(pictures, _LAYERS, repeat(()))
+    for picture, layers in zip(pictures, stacks, strict=False):
         origin = closest_origin(picture, origins)
         if origin and origin.load.is_redrawn:  # The file may be only a reference for a new picture.
             origin = origin if origin.similarity_to(picture) >= TUNING.same_outlines else None

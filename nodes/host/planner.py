@@ -97,8 +97,7 @@ def planner_behind(node: Any) -> Any:
     """Return the planner of the Causal Plan that is wired to this node, or None."""
     prompt = prompt_of(node)
     wire = prompt[node.hidden.unique_id]["inputs"].get("plan") if prompt else None
-    plan = prompt.get(wire[0], {}) if is_link(wire) else {}
-    if plan.get("class_type") != _PLAN:
+    if not (wire and is_link(wire)) or (plan := prompt[wire[0]])["class_type"] != _PLAN:
         return None
     if "planner" in plan["inputs"] and (clip := _encoders.get(wire[0])) is not None:
         from .text_encoder import TextEncoderPlanner

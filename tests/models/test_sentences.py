@@ -20,13 +20,13 @@ from causal.diagram_editor.document import Document
 from causal.diagram_editor.gestures import Library, apply_gesture, describe_replacement
 from causal.diagram_editor.view import build_view
 from causal.graph import facts_text
+from causal.graph.facts import applicable_facts
 from causal.models import meanings
 from causal.models.pretrained import MODELS, find_model
 from causal.pictures.inputs import as_sources
 from causal.pipeline.facts import plan_sources
 from causal.pipeline.recipes import check_words
 from causal.planning.catalogue import builtin_catalogue
-from causal.planning.earlier_facts import applicable_facts
 from scripts.embed_examples import example_texts
 from scripts.environment import ROOT
 from support.photos import photo

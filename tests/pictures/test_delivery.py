@@ -148,7 +148,8 @@ def test_the_command_takes_the_edit_under_a_mask_unless_it_is_kept(tmp_path):
     masks, out = ["--take", files[2], "--keep", files[3]], tmp_path / "out.tif"
     assert not main(["composite", *files[:2], *masks, "--change", "things", "--out", str(out)])
     made = as_sources(out)[0].pixels
-    gain = made - plain.pixels.astype(float)
+    untaken = causal.composite(source, edit, change="things", keep=keep[..., 0])
+    gain = made - untaken.pixels.astype(float)
     assert gain[230:300, 340:420].mean() == pytest.approx(-0.015 * 255, abs=1)
     gain[230:300, 340:420] = 0
     assert not gain.any()

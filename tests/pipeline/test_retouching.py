@@ -176,7 +176,7 @@ def test_a_new_thing_is_asked_for_in_a_crop_around_its_box():
     crop = Rect.of(result.boxes[""], (1500, 2500))
     assert crop.area < 0.5
     assert crop.shared_with(stage.box()) == stage.box()
-    assert "Put the crate at the middle of the picture, from 35% to 65% of the way across" in told
+    assert "Put the crate at the middle of the picture, from 37% to 63% of the way across" in told
     assert "the crate is where you drew the box" in result.verdict.summary
 
 

@@ -45,7 +45,7 @@ const wiresOf = (node, linkOf) =>
  * @param {HostNode} node @param {Host} saved @param {Prompt[string] | undefined} ran */
 function* changedValues(node, saved, ran) {
   const [was, now] = [saved.widgets_values ?? [], node.serialize().widgets_values ?? []];
-  for (const name of ["corrections", "omit"]) {
+  for (const name of ["corrections", "omit", "look"]) {
     const widget = widgetOf(node, name); // An older run has no value for it.
     if (ran && widget?.value && !(name in ran.inputs)) yield { node, widget, value: "" };
   }
