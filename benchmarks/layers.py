@@ -43,7 +43,8 @@ def flatten_by_gimp(psd: Path) -> Pixels:
     flat = psd.with_suffix(".gimp.tif")
     given, made = (json.dumps(str(path)) for path in (psd, flat))
     script = f"""(let* ((image (car (gimp-file-load RUN-NONINTERACTIVE {given} {given}))))
-        (file-tiff-save RUN-NONINTERACTIVE image (car (gimp-image-flatten image)) {made} {made} 0))"""
+        (file-tiff-save RUN-NONINTERACTIVE image (car (gimp-image-flatten image))
+            {made} {made} 0))"""
     command = "gimp-console", "-i", "-d", "-f", "-b", script, "-b", "(gimp-quit 0)"
     subprocess.run(command, check=True, capture_output=True)
     return as_sources(flat)[0].pixels

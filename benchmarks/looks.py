@@ -2,9 +2,9 @@
 
 python -m benchmarks.looks PHOTOS [--first 0] [--sheet FILE]
 
-A mock editor makes six photographs golden, each with a cast, an exposure and a zoom of its own. Spread
-is measured apart from the product's curves, in two ways. A shift is from the photograph, and so
-differs between photographs even under exactly the same grade. An error is from that exact grade.
+A mock editor makes six photographs golden, each with a cast, an exposure and a zoom of its own.
+Spread is measured apart from the product's curves, in two ways. A shift is from the photograph, and
+so differs between photographs even under exactly the same grade. An error is from that exact grade.
 """
 
 import argparse

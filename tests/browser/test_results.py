@@ -33,9 +33,9 @@ def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(ar
         for each in page.locator(".causal-panel img, .lg-node img").all()
     ]
     assert viewer.get_by_alt_text("After").bounding_box()["width"] == pytest.approx(max(sizes))
-    assert max(sizes) > 240
     viewer.get_by_alt_text("After").evaluate("(picture) => picture.decode()")
     artist.screenshot("results")
+    assert max(sizes) > 240
 
     slider = viewer.get_by_role("slider")
     artist.drag(slider, slider, start=(0.25, 0.5), at=(0.8, 0.5))

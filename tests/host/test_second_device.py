@@ -121,6 +121,7 @@ def elsewhere(request, monkeypatch):
 def test_every_node_gives_the_cpus_result(on_the_cpu, elsewhere):
     called = {"CausalJudgeLoader"}  # It has the next test.
     called |= {"CausalHandOutRound", "CausalCheckRound"}  # These only call on the nodes they copy.
+    called |= {"CausalKeepPaid"}  # It only stores a picture, and the paid template's test runs it.
     model, results = every_node(called)
     assert next(model.model.diffusion_model.parameters()).device == DEVICE
     ours = {k for k, node in host_nodes.registry().items() if "causal_edit" in node.__module__}

@@ -36,6 +36,7 @@ from support.picture_files import (
 )
 
 ALL = Metadata(PROFILE, dpi=(300, 300), credits=CREDITS)
+AS_READ = replace(ALL, captions=(("dc:description", ("Lauterbrunnen",)),))  # Saved only if asked.
 BYTES = levels(dtype=np.uint8)
 SRGB = ImageCms.createProfile("sRGB")
 
@@ -69,7 +70,7 @@ def test_every_bit_of_a_tiff_is_read_upright_with_its_metadata(channels, options
     about = {"extratags": tags, "iccprofile": PROFILE, "resolution": (300, 150)}
     source = read(tiff(pixels, **about, **options))
     assert np.array_equal(source.pixels, np.rot90(pixels, -1))
-    assert source.metadata == replace(ALL, dpi=(150, 300))
+    assert source.metadata == replace(AS_READ, dpi=(150, 300))
 
 
 def test_photoshops_extra_channels_are_transparency_only_when_they_say_so():
@@ -93,7 +94,7 @@ def test_16_bits_that_cannot_be_read_are_refused_and_never_cut(monkeypatch):
 def test_credits_profile_and_resolution_are_written_back_without_the_place(kind):
     data = retouched_png(levels(), 6) if kind == "PNG" else from_camera(BYTES, kind, 6)
     source = read(data)
-    assert (source.size, source.metadata) == ((56, 40), ALL)
+    assert (source.size, source.metadata) == ((56, 40), AS_READ)
     written = encode_png(source)
     assert PLACE.encode() in data
     assert PLACE.encode() not in written

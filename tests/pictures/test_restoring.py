@@ -135,7 +135,7 @@ def test_the_command_writes_the_result_and_its_mask(files, capsys):
         (["--out", 0, "--replace"], "is one of the inputs"),
         (["--out", 2, "--mask", 2], "name the same file"),
         (["--out", 3], "add --replace"),
-        (["--out", "result.jpg"], "ending in .png"),
+        (["--out", "result.bmp"], ".png"),
     ],
 )
 def test_the_command_loses_no_file(files, outputs, message, capsys, tmp_path):

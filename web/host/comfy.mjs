@@ -138,6 +138,7 @@ export async function fetchRoute(route, sent) {
         : response.json(),
     )
     .catch(() => ({ error: NO_ANSWER }));
+  if (answer instanceof Blob && !answer.size) throw new Error(NO_ANSWER);
   if (answer.error) throw new Error(answer.error);
   return answer;
 }
