@@ -14,12 +14,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from causal import BDCLS, Depth, load_model
+from causal import BDCLS, Depth, Settings, load_model
 from causal.editing.diffusion.batch import Output, SamplerJob, SamplerState
 from causal.editing.diffusion.bdcls import PathPoint, SourcePath, Step
 from causal.editing.diffusion.schedule import CLEAN
 from causal.figures.canvas import BLUE, ORANGE, Drawing, canvas, pixels
 from causal.metrics.measuring import l1
+from causal.models.model import Model
 from causal.pipeline.recipes import make_editor
 from causal.text.report import Report, table
 from scripts.digits_data import mnist_handwriting
@@ -59,15 +60,19 @@ class PartlyAbducted(BDCLS):
         return Output(state.latent + offset, offset.new_ones(len(offset), len(levels)))
 
 
-def curve(lab: Lab) -> list[Point]:
-    model, source, usual = lab.model, lab.sources(CASE), lab.model.settings
-    levels, deep, points = len(model.backend.schedule(usual.steps, usual.skip)), DEPTH.levels, []
-    recipes = {0: replace(usual, method=Afresh(), skip=0)}
-    recipes |= {
-        deep + n: replace(usual, method=PartlyAbducted(depth=DEPTH, abducted=n))
+def abducting(model: Model) -> dict[int, Settings]:
+    """The model's settings, by how many levels they abduct."""
+    usual = model.settings
+    levels = len(model.backend.schedule(usual.steps, usual.skip))
+    return {0: replace(usual, method=Afresh(), skip=0)} | {
+        DEPTH.levels + n: replace(usual, method=PartlyAbducted(depth=DEPTH, abducted=n))
         for n in range(0, levels + 1, 2)
     }
-    for abducted, settings in recipes.items():
+
+
+def curve(lab: Lab) -> list[Point]:
+    model, source, points = lab.model, lab.sources(CASE), []
+    for abducted, settings in abducting(model).items():
         _, cell = next(replace(lab, model=replace(model, settings=settings)).run(CASE, DEFAULT))
         null = make_editor(model, lab.plan(CASE), source, settings).null().run()
         composition = l1(source, model.vae.decode(null.latent), None).mean().item()

@@ -10,7 +10,7 @@ from ..errors import CausalError
 from ..models.judges import JUDGE_HELP
 
 DEFAULT_LIBRARY = Path("models", "library")
-COMPARISON_FILES = ("comparison.md", "comparison.json", "comparison.png")
+COMPARISON_FILES = ("comparison.md", "comparison.json", "comparison.png", "sheet.png")
 
 _PATH_METAVARS = ("FILE", "DIR", "CSV", "MASK", "IMAGE", "PHOTO", "EDIT")
 _TYPES = {"N": int, "X": float} | dict.fromkeys(_PATH_METAVARS, Path)  # By metavar.
@@ -183,6 +183,7 @@ def _compare(parser: _Parser) -> None:
     parser.add("--judge", "J", "as for edit (default: a miniature's own, or else photo)")
     parser.add("--do", "CHANGE", "what to change (default: a random factor in each picture)")
     parser.add("--scene", "TEXT", "text for both prompts", default="")
+    parser.add("--truth", "FILE.py:FUNCTION", "an editor that gives the true counterfactuals")
     parser.add("--pictures", "N", "the most pictures to use", default=100)
     parser.add("--seeds", "N", "how many runs to measure the spread over", default=3)
     parser.add("--seed", "N", "the first run's seed", default=0)

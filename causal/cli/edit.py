@@ -10,12 +10,13 @@ from typing import Any
 from tqdm import tqdm
 
 from ..choices import FORMATS
-from ..datasets.card import CARD, REVIEW, summary, write_documents
+from ..datasets.card import CARD, summary, write_documents
 from ..datasets.edit_run import EditRun
 from ..datasets.export import check_output_folder, write_labels
 from ..datasets.layout import FolderLayout
 from ..datasets.manifest import Entry, Manifest, digest, graph_digest
 from ..datasets.pools import open_pool
+from ..datasets.review import REVIEW
 from ..datasets.sources import (
     SourceFile,
     is_labelled,

@@ -7,13 +7,14 @@ from ..errors import CausalError
 from ..judging.judge import Judge
 from ..models.judges import ANSWERING_JUDGES, HUB_JUDGES, SIGLIP_JUDGES
 from ..models.judges.loading import load_judge
+from ..models.miniature.files import load_miniature
 from ..models.model import Model
 
 _ALIASES = {"photo": ANSWERING_JUDGES[0], "siglip": SIGLIP_JUDGES[0]}
 
 
 def named_judge(name: str | None, model: Model | None) -> Judge:
-    """Load `own`, `photo`, `siglip`, a model's folder, a listed hub id, or else the default."""
+    """Load `own`, `photo`, `siglip`, a miniature's file, a folder, a hub id, or the default."""
     name = name or default_judge_name(bool(model and model.judge))
     if name == "own":
         if model is None or model.judge is None:
@@ -22,12 +23,14 @@ def named_judge(name: str | None, model: Model | None) -> Judge:
                 "garden or digits."
             )
         return model.judge
+    if Path(name).is_file():
+        return load_miniature(Path(name)).judge
     if Path(name).is_dir():
         return load_judge(Path(name).resolve().name, Path(name).resolve().parent)
     if name not in (*_ALIASES, *HUB_JUDGES):
         raise CausalError(
-            f'There is no judge "{name}". Give --judge own, photo, siglip, the folder of a model, '
-            f"or one of: {', '.join(HUB_JUDGES)}."
+            f'There is no judge "{name}". Give --judge own, photo, siglip, the file of a '
+            f"miniature, the folder of a model, or one of: {', '.join(HUB_JUDGES)}."
         )
     return load_judge(_ALIASES.get(name, name))
 

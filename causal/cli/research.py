@@ -30,7 +30,7 @@ def run_audit(args: Namespace) -> None:
 
 
 def run_compare(args: Namespace) -> None:
-    """Print a table of several editors' scores, and perhaps save it with its plot."""
+    """Print a table of several editors' scores, and perhaps save it with its plot and sheet."""
     from ..research.compare import compare  # It imports matplotlib.
 
     world, paths = read_world(args), [args.out / name for name in COMPARISON_FILES if args.out]
@@ -40,13 +40,15 @@ def run_compare(args: Namespace) -> None:
         raise CausalError(f"{path} exists. Use another --out, or add --replace.")
     model, judge = model_and_judge(args)
     judge = judge or (None if args.judge else named_judge("photo", model))
-    options = given_flags(args, ("editors", "metadata", "scene", "seeds", "seed", "pictures"))
+    names = "editors", "metadata", "scene", "seeds", "seed", "pictures", "truth"
+    options = given_flags(args, names)
     with redirect_stdout(sys.stderr):
         result = compare(args.folder, world, model=model, judge=judge, change=args.do, **options)
     markdown, fields = result.report().markdown(), json.dumps(result.as_json(), indent=2)
     print(fields if args.json else markdown)
     if paths:
-        files = f"{markdown}\n".encode(), f"{fields}\n".encode(), encode_png(Source(result.plot()))
+        drawings = (encode_png(Source(each)) for each in (result.plot(), result.sheet()))
+        files = f"{markdown}\n".encode(), f"{fields}\n".encode(), *drawings
         for path, data in zip(paths, files, strict=True):
             atomic_write(path, data)
 

@@ -44,12 +44,14 @@ def run_score(args: Namespace) -> None:
     request, notes = _read_request(args, pairing), notes + pairing.notes
     labelled = _labelled_sources(args, request.world.graph, list(pairing.edits), notes.append)
     model, judge = model_and_judge(args)
-    keep, scores = args.keep and load_mask(args.keep), Scores()
+    keep = args.keep and load_mask(args.keep)
     run = ScoreRun(request, judge, args.seed is not None, args.after, manifest, model, keep)
     bar = tqdm(pairing.edits.items(), "Pictures", unit="picture", disable=None)
-    for number, (path, files) in enumerate(bar):
-        source = labelled.get(real_path(path), SourceFile(path, path.name, number, {}))
-        scores += run.score(number, source._replace(path=path), files)
+    sources = (
+        (labelled.get(real_path(p), SourceFile(p, p.name, at, {}))._replace(path=p), files)
+        for at, (p, files) in enumerate(bar)
+    )
+    scores = sum(run.score(sources), Scores())
     if not run.files:
         raise CausalError(f"No edit could be scored. {' '.join(run.unreadable[:4])}")
     scores = replace(scores, notes=[*notes, *run.unreadable, *run.notes, *scores.notes])

@@ -1,12 +1,10 @@
 """Describes a run: a summary of its verdicts and rates, and a data set's card and review page."""
 
 import hashlib
-import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 from statistics import fmean
 
@@ -19,13 +17,12 @@ from ..pictures.files import atomic_write, read_bytes
 from ..text.phrasing import join_and, pluralize
 from ..text.report import Block, Report, TableBlock, code, heading, paragraph, table
 from .export import FAILED_LABELS, LabelRow
-from .labels import cell_text
 from .layout import FAILED, disputed_facts
 from .manifest import Entry, Manifest, digest, graph_digest
 from .metadata import Notify
+from .review import REVIEW, ReviewPage
 
 CARD = "README.md"
-REVIEW = "review.html"
 _FRONT_MATTER = "---\ntask_categories:\n- image-to-image\ntags:\n- counterfactual\n---\n\n"
 _CHECKSUMMED = re.compile(rb"(.*)<!-- causal-edit (\w+) -->\n", re.DOTALL)
 _SHOWN_SETTINGS = ("steps", "cfg", "skip", "strength", "search", "depth", "seed", "descendants")
@@ -112,18 +109,21 @@ def write_documents(
     manifest: Manifest, world: World, rows: Mapping[str, LabelRow], warn: Notify
 ) -> None:
     """Write a data set's graph, card and review page. A page that the user has edited is kept."""
-
-    def entries() -> Iterator[Entry]:
-        return (entry for entry in manifest.entries() if entry["file"] in rows)
-
     if not rows:
         return
     folder, graph = manifest.folder, world.graph
     atomic_write(graph_file(folder, graph_digest(graph)), to_text(graph).encode())
+    review = ReviewPage()
+
+    def entries() -> Iterator[Entry]:  # One reading of the manifest serves both pages.
+        for entry in (entry for entry in manifest.entries() if entry["file"] in rows):
+            review.add(entry, rows[entry["file"]])
+            yield entry
+
     card = Report(*_card(world, entries(), rows)).markdown()
     pages: dict[Path, Iterable[str]] = {
         folder / CARD: [f"{_FRONT_MATTER}# Counterfactual pairs\n\n{card}\n\n"],
-        folder / REVIEW: review_page((entry, rows[entry["file"]]) for entry in entries()),
+        folder / REVIEW: review.html(),
     }
     for path, parts in pages.items():
         if path.exists() and not _has_valid_checksum(read_bytes(path)):
@@ -142,24 +142,6 @@ def change_text(entry: Entry) -> str:
     held = entry.get("hold") or ()
     change = facts_text({name: new for name, new in entry["change"].items() if name not in held})
     return f"{change}, holding {join_and(held, len(held))}" if held else change
-
-
-def review_page(pairs: Iterable[tuple[Entry, LabelRow]]) -> Iterator[str]:
-    """Yield, in parts, an HTML page that shows every pair and needs no server."""
-    start, end = (files(__package__) / REVIEW).read_text(encoding="utf-8").split("</body>")
-    script = (files(__package__) / "review.mjs").read_text(encoding="utf-8")
-    yield f'{start}<script id="pairs" type="application/json">['
-    for at, (entry, row) in enumerate(pairs):
-        cells, old, new = {"split": entry.get("split"), **row}, entry["facts"], entry["expected"]
-        shown = {
-            "edit": cells.pop("file_name"),
-            "source": cells.pop("source_file_name"),
-            "changes": [f"{n}: {old.get(n, '?')} → {v}" for n, v in new.items() if old.get(n) != v],
-            "faults": entry["faults"],
-            "cells": {key: cell_text(cell) for key, cell in cells.items() if cell is not None},
-        }
-        yield ("," if at else "") + json.dumps(shown).replace("<", "\\u003c")
-    yield f']</script>\n<script type="module">\n{script}</script>\n</body>{end}'
 
 
 def _with_checksum(parts: Iterable[str]) -> Iterator[bytes]:

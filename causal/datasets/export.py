@@ -37,7 +37,7 @@ _WIDER_TYPES = {frozenset(("int", "float")): "float", frozenset(("date", "str"))
 
 def check_output_folder(manifest: Manifest, metadata: Path | None, splits: Collection[str]) -> None:
     """Refuse a folder in which the labels or the copies could replace the user's own files."""
-    folder, ours = manifest.folder, _groups_of(manifest)
+    folder, ours = manifest.folder, manifest.splits and {*manifest.splits, FAILED}
     for group in {"", FAILED, *splits}:
         path = _labels_path(folder, group)
         if path.exists() and (group not in ours or (metadata and path.samefile(metadata))):
@@ -53,17 +53,18 @@ def check_output_folder(manifest: Manifest, metadata: Path | None, splits: Colle
 
 def write_labels(manifest: Manifest, graph: Graph) -> dict[str, LabelRow]:
     """Write a row for every pair, whichever run made it, and return the rows by file."""
-    folder, splits = manifest.folder, _groups_of(manifest) - {"", FAILED}
-    new_rows = dict(_Labeller(manifest, graph).rows())
+    folder, splits = manifest.folder, manifest.splits - {"", FAILED}
+    new_rows, group_of = {}, {}
+    for entry, new_row in _Labeller(manifest, graph).rows():
+        if new_row:
+            new_rows[entry["file"]] = new_row
+        if new_row or (folder / entry["file"]).exists():
+            group_of[entry["file"]] = FAILED if has_failed(entry) else entry.get("split", "")
     stored = [each for each in sorted({"", FAILED, *splits}) if _labels_path(folder, each).exists()]
     # Rows keep their order, and those of another graph stay as they are.
     old_rows = (row for group in stored for row in _read_rows(folder, group))
     rows = {row["file_name"]: new_rows.get(row["file_name"], row) for row in old_rows} | new_rows
-    group_of = {
-        entry["file"]: FAILED if has_failed(entry) else entry.get("split", "")
-        for entry in manifest.pairs()
-    }
-    rows = {f: row for f, row in rows.items() if f in group_of and (folder / f).exists()}
+    rows = {file: row for file, row in rows.items() if file in group_of}
     # With no label file at all, `datasets` would load every picture.
     groups = {group: list[LabelRow]() for group in (stored if splits else ["", *stored])}
     for file, row in rows.items():
@@ -72,11 +73,6 @@ def write_labels(manifest: Manifest, graph: Graph) -> dict[str, LabelRow]:
     for group, typed_rows in (unify_types(groups) | unify_types(failed)).items():
         _write_rows(folder, group, typed_rows)
     return rows
-
-
-def _groups_of(manifest: Manifest) -> set[str]:
-    """Return the groups whose label files a run may have written."""
-    return {group for entry in manifest.pairs() for group in (entry.get("split", ""), FAILED)}
 
 
 def _labels_path(folder: Path, group: str) -> Path:
@@ -111,29 +107,34 @@ class _Labeller:
 
     def __init__(self, manifest: Manifest, graph: Graph) -> None:
         self._manifest, self._graph, self._columns = manifest, graph, _factor_columns(graph)
+        self._sha256 = graph_digest(graph)
         self._transfer = LabelTransfer(graph, self._pairs())
         self._spellings: dict[tuple[str, str], str] = {}
 
-    def rows(self) -> Iterator[tuple[str, LabelRow]]:
-        """Move each edit that is in the wrong folder, and then yield each file with its row."""
+    def rows(self) -> Iterator[tuple[Entry, LabelRow]]:
+        """Move each edit that is in the wrong folder, and then yield every pair with its row.
+
+        A pair of another graph, or whose file has changed, gets an empty row.
+        """
         changed_columns, moves = set[str](), []
         for entry in self._pairs():
             labels, updated = self._transfer.changed_labels(entry), fail_if_mislabelled(entry)
             changed_columns |= labels.keys()
             if "class" in entry and entry["class"] in (None, entry["source_class"]):
                 updated = updated | {"class": labels.get(CLASS, entry["source_class"])}
-            if updated != entry and self._manifest.verified_entry(entry["file"]):
+            if updated != entry and self._manifest.is_intact(entry):
                 moves.append(updated)
         for entry in moves:
             self._move(entry)
-        for entry in self._pairs():
-            if self._manifest.verified_entry(entry["file"]):
+        for entry in self._manifest.pairs():
+            if entry["graph_sha256"] == self._sha256 and self._manifest.is_intact(entry):
                 labels = {key: entry["columns"].get(key) for key in changed_columns}
-                yield entry["file"], self._row(entry, labels | self._transfer.changed_labels(entry))
+                yield entry, self._row(entry, labels | self._transfer.changed_labels(entry))
+            else:
+                yield entry, {}
 
     def _pairs(self) -> Iterator[Entry]:
-        sha256 = graph_digest(self._graph)
-        return (entry for entry in self._manifest.pairs() if entry["graph_sha256"] == sha256)
+        return (each for each in self._manifest.pairs() if each["graph_sha256"] == self._sha256)
 
     def _move(self, entry: Entry) -> None:
         moved, folder = relocated(entry), self._manifest.folder

@@ -4,9 +4,10 @@ import errno
 import hashlib
 import json
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -22,6 +23,7 @@ Entry = dict[str, Any]
 _VERSION = 2
 _LINE_START = b'{"version": '
 _PARTIAL_FILES = f".{'[0-9a-f]' * 32}.partial"  # What an interrupted atomic write leaves behind.
+_ESCAPING_PATH = re.compile(r"^[/\\]|^.:|(^|[/\\])\.\.([/\\]|$)", re.DOTALL)  # On any system.
 
 
 def digest(data: bytes) -> str:
@@ -48,6 +50,7 @@ class Manifest:
     def __init__(self, folder: Path, graph: Graph | None = None) -> None:
         self.folder, self.path, self._graph = folder, folder / "manifest.jsonl", graph
         self.copies: dict[str, str] = {}  # For each source's copy in a data set, its digest.
+        self.splits: set[str] = set()  # Those of its pairs. "" stands for no split.
         self._offsets: dict[str, int] = {}  # By file.
         self._moved_files: dict[str, str] = {}  # By slot.
         self._has_stale_lines = self._was_written = False
@@ -117,9 +120,12 @@ class Manifest:
 
     def verified_entry(self, file: str) -> Entry:
         """Return a file's entry, or {} if the file is missing or no longer has that digest."""
-        entry, path = self.entry(file), self.folder / file
-        is_intact = entry and path.is_file() and entry.get("sha256") == digest(read_bytes(path))
-        return entry if is_intact else {}
+        return entry if (entry := self.entry(file)) and self.is_intact(entry) else {}
+
+    def is_intact(self, entry: Entry) -> bool:
+        """Whether an entry's file exists, and still has its digest."""
+        path = self.folder / entry["file"]
+        return path.is_file() and entry.get("sha256") == digest(read_bytes(path))
 
     def add(self, entry: Entry) -> None:
         """Append an entry and flush it to disk. If that fails, no part of it is left."""
@@ -156,6 +162,7 @@ class Manifest:
         self._offsets[file] = offset
         if "source_copy" in entry:
             self.copies[entry["source_copy"]] = entry.get("source_sha256", "")
+            self.splits.add(entry.get("split", ""))
 
     def _current_lines(self) -> Iterator[bytes]:
         # A line stays for every copy, or the next run would take that file for the user's own.
@@ -183,8 +190,7 @@ class Manifest:
             entry = json.loads(line.decode("utf-8-sig", "replace"))
             # A manifest may come from anybody, so its paths must stay inside its folder.
             names = entry["file"], entry.get("source_copy", ""), entry.get("split", "")
-            escapes = any(path.anchor or ".." in path.parts for path in map(PureWindowsPath, names))
-            if not escapes and entry["version"] <= _VERSION:
+            if not any(map(_ESCAPING_PATH.search, names)) and entry["version"] <= _VERSION:
                 return migrate_entry(entry, self._graph)
         raise CausalError(
             f"{self.path}, line {number}, is not an entry that this version of causal-edit "

@@ -1,6 +1,6 @@
-"""Scores a folder of edits that any program made, one source at a time."""
+"""Scores a folder of edits that any program made, holding few pictures at a time."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -24,7 +24,7 @@ from ..pictures.masks import shape_warnings
 from ..pictures.source import Source
 from ..pictures.tensors import resize_pictures
 from ..pipeline.facts import plan_sources
-from ..pipeline.scoring import keep_regions_by_model
+from ..pipeline.scoring import BATCH_PIXELS, keep_regions_by_model
 from ..planning.plan import Plan
 from ..planning.planner import plan_edit, plan_pictures, resolve_change
 from ..planning.request import Request
@@ -47,6 +47,23 @@ _OTHER_QUESTION = (
 )
 
 
+@dataclass(frozen=True, eq=False)
+class _Case:
+    """One source with its edits, loaded and planned."""
+
+    number: int
+    plan: Plan
+    shard: Shard
+    edited: list[Tensor]
+    entries: Mapping[int, Entry]  # By variation.
+    warnings: list[str]
+
+    @property
+    def kind(self) -> Hashable:
+        """Plans of one kind can share their bounds, and a batch."""
+        return tuple(f.values for f in self.plan.world.graph.factors.values()), *self.plan.change
+
+
 @dataclass
 class ScoreRun:
     """Scores the edits in one folder, and collects notes on those that it had to doubt or skip."""
@@ -63,12 +80,23 @@ class ScoreRun:
     notes: dict[str, None] = field(default_factory=dict)
     _scorers: dict[Hashable, Scorer] = field(default_factory=dict)
 
-    def score(self, number: int, source: SourceFile, files: Mapping[int, Path]) -> Scores:
-        """Score the edits of picture `number`, given by variation. The result holds no pixels."""
+    def score(self, sources: Iterable[tuple[SourceFile, Mapping[int, Path]]]) -> Iterator[Scores]:
+        """Score each source's edits, which are given by variation. The results hold no pixels."""
+        cases, pixels = list[_Case](), 0
+        for number, (source, files) in enumerate(sources):
+            if case := self._case(number, source, files):
+                cases.append(case)
+                pixels += case.shard.sources[number][..., 0].numel()
+            if pixels >= BATCH_PIXELS:
+                yield from self._score_batch(cases)
+                cases, pixels = [], 0
+        yield from self._score_batch(cases)
+
+    def _case(self, number: int, source: SourceFile, files: Mapping[int, Path]) -> _Case | None:
         before = self._load(source.path) if files else None
         after = {k: p for k, file in files.items() if (p := self._load(file)) is not None}
         if before is None or not after:
-            return Scores()
+            return None
         names = {k: files[k].relative_to(self.folder).as_posix() for k in after}
         entries = {k: self._entry(name, source.stated) for k, name in names.items()}
         try:
@@ -76,24 +104,35 @@ class ScoreRun:
             plan = self._plan(source, before, next(filter(None, entries.values()), {}))
         except CausalError as error:
             self.unreadable.append(f"{source.path}: {error}")
-            return Scores()
+            return None
         self.files |= {(number, variation): name for variation, name in names.items()}
         edits = list(self._planned_edits(plan, number, entries, self.followed_draws))
-        floor = None if self.model is None else [_vae_round_trip(before, self.model)] * len(after)
+        warnings = [*plan.warnings, *(f"{source.path}: {text}" for text in warnings)]
         shard = Shard.of(edits, [before], self.keep)
-        if self.model is not None and self.judge is not None and not shard.masks:
-            stays = keep_regions_by_model(self.model, plan, edits, shard.sources)
-            shard = replace(shard, stays=stays)
-        # Plans of one kind share a scorer, since it caches their bounds.
-        kind = tuple(f.values for f in plan.world.graph.factors.values()), tuple(plan.change)
-        scorer = self._scorers.setdefault(kind, Scorer(plan, self.judge))
-        scores = scorer.measure(shard, list(after.values()), floor)
-        if not any(entries.values()) and _is_reordered(scores.verdicts):
+        return _Case(number, plan, shard, list(after.values()), entries, warnings)
+
+    def _score_batch(self, cases: Sequence[_Case]) -> Iterator[Scores]:
+        stays: dict[tuple[int, int], Tensor] = {}
+        unmasked = [case for case in cases if not case.shard.masks]
+        if self.model is not None and self.judge is not None:
+            for kind, plan in {case.kind: case.plan for case in unmasked}.items():
+                shards = [case.shard for case in unmasked if case.kind == kind]
+                edits = [edit for shard in shards for edit in shard.edits]
+                sources = {n: picture for shard in shards for n, picture in shard.sources.items()}
+                stays |= keep_regions_by_model(self.model, plan, edits, sources)
+        for case in cases:
+            yield self._score_case(case, replace(case.shard, stays=stays))
+
+    def _score_case(self, case: _Case, shard: Shard) -> Scores:
+        before, edited = shard.sources[case.number], case.edited
+        floor = None if self.model is None else [_vae_round_trip(before, self.model)] * len(edited)
+        scorer = self._scorers.setdefault(case.kind, Scorer(case.plan, self.judge))
+        scores = scorer.measure(shard, edited, floor)
+        if not any(case.entries.values()) and _is_reordered(scores.verdicts):
             self.notes[_OTHER_ORDER] = None
-            edits = list(self._planned_edits(plan, number, entries, use_draws=False))
-            scores = scorer.measure(replace(shard, edits=edits), list(after.values()), floor)
-        notes = [*plan.warnings, *(f"{source.path}: {text}" for text in warnings), *scores.notes]
-        return replace(scores, source=(), edited=(), notes=notes)
+            edits = list(self._planned_edits(case.plan, case.number, case.entries, use_draws=False))
+            scores = scorer.measure(replace(shard, edits=edits), edited, floor)
+        return replace(scores, source=(), edited=(), notes=[*case.warnings, *scores.notes])
 
     def _load(self, file: Path) -> Tensor | None:
         try:

@@ -2,7 +2,7 @@
 
 import math
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from unicodedata import east_asian_width
 
@@ -31,6 +31,7 @@ _CAPTION_HEIGHT = 38
 _LINE_HEIGHT = 22
 _MIN_WIDTH = 860
 _TILES_WIDTH = 1150
+_MIN_TILE_SIDE = 96
 _MAX_TILE_SIDE = 420
 _CAPTION_LETTER_WIDTH = 7.0
 _TABLE_LETTER_WIDTH = 8.2
@@ -88,6 +89,24 @@ def draw_sheet(
         for table in tables:
             _draw_table(axes, table, tables_top)
             tables_top += (len(table) + 1) * _LINE_HEIGHT
+        return pixels(figure)
+
+
+def draw_side_by_side(rows: Sequence[tuple[str, Mapping[str, Tensor]]]) -> Drawing:
+    """Draw rows that each have a title, and a picture for each of the same headings."""
+    side = min(_MAX_TILE_SIDE, max(_MIN_TILE_SIDE, _TILES_WIDTH // len(rows[0][1])))
+    pitch = _LINE_HEIGHT + side + _CAPTION_HEIGHT
+    width, height = len(rows[0][1]) * (side + _GAP) + _GAP, len(rows) * pitch
+    with canvas(width / DPI, height / DPI) as figure:
+        axes = figure.add_axes((0, 0, 1, 1), xlim=(0, width), ylim=(height, 0))
+        axes.set_axis_off()
+        for number, (title, pictures) in enumerate(rows):
+            top = number * pitch + _LINE_HEIGHT
+            axes.text(_GAP, top - 4, title, fontsize=9, fontweight="bold")
+            for column, (name, picture) in enumerate(pictures.items()):
+                _draw_tile(
+                    axes, picture, (_GAP + column * (side + _GAP), top, side, side), name, INK
+                )
         return pixels(figure)
 
 

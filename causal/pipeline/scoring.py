@@ -1,6 +1,7 @@
 """Scoring an editor on effectiveness, composition and reversibility (Monteiro et al. 2023)."""
 
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +34,7 @@ from .editors import FunctionEditor
 from .recipes import editor_from_recipe, make_editor
 from .result import Result
 
+BATCH_PIXELS = 2**16  # Of the pictures whose regions are found together.
 _ONE_TRIP_EACH = RoundTrips()
 
 
@@ -118,17 +120,23 @@ def keep_regions_by_model(
     model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
 ) -> dict[tuple[int, int], Tensor]:
     """By picture and variation, mask what the model expects another editor to leave alone."""
-    stays: dict[tuple[int, int], Tensor] = {}
+    alike: dict[Hashable, dict[int, list[PlannedEdit]]] = defaultdict(dict)  # They can be batched.
     for number, source in sources.items():
         own = [edit for edit in edits if edit.picture == number]
-        rows = tuple(replace(edit, picture=0, variation=at) for at, edit in enumerate(own))
-        alone = replace(plan, rows=rows, stated=plan.stated[:1])
-        if model.knows and unreadable_changes(alone, model.knows):
-            continue
-        size = fitted_size(source.shape[:2], model.side**2, model.multiple)
-        editor = as_editor(model, alone, resize_pictures(source[None], size, "area"))
-        found = stay_masks(editor, rows)
-        stays |= {(number, own[at].variation): mask for (_, at), mask in found.items()}
+        if not (model.knows and unreadable_changes(replace(plan, rows=tuple(own)), model.knows)):
+            size = fitted_size(source.shape[:2], model.side**2, model.multiple)
+            batch = number // max(1, BATCH_PIXELS // model.side**2)
+            alike[tuple(size), len(own), batch][number] = own
+    stays: dict[tuple[int, int], Tensor] = {}
+    for group in alike.values():
+        rows = [
+            replace(edit, variation=at) for own in group.values() for at, edit in enumerate(own)
+        ]
+        size = fitted_size(sources[rows[0].picture].shape[:2], model.side**2, model.multiple)
+        pictures = torch.cat([resize_pictures(sources[n][None], size, "area") for n in group])
+        some = replace(plan, rows=tuple(rows), stated=plan.stated[:1] * len(group))
+        found = stay_masks(as_editor(model, some, pictures), rows)
+        stays |= {(n, group[n][at].variation): mask for (n, at), mask in found.items()}
     return stays
 
 

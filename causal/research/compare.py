@@ -1,9 +1,10 @@
 """Compares editors on the same labelled pictures, with the same random changes."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -20,11 +21,13 @@ from ..editing.interface import Costed, Editor
 from ..errors import CausalError, check_choice
 from ..figures.canvas import Drawing
 from ..figures.plots import draw_editor_comparison
+from ..figures.sheet import draw_side_by_side
 from ..graph import Facts, Graph, facts_text
 from ..inference import ImpossibleFacts, World
 from ..inference.change import ANY_OTHER
 from ..judging.judge import Judge
-from ..metrics.measuring import RoundTrips, Scorer, Shard
+from ..judging.questions import Dispute
+from ..metrics.measuring import RoundTrips, Scorer, Shard, l1
 from ..metrics.rates import Comparison, PlanBounds
 from ..metrics.scores import Scores
 from ..models.model import PAPER_SETTINGS, Model
@@ -54,13 +57,17 @@ _EDITOR_NAMES = ("ours", "paper", *MINIATURE_BASELINES, "identity")
 _MAX_PLAN_PICTURES = 32
 _MAX_AREA_WITHOUT_MODEL = 1024**2  # In pixels.
 _SHARE_COLUMNS = {"set": Role.SET, "kept": Role.STAYS, "drawn": Role.FOLLOWS}
-_DISTANCE_COLUMNS = ("composition", "reversibility")
-_DECIMALS = {"composition": 1, "reversibility": 1, "passes": 0}  # Other columns have 2.
+_DISTANCE_COLUMNS = ("composition", "reversibility", "from the truth")
+_DECIMALS = dict.fromkeys(_DISTANCE_COLUMNS, 1) | {"passes": 0}  # Other columns have 2.
+_SHEET_ROWS = 12
 _LEGEND = (
     "Set, kept and drawn are effectiveness: the share of edits that show the change, all that "
-    "should stay, and their drawn consequences. Composition and reversibility are L1 distances "
+    "should stay, and their drawn consequences. Edits that the judge is unsure of are left out of "
+    "them; Unsure gives that share for the change. Composition and reversibility are L1 distances "
     "from 0 to 255; less is better. Each rate should lie in its bound. Cost is for one edit."
 )
+
+_Example = tuple[str, dict[str, Tensor]]  # What was planned, and a picture for each heading.
 
 
 @dataclass
@@ -71,8 +78,12 @@ class _Trial:
     edits: int = 0
     passes: int | None = None
     seconds: float = 0.0
+    errors: list[float] = field(default_factory=list)  # From each edit's true counterfactual.
 
-    def run(self, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge) -> None:
+    def run(
+        self, given: Model | Editor, plan: Plan, pictures: Tensor, judge: Judge, true: Tensor | None
+    ) -> Tensor:
+        """Add a batch's scores, and return its edits."""
         torch.manual_seed(plan.seed)
         editor, start = as_editor(given, plan, pictures), time.perf_counter()
         made, passes = make_uncomposited(editor, plan, pictures)
@@ -89,6 +100,11 @@ class _Trial:
                 with suppress(ImpossibleFacts):
                     rates += PlanBounds(plan, facts_text({name: value})).compare(plan.rows, seen)
         self.scores += replace(scores, rates=rates, source=(), edited=())
+        if true is not None:
+            self.errors += [
+                l1(*pair).item() for pair in Shard.of(plan.rows, true, None).align(made)
+            ]
+        return made
 
     def figures(self) -> Iterator[tuple[str, float]]:
         """Yield each column's value. An edit that the judge is unsure of is left out of a share."""
@@ -96,10 +112,15 @@ class _Trial:
             each = ([c.passed for c in v.checks if c.rule is role] for v in self.scores.verdicts)
             if known := [False not in checks for checks in each if set(checks) - {None}]:
                 yield name, float(np.mean(known))
+        changes = [{c.passed for c in v.checks if c.rule is Role.SET} for v in self.scores.verdicts]
+        if unsure := changes.count({None}):
+            yield "unsure", unsure / len(changes)
         for distance in self.scores.distances:
             name = distance.score.split(",")[0].lower()
             if name in _DISTANCE_COLUMNS and distance.editor is not None:
                 yield name, distance.editor
+        if self.errors:
+            yield "from the truth", float(np.mean(self.errors))
         for error in self.scores.errors:
             if error.editor is not None:
                 yield f"{error.factor} error, {error.rule.value}", error.editor
@@ -113,8 +134,14 @@ class _Trial:
 class EditorComparison:
     """The result of `compare`: each editor's figures, with their spread over the seeds."""
 
-    def __init__(self, trials: Mapping[str, list[_Trial]], about: str, notes: list[str]) -> None:
-        self.about = about
+    def __init__(
+        self,
+        trials: Mapping[str, list[_Trial]],
+        about: str,
+        notes: list[str],
+        shown: list[_Example],
+    ) -> None:
+        self.about, self._shown = about, shown
         self.figures: dict[str, dict[str, list[float]]] = {}  # By editor and column, for each seed.
         self.rates: dict[str, dict[str, Comparison]] = {}  # By editor and outcome, over all seeds.
         for name, own in trials.items():
@@ -124,7 +151,7 @@ class EditorComparison:
             total = sum((trial.scores for trial in own), Scores())
             self.rates[name] = {rate.label: rate for rate in total.rates}
         first = next(iter(trials.values()))[0]
-        self.warnings = list(dict.fromkeys([*notes, *first.scores.warnings]))
+        self.warnings = list(dict.fromkeys([*notes, *replace(first.scores, disputes=()).warnings]))
 
     def report(self) -> Report:
         """Return a table with a row for each editor, and one for the bounds."""
@@ -164,8 +191,12 @@ class EditorComparison:
 
     def plot(self) -> Drawing:
         """Draw a panel for each column."""
-        shares = [*_SHARE_COLUMNS, *self._bounds]
+        shares = [*_SHARE_COLUMNS, "unsure", *self._bounds]
         return draw_editor_comparison(self.figures, self._columns, shares, self._bounds)
+
+    def sheet(self) -> Drawing:
+        """Draw some of the first seed's sources, each beside every editor's edit of it."""
+        return draw_side_by_side(self._shown)
 
     @cached_property
     def _bounds(self) -> dict[str, tuple[float, float]]:
@@ -174,7 +205,7 @@ class EditorComparison:
     @cached_property
     def _columns(self) -> list[str]:
         found = {column for figures in self.figures.values() for column in figures}
-        first, last = [*_SHARE_COLUMNS, *_DISTANCE_COLUMNS], ["passes", "seconds"]
+        first, last = [*_SHARE_COLUMNS, "unsure", *_DISTANCE_COLUMNS], ["passes", "seconds"]
         return [c for c in (*first, *sorted(found - {*first, *last}), *last) if c in found]
 
 
@@ -191,11 +222,13 @@ def compare(
     seeds: int = 3,
     seed: int = 0,
     pictures: int = 100,
+    truth: str | Editor | None = None,
 ) -> EditorComparison:
     """Score each editor on up to so many `pictures` of a labelled folder, once for each seed.
 
     An editor is a name, FILE.py:FUNCTION, a function, a model, or settings for `model`. Each
     picture gets `change`, or else a random one of its stated factors takes another value.
+    `truth` is a function that is called as an editor is, and returns the true counterfactuals.
     """
     if min(seeds, pictures) < 1 or seed < 0:
         raise CausalError("A comparison needs 1 or more seeds and pictures, and a seed from 0.")
@@ -203,7 +236,8 @@ def compare(
     model = model or next((each for each, _ in resolved.values() if isinstance(each, Model)), None)
     if (judge := judge or (model.judge if model else None)) is None:
         raise CausalError("A comparison needs a judge. Give one, or a miniature that has its own.")
-    modes, notes = {mode for _, mode in resolved.values()}, list[str]()
+    modes, notes = {"drawn", *(mode for _, mode in resolved.values())}, list[str]()
+    render, shown = load_function(truth) if isinstance(truth, str) else truth, list[_Example]()
     sources = _sources(Path(folder), Path(metadata) if metadata else None, world.graph, notes)
     chosen = np.random.default_rng(seed).permutation(len(sources))[:pictures]
     sources = [sources[at] for at in chosen]
@@ -215,16 +249,47 @@ def compare(
         for request, group in tqdm(groups, f"Seed {asked.seed}", unit="batch", disable=None):
             for facts, batch in _load_batches(group, model, notes):
                 plans = {m: plan_pictures(replace(request, descendants=m), facts) for m in modes}
+                made = {"source": batch}
+                if render:
+                    with _blaming("The truth", render):
+                        made["truth"] = make_uncomposited(render, plans["drawn"], batch)[0]
+                true = made.get("truth")
                 for name, (editor, mode) in resolved.items():
-                    try:
-                        trials[name][run].run(editor, plans[mode], batch, judge)
-                    except Exception as error:  # The user's code may raise anything.
-                        if isinstance(editor, Model) and not isinstance(error, CausalError):
-                            raise
-                        cause = error if isinstance(error, CausalError) else repr(error)
-                        raise CausalError(f"The editor {name} failed: {cause}") from error
+                    with _blaming(f"The editor {name}", editor):
+                        made[name] = trials[name][run].run(editor, plans[mode], batch, judge, true)
+                count = min(math.ceil(_SHEET_ROWS / len(groups)), _SHEET_ROWS - len(shown))
+                shown += _examples(plans["drawn"], made, 0 if run else count)
+    notes += _dispute_notes(next(iter(trials.values()))[0].scores.disputes, sources)
     about = f"{pluralize(len(sources), 'picture')}, {pluralize(seeds, 'seed')}"
-    return EditorComparison(trials, about, notes)
+    return EditorComparison(trials, about, notes, shown)
+
+
+@contextmanager
+def _blaming(name: str, editor: Model | Editor) -> Iterator[None]:
+    """Name the editor in an error. The user's code may raise anything."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(editor, Model) and not isinstance(error, CausalError):
+            raise
+        cause = error if isinstance(error, CausalError) else repr(error)
+        raise CausalError(f"{name} failed: {cause}") from error
+
+
+def _dispute_notes(disputes: Sequence[Dispute], sources: Sequence[SourceFile]) -> Iterator[str]:
+    names = {source.key: source.name for source in sources}
+    for factor in dict.fromkeys(each.factor for each in disputes):
+        files = sorted({names[each.picture] for each in disputes if each.factor == factor})
+        yield (
+            f"The judge sees another {factor} than the facts say in "
+            f"{pluralize(len(files), 'picture')}: {join_and(files)}. The facts are used."
+        )
+
+
+def _examples(plan: Plan, made: Mapping[str, Tensor], count: int) -> Iterator[_Example]:
+    for at, row in enumerate(plan.rows[:count]):
+        changes = {name: new for name, new in row.expected.items() if new != row.facts.get(name)}
+        yield facts_text(changes), {name: batch[at].clone() for name, batch in made.items()}
 
 
 def _by_name(editors: Mapping[str, Any] | Sequence[Any]) -> Mapping[str, Any]:

@@ -8,9 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 import causal
 from causal.cli import main
-from causal.datasets.card import review_page
 from causal.datasets.export import unify_types
 from causal.datasets.manifest import Manifest
+from causal.datasets.review import ReviewPage
 from causal.models import garden
 from scripts.browser import find_chromium
 from support.loading import loaded
@@ -114,7 +114,10 @@ def test_the_page_filters_ten_thousand_pairs_and_labels_stay_text(tmp_path):
         files | {"verdict": "pass" if at % 10 else "fail", hostile: [hostile, "b"][at % 4 > 0]}
         for at in range(10_000)
     )
-    (tmp_path / "review.html").write_text("".join(review_page((entry, r) for r in rows)), "utf-8")
+    review = ReviewPage()
+    for row in rows:
+        review.add(entry, row)
+    (tmp_path / "review.html").write_text("".join(review.html()), "utf-8")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=find_chromium()).new_page()
         page.goto((tmp_path / "review.html").as_uri())
@@ -136,5 +139,9 @@ def test_the_page_filters_ten_thousand_pairs_and_labels_stay_text(tmp_path):
         page.locator("select").nth(0).select_option("any")
         page.get_by_label("Search").fill("verdict: fail")
         expect(page.locator("output")).to_contain_text("1 to 60 of 500")
+        for _ in range(4):  # Over the end of the first block of pairs.
+            page.get_by_text("Next").click()
+        expect(page.locator("output")).to_contain_text("241 to 300 of 500")
+        expect(page.locator("article[data-verdict=fail]")).to_have_count(60)
         page.get_by_label("Search").fill("nothing like it")
         expect(page.locator("output")).to_have_text("No pair matches.")

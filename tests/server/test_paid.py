@@ -107,7 +107,7 @@ def test_the_template_repairs_with_references_and_saves_layers(paid, service):
 def test_first_attempts_that_pass_the_limit_are_refused_before_any_call(paid, service):
     prompt = changed(template(paid.server, 1, variations=2), HAND, candidates=2)
     with pytest.raises(
-        WorkflowError, match="needs 4 paid calls, but max_calls is 3. Raise it to 4"
+        WorkflowError, match=r"needs 4 paid calls, but max_calls is 3. Raise it to 4"
     ):
         paid.server.run(prompt)
     assert service.calls == []
@@ -140,7 +140,7 @@ def test_the_limit_holds_through_a_failure_a_cancel_a_later_error_and_a_restart(
     queued = paid.server.queue(prompt)
     assert has_arrived.wait(60)
     paid.server.request("/interrupt", {})
-    with pytest.raises(WorkflowError, match="(?i)cancel"):
+    with pytest.raises(WorkflowError, match=r"(?i)cancel"):
         paid.server.wait(queued)
     is_cancelled.set()
     with pytest.raises(WorkflowError, match="is not a name inside"):

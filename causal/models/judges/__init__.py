@@ -12,5 +12,6 @@ ANSWERING_JUDGES = (
 )
 HUB_JUDGES = (*ANSWERING_JUDGES, *SIGLIP_JUDGES)  # the only ones that are ever downloaded
 JUDGE_HELP = (
-    "own (a miniature's), photo (the best for photographs), siglip, a listed hub id or a folder"
+    "own (the miniature's), photo (the best for photographs), siglip, another miniature's file, a "
+    "listed hub id or a folder"
 )

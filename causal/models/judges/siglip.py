@@ -100,6 +100,10 @@ class SiglipJudge(nn.Module):
         super().__init__()
         self.network, self.processor = network.eval().requires_grad_(False), processor
         self.dino, self.warnings = dino, warnings
+        # The text tower takes 1 GiB, and its vectors are cached. So it is no submodule, and stays
+        # on the CPU when the judge moves to a GPU.
+        self._read_tokens = network.text_model.__call__
+        del network.text_model
         self._texts, self._views = InferenceCache(_CACHED_TEXTS), InferenceCache(CACHED_PICTURES)
         self._grids = InferenceCache(_CACHED_GRIDS)
 
@@ -171,7 +175,7 @@ class SiglipJudge(nn.Module):
     def _embed_texts(self, texts: Sequence[str]) -> Tensor:
         padding = {"padding": "max_length", "max_length": _TEXT_TOKENS, "truncation": True}
         ids = self.processor(text=texts, return_tensors="pt", **padding).input_ids
-        return _unit_vectors(self.network.get_text_features(ids.to(self.network.device)))
+        return _unit_vectors(self._read_tokens(ids))
 
     def _inputs(self, pictures: Sequence[Tensor]) -> Any:
         images = [Image.fromarray(to_uint8(picture)) for picture in pictures]
