@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -227,7 +228,7 @@ def compare(
     """Score each editor on up to so many `pictures` of a labelled folder, once for each seed.
 
     An editor is a name, FILE.py:FUNCTION, a function, a model, or settings for `model`. Each
-    picture gets `change`, or else a random one of its stated factors takes another value.
+    picture gets `change`, unless it shows that already, or else a random factor's other value.
     `truth` is a function that is called as an editor is, and returns the true counterfactuals.
     """
     if min(seeds, pictures) < 1 or seed < 0:
@@ -239,11 +240,14 @@ def compare(
     modes, notes = {"drawn", *(mode for _, mode in resolved.values())}, list[str]()
     render, shown = load_function(truth) if isinstance(truth, str) else truth, list[_Example]()
     sources = _sources(Path(folder), Path(metadata) if metadata else None, world.graph, notes)
-    chosen = np.random.default_rng(seed).permutation(len(sources))[:pictures]
-    sources = [sources[at] for at in chosen]
+    shuffled = (sources[at] for at in np.random.default_rng(seed).permutation(len(sources)))
+    asked = Request(world, "", change or "", scene, seed=seed)
+    sources = list(islice((each for each in shuffled if not _shows(each, asked)), pictures))
+    if not sources:
+        raise CausalError(f"Every picture in {folder} shows that change already. Ask for another.")
     trials = {name: [_Trial() for _ in range(seeds)] for name in resolved}
     for run in range(seeds):
-        asked = Request(world, "", change or "", scene, seed=seed + run)
+        asked = replace(asked, seed=seed + run)
         if not (groups := list(_plan_groups(asked, sources, notes))):
             raise CausalError(f"No picture in {folder} can be changed. {' '.join(notes[:3])}")
         for request, group in tqdm(groups, f"Seed {asked.seed}", unit="batch", disable=None):
@@ -343,6 +347,14 @@ def _sources(
             "name the class folders for a factor's values."
         )
     return sorted((s for s in sources if s.stated), key=lambda source: (source.key, source.name))
+
+
+def _shows(source: SourceFile, asked: Request) -> bool:
+    """Whether a picture has the new values already, so that doing nothing would score."""
+    with suppress(CausalError):  # `_plan_groups` reports it.
+        change = resolve_change(asked, source.key, source.stated) if asked.change else {}
+        return bool(change) and change.items() <= source.stated.items()
+    return False
 
 
 def _plan_groups(
