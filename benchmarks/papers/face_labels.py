@@ -59,7 +59,7 @@ class Labeller:
 
     @torch.no_grad()
     def scores(self, files: Sequence[Path]) -> Tensor:
-        pixels = torch.from_numpy(np.stack([_square(file, READ_SIDE) for file in files]))
+        pixels = torch.from_numpy(np.array([_square(file, READ_SIDE) for file in files]))
         pixels = (pixels.movedim(-1, 1) / 127.5 - 1).bfloat16()
         seen = self.network.vision_model(pixels, interpolate_pos_encoding=True).pooler_output
         return F.normalize(seen.float()) @ self.directions.T

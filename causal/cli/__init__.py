@@ -1,5 +1,7 @@
 """The `causal-edit` command line."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -9,9 +11,16 @@ from ..errors import CausalError
 from ..text.report import Report, paragraph
 from .arguments import parse
 
+_OBJECTS_PER_COLLECTION = 200_000  # Python's own threshold is 700 or 2,000.
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Bad input prints one message to standard error and returns 2."""
+    if arguments is None:  # The process is ours.
+        # Importing torch and diffusers makes a million lasting objects. Searching them for garbage,
+        # again and again and then at exit, would take a third of a short command's time.
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Names may be in any script.
     try:
