@@ -20,6 +20,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
+from shutil import rmtree
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,7 @@ from scripts.environment import CACHED, current_host, link_pack
 from scripts.server import Server, serve
 
 from .layers import large_edit
+from .own_miniature import command
 
 GARDEN = SCENES["garden"]
 FACTS = {"weather": "sunny", "age": "old", "umbrella": "no"}
@@ -89,14 +91,14 @@ def network_seconds() -> Iterator[list[float]]:
 
 def in_new_process(*arguments: object) -> tuple[float, float]:
     """Its CPU seconds, and its peak memory in MiB."""
-    command, peak = [sys.executable, *map(str, arguments)], 0
-    with psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | CACHED) as process:
+    line, peak = [sys.executable, *map(str, arguments)], 0
+    with psutil.Popen(line, stdout=subprocess.DEVNULL, env=os.environ | CACHED) as process:
         while process.status() != psutil.STATUS_ZOMBIE:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.02)
         spent = sum(process.cpu_times()[:4])
     if process.returncode:
-        sys.exit(f"This failed: {' '.join(command)}")
+        sys.exit(f"This failed: {' '.join(line)}")
     return spent, peak / 2**20
 
 
@@ -209,6 +211,60 @@ def garden_jobs(base: Path, scale: int) -> Iterator[Job]:
     )
 
 
+def research_jobs(base: Path, scale: int) -> Iterator[Job]:
+    """A survey of the garden, and a comparison and an audit of the pictures of `garden_jobs`."""
+    model, graph, count = causal.load_model("garden"), causal.read_graph(GARDEN.graph), 2 * scale
+    world, sources = (
+        ("--graph", base / "garden.graph", "--model", "garden"),
+        base / f"garden{scale}",
+    )
+    judge = model.judge
+    assert judge is not None
+    wires = {name: ["demo", at] for at, name in enumerate(("model", "clip", "vae", "judge"))}
+    yield Job(
+        f"Survey, {4 * count} pictures",
+        lambda: causal.survey(graph, judge, model, count=count),
+        command=("survey", *world, "--count", count, "--out", base / f"chances{scale}.csv"),
+        nodes={
+            "demo": ("CausalDemoLoader", {"world": "garden"}),
+            "graph": ("CausalGraph", {"text": GARDEN.graph}),
+            "survey": ("CausalSurvey", wires | {"graph": ["graph", 0], "count": count}),
+        },
+    )
+    files, pairs = sorted(sources.glob("*.png"))[: 4 * scale], base / f"pairs{scale}"
+    labels = base / f"labels{scale}.jsonl"
+    lines = (json.dumps({"file_name": f"{sources.name}/{f.name}"} | FACTS) for f in files)
+    labels.write_text("\n".join(lines), encoding="utf-8")
+    asked: dict[str, Any] = {
+        "model": model,
+        "metadata": labels,
+        "change": GARDEN.change,
+        "seeds": 1,
+    }
+    labelled = *world, "--metadata", labels, "--do", GARDEN.change
+    yield Job(
+        f"Compare, {len(files)} pictures",
+        lambda: causal.compare(sources, causal.World(graph), ["ours"], **asked),
+        lambda: recode(files, 0),
+        ("compare", sources, *labelled, "--editors", "ours", "--seeds", 1),
+    )
+    command("edit", *labelled, "--retries", 0, "--out", pairs)
+    (base / "mine.py").write_text(
+        "def red(pictures): return pictures[..., 0].mean((1, 2))", "utf-8"
+    )
+
+    def audit() -> None:
+        rmtree(pairs / ".controls", ignore_errors=True)
+        causal.audit(pairs, f"{base / 'mine.py'}:red", model=model)
+
+    yield Job(
+        f"Audit, {len(files)} pairs",
+        audit,
+        lambda: recode(2 * files, 0),
+        ("audit", pairs, "--classifier", f"{base / 'mine.py'}:red"),
+    )
+
+
 def data_set_job(base: Path, scale: int) -> Job:
     """The labels, card and review page that end a run. Its pairs are copies of one judged edit."""
     folder, pairs = base / f"set{scale}", 2000 * scale
@@ -267,9 +323,10 @@ def main() -> None:
             jobs = plan_job(scale), composite_job(base, scale, photo), *garden_jobs(base, scale)
             with serve(current_host(), base, ["--cache-none"]) as server:
                 rows += [measure(job, server) for job in jobs]
+                rows += [measure(job, server) for job in research_jobs(base, scale)]
                 rows.append(measure(data_set_job(base, scale), server))
     header = "Job", "Unavoidable", "Command", "Its MiB", "Python", "Nodes, first", "Nodes, again"
-    print(Report(table(header, sorted(rows, key=lambda row: row[0][:9]))).markdown())
+    print(Report(table(header, sorted(rows, key=lambda row: row[0][:5]))).markdown())
 
 
 if __name__ == "__main__":

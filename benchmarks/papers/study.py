@@ -120,7 +120,7 @@ def shown(figures: Mapping[str, Any]) -> float:
 
 def add_study_flags(parser: argparse.ArgumentParser, pictures: int) -> None:
     parser.add_argument("work", type=Path, help="a folder for the pictures, models and results")
-    parser.add_argument("--steps", type=int, default=6000, help="of training")
+    parser.add_argument("--steps", type=int, default=4000, help="of training")
     parser.add_argument("--pictures", type=int, default=pictures, help="to edit, for each change")
 
 

@@ -11,7 +11,8 @@ from functools import cached_property
 from itertools import product
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy  # It loads `scipy.signal` at first use, which spares other jobs half a second.
+from scipy import ndimage
 from torch import Tensor
 
 from ..pictures.compositing.changes import change_beyond_shift
@@ -156,7 +157,7 @@ class Difference:
             if scores.max() > best:
                 at = np.zeros(self.size)
                 at.flat[scores.argmax()], best = 1, float(scores.max())
-                found = (signal.fftconvolve(at, shape, "same") > 0.5) & ~thing
+                found = (scipy.signal.fftconvolve(at, shape, "same") > 0.5) & ~thing
         return found, best if found.any() else 0
 
     def find_shadow(self, thing: Planes) -> Planes:
@@ -216,7 +217,7 @@ def _gradients(planes: Planes) -> Planes:
 
 def _correlate(planes: Planes, pattern: Planes) -> Planes:
     flipped = pattern[..., ::-1, ::-1].astype(np.float32)
-    return np.asarray(signal.fftconvolve(planes, flipped, "same", axes=(-2, -1)))
+    return np.asarray(scipy.signal.fftconvolve(planes, flipped, "same", axes=(-2, -1)))
 
 
 def _mirror_positions(size: Iterable[int], rows: slice, columns: slice, axis: int) -> Planes:

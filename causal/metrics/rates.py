@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from scipy.stats import binomtest
+import scipy  # It loads `scipy.stats` at first use.
 from torch import Tensor
 
 from ..editing.planned_edit import PlannedEdit
@@ -44,7 +44,7 @@ class Rate:
 
     def _interval(self, method: str) -> tuple[float, float]:
         least, most = (
-            binomtest(count, self.total).proportion_ci(method=method)
+            scipy.stats.binomtest(count, self.total).proportion_ci(method=method)
             for count in (self.shown, self.shown + self.unsure)
         )
         return float(least.low), float(most.high)

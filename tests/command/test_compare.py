@@ -9,6 +9,7 @@ import causal
 from causal.cli import main
 from causal.datasets.manifest import Manifest
 from causal.models import digits, garden
+from causal.pipeline.scoring import keep_regions_by_model
 
 GARDEN = causal.SCENES["garden"]
 WORLD = causal.World(causal.read_graph(GARDEN.graph))
@@ -68,6 +69,51 @@ def test_every_editor_gets_the_same_random_changes_from_each_pictures_own_facts(
     assert asked["true"] == asked["idle"]
     assert {name for _, change in asked["true"] for name in change} == SUNNY.keys()
     assert (found.figures["true"]["set"], found.figures["idle"]["set"]) == ([1] * 3, [0] * 3)
+
+
+def test_a_known_truth_gives_an_error_and_a_sheet_and_idle_pictures_are_left_out(capsys):
+    """The judge is a miniature's file, with no model. One picture is mislabelled."""
+    labels = ["sunny", "sunny", "rainy", "sunny"]
+    for at, weather in enumerate(["sunny", "sunny", "rainy", "rainy"]):
+        causal.save_picture(garden.pictures(SUNNY | {"weather": weather}, 1), f"in/{at}.png")
+    rows = "".join(f"{at}.png,{weather},old,no\n" for at, weather in enumerate(labels))
+    Path("in/metadata.csv").write_text(f"file_name,weather,age,umbrella\n{rows}")
+    Path("mine.py").write_text(
+        "from causal.models import garden\n"
+        "def true(pictures, edits, _): return [garden.pictures(e.expected, 1)[0] for e in edits]\n"
+        "def dim(*asked): return [picture * 0.9 for picture in true(*asked)]\n"
+        "def broken(*asked): raise KeyError('hue')\n"
+    )
+    asked = ["compare", "in", "--graph", "graph", "--judge", str(garden.MODEL_FILE), "--seeds", "1"]
+    asked += ["--editors", "mine.py:true", "mine.py:dim", "identity", "--do", "weather = rainy"]
+    assert main([*asked, "--truth", "mine.py:true", "--out", "out"]) == 0
+    said = capsys.readouterr().out
+    assert "3 pictures, 1 seed" in said
+    assert "another weather than the facts say in 1 picture: 3.png" in said
+    found = json.loads(Path("out/comparison.json").read_text())["editors"]
+    exact, dim, idle = (each["from the truth"]["mean"] for each in found.values())
+    rainy = garden.pictures(SUNNY | {"weather": "rainy"}, 1)
+    assert exact < 0.5
+    assert dim == pytest.approx(25.5 * rainy.mean().item(), rel=0.1)
+    assert idle > dim
+    _, height, width, _ = causal.load_picture("out/sheet.png").shape
+    assert width / height == pytest.approx(5 / 3, rel=0.25)
+
+    assert main([*asked, "--truth", "mine.py:broken"]) == 2
+    assert "The truth failed: KeyError('hue')" in capsys.readouterr().err
+    assert main([*asked[:-1], "age = old"]) == 2
+    assert "shows that change already" in capsys.readouterr().err
+
+
+def test_regions_that_are_found_in_a_batch_are_those_of_each_picture_alone(garden_model):
+    pictures = garden.pictures(SUNNY, 3, 77)
+    plan = causal.make_plan(WORLD, SUNNY, GARDEN.change, pictures=3, variations=2)
+    together = keep_regions_by_model(garden_model, plan, plan.rows, dict(enumerate(pictures)))
+    assert len({mask.numpy().tobytes() for mask in together.values()}) >= 3
+    for number, picture in enumerate(pictures):
+        alone = keep_regions_by_model(garden_model, plan, plan.rows, {number: picture})
+        assert alone.keys() == {(number, 0), (number, 1)}
+        assert all(mask.equal(together[key]) for key, mask in alone.items())
 
 
 def test_two_prompts_need_no_graph_and_flags_change_single_settings_of_the_papers(capsys):

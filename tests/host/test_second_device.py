@@ -139,6 +139,9 @@ def test_the_photo_judge_reads_on_the_device_under_the_hosts_memory_management(e
     assert "pet = dog, but the judge sees cat" in report_text(result)
     assert judge.patcher in comfy.model_management.loaded_models()
     assert {each.device for each in judge.patcher.model.parameters()} == {DEVICE}
+    moved = [name for name, _ in judge.patcher.model.named_parameters() if "network." in name]
+    assert any("vision_model.head" in name for name in moved)
+    assert not any("siglip.network.text_model" in name for name in moved)
 
 
 def test_the_second_device_notices_a_mix():
