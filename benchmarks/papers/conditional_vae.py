@@ -1,4 +1,4 @@
-"""Monteiro et al.'s editor at 64 px: encode with the old factors, and decode with the new."""
+"""Monteiro et al.'s editor at 32 px: encode with the old factors, and decode with the new."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from causal.research.train import LabelSchema, TrainingSet
 
 from .descent import Descent
 
-LATENT, WIDTH, BATCH = 64, 64, 128
+LATENT, WIDTH, BATCH = 64, 48, 64
 PIXEL_VARIANCE = 0.04
 """On a scale of -1 to 1, so that it is that of our Normal VAE on Colour MNIST."""
 
@@ -26,7 +26,7 @@ class ConditionalVAE(nn.Module):
         super().__init__()
         self.schema = schema
         given = sum(map(len, schema.phrases.values())) + len(schema.numbers)
-        widths = (12, WIDTH), (WIDTH, WIDTH), (WIDTH, WIDTH)
+        widths = (12, WIDTH), (WIDTH, WIDTH)
         down = (layer for pair in widths for layer in (nn.Conv2d(*pair, 4, 2, 1), nn.SiLU()))
         self.read = nn.Sequential(*down, nn.Flatten())
         self.mix = nn.Sequential(

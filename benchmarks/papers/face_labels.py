@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from causal.models.judges import SIGLIP_JUDGES
 
-from .study import SIDE, write_metadata
+from .study import write_metadata
 
 AGES = {"young": range(20, 36), "old": range(55, 120)}
 CONTRASTS = {
@@ -31,6 +31,7 @@ CONTRASTS = {
 READ_SIDE = 128
 """In pixels. It takes a third of the time of SigLIP's own 224."""
 READ_BATCH = 32
+SAVED_SIDE = 64
 
 
 class Labeller:
@@ -92,7 +93,7 @@ def write_folders(work: Path, labeller: Labeller, utkface: Path, count: int, tes
     rows: dict[str, list[dict[str, str]]] = {"test": [], "train": []}
     labelled = labeller.labels(files, varied=slice(1, None, 2))  # The old ones.
     for number, (file, labels) in enumerate(zip(files, labelled, strict=True)):
-        part, face = "test" if number < test else "train", _square(file, SIDE)
+        part, face = "test" if number < test else "train", _square(file, SAVED_SIDE)
         (work / part).mkdir(parents=True, exist_ok=True)
         views = {"": face} | ({"m": ImageOps.mirror(face)} if part == "train" else {})
         for mark, view in views.items():

@@ -3,7 +3,7 @@
     python -m benchmarks.papers.faces WORK --utkface FOLDER --smiles FOLDER
 
 The folders are clones of github.com/xerow03/UTKFace and github.com/hromi/SMILEsmileD. The second
-only checks the labels of smiles. Training wants a GPU.
+only checks the labels of smiles.
 """
 
 import argparse
@@ -70,19 +70,19 @@ def summary(results: dict[str, Figures]) -> Report:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add_study_flags(parser, pictures=128)
+    add_study_flags(parser, pictures=64)
     parser.add_argument("--utkface", type=Path, required=True)
     parser.add_argument("--smiles", type=Path)
     parser.add_argument("--faces", type=int, default=6000, help="to label")
     options = parser.parse_args(arguments)
     if not (options.work / "train" / "metadata.csv").exists():
-        labeller, test = face_labels.Labeller(), 2 * options.pictures
+        labeller, test = face_labels.Labeller(), 4 * options.pictures
         if options.smiles:
             agreement = face_labels.smile_agreement(labeller, options.smiles, 400)
             print(f"The labeller agrees with SMILEsmileD on {agreement:.0%} of 400 faces.\n")
         face_labels.write_folders(options.work, labeller, options.utkface, options.faces, test)
     study = Study(options.work, GRAPH, options.steps, options.pictures)
-    print(summary({name: study.compare(name, do) for name, do in CHANGES.items()}).markdown())
+    print(summary({name: study.compare_all(name, do) for name, do in CHANGES.items()}).markdown())
     curves = {name: curve(study, name) for name in CURVES}
     rows = [(name, n, f"{a:.0%}", f"{b:.1f}") for name in curves for n, a, b in curves[name]]
     print(f"\n{Report(table(('Change', 'Abducted', 'Shown', 'Composition'), rows)).markdown()}")

@@ -3,7 +3,7 @@
     python -m benchmarks.papers.shapes3d WORK
 
 The six factors and their ranges are those of 3D Shapes (Burgess and Kim 2018). The pictures are
-our own rendering, and not DeepMind's data. Training wants a GPU.
+our own rendering, and not DeepMind's data.
 """
 
 import argparse
@@ -46,6 +46,8 @@ SKY = (0.6, 0.85, 1.0)
 SUN = F.normalize(torch.tensor([-0.5, 1.0, 0.6]), dim=0)
 WALL_DISTANCE, WALL_HEIGHT = 5.0, 2.6
 MARCHING_STEPS = 32
+RAYS = 3
+"""Through each pixel, each way."""
 
 
 def _distance(points: Tensor, shape: str, size: float) -> Tensor:
@@ -71,7 +73,7 @@ def _coverage(shape: str, size: float, angle: float) -> Tensor:
             points = points + rays * (gap := _distance(points, shape, size).clamp(max=2))[..., None]
         return points, gap < 0.005
 
-    turn, steps = math.radians(angle), (torch.arange(2 * SIDE) + 0.5) / SIDE - 1
+    turn, steps = math.radians(angle), 2 * (torch.arange(RAYS * SIDE) + 0.5) / (RAYS * SIDE) - 1
     down, across = torch.meshgrid(steps, steps, indexing="ij")
     back = torch.tensor([math.sin(turn), 0, math.cos(turn)])
     right, up = torch.tensor([math.cos(turn), 0, -math.sin(turn)]), torch.tensor([0.0, 1, 0])
@@ -94,7 +96,7 @@ def _coverage(shape: str, size: float, angle: float) -> Tensor:
         is_sky,
     )
     shown = torch.stack([lit[0] * is_object, *(each * ~is_object for each in lit[1:])])
-    return F.avg_pool2d(shown, 2).movedim(0, -1)
+    return F.avg_pool2d(shown, RAYS).movedim(0, -1)
 
 
 def render(facts: Facts) -> Tensor:
@@ -140,13 +142,13 @@ def summary(results: dict[str, Figures]) -> Report:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    add_study_flags(parser, pictures=64)
+    add_study_flags(parser, pictures=32)
     parser.add_argument("--train", type=int, default=12_000, help="pictures")
     options = parser.parse_args(arguments)
     if not (options.work / "train" / "metadata.csv").exists():
         write_folders(options.work, options.train, options.pictures)
     study = Study(options.work, GRAPH, options.steps, options.pictures, truth)
-    print(summary({name: study.compare(name, f"{name} = other") for name in VALUES}).markdown())
+    print(summary({name: study.compare_all(name, f"{name} = other") for name in VALUES}).markdown())
 
 
 if __name__ == "__main__":

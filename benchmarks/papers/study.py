@@ -27,8 +27,10 @@ from causal.research.train import LabelSchema, read_training_set
 from ..own_miniature import command
 from .conditional_vae import ConditionalVAE
 
-SIDE = 64
-BATCH = 128
+SIDE = 32
+BATCH = 32
+DDS_SHARE = 4
+"""DDS takes 400 passes an edit, so it gets one picture in so many."""
 
 Figures = dict[str, dict[str, Any]]
 """By editor and column, as `EditorComparison.as_json` has them."""
@@ -47,7 +49,7 @@ class Study:
         graph, file = self.folder / f"{name}.graph", self.folder / f"{name}.safetensors"
         if not file.exists():
             graph.write_text(self.graph_text, encoding="utf-8")
-            common = "--graph", graph, "--size", SIDE, "--batch", BATCH, "--out", file
+            common = "--graph", graph, "--batch", BATCH, "--out", file
             command("train", self.folder / "train", *common, *flags)
         return file
 
@@ -56,7 +58,7 @@ class Study:
 
     def referee(self) -> causal.Judge:
         """The judge of another run, which no editor ever consults."""
-        flags = "--steps", 1, "--judge-steps", max(10, self.steps // 2), "--seed", 1
+        flags = "--steps", 1, "--judge-steps", max(10, self.steps), "--seed", 1
         return load_miniature(self.trained("referee", *flags)).judge
 
     def vae(self) -> ConditionalVAE:
@@ -67,7 +69,7 @@ class Study:
         network = ConditionalVAE(LabelSchema(graph, [source.stated for source in sources]))
         if not file.exists():
             data = read_training_set(sources, graph, LatentSpace(SIDE), best_device(), train, print)
-            network.fit(data, 2 * self.steps)
+            network.fit(data, self.steps)
             save_file({name: each.half() for name, each in network.state_dict().items()}, file)
         network.load_state_dict(load_file(file))
         return network
@@ -80,12 +82,16 @@ class Study:
             "DDPM inversion, cfg 4": replace(MINIATURE_BASELINES["ddpm-inversion"], cfg=4),
             "SDEdit": "sdedit",
             "SDEdit, 30% skipped": replace(MINIATURE_BASELINES["sdedit"], skip=0.3),
-            "DDS": "dds",
             "VAE": self.vae(),
             "identity": "identity",
         }
 
-    def compare(self, name: str, change: str, editors: Mapping[str, Any] | None = None) -> Figures:
+    def compare_all(self, name: str, change: str) -> Figures:
+        fewer = replace(self, pictures=max(1, self.pictures // DDS_SHARE))
+        figures = self.compare(name, change, self.editors())
+        return figures | fewer.compare(f"{name}-dds", change, {"DDS": "dds"})
+
+    def compare(self, name: str, change: str, editors: Mapping[str, Any]) -> Figures:
         """Also writes the whole table and the sheet, as NAME.md and NAME.png."""
         file = self.folder / f"{name}.json"
         if not file.exists():
@@ -95,7 +101,7 @@ class Study:
             result = causal.compare(
                 self.folder / "test",
                 causal.World(graph, causal.read_table(rates, graph) if has_causes else None),
-                editors or self.editors(),
+                editors,
                 model=self.model(),
                 judge=self.referee(),
                 change=change,

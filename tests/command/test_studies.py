@@ -11,11 +11,11 @@ SCENE = dict.fromkeys(shapes3d.PAINTED, "red") | {"shape": "cube", "size": "1", 
 
 @pytest.mark.parametrize(
     ("change", "pixel"),
-    [({"object": "cyan"}, (32, 32)), ({"wall": "cyan"}, (22, 8)), ({"floor": "cyan"}, (60, 8))],
+    [({"object": "cyan"}, (16, 16)), ({"wall": "cyan"}, (11, 4)), ({"floor": "cyan"}, (30, 4))],
 )
 def test_each_hue_of_the_shapes_paints_its_own_surface_alone(change, pixel):
     changed = (shapes3d.render(SCENE | change) != shapes3d.render(SCENE)).any(-1)
-    assert [at for at in ((32, 32), (22, 8), (60, 8), (2, 2)) if changed[at]] == [pixel]
+    assert [at for at in ((16, 16), (11, 4), (30, 4), (1, 1)) if changed[at]] == [pixel]
 
 
 def test_a_study_trains_with_the_command_and_measures_from_the_truth(tmp_path, monkeypatch):
