@@ -19,9 +19,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import psutil
@@ -41,6 +43,7 @@ from causal.text.report import Report, table
 from scripts.environment import CACHED, current_host, link_pack
 from scripts.server import Server, serve
 
+from . import shapes
 from .layers import large_edit
 from .own_miniature import command
 
@@ -49,6 +52,7 @@ FACTS = {"weather": "sunny", "age": "old", "umbrella": "no"}
 SENTENCE = "take the vase off the table and make it a foggy evening"
 NO_COLLECTION = "import gc, os; gc.disable()"
 PIXEL_LIBRARIES = "import torch, scipy.ndimage, PIL.Image"
+JUDGE_LIBRARIES = f"{PIXEL_LIBRARIES}; from transformers import Idefics3Model, SiglipModel"
 MODEL_LIBRARIES = f"{PIXEL_LIBRARIES}; from diffusers import UNet2DConditionModel"
 
 Nodes = dict[str, tuple[str, dict[str, Any]]]
@@ -75,7 +79,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 @contextmanager
 def network_seconds() -> Iterator[list[float]]:
-    """Yields a list that gets the time of each outermost call of a network."""
+    """Yields a list that gets the time of each outermost call of a network, and of its gradient."""
     starts, spent = list[float](), list[float]()
 
     def leave(*_: object) -> None:
@@ -83,9 +87,13 @@ def network_seconds() -> Iterator[list[float]]:
         if not starts:
             spent.append(time.process_time() - start)
 
-    hooks = torch.nn.modules.module
+    def timed_backward(*args: Any, **options: Any) -> None:
+        spent.append(seconds(lambda: backward(*args, **options)))
+
+    backward, hooks = torch.Tensor.backward, torch.nn.modules.module
     entering = hooks.register_module_forward_pre_hook(lambda *_: starts.append(time.process_time()))
-    with entering, hooks.register_module_forward_hook(leave):
+    leaving = hooks.register_module_forward_hook(leave)
+    with entering, leaving, patch.object(torch.Tensor, "backward", timed_backward):
         yield spent
 
 
@@ -150,7 +158,8 @@ def plan_job(scale: int) -> Job:
     )
 
 
-def composite_job(base: Path, scale: int, photo: Path) -> Job:
+def composite_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
+    """The second also loads the photo judge, which would otherwise remember the pictures."""
     large, small = large_edit(photo, np.uint8)
     size = [round(side * (scale / 10) ** 0.5) for side in large.size[::-1]]
     source, edit, out = (base / "input" / f"{n}{scale}.png" for n in ("photo", "edit", "out"))
@@ -161,19 +170,36 @@ def composite_job(base: Path, scale: int, photo: Path) -> Job:
         recode([source], 1)
         recode([edit], 0)
 
-    return Job(
-        f"Composite and save, {2.4 * scale:g} MP",
-        lambda: causal.save_picture(causal.composite(source, edit), out),
-        files,
-        ("composite", source, edit, "--out", out, "--replace"),
-        PIXEL_LIBRARIES,
-        {
-            "photo": ("LoadImage", {"image": source.name}),
-            "edit": ("LoadImage", {"image": edit.name}),
-            "made": ("CausalCompositeEdit", {"photo": ["photo", 0], "edit": ["edit", 0]}),
-            "save": ("CausalSavePhoto", {"pictures": ["made", 0]}),
-        },
-    )
+    def python(say: str) -> None:
+        judge = causal.load_judge() if say else None
+        causal.save_picture(causal.composite(source, edit, say=say, judge=judge), out)
+
+    for name, say in (("Composite", ""), ("Judge a composite", "remove the lamp")):
+        wires: dict[str, Any] = {"photo": ["photo", 0], "edit": ["edit", 0]}
+        wires |= {"say": say, "judge": ["judge", 0]} if say else {}
+        yield Job(
+            f"{name}, {2.4 * scale:g} MP",
+            partial(python, say),
+            files,
+            ("composite", source, edit, "--out", out, "--replace", *(["--say", say] * bool(say))),
+            JUDGE_LIBRARIES if say else PIXEL_LIBRARIES,
+            {
+                "photo": ("LoadImage", {"image": source.name}),
+                "edit": ("LoadImage", {"image": edit.name}),
+                "judge": ("CausalJudgeLoader", {}),
+                "made": ("CausalCompositeEdit", wires),
+                "save": ("CausalSavePhoto", {"pictures": ["made", 0]}),
+            },
+        )
+
+
+def train_job(base: Path, scale: int) -> Job:
+    folder, steps = base / f"shapes{scale}", 10 * scale
+    shapes.write_folder(folder, 5 * steps, 0)
+    line = "train", folder, "--graph", folder / "shapes.graph", "--out", base / "m.safetensors"
+    whole = *line, "--replace", "--steps", steps, "--judge-steps", steps, "--batch", 4
+    files = list(folder.glob("*.png"))
+    return Job(f"Train, {steps} steps", lambda: command(*whole), lambda: recode(files, 0), whole)
 
 
 def garden_jobs(base: Path, scale: int) -> Iterator[Job]:
@@ -302,14 +328,14 @@ def measure(job: Job, server: Server) -> list[str]:
     cold = in_new_process("-m", "causal", *job.command) if job.command else None
     seconds(job.python)
     with network_seconds() as passes:
-        seconds(job.python)
+        warm = seconds(job.python)
     work, cells = sum(passes) + seconds(job.files), ["", "", "", ""]
     if cold:
         imports = in_new_process("-c", f"{NO_COLLECTION}; {job.libraries}; os._exit(0)")[0]
         cells[:2] = ratio(cold[0], imports + work), f"{cold[1]:,.0f}"
     if job.nodes:
         cells[2:] = (ratio(on_server(server, job.nodes), work) for _ in range(2))
-    return [job.name, f"{work:.2f} s", *cells[:2], ratio(seconds(job.python), work), *cells[2:]]
+    return [job.name, f"{work:.2f} s", *cells[:2], ratio(warm, work), *cells[2:]]
 
 
 def main() -> None:
@@ -320,7 +346,8 @@ def main() -> None:
         link_pack((base := Path(scratch)) / "custom_nodes")
         (base / "input").mkdir()
         for scale in (1, 10):
-            jobs = plan_job(scale), composite_job(base, scale, photo), *garden_jobs(base, scale)
+            jobs = [plan_job(scale), *composite_jobs(base, scale, photo), train_job(base, scale)]
+            jobs += garden_jobs(base, scale)
             with serve(current_host(), base, ["--cache-none"]) as server:
                 rows += [measure(job, server) for job in jobs]
                 rows += [measure(job, server) for job in research_jobs(base, scale)]

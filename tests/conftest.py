@@ -42,6 +42,11 @@ def pytest_collection_modifyitems(config, items):
     items.sort(key=lambda item: item.path.parent.name not in ("server", "browser"))
 
 
+def pytest_collection_finish():
+    """All that was imported lasts, so the host's many collections need not search it."""
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def digits_model():
     from causal.models.loading import load_model
