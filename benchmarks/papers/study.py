@@ -20,7 +20,7 @@ from causal.datasets.sources import labelled_sources
 from causal.models.loading import best_device
 from causal.models.miniature.files import load_miniature
 from causal.models.miniature.networks import LatentSpace
-from causal.models.model import Model
+from causal.models.model import MINIATURE_SETTINGS, Model
 from causal.research.compare import MINIATURE_BASELINES
 from causal.research.train import LabelSchema, read_training_set
 
@@ -75,9 +75,11 @@ class Study:
         return network
 
     def editors(self) -> dict[str, Any]:
-        """A baseline's second setting lets it be met at another effectiveness."""
+        """An editor's second setting lets it be met at another effectiveness."""
+        everywhere = causal.BDCLS(depth=[*causal.DEPTHS.values()][-1])
         return {
             "ours": "ours",
+            "ours, everywhere": replace(MINIATURE_SETTINGS, method=everywhere),
             "DDPM inversion": "ddpm-inversion",
             "DDPM inversion, cfg 4": replace(MINIATURE_BASELINES["ddpm-inversion"], cfg=4),
             "SDEdit": "sdedit",
