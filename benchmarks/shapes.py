@@ -1,6 +1,5 @@
 """A world that no embedded model knows, drawn into a folder with its metadata and its graph."""
 
-import csv
 import random
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from .metadata import write_metadata
 
 GRAPH = """\
 colour: red, green, blue
@@ -61,8 +62,5 @@ def write_folder(folder: Path, count: int, seed: int) -> None:
     for number in range(count):
         rows.append({"file_name": f"{number:05}.png"} | draw_facts(rng))
         render(rows[-1], rng).save(folder / rows[-1]["file_name"])
-    with (folder / "metadata.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+    write_metadata(folder, rows)
     (folder / "shapes.graph").write_text(GRAPH, encoding="utf-8")

@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from causal.models.judges import SIGLIP_JUDGES
 
-from .study import write_metadata
+from ..metadata import write_metadata
 
 AGES = {"young": range(20, 36), "old": range(55, 120)}
 CONTRASTS = {

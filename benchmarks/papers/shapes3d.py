@@ -25,7 +25,8 @@ from causal.graph import Facts
 from causal.pictures.tensors import to_uint8
 from causal.text.report import Report, table
 
-from .study import SIDE, Figures, Study, add_study_flags, mean_of, shown, write_metadata
+from ..metadata import write_metadata
+from .study import SIDE, Figures, Study, add_study_flags, mean_of, shown
 
 HUES = ("red", "orange", "lime", "green", "mint", "cyan", "azure", "indigo", "purple", "pink")
 PAINTED = ("object", "wall", "floor")

@@ -4,9 +4,8 @@ Each step keeps its result in the study's folder, and is skipped if that is ther
 """
 
 import argparse
-import csv
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -130,10 +129,3 @@ def add_study_flags(parser: argparse.ArgumentParser, pictures: int) -> None:
     parser.add_argument("work", type=Path, help="a folder for the pictures, models and results")
     parser.add_argument("--steps", type=int, default=4000, help="of training")
     parser.add_argument("--pictures", type=int, default=pictures, help="to edit, for each change")
-
-
-def write_metadata(folder: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    with (folder / "metadata.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)

@@ -6,7 +6,6 @@ A few dozen photographs are enough, since each ground is a tinted collage of two
 """
 
 import argparse
-import csv
 import random
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -20,6 +19,7 @@ from torch import Tensor
 from causal.pictures.listing import PICTURE_SUFFIXES
 from causal.pictures.tensors import to_uint8
 
+from ..metadata import write_metadata
 from .worlds import SIDE, WORLDS
 
 
@@ -72,10 +72,7 @@ def main() -> None:
     out.mkdir(parents=True)
     with ProcessPoolExecutor(initializer=torch.set_num_threads, initargs=(1,)) as pool:
         rows = list(pool.map(partial(write, out), range(arguments.count), chunksize=50))
-    with (out / "metadata.csv").open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
+    write_metadata(out, rows)
     (out / "world.graph").write_text(WORLDS[arguments.world].graph, encoding="utf-8")
 
 

@@ -16,7 +16,7 @@ from ..judging.judge import Judge
 from ..judging.verdict import Verdict
 from ..metrics.measuring import Scorer, Shard
 from ..metrics.scores import Scores
-from ..models.model import Model
+from ..models.model import BATCH_PIXELS, Model
 from ..pictures.colour import to_rgb
 from ..pictures.files import load_picture
 from ..pictures.fitting import fit
@@ -24,7 +24,7 @@ from ..pictures.masks import shape_warnings
 from ..pictures.source import Source
 from ..pictures.tensors import resize_pictures
 from ..pipeline.facts import plan_sources
-from ..pipeline.scoring import BATCH_PIXELS, keep_regions_by_model
+from ..pipeline.scoring import keep_regions_by_model
 from ..planning.plan import Plan
 from ..planning.planner import plan_edit, plan_pictures, resolve_change
 from ..planning.request import Request

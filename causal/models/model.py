@@ -21,6 +21,7 @@ PAPER_METHOD = BDCLS(search=SEARCH_EFFORTS["backprop"], first_thetas="late start
 PAPER_SETTINGS = Settings(200, cfg=7.5, skip=0, method=PAPER_METHOD, family="the paper's recipe")
 
 LOADED_UNETS: weakref.WeakSet[nn.Module] = weakref.WeakSet()  # a judge may move them off the GPU
+BATCH_PIXELS = 2**16  # of the small pictures that a model is given together
 _MAX_MINIATURE_SIDE = 384  # in pixels
 _FAMILIES = {  # name and cfg by ComfyUI's class; the first match wins, as several subclass Flux
     "Chroma": ("Chroma", 3.5),
@@ -56,6 +57,11 @@ class Model:
     device: str = "CPU"  # its name, for reports
     knows: Callable[[str], bool] | None = None  # whether it can read a word; None if it reads any
     weights: Callable[[], str] = str  # gives a digest of its files, or "" if ComfyUI loaded it
+
+    @property
+    def batch_size(self) -> int:
+        """How many pictures of its own size it is given together."""
+        return max(1, BATCH_PIXELS // self.side**2)
 
     @property
     def is_miniature(self) -> bool:

@@ -34,7 +34,6 @@ from .editors import FunctionEditor
 from .recipes import editor_from_recipe, make_editor
 from .result import Result
 
-BATCH_PIXELS = 2**16  # Of the pictures whose regions are found together.
 _ONE_TRIP_EACH = RoundTrips()
 
 
@@ -125,8 +124,7 @@ def keep_regions_by_model(
         own = [edit for edit in edits if edit.picture == number]
         if not (model.knows and unreadable_changes(replace(plan, rows=tuple(own)), model.knows)):
             size = fitted_size(source.shape[:2], model.side**2, model.multiple)
-            batch = number // max(1, BATCH_PIXELS // model.side**2)
-            alike[tuple(size), len(own), batch][number] = own
+            alike[tuple(size), len(own), number // model.batch_size][number] = own
     stays: dict[tuple[int, int], Tensor] = {}
     for group in alike.values():
         rows = [

@@ -31,7 +31,6 @@ from .tally import Tally, consequences, surveyed_graph, with_visible_causes
 
 _MAX_SETTINGS = 256
 _MAX_PICTURES = 100_000
-_BATCH_PIXELS = 2**16
 
 
 @dataclass(frozen=True)
@@ -189,7 +188,7 @@ class Sampling:
         blank = (model.encode_text(""),)
         scene, _ = expand_scene(self.graph, self.scene, self.seed)
         prompts = [model.encode_text(write_prompt(self.graph, scene, s)) for s in self.settings]
-        size = max(1, _BATCH_PIXELS // model.side**2)
+        size = model.batch_size
         for start, at in product(range(0, self.count, size), range(len(self.settings))):
             numbers = range(start, min(start + size, self.count))
             batch = rows.select([at * self.count + number for number in numbers])
