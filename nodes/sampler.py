@@ -246,7 +246,7 @@ def _setup_inputs() -> list[Any]:
 def _unguided_input() -> Any:
     tooltip = (
         "The cleanest share of the noise levels runs at cfg 1, at half the cost. Those only settle "
-        f"detail. -1 {_AUTOMATIC}"
+        f"detail, so a change of a quality, such as age, is still guided there. -1 {_AUTOMATIC}"
     )
     return advanced(number("unguided", -1.0, (-1, 1), 0.01, tooltip, optional=True))
 

@@ -15,8 +15,8 @@ from causal.research.train import LabelSchema, TrainingSet
 from .descent import Descent
 
 LATENT, WIDTH, BATCH = 64, 48, 64
-PIXEL_VARIANCE = 0.04
-"""On a scale of -1 to 1, so that it is that of our Normal VAE on Colour MNIST."""
+PIXEL_VARIANCE = 0.64
+"""On a scale of -1 to 1. With 0.16 or 0.04, the latent holds the factors, and fewer edits show."""
 
 
 class ConditionalVAE(nn.Module):

@@ -19,7 +19,7 @@ from causal.datasets.sources import labelled_sources
 from causal.models.loading import best_device
 from causal.models.miniature.files import load_miniature
 from causal.models.miniature.networks import LatentSpace
-from causal.models.model import MINIATURE_SETTINGS, Model
+from causal.models.model import Model
 from causal.research.compare import MINIATURE_BASELINES
 from causal.research.train import LabelSchema, read_training_set
 
@@ -74,13 +74,12 @@ class Study:
         return network
 
     def editors(self) -> dict[str, Any]:
-        """An editor's second setting lets it be met at another effectiveness."""
-        everywhere = causal.BDCLS(depth=[*causal.DEPTHS.values()][-1])
+        """A baseline's further settings let it be met at another effectiveness."""
+        inversion = MINIATURE_BASELINES["ddpm-inversion"]
         return {
             "ours": "ours",
-            "ours, everywhere": replace(MINIATURE_SETTINGS, method=everywhere),
             "DDPM inversion": "ddpm-inversion",
-            "DDPM inversion, cfg 4": replace(MINIATURE_BASELINES["ddpm-inversion"], cfg=4),
+            **{f"DDPM inversion, cfg {cfg}": replace(inversion, cfg=cfg) for cfg in (3, 4)},
             "SDEdit": "sdedit",
             "SDEdit, 30% skipped": replace(MINIATURE_BASELINES["sdedit"], skip=0.3),
             "VAE": self.vae(),

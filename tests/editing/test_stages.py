@@ -1,7 +1,9 @@
 """Places, stages and escalation, on a denoiser whose factors each show in a known place."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from unittest import mock
 
 import pytest
 import torch
@@ -16,6 +18,7 @@ from causal.editing.diffusion import (
     Meter,
     Schedule,
     SDEdit,
+    stages,
 )
 from causal.editing.diffusion.conditioning import (
     Change,
@@ -70,7 +73,7 @@ def words(*things):
 
 
 def row_of(things, places=None, **more):
-    stages, done = [], []
+    own_stages, done = [], []
     for kind in (Kind.LIGHT, Kind.ALTER, Kind.ADD):
         if own := {int(t.argmax()): t for t in things if KINDS[t.argmax()] is kind}:
             changes = (
@@ -78,8 +81,8 @@ def row_of(things, places=None, **more):
                 for n, t in own.items()
             )
             before, done = words(*done), [*done, *own.values()]
-            stages.append(Stage(tuple(changes), before, words(*done), before))
-    return RowSteering(words(), words(*things), tuple(stages), **more)
+            own_stages.append(Stage(tuple(changes), before, words(*done), before))
+    return RowSteering(words(), words(*things), tuple(own_stages), **more)
 
 
 def editor(*rows, method=BDCLS(), **settings):  # noqa: B008
@@ -111,6 +114,46 @@ def test_a_local_edit_changes_nothing_outside_its_places(things):
     assert change[region].mean() > 0.3
     assert change[~region].max() == 0
     assert region.float().mean() < 0.4
+
+
+def test_an_alteration_may_fill_most_of_the_picture(monkeypatch):
+    portrait = SHOWN.clone()
+    portrait[3] = 0
+    portrait[3, :, :24], portrait[3, 10:16, 6:18] = 0.4, 1  # The whole face ages, the eyes most.
+    monkeypatch.setitem(globals(), "SHOWN", portrait)
+    (region,) = editor([TAN]).run().regions
+    assert region[:, :24].all()
+    assert not region[:, 28:].any()
+
+
+def guided_over_plain(row):
+    """How many times further an alteration moves with guidance than by the words alone."""
+    guided = editor(row, cfg=7.5, unguided=0.35)
+    with mock.patch.dict(stages._MAX_GAIN, {Kind.ALTER: 0}):
+        plain = moved(guided.unshared())
+    return (moved(guided) * SHOWN[3]).sum() / (plain * SHOWN[3]).sum()
+
+
+def test_a_faint_alteration_is_pushed_and_one_that_the_words_settle_is_not_overshot():
+    assert guided_over_plain([0.05 * TAN]) > 3
+    assert guided_over_plain([12 * TAN]) < 1.05
+
+
+def test_an_alteration_that_withholds_a_thing_keeps_its_whole_push():
+    row = row_of([12 * TAN])
+    row = replace(row, stages=(replace(row.stages[0], against=words(PIN)),))
+    assert guided_over_plain(row) > 1.1
+
+
+def test_an_alteration_is_guided_down_to_its_detail_but_not_at_deep_levels():
+    recipe = editor(row_of([TAN], {3: HATS_BOX}), cfg=7.5, unguided=0.35, skip=0.5)
+    recipe.run()
+    levels, called = (
+        recipe.setup.schedule.levels,
+        Counter(s for s, _ in recipe.setup.backend.batches),
+    )
+    assert called[levels[0].sigma] == called[min(called)] == 3  # The source, and both prompts.
+    assert {count for sigma, count in called.items() if sigma > levels[0].sigma} == {2}
 
 
 def test_a_given_place_wins_over_the_map_and_costs_none():

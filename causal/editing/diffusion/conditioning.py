@@ -178,6 +178,11 @@ class Stage:
         """Whether it draws its places afresh. Otherwise it edits by inversion."""
         return self.kind in THING_KINDS
 
+    @property
+    def is_alone(self) -> bool:
+        """Whether it makes one change, with nothing else to bring or to withhold."""
+        return len(self.changes) == 1 and self.against.digest == self.before.digest
+
     def reverse(self) -> "Stage":
         """The stage that undoes this one."""
         opposite = {Kind.ADD: Kind.REMOVE, Kind.REMOVE: Kind.ADD}

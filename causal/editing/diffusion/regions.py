@@ -25,6 +25,8 @@ _WHOLE_PICTURE_KINDS = (Kind.LIGHT, Kind.FREE)
 _MAP_NOISE_RATIOS = (2.5, 6.0)  # the first sees outlines, and the second heeds the words more
 _MAP_BATCH_ROWS = 8  # unless the edit has more, so that maps take no more memory than it does
 _MAP_SMOOTHING = 1 / 32  # a radius, as a share of the side; at least one cell
+_THING_FLOOR = 0.5  # the quantile of a map that is mere texture, as a thing fills less than half
+_ALTERATION_FLOOR = 0.1  # the same for an alteration, which may fill a portrait, as age does
 _MAP_MARGIN = 1 / 16  # of the side, as a map only hints at what is altered
 _PLACE_MARGIN = 1 / 64  # of the side, for blur and stray hairs around a given or detected place
 _MIN_CHANGING_COVER = 0.2  # a cell may change if a place covers this share of it
@@ -128,13 +130,13 @@ def _key(row_key: Hashable, prompt: Conditioning) -> Hashable:
     return "map", row_key, prompt.digest
 
 
-def _map(setup: Setup, at: int, pair: PromptPair) -> Tensor:
+def _map(setup: Setup, at: int, pair: PromptPair, quantile: float = _THING_FLOOR) -> Tensor:
     """The smoothed gap between two prompts' estimates, less texture's floor, with a peak of 1."""
     one, other = setup.disk_cache.get([_key(setup.marks[at], prompt) for prompt in pair])
     sizes = (one - other).flatten(1, -3).norm(dim=1, keepdim=True)
     radius = max(1, round(_MAP_SMOOTHING * min(sizes.shape[-2:])))
     smooth = F.avg_pool2d(sizes, 2 * radius + 1, 1, radius, count_include_pad=False)[:, 0]
-    floor = smooth.flatten(1).median(1).values[:, None, None]
+    floor = smooth.flatten(1).quantile(quantile, 1, interpolation="lower")[:, None, None]
     is_everywhere = smooth.amax((1, 2), keepdim=True) < 2 * floor
     return _normalize(_normalize((smooth - floor * ~is_everywhere).clamp(min=0)).sum(0))
 
@@ -143,9 +145,10 @@ def _mask_from_map(
     setup: Setup, at: int, row: RowSteering, change: Change, threshold: float
 ) -> Tensor:
     """An alteration may show in several patches. A thing is one patch, clear of its subject."""
-    values = _map(setup, at, change.contrast)
     if change.kind is Kind.ALTER:
+        values = _map(setup, at, change.contrast, _ALTERATION_FLOOR)
         return _dilate((values > threshold).float(), _MAP_MARGIN)
+    values = _map(setup, at, change.contrast)
     # Smoothing spreads a coarse map over its neighbours, so only its middle is trusted, and grown.
     spread = max(1, 1 / (_MAP_SMOOTHING * min(values.shape)))
     threshold = min(threshold * spread, _MAX_THING_THRESHOLD)

@@ -26,6 +26,7 @@ _PUSH_RMS = 0.12  # times cfg, in a latent whose own root mean square is about 1
 _FULL_PUSH_RATIO = 2.5  # below this noise the push shrinks with it, as ordinary guidance does
 # Times cfg - 1. More gain would draw the opposite of a removed thing, and burn a new light.
 _MAX_GAIN = {Kind.ADD: 6.0, Kind.ALTER: 1.0, Kind.REMOVE: 0.15, Kind.LIGHT: 0.15}
+_TRUSTED_GAP = 0.3  # a gap of this share of what the model misses halves an alteration's gain
 _MAX_GUIDED_RATIO = 5.4  # guiding a noisier inversion oversaturates it (Kynkaanniemi et al. 2024)
 _CELLS_PER_BLIND_RATIO = 16  # a model sees things up to a noise of its latent's side over this
 _SURROUNDINGS_GAIN = 2.0  # on what the last estimate missed of a drawing's surroundings
@@ -165,7 +166,11 @@ class StagedEdit:
         cfg = setup.cfg if stage.kind is Kind.LIGHT else max(setup.cfg, _MIN_CFG)
         for level in levels:
             is_early = level.time >= setup.unguided
-            is_guided = is_early and (stage.draws or level.ratio <= _MAX_GUIDED_RATIO)
+            if stage.kind is Kind.ALTER:
+                # A quality such as age lies in the detail. Deep levels would change whose it is.
+                is_guided = level.ratio <= min(_MAX_GUIDED_RATIO, setup.schedule.levels[0].ratio)
+            else:
+                is_guided = is_early and (stage.draws or level.ratio <= _MAX_GUIDED_RATIO)
             # Lingering words are repelled at the noisiest levels too, which settle what is there.
             yield _Call(level, cfg if is_guided else 1.0, is_early and stage.lingering is not None)
 
@@ -220,7 +225,7 @@ class _StageSampler:
         source, setup, strength = self.state.latent, self.state.setup, self.edit.strength
         unprotected = 1 - self._masks(self.regions[task.row].protected for task in self.tasks)
         inside, elsewhere = self._places(Kind.ALTER), self.edit.depth.elsewhere
-        guidance, offset = self._guidance(), torch.zeros_like(source)
+        offset = torch.zeros_like(source)
         for call, (level, cleaner) in zip(self.calls, self.steps, strict=True):
             denoised, gap = self._estimate(level.add_noise(source + offset, next(self.noise)), call)
             before = setup.disk_cache.get(
@@ -233,7 +238,7 @@ class _StageSampler:
                 change = strength * _fit_grade(source, change, before).lerp(change, shapes)
             else:
                 change = strength * change * inside.maximum(elsewhere * unprotected)
-                change = change + guidance(gap, level)
+                change = change + self._guidance(gap, level, missed=source - before)
             offset = offset.lerp(free * change, 1 - level.k(cleaner))
             self.state.finish_step(source + free * change)
         return offset
@@ -243,7 +248,7 @@ class _StageSampler:
 
         A place that is to be empty keeps that fill at levels where the model could not match it.
         """
-        source, guidance = self.state.latent, self._guidance()
+        source = self.state.latent
         coming, places = self._places(Kind.ADD), self._places(*THING_KINDS)
         inside = places * free
         wiped = source.lerp(push_pull_fill(source, places), min(1, self.edit.strength) * inside)
@@ -251,7 +256,7 @@ class _StageSampler:
         for call, (level, cleaner) in zip(self.calls, self.steps, strict=True):
             plain, gap = self._estimate(x, call)
             drawn = inside * coming if _is_blind(level, source) else inside
-            denoised = wiped.lerp(plain + guidance(gap, level), drawn)
+            denoised = wiped.lerp(plain + self._guidance(gap, level), drawn)
             self.state.finish_step(denoised)
             if level.time >= self.state.setup.unguided:
                 missed = (1 - places) * (source - plain)
@@ -272,32 +277,45 @@ class _StageSampler:
             gap = gap + plain - state.unguided(x, call.level, lingering)
         return plain, gap
 
-    def _guidance(self) -> Callable[[Tensor, Level], Tensor]:
-        """The function from a gap to the push that is added to the estimate.
+    def _guidance(self, gap: Tensor, level: Level, missed: Tensor | None = None) -> Tensor:
+        """The push that is added to the estimate.
 
         Prompts that differ by a phrase may have a large gap or a tiny one, so no one scale serves.
         The push gets a set size in each place instead, within a limit on the gain.
+
+        Where the gap is large beside what the model `missed` of the source, the words settle the
+        picture, and a push would overshoot it. So the limit falls for a change that is alone. One
+        with consequences to bring or to withhold needs all of its push.
         """
+        masks, max_gains, is_alone = self._guided_places
+        axes = tuple(range(2, masks.ndim))
+
+        def rms(values: Tensor) -> Tensor:
+            energy = values.square().mean(1, keepdim=True)[:, None]
+            area = masks.expand(-1, -1, *energy.shape[2:]).sum(axes, keepdim=True).clamp(min=1)
+            return ((energy * masks).sum(axes, keepdim=True) / area).sqrt().clamp(min=1e-6)
+
+        size, cfg = rms(gap), max(self.state.setup.cfg, _MIN_CFG)
+        if missed is not None:
+            max_gains = max_gains / (1 + is_alone * (size / (_TRUSTED_GAP * rms(missed))) ** 2)
+        wanted = _PUSH_RMS * cfg * self.edit.strength * min(1, level.ratio / _FULL_PUSH_RATIO)
+        return gap * ((wanted / size).minimum(max_gains) * masks).amax(1)
+
+    @cached_property
+    def _guided_places(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Rows x changes: each one's mask, its greatest gain, and whether it is alone."""
         like, strength = self.state.latent, self.edit.strength
         cfg, ones = max(self.state.setup.cfg, _MIN_CFG), [1] * (like.ndim - 3)
         shape = len(like), max(len(task.stage.changes) for task in self.tasks)
         masks = torch.zeros(*shape, *ones, *like.shape[-2:])
         max_gains = torch.zeros(*shape, *ones, 1, 1)
+        is_alone = torch.zeros_like(max_gains)
         for row, task in enumerate(self.tasks):
+            is_alone[row] = task.stage.is_alone
             for at, change in enumerate(task.stage.changes):
                 masks[row, at] = self.regions[task.row].masks[change]
                 max_gains[row, at] = _MAX_GAIN[change.kind] * (cfg - 1) * strength
-        masks, max_gains = masks.to(like.device), max_gains.to(like.device)
-
-        def push(gap: Tensor, level: Level) -> Tensor:
-            energy = gap.square().mean(1, keepdim=True)[:, None]
-            axes = tuple(range(2, energy.ndim))
-            area = masks.expand(-1, -1, *energy.shape[2:]).sum(axes, keepdim=True)
-            rms = ((energy * masks).sum(axes, keepdim=True) / area.clamp(min=1)).sqrt()
-            wanted = _PUSH_RMS * cfg * strength * min(1, level.ratio / _FULL_PUSH_RATIO)
-            return gap * ((wanted / rms.clamp(min=1e-6)).minimum(max_gains) * masks).amax(1)
-
-        return push
+        return masks.to(like.device), max_gains.to(like.device), is_alone.to(like.device)
 
     def _places(self, *kinds: Kind) -> Tensor:
         return self._masks(
