@@ -180,7 +180,8 @@ def test_two_subjects_with_retries_come_out_alike_through_every_entrance(
     asked |= {"box": "\n".join(typed), "variations": 1}
     plan = causal.Request(causal.World(causal.read_graph(TWO_LADIES)), "", change, SCENE.scene)
 
-    dials = {"within": within, "strength": WEAK}
+    weak = 0.7  # Retries do not make her young at `WEAK`.
+    dials = {"within": within, "strength": weak}
     expected = python(garden_model, judge, photo, tmp_path / "a.png", plan, **dials)
     (edit,), (result,) = expected
     assert result["attempt"] > 0
@@ -188,8 +189,8 @@ def test_two_subjects_with_retries_come_out_alike_through_every_entrance(
     differs = (edit.pixels != pixels).any(-1)
     inside = [differs[top:bottom, left:right].sum() for left, top, right, bottom in boxes]
     assert 0 < min(inside) < sum(inside) == differs.sum()
-    assert_same(causal_edit(server, object_info, photo.name, asked, strength=WEAK), expected, 1)
-    flags = {"do": change, "scene": SCENE.scene, "within": typed, "strength": WEAK}
+    assert_same(causal_edit(server, object_info, photo.name, asked, strength=weak), expected, 1)
+    flags = {"do": change, "scene": SCENE.scene, "within": typed, "strength": weak}
     assert_same(command(photo, tmp_path / "out", TWO_LADIES, **flags), expected, levels=0)
 
     # Check Edits has other nodes for its editor, so it is held to a function that does the same.

@@ -111,9 +111,11 @@ def test_what_cannot_be_judged_is_named_and_left_out_of_the_verdict(digits_model
     )
     unchecked = {name for name, share in effectiveness(scores).items() if share is None}
     assert unchecked == {"pose", "mood", "bar_width"}  # The bar's colour is held to the source's.
-    outcomes = [scores.verdicts[0].outcome(rule) for rule in (*Role, None)]
+    outcomes = [scores.verdicts[-1].outcome(rule) for rule in (*Role, None)]
     assert outcomes == ["pass", "pass", "not checked", "pass"]
-    assert "pass all that could be checked; not checked: " in str(scores_report(scores))
+    headline = str(scores_report(scores)).splitlines()[0]
+    assert "pass all that could be checked" in headline
+    assert headline.endswith("; not checked: mood, pose and bar_width")
     without = score(sevens.editor, model.vae, sevens.source, sevens.edited, trips=NO_TRIPS)
     assert "were not checked" in str(scores_report(without))
 
