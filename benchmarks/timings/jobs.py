@@ -1,33 +1,15 @@
-"""Each feature's time through each interface, as a ratio to the work that cannot be avoided.
+"""The jobs that are timed: each feature as a Python call, as a command and as nodes."""
 
-    python -m benchmarks.timings PHOTO
-
-That work is reading and writing the files with their codecs, and the networks' own passes. A
-command also has to import the libraries that do those. The large job is ten times the small one.
-Times are CPU times. Run it on Linux, with OMP_NUM_THREADS=1.
-"""
-
-import argparse
 import hashlib
-import io
 import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
-import psutil
-import torch
 from PIL import Image
 
 import causal
@@ -36,21 +18,19 @@ from causal.datasets.card import write_documents
 from causal.datasets.export import write_labels
 from causal.datasets.manifest import Manifest
 from causal.graph import facts_text
+from causal.inference import descendant_bounds
 from causal.models import garden
 from causal.pictures.files import encode_png
 from causal.planning.catalogue import SCENES
-from causal.text.report import Report, table
-from scripts.environment import CACHED, current_host, link_pack
-from scripts.server import Server, serve
 
-from . import shapes
-from .layers import large_edit
-from .own_miniature import command
+from .. import shapes
+from ..layers import large_edit
+from ..own_miniature import command
 
 GARDEN = SCENES["garden"]
 FACTS = {"weather": "sunny", "age": "old", "umbrella": "no"}
 SENTENCE = "take the vase off the table and make it a foggy evening"
-NO_COLLECTION = "import gc, os; gc.disable()"
+ENGINE_LIBRARIES = "import numpy, scipy.optimize"
 PIXEL_LIBRARIES = "import torch, scipy.ndimage, PIL.Image"
 JUDGE_LIBRARIES = f"{PIXEL_LIBRARIES}; from transformers import Idefics3Model, SiglipModel"
 MODEL_LIBRARIES = f"{PIXEL_LIBRARIES}; from diffusers import UNet2DConditionModel"
@@ -68,63 +48,6 @@ class Job:
     command: tuple[object, ...] = ()
     libraries: str = MODEL_LIBRARIES
     nodes: Nodes | None = None
-
-
-def seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    with redirect_stdout(io.StringIO()):
-        work()
-    return time.process_time() - start
-
-
-@contextmanager
-def network_seconds() -> Iterator[list[float]]:
-    """Yields a list that gets the time of each outermost call of a network, and of its gradient."""
-    starts, spent = list[float](), list[float]()
-
-    def leave(*_: object) -> None:
-        start = starts.pop()
-        if not starts:
-            spent.append(time.process_time() - start)
-
-    def timed_backward(*args: Any, **options: Any) -> None:
-        spent.append(seconds(lambda: backward(*args, **options)))
-
-    backward, hooks = torch.Tensor.backward, torch.nn.modules.module
-    entering = hooks.register_module_forward_pre_hook(lambda *_: starts.append(time.process_time()))
-    leaving = hooks.register_module_forward_hook(leave)
-    with entering, leaving, patch.object(torch.Tensor, "backward", timed_backward):
-        yield spent
-
-
-def in_new_process(*arguments: object) -> tuple[float, float]:
-    """Its CPU seconds, and its peak memory in MiB."""
-    line, peak = [sys.executable, *map(str, arguments)], 0
-    with psutil.Popen(line, stdout=subprocess.DEVNULL, env=os.environ | CACHED) as process:
-        while process.status() != psutil.STATUS_ZOMBIE:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.02)
-        spent = sum(process.cpu_times()[:4])
-    if process.returncode:
-        sys.exit(f"This failed: {' '.join(line)}")
-    return spent, peak / 2**20
-
-
-def on_server(server: Server, nodes: Nodes) -> float:
-    prompt = {}
-    for key, (kind, given) in nodes.items():
-        required = server.request(f"/object_info/{kind}")[kind]["input"]["required"]
-        defaults = {name: _default(*spec) for name, spec in required.items() if name not in given}
-        prompt[key] = {"class_type": kind, "inputs": defaults | given}
-    process = psutil.Process(server.process.pid)
-    start = sum(process.cpu_times()[:2])
-    server.run(prompt)
-    return sum(process.cpu_times()[:2]) - start
-
-
-def _default(kind: Any, options: Any = None) -> Any:
-    choices = kind if isinstance(kind, list) else options.get("options", [""])
-    return (options or {}).get("default", choices[0])
 
 
 def recode(sources: list[Path], copies: int) -> None:
@@ -150,10 +73,34 @@ def plan_job(scale: int) -> Job:
         f"Plan a sentence, {variations:,} variations",
         python,
         command=("plan", "--say", SENTENCE, "--variations", variations),
-        libraries="import numpy, scipy.optimize",
+        libraries=ENGINE_LIBRARIES,
         nodes={
             "plan": ("CausalPlan", texts | {"variations": variations}),
             "show": ("PreviewAny", {"source": ["plan", 1]}),
+        },
+    )
+
+
+def bound_job(base: Path, scale: int) -> Job:
+    """The bounds of many consequences of one change."""
+    names, file = [f"effect{n}" for n in range(2 * scale)], base / f"bounds{scale}.graph"
+    lines = [f"{name}: no, yes\nrain -> {name}\n" for name in names]
+    lines += [
+        f"{name} = yes: {chance}% if rain = {rain}\n"
+        for name in names
+        for rain, chance in (("no", 20), ("yes", 70))
+    ]
+    text = "rain: no, yes\n" + "".join(lines)
+    file.write_text(text, encoding="utf-8")
+    given, change = facts_text(dict.fromkeys(["rain", *names], "no")), "rain = yes"
+    return Job(
+        f"Bound, {len(names)} consequences",
+        lambda: descendant_bounds(causal.World(causal.read_graph(text)), given=given, do=change),
+        command=("bound", "--graph", file, "--given", given, "--do", change),
+        libraries=ENGINE_LIBRARIES,
+        nodes={
+            "plan": ("CausalPlan", {"graph": text, "facts": given, "change": change}),
+            "bound": ("CounterfactualBound", {"plan": ["plan", 0]}),
         },
     )
 
@@ -193,6 +140,36 @@ def composite_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
         )
 
 
+def other_editor_job(base: Path, scale: int) -> Job:
+    """The whole loop around an editor that costs nothing, on the pictures of `composite_jobs`."""
+    source, edit, out = (base / "input" / f"{n}{scale}.png" for n in ("photo", "edit", "out"))
+    scene = causal.say("make it a foggy evening")
+    plan = causal.make_plan(causal.World(causal.read_graph(scene.graph)), scene.facts, scene.change)
+
+    def python() -> None:
+        result = causal.edit(lambda *_: causal.load_picture(edit), plan, source)
+        causal.save_picture(result.edits[0], out)
+
+    def files() -> None:
+        recode([source], 1)
+        recode([edit], 0)
+
+    texts = {"graph": scene.graph, "facts": scene.facts, "change": scene.change, "variations": 1}
+    wires = {"plan": ["plan", 0], "source": ["photo", 0], "edited": ["edit", 0]}
+    return Job(
+        f"Edit with another editor, {2.4 * scale:g} MP",
+        python,
+        files,
+        nodes={
+            "photo": ("LoadImage", {"image": source.name}),
+            "edit": ("LoadImage", {"image": edit.name}),
+            "plan": ("CausalPlan", texts),
+            "check": ("CausalCheckEdits", wires | {"retries": 0}),
+            "save": ("CausalSavePhoto", {"pictures": ["check", 0]}),
+        },
+    )
+
+
 def train_job(base: Path, scale: int) -> Job:
     folder, steps = base / f"shapes{scale}", 10 * scale
     shapes.write_folder(folder, 5 * steps, 0)
@@ -217,15 +194,37 @@ def garden_jobs(base: Path, scale: int) -> Iterator[Job]:
     wires = {
         name: ["demo", at] for at, name in enumerate(("model", "clip", "vae", "judge", "photo"))
     }
+    demo = "CausalDemoLoader", {"count": len(files), "world": "garden", **FACTS}
     yield Job(
         f"Edit and judge, {len(files)} pictures",
         lambda: causal.edit(model, plan, files, judge=model.judge, retries=0),
         lambda: recode(files, 1),
         ("edit", sources, *asked, "--judge", "own", "--retries", 0, "--out", edits),
         nodes={
-            "demo": ("CausalDemoLoader", {"count": len(files), "world": "garden", **FACTS}),
+            "demo": demo,
             "plan": ("CausalPlan", texts | {"pictures": wires["photo"]}),
             "edit": ("CausalEdit", wires | {"plan": ["plan", 0], "retries": 0}),
+        },
+    )
+    vae, photos, planned = wires["vae"], wires["photo"], ["plan", 0]
+    made = {"editor": ["sampler", 1], "edited": ["decode", 0], "source": photos, "plan": planned}
+    prompts = {"source": ["prompts", 0], "negative": ["negative", 0]}
+    yield Job(
+        f"Edit and score with round trips, {len(files)} pictures",
+        lambda: causal.score_editor(model, plan, pictures, judge=model.judge, trip_edits=1),
+        nodes={
+            "demo": demo,
+            "plan": ("CausalPlan", texts | {"pictures": photos}),
+            "prompts": ("CausalEncodePlan", {"plan": planned, "clip": wires["clip"]}),
+            "negative": ("CLIPTextEncode", {"text": "", "clip": wires["clip"]}),
+            "encode": ("VAEEncode", {"pixels": photos, "vae": vae}),
+            "invert": (
+                "DDPMInvertNoise",
+                prompts | {"model": wires["model"], "latent": ["encode", 0]},
+            ),
+            "sampler": ("BDCLSEditSampler", {"inversion": ["invert", 0], "target": ["prompts", 1]}),
+            "decode": ("VAEDecode", {"samples": ["sampler", 0], "vae": vae}),
+            "score": ("SoundnessMetrics", made | {"vae": vae, "judge": wires["judge"]}),
         },
     )
     score = "score", "--before", sources, "--after", edits, *asked
@@ -321,40 +320,13 @@ def data_set_job(base: Path, scale: int) -> Job:
     return Job(f"A data set's labels and pages, {pairs:,} pairs", python, files)
 
 
-def measure(job: Job, server: Server) -> list[str]:
-    def ratio(spent: float, floor: float) -> str:
-        return f"{spent / floor:.1f} ({spent:.2f} s)" if floor > 0.01 else f"({spent:.2f} s)"
-
-    cold = in_new_process("-m", "causal", *job.command) if job.command else None
-    seconds(job.python)
-    with network_seconds() as passes:
-        warm = seconds(job.python)
-    work, cells = sum(passes) + seconds(job.files), ["", "", "", ""]
-    if cold:
-        imports = in_new_process("-c", f"{NO_COLLECTION}; {job.libraries}; os._exit(0)")[0]
-        cells[:2] = ratio(cold[0], imports + work), f"{cold[1]:,.0f}"
-    if job.nodes:
-        cells[2:] = (ratio(on_server(server, job.nodes), work) for _ in range(2))
-    return [job.name, f"{work:.2f} s", *cells[:2], ratio(warm, work), *cells[2:]]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("photo", type=Path)
-    photo, rows = parser.parse_args().photo, []
-    with tempfile.TemporaryDirectory() as scratch:
-        link_pack((base := Path(scratch)) / "custom_nodes")
-        (base / "input").mkdir()
-        for scale in (1, 10):
-            jobs = [plan_job(scale), *composite_jobs(base, scale, photo), train_job(base, scale)]
-            jobs += garden_jobs(base, scale)
-            with serve(current_host(), base, ["--cache-none"]) as server:
-                rows += [measure(job, server) for job in jobs]
-                rows += [measure(job, server) for job in research_jobs(base, scale)]
-                rows.append(measure(data_set_job(base, scale), server))
-    header = "Job", "Unavoidable", "Command", "Its MiB", "Python", "Nodes, first", "Nodes, again"
-    print(Report(table(header, sorted(rows, key=lambda row: row[0][:5]))).markdown())
-
-
-if __name__ == "__main__":
-    main()
+def all_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
+    """Later jobs read what earlier ones write, so each is made only when it is due."""
+    yield plan_job(scale)
+    yield bound_job(base, scale)
+    yield from composite_jobs(base, scale, photo)
+    yield other_editor_job(base, scale)
+    yield train_job(base, scale)
+    yield from garden_jobs(base, scale)
+    yield from research_jobs(base, scale)
+    yield data_set_job(base, scale)

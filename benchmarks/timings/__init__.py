@@ -1,0 +1,1 @@
+"""Every feature, timed through each of its interfaces."""
