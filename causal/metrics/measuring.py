@@ -37,7 +37,7 @@ from ..judging.verdict import Verdict, make_verdict
 from ..pictures.batch_index import BatchIndex
 from ..pictures.colour import to_rgb
 from ..pictures.masks import masked_mean
-from ..pictures.registration import aligned
+from ..pictures.registration import AffineTransform, aligned
 from ..pictures.tensors import Pictures, resize_pictures, scaled_size
 from ..planning.plan import Plan
 from ..text.phrasing import pluralize
@@ -103,6 +103,8 @@ class Shard:
     notes: Sequence[str] = ()
     stays: Mapping[tuple[int, int], Tensor] = field(default_factory=dict)
     """Where a model says that nothing should change, for edits that have no mask."""
+    frame: AffineTransform | None = None
+    """Where the sources lie in all the edits, if that is known, as it is after compositing."""
 
     @classmethod
     def of(cls, edits: Sequence[PlannedEdit], sources: Pictures, mask: Pictures | None) -> "Shard":
@@ -121,7 +123,7 @@ class Shard:
         """Yield each edit's source, picture and mask, cropped and scaled to their common view."""
         for edit, picture in zip(self.edits, pictures, strict=True):
             mask = self.masks.get((edit.picture, edit.variation))
-            source, picture, mask = aligned(self.sources[edit.picture], picture, mask)
+            source, picture, mask = aligned(self.sources[edit.picture], picture, mask, self.frame)
             if mask is not None and not mask.any():
                 raise CausalError(
                     "The editor cropped away all of the mask's white. Paint further in."
@@ -226,7 +228,8 @@ def _stray_notes(
     """With no judge there is no verdict, but the check that needs no model still warns."""
     for edit, picture in zip(shard.edits, edited, strict=True):
         source, stays = shard.sources[edit.picture], masks.get((edit.picture, edit.variation))
-        stray = find_stray(source, to_rgb(picture), stays, ChangeWords.of(plan.world.graph, edit))
+        asked = ChangeWords.of(plan.world.graph, edit)
+        stray = find_stray(source, to_rgb(picture), stays, asked, frame=shard.frame)
         if not stray.passed:
             yield f"In edit {edit.label}, {stray}."
 

@@ -165,15 +165,15 @@ def locate_edit(source: Tensor, edit: Tensor, size: Sequence[int]) -> tuple[Affi
 
 
 def aligned(
-    source: Tensor, edit: Tensor, mask: Tensor | None = None
+    source: Tensor, edit: Tensor, mask: Tensor | None = None, frame: AffineTransform | None = None
 ) -> tuple[Tensor, Tensor, Tensor | None]:
     """Crop a source, its edit and a mask to their common view, as batches of one at one size.
 
     The larger picture is averaged down to the smaller. An edit that shows the whole frame, or its
-    middle, is not warped, so that distances measure the editor alone.
+    middle, is not warped, so that distances measure the editor alone. A known `frame` is trusted.
     """
     whole, pair = source.shape[:2], (to_rgb(source), to_rgb(edit))
-    frame, window = estimate_affine(*pair), _central_window(*pair, whole)
+    frame, window = frame or estimate_affine(*pair), _central_window(*pair, whole)
     beyond_crop = AffineTransform.from_crop(window, whole).inverse.then(frame).moved
     misses_crop = beyond_crop * min(max(whole), _PYRAMID_SIDES[-1]) >= 1  # by a pixel or more
     if frame.is_found and (frame.moved or not is_small(edit)) and misses_crop:

@@ -25,6 +25,7 @@ from ..pictures.colour import to_rgb
 from ..pictures.fitting import fitted_size, judge_view
 from ..pictures.inputs import as_pictures
 from ..pictures.masks import as_masks, resize_masks
+from ..pictures.registration import AffineTransform
 from ..pictures.source import Source
 from ..pictures.tensors import VAE, crop_like_vae, resize_pictures
 from ..planning.plan import Plan
@@ -91,10 +92,11 @@ def score(
 
 
 def score_result(result: Result, sources: Sequence[Source], judge: Judge | None) -> Scores:
-    """Score finished edits as a judge sees them, with the verdicts that they already have."""
+    """Score composited edits as a judge sees them, with the verdicts that they already have."""
     edits = [each.edit for each in result.edits]
     by_key = dict(zip(picture_numbers(result.plan.rows), sources, strict=True))
-    shard = Shard.of(edits, [judge_view(by_key[key]) for key in picture_numbers(edits)], None)
+    before = {key: judge_view(by_key[key]) for key in picture_numbers(edits)}
+    shard = Shard(edits, before, frame=AffineTransform())
     views = list(map(judge_view, result.edits))
     return Scorer(result.plan, judge).measure(shard, views, judged=result.verdicts)
 
