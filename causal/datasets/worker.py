@@ -167,10 +167,8 @@ class Worker:
             for result in edit_tasks([*batch], editor, self.judge):
                 task, variation = tasks[result.edit.picture], result.edit.variation
                 job = batch[task]
-                if variation == min(job.missing):
-                    path = job.source.path
-                    yield from (Remark(f"{path}: {text}") for text in result.source_warnings)
-                    yield from map(Remark, result.plan_warnings)
+                yield from (Remark(f"{job.source.path}: {text}") for text in result.source_warnings)
+                yield from map(Remark, result.plan_warnings)
                 entry = job.missing[variation] | result.as_json()
                 data = encode_picture(result, format_of(entry["file"]), self.config.captions)
                 del result  # A large picture is not held while the next one is made.

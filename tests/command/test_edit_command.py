@@ -3,15 +3,18 @@
 import io
 import json
 import shutil
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from causal.cli import main
 from causal.graph import read_graph
 from causal.judging.questions import read_factors
+from causal.judging.stray import Stray
 from causal.models import digits
 from causal.pictures.colour import to_rgb
 from causal.pictures.decoding import read_source
@@ -64,6 +67,13 @@ def test_a_folder_of_1s_becomes_7s_with_a_manifest(edit, digits_model, monkeypat
         assert entry["seed"] == 4
         assert "digit 1" in entry["source_prompt"]
         assert "digit 7" in entry["target_prompt"]
+
+
+def test_a_warning_about_a_later_variation_is_printed_too(edit, capsys, monkeypatch):
+    strays = cycle([Stray(0, torch.zeros(1, 1)), Stray(0.5, torch.ones(1, 1))])
+    monkeypatch.setattr("causal.pipeline.takes.find_stray", lambda *_, **__: next(strays))
+    assert edit("in/a.png", "--variations", "2") == 0
+    assert "a.png: In variation 2, 50% of the picture changed" in capsys.readouterr().err
 
 
 def test_it_resumes_and_makes_a_lost_file_again(edit, capsys):
