@@ -4,7 +4,7 @@ A result holds only what each layer covered and how much of it was taken. The re
 its mask hides, is made from the editor's picture when it is needed.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -42,12 +42,13 @@ def history_of_pixels(result: Source) -> list[Pixels]:
     return pictures[::-1]
 
 
-def masked_layers(result: Source) -> Iterator[MaskedLayer]:
+def masked_layers(result: Source, pictures: Sequence[Pixels]) -> Iterator[MaskedLayer]:
     """Yield layers that give exactly the result, when they are blended over the photograph.
 
-    Each is as near to the lined-up edit as that allows, so its mask can be painted wider.
+    Each is as near to the lined-up edit as that allows, so its mask can be painted wider. `pictures`
+    are the result after each layer, as `history_of_pixels` has them.
     """
-    for layer, picture in zip(result.layers, history_of_pixels(result)[1:], strict=True):
+    for layer, picture in zip(result.layers, pictures, strict=True):
         shown, mask = picture[layer.window], layer.mask.copy()
         pixels = _lined_up(result, layer, shown, np.ones((1, 1), np.uint8))[..., :3].copy()
         for rows in strips(mask.shape):

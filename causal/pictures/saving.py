@@ -145,15 +145,15 @@ def _write_psd(source: Source, file: io.BytesIO) -> None:
         blocks = document.low_level.layer_and_mask_information.tagged_blocks = TaggedBlocks()
         blocks.set_data(Tag.LAYER_16)
     name = "Photograph" if source.layers else "Picture"
-    PixelLayer.fromarray(history_of_pixels(source)[0], document, name)
-    for name, left, top, pixels, mask in masked_layers(source):
+    photograph, *pictures = history_of_pixels(source)
+    PixelLayer.fromarray(photograph, document, name)
+    for name, left, top, pixels, mask in masked_layers(source, pictures):
         layer = PixelLayer.fromarray(pixels, document, name[:_MAX_LAYER_NAME], top, left)
         layer.create_mask_from_array(mask)
         layer.clipping = source.has_alpha
     _add_psd_resources(document.image_resources, source.metadata)
-    document.low_level.write(
-        file
-    )  # `save` would blend the layers again, for a picture that we have.
+    # `save` would blend the layers again, for a picture that we have.
+    document.low_level.write(file)
 
 
 def _add_psd_resources(resources: Any, metadata: Metadata) -> None:
