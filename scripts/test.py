@@ -88,9 +88,11 @@ def main() -> None:
     run(PYTHON, "-m", "ruff", "check")
     run(PYTHON, "-m", "ruff", "format", "--check")
     run(PYTHON.with_name("lint-imports"), "--no-cache")
-    check_types()
     env = KEPT_MEMORY | {HOST_VARIABLE: str(host)}
-    run(PYTHON, "-m", "pytest", "-n", "2", *for_pytest, env=env)
+    with ThreadPoolExecutor() as pool:  # mypy, too, would leave a core idle.
+        types = pool.submit(check_types)
+        run(PYTHON, "-m", "pytest", "-n", "2", *for_pytest, env=env)
+    types.result()
 
 
 if __name__ == "__main__":

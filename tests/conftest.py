@@ -1,6 +1,8 @@
 import gc
 import os
+import runpy
 import zlib
+from pathlib import Path
 
 import pytest
 
@@ -8,8 +10,9 @@ import pytest
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Ray's workers would give way to the other test process, and so hardly run.
 os.environ.setdefault("RAY_worker_niceness", "0")
-# With torch and its kin loaded, a full collection takes half a second.
-gc.set_threshold(50_000, 20, 100)
+STARTUP = Path(__file__).parent / "support" / "startup"
+runpy.run_path(str(STARTUP / "sitecustomize.py"))
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(STARTUP), os.getenv("PYTHONPATH")]))
 
 
 def pytest_addoption(parser):
@@ -34,11 +37,16 @@ def is_a_repeat(item):
     return item.callspec.params["server"] != own
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """Server and browser tests are slow and share servers, so they start first."""
+    """Tests that share a server stay in one process, so that it starts once. They go first."""
     if not config.getoption("--every-editor"):
         config.hook.pytest_deselected(items=list(filter(is_a_repeat, items)))
         items[:] = [item for item in items if not is_a_repeat(item)]
+    for item in items:
+        if (folder := item.path.parent.name) in ("server", "browser"):
+            frontend = item.callspec.params["server"] if folder == "browser" else ""
+            item.add_marker(pytest.mark.xdist_group(folder + frontend))
     items.sort(key=lambda item: item.path.parent.name not in ("server", "browser"))
 
 

@@ -11,7 +11,6 @@ from causal.planning.answers import REQUEST
 from causal.planning.catalogue import SCENES
 from support.artist import NODE
 
-pytestmark = pytest.mark.xdist_group("browser")
 PLAN, GRAPH = "CausalPlan", "CausalGraph"
 EMPTY_CORNER = (0.92, 0.88)
 

@@ -15,7 +15,6 @@ from causal.pictures.tensors import to_uint8
 from support.artist import NODE
 from support.viewer import EDIT, PLAN, cards, outputs, pixels, saved, small_demo
 
-pytestmark = pytest.mark.xdist_group("browser")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "f5ad64a"
 
 

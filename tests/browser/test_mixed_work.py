@@ -2,12 +2,10 @@
 
 import random
 
-import pytest
 from playwright.sync_api import expect
 
 from support.viewer import PLAN, cards, small_demo
 
-pytestmark = pytest.mark.xdist_group("browser")
 SLOWEST_MS = 250
 LOADER = "CausalDemoLoader"
 

@@ -12,8 +12,6 @@ from scripts.workflow import template
 from support.artist import NODE
 from support.viewer import EDIT, PLAN, cards, outputs, pixels, saved, small_demo
 
-pytestmark = pytest.mark.xdist_group("browser")
-
 
 def test_a_scene_reaches_a_picture_in_five_clicks_and_it_is_the_largest_thing(artist):
     viewer, page, scene = small_demo(artist, 4), artist.page, SCENES["garden"]

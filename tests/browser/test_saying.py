@@ -6,7 +6,6 @@ from playwright.sync_api import expect
 from causal.text.boxes import read_box, read_places
 from support.planner_server import GOOD, SENTENCE, scripted_server
 
-pytestmark = pytest.mark.xdist_group("browser")
 PLAN = "CausalPlan"
 
 

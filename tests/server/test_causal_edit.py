@@ -18,7 +18,6 @@ from scripts.server import WorkflowError
 from scripts.workflow import only
 from support.prompts import pictures, prompt_of, report_text
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT_HISTORY = Path(__file__).parents[1] / "data" / "compatibility" / "0.2" / "history"
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
 

@@ -1,7 +1,6 @@
 """One photograph in five colour spaces gives one look, by every way of editing in ComfyUI."""
 
 import numpy as np
-import pytest
 
 from causal.models import garden
 from causal.pictures.decoding import read_source
@@ -9,7 +8,6 @@ from scripts.workflow import only
 from support.colour_spaces import WIDE, icc, on_screen, tiff_in
 from support.prompts import prompt_of
 
-pytestmark = pytest.mark.xdist_group("server")
 LADY = garden.pictures({"weather": "sunny", "age": "old", "umbrella": "no"}, 1, 5)[0].numpy()
 
 

@@ -15,7 +15,6 @@ from scripts.workflow import TEMPLATES, only, template, to_prompt
 from support.artist import NODE, SCREENSHOTS, Artist, page_errors
 from support.prompts import workflow_of
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "workflows"
 RUN = """() => new Promise((resolve) => {
     for (const end of ["execution_success", "execution_error"]) {

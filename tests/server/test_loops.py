@@ -13,7 +13,6 @@ from scripts.workflow import only
 from support.faulty_editor import faulty_garden
 from support.prompts import finished, pictures, prompt_of, report_text
 
-pytestmark = pytest.mark.xdist_group("server")
 SUNNY = {"weather": "sunny", "age": "old", "umbrella": "no"}
 
 

@@ -18,7 +18,6 @@ from scripts.workflow import only
 from support.picture_files import CREDITS, PLACE, PROFILE, retouched_png
 from support.prompts import finished, pictures, prompt_of, report_text, saving
 
-pytestmark = pytest.mark.xdist_group("server")
 SCENE = causal.SCENES["garden"]
 WRONG = "weather = sunny, age = young"
 SIZE = (1200, 1100)

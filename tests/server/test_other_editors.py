@@ -9,7 +9,6 @@ from scripts.server import WorkflowError
 from scripts.workflow import only
 from support.prompts import pictures, prompt_of, report_text, saving, small_demo
 
-pytestmark = pytest.mark.xdist_group("server")
 LOADERS = {
     "UNETLoader": 0,
     "LoraLoaderModelOnly": 0,

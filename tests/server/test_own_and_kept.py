@@ -14,7 +14,6 @@ from benchmarks.shared_history import ROUTE, quick_edit
 from scripts.workflow import only, to_prompt
 from support.prompts import finished, prompt_of, report_text
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility" / "f5ad64a"
 
 

@@ -20,7 +20,6 @@ from support.paid_service import paid_service
 from support.photos import sand
 from support.prompts import finished, pictures, prompt_of, report_text
 
-pytestmark = pytest.mark.xdist_group("paid")
 STAGE = Stage(as_floats(to_uint8(sand((400, 600)))), "shadow")
 PLAN, HAND, CHECK, SAVE = "CausalPlan", "CausalHandOutEdits", "CausalCheckEdits", "CausalSavePhoto"
 

@@ -15,7 +15,6 @@ from support.photos import photo
 from support.planner_server import GOOD, SENTENCE, SLOW, real_server, scripted_server
 from support.prompts import report_text
 
-pytestmark = pytest.mark.xdist_group("server")
 PLANNED = "take away the cup. Remove the cup's shadow from the saucer."
 FROM_THE_LIBRARY = "Leave no shadow of the removed cup."
 

@@ -18,7 +18,6 @@ from scripts.workflow import (
     widget_slots,
 )
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 STEP_BY_STEP = {"sunny to rainy": "sdxl_step_by_step", "garden": "garden_step_by_step"}
 FILE_MENUS = ("table_file", "folder", "miniature")

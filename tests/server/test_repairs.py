@@ -13,7 +13,6 @@ from support.photos import sand
 from support.planner_server import scripted_server
 from support.prompts import pictures, prompt_of, report_text
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT = "CausalPlan", "CausalHandOutEdits", "CausalCheckEdits", "CausalSavePhoto"
 
 

@@ -12,8 +12,6 @@ from scripts.environment import current_host, link_pack
 from scripts.server import serve
 from support.prompts import finished, report_text
 
-pytestmark = pytest.mark.xdist_group("server")
-
 
 def test_two_servers_lose_no_starred_take_though_one_is_killed(server, tmp_path):
     folder = server.base / "user" / "causal_edit"

@@ -17,7 +17,6 @@ from scripts.server import WorkflowError
 from scripts.workflow import only, to_prompt
 from support.prompts import pictures, prompt_of, report_text, saving, small_demo
 
-pytestmark = pytest.mark.xdist_group("server")
 KEPT = Path(__file__).parents[1] / "data" / "compatibility"
 RANDOM_SDXL = {
     "CheckpointLoaderSimple": {"ckpt_name": "random.ckpt"},
