@@ -45,8 +45,8 @@ def history_of_pixels(result: Source) -> list[Pixels]:
 def masked_layers(result: Source, pictures: Sequence[Pixels]) -> Iterator[MaskedLayer]:
     """Yield layers that give exactly the result, when they are blended over the photograph.
 
-    Each is as near to the lined-up edit as that allows, so its mask can be painted wider. `pictures`
-    are the result after each layer, as `history_of_pixels` has them.
+    Each is as near to the lined-up edit as that allows, so its mask can be painted wider.
+    `pictures` are the result after each layer, as `history_of_pixels` has them.
     """
     for layer, picture in zip(result.layers, pictures, strict=True):
         shown, mask = picture[layer.window], layer.mask.copy()
