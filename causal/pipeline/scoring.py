@@ -1,7 +1,7 @@
 """Scoring an editor on effectiveness, composition and reversibility (Monteiro et al. 2023)."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..editing.diffusion import DiffusionEditor, LatentEditor, Meter
-from ..editing.interface import Editor, as_one_batch
+from ..editing.interface import Editor, as_one_batch, grouped
 from ..editing.planned_edit import PlannedEdit, picture_numbers
 from ..errors import check_choice
 from ..judging.asked import ChangeWords
@@ -121,18 +121,19 @@ def keep_regions_by_model(
     model: Model, plan: Plan, edits: Sequence[PlannedEdit], sources: Mapping[int, Tensor]
 ) -> dict[tuple[int, int], Tensor]:
     """By picture and variation, mask what the model expects another editor to leave alone."""
-    alike: dict[Hashable, dict[int, list[PlannedEdit]]] = defaultdict(dict)  # They can be batched.
+    # Pictures of one size, with equally many edits, can share a batch.
+    alike = defaultdict[tuple[tuple[int, ...], int, int], dict[int, list[PlannedEdit]]](dict)
+    by_picture = {own[0].picture: own for own in grouped(edits, (e.picture for e in edits))}
     for number, source in sources.items():
-        own = [edit for edit in edits if edit.picture == number]
+        own = by_picture[number]
         if not (model.knows and unreadable_changes(replace(plan, rows=tuple(own)), model.knows)):
             size = fitted_size(source.shape[:2], model.side**2, model.multiple)
-            alike[tuple(size), len(own), number // model.batch_size][number] = own
+            alike[size, len(own), number // model.batch_size][number] = own
     stays: dict[tuple[int, int], Tensor] = {}
-    for group in alike.values():
+    for (size, *_), group in alike.items():
         rows = [
             replace(edit, variation=at) for own in group.values() for at, edit in enumerate(own)
         ]
-        size = fitted_size(sources[rows[0].picture].shape[:2], model.side**2, model.multiple)
         pictures = torch.cat([resize_pictures(sources[n][None], size, "area") for n in group])
         some = replace(plan, rows=tuple(rows), stated=plan.stated[:1] * len(group))
         found = stay_masks(as_editor(model, some, pictures), rows)
