@@ -198,6 +198,7 @@ class _StageSampler:
         self.stage, self.calls = tasks[0].stage, tasks[0].calls
         self.steps = list(pairwise([*(call.level for call in self.calls), CLEAN]))
         self.noise = state.noise(_NOISE_STREAMS[self.stage.kind])
+        self.push_cfg = max(state.setup.cfg, _MIN_CFG)
 
     def record_path(self) -> None:
         """Cache the edit-friendly DDPM inversion. As in LEDITS++, it has no guidance."""
@@ -295,7 +296,7 @@ class _StageSampler:
             area = masks.expand(-1, -1, *energy.shape[2:]).sum(axes, keepdim=True).clamp(min=1)
             return ((energy * masks).sum(axes, keepdim=True) / area).sqrt().clamp(min=1e-6)
 
-        size, cfg = rms(gap), max(self.state.setup.cfg, _MIN_CFG)
+        size, cfg = rms(gap), self.push_cfg
         if missed is not None:
             max_gains = max_gains / (1 + is_alone * (size / (_TRUSTED_GAP * rms(missed))) ** 2)
         wanted = _PUSH_RMS * cfg * self.edit.strength * min(1, level.ratio / _FULL_PUSH_RATIO)
@@ -305,7 +306,7 @@ class _StageSampler:
     def _guided_places(self) -> tuple[Tensor, Tensor, Tensor]:
         """Rows x changes: each one's mask, its greatest gain, and whether it is alone."""
         like, strength = self.state.latent, self.edit.strength
-        cfg, ones = max(self.state.setup.cfg, _MIN_CFG), [1] * (like.ndim - 3)
+        cfg, ones = self.push_cfg, [1] * (like.ndim - 3)
         shape = len(like), max(len(task.stage.changes) for task in self.tasks)
         masks = torch.zeros(*shape, *ones, *like.shape[-2:])
         max_gains = torch.zeros(*shape, *ones, 1, 1)
