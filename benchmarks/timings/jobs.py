@@ -105,8 +105,11 @@ def bound_job(base: Path, scale: int) -> Job:
     )
 
 
-def composite_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
-    """The second also loads the photo judge, which would otherwise remember the pictures."""
+def photo_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
+    """A composite, a judged one, and the whole loop around an editor that costs nothing.
+
+    The second also loads the photo judge, which would otherwise remember the pictures.
+    """
     large, small = large_edit(photo, np.uint8)
     size = [round(side * (scale / 10) ** 0.5) for side in large.size[::-1]]
     source, edit, out = (base / "input" / f"{n}{scale}.png" for n in ("photo", "edit", "out"))
@@ -121,6 +124,10 @@ def composite_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
         judge = causal.load_judge() if say else None
         causal.save_picture(causal.composite(source, edit, say=say, judge=judge), out)
 
+    loads: Nodes = {
+        "photo": ("LoadImage", {"image": source.name}),
+        "edit": ("LoadImage", {"image": edit.name}),
+    }
     for name, say in (("Composite", ""), ("Judge a composite", "remove the lamp")):
         wires: dict[str, Any] = {"photo": ["photo", 0], "edit": ["edit", 0]}
         wires |= {"say": say, "judge": ["judge", 0]} if say else {}
@@ -131,38 +138,28 @@ def composite_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
             ("composite", source, edit, "--out", out, "--replace", *(["--say", say] * bool(say))),
             JUDGE_LIBRARIES if say else PIXEL_LIBRARIES,
             {
-                "photo": ("LoadImage", {"image": source.name}),
-                "edit": ("LoadImage", {"image": edit.name}),
+                **loads,
                 "judge": ("CausalJudgeLoader", {}),
                 "made": ("CausalCompositeEdit", wires),
                 "save": ("CausalSavePhoto", {"pictures": ["made", 0]}),
             },
         )
 
-
-def other_editor_job(base: Path, scale: int) -> Job:
-    """The whole loop around an editor that costs nothing, on the pictures of `composite_jobs`."""
-    source, edit, out = (base / "input" / f"{n}{scale}.png" for n in ("photo", "edit", "out"))
     scene = causal.say("make it a foggy evening")
     plan = causal.make_plan(causal.World(causal.read_graph(scene.graph)), scene.facts, scene.change)
 
-    def python() -> None:
+    def whole_loop() -> None:
         result = causal.edit(lambda *_: causal.load_picture(edit), plan, source)
         causal.save_picture(result.edits[0], out)
 
-    def files() -> None:
-        recode([source], 1)
-        recode([edit], 0)
-
     texts = {"graph": scene.graph, "facts": scene.facts, "change": scene.change, "variations": 1}
     wires = {"plan": ["plan", 0], "source": ["photo", 0], "edited": ["edit", 0]}
-    return Job(
+    yield Job(
         f"Edit with another editor, {2.4 * scale:g} MP",
-        python,
+        whole_loop,
         files,
         nodes={
-            "photo": ("LoadImage", {"image": source.name}),
-            "edit": ("LoadImage", {"image": edit.name}),
+            **loads,
             "plan": ("CausalPlan", texts),
             "check": ("CausalCheckEdits", wires | {"retries": 0}),
             "save": ("CausalSavePhoto", {"pictures": ["check", 0]}),
@@ -324,8 +321,7 @@ def all_jobs(base: Path, scale: int, photo: Path) -> Iterator[Job]:
     """Later jobs read what earlier ones write, so each is made only when it is due."""
     yield plan_job(scale)
     yield bound_job(base, scale)
-    yield from composite_jobs(base, scale, photo)
-    yield other_editor_job(base, scale)
+    yield from photo_jobs(base, scale, photo)
     yield train_job(base, scale)
     yield from garden_jobs(base, scale)
     yield from research_jobs(base, scale)
